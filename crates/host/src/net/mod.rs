@@ -1,0 +1,1 @@
+//! Downloads through the fetch worker.

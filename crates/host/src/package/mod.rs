@@ -1,0 +1,1 @@
+//! Reading a package through the unpack worker.

@@ -1,0 +1,1 @@
+//! Running one script through the exec broker.

@@ -1,0 +1,190 @@
+//! Length-prefixed bincode frames on a Unix socket, with descriptors attached.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::marker::PhantomData;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use nix::errno::Errno;
+use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// The largest frame. Bulk data travels as descriptors instead.
+pub const MAX_FRAME_BYTES: usize = 16 << 20;
+/// As many descriptors as a kernel attaches to one message, so that none is ever received unseen.
+const MAX_DESCRIPTORS: usize = 255;
+const PREFIX_BYTES: usize = size_of::<u32>();
+
+/// bincode allocates a declared length before it reads, so it needs the limit too.
+fn encoding() -> impl bincode::config::Config {
+    bincode::config::standard().with_limit::<MAX_FRAME_BYTES>()
+}
+
+fn malformed(cause: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
+}
+
+fn check_length(length: usize) -> io::Result<usize> {
+    if length > MAX_FRAME_BYTES {
+        return Err(malformed(format_args!("a frame of {length} bytes is over the limit of {MAX_FRAME_BYTES}")));
+    }
+    Ok(length)
+}
+
+/// One message as a frame: its length as four little-endian bytes, then its body.
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut frame = vec![0; PREFIX_BYTES];
+    let length = bincode::serde::encode_into_std_write(message, &mut frame, encoding()).map_err(malformed)?;
+    frame[..PREFIX_BYTES].copy_from_slice(&(check_length(length)? as u32).to_le_bytes());
+    Ok(frame)
+}
+
+/// The message that fills a frame's body.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
+    match bincode::serde::decode_from_slice(body, encoding()).map_err(malformed)? {
+        (message, used) if used == body.len() => Ok(message),
+        _ => Err(malformed("a frame has bytes after its message")),
+    }
+}
+
+/// Reads the next frame of a file of frames, or `None` at its end.
+pub fn read<T: DeserializeOwned>(from: &mut impl io::BufRead) -> io::Result<Option<T>> {
+    if from.fill_buf()?.is_empty() {
+        return Ok(None);
+    }
+    let mut prefix = [0; PREFIX_BYTES];
+    from.read_exact(&mut prefix)?;
+    read_body(from, prefix).map(Some)
+}
+
+fn read_body<T: DeserializeOwned>(mut from: impl Read, prefix: [u8; PREFIX_BYTES]) -> io::Result<T> {
+    let mut body = vec![0; check_length(u32::from_le_bytes(prefix) as usize)?];
+    from.read_exact(&mut body)?;
+    decode(&body)
+}
+
+/// One end of a socket pair that sends `Out` and receives `In`. The other end has them swapped.
+pub struct Channel<Out, In> {
+    socket: UnixStream,
+    messages: PhantomData<fn(Out) -> In>,
+}
+
+impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
+    /// Wraps a connected stream socket.
+    pub fn new(socket: UnixStream) -> Self {
+        Self { socket, messages: PhantomData }
+    }
+
+    /// The same socket, for the messages of the next phase.
+    pub fn retype<NextOut, NextIn>(self) -> Channel<NextOut, NextIn> {
+        Channel { socket: self.socket, messages: PhantomData }
+    }
+
+    /// The socket, for time limits and polling. Nothing is buffered, so polling it is exact.
+    pub fn socket(&self) -> &UnixStream {
+        &self.socket
+    }
+
+    /// Sends a message with copies of `descriptors`.
+    pub fn send(&self, message: &Out, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let frame = encode(message)?;
+        let raw: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
+        let mut sent = 0;
+        if !raw.is_empty() {
+            let (data, rights) = ([IoSlice::new(&frame)], [ControlMessage::ScmRights(&raw)]);
+            sent = uninterrupted(|| {
+                socket::sendmsg::<()>(self.socket.as_raw_fd(), &data, &rights, MsgFlags::empty(), None)
+            })?;
+        }
+        (&self.socket).write_all(&frame[sent..])
+    }
+
+    /// Receives a message and its descriptors, or `None` once the other end has closed.
+    /// A frame that is too long or does not decode fails with [`io::ErrorKind::InvalidData`].
+    pub fn recv(&self) -> io::Result<Option<(In, Vec<OwnedFd>)>> {
+        let mut prefix = [0; PREFIX_BYTES];
+        let (filled, descriptors) = uninterrupted(|| receive_with_descriptors(self.socket.as_fd(), &mut prefix))?;
+        if filled == 0 {
+            return Ok(None);
+        }
+        (&self.socket).read_exact(&mut prefix[filled..])?;
+        Ok(Some((read_body(&self.socket, prefix)?, descriptors)))
+    }
+}
+
+fn uninterrupted<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(Errno::EINTR) => {}
+            result => return Ok(result?),
+        }
+    }
+}
+
+#[allow(unsafe_code)]
+fn receive_with_descriptors(from: BorrowedFd<'_>, into: &mut [u8]) -> nix::Result<(usize, Vec<OwnedFd>)> {
+    #[cfg(target_os = "linux")]
+    let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = MsgFlags::empty();
+    let mut space = nix::cmsg_space!([RawFd; MAX_DESCRIPTORS]);
+    let mut data = [IoSliceMut::new(into)];
+    let received = socket::recvmsg::<()>(from.as_raw_fd(), &mut data, Some(&mut space), flags)?;
+    let mut descriptors = Vec::new();
+    for control in received.cmsgs()? {
+        if let ControlMessageOwned::ScmRights(raw) = control {
+            // SAFETY: the kernel has just made these descriptors for this process, and nothing else owns them.
+            descriptors.extend(raw.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    for descriptor in &descriptors {
+        nix::fcntl::fcntl(descriptor, nix::fcntl::FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
+    }
+    Ok((received.bytes, descriptors))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn pair() -> (Channel<String, String>, Channel<String, String>) {
+        let (left, right) = UnixStream::pair().unwrap();
+        (Channel::new(left), Channel::new(right))
+    }
+
+    #[test]
+    fn descriptors_stay_with_their_message() {
+        let (left, right) = pair();
+        let (mut reader, writer) = io::pipe().unwrap();
+        left.send(&"plain".into(), &[]).unwrap();
+        left.send(&"with a pipe".into(), &[writer.as_fd()]).unwrap();
+        drop((left, writer));
+        assert_eq!(right.recv().unwrap().unwrap().1.len(), 0);
+        let (message, mut descriptors) = right.recv().unwrap().unwrap();
+        std::fs::File::from(descriptors.remove(0)).write_all(message.as_bytes()).unwrap();
+        assert_eq!(io::read_to_string(&mut reader).unwrap(), "with a pipe");
+        assert!(right.recv().unwrap().is_none());
+    }
+
+    #[test]
+    fn an_oversized_frame_is_refused_before_its_body_arrives() {
+        let (left, right) = pair();
+        left.socket().write_all(&(MAX_FRAME_BYTES as u32 + 1).to_le_bytes()).unwrap();
+        assert_eq!(right.recv().unwrap_err().kind(), io::ErrorKind::InvalidData);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn a_frame_decodes_whole_or_not_at_all(message: Vec<String>, cut: prop::sample::Index) {
+            let frame = encode(&message).unwrap();
+            prop_assert_eq!(read(&mut &frame[..]).unwrap(), Some(message));
+            let cut = 1 + cut.index(frame.len() - 1);
+            prop_assert!(read::<Vec<String>>(&mut &frame[..cut]).is_err());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What two skillhost processes both need: protocols, framing, checked types and confinement.
+
+pub mod confine;
+mod error;
+pub mod frame;
+pub mod protocol;
+pub mod text;
+mod types;
+pub mod worker;
+
+pub use error::{CommonCode, Error, IoContext, Result};
+pub use types::digest::{Digest, Hasher};
+pub use types::host_name::HostName;
+pub use types::https_url::HttpsUrl;
+pub use types::name::SkillName;
+pub use types::path::{EntryPath, PathFault, SkillRoot};
+pub use types::skill_file::{SkillFile, skill_digest};
+
+/// The configuration of every property test: a fixed seed, and no files written.
+#[macro_export]
+macro_rules! seeded {
+    () => {
+        proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..proptest::test_runner::Config::default()
+        }
+    };
+}

@@ -1,0 +1,220 @@
+//! Starting a worker: the host's half and the worker's half of the handshake.
+//!
+//! The worker's standard input is one end of a socket pair. It sends its version, then how it
+//! confined itself, and only then reads a request.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::{net::UnixStream, process::CommandExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use strum::IntoStaticStr;
+
+use crate::confine::{self, Confinement};
+use crate::frame::Channel;
+use crate::protocol::Protocol;
+use crate::{Error, IoContext, Result};
+
+/// How long a worker may take to start, or to take a frame off its socket.
+const PROMPT: Duration = Duration::from_secs(20);
+const REINSTALL: &str = "Install all four skillhost programs into one folder: cargo install --locked --force --path .";
+
+/// Failures of a worker itself, whatever it was asked.
+#[derive(Debug, Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum WorkerCode {
+    /// Its program is not beside the host's, or cannot be started.
+    WorkerMissing,
+    /// It is from another version.
+    WorkerMismatch,
+    /// It could not confine itself.
+    WorkerUnconfined,
+    /// It died.
+    WorkerCrashed,
+    /// It did not answer in time.
+    WorkerTimeout,
+    /// It sent something that it must not.
+    WorkerProtocol,
+}
+
+impl WorkerCode {
+    /// Whether `error` blames a worker, rather than the request.
+    pub fn covers(error: &Error) -> bool {
+        error.code().starts_with("worker_")
+    }
+}
+
+fn version<P: Protocol>() -> String {
+    format!("{} {}", P::BINARY, env!("CARGO_PKG_VERSION"))
+}
+
+/// The worker's end of its socket.
+pub type HostChannel<P> = Channel<<P as Protocol>::Reply, <P as Protocol>::Request>;
+
+/// A worker's whole life: drop what was inherited, `confine`, greet the host, then `serve`.
+/// What `confine` loads before it gives up its rights is handed to `serve`.
+pub fn main<P: Protocol, Loaded>(
+    confine: impl FnOnce() -> Result<(Confinement, Loaded)>,
+    serve: impl FnOnce(HostChannel<P>, Loaded) -> io::Result<()>,
+) -> ExitCode {
+    confine::close_inherited();
+    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let Some(socket) = socket.ok().filter(|socket| socket.peer_addr().is_ok()) else {
+        eprintln!("{} is a part of skillhost, which starts it when needed. Run `skillhost --help`.", P::BINARY);
+        return ExitCode::from(2);
+    };
+    let confined = confine();
+    let live = || {
+        let channel = Channel::<String, ()>::new(socket);
+        channel.send(&version::<P>(), &[])?;
+        let channel = channel.retype::<Result<Confinement>, ()>();
+        channel.send(&confined.as_ref().map(|(how, _)| how.clone()).map_err(Error::clone), &[])?;
+        let (_, loaded) = confined.map_err(io::Error::other)?;
+        serve(channel.retype(), loaded)
+    };
+    live().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// A child process that is killed and reaped when dropped.
+struct Reaped(Child);
+
+impl Reaped {
+    fn end(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Drop for Reaped {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// The host's handle to a running worker, which serves one request at a time. Every call blocks.
+/// Dropping it kills the worker.
+pub struct Worker<P: Protocol> {
+    channel: Channel<P::Request, P::Reply>,
+    process: Reaped,
+    confinement: Confinement,
+}
+
+impl<P: Protocol> Worker<P> {
+    /// Starts the worker whose program is in `folder`, and waits until it has confined itself.
+    pub fn spawn(folder: &Path) -> Result<Self> {
+        let program = folder.join(P::BINARY);
+        let (ours, theirs) = UnixStream::pair().doing("make a socket pair")?;
+        ours.set_write_timeout(Some(PROMPT)).doing("set up a socket")?;
+        // Its own process group keeps a Ctrl-C from ending it before the host has wound it down.
+        let child = Command::new(&program)
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|cause| {
+                Error::new(WorkerCode::WorkerMissing, format!("cannot start {}: {cause}", program.display()), REINSTALL)
+            })?;
+        let process = Reaped(child);
+
+        let channel = Channel::<P::Request, String>::new(ours);
+        let (found, _) = receive::<P, _>(&channel, PROMPT)?;
+        if found != version::<P>() {
+            let message = format!("{} is `{found}`, but `{}` is needed", program.display(), version::<P>());
+            return Err(Error::new(WorkerCode::WorkerMismatch, message, REINSTALL));
+        }
+        let channel = channel.retype();
+        let confinement = receive::<P, Result<Confinement>>(&channel, PROMPT)?.0?;
+        Ok(Self { channel: channel.retype(), process, confinement })
+    }
+
+    /// Sends a request with copies of `descriptors`.
+    pub fn send(&self, request: &P::Request, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+        self.channel.send(request, descriptors).map_err(|cause| failure::<P>(&cause))
+    }
+
+    /// Waits at most `patience` for the next reply.
+    pub fn recv(&self, patience: Duration) -> Result<(P::Reply, Vec<OwnedFd>)> {
+        receive::<P, _>(&self.channel, patience)
+    }
+
+    /// The error for a reply that is out of turn or does not bear checking, such as "a wrong size".
+    pub fn misbehaved(&self, what: &str) -> Error {
+        failure::<P>(&io::Error::new(io::ErrorKind::InvalidData, what))
+    }
+
+    /// A handle with which another thread can call off the request in progress.
+    pub fn interrupter(&self) -> Result<Interrupter> {
+        let socket = self.channel.socket().try_clone().doing("copy a socket")?;
+        Ok(Interrupter { socket, how: if P::ANSWERS_INTERRUPT { Shutdown::Write } else { Shutdown::Both } })
+    }
+
+    /// The socket, for polling beside other descriptors.
+    pub fn socket(&self) -> &UnixStream {
+        self.channel.socket()
+    }
+
+    /// How it confined itself.
+    pub fn confinement(&self) -> &Confinement {
+        &self.confinement
+    }
+
+    /// Its process id.
+    pub fn pid(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    /// Whether it is still running.
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.process.0.try_wait(), Ok(None))
+    }
+
+    /// Kills and reaps it. Afterwards it can no longer touch a descriptor that it was given.
+    pub fn end(&mut self) {
+        self.process.end();
+    }
+}
+
+/// Calls off a worker's request. The worker sees the end of its input, so it cannot be used again.
+pub struct Interrupter {
+    socket: UnixStream,
+    how: Shutdown,
+}
+
+impl Interrupter {
+    /// Does so without blocking.
+    pub fn interrupt(&self) {
+        let _ = self.socket.shutdown(self.how);
+    }
+}
+
+fn receive<P: Protocol, In: DeserializeOwned>(
+    channel: &Channel<P::Request, In>,
+    patience: Duration,
+) -> Result<(In, Vec<OwnedFd>)> {
+    // Setting it fails only on a socket whose peer is gone, where the read cannot block.
+    let _ = channel.socket().set_read_timeout(Some(patience.max(Duration::from_millis(1))));
+    let received = channel.recv().and_then(|message| message.ok_or(io::ErrorKind::UnexpectedEof.into()));
+    received.map_err(|cause| failure::<P>(&cause))
+}
+
+fn failure<P: Protocol>(cause: &io::Error) -> Error {
+    let (code, what) = match cause.kind() {
+        io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
+            (WorkerCode::WorkerTimeout, "did not answer in time".to_owned())
+        }
+        io::ErrorKind::InvalidData => (WorkerCode::WorkerProtocol, format!("broke its protocol ({cause})")),
+        _ => (WorkerCode::WorkerCrashed, "stopped before it had answered".to_owned()),
+    };
+    Error::new(
+        code,
+        format!("{} {what}", P::BINARY),
+        "Only this request failed; the next gets a new worker. If it happens again, run `skillhost doctor`.",
+    )
+}

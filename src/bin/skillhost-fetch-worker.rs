@@ -1,0 +1,5 @@
+//! The fetch worker, which the host starts.
+
+fn main() -> std::process::ExitCode {
+    skillhost_fetch_worker::main()
+}

@@ -1,0 +1,5 @@
+//! The host: command line and MCP server.
+
+fn main() -> std::process::ExitCode {
+    skillhost_host::main()
+}

@@ -1,0 +1,1 @@
+//! The exec broker alone, over its real socket.

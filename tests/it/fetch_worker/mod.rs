@@ -1,0 +1,1 @@
+//! The fetch worker alone, over its real socket.

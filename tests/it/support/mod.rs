@@ -1,0 +1,20 @@
+//! What the tests share.
+
+pub mod net;
+pub mod packages;
+
+use std::path::Path;
+
+/// The folder that holds the four programs.
+pub fn programs() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_skillhost")).parent().unwrap()
+}
+
+/// Says that the calling test cannot run on this machine. In CI that is a failure.
+pub fn skip(missing: &str) {
+    use std::io::Write;
+    assert!(std::env::var_os("CI").is_none(), "no test may skip in CI, but this machine lacks {missing}");
+    // Written past the harness, which hides the output of a test that passes.
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: this machine lacks {missing}", test.name().unwrap_or_default()).unwrap();
+}

@@ -1,0 +1,1 @@
+//! TLS and DNS servers on loopback.

@@ -1,0 +1,1 @@
+//! The unpack worker alone, over its real socket.
