@@ -1,0 +1,238 @@
+//! The messages of the unpack worker, which does one job and ends.
+//!
+//! A package job is [`Request::Open`], the survey, [`Request::Extract`], then one reply for each chosen skill.
+
+mod limits;
+mod review;
+pub mod rules;
+mod spool;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::limits::PackageLimits;
+pub use self::review::{
+    Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, Metadata, NeededPackage, Needs, Review,
+    Severity,
+};
+pub use self::spool::{CopyFault, SpoolWriter};
+use super::{Protocol, catalog::CatalogSummary};
+use crate::confine::{Probe, Reach};
+use crate::{EntryPath, Error, HttpsUrl, Result, SkillName, SkillRoot};
+
+/// The most characters of a description in a survey. An extraction gives all of it.
+pub const SURVEYED_DESCRIPTION_CHARS: usize = 1024;
+/// The most items in one message of a list that is sent in parts.
+pub const BATCH: usize = 512;
+
+/// The protocol of the unpack worker.
+pub struct Unpack;
+
+impl Protocol for Unpack {
+    const BINARY: &'static str = "skillhost-unpack-worker";
+    type Request = Request;
+    type Reply = Reply;
+}
+
+/// What the host sends.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Try what the confinement should deny.
+    Probe(Probe),
+    /// Survey a package: the attached file or, without one, the [`Request::Entries`] that follow.
+    Open {
+        /// What the package's top folder is called.
+        name: String,
+        /// The limits to judge it by.
+        limits: PackageLimits,
+    },
+    /// The next entries of a package that the host lists. An empty batch ends the list.
+    Entries(Vec<ListedEntry>),
+    /// The answer to [`Reply::Want`]: where each content is in the attached file.
+    Supplied(Vec<Result<Span>>),
+    /// Put the files of these skills into the attached spool file, and review them.
+    Extract(Vec<SkillRoot>),
+    /// Turn the attached HTML file into text.
+    Html {
+        /// What its links are relative to.
+        url: HttpsUrl,
+        /// Where to cut the text.
+        max_bytes: u64,
+    },
+    /// Normalise the catalog in the first attached file into the second.
+    Catalog,
+}
+
+/// What the worker sends.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// The answer to [`Request::Probe`].
+    Probed(Reach),
+    /// The job is over.
+    Failed(Error),
+    /// Asks for the contents of listed entries.
+    Want {
+        /// Their places in the list.
+        entries: Vec<u64>,
+        /// How much of each is needed.
+        max_bytes: u64,
+    },
+    /// The next skills of the survey.
+    Skills(Vec<SurveyedSkill>),
+    /// The end of the survey.
+    Surveyed {
+        /// The one folder that holds everything in an archive.
+        wrapper: Option<EntryPath>,
+        /// The commit that `git archive` recorded.
+        commit: Option<String>,
+    },
+    /// The next of the skills that were asked for.
+    Extracted(Box<ExtractedSkill>),
+    /// The answer to [`Request::Html`].
+    Page(PageText),
+    /// The answer to [`Request::Catalog`].
+    Catalog(CatalogSummary),
+}
+
+/// What an entry of a package is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EntryKind {
+    /// A regular file.
+    File {
+        /// Its length.
+        size: u64,
+        /// Whether its owner may execute it.
+        executable: bool,
+    },
+    /// A folder.
+    Folder,
+    /// A symbolic or hard link.
+    Link,
+    /// A device, pipe, socket, submodule or sparse file.
+    Special,
+    /// Something in a local folder that this user may not look into.
+    Unreadable,
+}
+
+/// An entry as its container has it, not yet judged.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListedEntry {
+    /// Its path, in any encoding.
+    pub name: Vec<u8>,
+    /// What it is.
+    pub kind: EntryKind,
+}
+
+/// Where one content is in a spool file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Span {
+    /// Where it starts.
+    pub offset: u64,
+    /// Its length.
+    pub size: u64,
+}
+
+/// What the listing and the frontmatter tell of a skill.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct SurveyedSkill {
+    /// The folder that holds its `SKILL.md`.
+    pub root: SkillRoot,
+    /// The name that it would be installed under.
+    pub name: Option<SkillName>,
+    /// The start of its description; empty if it has none.
+    pub description: String,
+    /// The length of its files together.
+    pub size: u64,
+    /// Why it cannot be installed.
+    pub problem: Option<Error>,
+}
+
+/// One file of an extracted skill.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SpooledFile {
+    /// Its path from the skill's root.
+    pub path: EntryPath,
+    /// Whether it has the executable bit.
+    pub executable: bool,
+    /// Where its content is.
+    pub span: Span,
+}
+
+/// A skill as the worker reports it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExtractedSkill {
+    /// Its files in the order of their paths; none if they were refused.
+    pub files: Vec<SpooledFile>,
+    /// What its frontmatter says.
+    pub metadata: Metadata,
+    /// What its files show.
+    pub review: Review,
+    /// Why it cannot be installed.
+    pub problem: Option<Error>,
+}
+
+/// A web page as text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PageText {
+    /// The text, with links written `[words](URL)`.
+    pub text: String,
+    /// Whether the page goes on.
+    pub truncated: bool,
+}
+
+/// Why a package or one of its skills is refused. docs/packages.md explains each.
+#[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum PackageCode {
+    /// It is no ZIP, tar.gz or `SKILL.md`.
+    NotAPackage,
+    /// It is a web page.
+    HtmlPage,
+    /// It is cut short or damaged.
+    ArchiveCorrupt,
+    /// Its headers contradict each other, or its entries overlap.
+    ArchiveInconsistent,
+    /// It needs a password.
+    ArchiveEncrypted,
+    /// An entry is compressed by a method other than Deflate.
+    UnsupportedCompression,
+    /// A path is absolute, climbs with `..`, has a control character or is too long.
+    UnsafePath,
+    /// Two entries have one path.
+    DuplicateEntry,
+    /// The package has too many entries.
+    TooManyEntries,
+    /// The package expands to too many bytes.
+    ArchiveTooLarge,
+    /// A hidden path, under the strict preset.
+    HiddenPath,
+    /// A backslash in a path, under the strict preset.
+    BackslashPath,
+    /// A link.
+    LinkRefused,
+    /// A device, pipe, socket, submodule or sparse file.
+    SpecialFile,
+    /// A path is not UTF-8.
+    PathNotUtf8,
+    /// Two paths are one on some file systems.
+    PathCollision,
+    /// The skill has too many files.
+    TooManyFiles,
+    /// A path has too many levels.
+    PathTooDeep,
+    /// One file is too large.
+    FileTooLarge,
+    /// The skill's files together are too large.
+    SkillTooLarge,
+    /// An entry expands too much.
+    CompressionRatio,
+    /// A local file changed while it was read.
+    SourceChanged,
+    /// There is no `SKILL.md`.
+    NoSkills,
+    /// No skill answers to what was asked for.
+    SkillNotFound,
+    /// Several skills answer to it.
+    SkillAmbiguous,
+    /// A web page cannot be turned into text.
+    PageUnreadable,
+}

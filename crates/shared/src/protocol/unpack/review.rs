@@ -1,0 +1,194 @@
+//! What the worker learns about a skill, for a person to read. All of its text is outside text.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+use crate::{Digest, EntryPath, HostName, SkillName};
+
+/// What a skill's frontmatter says.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Metadata {
+    /// The usable form of `metadata.id`, else of `name`, else of the folder's name.
+    pub name: Option<SkillName>,
+    /// Empty if there is none.
+    pub description: String,
+    /// `version` or `metadata.version`, as written.
+    pub version: Option<String>,
+    /// The licence, as written.
+    pub license: Option<String>,
+    /// The tools that it asks an agent to allow. They grant nothing here.
+    pub allowed_tools: Vec<String>,
+    /// The whole frontmatter as JSON text, if it is valid YAML.
+    pub frontmatter_json: Option<String>,
+    /// Where it departs from the Agent Skills specification.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// One fault or quirk of a `SKILL.md`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnostic {
+    /// How much it matters.
+    pub level: Level,
+    /// Its kind.
+    pub code: DiagnosticCode,
+    /// What was found, and what was made of it.
+    pub message: String,
+}
+
+/// How much a diagnostic matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Level {
+    /// The skill cannot be installed.
+    Error,
+    /// Other clients may refuse the skill or read it differently.
+    Warning,
+    /// Harmless.
+    Notice,
+}
+
+/// The kinds of diagnostic. One at the level `error` is also the code of the skill's problem.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DiagnosticCode {
+    /// The file does not start with `---`.
+    FrontmatterMissing,
+    /// No second `---` follows.
+    FrontmatterUnclosed,
+    /// The frontmatter is over its limit.
+    FrontmatterTooLarge,
+    /// The frontmatter is not UTF-8.
+    FrontmatterNotUtf8,
+    /// There is no description.
+    DescriptionMissing,
+    /// No name can be made of the frontmatter or the folder.
+    NameUnusable,
+    /// `allowed-tools` is neither a string nor a short list of strings.
+    AllowedToolsInvalid,
+    /// The frontmatter is not valid YAML, and was read key by key.
+    YamlRepaired,
+    /// There is no `name`.
+    NameMissing,
+    /// The name as written is not the one that is used.
+    NameNormalised,
+    /// The name has characters that the specification does not allow.
+    NameNonstandard,
+    /// The name is not the folder's.
+    NameDiffersFromFolder,
+    /// The description is over 1,024 characters.
+    DescriptionTooLong,
+    /// A value that should be text is not.
+    ValueNotText,
+    /// A key is written with capitals.
+    KeyCase,
+    /// Keys that the specification does not have.
+    UnknownKeys,
+    /// `metadata` is not a map of strings.
+    MetadataNotStrings,
+    /// `allowed-tools` is a list, or has commas.
+    AllowedToolsNormalised,
+    /// The file's name is not `SKILL.md` in that case.
+    FileNameCase,
+    /// A byte order mark, blank lines before the frontmatter, or line ends other than LF.
+    TextForm,
+}
+
+/// What a skill's files show.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    /// The first of the `.git`, `__MACOSX` and `.DS_Store` paths that are not installed.
+    pub left_out: Vec<EntryPath>,
+    /// What deserves a look, `high` first. None does not mean safe.
+    pub findings: Vec<Finding>,
+    /// What it seems to need.
+    pub needs: Needs,
+}
+
+/// A place in a skill that deserves a look.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// How much it matters.
+    pub severity: Severity,
+    /// Its kind.
+    pub code: FindingCode,
+    /// The file.
+    pub path: EntryPath,
+    /// The line, from 1; 1 for a finding about a whole file.
+    pub line: u64,
+    /// The text there, on one line, with invisible characters spelled out.
+    pub excerpt: String,
+    /// What it means.
+    pub message: String,
+    /// The same in every version that has this text in this file, on whatever line.
+    pub id: Digest,
+}
+
+/// How much a finding matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Severity {
+    /// Rare in honest skills. A new one stops an unattended update.
+    High,
+    /// Common in honest skills.
+    Notice,
+}
+
+/// The kinds of finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FindingCode {
+    /// Characters that draw nothing.
+    InvisibleUnicode,
+    /// Characters that reorder the text around them.
+    BidiControl,
+    /// Runs what it downloads.
+    DownloadAndExecute,
+    /// Runs what it decodes.
+    DecodeAndExecute,
+    /// Names a place where keys or passwords are kept.
+    CredentialAccess,
+    /// Compiled code.
+    NativeBinary,
+    /// An archive, whose content is not reviewed.
+    NestedArchive,
+    /// Tells the agent to get around approvals or its instructions.
+    BypassApproval,
+    /// Tells the agent to keep something from the user.
+    HideFromUser,
+}
+
+/// What a skill seems to need, as far as patterns can tell. Each list is sorted and bounded.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Needs {
+    /// Servers that its scripts and commands name.
+    pub hosts: Vec<HostName>,
+    /// Environment variables that it reads.
+    pub variables: Vec<String>,
+    /// Packages that it installs, declares or imports.
+    pub packages: Vec<NeededPackage>,
+}
+
+/// A package that a skill seems to need.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct NeededPackage {
+    /// Where it comes from.
+    pub ecosystem: Ecosystem,
+    /// Its name, without a version.
+    pub name: String,
+}
+
+/// A family of packages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Ecosystem {
+    /// PyPI.
+    Python,
+    /// npm.
+    Node,
+}
