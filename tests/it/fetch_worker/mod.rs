@@ -1,1 +1,30 @@
-//! The fetch worker alone, over its real socket.
+//! The fetch worker over its real socket, and the host's modules that drive it.
+
+mod endpoint;
+mod guards;
+mod process;
+mod proxy;
+mod transfers;
+
+use skillhost_host::net::{self, Answer, FetchLimits, Read, Rules};
+use skillhost_shared::{Result, protocol::fetch::Fetch, worker::Worker};
+
+const PAGE: &str = "https://a.example/page";
+
+fn rules() -> Rules {
+    FetchLimits::default().download()
+}
+
+fn answer(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> Result<Answer<Read>> {
+    net::read(worker, &url.parse().unwrap(), rules)
+}
+
+fn read(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> Result<Read> {
+    answer(worker, url, rules)?.body()
+}
+
+/// The code with which reading `url` fails.
+#[track_caller]
+fn failure(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> String {
+    read(worker, url, rules).unwrap_err().code().to_owned()
+}

@@ -1,9 +1,26 @@
 //! The messages of the fetch worker.
 
+use std::net::{IpAddr, SocketAddr};
+use std::{fmt, str::FromStr, time::Duration};
+
 use serde::{Deserialize, Serialize};
+use url::{Host, Url};
 
 use super::Protocol;
 use crate::confine::{Probe, Reach};
+use crate::text::human_size;
+use crate::{Error, HostName, HttpsUrl, Result};
+
+/// How much is kept of the body of an answer that is not a success.
+pub const MAX_STATUS_BODY_BYTES: usize = 16 << 10;
+/// A longer header value is treated as absent.
+pub const MAX_HEADER_BYTES: usize = 512;
+/// The largest request to a model endpoint, and the largest answer.
+pub const MAX_MODEL_BYTES: usize = 8 << 20;
+/// How many different refusals a proxy reports.
+pub const MAX_REFUSALS: usize = 32;
+/// The user name that goes with a proxy's password.
+pub const PROXY_USER: &str = "skillhost";
 
 /// The protocol of the fetch worker.
 pub struct Fetch;
@@ -19,6 +36,34 @@ impl Protocol for Fetch {
 pub enum Request {
     /// Try what the confinement should deny.
     Probe(Probe),
+    /// Take these settings: once, before anything is fetched. With a proxy, a loopback listener is attached.
+    Configure(Network),
+    /// Fetch URLs, writing their bodies to the attached socket. For each URL in turn come [`Reply::Head`],
+    /// any [`Reply::Part`]s and [`Reply::End`]; any other reply ends the request.
+    Get(Get),
+    /// Be a CONNECT proxy on the attached TCP listener until [`Request::StopProxy`].
+    Proxy {
+        /// The only names that may be reached.
+        hosts: Vec<HostName>,
+        /// What clients must present, with [`PROXY_USER`].
+        password: Option<Secret>,
+    },
+    /// Close the proxy and its tunnels, and report.
+    StopProxy,
+    /// From now on, do nothing but post to this model endpoint.
+    Tie {
+        /// Where to post.
+        url: EndpointUrl,
+        /// The bearer key.
+        key: Option<Secret>,
+    },
+    /// Post JSON to the tied endpoint.
+    Post {
+        /// The request's body.
+        json: String,
+        /// The time limit.
+        time: Duration,
+    },
 }
 
 /// What the worker sends.
@@ -26,7 +71,249 @@ pub enum Request {
 pub enum Reply {
     /// The answer to [`Request::Probe`].
     Probed(Reach),
+    /// The settings, the proxy or the endpoint are in place.
+    Ready,
+    /// A successful answer begins.
+    Head(Head),
+    /// This many more bytes of its body are on the attached socket.
+    Part(u32),
+    /// Its body is over.
+    End {
+        /// Whether more was left unread.
+        cut: bool,
+    },
+    /// An answer with its body: any answer to a post, or the start of one that is not a success.
+    Whole(Head, Vec<u8>),
+    /// The next hop is not among the allowed hosts. Nothing was sent to it.
+    Detour(HttpsUrl),
+    /// The answer to [`Request::StopProxy`].
+    Stopped(ProxyReport),
+    /// The request failed. The worker can take another.
+    Failed(Error),
 }
+
+/// Text that `Debug` does not show.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secret(String);
+
+impl Secret {
+    /// The text itself.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[hidden]")
+    }
+}
+
+/// The owner's network settings, with files already read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Network {
+    /// Name servers; the system's if there are none.
+    pub dns: Vec<SocketAddr>,
+    /// The proxy for every name that has no route.
+    pub proxy: Option<Upstream>,
+    /// Networks and prefix lengths that DNS may answer from although they are not public.
+    pub fake_ip_ranges: Vec<(IpAddr, u8)>,
+    /// Names that go to a fixed address.
+    pub routes: Vec<Route>,
+}
+
+/// An HTTP proxy of the owner's.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Upstream {
+    /// Its name or address, as in a URL.
+    pub host: String,
+    /// Its port.
+    pub port: u16,
+    /// `user:password`, if it wants them.
+    pub credentials: Option<Secret>,
+    /// Keeps other programs from using the attached listener, through which the worker reaches the proxy.
+    pub relay_password: Secret,
+}
+
+/// One name that goes to a fixed address.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Route {
+    /// The name.
+    pub host: HostName,
+    /// Where it goes.
+    pub connect: SocketAddr,
+    /// The only authorities to trust for it, as PEM; otherwise the system's.
+    pub ca: Option<Vec<u8>>,
+}
+
+/// What to fetch.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Get {
+    /// Fetched side by side, and answered in this order.
+    pub urls: Vec<HttpsUrl>,
+    /// How.
+    pub rules: Rules,
+}
+
+/// The bounds of one [`Get`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rules {
+    /// The most bytes of all bodies together, after decoding.
+    pub max_bytes: u64,
+    /// Whether a longer body is cut, rather than refused.
+    pub cut: bool,
+    /// Whether gzip is asked for and decoded.
+    pub gzip: bool,
+    /// The most redirects for each URL.
+    pub redirects: u8,
+    /// The longest wait without progress.
+    pub idle_time: Duration,
+    /// The time for everything.
+    pub total_time: Duration,
+    /// If given, the only hosts that any hop may have.
+    pub hosts: Option<Vec<HostName>>,
+    /// What the caller has already; the server may then answer 304.
+    pub unless: Validators,
+}
+
+impl Rules {
+    /// Whether `url` may be a hop.
+    pub fn allows(&self, url: &HttpsUrl) -> bool {
+        self.hosts.as_ref().is_none_or(|hosts| url.host_name().is_some_and(|host| hosts.contains(&host)))
+    }
+
+    /// The refusal of a body over the size limit, whose length may have been `announced`.
+    pub fn too_large(&self, url: &HttpsUrl, announced: Option<u64>) -> Error {
+        let size = announced.map(|bytes| format!(" has {bytes} bytes and")).unwrap_or_default();
+        Error::new(
+            FetchCode::DownloadTooLarge,
+            format!("{url}{size} goes over the download limit of {}", human_size(self.max_bytes)),
+            "Name the folder of one skill rather than a whole repository, or raise the limit under [limits].",
+        )
+    }
+}
+
+/// The failure of a request to `place` that `failed`, such as "made no progress for", a time limit.
+pub fn timed_out(place: impl fmt::Display, failed: &str, limit: Duration) -> Error {
+    Error::new(
+        FetchCode::FetchTimeout,
+        format!("{place} {failed} {limit:?}"),
+        "Check the connection and try again. Behind a proxy, set network.proxy in the config file.",
+    )
+}
+
+/// What identifies a version of a resource, for a conditional request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Validators {
+    /// Its `ETag`.
+    pub etag: Option<String>,
+    /// Its `Last-Modified`.
+    pub last_modified: Option<String>,
+}
+
+/// The status and the useful headers of an answer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Head {
+    /// Where redirects led. A model endpoint has none.
+    pub redirected_to: Option<HttpsUrl>,
+    /// The HTTP status.
+    pub status: u16,
+    /// The body's announced length, unless it is encoded.
+    pub length: Option<u64>,
+    /// `Content-Type`.
+    pub content_type: Option<String>,
+    /// For a later conditional request.
+    pub validators: Validators,
+    /// How long the server asks to be left alone, by `Retry-After` or a rate limit's reset time.
+    pub retry_after: Option<Duration>,
+    /// The requests left under its rate limit.
+    pub rate_remaining: Option<u64>,
+}
+
+/// What passed through a proxy and what did not.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProxyReport {
+    /// The names to which a tunnel was opened.
+    pub reached: Vec<HostName>,
+    /// At most [`MAX_REFUSALS`] targets that were asked for in vain.
+    pub refused: Vec<Refusal>,
+}
+
+/// One target that a proxy's client did not reach.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The name or address, with `:port` unless that is 443. The client chose it.
+    pub target: String,
+    /// Why. `host_refused` means that a grant would mend it.
+    pub reason: Error,
+}
+
+/// The owner's model endpoint: HTTPS on any port, or plain HTTP on loopback. It is shown without its query.
+#[derive(Clone, PartialEq, Eq)]
+pub struct EndpointUrl(Url);
+
+impl EndpointUrl {
+    /// The whole URL.
+    pub fn expose(&self) -> &Url {
+        &self.0
+    }
+
+    /// This URL with `path`, such as "chat/completions", after its own path.
+    #[must_use]
+    pub fn below(&self, path: &str) -> Self {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        Self(url)
+    }
+}
+
+impl FromStr for EndpointUrl {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let refuse = |reason: &str| {
+            Error::new(
+                FetchCode::UrlRefused,
+                format!("the model endpoint's URL {reason}"),
+                "Use an https:// URL, or http:// on this machine, such as http://127.0.0.1:11434/v1.",
+            )
+        };
+        let url = Url::parse(text).map_err(|cause| refuse(&format!("is not valid: {cause}")))?;
+        let on_loopback = match url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        };
+        match url.scheme() {
+            _ if !url.username().is_empty() || url.password().is_some() => Err(refuse("has a user name or password")),
+            "https" => Ok(Self(url)),
+            "http" if on_loopback => Ok(Self(url)),
+            "http" => Err(refuse("is plain HTTP to another machine")),
+            _ => Err(refuse("does not start with https:// or http://")),
+        }
+    }
+}
+
+impl fmt::Display for EndpointUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0[..url::Position::AfterPath])
+    }
+}
+
+impl fmt::Debug for EndpointUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+crate::string_form!(EndpointUrl, |url| url.expose());
 
 /// Why a fetch failed.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
@@ -34,4 +321,54 @@ pub enum Reply {
 pub enum FetchCode {
     /// The URL is not plain HTTPS on port 443.
     UrlRefused,
+    /// The server has an address that is not public.
+    AddressRefused,
+    /// The server is not among those allowed for this request.
+    HostRefused,
+    /// The name did not resolve.
+    DnsFailed,
+    /// No connection could be made.
+    ConnectFailed,
+    /// The owner's proxy could not be reached, or would not connect.
+    ProxyFailed,
+    /// The server's certificate or handshake is bad.
+    TlsFailed,
+    /// The redirects did not end.
+    TooManyRedirects,
+    /// The body is compressed in a way that was not asked for.
+    EncodingRefused,
+    /// The body is over the size limit.
+    DownloadTooLarge,
+    /// The server stalled, or the time ran out.
+    FetchTimeout,
+    /// The answer is cut short or is not HTTP.
+    TransferFailed,
+    /// The server answered with an error.
+    HttpStatus,
+    /// The server asks for fewer requests.
+    RateLimited,
+    /// A setting under `[network]` cannot be used.
+    NetworkSettingInvalid,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_is_plain_only_on_loopback() {
+        for text in ["http://127.0.0.1:11434/v1", "http://localhost/v1", "http://[::1]:1/", "https://a.example:8443/"] {
+            assert!(text.parse::<EndpointUrl>().is_ok(), "{text}");
+        }
+        for text in ["http://a.example/", "http://localhost.example/", "https://u:p@a.example/", "localhost:11434"] {
+            assert_eq!(text.parse::<EndpointUrl>().unwrap_err().code(), "url_refused", "{text}");
+        }
+    }
+
+    #[test]
+    fn debug_output_holds_no_key() {
+        let url = "https://a.example/v1/?key=hunter2".parse::<EndpointUrl>().unwrap().below("chat/completions");
+        assert_eq!(url.expose().as_str(), "https://a.example/v1/chat/completions?key=hunter2");
+        assert!(!format!("{:?}", Request::Tie { url, key: Some("hunter2".to_owned().into()) }).contains("hunter2"));
+    }
 }

@@ -1,0 +1,199 @@
+//! HTTP clients whose sockets are pinned to checked addresses, while TLS verifies the name.
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Method, RequestBuilder, Response};
+use rustls::RootCertStore;
+use skillhost_shared::protocol::fetch::{self, FetchCode, PROXY_USER};
+use skillhost_shared::{Error, HostName, IoContext, Result};
+use tokio::net::{TcpListener, TcpStream};
+use url::Url;
+
+use crate::network::{Destination, Network, connect_failed};
+use crate::proxy::{self, Gate, Target};
+use crate::session::System;
+use crate::tls::{self, SystemRoots};
+
+const USER_AGENT: &str = concat!("skillhost/", env!("CARGO_PKG_VERSION"));
+/// Shorter than servers commonly keep an idle connection, so that one is seldom closed just as it is reused.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// The latest checked destination of each host. It is all that reqwest can resolve.
+#[derive(Default)]
+struct Pins(Mutex<HashMap<String, Pin>>);
+
+struct Pin {
+    destination: Destination,
+    /// Why the relay could not connect, which reqwest does not pass on.
+    failure: Option<Error>,
+}
+
+impl Pins {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Pin>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn destination(&self, host: &str) -> Result<Destination> {
+        let found = self.lock().get(host).map(|pin| pin.destination.clone());
+        found.ok_or_else(|| Error::internal(format_args!("the addresses of {host} were never checked")))
+    }
+}
+
+impl Resolve for Pins {
+    fn resolve(&self, name: Name) -> Resolving {
+        let addresses = self.destination(name.as_str()).map(|destination| destination.addresses().to_vec());
+        Box::pin(async move { Ok(Box::new(addresses?.into_iter()) as Addrs) })
+    }
+}
+
+/// reqwest would give a proxy the name, which the proxy would resolve afresh. So it is given this relay
+/// on loopback instead, which asks the owner's proxy for the checked address.
+struct Relay {
+    network: Arc<Network>,
+    pins: Arc<Pins>,
+}
+
+impl Gate for Relay {
+    async fn open(&self, target: &Target) -> Result<TcpStream> {
+        let opened = self.network.dial(&target.host, &self.pins.destination(&target.host)?).await;
+        if let Some(pin) = self.pins.lock().get_mut(&target.host) {
+            pin.failure = opened.as_ref().err().cloned();
+        }
+        opened
+    }
+}
+
+/// Connections are shared only between requests that trust the same authorities and take the same way.
+#[derive(PartialEq, Eq, Hash)]
+enum Kind {
+    Plain,
+    Direct,
+    Proxied,
+    OwnAuthority(HostName),
+}
+
+pub struct Client {
+    network: Arc<Network>,
+    pins: Arc<Pins>,
+    system_roots: SystemRoots,
+    route_roots: HashMap<HostName, RootCertStore>,
+    relay: Option<reqwest::Proxy>,
+    built: Mutex<HashMap<Kind, reqwest::Client>>,
+}
+
+impl Client {
+    /// `listener` is for the relay, and is needed if the settings name a proxy.
+    pub fn new(settings: fetch::Network, listener: Option<TcpListener>, system: System) -> Result<Self> {
+        let mut route_roots = HashMap::new();
+        for route in &settings.routes {
+            if let Some(pem) = &route.ca {
+                route_roots.insert(route.host.clone(), tls::route_store(&route.host, pem)?);
+            }
+        }
+        let password = settings.proxy.as_ref().map(|proxy| proxy.relay_password.clone());
+        let (network, pins) = (Arc::new(Network::new(settings, system.dns)?), Arc::new(Pins::default()));
+        let mut relay = None;
+        if let Some((listener, password)) = listener.zip(password) {
+            let address = listener.local_addr().doing("find the relay's address")?;
+            let proxy = reqwest::Proxy::all(format!("http://{address}")).map_err(Error::internal)?;
+            relay = Some(proxy.basic_auth(PROXY_USER, password.expose()));
+            let gate = Arc::new(Relay { network: network.clone(), pins: pins.clone() });
+            tokio::spawn(proxy::serve(listener, Some(password), gate));
+        }
+        Ok(Self { network, pins, system_roots: system.roots, route_roots, relay, built: Mutex::default() })
+    }
+
+    pub fn network(&self) -> &Arc<Network> {
+        &self.network
+    }
+
+    /// Sends one request to `destination`, with what `fill` adds to it. No redirect is followed.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        destination: Destination,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let host = url.host_str().unwrap_or_default();
+        let kind = match host.parse().ok().filter(|name| self.route_roots.contains_key(name)) {
+            _ if url.scheme() == "http" => Kind::Plain,
+            Some(name) => Kind::OwnAuthority(name),
+            None if destination.is_proxied() => Kind::Proxied,
+            None => Kind::Direct,
+        };
+        self.pins.lock().insert(host.to_owned(), Pin { destination, failure: None });
+        let sent = fill(self.client(kind)?.request(method, url.clone())).send().await;
+        sent.map_err(|cause| {
+            let relayed = self.pins.lock().get(host).and_then(|pin| pin.failure.clone());
+            relayed.unwrap_or_else(|| explain(host, cause))
+        })
+    }
+
+    fn client(&self, kind: Kind) -> Result<reqwest::Client> {
+        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = built.get(&kind) {
+            return Ok(client.clone());
+        }
+        let roots = match &kind {
+            Kind::Plain => RootCertStore::empty(),
+            Kind::Direct | Kind::Proxied => self.system_roots.store()?,
+            Kind::OwnAuthority(host) => self.route_roots[host].clone(),
+        };
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls::config(roots)?)
+            .dns_resolver(self.pins.clone())
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .referer(false)
+            .no_decompression()
+            .http1_only()
+            .pool_idle_timeout(KEEP_ALIVE)
+            .user_agent(USER_AGENT);
+        if kind == Kind::Proxied {
+            builder = builder.proxy(self.relay.clone().ok_or_else(|| Error::internal("the proxy has no relay"))?);
+        }
+        let client = builder.build().map_err(Error::internal)?;
+        built.insert(kind, client.clone());
+        Ok(client)
+    }
+}
+
+/// The code and the innermost cause of a failed exchange with `host`. The URL, which may hold a token, is left out.
+pub fn explain(host: &str, failure: reqwest::Error) -> Error {
+    let failure = failure.without_url();
+    let mut cause = failure.source().unwrap_or(&failure);
+    // An I/O error hides the error that it wraps from `source`.
+    while let Some(inner) = match cause.downcast_ref::<std::io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => cause.source(),
+    } {
+        cause = inner;
+    }
+    if failure.is_connect() && cause.is::<rustls::Error>() {
+        Error::new(
+            FetchCode::TlsFailed,
+            format!("cannot make a secure connection to {host}: {cause}"),
+            "Check this machine's clock. If the server has an authority of its own, add that to the system's \
+             certificates or as `ca` in a [[network.route]].",
+        )
+    } else if failure.is_connect() {
+        connect_failed(host, cause)
+    } else {
+        broken(host, cause)
+    }
+}
+
+/// The failure of an answer that is cut short or garbled.
+pub fn broken(host: &str, cause: &dyn std::fmt::Display) -> Error {
+    Error::new(
+        FetchCode::TransferFailed,
+        format!("the answer from {host} is incomplete or damaged: {cause}"),
+        "Try again. If it happens again, the fault is with the server or a proxy on the way.",
+    )
+}

@@ -1,0 +1,152 @@
+//! GET: redirects, the checks of every hop, and many files at once.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::{Method, Response, header};
+use skillhost_shared::protocol::fetch::{Fetch, FetchCode, Get, MAX_STATUS_BODY_BYTES, Reply, Rules, timed_out};
+use skillhost_shared::worker::HostChannel;
+use skillhost_shared::{Error, HttpsUrl, IoContext, Result};
+use tokio::{sync::OnceCell, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::body::Body;
+use crate::client::{Client, broken};
+use crate::head;
+use crate::network::Destination;
+
+/// Requests in flight. Their bodies wait in the kernel for their turn, so memory does not grow with them.
+const AT_ONCE: usize = 16;
+/// The status is known by then, so a body that stalls is not worth a long wait.
+const STATUS_BODY_TIME: Duration = Duration::from_secs(2);
+
+/// What the requests of one [`Get`] share.
+struct Job {
+    client: Arc<Client>,
+    rules: Rules,
+    /// First hops share one lookup for each host. A redirect always makes its own.
+    first_hops: HashMap<String, OnceCell<Result<Destination>>>,
+}
+
+enum Opened {
+    Answer { response: Response, redirected_to: Option<HttpsUrl> },
+    Detour(HttpsUrl),
+}
+
+/// The way to the host: each write is announced on the channel, then made to the attached socket.
+pub struct Parts<'a> {
+    pub channel: &'a HostChannel<Fetch>,
+    pub socket: UnixStream,
+}
+
+impl Write for Parts<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.channel.send(&Reply::Part(bytes.len().try_into().map_err(io::Error::other)?), &[])?;
+        self.socket.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Fetches everything, giving the reply that ends the request early, if there is one.
+pub async fn run(client: Arc<Client>, Get { urls, rules }: Get, parts: Parts<'_>) -> Result<Option<Reply>> {
+    let (place, total_time) = (urls.first().map_or("", host), rules.total_time);
+    let first_hops = urls.iter().map(|url| (host(url).to_owned(), OnceCell::new())).collect();
+    let job = Arc::new(Job { client, rules, first_hops });
+    timeout(total_time, job.deliver(&urls, parts))
+        .await
+        .map_err(|_| timed_out(place, "did not finish in", total_time))?
+}
+
+fn host(url: &HttpsUrl) -> &str {
+    url.expose().host_str().unwrap_or_default()
+}
+
+impl Job {
+    async fn deliver(self: Arc<Self>, urls: &[HttpsUrl], mut parts: Parts<'_>) -> Result<Option<Reply>> {
+        let (rules, channel) = (&self.rules, parts.channel);
+        let mut start = urls.iter().map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
+        let mut in_flight = VecDeque::new();
+        let mut room = rules.max_bytes;
+        for url in urls {
+            in_flight.extend(start.by_ref().take(AT_ONCE - in_flight.len()));
+            let next = in_flight.pop_front().expect("one request is started for each URL");
+            let (response, redirected_to) = match next.await.map_err(Error::internal)?? {
+                Opened::Answer { response, redirected_to } => (response, redirected_to),
+                Opened::Detour(url) => return Ok(Some(Reply::Detour(url))),
+            };
+            let head = head::of(&response, redirected_to);
+            // Nothing asks for a range, so a 206 would pass off a part as the whole.
+            if !response.status().is_success() || head.status == 206 {
+                return Ok(Some(Reply::Whole(head, self.start_of(response).await)));
+            }
+            let body = Body::new(response, rules.gzip)?;
+            if !rules.cut && head.length.is_some_and(|length| length > room) {
+                return Err(rules.too_large(url, head.length));
+            }
+            channel.send(&Reply::Head(head), &[]).doing("answer the host")?;
+            let cut = body.copy(&mut parts, &mut room, rules.idle_time).await?;
+            if cut && !rules.cut {
+                return Err(rules.too_large(url, None));
+            }
+            channel.send(&Reply::End { cut }, &[]).doing("answer the host")?;
+        }
+        Ok(None)
+    }
+
+    /// Follows redirects up to the head of the last answer.
+    async fn open(self: Arc<Self>, mut url: HttpsUrl) -> Result<Opened> {
+        let Rules { redirects, idle_time, .. } = self.rules;
+        for hop in 0..=redirects {
+            if !self.rules.allows(&url) {
+                return Ok(Opened::Detour(url));
+            }
+            let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
+            let response = response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
+            if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+                return Ok(Opened::Answer { response, redirected_to: (hop > 0).then_some(url) });
+            }
+            let location = response.headers().get(header::LOCATION).and_then(|to| str::from_utf8(to.as_bytes()).ok());
+            let location = location.ok_or_else(|| broken(host(&url), &"a redirect names no location"))?;
+            url = url.join(location).map_err(|refusal| {
+                let hint = "Only redirects to plain HTTPS on port 443 are followed. Find another link to the file.";
+                Error::new(FetchCode::UrlRefused, format!("{url} redirects, but {refusal}"), hint)
+            })?;
+        }
+        Err(Error::new(
+            FetchCode::TooManyRedirects,
+            format!("more than {redirects} redirects, the last to {url}"),
+            "Give the URL at which the file really is. A page that needs a login or cookies cannot be fetched.",
+        ))
+    }
+
+    async fn ask(&self, url: &HttpsUrl, is_first_hop: bool) -> Result<Response> {
+        let locate = || self.client.network().locate(host(url));
+        let destination = match self.first_hops.get(host(url)).filter(|_| is_first_hop) {
+            Some(shared) => shared.get_or_init(locate).await.clone()?,
+            None => locate().await?,
+        };
+        let Rules { gzip, unless, .. } = &self.rules;
+        let headers = [
+            (header::ACCEPT_ENCODING, Some(if *gzip { "gzip" } else { "identity" })),
+            (header::IF_NONE_MATCH, unless.etag.as_deref()),
+            (header::IF_MODIFIED_SINCE, unless.last_modified.as_deref()),
+        ];
+        let headers = headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().ok()?))).collect();
+        self.client.send(Method::GET, url.expose(), destination, |request| request.headers(headers)).await
+    }
+
+    /// As much of an error's body as comes promptly, up to the limit. The status counts even if none does.
+    async fn start_of(&self, response: Response) -> Vec<u8> {
+        let (mut start, mut room) = (Vec::new(), MAX_STATUS_BODY_BYTES as u64);
+        if let Ok(body) = Body::new(response, self.rules.gzip) {
+            let _ = timeout(STATUS_BODY_TIME, body.copy(&mut start, &mut room, STATUS_BODY_TIME)).await;
+        }
+        start
+    }
+}

@@ -1,0 +1,93 @@
+//! The hosts that a person granted to one run.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use skillhost_shared::protocol::fetch::{FetchCode, MAX_REFUSALS, ProxyReport, Refusal};
+use skillhost_shared::{Error, HostName, Result};
+use tokio::net::TcpStream;
+
+use super::{Gate, Target};
+use crate::network::{HTTPS_PORT, Network};
+
+pub struct Grant {
+    network: Arc<Network>,
+    hosts: Vec<HostName>,
+    report: Mutex<ProxyReport>,
+}
+
+impl Grant {
+    pub fn new(network: Arc<Network>, hosts: Vec<HostName>) -> Self {
+        Self { network, hosts, report: Mutex::default() }
+    }
+
+    pub fn report(&self) -> ProxyReport {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, ProxyReport> {
+        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn connect(&self, target: &Target) -> Result<TcpStream> {
+        // Judged before any lookup, since a DNS query can carry data out too.
+        let name = judge(target, &self.hosts)?;
+        let destination = self.network.locate(name.as_str()).await?;
+        let stream = self.network.dial(name.as_str(), &destination).await?;
+        let reached = &mut self.lock().reached;
+        if !reached.contains(&name) {
+            reached.push(name);
+        }
+        Ok(stream)
+    }
+}
+
+impl Gate for Grant {
+    async fn open(&self, target: &Target) -> Result<TcpStream> {
+        self.connect(target).await.inspect_err(|reason| {
+            let Target { host, port, .. } = target;
+            let target = if *port == HTTPS_PORT { host.clone() } else { format!("{host}:{port}") };
+            let refused = &mut self.lock().refused;
+            if refused.len() < MAX_REFUSALS && refused.iter().all(|earlier| earlier.target != target) {
+                refused.push(Refusal { target, reason: reason.clone() });
+            }
+        })
+    }
+}
+
+/// The granted name that `target` asks for.
+fn judge(Target { host, port, is_tunnel }: &Target, granted: &[HostName]) -> Result<HostName> {
+    match host.parse::<HostName>() {
+        Ok(name) if *is_tunnel && *port == HTTPS_PORT => {
+            if granted.contains(&name) {
+                return Ok(name);
+            }
+            let hint = format!("Run it again with `--allow-host {name}`, or with that name in allow_hosts.");
+            Err(Error::new(FetchCode::HostRefused, format!("{name} is not among the hosts allowed for this run"), hint))
+        }
+        _ => Err(Error::new(
+            FetchCode::UrlRefused,
+            format!("{host}:{port} is refused, as only HTTPS tunnels to a name on port 443 pass"),
+            "Use an https:// URL with a host name and no port.",
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tunnel_to_a_granted_name_on_port_443_passes() {
+        let granted = ["a.example".parse().unwrap()];
+        let code = |host: &str, port, is_tunnel| {
+            judge(&Target { host: host.into(), port, is_tunnel }, &granted).err().map(|error| error.code().to_owned())
+        };
+        assert_eq!(code("a.example.", 443, true), None);
+        for host in ["b.a.example", "a.example.org", "aa.example"] {
+            assert_eq!(code(host, 443, true).unwrap(), "host_refused");
+        }
+        for (host, port, is_tunnel) in [("a.example", 80, true), ("a.example", 443, false), ("192.0.2.1", 443, true)] {
+            assert_eq!(code(host, port, is_tunnel).unwrap(), "url_refused");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Which authorities are trusted.
+
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use rustls::{ClientConfig, RootCertStore};
+use skillhost_shared::protocol::fetch::FetchCode;
+use skillhost_shared::{Error, HostName, Result};
+
+/// The system's authorities, read while files can still be opened.
+pub enum SystemRoots {
+    /// One PEM file of them all, parsed only if it is needed. Reading it is far quicker than walking their folder.
+    #[cfg(target_os = "linux")]
+    Bundle(Vec<u8>),
+    Listed(Vec<CertificateDer<'static>>),
+}
+
+impl SystemRoots {
+    pub fn load() -> Self {
+        #[cfg(target_os = "linux")]
+        if let Some(bundle) = openssl_probe::probe().cert_file.and_then(|path| std::fs::read(path).ok()) {
+            return Self::Bundle(bundle);
+        }
+        Self::Listed(rustls_native_certs::load_native_certs().certs)
+    }
+
+    pub fn store(&self) -> Result<RootCertStore> {
+        let store = match self {
+            #[cfg(target_os = "linux")]
+            Self::Bundle(pem) => from_pem(pem),
+            Self::Listed(certificates) => from_certificates(certificates.iter().cloned()),
+        };
+        store.ok_or_else(|| {
+            Error::new(
+                FetchCode::TlsFailed,
+                "this machine trusts no certificate authority",
+                "Install the system's ca-certificates package.",
+            )
+        })
+    }
+}
+
+/// The authorities that the owner named for the route to `host`.
+pub fn route_store(host: &HostName, pem: &[u8]) -> Result<RootCertStore> {
+    from_pem(pem).ok_or_else(|| {
+        Error::new(
+            FetchCode::NetworkSettingInvalid,
+            format!("the `ca` file of the route to {host} holds no certificate"),
+            "Give a PEM file, which has a line `-----BEGIN CERTIFICATE-----`.",
+        )
+    })
+}
+
+fn from_pem(pem: &[u8]) -> Option<RootCertStore> {
+    from_certificates(CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)).flatten())
+}
+
+fn from_certificates<'a>(certificates: impl Iterator<Item = CertificateDer<'a>>) -> Option<RootCertStore> {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(certificates);
+    (!store.is_empty()).then_some(store)
+}
+
+pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller to build than aws-lc")]
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?;
+    let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(config)
+}
