@@ -1,6 +1,48 @@
 //! The skillhost process that parses archives and YAML, with no network and no paths.
 
+mod catalog;
+mod confinement;
+mod frontmatter;
+mod host;
+mod html;
+mod job;
+mod listing;
+mod review;
+mod source;
+
+use std::process::ExitCode;
+
+use skillhost_shared::protocol::unpack::{Reply, Request, Unpack};
+use skillhost_shared::{Result, worker};
+
+use crate::host::{Host, out_of_turn};
+
 /// The entry point.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+pub fn main() -> ExitCode {
+    worker::main::<Unpack, ()>(
+        || Ok((confinement::apply()?, ())),
+        |channel, ()| {
+            let host = Host(channel);
+            serve(&host).or_else(|error| host.0.send(&Reply::Failed(error), &[]))
+        },
+    )
+}
+
+/// Does one job, so that nothing which one input did to this process can touch another.
+fn serve(host: &Host) -> Result<()> {
+    loop {
+        let (request, files) = host.recv()?;
+        let mut files = files.into_iter();
+        match (request, files.next(), files.next()) {
+            (Request::Probe(probe), ..) => host.send(&Reply::Probed(probe.attempt()))?,
+            (Request::Open { name, limits }, file, None) => return job::run(host, file, name, limits),
+            (Request::Html { url, max_bytes }, Some(page), None) => {
+                return host.send(&Reply::Page(html::to_text(page, &url, max_bytes as usize)?));
+            }
+            (Request::Catalog, Some(input), Some(output)) => {
+                return host.send(&Reply::Catalog(catalog::normalise(input, output)?));
+            }
+            _ => return Err(out_of_turn()),
+        }
+    }
 }

@@ -1,9 +1,23 @@
 //! Packages: what they come in, and the host's half of the unpack worker's jobs. Every call blocks.
 
 mod container;
+mod convert;
+mod external;
+mod folder;
+mod job;
+mod recheck;
+mod reviewed;
+mod spool;
+mod supply;
+mod survey;
 
 pub use container::{Container, LooseFiles};
+pub use convert::{html_to_text, normalise_catalog};
+pub use external::{describe_manifests, manifests_in};
+pub use job::Job;
+pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{
     Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs, PackageCode,
     PackageLimits, PageText, Severity, SurveyedSkill,
 };
+pub use survey::Survey;

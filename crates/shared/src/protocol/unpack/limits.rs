@@ -54,4 +54,9 @@ impl PackageLimits {
         plain_paths_only: true,
         ..Self::DEFAULT
     };
+
+    /// How much of a `SKILL.md` settles its frontmatter, with room for the two `---` lines.
+    pub fn head_bytes(&self) -> u64 {
+        self.frontmatter_bytes.saturating_add(256)
+    }
 }

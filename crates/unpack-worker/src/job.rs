@@ -1,0 +1,114 @@
+//! A package job: one survey, then one extraction.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+
+use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
+use skillhost_shared::protocol::unpack::{
+    BATCH, EntryKind, ExtractedSkill, PackageCode, PackageLimits, Reply, Request, Span, SpooledFile, SurveyedSkill,
+};
+use skillhost_shared::{Error, IoContext, Result, SkillRoot};
+
+use crate::frontmatter;
+use crate::host::{Host, out_of_turn};
+use crate::listing::{Entry, Listing};
+use crate::review::Reviewer;
+use crate::source::{self, Manifests, Source};
+
+/// How many of the paths that are left out of one skill are reported.
+const MAX_LEFT_OUT: usize = 100;
+
+pub fn run(host: &Host, file: Option<File>, name: String, limits: PackageLimits) -> Result<()> {
+    let mut listing = Listing::new(limits);
+    let mut manifests = Manifests::new(name, limits);
+    let is_file = file.is_some();
+    let mut source = source::open(host, file, &mut listing, &mut manifests)?;
+    survey(host, &listing, &manifests)?;
+    let wrapper = is_file.then(|| listing.wrapper()).flatten();
+    host.send(&Reply::Surveyed { wrapper, commit: manifests.commit.clone() })?;
+
+    let (request, files) = host.recv()?;
+    let (Request::Extract(roots), [spool]) = (request, &files[..]) else { return Err(out_of_turn()) };
+    extract(host, &roots, spool, &mut *source, &listing, &manifests)
+}
+
+fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
+    if manifests.skills.is_empty() {
+        return Err(no_skills(listing));
+    }
+    let judged = |skill: &SurveyedSkill| match listing.files_of(&skill.root) {
+        Ok(files) => SurveyedSkill { size: files.iter().map(|(_, entry)| entry.size()).sum(), ..skill.clone() },
+        Err(problem) => SurveyedSkill { problem: Some(problem), ..skill.clone() },
+    };
+    let skills: Vec<_> = manifests.skills.values().collect();
+    skills.chunks(BATCH).try_for_each(|batch| host.send(&Reply::Skills(batch.iter().copied().map(judged).collect())))
+}
+
+fn no_skills(listing: &Listing) -> Error {
+    let near_miss = listing.entries().iter().find_map(|entry| {
+        let name = entry.path.file_name().to_ascii_lowercase();
+        if entry.kind == EntryKind::Link && is_manifest(&name) {
+            Some(format!("; `{}` is a link, and links are never followed", entry.path))
+        } else if name.starts_with("skill.md.") || name == "skills.md" {
+            Some(format!("; `{}` must be renamed to count as one", entry.path))
+        } else {
+            let is_archive = [".zip", ".skill", ".tar.gz", ".tgz"].iter().any(|end| name.ends_with(end));
+            is_archive.then(|| format!("; `{}` is an archive, which must be given by itself", entry.path))
+        }
+    });
+    Error::new(
+        PackageCode::NoSkills,
+        format!("the package has no {MANIFEST}{}", near_miss.unwrap_or_default()),
+        "A skill is a folder with a SKILL.md in it. Check that this is the right source.",
+    )
+}
+
+fn extract(
+    host: &Host,
+    roots: &[SkillRoot],
+    spool: &File,
+    source: &mut dyn Source,
+    listing: &Listing,
+    manifests: &Manifests,
+) -> Result<()> {
+    let skills: Vec<_> = roots.iter().map(|root| listing.files_of(root)).collect();
+    // Nested skills share their files, and every container is read best in its own order.
+    let wanted: BTreeMap<_, _> = skills.iter().flatten().flatten().map(|(_, entry)| (entry.place, *entry)).collect();
+    let contents = source.fill(&wanted.values().copied().collect::<Vec<_>>(), spool)?;
+    let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
+
+    let reviewer = Reviewer::new();
+    for (root, files) in roots.iter().zip(skills) {
+        let mut skill = match files.and_then(|files| locate(&files, &contents)) {
+            Ok(files) => review(files, spool, manifests.folder_name(root), &listing.limits, &reviewer)?,
+            Err(problem) => ExtractedSkill { problem: Some(problem), ..ExtractedSkill::default() },
+        };
+        skill.review.left_out = listing.left_out_of(root).take(MAX_LEFT_OUT).collect();
+        host.send(&Reply::Extracted(skill.into()))?;
+    }
+    Ok(())
+}
+
+fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> Result<Vec<SpooledFile>> {
+    let located = files.iter().map(|(path, entry)| {
+        let executable = matches!(entry.kind, EntryKind::File { executable: true, .. });
+        let span = contents.get(&entry.place).ok_or_else(out_of_turn)?.clone()?;
+        Ok(SpooledFile { path: path.parse()?, executable, span })
+    });
+    located.collect()
+}
+
+/// Everything that is reported comes from the bytes in the spool, which are those that the host hashes.
+fn review(
+    files: Vec<SpooledFile>,
+    spool: &File,
+    folder: &str,
+    limits: &PackageLimits,
+    reviewer: &Reviewer,
+) -> Result<ExtractedSkill> {
+    const READING: &str = "read an extracted file";
+    let manifest = files.iter().find(|file| is_manifest(file.path.as_str())).ok_or_else(out_of_turn)?;
+    let metadata = frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)?;
+    let review = reviewer.review(&files, |file| file.span.read(spool).doing(READING))?;
+    Ok(ExtractedSkill { problem: frontmatter::problem(&metadata), files, metadata, review })
+}

@@ -1,0 +1,228 @@
+//! The entry rules: what refuses a whole package, and what refuses one skill. Nothing here reads a package.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use skillhost_shared::protocol::unpack::rules::{at_most, is_left_out, is_manifest, judge_files};
+use skillhost_shared::protocol::unpack::{EntryKind, PackageCode, PackageLimits};
+use skillhost_shared::{EntryPath, Error, PathFault, Result, SkillRoot};
+
+const REPACK: &str = "Do not use this package. If it is your own, pack it again from inside its folder.";
+const STRICT: &str = "The strict preset refuses that. Remove it, or set preset = \"default\" under [limits].";
+
+/// An entry whose path has passed.
+pub struct Entry {
+    pub path: EntryPath,
+    pub kind: EntryKind,
+    /// Its place in the container.
+    pub place: usize,
+    /// What refuses any skill that holds it.
+    pub fault: Option<Box<Error>>,
+}
+
+impl Entry {
+    pub fn size(&self) -> u64 {
+        if let EntryKind::File { size, .. } = self.kind { size } else { 0 }
+    }
+
+    /// Whether it makes its folder a skill. A link never does.
+    pub fn is_manifest(&self) -> bool {
+        matches!(self.kind, EntryKind::File { .. }) && is_manifest(self.path.file_name())
+    }
+
+    /// Notes a fault if it expands too much from `compressed` bytes.
+    pub fn judge_ratio(&mut self, compressed: u64, limits: &PackageLimits) {
+        let size = self.size();
+        if size > limits.ratio_exempt_bytes {
+            let ratio = (size.div_ceil(compressed.max(1)), limits.compression_ratio);
+            let what = |ratio| format!("`{}` expands from {compressed} to {size} bytes, a ratio of {ratio}", self.path);
+            if let Err(fault) = at_most(PackageCode::CompressionRatio, ratio, what, "compression_ratio") {
+                self.fault = Some(fault.into());
+            }
+        }
+    }
+}
+
+/// A package's entries: in the container's order while they are added, then in the order of their paths.
+pub struct Listing {
+    pub limits: PackageLimits,
+    entries: Vec<Entry>,
+    left_out: BTreeSet<EntryPath>,
+    count: usize,
+    bytes: u64,
+}
+
+impl Listing {
+    pub fn new(limits: PackageLimits) -> Self {
+        Self { limits, entries: Vec::new(), left_out: BTreeSet::new(), count: 0, bytes: 0 }
+    }
+
+    /// Refuses a package that is known to have `count` entries or more.
+    pub fn judge_count(&self, count: usize) -> Result<()> {
+        let count = (count as u64, self.limits.archive_entries);
+        let what = |count| format!("the package has at least {count} entries");
+        at_most(PackageCode::TooManyEntries, count, what, "archive_entries")
+    }
+
+    /// Adds an entry's expanded length to the package's.
+    pub fn count_bytes(&mut self, name: &[u8], size: u64) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(size);
+        let what = |bytes| format!("with `{}` the package expands to {bytes} bytes", decode(name).0);
+        at_most(PackageCode::ArchiveTooLarge, (self.bytes, self.limits.archive_bytes), what, "archive_bytes")
+    }
+
+    /// Judges the container's next entry. `None` if it is the top folder or is left out.
+    pub fn add(&mut self, name: &[u8], kind: EntryKind) -> Result<Option<&mut Entry>> {
+        let place = self.count;
+        self.count += 1;
+        self.judge_count(self.count)?;
+        let (text, fault) = decode(name);
+        let path = match EntryPath::new(&text) {
+            Ok(path) => path,
+            Err(PathFault::Empty) if kind == EntryKind::Folder => return Ok(None),
+            Err(fault) => {
+                return Err(Error::new(PackageCode::UnsafePath, format!("the entry `{text}` {fault}"), REPACK));
+            }
+        };
+        let entry = Entry { path, kind, place, fault };
+        self.count_bytes(name, entry.size())?;
+        if self.limits.plain_paths_only {
+            judge_plainness(&text, &entry)?;
+        }
+        if let Some(depth) = entry.path.names().position(is_left_out) {
+            self.left_out.insert(entry.path.names().take(depth + 1).collect::<Vec<_>>().join("/").parse()?);
+            return Ok(None);
+        }
+        self.entries.push(entry);
+        Ok(self.entries.last_mut())
+    }
+
+    /// Ends the list.
+    pub fn sort(&mut self) -> Result<()> {
+        self.entries.sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        let clash = |pair: &&[Entry]| {
+            pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder)
+        };
+        self.entries.windows(2).find(clash).map_or(Ok(()), |pair| Err(duplicate(pair[0].path.as_str())))
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// The one folder that holds every entry.
+    pub fn wrapper(&self) -> Option<EntryPath> {
+        let top = self.entries.first()?.path.names().next()?;
+        let inside = |entry: &Entry| {
+            entry.path.names().next() == Some(top) && (entry.path.as_str() != top || entry.kind == EntryKind::Folder)
+        };
+        self.entries.iter().all(inside).then(|| top.parse().ok())?
+    }
+
+    /// The files of the skill at `root` with their paths from there, or why they are refused.
+    pub fn files_of(&self, root: &SkillRoot) -> Result<Vec<(&str, &Entry)>> {
+        let prefix = root.path().map(|path| format!("{path}/")).unwrap_or_default();
+        let start = self.entries.partition_point(|entry| entry.path.as_str() < prefix.as_str());
+        let below = self.entries[start..].iter().map_while(|entry| Some((root.strip(&entry.path)?, entry)));
+        let files: Vec<_> = below.filter(|(_, entry)| entry.kind != EntryKind::Folder).collect();
+        files.iter().try_for_each(|(path, entry)| judge_kind(path, entry.kind))?;
+        judge_files(&files.iter().map(|(path, entry)| (*path, entry.size())).collect::<Vec<_>>(), &self.limits)?;
+        files.iter().find_map(|(_, entry)| entry.fault.clone()).map_or(Ok(files), |fault| Err(*fault))
+    }
+
+    /// What is left out of the skill at `root`, by its path from there.
+    pub fn left_out_of(&self, root: &SkillRoot) -> impl Iterator<Item = EntryPath> {
+        // No path ends in a slash, and no name is lower than a space.
+        let first = root.path().and_then(|path| EntryPath::new(&format!("{path}/ ")).ok());
+        let after = first.map_or(self.left_out.range::<EntryPath, _>(..), |first| self.left_out.range(first..));
+        after.map_while(|path| root.strip(path)).filter_map(|path| path.parse().ok())
+    }
+}
+
+pub fn duplicate(path: &str) -> Error {
+    Error::new(PackageCode::DuplicateEntry, format!("the package has two entries named `{path}`"), REPACK)
+}
+
+/// A name as text. Bytes that are not UTF-8 are spelled out, and refuse the skill that has them.
+fn decode(name: &[u8]) -> (String, Option<Box<Error>>) {
+    if let Ok(text) = str::from_utf8(name) {
+        return (text.to_owned(), None);
+    }
+    let mut text = String::new();
+    for chunk in name.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "%{byte:02X}");
+        }
+    }
+    let hint = "Rename the file, or pack it with a tool that writes UTF-8 names, such as 7-Zip, tar or git archive.";
+    let fault = Error::new(PackageCode::PathNotUtf8, format!("the name `{text}` is not UTF-8"), hint);
+    (text, Some(fault.into()))
+}
+
+fn judge_plainness(written: &str, entry: &Entry) -> Result<()> {
+    let (code, what) = if written.contains('\\') {
+        (PackageCode::BackslashPath, "has a backslash")
+    } else if entry.path.is_hidden() {
+        (PackageCode::HiddenPath, "is hidden")
+    } else if entry.kind == EntryKind::Link {
+        (PackageCode::LinkRefused, "is a link")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(code, format!("the entry `{written}` {what}"), STRICT))
+}
+
+fn judge_kind(path: &str, kind: EntryKind) -> Result<()> {
+    match kind {
+        EntryKind::File { .. } | EntryKind::Folder => Ok(()),
+        EntryKind::Link => Err(Error::new(
+            PackageCode::LinkRefused,
+            format!("`{path}` is a link, and links are never followed or installed"),
+            "Replace it with a copy of what it points to, or remove it.",
+        )),
+        EntryKind::Special => Err(Error::new(
+            PackageCode::SpecialFile,
+            format!("`{path}` is a device, pipe, socket, submodule or sparse file"),
+            "Replace it with regular files, or remove it.",
+        )),
+        EntryKind::Unreadable => {
+            Err(Error::io(format_args!("read `{path}`"), &std::io::ErrorKind::PermissionDenied.into()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(skillhost_shared::seeded!())]
+
+        #[test]
+        fn a_skill_has_exactly_the_kept_files_below_its_root(
+            names in prop::collection::btree_set(r"(a|a-|a\.|a0|\.git)(/(a|a-|b|\.git)){0,2}/f", 0..8),
+        ) {
+            let mut listing = Listing::new(PackageLimits::DEFAULT);
+            for name in names.iter().rev() {
+                listing.add(name.as_bytes(), EntryKind::File { size: 1, executable: false }).unwrap();
+            }
+            listing.sort().unwrap();
+            let root = "a".parse().unwrap();
+            let (junk, kept): (Vec<_>, Vec<_>) =
+                names.iter().filter_map(|name| name.strip_prefix("a/")).partition(|name| name.contains(".git"));
+            prop_assert_eq!(listing.files_of(&root).unwrap().iter().map(|file| file.0).collect::<Vec<_>>(), kept);
+            prop_assert_eq!(listing.left_out_of(&root).count() == 0, junk.is_empty());
+        }
+
+        #[test]
+        fn no_accepted_name_climbs(name in prop::collection::vec(prop::sample::select(&b"./\\a\n\xff"[..]), 0..8)) {
+            if let Ok(Some(entry)) = Listing::new(PackageLimits::DEFAULT).add(&name, EntryKind::Link) {
+                prop_assert!(entry.path.names().all(|name| !matches!(name, "" | "." | "..")));
+                prop_assert_eq!(entry.fault.is_some(), name.contains(&0xff));
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The forms that a package comes in. Each lists its entries once, and gives chosen contents later.
+
+mod cursor;
+mod listed;
+mod sniff;
+mod tar_gz;
+mod zip;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{Read, Seek};
+
+use skillhost_shared::protocol::unpack::rules::MANIFEST;
+use skillhost_shared::protocol::unpack::{
+    CopyFault, EntryKind, Metadata, PackageCode, PackageLimits, SURVEYED_DESCRIPTION_CHARS, Span, SpoolWriter,
+    SurveyedSkill,
+};
+use skillhost_shared::{EntryPath, Error, IoContext, Result, SkillRoot, text::shorten};
+
+pub use self::cursor::Cursor;
+use self::sniff::Form;
+use crate::frontmatter;
+use crate::host::Host;
+use crate::listing::{Entry, Listing};
+
+const READING: &str = "read the package";
+
+pub trait Source {
+    /// Puts the contents of `wanted`, which are in the container's order, into `spool`. A bad entry fails alone.
+    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>>;
+}
+
+/// Lists the package in `file`, or else the one that the host lists, and reads the head of each manifest.
+pub fn open<'a>(
+    host: &'a Host,
+    file: Option<File>,
+    listing: &mut Listing,
+    manifests: &mut Manifests,
+) -> Result<Box<dyn Source + 'a>> {
+    let Some(file) = file else { return Ok(Box::new(listed::Listed::open(host, listing, manifests)?)) };
+    let mut file = Cursor::new(file)?;
+    let mut start = Vec::new();
+    file.by_ref().take(sniff::START_BYTES).read_to_end(&mut start).and_then(|_| file.rewind()).doing(READING)?;
+    Ok(match sniff::form(&start)? {
+        Form::Zip => Box::new(zip::Zip::open(file, listing, manifests)?),
+        Form::TarGz => Box::new(tar_gz::TarGz::open(file, listing, manifests)?),
+        Form::Manifest => Box::new(Lone::open(file, listing, manifests)?),
+    })
+}
+
+/// The skills that the manifests' heads tell of, before their files are judged.
+pub struct Manifests {
+    pub skills: BTreeMap<SkillRoot, SurveyedSkill>,
+    pub commit: Option<String>,
+    package_name: String,
+    limits: PackageLimits,
+}
+
+impl Manifests {
+    pub fn new(package_name: String, limits: PackageLimits) -> Self {
+        Self { skills: BTreeMap::new(), commit: None, package_name, limits }
+    }
+
+    /// Takes an archive's comment as its commit if it has that form.
+    fn note_comment(&mut self, comment: &[u8]) {
+        if matches!(comment.len(), 40 | 64) && comment.iter().all(u8::is_ascii_hexdigit) {
+            self.commit = Some(String::from_utf8_lossy(comment).to_ascii_lowercase());
+        }
+    }
+
+    /// The folder's name. A git archive's wrapper, such as `tool-main`, stands for the repository `tool`.
+    pub fn folder_name<'a>(&'a self, root: &'a SkillRoot) -> &'a str {
+        let is_wrapper = |path: &EntryPath| {
+            let rest = path.as_str().strip_prefix(&self.package_name);
+            self.commit.is_some() && rest.is_some_and(|rest| rest.starts_with('-') && !rest.contains('/'))
+        };
+        root.path().filter(|path| !is_wrapper(path)).map_or(&self.package_name, EntryPath::file_name)
+    }
+
+    fn read(&mut self, path: &EntryPath, content: Result<impl Read>) {
+        let root = path.parent();
+        let metadata = content.and_then(|content| {
+            frontmatter::read(content, path.file_name(), self.folder_name(&root), &self.limits)
+                .map_err(|cause| damaged(path, cause))
+        });
+        let (problem, metadata) = match metadata {
+            Ok(metadata) => (frontmatter::problem(&metadata), metadata),
+            Err(problem) => (Some(problem), Metadata::default()),
+        };
+        let description = shorten(&metadata.description, SURVEYED_DESCRIPTION_CHARS).into_owned();
+        self.skills.insert(root.clone(), SurveyedSkill { root, name: metadata.name, description, size: 0, problem });
+    }
+}
+
+/// A `SKILL.md` by itself.
+struct Lone(Cursor);
+
+impl Lone {
+    fn open(mut file: Cursor, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
+        let kind = EntryKind::File { size: file.size(), executable: false };
+        if let Some(entry) = listing.add(MANIFEST.as_bytes(), kind)? {
+            manifests.read(&entry.path, Ok(&mut file));
+        }
+        Ok(Self(file))
+    }
+}
+
+impl Source for Lone {
+    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
+        self.0.rewind().doing(READING)?;
+        wanted.iter().map(|entry| store(&mut SpoolWriter::default(), spool, entry, &mut self.0)).collect()
+    }
+}
+
+/// Appends an entry's content, which must be as long as it was listed. The outer error is the spool's.
+fn store(writer: &mut SpoolWriter, spool: &File, entry: &Entry, content: impl Read) -> Result<Result<Span>> {
+    let listed = entry.size();
+    // Asking for one byte more reaches the end of an honest entry, where its checksum is compared.
+    match writer.append(spool, content.take(listed.saturating_add(1))) {
+        Ok(span) if span.size == listed => Ok(Ok(span)),
+        Ok(_) => Ok(Err(damaged(&entry.path, format_args!("it does not have the {listed} bytes that it declares")))),
+        Err(CopyFault::Read(cause)) => Ok(Err(damaged(&entry.path, cause))),
+        Err(CopyFault::Write(cause)) => Err(Error::io("write the extracted files", &cause)),
+    }
+}
+
+fn damaged(path: &EntryPath, cause: impl Display) -> Error {
+    corrupt(format_args!("`{path}`: {cause}"))
+}
+
+fn corrupt(cause: impl Display) -> Error {
+    let message = format!("the archive is damaged or cut short ({cause})");
+    Error::new(PackageCode::ArchiveCorrupt, message, "Download or pack it again.")
+}
+
+fn inconsistent(what: &str) -> Error {
+    Error::new(
+        PackageCode::ArchiveInconsistent,
+        format!("the archive contradicts itself: {what}"),
+        "Different tools would unpack different files from it. Do not use it; if it is your own, pack it again.",
+    )
+}
+
+/// Whether a Unix mode lets the owner execute, which is the one bit that git keeps.
+fn is_executable(mode: u32) -> bool {
+    mode & 0o100 != 0
+}

@@ -1,0 +1,63 @@
+use std::fs;
+
+use skillhost_host::package::{describe_manifests, manifests_in};
+
+use super::*;
+use crate::support::packages::Tree;
+
+#[test]
+fn links_and_pipes_are_refused_and_never_opened() {
+    let home = tempfile::tempdir().unwrap();
+    let outside = Tree::skill("outside").write_to(home.path().join("outside"));
+    let tree = Tree::skills(&["a", "b", "c"])
+        .link("skills/b/key", outside.join("SKILL.md").to_str().unwrap())
+        .link("skills/linked", outside.to_str().unwrap())
+        .link("skills/a/.git/loop", ".");
+    let folder = tree.write_to(home.path().join("repo"));
+    nix::unistd::mkfifo(&folder.join("skills/c/pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let skills = skills(&Container::open(&folder).unwrap());
+    assert_eq!(problems(&skills), ["none", "link_refused", "special_file"]);
+    assert!(skills[1].problem.as_ref().unwrap().message().contains("`key`"));
+    assert_eq!(skills[0].left_out, [".git".parse().unwrap()]);
+    assert_eq!(Container::open(&folder.join("skills/c/pipe")).unwrap_err().code(), "not_a_package");
+}
+
+#[test]
+fn a_folder_swapped_for_a_link_after_the_survey_gives_nothing_away() {
+    let home = tempfile::tempdir().unwrap();
+    let outside = Tree::new().file("a.txt", "secret").write_to(home.path().join("outside"));
+    let folder = Tree::skill("demo").file("docs/a.txt", "public").write_to(home.path().join("demo"));
+    let job = open(&Container::open(&folder).unwrap(), &PackageLimits::DEFAULT).unwrap();
+    fs::rename(folder.join("docs"), home.path().join("moved")).unwrap();
+    std::os::unix::fs::symlink(outside, folder.join("docs")).unwrap();
+    assert_eq!(problems(&job.extract(&[".".parse().unwrap()]).unwrap()), ["source_changed"]);
+}
+
+#[test]
+fn a_local_path_gives_the_fallback_name() {
+    let home = tempfile::tempdir().unwrap();
+    Tree::new().file("pdf/SKILL.md", "").file("tools.tar.gz", "").file("v1.2.zip", "").write_to(&home);
+    for (path, name) in [("pdf/.", "pdf"), ("pdf/SKILL.md", "pdf"), ("tools.tar.gz", "tools"), ("v1.2.zip", "v1.2")] {
+        assert_eq!(Container::open(&home.path().join(path)).unwrap().name(), name);
+    }
+}
+
+#[test]
+fn external_skills_are_described_by_their_manifests_alone() {
+    let home = tempfile::tempdir().unwrap();
+    let tree = Tree::new()
+        .with("a", &Tree::skill("first").link("link", "x").with("nested", &Tree::skill("nested")))
+        .file("b/skill.md", "---\ndescription: Second.\n---\n")
+        .file("c/SKILL.md", "nothing")
+        .file("d/README.md", "")
+        .link("e", "a");
+    let mut manifests = manifests_in(&tree.write_to(&home)).unwrap();
+    manifests.push(home.path().join("gone/SKILL.md"));
+    let described = describe_manifests(worker(), &manifests, home.path()).unwrap();
+    let summary = described.iter().map(|skill| match skill {
+        Ok(skill) => format!("{} {} {}", skill.name.as_ref().unwrap(), skill.problem.is_none(), skill.description),
+        Err(error) => error.code().to_owned(),
+    });
+    assert_eq!(summary.collect::<Vec<_>>(), ["first true The first skill.", "b true Second.", "c false ", "not_found"]);
+    assert!(manifests_in(&home.path().join("gone")).unwrap().is_empty());
+}
