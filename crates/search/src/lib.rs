@@ -1,1 +1,18 @@
 //! The search index of skillhost's catalog.
+//!
+//! An index is one tantivy segment that is written once and never changed. Each posting holds a finished weight,
+//! so a search adds integers and needs no statistics. `docs/search.md` explains the ranking.
+
+mod build;
+mod index;
+mod layout;
+mod order;
+mod query;
+mod score;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use build::{Built, build};
+pub use index::{Facet, Index, Page, Selection, rank};
+pub use layout::SearchCode;
