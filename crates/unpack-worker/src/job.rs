@@ -108,7 +108,8 @@ fn review(
 ) -> Result<ExtractedSkill> {
     const READING: &str = "read an extracted file";
     let manifest = files.iter().find(|file| is_manifest(file.path.as_str())).ok_or_else(out_of_turn)?;
-    let metadata = frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)?;
+    let metadata =
+        frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)?;
     let review = reviewer.review(&files, |file| file.span.read(spool).doing(READING))?;
     Ok(ExtractedSkill { problem: frontmatter::problem(&metadata), files, metadata, review })
 }

@@ -100,9 +100,8 @@ impl Listing {
     /// Ends the list.
     pub fn sort(&mut self) -> Result<()> {
         self.entries.sort_unstable_by(|left, right| left.path.cmp(&right.path));
-        let clash = |pair: &&[Entry]| {
-            pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder)
-        };
+        let clash =
+            |pair: &&[Entry]| pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder);
         self.entries.windows(2).find(clash).map_or(Ok(()), |pair| Err(duplicate(pair[0].path.as_str())))
     }
 

@@ -80,7 +80,8 @@ fn faults_outside_a_skill_are_ignored() {
 #[test]
 fn zips_from_windows_and_a_mac_give_the_clean_skill() {
     let clean = Tree::skill("demo").file("docs/a.md", "a");
-    let windows = Tree::new().file(r"demo\SKILL.md", skill_md("demo")).file(r"demo\docs\", "").file(r"demo\docs\a.md", "a");
+    let windows =
+        Tree::new().file(r"demo\SKILL.md", skill_md("demo")).file(r"demo\docs\", "").file(r"demo\docs\a.md", "a");
     let dos = zip::write::SimpleFileOptions::default().system(zip::System::Dos);
     assert_eq!(skills(&packed(windows.zip_with(dos, "")))[0].digest, Some(clean.digest()));
 

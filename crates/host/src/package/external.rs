@@ -17,7 +17,9 @@ use super::{Job, LooseFiles};
 /// needed, so a caller can tell from the files' times whether to describe them again. A missing folder has none.
 pub fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let children = match fs::read_dir(folder) {
-        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Ok(Vec::new()),
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
+        }
         children => children.at("list", folder)?,
     };
     let folders = children.flatten().filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -31,7 +33,8 @@ fn manifest_of(skill: &Path) -> Option<PathBuf> {
     if let Ok(metadata) = usual.symlink_metadata() {
         return metadata.is_file().then_some(usual);
     }
-    let mut files = fs::read_dir(skill).ok()?.flatten().filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()));
+    let mut files =
+        fs::read_dir(skill).ok()?.flatten().filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()));
     files.find(|file| file.file_name().to_str().is_some_and(is_manifest)).map(|file| file.path())
 }
 

@@ -29,7 +29,12 @@ pub struct Job {
 impl Job {
     /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
     /// Spool files are made, unlinked, in `tmp_folder`.
-    pub fn open(worker: Worker<Unpack>, container: &Container, limits: &PackageLimits, tmp_folder: &Path) -> Result<Self> {
+    pub fn open(
+        worker: Worker<Unpack>,
+        container: &Container,
+        limits: &PackageLimits,
+        tmp_folder: &Path,
+    ) -> Result<Self> {
         let supplier = Supplier::of(&container.content, limits)?;
         let open = Request::Open { name: container.name().to_owned(), limits: *limits };
         match &container.content {
@@ -39,7 +44,8 @@ impl Job {
         if let Some(supplier) = &supplier {
             supplier.send_list(&worker)?;
         }
-        let mut job = Self { worker, supplier, limits: *limits, tmp_folder: tmp_folder.into(), survey: Survey::default() };
+        let mut job =
+            Self { worker, supplier, limits: *limits, tmp_folder: tmp_folder.into(), survey: Survey::default() };
         job.receive_survey()?;
         Ok(job)
     }
@@ -99,7 +105,11 @@ impl Job {
         let spool_bytes = spool.metadata().doing("examine the extracted files")?.len();
         recheck::spans(&extracted, spool_bytes, &self.limits).map_err(|what| self.worker.misbehaved(what))?;
         let mut hashes = Hashes::new(Arc::new(spool));
-        chosen.into_iter().zip(extracted).map(|(surveyed, skill)| ReviewedSkill::new(surveyed, skill, &mut hashes)).collect()
+        chosen
+            .into_iter()
+            .zip(extracted)
+            .map(|(surveyed, skill)| ReviewedSkill::new(surveyed, skill, &mut hashes))
+            .collect()
     }
 }
 

@@ -74,7 +74,8 @@ impl Supplier {
         for &place in places {
             let entry = self.entry(place as usize).filter(|_| place >= self.next).ok_or_else(wrong)?;
             let EntryKind::File { size, .. } = entry.kind else { return Err(wrong()) };
-            let mut append = |file, offset| writer.append(spool, Span { offset, size: size.min(max_bytes) }.reader(file));
+            let mut append =
+                |file, offset| writer.append(spool, Span { offset, size: size.min(max_bytes) }.reader(file));
             let opened;
             let copied = match &self.listed {
                 Listed::Loose(loose) => Ok(append(&loose.spool, loose.entries[place as usize].1)),

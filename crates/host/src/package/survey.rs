@@ -65,7 +65,8 @@ impl Survey {
     /// those in and below it. A path to a `SKILL.md` means that one skill.
     pub fn narrow(&self, folder: &SkillRoot) -> Result<Self> {
         let pointed = folder_of(folder.clone());
-        let fits = |root: &SkillRoot| if pointed == *folder { pointed.relative(root).is_some() } else { pointed == *root };
+        let fits =
+            |root: &SkillRoot| if pointed == *folder { pointed.relative(root).is_some() } else { pointed == *root };
         let matching = |root_of: &dyn Fn(&SkillRoot) -> SkillRoot| {
             let skills: Vec<_> = self.skills.iter().filter(|skill| fits(&root_of(&skill.root))).cloned().collect();
             (!skills.is_empty()).then_some(skills)

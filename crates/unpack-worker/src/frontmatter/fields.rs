@@ -109,7 +109,8 @@ impl<'a> Fields<'a> {
             0 => self.notes.add(Level::Error, Code::DescriptionMissing, "the frontmatter has no `description`"),
             1..=MAX_DESCRIPTION_CHARS => {}
             length => {
-                let message = format!("the description has {length} characters; agents may cut it at {MAX_DESCRIPTION_CHARS}");
+                let message =
+                    format!("the description has {length} characters; agents may cut it at {MAX_DESCRIPTION_CHARS}");
                 self.notes.add(Level::Warning, Code::DescriptionTooLong, message);
             }
         }

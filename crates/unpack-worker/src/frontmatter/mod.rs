@@ -93,7 +93,8 @@ fn text_of<'a>(
     limits: &PackageLimits,
 ) -> Result<(&'a str, usize), (Code, String)> {
     let limit = limits.frontmatter_bytes;
-    let too_large = |size| (Code::FrontmatterTooLarge, format!("has {size} bytes of frontmatter; the limit is {limit}"));
+    let too_large =
+        |size| (Code::FrontmatterTooLarge, format!("has {size} bytes of frontmatter; the limit is {limit}"));
     let line_at = |at: usize| 1 + memchr::memchr_iter(b'\n', &head[..at]).count();
     match found {
         _ if is_utf16(head) => Err((Code::FrontmatterNotUtf8, "is saved as UTF-16, not UTF-8".to_owned())),

@@ -87,7 +87,8 @@ fn allowed_tools_come_in_several_forms() {
 fn files_as_editors_save_them_give_the_same_result() {
     let clean = "---\nname: demo\ndescription: Café\n---\n";
     let crlf = clean.replace('\n', "\r\n");
-    for file in [format!("\u{feff}{crlf}"), clean.replace('\n', "\r"), format!("\n{clean}"), clean.replace('\n', " \n")] {
+    for file in [format!("\u{feff}{crlf}"), clean.replace('\n', "\r"), format!("\n{clean}"), clean.replace('\n', " \n")]
+    {
         assert_eq!(Metadata { diagnostics: Vec::new(), ..of_file(&file) }, of_file(clean.trim_end()), "{file:?}");
     }
 }

@@ -3,8 +3,9 @@
 use skillhost_shared::EntryPath;
 
 /// Formats that are ZIP archives underneath, but documents to their users.
-const DOCUMENTS: &[&str] =
-    &["docx", "dotx", "xlsx", "xltx", "pptx", "potx", "odt", "ods", "odp", "epub", "npz", "kmz", "key", "sketch", "3mf"];
+const DOCUMENTS: &[&str] = &[
+    "docx", "dotx", "xlsx", "xltx", "pptx", "potx", "odt", "ods", "odp", "epub", "npz", "kmz", "key", "sketch", "3mf",
+];
 
 /// The name of the archive format that `start` begins.
 pub fn archive_format(start: &[u8]) -> Option<&'static str> {

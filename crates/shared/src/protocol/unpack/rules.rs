@@ -103,7 +103,8 @@ mod tests {
 
     #[test]
     fn paths_that_some_file_system_joins_collide() {
-        for pair in [["a", "A"], ["d/a", "D/b"], ["é", "e\u{301}"], ["ß", "SS"], ["a", "a/b"], ["a/b", "a"], ["a", "a"]] {
+        for pair in [["a", "A"], ["d/a", "D/b"], ["é", "e\u{301}"], ["ß", "SS"], ["a", "a/b"], ["a/b", "a"], ["a", "a"]]
+        {
             assert_eq!(judge(&pair).unwrap_err().code(), "path_collision", "{pair:?}");
         }
         assert_eq!(judge(&["d/e/a", "d/e/b", "d/a", "搜索", "翻译"]), Ok(()));

@@ -1,0 +1,118 @@
+//! Package names in install commands, manifests and import statements.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use skillhost_shared::protocol::unpack::Ecosystem;
+
+use super::needs::{around, prefix};
+
+const PYTHON_BUILT_IN: &str = "\
+    __future__ abc aifc antigravity argparse array ast asynchat asyncio asyncore atexit audioop base64 bdb binascii \
+    bisect builtins bz2 cProfile calendar cgi cgitb chunk cmath cmd code codecs codeop collections colorsys \
+    compileall concurrent configparser contextlib contextvars copy copyreg crypt csv ctypes curses dataclasses \
+    datetime dbm decimal difflib dis distutils doctest email encodings ensurepip enum errno faulthandler fcntl \
+    filecmp fileinput fnmatch fractions ftplib functools gc genericpath getopt getpass gettext glob graphlib grp \
+    gzip hashlib heapq hmac html http idlelib imaplib imghdr imp importlib inspect io ipaddress itertools json \
+    keyword lib2to3 linecache locale logging lzma mailbox mailcap marshal math mimetypes mmap modulefinder msilib \
+    msvcrt multiprocessing netrc nis nntplib nt ntpath nturl2path numbers opcode operator optparse os ossaudiodev \
+    pathlib pdb pickle pickletools pipes pkgutil platform plistlib poplib posix posixpath pprint profile pstats pty \
+    pwd py_compile pyclbr pydoc pydoc_data pyexpat queue quopri random re readline reprlib resource rlcompleter \
+    runpy sched secrets select selectors shelve shlex shutil signal site smtpd smtplib sndhdr socket socketserver \
+    spwd sqlite3 sre_compile sre_constants sre_parse ssl stat statistics string stringprep struct subprocess sunau \
+    symtable sys sysconfig syslog tabnanny tarfile telnetlib tempfile termios textwrap this threading time timeit \
+    tkinter token tokenize tomllib trace traceback tracemalloc tty turtle turtledemo types typing unicodedata \
+    unittest urllib uu uuid venv warnings wave weakref webbrowser winreg winsound wsgiref xdrlib xml xmlrpc zipapp \
+    zipfile zipimport zlib zoneinfo";
+const NODE_BUILT_IN: &str = "\
+    assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http http2 https module net \
+    os path perf_hooks process querystring readline stream string_decoder timers tls tty url util v8 vm worker_threads \
+    zlib";
+/// Well-known modules whose package has another name.
+const PYTHON_PACKAGES: [(&str, &str); 14] = [
+    ("Bio", "biopython"),
+    ("Crypto", "pycryptodome"),
+    ("PIL", "pillow"),
+    ("bs4", "beautifulsoup4"),
+    ("cv2", "opencv-python"),
+    ("dateutil", "python-dateutil"),
+    ("docx", "python-docx"),
+    ("dotenv", "python-dotenv"),
+    ("fitz", "pymupdf"),
+    ("jwt", "pyjwt"),
+    ("pptx", "python-pptx"),
+    ("skimage", "scikit-image"),
+    ("sklearn", "scikit-learn"),
+    ("yaml", "pyyaml"),
+];
+const MAX_NAME_BYTES: usize = 100;
+const MAX_MANIFEST_BYTES: usize = 1 << 20;
+
+/// The package that a requirement such as `Pillow>=10` or `@scope/tool@2` names.
+pub fn package_name(ecosystem: Ecosystem, requirement: &str) -> Option<String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let requirement = requirement.trim();
+    let scope = match requirement.split_once('/') {
+        Some((scope, _))
+            if ecosystem == Ecosystem::Node
+                && scope.strip_prefix('@').is_some_and(|scope| scope.chars().all(is_plain)) =>
+        {
+            scope.len() + 1
+        }
+        _ => 0,
+    };
+    let name = prefix(&requirement[scope..], is_plain).trim_end_matches('.');
+    let (whole, rest) = requirement.split_at(scope + name.len());
+    let is_location = rest.starts_with([':', '+']) || rest.starts_with('/') && ecosystem == Ecosystem::Python;
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && whole.len() <= MAX_NAME_BYTES;
+    (is_name && !is_location).then(|| match ecosystem {
+        Ecosystem::Python => whole.to_ascii_lowercase().replace('_', "-"),
+        Ecosystem::Node => whole.to_owned(),
+    })
+}
+
+/// The requirements among an install command's arguments.
+pub fn arguments(rest: &str) -> impl Iterator<Item = &str> {
+    const TAKE_A_VALUE: [&str; 8] = ["-r", "-e", "-c", "-i", "-f", "--index-url", "--extra-index-url", "--prefix"];
+    let command = prefix(rest, |c| c.is_ascii() && !"`#&|;()\\,".contains(c));
+    let (mut previous, mut closed) = ("", false);
+    command.split_whitespace().filter_map(move |word| {
+        // The command may stand in a sentence, or in a string.
+        closed |= ["and", "or", "to", "if", "for", "in", "then"].contains(&word);
+        let is_wanted = !closed && !TAKE_A_VALUE.contains(&previous) && !word.starts_with("2>");
+        closed |= word.ends_with('.') || word.contains(['"', '\'']) && !word.starts_with(['"', '\'']);
+        previous = word;
+        is_wanted.then(|| word.trim_start_matches(['"', '\'']))
+    })
+}
+
+/// The packages behind a script's imports, leaving out the standard library and the skill's `own` modules.
+pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item = &'a str> {
+    static BUILT_IN: LazyLock<HashSet<&str>> = LazyLock::new(|| PYTHON_BUILT_IN.split(' ').collect());
+    let imported = around(text, "import ").flat_map(|(before, after)| {
+        let list = match before.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => prefix(after, |c| !"#;".contains(c)),
+            ["from", module] => module,
+            _ => "",
+        };
+        list.split(',').filter(|item| matches!(item.split_whitespace().nth(1), None | Some("as")))
+    });
+    let modules = imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
+    let foreign = modules.filter(|module| !BUILT_IN.contains(module) && !own.contains(module));
+    foreign.map(|module| PYTHON_PACKAGES.iter().find(|known| known.0 == module).map_or(module, |known| known.1))
+}
+
+pub fn of_javascript(text: &str) -> impl Iterator<Item = &str> {
+    let is_statement =
+        |before: &str| ["import", "export", "}"].iter().any(|start| before.trim_start().starts_with(start));
+    let imported = around(text, " from ").filter(move |(before, _)| is_statement(before));
+    let quoted = imported.chain(around(text, "require(")).filter_map(|(_, rest)| rest.strip_prefix(['"', '\'']));
+    quoted.filter(|name| !NODE_BUILT_IN.split(' ').any(|known| known == prefix(name, |c| !"/\"'".contains(c))))
+}
+
+/// The `dependencies` of a `package.json`.
+pub fn declared_by_node(text: &str) -> Vec<String> {
+    let manifest = Some(text).filter(|text| text.len() <= MAX_MANIFEST_BYTES).and_then(|text| text.parse().ok());
+    let manifest: serde_json::Value = manifest.unwrap_or_default();
+    manifest["dependencies"].as_object().into_iter().flat_map(|declared| declared.keys().cloned()).collect()
+}

@@ -1,0 +1,167 @@
+//! The hosts, variables and packages that a skill seems to need.
+
+use std::collections::{BTreeSet, HashSet};
+
+use memchr::memmem;
+use skillhost_shared::protocol::unpack::{Ecosystem, NeededPackage, Needs, SpooledFile};
+use skillhost_shared::{EntryPath, HostName};
+
+use super::{Role, imports};
+
+/// The most items in each list.
+const MAX_ITEMS: usize = 100;
+/// No more than this is read on either side of a marker, which keeps the time linear.
+const REACH: usize = 200;
+
+const READS_VARIABLE: [&str; 7] =
+    ["environ[", "environ.get(", "getenv(", "process.env.", "process.env[", "Deno.env.get(", "Bun.env."];
+const SECRET_ENDINGS: [&str; 5] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_APIKEY"];
+/// What every environment or shell has.
+const USUAL_VARIABLES: &str = "HOME PATH PWD OLDPWD USER USERPROFILE SHELL TMPDIR TEMP TMP LANG TERM IFS RANDOM \
+                               SECONDS LINENO OSTYPE UID EUID PPID OPTARG OPTIND REPLY PIPESTATUS FUNCNAME";
+/// Names in examples and XML namespaces, which nothing connects to.
+const NOT_SERVERS: [&str; 9] = [
+    "example.com",
+    "example.org",
+    "example.net",
+    "example",
+    "w3.org",
+    "openxmlformats.org",
+    "schemas.microsoft.com",
+    "purl.org",
+    "local",
+];
+const INSTALLERS: [(&str, Ecosystem); 8] = [
+    ("pip install ", Ecosystem::Python),
+    ("pip3 install ", Ecosystem::Python),
+    ("uv add ", Ecosystem::Python),
+    ("npm install ", Ecosystem::Node),
+    ("npm i ", Ecosystem::Node),
+    ("npm add ", Ecosystem::Node),
+    ("yarn add ", Ecosystem::Node),
+    ("bun add ", Ecosystem::Node),
+];
+
+pub struct NeedsFinder<'a> {
+    /// The names of the skill's own files and folders, which an import may mean.
+    own_modules: HashSet<&'a str>,
+    hosts: BTreeSet<HostName>,
+    variables: BTreeSet<String>,
+    packages: BTreeSet<NeededPackage>,
+}
+
+impl<'a> NeedsFinder<'a> {
+    pub fn new(files: &'a [SpooledFile]) -> Self {
+        let modules = files.iter().filter_map(|file| file.path.as_str().strip_suffix(".py"));
+        let own_modules = modules.flat_map(|path| path.split('/')).collect();
+        Self { own_modules, hosts: BTreeSet::new(), variables: BTreeSet::new(), packages: BTreeSet::new() }
+    }
+
+    pub fn look(&mut self, path: &EntryPath, role: Role, text: &str) {
+        if role != Role::Data {
+            self.find_hosts(role, text);
+            self.find_variables(role, text);
+            for (marker, ecosystem) in INSTALLERS {
+                self.add_packages(ecosystem, around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)));
+            }
+        }
+        match (role, path.file_name()) {
+            (_, "requirements.txt") => self.add_packages(Ecosystem::Python, text.lines()),
+            (_, "package.json") => self.add_packages(Ecosystem::Node, imports::declared_by_node(text)),
+            (Role::JavaScript, _) => self.add_packages(Ecosystem::Node, imports::of_javascript(text)),
+            (Role::Python, _) => {
+                let packages: Vec<_> = imports::of_python(text, &self.own_modules).collect();
+                self.add_packages(Ecosystem::Python, packages);
+            }
+            _ => {}
+        }
+    }
+
+    /// In a document most URLs are reading matter, so only those of requests and APIs count.
+    fn find_hosts(&mut self, role: Role, text: &str) {
+        for (before, rest) in around(text, "://") {
+            let name = prefix(rest, |c| c.is_ascii_alphanumeric() || ".-".contains(c)).trim_end_matches('.');
+            let is_request =
+                || ["curl ", "wget ", "requests.", "fetch(", "GET ", "POST "].iter().any(|word| before.contains(word));
+            let is_comment = ["#", "//", "*"].iter().any(|mark| before.trim_start().starts_with(mark));
+            let is_used = if role.is_script() { !is_comment } else { name.starts_with("api.") || is_request() };
+            let is_within =
+                |domain: &&str| name.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
+            let is_web = ["http", "https", "wss"].iter().any(|scheme| before.ends_with(scheme));
+            if is_web && is_used && name.contains('.') && !NOT_SERVERS.iter().any(is_within) {
+                add(&mut self.hosts, name.parse().ok());
+            }
+        }
+    }
+
+    fn find_variables(&mut self, role: Role, text: &str) {
+        let named = READS_VARIABLE.iter().flat_map(|marker| {
+            let name =
+                move |rest| if marker.ends_with('.') { Some(rest) } else { str::strip_prefix(rest, ['"', '\'']) };
+            around(text, marker).filter_map(move |(_, rest)| variable(name(rest)?))
+        });
+        add(&mut self.variables, named.map(str::to_owned));
+
+        let expanded = around(text, "$").filter_map(|(_, rest)| variable(rest.strip_prefix('{').unwrap_or(rest)));
+        if role == Role::Shell {
+            let lines = text.lines().map(|line| line.split_once('=').unwrap_or((line, "")));
+            let assigned: HashSet<_> = lines.flat_map(|(left, right)| assigned_names(left, right)).collect();
+            add(&mut self.variables, expanded.filter(|name| !assigned.contains(name)).map(str::to_owned));
+        } else if role == Role::Prose {
+            let exported = around(text, "export ").filter_map(|(_, rest)| variable(rest));
+            let is_secret = |name: &&str| SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            add(&mut self.variables, expanded.chain(exported).filter(is_secret).map(str::to_owned));
+        }
+    }
+
+    fn add_packages(&mut self, ecosystem: Ecosystem, requirements: impl IntoIterator<Item = impl AsRef<str>>) {
+        let names = requirements.into_iter().filter_map(|written| imports::package_name(ecosystem, written.as_ref()));
+        add(&mut self.packages, names.map(|name| NeededPackage { ecosystem, name }));
+    }
+
+    pub fn finish(self) -> Needs {
+        Needs {
+            hosts: self.hosts.into_iter().collect(),
+            variables: self.variables.into_iter().collect(),
+            packages: self.packages.into_iter().collect(),
+        }
+    }
+}
+
+fn add<T: Ord>(set: &mut BTreeSet<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if set.len() == MAX_ITEMS {
+            return;
+        }
+        set.insert(item);
+    }
+}
+
+/// For each `marker`, a little of its line before and after it.
+pub fn around<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    memmem::find_iter(text.as_bytes(), marker).map(move |start| {
+        let end = start + marker.len();
+        let before = &text[text.ceil_char_boundary(start.saturating_sub(REACH))..start];
+        let after = &text[end..text.floor_char_boundary(end + REACH)];
+        (before.rsplit_once('\n').map_or(before, |line| line.1), after.split_once('\n').map_or(after, |line| line.0))
+    })
+}
+
+pub fn prefix(text: &str, keep: impl Fn(char) -> bool) -> &str {
+    &text[..text.find(|c| !keep(c)).unwrap_or(text.len())]
+}
+
+/// The name in capitals that starts `text`, unless every environment has it.
+fn variable(text: &str) -> Option<&str> {
+    let name = prefix(text, |c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = name.len() > 2 && name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
+    (is_name && !name.starts_with("BASH") && !USUAL_VARIABLES.split(' ').any(|usual| usual == name)).then_some(name)
+}
+
+/// What a line of a shell script sets. `NAME=${NAME:-default}` still reads it from outside.
+fn assigned_names<'a>(left: &'a str, right: &'a str) -> impl Iterator<Item = &'a str> {
+    let words = || left.split([' ', '\t', ';']);
+    let loops = words().any(|word| matches!(word, "for" | "read"));
+    let set = words().next_back().filter(|name| !right.is_empty() && !right.contains(name));
+    words().filter(move |word| loops && !word.contains('$')).chain(set)
+}
