@@ -1,6 +1,50 @@
 //! The skillhost process that builds sandboxes, and starts and reaps scripts.
+//!
+//! Each sandbox is three single-threaded processes:
+//!
+//! ```text
+//! broker          talks to the host, and outlives the run
+//! '- keeper       builds the sandbox, watches the limits, ends and reaps every descendant
+//!    '- starter   confines itself, checks that, waits, then becomes the script
+//! ```
+
+mod broker;
+mod disk;
+mod family;
+mod keeper;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+mod root;
+mod starter;
+#[allow(unsafe_code)]
+mod sys;
+
+#[cfg(target_os = "linux")]
+use linux as platform;
+#[cfg(target_os = "macos")]
+use macos as platform;
+use skillhost_shared::protocol::exec::{Exec, ExecCode};
+use skillhost_shared::{Error, Result, worker};
 
 /// The entry point.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+    worker::main::<Exec, ()>(|| Ok((platform::confine_broker()?, ())), |host, ()| broker::serve(&host))
+}
+
+/// Names the step of building a sandbox that failed.
+trait Building<T> {
+    /// Fails with "cannot `action`: cause".
+    fn step(self, action: &str) -> Result<T>;
+}
+
+impl<T, E: std::fmt::Display> Building<T> for Result<T, E> {
+    fn step(self, action: &str) -> Result<T> {
+        self.map_err(|cause| unavailable(format!("cannot {action}: {cause}")))
+    }
+}
+
+fn unavailable(reason: impl AsRef<str>) -> Error {
+    Error::new(ExecCode::SandboxUnavailable, reason, "Run `skillhost doctor` to see what this machine needs.")
 }

@@ -1,1 +1,43 @@
-//! Running one script through the exec broker.
+//! Running a skill's script through an exec broker. Every function blocks.
+//!
+//! Before the card: [`Engine::script`], [`Input::open`], [`ExecSettings::grant_secret`] and [`Engine::prepare`].
+//! After the approval: [`run`], which checks all of it again.
+
+mod advice;
+mod capture;
+mod collect;
+mod engine;
+mod export;
+mod fill;
+mod gaps;
+mod input;
+mod interpreter;
+mod launch;
+mod named;
+mod network;
+mod outcome;
+mod readable;
+mod redact;
+mod run;
+mod script;
+mod secrets;
+mod session;
+mod settings;
+mod writer;
+
+pub use advice::Advice;
+pub use capture::{STDERR_LOG, STDOUT_LOG};
+pub use collect::KEPT_FILES;
+pub use engine::{Engine, Prepared};
+pub use export::{ExportTarget, Exported};
+pub use input::{Input, InputIdentity};
+pub use interpreter::{FileIdentity, Interpreter, Runtime};
+pub use named::Asker;
+pub use network::HostGrant;
+pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
+pub use redact::Redactor;
+pub use run::{Finished, Job, run};
+pub use script::{Script, Skill};
+pub use secrets::SecretVariable;
+pub use settings::{ExecSettings, RunLimits, SandboxChoice};
+pub use skillhost_shared::protocol::exec::{ExecCode, Resource, Tier};

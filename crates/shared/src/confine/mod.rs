@@ -14,8 +14,11 @@ use crate::{Error, Result};
 
 #[cfg(target_os = "linux")]
 pub mod linux;
+#[cfg(target_os = "macos")]
+pub mod macos;
 #[allow(unsafe_code)]
 mod sys;
+pub mod walk;
 
 pub use sys::close_inherited;
 

@@ -1,7 +1,7 @@
 //! System calls that have no safe wrapper.
 
 /// Closes every descriptor above the standard three. It must be the first thing that a process
-/// does, before any value owns one.
+/// does, before any value that it will use or drop owns one.
 pub fn close_inherited() {
     #[cfg(target_os = "linux")]
     // SAFETY: no value owns a descriptor above 2 yet, and the call takes no pointer.
@@ -25,4 +25,23 @@ pub fn drop_capabilities() -> std::io::Result<()> {
     // SAFETY: both arrays have the layout that version 3 of capset(2) reads, and outlive the call.
     let status = unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) };
     Ok(nix::errno::Errno::result(status).map(drop)?)
+}
+
+/// Puts this process, and all that it starts, under a Seatbelt profile.
+#[cfg(target_os = "macos")]
+pub fn enter_seatbelt(profile: &std::ffi::CStr) -> Result<(), String> {
+    use std::ffi::{CStr, c_char, c_int};
+    unsafe extern "C" {
+        fn sandbox_init(profile: *const c_char, flags: u64, error: *mut *mut c_char) -> c_int;
+    }
+    let mut error = std::ptr::null_mut();
+    // SAFETY: with no flags the first argument is a profile's text, and `error` is a place for one pointer.
+    if unsafe { sandbox_init(profile.as_ptr(), 0, &raw mut error) } == 0 {
+        return Ok(());
+    }
+    if error.is_null() {
+        return Err("the profile was refused".to_owned());
+    }
+    // SAFETY: after a failure it points to a terminated string, which is never freed here.
+    Err(unsafe { CStr::from_ptr(error) }.to_string_lossy().into_owned())
 }

@@ -1,0 +1,84 @@
+//! A waiting system call's arguments, and the answers to it.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::{ffi::OsStrExt, fs::FileExt};
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::unistd::Pid;
+
+/// What becomes of a call that does not fail.
+pub enum Answer {
+    /// The kernel carries it out.
+    Proceed,
+    /// It returns this.
+    Return(i32),
+    /// It returns a copy of this descriptor.
+    Lend { descriptor: OwnedFd, close_on_exec: bool },
+}
+
+pub struct Call {
+    pub thread: Pid,
+    arguments: [u64; 6],
+}
+
+impl Call {
+    pub fn new(received: &libc::seccomp_notif) -> Self {
+        Self { thread: Pid::from_raw(received.pid as i32), arguments: received.data.args }
+    }
+
+    pub fn int(&self, index: usize) -> i32 {
+        self.arguments[index] as i32
+    }
+
+    pub fn process(&self, index: usize) -> Pid {
+        Pid::from_raw(self.int(index))
+    }
+
+    pub fn is_null(&self, index: usize) -> bool {
+        self.arguments[index] == 0
+    }
+
+    /// The bytes that an argument points to.
+    pub fn bytes<const N: usize>(&self, index: usize) -> nix::Result<[u8; N]> {
+        let mut bytes = [0; N];
+        if self.read(index, &mut bytes)? == N { Ok(bytes) } else { Err(Errno::EFAULT) }
+    }
+
+    /// The path that an argument points to, as it is written.
+    pub fn path(&self, index: usize) -> nix::Result<PathBuf> {
+        let mut bytes = [0; libc::PATH_MAX as usize];
+        let filled = self.read(index, &mut bytes)?;
+        let end = bytes[..filled].iter().position(|byte| *byte == 0).ok_or(Errno::ENAMETOOLONG)?;
+        Ok(OsStr::from_bytes(&bytes[..end]).into())
+    }
+
+    /// A path by which the keeper reaches what the caller means by a path relative to `folder`.
+    pub fn path_from(&self, folder: i32, index: usize) -> nix::Result<PathBuf> {
+        let path = self.path(index)?;
+        if path.as_os_str().is_empty() {
+            return Err(Errno::ENOENT);
+        }
+        Ok(match path.strip_prefix("/proc/self") {
+            Ok(own) => self.in_proc().join(own),
+            Err(_) if folder == libc::AT_FDCWD => self.in_proc().join("cwd").join(path),
+            Err(_) => self.in_proc().join(format!("fd/{folder}")).join(path),
+        })
+    }
+
+    /// A path by which the keeper reaches a descriptor among the arguments.
+    pub fn descriptor(&self, index: usize) -> PathBuf {
+        self.in_proc().join(format!("fd/{}", self.int(index)))
+    }
+
+    fn in_proc(&self) -> PathBuf {
+        format!("/proc/{}", self.thread).into()
+    }
+
+    fn read(&self, index: usize, into: &mut [u8]) -> nix::Result<usize> {
+        let memory = File::open(self.in_proc().join("mem")).or(Err(Errno::EPERM))?;
+        memory.read_at(into, self.arguments[index]).or(Err(Errno::EFAULT))
+    }
+}

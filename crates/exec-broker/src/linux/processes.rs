@@ -1,0 +1,82 @@
+//! What /proc tells about a run's processes.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use nix::unistd::Pid;
+
+use crate::disk::BLOCK_BYTES;
+
+/// A process, with the /proc folder of each of its threads.
+pub struct Process {
+    pub id: Pid,
+    pub threads: Vec<PathBuf>,
+}
+
+impl Process {
+    fn find(id: Pid) -> Self {
+        let threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+        Self { id, threads: threads.map(|thread| thread.path()).collect() }
+    }
+
+    fn children(&self) -> Vec<Pid> {
+        let lists = self.threads.iter().filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
+        lists
+            .flat_map(|list| list.split_whitespace().flat_map(str::parse).map(Pid::from_raw).collect::<Vec<_>>())
+            .collect()
+    }
+
+    /// Its memory that no file backs, counting in full the pages that it shares.
+    pub fn resident_bytes(&self) -> u64 {
+        self.sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
+    }
+
+    /// The same with shared pages divided among their users, which takes much longer to find.
+    pub fn proportional_bytes(&self) -> u64 {
+        self.sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]).unwrap_or_else(|| self.resident_bytes())
+    }
+
+    /// A first thread that has exited shows nothing, so any thread will do.
+    fn sum(&self, file: &str, fields: [&str; 3]) -> Option<u64> {
+        self.threads.iter().find_map(|thread| {
+            // A process's name is in there, and need not be UTF-8.
+            let text = fs::read(thread.join(file)).ok()?;
+            let text = String::from_utf8_lossy(&text);
+            let kibibytes = |field| {
+                text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok())
+            };
+            fields.into_iter().map(|field| Some(kibibytes(field)? << 10)).sum()
+        })
+    }
+}
+
+/// The descendants of `ancestor`. It stops looking once it knows of more than `enough`.
+pub fn descendants(ancestor: Pid, enough: usize) -> Vec<Process> {
+    let (mut found, mut waiting) = (Vec::new(), Process::find(ancestor).children());
+    while found.len() + waiting.len() <= enough
+        && let Some(id) = waiting.pop()
+    {
+        let process = Process::find(id);
+        waiting.extend(process.children());
+        found.push(process);
+    }
+    found.extend(waiting.into_iter().map(|id| Process { id, threads: Vec::new() }));
+    found
+}
+
+/// The size of the files that `processes` hold open though they have no name any more.
+pub fn unnamed_file_bytes(processes: &[Process]) -> u64 {
+    let tables = processes.iter().filter_map(|process| fs::read_dir(process.threads.last()?.join("fd")).ok());
+    let open = tables.flatten().flatten().filter_map(|descriptor| fs::metadata(descriptor.path()).ok());
+    let unnamed = open.filter(|file| file.is_file() && file.nlink() == 0);
+    unnamed.map(|file| (file.ino(), file.blocks() * BLOCK_BYTES)).collect::<HashMap<_, _>>().values().sum()
+}
+
+/// How many threads the whole machine has.
+pub fn threads_on_machine() -> io::Result<u64> {
+    let load = fs::read_to_string("/proc/loadavg")?;
+    let total = load.split_once('/').and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+    total.ok_or_else(|| io::ErrorKind::InvalidData.into())
+}

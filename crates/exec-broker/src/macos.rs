@@ -1,0 +1,118 @@
+//! The `seatbelt` tier, and unsandboxed runs, on macOS.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::poll::PollFlags;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use skillhost_shared::Result;
+use skillhost_shared::confine::{Confinement, macos::Profile};
+use skillhost_shared::protocol::exec::{Blueprint, Resource, Tier, layout};
+
+use crate::disk::DiskGauge;
+use crate::root::Root;
+use crate::starter::Confined;
+use crate::{Building, sys, unavailable};
+
+/// What any interpreter needs, beside its files.
+const BASE_RULES: &str = r#"
+(allow process-fork)
+(allow signal process-info* (target same-sandbox))
+(allow file-read-metadata)
+(allow file-read-data (literal "/"))
+(allow file-read* (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow sysctl-read (sysctl-name-prefix "kern.os") (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name "kern.argmax" "kern.hostname" "kern.maxfilesperproc" "kern.usrstack64" "kern.version" "vm.loadavg"))
+(allow ipc-posix-sem (ipc-posix-name-prefix "/mp-"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+"#;
+
+/// dyld must list `/`, so the check from the inside tries this folder instead.
+pub const FORBIDDEN_FOLDER: &str = "/Users";
+
+/// macOS has nothing that the broker could give up without its children losing it too.
+pub fn confine_broker() -> Result<Confinement> {
+    Ok(Confinement::default())
+}
+
+/// Starts a keeper for `tier`.
+pub fn spawn_keeper(tier: Tier, life: impl FnOnce(UnixStream, Site) -> io::Result<()>) -> Result<(Pid, UnixStream)> {
+    if matches!(tier, Tier::Namespaces | Tier::Landlock) {
+        return Err(unavailable("it exists only on Linux"));
+    }
+    sys::spawn(sys::fork, |socket| life(socket, Site)).step("start a process")
+}
+
+/// Where a keeper builds its sandbox.
+pub struct Site;
+
+impl Site {
+    pub fn build(self, blueprint: &Blueprint) -> Result<Root> {
+        Root::on_disk(&blueprint.scratch)
+    }
+}
+
+/// Confines the starter.
+pub fn confine_script(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAddr>) -> Result<Confined> {
+    const READ: &str = "file-read* file-map-executable process-exec";
+    let mut profile = Profile::default();
+    profile.add(BASE_RULES);
+    for path in blueprint.readable.iter().map(AsRef::as_ref).chain([root]) {
+        profile.allow_beneath(READ, path);
+    }
+    for name in [layout::SKILL, layout::HOME, layout::TMP] {
+        profile.allow_beneath("file-write*", &root.join(name));
+    }
+    if let Some(proxy) = proxy {
+        profile.add(&format!("(allow network-outbound (remote tcp \"localhost:{}\"))", proxy.port()));
+    }
+    profile.enter().step("apply the Seatbelt profile")?;
+    Ok(Confined::default())
+}
+
+pub fn reaches_network(_: Tier) -> bool {
+    UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).is_ok()
+}
+
+/// The kernel's limit counts all of the user's processes, so there is none that fits a run.
+pub fn limit_processes(_: &Blueprint) -> Result<()> {
+    Ok(())
+}
+
+pub fn signal_family(leader: Pid, signal: Signal) {
+    let _ = killpg(leader, signal);
+}
+
+/// Whether the group has members that are not the keeper's children: orphans go to launchd.
+pub fn has_strays(leader: Pid) -> bool {
+    killpg(leader, None) != Err(Errno::ESRCH)
+}
+
+/// What the keeper looks after during a run: here, only the disk.
+pub struct Watch(Option<DiskGauge>);
+
+impl Watch {
+    pub fn new(blueprint: &Blueprint, _: &Root, _: Pid, _: Option<SocketAddr>, _: Option<OwnedFd>) -> Result<Self> {
+        Ok(Self((blueprint.tier == Tier::Seatbelt).then(|| DiskGauge::new(blueprint.allowance.disk_bytes))))
+    }
+
+    pub fn begin(&mut self) {
+        self.0.iter_mut().for_each(DiskGauge::begin);
+    }
+
+    pub fn requests(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    pub fn serve(&mut self, _: PollFlags) {}
+
+    pub fn exceeded(&mut self, root: &Root) -> Option<Resource> {
+        self.0.as_mut()?.is_over(root, || 0).then_some(Resource::Disk)
+    }
+}

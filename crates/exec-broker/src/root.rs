@@ -1,0 +1,97 @@
+//! A sandbox's private folder.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::sys::stat::Mode;
+use skillhost_shared::confine::walk::{Step, walk};
+use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::{IoContext, Result};
+
+const PREFIX: &str = "sandbox-";
+/// A younger folder may be one whose keeper has not locked it yet.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+/// The folder that holds all that a script can write.
+pub struct Root {
+    path: PathBuf,
+    folder: File,
+    on_disk: bool,
+}
+
+impl Root {
+    /// A file system that goes when its last descriptor does. The script sees it at `path`.
+    #[cfg(target_os = "linux")]
+    pub fn mounted(path: &Path, folder: File) -> Self {
+        Self { path: path.to_owned(), folder, on_disk: false }
+    }
+
+    /// A new folder in `scratch`, locked while it is in use and removed when this is dropped.
+    pub fn on_disk(scratch: &Path) -> Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(scratch).at("create", scratch)?;
+        let scratch = scratch.canonicalize().at("resolve", scratch)?;
+        let made =
+            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&scratch);
+        let path = made.at("create a folder in", &scratch)?.keep();
+        let root = Self { folder: File::open(&path).at("open", &path)?, path, on_disk: true };
+        root.folder.lock().at("lock", &root.path)?;
+        lay_out(&root.path)?;
+        Ok(root)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn folder(&self) -> BorrowedFd<'_> {
+        self.folder.as_fd()
+    }
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        if let Some(scratch) = self.path.parent().filter(|_| self.on_disk) {
+            remove(&self.path, &self.folder);
+            sweep(scratch);
+        }
+    }
+}
+
+/// Makes the folders of [`layout`] in `root`, and lists them.
+pub fn lay_out(root: &Path) -> Result<[PathBuf; 7]> {
+    let input = &format!("{}/{}", layout::WORK, layout::INPUT);
+    let names = [layout::SKILL, layout::WORK, input, layout::HOME, layout::TMP, layout::SHM, layout::LAUNCH];
+    let folders = names.map(|name| root.join(name));
+    for folder in &folders {
+        fs::create_dir(folder).at("create", folder)?;
+    }
+    Ok(folders)
+}
+
+fn remove(path: &Path, folder: &File) {
+    let _ = walk(folder, |entry| {
+        if entry.is_folder() {
+            entry.unlock(Mode::S_IRWXU);
+        }
+        Ok(Step::Enter)
+    });
+    let _ = fs::remove_dir_all(path);
+}
+
+/// Removes what keepers left when they were killed, or when the power failed.
+fn sweep(scratch: &Path) {
+    for entry in fs::read_dir(scratch).into_iter().flatten().flatten() {
+        let age =
+            entry.metadata().ok().filter(fs::Metadata::is_dir).and_then(|found| found.modified().ok()?.elapsed().ok());
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && age.is_some_and(|age| age > ABANDONED_AFTER)
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            remove(&entry.path(), &folder);
+        }
+    }
+}

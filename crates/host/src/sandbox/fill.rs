@@ -1,0 +1,99 @@
+//! Fills a sandbox's working directory with the verified skill and the inputs.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use nix::fcntl::renameat;
+use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmod, fchmodat, fstat};
+use skillhost_shared::confine::walk::{Step, open_folder, walk};
+use skillhost_shared::protocol::exec::{ExecCode, layout};
+use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillFile};
+
+use super::input::Input;
+use super::script::Skill;
+use super::writer::Writer;
+
+/// The folder in the working directory that scripts are told to write to.
+pub const OUTPUT: &str = "output";
+/// Copies are dated this far back, so that a write in the same tick of the clock still changes their time.
+const BACKDATE: Duration = Duration::from_secs(2);
+
+/// A working directory as it was before the run.
+pub struct Workspace<'a> {
+    pub folder: File,
+    /// Its path from the sandbox's root.
+    pub path: PathBuf,
+    pub originals: HashMap<&'a Path, (&'a SkillFile, Stamp)>,
+}
+
+/// Differs once a file has been written or replaced.
+#[derive(PartialEq, Eq)]
+pub struct Stamp(u64, [i64; 5]);
+
+impl From<&FileStat> for Stamp {
+    fn from(stat: &FileStat) -> Self {
+        Self(stat.st_ino, [stat.st_size, stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec])
+    }
+}
+
+/// Fills the sandbox whose root is `root`.
+pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Workspace<'a>> {
+    copy_in(root, skill, inputs).map_err(|error| {
+        if !error.is(CommonCode::DiskFull) {
+            return error;
+        }
+        error.with_hint(
+            "The skill and its inputs count towards a run's disk limit. Give less, or raise it under [limits].",
+        )
+    })
+}
+
+fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Workspace<'a>> {
+    // Scripts that package or check a skill expect its folder to have its name.
+    let path = Path::new(layout::SKILL).join(skill.name.as_str());
+    let opened = || {
+        renameat(root, layout::WORK, root, &path)?;
+        Writer::for_owner(open_folder(root, &path)?)
+    };
+    let mut work = opened().doing("open the working directory")?;
+    let (store, date) = (skill.open()?, SystemTime::now() - BACKDATE);
+    let mut originals = HashMap::with_capacity(skill.files.len());
+    for file in skill.files {
+        if [layout::INPUT, OUTPUT].contains(&file.path.as_str()) {
+            let message = format!("{} has a file named `{}`, where a run has a folder", skill.name, file.path);
+            return Err(Error::new(ExecCode::ScriptRefused, message, "Rename that file and install the skill again."));
+        }
+        let copy =
+            work.file(file.path.as_ref(), if file.executable { 0o755 } else { 0o644 }).at("create", &file.path)?;
+        skill.copy(&store, file, &copy)?;
+        let stat = copy.set_modified(date).and_then(|()| Ok(fstat(&copy)?)).at("date", &file.path)?;
+        originals.insert(file.path.as_ref(), (file, Stamp::from(&stat)));
+    }
+    work.folder(Path::new(OUTPUT)).at("create", OUTPUT)?;
+    for input in inputs {
+        let name = Path::new(layout::INPUT).join(&input.identity().name);
+        if originals.keys().any(|path: &&Path| path.starts_with(&name)) {
+            let message = format!("{} has its own {}", skill.name, name.display());
+            return Err(Error::new(ExecCode::InputRefused, message, "Give the input another name."));
+        }
+        input.copy(&mut work)?;
+    }
+    seal_inputs(work.top()).doing("make the inputs read-only")?;
+    Ok(Workspace { folder: work.top().try_clone().doing("open the working directory")?, path, originals })
+}
+
+/// Where no mount makes `input/` read-only, its modes do.
+fn seal_inputs(work: &File) -> io::Result<()> {
+    let inputs = open_folder(work, layout::INPUT)?;
+    let sealed = |stat: &FileStat| Mode::from_bits_truncate(stat.st_mode & 0o555);
+    walk(&inputs, |entry| {
+        if entry.stat.st_mode & 0o222 != 0 {
+            fchmodat(&inputs, entry.path, sealed(&entry.stat), FchmodatFlags::FollowSymlink)?;
+        }
+        Ok(Step::Enter)
+    })?;
+    Ok(fchmod(&inputs, Mode::from_bits_truncate(0o555))?)
+}

@@ -1,0 +1,88 @@
+//! The environment that a program gets in a sandbox, with the start-up files that it points to.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::symlinkat;
+use skillhost_shared::confine::walk::open_folder;
+use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::{IoContext, Result};
+
+use super::engine::Prepared;
+use super::writer::Writer;
+
+/// The folder of Python packages in a dependency environment.
+pub const PYTHON_PACKAGES: &str = "python";
+/// The same for Node.
+pub const NODE_PACKAGES: &str = "node_modules";
+
+const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+const LANGUAGE: &str = if cfg!(target_os = "linux") { "C.UTF-8" } else { "en_US.UTF-8" };
+
+/// Whether a variable of this name would change how a script is started.
+pub fn is_reserved(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    ["PATH", "HOME", "TMPDIR", "LANG", "ENV", "BASH_ENV", "NODE_OPTIONS", "NODE_PATH", "NODE_EXTRA_CA_CERTS"]
+        .contains(&&*name)
+        || ["LD_", "DYLD_", "SSL_CERT_"].iter().any(|start| name.starts_with(start))
+        || ["_PROXY", "_CA_BUNDLE"].iter().any(|end| name.ends_with(end))
+        || name.starts_with("PYTHON") && !name.contains('_')
+}
+
+/// A PATH on which a script finds the same interpreters as would run it.
+pub fn search_path(interpreters: &[PathBuf]) -> OsString {
+    let system = SYSTEM_PATH.map(Path::new);
+    let own = interpreters.iter().filter_map(|program| program.parent()).filter(|folder| !system.contains(folder));
+    std::env::join_paths(own.chain(system)).unwrap_or_else(|_| SYSTEM_PATH.join(":").into())
+}
+
+/// An environment under construction.
+pub struct Startup {
+    /// The sandbox's root, as the program sees it.
+    root: PathBuf,
+    files: Writer,
+    pub variables: Vec<(String, OsString)>,
+}
+
+impl Startup {
+    /// What every program gets.
+    pub fn new(prepared: &Prepared) -> Result<Self> {
+        let folder = open_folder(&prepared.sandbox.root, layout::LAUNCH).map_err(Into::into);
+        let files = folder.and_then(Writer::for_owner).doing("open the sandbox's start-up folder")?;
+        let root = &prepared.sandbox.built.root;
+        let mut startup = Self { root: root.clone(), files, variables: Vec::new() };
+        startup.set("PATH", &prepared.path);
+        startup.set("HOME", root.join(layout::HOME));
+        startup.set("TMPDIR", root.join(layout::TMP));
+        startup.set("LANG", LANGUAGE);
+        Ok(startup)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.push((name.to_owned(), value.into()));
+    }
+
+    /// Writes a start-up file, and gives the path at which the program finds it.
+    pub fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        self.files.file(Path::new(name), 0o444).and_then(|mut file| file.write_all(content)).at("write", name)?;
+        Ok(self.root.join(layout::LAUNCH).join(name))
+    }
+
+    /// Lets scripts import from the working directory, `work` in the sandbox, and from a dependency environment.
+    pub fn add_imports(&mut self, prepared: &Prepared, work: &Path, environment: Option<&Path>) -> Result<()> {
+        self.write("sitecustomize.py", include_bytes!("startup/sitecustomize.py"))?;
+        self.set("PYTHONPATH", self.root.join(layout::LAUNCH));
+        let mut folders = self.root.join(work).into_os_string();
+        if let Some(folder) = environment {
+            folders.extend(["\0".into(), folder.join(PYTHON_PACKAGES).into_os_string()]);
+        }
+        self.write("folders", folders.as_encoded_bytes())?;
+        if let Some(folder) = environment {
+            // Node looks in each folder above a module, for `import` as well as for `require`.
+            let link = Path::new(layout::SKILL).join(NODE_PACKAGES);
+            symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link).at("create", &link)?;
+        }
+        Ok(())
+    }
+}

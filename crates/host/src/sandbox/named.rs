@@ -1,0 +1,128 @@
+//! The rules for a path that a person or a model names as an input or as the target of an export.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag, openat};
+use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
+use skillhost_shared::confine::walk::kind;
+use skillhost_shared::protocol::exec::ExecCode;
+use skillhost_shared::{Error, IoContext, Result};
+
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+/// Who named a path or a secret.
+#[derive(Debug, Clone, Copy)]
+pub enum Asker<'a> {
+    /// A person, who may name anything.
+    Person,
+    /// A model, which may name nothing hidden, reached by a link, or in skillhost's own folders.
+    Model {
+        /// Those folders: the state, and the one that holds the config file.
+        own: &'a [PathBuf],
+    },
+}
+
+impl Asker<'_> {
+    /// The folders that are closed to it, known by identity so that no other spelling opens them.
+    pub(super) fn closed_folders(self) -> ClosedFolders {
+        let own = match self {
+            Self::Person => &[],
+            Self::Model { own } => own,
+        };
+        ClosedFolders(own.iter().flat_map(fs::metadata).map(|found| (found.dev(), found.ino())).collect())
+    }
+}
+
+#[derive(Debug)]
+pub struct ClosedFolders(Vec<(u64, u64)>);
+
+impl ClosedFolders {
+    pub fn has(&self, stat: &FileStat) -> bool {
+        self.0.contains(&place(stat))
+    }
+}
+
+/// A file's device and inode.
+pub fn place(stat: &FileStat) -> (u64, u64) {
+    #[cfg(target_os = "linux")]
+    return (stat.st_dev, stat.st_ino);
+    #[cfg(not(target_os = "linux"))]
+    return (stat.st_dev as u64, stat.st_ino);
+}
+
+pub fn is_hidden(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// A path, followed as far as it exists.
+pub struct Followed {
+    /// All of it, absolute and with no link in it.
+    pub path: PathBuf,
+    /// The last file or folder of it that exists.
+    pub reached: File,
+    /// The names after that.
+    pub missing: PathBuf,
+}
+
+/// Opens `named` one name at a time, so that what was judged is what is held. Refusals have `code`.
+pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed> {
+    let refuse = |why: &str, hint: &str| Error::new(code, format!("{} {why}", named.display()), hint);
+    let by_person = "Name another path. A person can use this one with the skillhost command.";
+    let mut path = std::path::absolute(named).at("resolve", named)?;
+    if matches!(asker, Asker::Person) {
+        path = resolve_existing_part(&path);
+    }
+    let names = path.components().skip(1).map(|part| match part {
+        Component::Normal(name) => Ok(name.to_owned()),
+        _ => Err(refuse("has `..` in it", "Give the full path without it.")),
+    });
+    let names = names.collect::<Result<Vec<OsString>>>()?;
+    if matches!(asker, Asker::Model { .. }) {
+        if names.iter().any(|name| is_hidden(name)) {
+            return Err(refuse("is hidden, or is in a hidden folder", by_person));
+        }
+        if KERNEL_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+            return Err(refuse("belongs to the system", by_person));
+        }
+    }
+
+    let closed = asker.closed_folders();
+    let (mut reached, mut depth) = (File::open("/").at("open", "/")?, 0);
+    for name in &names {
+        let found = match fstatat(&reached, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
+            Err(Errno::ENOENT) => break,
+            found => found.at("open", named)?,
+        };
+        match kind(&found) {
+            SFlag::S_IFLNK => return Err(refuse("is reached through a link", "Give the real path instead.")),
+            SFlag::S_IFDIR | SFlag::S_IFREG => {}
+            _ => {
+                return Err(refuse("is neither a regular file nor a folder", "Save the data to a file and name that."));
+            }
+        }
+        depth += 1;
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+        // A folder on the way need not be readable.
+        #[cfg(target_os = "linux")]
+        let flags = if depth < names.len() { flags | OFlag::O_PATH } else { flags };
+        reached = openat(&reached, name.as_os_str(), flags, Mode::empty()).at("open", named)?.into();
+        let opened = fstat(&reached).at("look at", named)?;
+        if place(&opened) != place(&found) {
+            return Err(refuse("changed while it was being opened", "Try again."));
+        }
+        if closed.has(&opened) {
+            return Err(refuse("is inside skillhost's own folders", by_person));
+        }
+    }
+    Ok(Followed { path: path.components().collect(), reached, missing: names[depth..].iter().collect() })
+}
+
+fn resolve_existing_part(path: &Path) -> PathBuf {
+    let resolved =
+        path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
+    resolved.unwrap_or_else(|| path.to_owned())
+}

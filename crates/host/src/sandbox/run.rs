@@ -1,0 +1,176 @@
+//! One run, from an empty sandbox to its outcome.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use skillhost_shared::protocol::exec::{Cause, Exec, ExecCode, Launch};
+use skillhost_shared::worker::{Worker, WorkerCode};
+use skillhost_shared::{Error, IoContext, Result};
+
+use super::capture::{Capture, STDOUT_LOG};
+use super::collect::Collector;
+use super::engine::Prepared;
+use super::input::Input;
+use super::launch::Startup;
+use super::network::HostGrant;
+use super::outcome::{Outcome, RefusedHost, Status};
+use super::redact::Redactor;
+use super::script::{Script, Skill};
+use super::secrets::SecretVariable;
+use super::{advice, fill, readable, session};
+
+/// What shells add to the number of a signal.
+const SIGNALLED: i32 = 128;
+
+/// An approved run.
+pub struct Job<'a> {
+    /// The skill.
+    pub skill: Skill<'a>,
+    /// Its script.
+    pub script: &'a Script,
+    /// The script's arguments.
+    pub arguments: &'a [String],
+    /// What appears under `input/`.
+    pub inputs: &'a [Input],
+    /// Its time limit.
+    pub timeout: Duration,
+    /// The hosts that it may reach, if any.
+    pub hosts: Option<HostGrant<'a>>,
+    /// The variables that it gets.
+    pub secrets: &'a [SecretVariable],
+    /// The folder of the skill's dependency environment, if it has one.
+    pub environment: Option<&'a Path>,
+    /// The known secrets. Those of this run are added to them.
+    pub redactor: &'a Redactor,
+    /// The run's folder, for its logs and kept files. It is made when there is something to put in it.
+    pub keep_in: &'a Path,
+}
+
+/// What is left when a sandbox has been used.
+pub struct Finished<T = Outcome> {
+    /// The result. A run is an error only if its script did not start, or the broker failed.
+    pub outcome: Result<T>,
+    /// The broker, if it can prepare another sandbox. A caller that has interrupted it must drop it all the same.
+    pub broker: Option<Worker<Exec>>,
+}
+
+impl<T> Finished<T> {
+    pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
+        let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
+        let is_spent = was_called_off || outcome.as_ref().is_err_and(is_spent);
+        Self { outcome, broker: (!is_spent).then_some(prepared.broker) }
+    }
+}
+
+/// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
+pub fn run(mut prepared: Prepared, job: &Job<'_>) -> Finished {
+    let outcome = attempt(&mut prepared, job);
+    let was_called_off =
+        outcome.as_ref().is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
+    Finished::new(prepared, outcome, was_called_off)
+}
+
+fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
+    check(prepared, job)?;
+    let environment = job.environment.map(|folder| folder.canonicalize().at("open", folder)).transpose()?;
+    let mut blueprint = prepared.blueprint.clone();
+    blueprint.proxy = job.hosts.is_some();
+    blueprint.readable.extend(environment.clone());
+    if !readable::covers(&blueprint.readable, &job.script.interpreter.path) {
+        readable::add_installation(&mut blueprint.readable, &job.script.interpreter.path, prepared.engine.home());
+    }
+    prepared.refit(blueprint)?;
+
+    let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs)?;
+    let mut startup = Startup::new(prepared)?;
+    startup.add_imports(prepared, &workspace.path, environment.as_deref())?;
+    let mut redactor = job.redactor.clone();
+    for secret in job.secrets {
+        startup.set(secret.name(), &secret.value);
+        redactor.add(&secret.value);
+    }
+    if let Some(grant) = &job.hosts {
+        grant.open(prepared, &mut startup)?;
+    }
+    let launch = Launch {
+        program: job.script.interpreter.path.clone(),
+        arguments: arguments(job),
+        environment: startup.variables,
+        directory: prepared.sandbox.built.root.join(&workspace.path),
+        timeout: job.timeout,
+    };
+    job.script.interpreter.recheck()?;
+
+    let limits = prepared.engine.limits();
+    let (mut capture, started) = (Capture::new(&redactor, limits, Some(job.keep_in)), Instant::now());
+    let ending = session::execute(prepared, launch, &mut capture)?;
+    let (duration, printed) = (started.elapsed(), capture.finish());
+    // A proxy that died took its record along, which is no reason to lose the script's work.
+    let traffic = job.hosts.map(|grant| grant.close());
+    let mut collector = Collector::new(limits, &redactor, job.keep_in);
+    collector.collect(&workspace);
+    if let Some(cause) = printed.log_failure {
+        collector.pass_over(Path::new(STDOUT_LOG), &format!("the logs could not be written: {cause}"));
+    }
+
+    let (status, exit_code) = match ending.cause {
+        Cause::Exited(code) => (Status::Exited, Some(code)),
+        Cause::Signalled(signal) => (Status::Exited, Some(SIGNALLED + signal)),
+        Cause::TimedOut => (Status::TimedOut, None),
+        Cause::CalledOff => (Status::Cancelled, None),
+        Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Status::Failed, None),
+    };
+    let mut outcome = Outcome {
+        status: if ending.cleanup_confirmed { status } else { Status::Failed },
+        exit_code,
+        stdout: printed.stdout,
+        stderr: printed.stderr,
+        truncated: printed.truncated,
+        cleanup_unconfirmed: !ending.cleanup_confirmed,
+        sandbox: prepared.tier(),
+        duration_ms: duration.as_millis() as u64,
+        outputs: collector.kept,
+        not_kept: collector.not_kept,
+        not_kept_count: collector.not_kept_count,
+        hosts_reached: Vec::new(),
+        hosts_refused: Vec::new(),
+        advice: Vec::new(),
+    };
+    let refused = |target: &str, reason: &Error| RefusedHost {
+        target: redactor.text(target).into_owned(),
+        reason: redactor.text(reason.message()).into_owned(),
+    };
+    match traffic {
+        Some(Ok(report)) => {
+            outcome.hosts_reached = report.reached;
+            outcome.hosts_refused = report.refused.iter().map(|one| refused(&one.target, &one.reason)).collect();
+        }
+        Some(Err(error)) => outcome.hosts_refused.push(refused("*", &error)),
+        None => {}
+    }
+    outcome.advice = advice::explain(&outcome, &ending.cause, job, prepared);
+    Ok(outcome)
+}
+
+fn check(prepared: &Prepared, job: &Job<'_>) -> Result<()> {
+    let script = job.script;
+    prepared.engine.check_place(&script.path, prepared.tier())?;
+    if !job.skill.files.iter().any(|file| file.path == script.path && file.sha256 == script.sha256) {
+        let message = format!("`{}` is not the script that was approved", script.path);
+        return Err(Error::new(ExecCode::SkillChanged, message, "Ask again, to approve it as it is now."));
+    }
+    if job.arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::invalid("an argument has a NUL character in it", "Pass binary data as an input file."));
+    }
+    if job.hosts.is_some() { prepared.check_host_grant() } else { Ok(()) }
+}
+
+fn arguments(job: &Job<'_>) -> Vec<OsString> {
+    // A script named like an option must not be taken for one.
+    let path = job.script.path.as_str();
+    let script =
+        if path.starts_with(['-', '+']) || !path.contains('/') { format!("./{path}") } else { path.to_owned() };
+    let options = job.script.options.iter().map(Into::into);
+    options.chain([script.into()]).chain(job.arguments.iter().map(Into::into)).collect()
+}

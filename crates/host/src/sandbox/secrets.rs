@@ -1,0 +1,77 @@
+//! Variables of the host's environment that a run may be granted.
+
+use std::{env, fmt};
+
+use skillhost_shared::protocol::exec::ExecCode;
+use skillhost_shared::{Error, Result};
+
+use super::launch::is_reserved;
+use super::named::Asker;
+use super::redact::Redactor;
+use super::settings::ExecSettings;
+
+/// A variable for a script, whose value is never shown.
+#[derive(Clone)]
+pub struct SecretVariable {
+    name: String,
+    pub(super) value: String,
+}
+
+impl fmt::Debug for SecretVariable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+fn refused(message: String, hint: &str) -> Error {
+    Error::new(ExecCode::GrantRefused, message, hint)
+}
+
+/// Whether `name` has the form of a variable's name.
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+impl SecretVariable {
+    /// Checks that a script can be given a variable of this name.
+    pub fn new(name: &str, value: String) -> Result<Self> {
+        if !is_variable_name(name) {
+            // What was given may be NAME=value, so it is not repeated.
+            return Err(refused("a secret is named by its variable alone".into(), "Give a name such as API_KEY."));
+        }
+        if is_reserved(name) {
+            return Err(refused(
+                format!("{name} controls how a script is started"),
+                "Put the secret in another variable.",
+            ));
+        }
+        Ok(Self { name: name.to_owned(), value })
+    }
+
+    /// The variable's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl ExecSettings {
+    /// The variable `name` of this process, if `asker` may ask for it.
+    pub fn grant_secret(&self, name: &str, asker: Asker<'_>) -> Result<SecretVariable> {
+        let mut secret = SecretVariable::new(name, String::new())?;
+        if matches!(asker, Asker::Model { .. }) && !self.secrets.iter().any(|listed| listed == name) {
+            let hint = "Only the owner can add it to `secrets` under [exec] in the config file.";
+            return Err(refused(format!("{name} is not among the secrets that may be asked for"), hint));
+        }
+        secret.value = env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
+            refused(format!("{name} is not set in skillhost's environment"), "Set it where skillhost is started.")
+        })?;
+        Ok(secret)
+    }
+
+    /// A redactor that knows the value of each variable in `secrets`.
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        self.secrets.iter().flat_map(env::var).for_each(|value| redactor.add(&value));
+        redactor
+    }
+}

@@ -1,0 +1,27 @@
+"""Puts a skill and its dependencies on the path, behind the standard library, which PYTHONPATH cannot do."""
+
+import os
+import site
+import sys
+
+here: str = os.path.dirname(__file__)
+with open(here + "/folders", "rb", 0) as listing:
+    skill, *packages = os.fsdecode(listing.read()).split("\0")
+sys.path.remove(here)
+first: int = ([entry.endswith("-packages") for entry in sys.path] + [True]).index(True)
+sys.path[first:first] = [skill, *packages]
+for folder in packages:
+    site.addsitedir(folder)
+
+# From 3.14 multiprocessing starts a server on a Unix socket, which not every tier allows.
+if sys.hexversion >= 0x030E0000 and not here.startswith("/sandbox/"):
+    contexts = vars(__import__("multiprocessing").context)
+    contexts["_default_context"]._default_context = contexts["SpawnContext"]()
+
+# Homebrew's Python finds its packages through the module that this one stands in front of.
+if "brew" in sys.base_prefix or sys.base_prefix.startswith("/usr/local/opt/"):
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError:
+        sys.modules[__name__] = this

@@ -1,0 +1,124 @@
+//! Walks a folder that someone else controls, by descriptor, following no link.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::dir::Dir;
+use nix::errno::Errno;
+use nix::fcntl::{AtFlags, OFlag, openat};
+use nix::sys::stat::{FchmodatFlags, FileStat, Mode, SFlag, fchmodat, fstatat};
+
+/// Each level holds a descriptor and a stack frame.
+pub const MAX_DEPTH: usize = 64;
+
+/// One name in a folder.
+pub struct Entry<'a> {
+    folder: BorrowedFd<'a>,
+    /// Its name.
+    pub name: &'a OsStr,
+    /// Its path from where the walk began.
+    pub path: &'a Path,
+    /// What it is. For a link, the link itself.
+    pub stat: FileStat,
+}
+
+/// Where a walk goes after an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Into it, if it is a folder above [`MAX_DEPTH`].
+    Enter,
+    /// Past it.
+    Skip,
+    /// Nowhere.
+    Stop,
+}
+
+/// The type bits of `stat`.
+pub fn kind(stat: &FileStat) -> SFlag {
+    SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT
+}
+
+impl Entry<'_> {
+    /// Whether it is a folder.
+    pub fn is_folder(&self) -> bool {
+        kind(&self.stat) == SFlag::S_IFDIR
+    }
+
+    /// Whether it is a regular file.
+    pub fn is_file(&self) -> bool {
+        kind(&self.stat) == SFlag::S_IFREG
+    }
+
+    /// Whether it is a folder that the walk will not enter for its depth.
+    pub fn is_too_deep(&self) -> bool {
+        self.is_folder() && self.path.iter().count() >= MAX_DEPTH
+    }
+
+    /// Gives the owner back the `rights` that a script has taken away, where that is possible.
+    pub fn unlock(&self, rights: Mode) {
+        let mode = Mode::from_bits_truncate(self.stat.st_mode);
+        if !mode.contains(rights) {
+            let _ = fchmodat(self.folder, self.name, mode | rights, FchmodatFlags::NoFollowSymlink);
+        }
+    }
+
+    /// Opens it as [`open_file`] does.
+    pub fn open(&self) -> io::Result<File> {
+        open_file(self.folder, self.name)
+    }
+}
+
+/// Opens the folder `name` in `parent`, unless it is a link.
+pub fn open_folder(parent: impl AsFd, name: impl AsRef<Path>) -> nix::Result<OwnedFd> {
+    openat(parent, name.as_ref(), OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
+}
+
+/// Opens `name` in `parent` for reading. It fails, without blocking, on anything but a regular file.
+pub fn open_file(parent: impl AsFd, name: impl AsRef<Path>) -> io::Result<File> {
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    let file = File::from(openat(parent, name.as_ref(), flags, Mode::empty())?);
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(file)
+}
+
+/// Shows `visit` everything below `top`, each folder's names in byte order. What vanishes meanwhile is passed over.
+pub fn walk(top: impl AsFd, mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>) -> io::Result<()> {
+    descend(open_folder(top, ".")?, &mut PathBuf::new(), &mut visit).map(drop)
+}
+
+fn descend(
+    folder: OwnedFd,
+    path: &mut PathBuf,
+    visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
+) -> io::Result<Step> {
+    let mut folder = Dir::from_fd(folder)?;
+    let listed = folder.iter().map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
+    let mut names = listed.collect::<nix::Result<Vec<_>>>()?;
+    names.sort_unstable();
+    for name in names.iter().filter(|name| *name != "." && *name != "..") {
+        let stat = match fstatat(&folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
+            Err(Errno::ENOENT) => continue,
+            stat => stat?,
+        };
+        path.push(name);
+        let entry = Entry { folder: folder.as_fd(), name, path, stat };
+        let mut step = visit(&entry)?;
+        if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
+            step = match open_folder(&folder, name) {
+                Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Step::Skip,
+                inner => descend(inner?, path, visit)?,
+            };
+        }
+        path.pop();
+        if step == Step::Stop {
+            return Ok(step);
+        }
+    }
+    Ok(Step::Skip)
+}
