@@ -43,12 +43,12 @@ impl<T> Answer<T> {
     }
 
     /// The same answer with its body converted.
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Answer<U> {
-        match self {
-            Self::Body(body) => Answer::Body(convert(body)),
+    pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<Answer<U>> {
+        Ok(match self {
+            Self::Body(body) => Answer::Body(convert(body)?),
             Self::Status(status) => Answer::Status(status),
             Self::Detour(url) => Answer::Detour(url),
-        }
+        })
     }
 }
 

@@ -67,7 +67,7 @@ pub fn read(worker: &Worker<Fetch>, url: &HttpsUrl, rules: &Rules) -> Result<Ans
         }
         Ok(())
     })?;
-    Ok(answer.map(|()| read))
+    answer.try_map(|()| Ok(read))
 }
 
 /// Fetches `url` into an unlinked file in `folder`.
@@ -82,10 +82,10 @@ pub fn download(
     let answer = spool(worker, slice::from_ref(url), rules, folder, progress, |arrival, sha256| {
         last = Some((arrival, sha256));
     })?;
-    Ok(answer.map(|file| {
+    answer.try_map(|file| {
         let (Arrival { url, head, size, .. }, sha256) = last.expect("the one URL has arrived");
-        Download { file, url, size, sha256, content_type: head.content_type, validators: head.validators }
-    }))
+        Ok(Download { file, url, size, sha256, content_type: head.content_type, validators: head.validators })
+    })
 }
 
 /// Fetches `urls` side by side into one unlinked file in `folder`, in their order. The limits cover them all.
@@ -100,7 +100,7 @@ pub fn download_all(
     let answer = spool(worker, urls, rules, folder, progress, |arrival, sha256| {
         pieces.push(Piece { size: arrival.size, sha256 });
     })?;
-    Ok(answer.map(|file| (file, pieces)))
+    answer.try_map(|file| Ok((file, pieces)))
 }
 
 fn spool(
@@ -127,5 +127,5 @@ fn spool(
         Ok(())
     })?;
     file.rewind().at("read a download in", folder)?;
-    Ok(answer.map(|()| file))
+    answer.try_map(|()| Ok(file))
 }

@@ -30,7 +30,16 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// Whether `worker` can take another request. One that died, was interrupted or was left mid-answer cannot.
 pub fn is_reusable(worker: &Worker<Fetch>) -> bool {
-    poll(&mut [PollFd::new(worker.socket().as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(0)
+    stays_quiet(worker, PollTimeout::ZERO)
+}
+
+/// Waits between two requests, but no longer than until `worker` is interrupted or dies.
+pub fn pause(worker: &Worker<Fetch>, time: Duration) {
+    stays_quiet(worker, time.try_into().unwrap_or(PollTimeout::MAX));
+}
+
+fn stays_quiet(worker: &Worker<Fetch>, time: PollTimeout) -> bool {
+    poll(&mut [PollFd::new(worker.socket().as_fd(), PollFlags::POLLIN)], time) == Ok(0)
 }
 
 /// Has `worker` try what its confinement should deny.

@@ -1,0 +1,184 @@
+//! Each kind of source, and the text that names it.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use skillhost_shared::text::is_invisible;
+use skillhost_shared::{Error, HttpsUrl, Result};
+use url::Url;
+
+use super::Registry;
+use super::github::{Folder, Named, Page};
+use super::parse::{invalid, is_prefix};
+
+const MAX_LABEL_BYTES: usize = 255;
+
+/// A name, version or ref. It has no empty or dot part between slashes, so it cannot lead a URL elsewhere.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Label(String);
+
+impl FromStr for Label {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_part = |part: &str| !matches!(part, "" | "." | "..") && part.trim() == part;
+        let is_odd = |c: char| c.is_control() || is_invisible(c) || c == '\\';
+        if text.len() <= MAX_LABEL_BYTES && text.split('/').all(is_part) && !text.contains(is_odd) {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(invalid(format_args!("`{text}` cannot be a name, ref or version")))
+        }
+    }
+}
+
+skillhost_shared::checked_string!(Label);
+
+impl Label {
+    /// Whether it is a whole commit hash.
+    pub fn is_commit(&self) -> bool {
+        matches!(self.0.len(), 40 | 64) && self.looks_like_commit()
+    }
+
+    /// Whether it is a commit hash or the start of one.
+    pub fn looks_like_commit(&self) -> bool {
+        self.0.len() >= 7 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
+
+/// A skill in a registry that keeps the files itself.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Listing {
+    pub owner: Option<Label>,
+    pub slug: Label,
+    pub version: Option<Label>,
+}
+
+impl Listing {
+    pub fn new(owner: Option<&str>, slug: &str, version: Option<&str>) -> Result<Self> {
+        let word = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c)) {
+            true => text.parse(),
+            false => Err(invalid(format_args!("`{text}` cannot be a registry's owner, slug or version"))),
+        };
+        Ok(Self {
+            owner: owner.map(|owner| word(owner.trim_start_matches('@'))).transpose()?,
+            slug: word(slug)?,
+            version: version.filter(|version| *version != "latest").map(word).transpose()?,
+        })
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.owner.iter().try_for_each(|owner| write!(f, "@{owner}/"))?;
+        write!(f, "{}", self.slug)?;
+        self.version.iter().try_for_each(|version| write!(f, "#{version}"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Locator {
+    Local(PathBuf),
+    /// A package, or a site that may have a well-known index.
+    Url(HttpsUrl),
+    GitHub(Folder),
+    GitHubPage(Page),
+    SkillsSh(Named),
+    BrowseSh(Named),
+    ClawHub(Listing),
+    SkillHub(Listing),
+    /// An index, or a site that must have one.
+    WellKnown {
+        url: HttpsUrl,
+        skill: Option<Label>,
+    },
+}
+
+/// `base` with `path` after it and the parameters that have a value. Slashes in `path` separate; all else is escaped.
+pub fn build_url(base: &str, path: &[&str], query: &[(&str, Option<&str>)]) -> Result<HttpsUrl> {
+    let mut url = Url::parse(base).map_err(Error::internal)?;
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(path.iter().flat_map(|part| part.split('/')));
+    }
+    for (key, value) in query.iter().filter_map(|(key, value)| Some((key, (*value)?))) {
+        url.query_pairs_mut().append_pair(key, value);
+    }
+    url.try_into()
+}
+
+impl Locator {
+    pub fn registry(&self) -> Registry {
+        match self {
+            Self::Local(_) => Registry::Local,
+            Self::Url(_) => Registry::Url,
+            Self::GitHub(_) | Self::GitHubPage(_) | Self::BrowseSh(_) => Registry::GitHub,
+            Self::SkillsSh(_) => Registry::SkillsSh,
+            Self::ClawHub(_) => Registry::ClawHub,
+            Self::SkillHub(_) => Registry::SkillHub,
+            Self::WellKnown { .. } => Registry::WellKnown,
+        }
+    }
+
+    /// Its own URL, or its page.
+    pub fn url(&self) -> Option<HttpsUrl> {
+        let page = |base, path: &[&str]| build_url(base, path, &[]).ok();
+        match self {
+            Self::Local(_) => None,
+            Self::Url(url) | Self::WellKnown { url, .. } => Some(url.clone()),
+            Self::GitHub(folder) => folder.page().ok(),
+            Self::GitHubPage(Page { repo, rest }) => {
+                page("https://github.com", &[repo.as_str(), "tree", rest.as_str()])
+            }
+            Self::BrowseSh(Named { repo, .. }) => page("https://github.com", &[repo.as_str()]),
+            Self::SkillsSh(Named { repo, name }) => page("https://skills.sh", &[repo.as_str(), name.as_str()]),
+            Self::ClawHub(Listing { owner, slug, .. }) => {
+                let path: Vec<_> = owner.iter().map(Label::as_str).chain(["skills", slug.as_str()]).collect();
+                page("https://clawhub.ai", &path)
+            }
+            Self::SkillHub(Listing { owner, slug, .. }) => {
+                let path: Vec<_> = owner.iter().chain([slug]).map(Label::as_str).collect();
+                page("https://skillhub.cn/skills", &path)
+            }
+        }
+    }
+
+    /// Who publishes there, whichever version or skill of theirs is meant.
+    pub fn publisher(&self) -> String {
+        match self {
+            Self::GitHub(Folder { repo, .. })
+            | Self::GitHubPage(Page { repo, .. })
+            | Self::SkillsSh(Named { repo, .. })
+            | Self::BrowseSh(Named { repo, .. }) => format!("github:{}", repo.as_str().to_lowercase()),
+            Self::ClawHub(listing) => Self::ClawHub(Listing { version: None, ..listing.clone() }).to_string(),
+            Self::WellKnown { url, .. } => Self::WellKnown { url: url.clone(), skill: None }.to_string(),
+            Self::Local(_) | Self::Url(_) | Self::SkillHub(_) => self.to_string(),
+        }
+    }
+}
+
+/// Keeps a `#` in a name, as in `c#`, from being read as the start of a ref.
+fn escaped(text: &str) -> String {
+    text.replace('%', "%25").replace('#', "%23")
+}
+
+/// It parses back to the same locator, unless a URL had a query.
+impl fmt::Display for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => write!(f, "{}", path.display()),
+            Self::Url(url) => write!(f, "{url}"),
+            Self::GitHub(Folder { repo, reference, path }) => {
+                write!(f, "{}{repo}", if is_prefix(repo.owner()) { "github:" } else { "" })?;
+                path.path().iter().try_for_each(|path| write!(f, "/{}", escaped(path.as_str())))?;
+                reference.iter().try_for_each(|reference| write!(f, "#{reference}"))
+            }
+            Self::GitHubPage(_) => self.url().iter().try_for_each(|url| write!(f, "{url}")),
+            Self::SkillsSh(Named { repo, name }) => write!(f, "skills-sh/{repo}/{}", escaped(name.as_str())),
+            Self::BrowseSh(Named { name, .. }) => write!(f, "browse-sh/{}", escaped(name.as_str())),
+            Self::ClawHub(listing) => write!(f, "clawhub/{listing}"),
+            Self::SkillHub(listing) => write!(f, "skillhub/{listing}"),
+            Self::WellKnown { url, skill } => {
+                write!(f, "well-known:{url}")?;
+                skill.iter().try_for_each(|skill| write!(f, "#{skill}"))
+            }
+        }
+    }
+}
