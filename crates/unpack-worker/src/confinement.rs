@@ -7,7 +7,7 @@ use skillhost_shared::confine::{self, Confinement};
 /// Each is well above what a job at its limits needs.
 const RESOURCES: [(Resource, u64); 4] = [
     (Resource::RLIMIT_CPU, 300),
-    (Resource::RLIMIT_FSIZE, 16 << 30),
+    (Resource::RLIMIT_FSIZE, 4 << 30),
     (Resource::RLIMIT_NOFILE, 16),
     (Resource::RLIMIT_CORE, 0),
 ];

@@ -26,7 +26,7 @@ fn every_form_gives_the_same_bytes_modes_and_digest() {
 
 #[test]
 fn a_lone_file_and_loose_files_are_skills() {
-    let lone = skills(&packed("---\ndescription: d\n---\n"));
+    let lone = skills(&packed("---\ndescription: d\n---\n\0"));
     assert_eq!((lone[0].name.as_ref().unwrap().as_str(), paths(&lone[0])), ("demo", vec!["SKILL.md"]));
 
     let mut loose = LooseFiles::new(&std::env::temp_dir()).unwrap();

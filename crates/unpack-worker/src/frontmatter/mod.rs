@@ -134,5 +134,8 @@ pub fn problem(metadata: &Metadata) -> Option<Error> {
         Code::AllowedToolsInvalid => "Write it as in `allowed-tools: Read Bash(git status)`, or remove it.",
         _ => "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`.",
     };
-    Some(Error::new(fault.code, &fault.message, hint))
+    // A key that seems to be missing may have been swallowed by a line that is not YAML.
+    let broken = metadata.diagnostics.iter().find(|note| note.code == Code::YamlRepaired);
+    let cause = broken.map(|note| format!("; {}", note.message)).unwrap_or_default();
+    Some(Error::new(fault.code, format!("{}{cause}", fault.message), hint))
 }

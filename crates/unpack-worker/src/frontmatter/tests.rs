@@ -60,6 +60,7 @@ fn broken_yaml_is_read_key_by_key() {
         assert_eq!((metadata.frontmatter_json, metadata.allowed_tools), (None, vec!["Read".to_owned()]));
     }
     assert!(of("name: demo\ndescription: a: b").diagnostics[0].message.contains("line 3"));
+    assert!(problem(&of("name: demo\n\x1b[32mdescription: d")).unwrap().message().contains("not valid YAML"));
 }
 
 #[test]

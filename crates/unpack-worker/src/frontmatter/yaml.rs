@@ -42,7 +42,7 @@ impl Document<'_> {
     pub fn spelling(&self, key: &str, inner: Option<&str>) -> Option<&str> {
         let mut value = self.block(key)?.value();
         if let Some(inner) = inner {
-            let after = |item| Some(str::trim_start(item).strip_prefix(inner)?.strip_prefix(':')?);
+            let after = |item| str::trim_start(item).strip_prefix(inner)?.strip_prefix(':');
             value = value.split(['\n', '{', ',']).find_map(after)?;
         }
         value.split_whitespace().next().map(|word| word.trim_end_matches('}'))

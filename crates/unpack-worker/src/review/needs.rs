@@ -88,7 +88,12 @@ impl<'a> NeedsFinder<'a> {
             let is_within =
                 |domain: &&str| name.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
             let is_web = ["http", "https", "wss"].iter().any(|scheme| before.ends_with(scheme));
-            if is_web && is_used && name.contains('.') && !NOT_SERVERS.iter().any(is_within) {
+            if is_web
+                && is_used
+                && !before.contains("xmlns")
+                && name.contains('.')
+                && !NOT_SERVERS.iter().any(is_within)
+            {
                 add(&mut self.hosts, name.parse().ok());
             }
         }
@@ -143,7 +148,10 @@ pub fn around<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = (&'a s
         let end = start + marker.len();
         let before = &text[text.ceil_char_boundary(start.saturating_sub(REACH))..start];
         let after = &text[end..text.floor_char_boundary(end + REACH)];
-        (before.rsplit_once('\n').map_or(before, |line| line.1), after.split_once('\n').map_or(after, |line| line.0))
+        let line_end = after.find('\n').or((end + after.len() == text.len()).then_some(after.len()));
+        // Half a word would be another name.
+        let after = &after[..line_end.or_else(|| after.rfind(' ')).unwrap_or(after.len())];
+        (before.rsplit_once('\n').map_or(before, |line| line.1), after)
     })
 }
 

@@ -233,6 +233,12 @@ fn needs_come_from_scripts_commands_and_manifests() {
     );
 }
 
+#[test]
+fn a_long_command_gives_no_half_names() {
+    let packages = review(&[("SKILL.md", format!("npm install {}", "left-pad ".repeat(40)).as_bytes())]).needs.packages;
+    assert_eq!(packages.iter().map(|package| &*package.name).collect::<Vec<_>>(), ["left-pad"]);
+}
+
 proptest! {
     #![proptest_config(skillhost_shared::seeded!())]
 

@@ -25,7 +25,7 @@ pub fn form(start: &[u8]) -> Result<Form> {
             "this is a web page, not a package; it may be a sign-in or error page, or a page about the skill",
             "Use the page's link to a ZIP, a tar.gz or the raw SKILL.md, or the repository as owner/repo.",
         )),
-        _ if is_utf16(start) => Ok(Form::Manifest),
+        _ if text.starts_with(b"---") || is_utf16(start) => Ok(Form::Manifest),
         _ => match archive_format(start) {
             Some(format) => Err(not_a_package(&format!("is a {format} archive, which is not supported"))),
             None if start.contains(&0) => Err(not_a_package("is neither an archive nor text")),
