@@ -13,7 +13,7 @@ use skillhost_shared::{Error, HostName, IoContext, Result};
 use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
-use crate::network::{Destination, Network, connect_failed};
+use crate::network::{DIAL_TIME, Destination, Network, connect_failed};
 use crate::proxy::{self, Gate, Target};
 use crate::session::System;
 use crate::tls::{self, SystemRoots};
@@ -153,6 +153,8 @@ impl Client {
             .referer(false)
             .no_decompression()
             .http1_only()
+            // Shared out among the addresses, so that one that is dead leaves time for the next.
+            .connect_timeout(DIAL_TIME)
             .pool_idle_timeout(KEEP_ALIVE)
             .user_agent(USER_AGENT);
         if kind == Kind::Proxied {

@@ -17,7 +17,7 @@ use crate::proxy::upstream;
 pub const HTTPS_PORT: u16 = 443;
 /// How long one address is tried alone before the next joins it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
-const DIAL_TIME: Duration = Duration::from_secs(20);
+pub const DIAL_TIME: Duration = Duration::from_secs(20);
 
 pub struct Network {
     dns: Dns,

@@ -4,6 +4,8 @@ mod endpoint;
 mod guards;
 mod process;
 mod proxy;
+mod rechecks;
+mod sources;
 mod transfers;
 
 use skillhost_host::net::{self, Answer, FetchLimits, Read, Rules};

@@ -61,8 +61,8 @@ pub fn read(worker: &Worker<Fetch>, url: &HttpsUrl, rules: &Rules) -> Result<Ans
         match event {
             Event::Begin { .. } => {}
             Event::Bytes(bytes) => read.bytes.extend_from_slice(bytes),
-            Event::End(Arrival { url, head, cut, .. }) => {
-                (read.url, read.cut, read.content_type) = (url, cut, head.content_type);
+            Event::End(arrival) => {
+                (read.url, read.cut, read.content_type) = (arrival.url, arrival.cut, arrival.head.content_type);
             }
         }
         Ok(())
@@ -122,7 +122,7 @@ fn spool(
                 received += bytes.len() as u64;
                 progress(received, total);
             }
-            Event::End(arrival) => arrived(arrival, mem::take(&mut hasher).finish()),
+            Event::End(arrival) => arrived(*arrival, mem::take(&mut hasher).finish()),
         }
         Ok(())
     })?;

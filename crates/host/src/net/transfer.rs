@@ -18,7 +18,7 @@ const BUFFER_BYTES: usize = 128 << 10;
 pub enum Event<'a> {
     Begin { length: Option<u64> },
     Bytes(&'a [u8]),
-    End(Arrival),
+    End(Box<Arrival>),
 }
 
 /// A body that has arrived.
@@ -88,7 +88,7 @@ impl Transfer<'_> {
                     if !is_due {
                         return Err(self.worker.misbehaved("a body of the wrong length"));
                     }
-                    take(Event::End(Arrival { url, head, size, cut }))?;
+                    take(Event::End(Box::new(Arrival { url, head, size, cut })))?;
                     return Ok(Ok(Answer::Body(())));
                 }
                 Reply::Failed(error) => return Ok(Err(error)),

@@ -1,8 +1,9 @@
 //! ClawHub: a skill's record and verdict, its list of files, then a ZIP or a pointer to GitHub.
 
-use std::io::Read;
+use std::collections::HashMap;
 
 use serde::Deserialize;
+use skillhost_shared::protocol::unpack::Span;
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_left_out, is_manifest};
 use skillhost_shared::text::shorten;
 use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result};
@@ -158,8 +159,7 @@ fn download(
 
     let mut fetched = Fetched::downloaded(download, listing.slug.as_str(), &locator);
     let skill = fetcher.extract(&fetched.container)?;
-    let listed: std::collections::HashMap<_, _> =
-        files.into_iter().flatten().map(|file| (file.path.as_str(), file.sha256)).collect();
+    let listed: HashMap<_, _> = files.into_iter().flatten().map(|file| (file.path.as_str(), file.sha256)).collect();
     let is_authors = |path: &str| listed.contains_key(path) || ![META_FILE, CARD_FILE].contains(&path);
     if let Some(files) = files {
         let mut authors = skill.files.iter().filter(|file| is_authors(file.path.as_str()));
@@ -180,9 +180,8 @@ fn download(
 
 /// The pointer to GitHub that comes in place of a ZIP.
 fn hand_off(download: &Download) -> Result<Option<HandOff>> {
-    let mut start = Vec::new();
-    let span = skillhost_shared::protocol::unpack::Span { offset: 0, size: download.size.min(MAX_HAND_OFF_BYTES) };
-    span.reader(&download.file).read_to_end(&mut start).doing("read a download")?;
+    let span = Span { offset: 0, size: download.size.min(MAX_HAND_OFF_BYTES) };
+    let start = span.read(&download.file).doing("read a download")?;
     if start.starts_with(b"PK") { Ok(None) } else { parse_json(&download.url, &start).map(Some) }
 }
 

@@ -1,12 +1,12 @@
 //! A fetched package, and which of its skills its source means.
 
 use skillhost_shared::protocol::unpack::rules::is_manifest;
-use skillhost_shared::{Result, SkillName, SkillRoot};
+use skillhost_shared::{HttpsUrl, Result, SkillName, SkillRoot};
 
-use super::github::Named;
+use super::github::{Named, Repo};
 use super::locator::Locator;
 use super::{Origin, Source};
-use crate::net::Download;
+use crate::net::{Download, percent_decode};
 use crate::package::{Container, Survey};
 
 /// A package that nothing has looked into yet.
@@ -34,12 +34,12 @@ impl Fetched {
     }
 
     /// A package that was downloaded by itself, by asking for `url`.
-    pub fn from_download(url: &skillhost_shared::HttpsUrl, download: Download) -> Self {
-        let path = crate::net::percent_decode(url.expose().path());
+    pub fn from_download(url: &HttpsUrl, download: Download) -> Self {
+        let path = percent_decode(url.expose().path());
         let mut names = path.rsplit('/').filter(|name| !name.is_empty() && !is_manifest(name));
         let name = names.next().map(|name| name.split('.').next().unwrap_or(name));
-        let repo = super::Repo::of_archive_url(url);
-        let name = repo.as_ref().map(super::Repo::name).or(name).unwrap_or_default();
+        let repo = Repo::of_archive_url(url);
+        let name = repo.as_ref().map(Repo::name).or(name).unwrap_or_default();
         Self::downloaded(download, name, &Locator::Url(url.clone()))
     }
 

@@ -43,9 +43,14 @@ pub fn json_rules(limits: &FetchLimits) -> Rules {
     Rules { max_bytes: MAX_JSON_BYTES, cut: false, hosts: Some(trusted_hosts()), ..limits.text() }
 }
 
+/// `bytes` after any byte order mark and white space.
+pub fn content(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start()
+}
+
 /// The JSON in `bytes`, which came from `url`.
 pub fn parse_json<T: DeserializeOwned>(url: &HttpsUrl, bytes: &[u8]) -> Result<T> {
-    match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start() {
+    match content(bytes) {
         [] => Err(unreadable(url, "it is empty")),
         [b'<', ..] => Err(unreadable(url, "it is a web page, not JSON")),
         json => serde_json::from_slice(json).map_err(|cause| unreadable(url, cause)),
@@ -76,7 +81,9 @@ impl Fetcher<'_> {
     /// `total` is their size together, if a listing gave it.
     pub(super) fn download_all(&mut self, urls: &[HttpsUrl], total: Option<u64>) -> Result<(File, Vec<Piece>)> {
         let rules = self.scoped(self.limits.download());
-        let mut progress = |received, announced: Option<u64>| (self.progress)(received, total.or(announced));
+        let mut progress = |received, announced: Option<u64>| {
+            (self.progress)(received, total.or(announced).filter(|total| *total >= received))
+        };
         patiently(self.worker, || net::download_all(self.worker, urls, &rules, self.folder, &mut progress))?.body()
     }
 }

@@ -11,7 +11,7 @@ use crate::package::LooseFiles;
 pub const API: &str = "https://skills.sh/api";
 
 #[derive(Deserialize)]
-struct Copy {
+struct TextCopy {
     files: Vec<File>,
 }
 
@@ -33,7 +33,7 @@ pub fn fetch(fetcher: &mut Fetcher<'_>, named: &Named, revision: Option<&Label>)
         return Err(failure);
     }
     let url = build_url(API, &["download", named.repo.as_str(), &slug(named.name.as_str())], &[])?;
-    let copy: Copy = match fetcher.json(&url) {
+    let copy: TextCopy = match fetcher.json(&url) {
         Ok(answer) if answer.status().is_none_or(|status| status.code != 404) => answer.body()?,
         Err(error) if error.is(SourceCode::RegistryInvalid) || !github::may_try_another_way(&error) => {
             return Err(error);
@@ -57,7 +57,7 @@ pub fn fetch(fetcher: &mut Fetcher<'_>, named: &Named, revision: Option<&Label>)
 }
 
 /// A name as skills.sh writes it in a URL.
-pub fn slug(name: &str) -> String {
+fn slug(name: &str) -> String {
     let dashed = name.to_lowercase().replace([' ', '_'], "-");
     dashed.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect()
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::{Digest, HttpsUrl, Result, SkillName};
 
-use super::fetcher::parse_json;
+use super::fetcher::{content, parse_json};
 use super::listed::{ListedFile, checked_path, repack, too_large};
 use super::locator::{Label, Locator, build_url};
 use super::parse::names_a_package;
@@ -98,7 +98,7 @@ fn discover(fetcher: &Fetcher<'_>, site: &HttpsUrl) -> Result<Option<Index>> {
         }
         let read = answer.body()?;
         // Many sites answer any path with their front page.
-        if !read.bytes.trim_ascii_start().starts_with(b"<") {
+        if matches!(content(&read.bytes), [b'{' | b'[', ..]) {
             return Ok(Some(Index { document: parse_json(&url, &read.bytes)?, url, base: read.url }));
         }
     }

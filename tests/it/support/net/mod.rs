@@ -7,7 +7,9 @@
 //! ```
 
 mod dns;
+mod github;
 mod http;
+mod registries;
 mod server;
 
 use std::collections::{BTreeSet, HashMap};
@@ -20,7 +22,9 @@ use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
 use tempfile::TempDir;
 
 pub use dns::DnsServer;
+pub use github::GitHub;
 pub use http::{Request, Response};
+pub use registries::{Hub, Release, legacy_well_known, well_known};
 pub use server::{Authority, Server};
 
 type Handler = Arc<dyn Fn(&Request) -> Response + Send + Sync>;
@@ -73,6 +77,11 @@ impl TestNet {
     /// Gives `host` a route although it serves nothing yet.
     pub fn route(&self, host: &str) {
         self.sites.lock().unwrap().hosts.insert(host.to_owned());
+    }
+
+    /// Takes the route of `host` away, so that it does not resolve.
+    pub fn unroute(&self, host: &str) {
+        self.sites.lock().unwrap().hosts.remove(host);
     }
 
     /// Every request so far.

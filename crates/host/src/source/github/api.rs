@@ -1,7 +1,8 @@
 //! GitHub's REST API, which allows 60 requests an hour without a token. A folder takes two.
 
 use serde::Deserialize;
-use skillhost_shared::{EntryPath, Result};
+use skillhost_shared::protocol::unpack::rules::is_manifest;
+use skillhost_shared::{EntryPath, Result, SkillRoot};
 
 use super::Repo;
 use crate::net::Answer;
@@ -42,6 +43,21 @@ pub struct Snapshot {
     pub entries: Vec<Entry>,
     /// The size of all its files, unless the entries are only some of them.
     pub total_bytes: Option<u64>,
+}
+
+impl Entry {
+    pub fn is_file(&self) -> bool {
+        self.kind == "blob" && self.mode != "120000"
+    }
+}
+
+impl Snapshot {
+    /// Each folder that has a `SKILL.md`.
+    pub fn skill_roots(&self) -> Vec<SkillRoot> {
+        let paths =
+            self.entries.iter().filter(|entry| entry.is_file()).filter_map(|entry| EntryPath::new(&entry.path).ok());
+        paths.filter(|path| is_manifest(path.file_name())).map(|path| path.parent()).collect()
+    }
 }
 
 /// `None` for what GitHub says does not exist.

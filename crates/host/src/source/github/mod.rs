@@ -4,9 +4,8 @@ mod api;
 mod place;
 
 use skillhost_shared::protocol::fetch::FetchCode;
-use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
+use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_left_out, is_manifest};
 use skillhost_shared::text::human_size;
-use skillhost_shared::worker::WorkerCode;
 use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
 
 use api::Snapshot;
@@ -30,8 +29,7 @@ const CHECK_NAME: &str =
 pub fn may_try_another_way(error: &Error) -> bool {
     use FetchCode::*;
     let of_the_way = [DnsFailed, ConnectFailed, ProxyFailed, FetchTimeout, TransferFailed, HttpStatus, RateLimited];
-    !WorkerCode::covers(error)
-        && (error.is(SourceCode::RegistryInvalid) || of_the_way.into_iter().any(|code| error.is(code)))
+    error.is(SourceCode::RegistryInvalid) || of_the_way.into_iter().any(|code| error.is(code))
 }
 
 /// The first of `readings`, which are of one repository, whose ref exists.
@@ -69,23 +67,16 @@ pub fn fetch_named(fetcher: &mut Fetcher<'_>, named: &Named, revision: Option<&L
     let whole = Folder::whole(named.repo.clone());
     let by_files = api::list(fetcher, &named.repo, whole.at(revision), None).and_then(|snapshot| {
         let Some(snapshot) = snapshot else { return Ok(None) };
-        let paths = snapshot
-            .entries
-            .iter()
-            .filter(|entry| entry.is_file())
-            .filter_map(|entry| EntryPath::new(&entry.path).ok());
-        let manifests: Vec<_> = paths.filter(|path| is_manifest(path.file_name())).collect();
-        let roots: Vec<_> = manifests.iter().map(EntryPath::parent).collect();
+        let roots = snapshot.skill_roots();
         let found = Named::best(roots.iter().filter(|root| Named::is_folder_of(named.name.as_str(), root)));
         match (found.and_then(SkillRoot::path), snapshot.total_bytes) {
-            (Some(directory), Some(_)) => {
-                let folder = Folder { path: format!("{directory}/SKILL.md").parse()?, ..whole.clone() };
-                listed(fetcher, &folder, directory, &snapshot).map(Some)
-            }
-            // The listing was cut, perhaps inside the folder.
-            (Some(directory), None) => {
-                let folder = Folder { path: format!("{directory}/SKILL.md").parse()?, ..whole.clone() };
-                fetch(fetcher, &[folder], snapshot.at.parse().ok().as_ref()).map(Some)
+            (Some(directory), total_bytes) => {
+                let folder = Folder { path: format!("{directory}/{MANIFEST}").parse()?, ..whole.clone() };
+                match total_bytes {
+                    Some(_) => listed(fetcher, &folder, directory, &snapshot).map(Some),
+                    // The listing was cut, perhaps inside the folder.
+                    None => fetch(fetcher, &[folder], snapshot.at.parse().ok().as_ref()).map(Some),
+                }
             }
             (None, Some(..=MAX_DETOUR_BYTES)) => Ok(None),
             (None, _) => Err(too_large_for_a_part(&named.repo)),
@@ -106,12 +97,6 @@ fn too_large_for_a_part(repo: &Repo) -> Error {
     let most = human_size(MAX_DETOUR_BYTES);
     too_large(format_args!("the folder was not found in a listing, and {repo} is over {most}, too large to search"))
         .with_hint("Check the folder's path, and give it as owner/repo/path.")
-}
-
-impl api::Entry {
-    fn is_file(&self) -> bool {
-        self.kind == "blob" && self.mode != "120000"
-    }
 }
 
 /// The files below `directory`, at their paths in the repository.
@@ -148,9 +133,7 @@ fn listed(fetcher: &mut Fetcher<'_>, folder: &Folder, directory: &EntryPath, sna
 }
 
 fn no_skill_in(folder: &Folder, directory: &EntryPath, snapshot: &Snapshot) -> Error {
-    let manifests =
-        snapshot.entries.iter().filter(|entry| entry.is_file()).filter_map(|entry| EntryPath::new(&entry.path).ok());
-    let mut roots = manifests.filter(|path| is_manifest(path.file_name())).map(|path| path.parent());
+    let mut roots = snapshot.skill_roots().into_iter();
     let hint =
         match roots.find(|root| Named::is_folder_of(directory.file_name(), root) || root.strip(directory).is_some()) {
             Some(path) => format!("Did you mean {}?", Locator::GitHub(Folder { path, ..folder.clone() })),

@@ -139,7 +139,7 @@ proptest! {
 
     #[test]
     fn what_parses_is_remote_and_parses_back(
-        start in "|github:|@|(clawhub|skillhub|skills-sh|official|browse-sh)/|https://(github.com/a/b/(tree/)?|skills.sh/)",
+        start in "|github:|@|(clawhub|skillhub|skills-sh|official|browse-sh)/|https://(github[.]com/a/b/(tree/)?|skills[.]sh/)",
         rest in "([ab]{1,2}/){0,3}([ab./#@ :é]|%2[35Ff]|\\.git){0,5}",
     ) {
         if let Ok(locator) = remote(&format!("{start}{rest}")) {

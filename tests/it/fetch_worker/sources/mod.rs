@@ -1,0 +1,89 @@
+//! Each kind of source, through a real fetch worker and a real unpack worker, against its mock.
+
+mod github;
+mod registries;
+mod sites;
+
+use skillhost_host::net::FetchLimits;
+use skillhost_host::package::{Container, Job, PackageLimits, ReviewedSkill};
+use skillhost_host::source::{self, Fetched, Fetcher, Origin, Source};
+use skillhost_shared::{Digest, Error, Result, worker::Worker};
+
+use crate::support::net::TestNet;
+use crate::support::packages::Tree;
+
+/// A skill with a script, a hidden file and a name that a URL must escape.
+fn tides() -> Tree {
+    plain_tides().script("scripts/run.py", "print(1)")
+}
+
+/// The same without an executable bit, which not every registry can carry.
+fn plain_tides() -> Tree {
+    Tree::skill("tides").file("ref/c# 100%?.md", "# 潮汐").file(".rels", "")
+}
+
+#[derive(Default)]
+struct Asking<'a> {
+    limits: FetchLimits,
+    any_host: bool,
+    wanted: &'a [String],
+}
+
+#[derive(Debug)]
+struct Got {
+    origin: Origin,
+    skills: Vec<ReviewedSkill>,
+}
+
+impl Got {
+    fn digests(&self) -> Vec<Digest> {
+        self.skills.iter().map(|skill| skill.identity().unwrap().1).collect()
+    }
+}
+
+fn unpack(container: &Container) -> Result<Job> {
+    Job::open(Worker::spawn(crate::support::programs())?, container, &PackageLimits::DEFAULT, &std::env::temp_dir())
+}
+
+fn review(fetched: &Fetched) -> Result<Got> {
+    let job = unpack(&fetched.container)?;
+    let survey = fetched.narrow(job.survey())?;
+    Ok(Got { origin: fetched.origin_with(&survey), skills: job.extract(&survey.roots())? })
+}
+
+impl Asking<'_> {
+    fn fetch(&self, net: &TestNet, source: &Source) -> Result<Fetched> {
+        let Self { limits, any_host, wanted } = self;
+        let (worker, folder) = (&net.worker(), &std::env::temp_dir());
+        let progress = &mut |received, total: Option<u64>| assert!(total.is_none_or(|total| received <= total));
+        source::fetch(
+            source,
+            Fetcher { worker, limits, folder, any_host: *any_host, wanted, unpack: &unpack, progress },
+        )
+    }
+
+    fn get(&self, net: &TestNet, text: &str) -> Result<Got> {
+        review(&self.fetch(net, &Source::remote(text)?)?)
+    }
+}
+
+/// As for a model with no download card.
+#[track_caller]
+fn get(net: &TestNet, text: &str) -> Got {
+    Asking::default().get(net, text).unwrap()
+}
+
+#[track_caller]
+fn again(net: &TestNet, source: Result<Source>) -> Got {
+    review(&Asking::default().fetch(net, &source.unwrap()).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn refusal(net: &TestNet, text: &str) -> Error {
+    Asking::default().get(net, text).unwrap_err()
+}
+
+/// How many requests `host` has had.
+fn asked(net: &TestNet, host: &str) -> usize {
+    net.requests().iter().filter(|request| request.host == host).count()
+}
