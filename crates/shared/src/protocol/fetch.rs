@@ -1,15 +1,20 @@
 //! The messages of the fetch worker.
 
+mod code;
+mod endpoint;
+
 use std::net::{IpAddr, SocketAddr};
-use std::{fmt, str::FromStr, time::Duration};
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+
+pub use code::FetchCode;
+pub use endpoint::EndpointUrl;
 
 use super::Protocol;
 use crate::confine::{Probe, Reach};
 use crate::text::human_size;
-use crate::{Error, HostName, HttpsUrl, Result};
+use crate::{Error, HostName, HttpsUrl};
 
 /// How much is kept of the body of an answer that is not a success.
 pub const MAX_STATUS_BODY_BYTES: usize = 16 << 10;
@@ -252,123 +257,4 @@ pub struct Refusal {
     pub target: String,
     /// Why. `host_refused` means that a grant would mend it.
     pub reason: Error,
-}
-
-/// The owner's model endpoint: HTTPS on any port, or plain HTTP on loopback. It is shown without its query.
-#[derive(Clone, PartialEq, Eq)]
-pub struct EndpointUrl(Url);
-
-impl EndpointUrl {
-    /// The whole URL.
-    pub fn expose(&self) -> &Url {
-        &self.0
-    }
-
-    /// This URL with `path`, such as "chat/completions", after its own path.
-    #[must_use]
-    pub fn below(&self, path: &str) -> Self {
-        let mut url = self.0.clone();
-        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
-        Self(url)
-    }
-}
-
-impl FromStr for EndpointUrl {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let refuse = |reason: &str| {
-            Error::new(
-                FetchCode::UrlRefused,
-                format!("the model endpoint's URL {reason}"),
-                "Use an https:// URL, or http:// on this machine, such as http://127.0.0.1:11434/v1.",
-            )
-        };
-        let url = Url::parse(text).map_err(|cause| refuse(&format!("is not valid: {cause}")))?;
-        let on_loopback = match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        match url.scheme() {
-            _ if !url.username().is_empty() || url.password().is_some() => Err(refuse("has a user name or password")),
-            "https" => Ok(Self(url)),
-            "http" if on_loopback => Ok(Self(url)),
-            "http" => Err(refuse("is plain HTTP to another machine")),
-            _ => Err(refuse("does not start with https:// or http://")),
-        }
-    }
-}
-
-impl fmt::Display for EndpointUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0[..url::Position::AfterPath])
-    }
-}
-
-impl fmt::Debug for EndpointUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-crate::string_form!(EndpointUrl, |url| url.expose());
-
-/// Why a fetch failed.
-#[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum FetchCode {
-    /// The URL is not plain HTTPS on port 443.
-    UrlRefused,
-    /// The server has an address that is not public.
-    AddressRefused,
-    /// The server is not among those allowed for this request.
-    HostRefused,
-    /// The name did not resolve.
-    DnsFailed,
-    /// No connection could be made.
-    ConnectFailed,
-    /// The owner's proxy could not be reached, or would not connect.
-    ProxyFailed,
-    /// The server's certificate or handshake is bad.
-    TlsFailed,
-    /// The redirects did not end.
-    TooManyRedirects,
-    /// The body is compressed in a way that was not asked for.
-    EncodingRefused,
-    /// The body is over the size limit.
-    DownloadTooLarge,
-    /// The server stalled, or the time ran out.
-    FetchTimeout,
-    /// The answer is cut short or is not HTTP.
-    TransferFailed,
-    /// The server answered with an error.
-    HttpStatus,
-    /// The server asks for fewer requests.
-    RateLimited,
-    /// A setting under `[network]` cannot be used.
-    NetworkSettingInvalid,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_endpoint_is_plain_only_on_loopback() {
-        for text in ["http://127.0.0.1:11434/v1", "http://localhost/v1", "http://[::1]:1/", "https://a.example:8443/"] {
-            assert!(text.parse::<EndpointUrl>().is_ok(), "{text}");
-        }
-        for text in ["http://a.example/", "http://localhost.example/", "https://u:p@a.example/", "localhost:11434"] {
-            assert_eq!(text.parse::<EndpointUrl>().unwrap_err().code(), "url_refused", "{text}");
-        }
-    }
-
-    #[test]
-    fn debug_output_holds_no_key() {
-        let url = "https://a.example/v1/?key=hunter2".parse::<EndpointUrl>().unwrap().below("chat/completions");
-        assert_eq!(url.expose().as_str(), "https://a.example/v1/chat/completions?key=hunter2");
-        assert!(!format!("{:?}", Request::Tie { url, key: Some("hunter2".to_owned().into()) }).contains("hunter2"));
-    }
 }
