@@ -1,11 +1,33 @@
 //! The skillhost host: actors, operations, command line and MCP server.
 
+mod actors;
+mod approvals;
+mod audit;
+mod backoff;
+mod call;
+mod card;
+mod cli;
+mod codes;
+mod control;
+mod core;
+mod database;
+mod durable;
+mod files;
+mod history;
+mod ids;
+mod lockfile;
+mod mcp;
 pub mod net;
+mod ops;
 pub mod package;
+mod registry;
 pub mod sandbox;
+mod secrets;
+mod settings;
 pub mod source;
+mod switch;
+mod tasks;
+mod tools;
+mod workers;
 
-/// The entry point.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
-}
+pub use cli::main;

@@ -1,7 +1,11 @@
 //! What the tests share.
 
+pub mod mcp;
 pub mod net;
 pub mod packages;
+pub mod processes;
+pub mod terminal;
+pub mod world;
 
 use std::path::Path;
 
@@ -16,5 +20,6 @@ pub fn skip(missing: &str) {
     assert!(std::env::var_os("CI").is_none(), "no test may skip in CI, but this machine lacks {missing}");
     // Written past the harness, which hides the output of a test that passes.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: this machine lacks {missing}", test.name().unwrap_or_default()).unwrap();
+    let line = format!("SKIPPED {}: this machine lacks {missing}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

@@ -1,0 +1,98 @@
+//! The way to a service, whichever life of its actor is current.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
+use skillhost_shared::{Error, Result};
+use tokio::sync::{oneshot, watch};
+
+use super::Service;
+
+const TIDY_EVERY: Duration = Duration::from_secs(5);
+
+/// A message: work to do on the actor's state.
+pub(super) type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
+
+pub(super) struct ServiceActor<S>(pub PhantomData<fn(S)>);
+
+impl<S: Service> Actor for ServiceActor<S> {
+    type Msg = Job<S>;
+    type State = S;
+    type Arguments = S;
+
+    async fn pre_start(&self, myself: ActorRef<Job<S>>, service: S) -> Result<S, ActorProcessingErr> {
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(TIDY_EVERY).await;
+                // Waiting for each round keeps these from piling up behind slow work.
+                let (done, finished) = oneshot::channel::<()>();
+                let tidy = move |service: &mut S| {
+                    service.tidy();
+                    drop(done);
+                };
+                if myself.send_message(Box::new(tidy)).is_err() {
+                    break;
+                }
+                let _ = finished.await;
+            }
+        });
+        Ok(service)
+    }
+
+    async fn handle(&self, _: ActorRef<Job<S>>, job: Job<S>, service: &mut S) -> Result<(), ActorProcessingErr> {
+        if S::BLOCKS {
+            tokio::task::block_in_place(|| job(service))
+        } else {
+            job(service)
+        }
+        Ok(())
+    }
+}
+
+/// Sends work to the actor that owns an `S`.
+pub struct Handle<S> {
+    pub(super) current: watch::Receiver<Option<ActorRef<Job<S>>>>,
+    pub(super) runtime: tokio::runtime::Handle,
+}
+
+impl<S> Clone for Handle<S> {
+    fn clone(&self) -> Self {
+        Self { current: self.current.clone(), runtime: self.runtime.clone() }
+    }
+}
+
+impl<S: Service> Handle<S> {
+    /// Runs `work` in the actor. If the actor fails meanwhile, so does this; the work is not repeated.
+    pub async fn ask<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
+        let stopped = || Error::internal(format_args!("the {} actor stopped", S::NAME));
+        let (reply, answer) = oneshot::channel();
+        let mut job: Job<S> = Box::new(move |service| drop(reply.send(work(service))));
+        let mut current = self.current.clone();
+        loop {
+            let actor = current.borrow_and_update().clone();
+            job = match actor {
+                None => job,
+                Some(actor) => match actor.send_message(job) {
+                    Ok(()) => break,
+                    Err(MessagingErr::SendErr(undelivered)) => undelivered,
+                    Err(_) => return Err(stopped()),
+                },
+            };
+            current.changed().await.map_err(|_| stopped())?;
+        }
+        answer.await.map_err(|_| stopped())?
+    }
+
+    /// [`Self::ask`] for a thread that may block, as an operation's does.
+    pub fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
+        self.runtime.block_on(self.ask(work))
+    }
+
+    /// Leaves `work` in the mailbox without waiting. It is dropped if the actor is down.
+    pub fn cast(&self, work: impl FnOnce(&mut S) + Send + 'static) {
+        if let Some(actor) = &*self.current.borrow() {
+            let _ = actor.send_message(Box::new(work));
+        }
+    }
+}

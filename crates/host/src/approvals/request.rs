@@ -1,0 +1,121 @@
+//! An operation's side of an approval: show the plan, wait, and use the answer once.
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{Digest, Error, Result};
+
+use super::state::{Event, State};
+use super::{Answer, Route, expired};
+use crate::actors::ActorName;
+use crate::call::Call;
+use crate::card::Card;
+use crate::codes::Code;
+use crate::ids::ApprovalId;
+use crate::package::ReviewedSkill;
+
+/// A person's yes to one plan. It is withdrawn if it is dropped unused.
+#[must_use]
+pub struct Approval<'a> {
+    call: &'a Call,
+    id: ApprovalId,
+    answer: Answer,
+    closed: bool,
+}
+
+fn digest_of(plan: &impl Serialize) -> Result<Digest> {
+    serde_json::to_vec(plan).map(Digest::of).map_err(Error::internal)
+}
+
+impl<'a> Approval<'a> {
+    /// Shows `card` and waits for a yes. `plan` holds every fact that the card's promise rests on.
+    pub fn ask(call: &'a Call, plan: &impl Serialize, card: Card, exhibits: Vec<ReviewedSkill>) -> Result<Self> {
+        Self::obtain(call, plan, card, exhibits, None)
+    }
+
+    /// The yes that the person gave beforehand, with "always allow". It is recorded like any other.
+    pub fn standing(call: &'a Call, plan: &impl Serialize, card: Card) -> Result<Self> {
+        Self::obtain(call, plan, card, Vec::new(), Some(Route::Standing))
+    }
+
+    fn obtain(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        exhibits: Vec<ReviewedSkill>,
+        given: Option<Route>,
+    ) -> Result<Self> {
+        call.check_cancelled()?;
+        let (approvals, task, plan) = (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
+        let (question, decision) = approvals.call(move |approvals| approvals.open(task, plan, card, exhibits))?;
+        let mut approval = Self { call, id: question.id.clone(), answer: Answer::NO, closed: false };
+        approval
+            .audit("requested", json!({ "kind": question.card.kind, "title": question.card.title, "plan": plan }))?;
+
+        let at_once = match given {
+            Some(route) => Some((Answer::YES, route)),
+            None => call.front.present(&question)?,
+        };
+        if let Some((answer, route)) = at_once {
+            let id = question.id.clone();
+            approvals.call(move |approvals| approvals.decide(&id, plan, answer, route))?;
+        }
+        let patience = std::time::Duration::from_secs(call.core.settings.limits.approval_seconds);
+        let waited = call.wait(async { tokio::time::timeout(patience, decision).await });
+        call.front.settled();
+        let (state, answer, route) = match waited {
+            Ok(Ok(Ok(decision))) => decision,
+            Ok(Ok(Err(_))) => return Err(Error::internal("the decision could not be recorded, which means no")),
+            Ok(Err(_)) => {
+                approval.close(Event::Timeout)?;
+                return approval.audit("expired", json!({})).and(Err(expired()));
+            }
+            Err(cancelled) => return approval.audit("withdrawn", json!({})).and(Err(cancelled)),
+        };
+        approval.audit(state.into(), json!({ "by": route, "enable": answer.enable, "always": answer.always }))?;
+        approval.answer = answer;
+        match state {
+            State::Approved => Ok(approval),
+            State::Expired => Err(expired()),
+            _ => Err(Error::new(
+                Code::ApprovalDenied,
+                "the person declined",
+                "Do not retry, and do not look for another way to do this. Ask the person what they would like instead.",
+            )),
+        }
+    }
+
+    /// Uses the approval on the plan as it is now, which must be the plan that was shown.
+    /// The call's later audit records carry this approval's id.
+    pub fn consume(mut self, plan_now: &impl Serialize) -> Result<Answer> {
+        self.call.check_cancelled()?;
+        let using = Event::Use { task: self.call.task.id.clone(), plan: digest_of(plan_now)? };
+        if self.close(using)? != State::Used {
+            self.audit("plan_changed", json!({}))?;
+            return Err(Error::new(
+                Code::PlanChanged,
+                "something on the card changed while the person was deciding, so nothing was done",
+                "Make the request again, to get a card that shows how things are now.",
+            ));
+        }
+        self.call.act_under(self.id.clone());
+        Ok(self.answer)
+    }
+
+    fn close(&mut self, event: Event) -> Result<State> {
+        self.closed = true;
+        let id = self.id.clone();
+        self.call.core.approvals.call(move |approvals| approvals.close(&id, &event))
+    }
+
+    fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {
+        self.call.audit_for(Some(self.id.clone()), ActorName::Approvals, event, vec![detail])
+    }
+}
+
+impl Drop for Approval<'_> {
+    fn drop(&mut self) {
+        if !self.closed {
+            let _ = self.close(Event::Withdraw);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! One hash-chained JSON-lines log for each actor, shared by all hosts.
+
+mod files;
+mod read;
+mod record;
+mod verify;
+mod writer;
+
+pub use read::{AuditFilter, read_latest};
+pub use record::{AuditEntry, AuditRecord, without_queries};
+pub use verify::{AuditVerdict, verify_logs};
+pub use writer::Audit;

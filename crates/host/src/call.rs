@@ -1,0 +1,171 @@
+//! The context of one command or tool call, which every operation takes.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::{Value, json};
+use skillhost_shared::worker::Interrupter;
+use skillhost_shared::{Error, Result};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::actors::ActorName;
+use crate::approvals::{Answer, Question, Route};
+use crate::audit::AuditEntry;
+use crate::codes::Code;
+use crate::core::Core;
+use crate::ids::{ApprovalId, CallId};
+use crate::sandbox::Asker;
+use crate::tasks::Task;
+
+/// Who is asking. A model gets no local source, no hidden file and no text of a disabled skill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Person,
+    Model,
+}
+
+/// What an operation needs from the interface that called it.
+pub trait Front: Send + Sync {
+    /// Puts a question to the person. `None` means that the answer will go to the approvals actor later.
+    fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>>;
+
+    /// The last question is no longer open.
+    fn settled(&self) {}
+
+    /// A download has got this far.
+    fn progress(&self, _received: u64, _total: Option<u64>) {}
+
+    /// The download has ended.
+    fn progress_done(&self) {}
+
+    /// Lets the person choose among `options`. `None` if this interface cannot.
+    fn pick(&self, _options: &[(String, String)]) -> Result<Option<Vec<usize>>> {
+        Ok(None)
+    }
+}
+
+/// An operation runs on a thread of its own, and blocks on actors, workers and people.
+pub struct Call {
+    pub core: Arc<Core>,
+    pub id: CallId,
+    pub task: Task,
+    pub caller: Caller,
+    pub front: Arc<dyn Front>,
+    /// Cancelled when the caller gives up or the task ends.
+    pub cancel: CancellationToken,
+    approval: Mutex<Option<ApprovalId>>,
+}
+
+impl Call {
+    pub fn new(core: Arc<Core>, task: Task, caller: Caller, front: Arc<dyn Front>) -> Self {
+        let cancel = task.ended.child_token();
+        Self { core, id: CallId::random(), task, caller, front, cancel, approval: Mutex::default() }
+    }
+
+    /// A call of the host's own, in a task of its own.
+    pub fn unattended(core: &Arc<Core>) -> Self {
+        Self::new(core.clone(), Task::for_new_client(&core.launch), Caller::Model, Arc::new(Nobody))
+    }
+
+    /// Who names a path or a secret in this call.
+    pub fn asker(&self) -> Asker<'_> {
+        match self.caller {
+            Caller::Person => Asker::Person,
+            Caller::Model => Asker::Model { own: &self.core.settings.places.own },
+        }
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    /// Blocks on `future` unless the call is cancelled first.
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        self.core.runtime.block_on(self.cancel.run_until_cancelled(future)).ok_or_else(Error::cancelled)
+    }
+
+    /// Runs `work`, interrupting a worker if the call is cancelled meanwhile. Also gives whether it was.
+    pub fn interruptible<T>(&self, interrupter: Interrupter, work: impl FnOnce() -> T) -> (T, bool) {
+        // Whoever takes it first decides, so a worker that is reused was surely not interrupted.
+        let armed = Arc::new(Mutex::new(Some(interrupter)));
+        let take = |armed: &Mutex<Option<Interrupter>>| armed.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let (cancel, watched) = (self.cancel.clone(), armed.clone());
+        let _watching = AbortOnDropHandle::new(self.core.runtime.spawn(async move {
+            cancel.cancelled().await;
+            take(&watched).inspect(Interrupter::interrupt);
+        }));
+        (work(), take(&armed).is_none())
+    }
+
+    pub(crate) fn act_under(&self, approval: ApprovalId) {
+        *self.approval.lock().unwrap_or_else(PoisonError::into_inner) = Some(approval);
+    }
+
+    /// Writes a record to `actor`'s log.
+    pub fn audit(&self, actor: ActorName, event: &str, detail: Value) -> Result<()> {
+        self.audit_each(actor, event, vec![detail])
+    }
+
+    /// Writes one record for each of `details`.
+    pub fn audit_each(&self, actor: ActorName, event: &str, details: Vec<Value>) -> Result<()> {
+        let approval = self.approval.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.audit_for(approval, actor, event, details)
+    }
+
+    pub(crate) fn audit_for(
+        &self,
+        approval: Option<ApprovalId>,
+        actor: ActorName,
+        event: &str,
+        details: Vec<Value>,
+    ) -> Result<()> {
+        let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
+        let blank = AuditEntry { actor, event: event.to_owned(), task, call, approval, detail: Value::Null };
+        let entries = details.into_iter().map(move |detail| AuditEntry { detail, ..blank.clone() });
+        self.core.audit.call(move |audit| audit.append(actor, entries)).map_err(|cause| {
+            if cause.is(Code::FormatTooNew) {
+                return cause;
+            }
+            Error::new(
+                Code::AuditUnavailable,
+                format!("nothing is done without its audit record: {cause}"),
+                cause.hint(),
+            )
+        })
+    }
+
+    /// Records each of `intents`, then does `effect`, then records how it ended.
+    /// If the intent cannot be recorded, the effect does not happen.
+    pub fn audited<T>(
+        &self,
+        actor: ActorName,
+        event: &str,
+        intents: Vec<Value>,
+        effect: impl FnOnce() -> Result<T>,
+        outcome: impl FnOnce(&T) -> Value,
+    ) -> Result<T> {
+        self.audit_each(actor, event, intents)?;
+        let result = effect();
+        let (ending, detail) = match &result {
+            Ok(value) => ("done", outcome(value)),
+            Err(error) => ("failed", json!({ "code": error.code(), "message": error.message() })),
+        };
+        if let Err(cause) = self.audit(actor, &format!("{event}_{ending}"), detail) {
+            tracing::warn!("the end of `{event}` was not recorded: {cause}");
+        }
+        result
+    }
+}
+
+/// The front of work that nobody watches: with nobody to ask, the answer is no.
+pub struct Nobody;
+
+impl Front for Nobody {
+    fn present(&self, _: &Question) -> Result<Option<(Answer, Route)>> {
+        Err(Error::new(
+            Code::ApprovalRequired,
+            "this needs a person's approval, and there is nobody to ask",
+            "Do it from a terminal.",
+        ))
+    }
+}

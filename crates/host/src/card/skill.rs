@@ -1,0 +1,64 @@
+//! The part of a card that shows what a skill holds.
+
+use skillhost_shared::SkillFile;
+
+use super::Block;
+use crate::package::{Level, SkillReport};
+use crate::source::Origin;
+
+const SCRIPT_EXTENSIONS: &[&str] =
+    &["py", "js", "cjs", "mjs", "ts", "cts", "mts", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb", "pl"];
+
+/// Whether an agent might run this file, here or elsewhere.
+pub fn is_script(file: &SkillFile) -> bool {
+    let extension = file.path.file_name().rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+    match extension {
+        _ if file.executable => true,
+        Some(extension) => SCRIPT_EXTENSIONS.contains(&extension.as_str()),
+        None => file.path.names().any(|name| matches!(name, "scripts" | "bin")),
+    }
+}
+
+/// The needs, the diagnostics from `least` up, the files and the findings.
+pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    blocks.extend(Block::list("Version", &skill.version));
+    blocks.extend(Block::list("Licence", &skill.license));
+    if !skill.allowed_tools.is_empty() {
+        blocks.push(Block::fact("Asks for", format!("{} (this grants nothing)", skill.allowed_tools.join(", "))));
+    }
+    let needs = &skill.needs;
+    blocks.extend(Block::list("Names hosts", &needs.hosts));
+    blocks.extend(Block::list("Variables", &needs.variables));
+    blocks.extend(Block::list(
+        "Packages",
+        needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem)),
+    ));
+    blocks.extend(Block::list("Left out", &skill.left_out));
+    let diagnostics = skill.diagnostics.iter().filter(|diagnostic| diagnostic.level <= least);
+    blocks.extend(
+        diagnostics
+            .map(|diagnostic| Block::fact("Frontmatter", format!("{}: {}", diagnostic.level, diagnostic.message))),
+    );
+    if !skill.files.is_empty() {
+        blocks.extend([Block::Files(skill.files.clone()), Block::Findings(skill.findings.clone())]);
+    }
+    blocks
+}
+
+/// Where a package came from, and what its registry says of it.
+pub fn origin_blocks(origin: &Origin) -> Vec<Block> {
+    let trust = if origin.unverified { ", unverified: anyone can publish there" } else { "" };
+    let mut blocks =
+        vec![Block::fact("Source", origin), Block::fact("Registry", format!("{}{trust}", origin.registry))];
+    blocks.extend(Block::list("Final URL", origin.final_url.iter().filter(|url| **url != origin.locator)));
+    blocks.extend(Block::list("Commit", &origin.commit));
+    blocks.extend(Block::list("Release", &origin.version));
+    blocks.extend(Block::list("Package", origin.sha256.map(|sha256| format!("SHA-256 {sha256}"))));
+    blocks.extend(Block::list("Note", &origin.note));
+    blocks.extend(origin.moderation.iter().map(|verdict| match verdict.is_flagged() {
+        true => Block::Warning(format!("The registry has flagged it as {verdict}")),
+        false => Block::fact("Its scan", verdict),
+    }));
+    blocks
+}

@@ -1,0 +1,66 @@
+//! `skillhost audit`.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{Error, Result};
+
+use super::output::Output;
+use super::table::table;
+use crate::audit::{AuditFilter, AuditRecord, AuditVerdict, read_latest, verify_logs};
+use crate::card::count;
+use crate::codes::Code;
+use crate::settings::Places;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    filter: AuditFilter,
+    /// Show at most this many of the newest records
+    #[arg(long, default_value_t = 1000, value_name = "N")]
+    limit: usize,
+    /// Check the hash chains instead, for edited and removed lines
+    #[arg(long)]
+    verify: bool,
+}
+
+pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
+    let state = Places::from_environment()?.state;
+    if arguments.verify {
+        return show_verdict(verify_logs(&state, arguments.filter.actor)?, output);
+    }
+    let records = read_latest(&state, &arguments.filter, arguments.limit)?;
+    let row = |AuditRecord { time, entry, .. }: &AuditRecord| {
+        let task = entry.task.as_ref().map(ToString::to_string).unwrap_or_default();
+        [format!("{time:.0}"), entry.actor.to_string(), entry.event.clone(), task, entry.summary()]
+    };
+    output.show(&json!({ "records": records }), |_, look| match records.as_slice() {
+        [] => "No record matches.\n".into(),
+        records => table(look, ["TIME", "ACTOR", "EVENT", "TASK", "DETAIL"], records.iter().map(row)),
+    })
+}
+
+fn show_verdict(verdict: AuditVerdict, output: &Output) -> Result<ExitCode> {
+    #[derive(Serialize)]
+    struct Report {
+        #[serde(flatten)]
+        verdict: AuditVerdict,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<Error>,
+    }
+    let hint = "Something other than skillhost changed the logs, or a power cut lost their end. Keep a copy of them.";
+    let error =
+        (!verdict.intact).then(|| Error::new(Code::AuditBroken, "the audit logs are not as they were written", hint));
+    let report = Report { verdict, error };
+    output.show_partial(&report, report.error.as_ref(), |Report { verdict, .. }, look| {
+        if verdict.intact {
+            return format!("{} checked; every chain is whole.\n", count(verdict.records as usize, "record"));
+        }
+        let rows = verdict.faults.iter().map(|fault| {
+            let file = fault.file.file_name().unwrap_or_default().display().to_string();
+            [file, fault.line.map(|line| line.to_string()).unwrap_or_default(), fault.problem.clone()]
+        });
+        table(look, ["FILE", "LINE", "PROBLEM"], rows)
+    })
+}

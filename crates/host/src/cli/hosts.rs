@@ -1,0 +1,157 @@
+//! Serving, and the commands that act on the hosts that serve.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{Error, Result};
+
+use super::output::Output;
+use super::table::table;
+use super::{Session, terminal};
+use crate::approvals::{Answer, Route};
+use crate::card::{Kind, Look, count};
+use crate::codes::Code;
+use crate::control::{self, HostStatus, Peer};
+use crate::ids::{ApprovalId, HostId, TaskId};
+use crate::mcp::Server;
+use crate::settings::Places;
+use crate::switch::ExecMode;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Be an MCP server on standard input and output
+    Serve {
+        /// Let the agent ask to run scripts in the sandbox; each run still needs your approval
+        #[arg(long)]
+        allow_exec: bool,
+    },
+    /// List what agents are waiting for you to decide
+    Approvals,
+    /// Read a pending request's card, and decide it
+    Approve { id: ApprovalId },
+    /// Refuse a pending request
+    Deny { id: ApprovalId },
+    /// Set whether the hosts that are serving may run scripts, until they exit
+    Exec {
+        mode: ExecMode,
+        /// Only this host, as `skillhost approvals` lists it
+        #[arg(long, value_name = "ID")]
+        host: Option<HostId>,
+    },
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            // Standard output belongs to the protocol, whatever --json says.
+            Self::Serve { allow_exec } => serve(allow_exec),
+            Self::Approvals => {
+                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?), Waiting::text)
+            }
+            Self::Approve { id } => terminal::require_person("approve").and_then(|()| decide(&id, true, output)),
+            Self::Deny { id } => decide(&id, false, output),
+            Self::Exec { mode, host } => {
+                terminal::require_person("exec").and_then(|()| switch(mode, host.as_ref(), output))
+            }
+        }
+    }
+}
+
+fn serve(allow_exec: bool) -> Result<ExitCode> {
+    let core = Session::core(true)?;
+    if allow_exec {
+        core.switch.set(ExecMode::Sandboxed);
+    }
+    let _listening = control::listen(&core)
+        .inspect_err(|cause| tracing::warn!("the CLI and the console cannot reach this host: {cause}"));
+    let serving = core.runtime.spawn(Server::new(core.clone()).serve_stdio());
+    core.runtime.block_on(serving).map_err(Error::internal)?.map(|()| ExitCode::SUCCESS)
+}
+
+#[derive(Serialize)]
+struct Waiting {
+    pending: Vec<Pending>,
+    hosts: Vec<HostStatus>,
+}
+
+#[derive(Serialize)]
+struct Pending {
+    id: ApprovalId,
+    kind: Kind,
+    title: String,
+    card: String,
+    host: HostId,
+    task: TaskId,
+    expires_at: jiff::Timestamp,
+}
+
+impl Waiting {
+    fn of(peers: Vec<Peer>) -> Self {
+        let asked = peers.iter().flat_map(|peer| peer.pending.iter().map(move |question| (peer, question)));
+        let pending = asked.map(|(peer, question)| Pending {
+            id: question.id.clone(),
+            kind: question.card.kind,
+            title: question.card.title.clone(),
+            card: question.card.text(Look::default()),
+            host: peer.status.id.clone(),
+            task: question.task.clone(),
+            expires_at: question.expires_at,
+        });
+        Self { pending: pending.collect(), hosts: peers.into_iter().map(|peer| peer.status).collect() }
+    }
+
+    fn text(&self, look: Look) -> String {
+        if self.hosts.is_empty() {
+            return "No host is serving. An MCP client starts one; `skillhost connect --help` shows how.\n".into();
+        }
+        let host = |host: &HostStatus| {
+            [host.id.to_string(), host.pid.to_string(), host.exec.to_string(), host.client.clone().unwrap_or_default()]
+        };
+        let hosts = table(look, ["HOST", "PID", "SCRIPTS", "CLIENT"], self.hosts.iter().map(host));
+        if self.pending.is_empty() {
+            return format!("Nothing is waiting for you.\n\n{hosts}");
+        }
+        let row = |pending: &Pending| {
+            let left = jiff::Timestamp::now().duration_until(pending.expires_at).as_secs().max(0);
+            [pending.id.to_string(), format!("{}:{:02}", left / 60, left % 60), pending.title.clone()]
+        };
+        let pending = table(look, ["ID", "LEFT", "REQUEST"], self.pending.iter().map(row));
+        format!("{pending}\n`skillhost approve ID` shows the card and asks.\n\n{hosts}")
+    }
+}
+
+fn decide(id: &ApprovalId, ask: bool, output: &Output) -> Result<ExitCode> {
+    let (peer, question) = control::find_question(&Places::from_environment()?, id)?;
+    let answer = if ask {
+        terminal::show_card(&question.card);
+        terminal::ask(&question.card)
+    } else {
+        Answer::NO
+    };
+    peer.decide(&question, answer, Route::Terminal)?;
+    let decision = if answer.approve { "approved" } else { "denied" };
+    output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))?;
+    Ok(if ask && !answer.approve { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn switch(mode: ExecMode, only: Option<&HostId>, output: &Output) -> Result<ExitCode> {
+    let mut peers = control::serving_hosts(&Places::from_environment()?)?;
+    peers.retain(|peer| only.is_none_or(|id| peer.status.id == *id));
+    if peers.is_empty() && (mode != ExecMode::Off || only.is_some()) {
+        let hint = "The switch lasts for one launch. Start the MCP client first, or give `serve` --allow-exec.";
+        return Err(Error::new(Code::NoHost, "no such host is serving", hint));
+    }
+    // One host that fails must not keep the others from being switched.
+    peers.iter().map(|peer| peer.switch(mode)).collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
+    let hosts: Vec<_> = peers.into_iter().map(|peer| HostStatus { exec: mode, ..peer.status }).collect();
+    output.show(&json!({ "hosts": hosts }), |_, _| {
+        let warning = if mode == ExecMode::Unsandboxed {
+            " Each script that you approve there will have all of your rights."
+        } else {
+            ""
+        };
+        format!("Scripts are now {mode} on {}.{warning}\n", count(hosts.len(), "host"))
+    })
+}

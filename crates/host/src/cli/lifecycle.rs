@@ -1,0 +1,183 @@
+//! The commands that keep skills up to date, in step with a team, and in other agents' folders.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use skillhost_shared::Result;
+
+use super::output::{Output, warn_each};
+use super::packages::{outcome_text, show_outcome};
+use super::table::table;
+use super::{Consent, Session};
+use crate::card::{Block, Look, Section, count, render_sections};
+use crate::ops::link::{self, Agent, Links};
+use crate::ops::rollback;
+use crate::ops::sync::{self, Drift};
+use crate::ops::update::{self, Diff, Outdated, Tolerance};
+use crate::registry::Scope;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check which skills have a newer version; it changes nothing
+    Outdated {
+        /// Default: every managed skill
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Show what an update of a skill would change
+    Diff { name: String },
+    /// Update skills from their sources, after showing what changed
+    Update {
+        /// Default: every managed skill
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        #[command(flatten)]
+        tolerance: Tolerance,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Go back to a skill's previous version, offline
+    Rollback {
+        name: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Install exactly the skills of this project's skillhost.lock
+    Sync {
+        /// Only check, with no network; exit status 1 if they differ
+        #[arg(long, conflicts_with_all = ["enable", "prune", "import", "latest"])]
+        check: bool,
+        #[command(flatten)]
+        options: sync::Options,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Keep copies of the enabled skills in an agent's own folder; alone, list the links
+    Link {
+        #[arg(ignore_case = true)]
+        agent: Option<Agent>,
+        /// The project's skills, into the agent's folder in the project
+        #[arg(long)]
+        project: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Stop that, and remove the copies
+    Unlink {
+        #[arg(ignore_case = true)]
+        agent: Agent,
+        /// The link in this project
+        #[arg(long)]
+        project: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+/// A person who reads the card sees the new findings there, and may go ahead.
+fn read_by(consent: Consent, tolerance: Tolerance) -> Tolerance {
+    Tolerance { accept_findings: tolerance.accept_findings || !consent.yes, ..tolerance }
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Outdated { names } => {
+                let outdated = update::outdated(&Session::call()?, &names)?;
+                output.show_partial(&outdated, outdated.error.as_ref(), freshness)
+            }
+            Self::Diff { name } => output.show(&update::diff(&Session::call()?, &name)?, diff),
+            Self::Update { names, tolerance, consent } => show_outcome(
+                &update::update(&Session::asking(consent)?, &names, read_by(consent, tolerance))?,
+                "Updated",
+                output,
+            ),
+            Self::Rollback { name, consent } => {
+                show_outcome(&rollback::rollback(&Session::asking(consent)?, &name)?, "Rolled back", output)
+            }
+            Self::Sync { check: true, .. } => {
+                let drift = sync::check(&Session::call()?)?;
+                output.show_partial(&drift, drift.error.as_ref(), drift_text)
+            }
+            Self::Sync { options, consent, .. } => {
+                let synced = sync::sync(
+                    &Session::asking(consent)?,
+                    sync::Options { tolerance: read_by(consent, options.tolerance), ..options },
+                )?;
+                output.show_partial(&synced, synced.outcome.error.as_ref(), |synced, _| {
+                    let removed = synced.removed.iter().map(|skill| format!("Uninstalled {}\n", skill.name));
+                    removed.chain([outcome_text(&synced.outcome, "Installed")]).collect()
+                })
+            }
+            Self::Link { agent: None, .. } => output.show(&link::list(&Session::call()?)?, links),
+            Self::Link { agent: Some(agent), project, consent } => {
+                output.show(&link::link(&Session::asking(consent)?, agent, Scope::project_if(project))?, links)
+            }
+            Self::Unlink { agent, project, consent } => {
+                output.show(&link::unlink(&Session::asking(consent)?, agent, Scope::project_if(project))?, links)
+            }
+        }
+    }
+}
+
+fn freshness(outdated: &Outdated, look: Look) -> String {
+    let notable: Vec<_> = outdated.skills.iter().filter(|skill| skill.status != "current").collect();
+    if notable.is_empty() {
+        return format!("{} checked; nothing is outdated.\n", count(outdated.skills.len(), "skill"));
+    }
+    let rows = notable.iter().map(|skill| {
+        [
+            skill.name.to_string(),
+            skill.scope.to_string(),
+            skill.status.into(),
+            skill.problem.as_ref().map_or_else(|| skill.source.clone(), ToString::to_string),
+        ]
+    });
+    table(look, ["NAME", "SCOPE", "STATUS", "SOURCE"], rows)
+}
+
+fn diff(diff: &Diff, look: Look) -> String {
+    let mut blocks = diff.comparison.blocks();
+    if blocks.is_empty() {
+        blocks.push(Block::fact(
+            "Update",
+            if diff.pinned { "none: it is pinned" } else { "none: its source has the same files" },
+        ));
+    }
+    blocks.extend(Block::list("Edited here", diff.local_edits.iter().map(|edit| &edit.path)));
+    render_sections(&[Section::headed(&diff.name, blocks)], look)
+}
+
+fn drift_text(drift: &Drift, look: Look) -> String {
+    if drift.error.is_none() {
+        return format!("{} checked; all are as the lock file says.\n", count(drift.in_sync.len(), "skill"));
+    }
+    let kinds = [
+        (&drift.missing, "not installed"),
+        (&drift.different, "another version, or edited"),
+        (&drift.extra, "not in the lock file"),
+    ];
+    table(
+        look,
+        ["NAME", "PROBLEM"],
+        kinds.into_iter().flat_map(|(names, problem)| names.iter().map(move |name| [name.to_string(), problem.into()])),
+    )
+}
+
+fn links(links: &Links, look: Look) -> String {
+    warn_each(&links.warnings);
+    let row = |link: &crate::registry::Link| {
+        let copies = links.copies.iter().filter(|copy| copy.parent() == Some(&link.folder)).count();
+        [
+            link.agent.clone(),
+            Scope::project_if(link.project.is_some()).to_string(),
+            copies.to_string(),
+            link.folder.display().to_string(),
+        ]
+    };
+    if links.links.is_empty() {
+        "No agent is linked.\n".into()
+    } else {
+        table(look, ["AGENT", "SCOPE", "COPIES", "FOLDER"], links.links.iter().map(row))
+    }
+}

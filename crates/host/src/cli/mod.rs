@@ -1,0 +1,153 @@
+//! The command line: parses a command, calls its operation, and prints the result.
+
+mod audit;
+mod connect;
+mod doctor;
+mod hosts;
+mod lifecycle;
+mod output;
+mod packages;
+mod running;
+mod session;
+mod skills;
+mod table;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use skillhost_shared::{Error, Result};
+
+use self::output::Output;
+use self::session::Session;
+
+const USAGE_STATUS: u8 = 2;
+
+/// Find, review, install and run Agent Skills, approving exactly what is used
+#[derive(Parser)]
+#[command(name = "skillhost", version, max_term_width = 110)]
+#[command(
+    after_help = "Start with:  skillhost install owner/repo --enable\nExit status: 0 done, 1 refused or failed, 2 usage"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object instead of text
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+}
+
+/// `--yes`, for the commands that take it.
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+struct Consent {
+    /// Approve this one command without asking
+    #[arg(short, long)]
+    yes: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Packages(packages::Command),
+    #[command(flatten)]
+    Skills(skills::Command),
+    #[command(flatten)]
+    Running(running::Command),
+    #[command(flatten)]
+    Lifecycle(lifecycle::Command),
+    #[command(flatten)]
+    Hosts(hosts::Command),
+    /// Print how to add skillhost to an MCP client
+    Connect(connect::Arguments),
+    /// Show or check the audit logs
+    Audit(audit::Arguments),
+    /// Show what is enforced on this machine
+    Doctor,
+    /// Print the MCP tools with their schemas
+    Schemas,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, for `man -l -`
+    Manual,
+}
+
+impl Command {
+    fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Packages(command) => command.run(output),
+            Self::Skills(command) => command.run(output),
+            Self::Running(command) => command.run(output),
+            Self::Lifecycle(command) => command.run(output),
+            Self::Hosts(command) => command.run(output),
+            Self::Connect(arguments) => connect::run(&arguments, output),
+            Self::Audit(arguments) => audit::run(&arguments, output),
+            Self::Doctor => doctor::run(output),
+            Self::Schemas => output.json(&serde_json::json!({ "tools": crate::mcp::tool_definitions() })),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "skillhost", &mut script);
+                output.document("script", &script)
+            }
+            Self::Manual => output.document("page", &manual().map_err(Error::internal)?),
+        }
+    }
+}
+
+/// One page, with a part for each command.
+fn manual() -> std::io::Result<Vec<u8>> {
+    let (mut page, mut command) = (Vec::new(), Cli::command().disable_help_subcommand(true));
+    command.build();
+    let whole = clap_mangen::Man::new(command.clone());
+    whole.render_title(&mut page)?;
+    whole.render_name_section(&mut page)?;
+    whole.render_synopsis_section(&mut page)?;
+    whole.render_options_section(&mut page)?;
+    page.extend_from_slice(b".SH COMMANDS\n");
+    for part in command.get_subcommands() {
+        let (mut text, man) = (Vec::new(), clap_mangen::Man::new(part.clone()));
+        man.render_synopsis_section(&mut text)?;
+        man.render_description_section(&mut text)?;
+        man.render_options_section(&mut text)?;
+        let body = String::from_utf8_lossy(&text)
+            .lines()
+            .map(|line| if line.starts_with(".SH") { ".PP" } else { line })
+            .collect::<Vec<_>>()
+            .join("\n");
+        page.extend_from_slice(format!(".SS {}\n{body}\n", part.get_name()).as_bytes());
+    }
+    whole.render_extra_section(&mut page)?;
+    Ok(page)
+}
+
+/// The `skillhost` program.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage)
+            if usage.use_stderr()
+                && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") =>
+        {
+            let cause = usage.to_string();
+            let cause = cause.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            Output::new(true).failure(&Error::invalid(cause, "See `skillhost --help`."));
+            return ExitCode::from(USAGE_STATUS);
+        }
+        Err(usage) => usage.exit(),
+    };
+    output::log_warnings();
+    let output = Output::new(cli.json);
+    cli.command.run(&output).unwrap_or_else(|error| {
+        output.failure(&error);
+        ExitCode::FAILURE
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,144 @@
+//! Results on standard output, and everything else on standard error.
+
+use std::fmt::Write as _;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use console::{Style, Term};
+use serde::Serialize;
+use skillhost_shared::text::{is_invisible, one_line};
+use skillhost_shared::{Error, IoContext, Result};
+
+use crate::card::Look;
+
+pub struct Output {
+    pub json: bool,
+}
+
+/// How text will look on `stream`.
+pub fn look_of(stream: &Term) -> Look {
+    if !stream.is_term() {
+        return Look::default();
+    }
+    let colour = stream.features().colors_supported();
+    Look { columns: Some(stream.size_checked().map_or(80, |(_, columns)| columns.into())), colour }
+}
+
+/// Writes to standard error. Nothing is left to tell if that fails.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// One labelled message on standard error, which may quote outside text.
+pub fn remark(label: &str, style: Style, text: &str) {
+    let look = look_of(&Term::stderr());
+    let lead = format!("{label}: ");
+    let body =
+        if look.columns.is_some() { look.hang(&lead, text, &style) } else { format!("{lead}{}\n", one_line(text)) };
+    note(&body);
+}
+
+pub fn warn_each<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    warnings.into_iter().for_each(|warning| remark("warning", Style::new().yellow(), warning));
+}
+
+/// Sends this program's own warnings to standard error. A library's are left out: they may quote a request.
+pub fn log_warnings() {
+    use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+    struct Warnings;
+    impl<S: tracing::Subscriber> Layer<S> for Warnings {
+        fn enabled(&self, event: &tracing::Metadata<'_>, _: Context<'_, S>) -> bool {
+            *event.level() <= tracing::Level::WARN && event.target().starts_with("skillhost")
+        }
+
+        fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+            event.record(&mut |_: &tracing::field::Field, message: &dyn std::fmt::Debug| {
+                warn_each([&format!("{message:?}")])
+            });
+        }
+    }
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Warnings));
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    /// Prints `result` as JSON, or as the text that `human` makes of it.
+    pub fn show<T: Serialize>(&self, result: &T, human: impl FnOnce(&T, Look) -> String) -> Result<ExitCode> {
+        if self.json {
+            return self.json(result);
+        }
+        print(human(result, look_of(&Term::stdout())).as_bytes())
+    }
+
+    /// Like [`Self::show`], for a result that holds its own `error` when the work failed in part.
+    pub fn show_partial<T: Serialize>(
+        &self,
+        result: &T,
+        error: Option<&Error>,
+        human: impl FnOnce(&T, Look) -> String,
+    ) -> Result<ExitCode> {
+        self.show(result, human)?;
+        if let Some(error) = error.filter(|_| !self.json) {
+            self.failure(error);
+        }
+        Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    pub fn json(&self, result: &impl Serialize) -> Result<ExitCode> {
+        let text = if io::stdout().is_terminal() {
+            serde_json::to_string_pretty(result)
+        } else {
+            serde_json::to_string(result)
+        };
+        let mut text = escape_for_terminal(text.map_err(Error::internal)?);
+        text.push('\n');
+        print(text.as_bytes())
+    }
+
+    /// A document of our own making.
+    pub fn document(&self, key: &str, text: &[u8]) -> Result<ExitCode> {
+        let text = String::from_utf8_lossy(text);
+        self.show(&serde_json::json!({ key: text }), |_, _| text.to_string())
+    }
+
+    pub fn failure(&self, error: &Error) {
+        if self.json {
+            let _ = self.json(&crate::tools::failure(error.clone()));
+        } else {
+            remark("error", Style::new().red().bold(), &format!("{error} [{}]", error.code()));
+            remark(" next", Style::new(), error.hint());
+        }
+    }
+}
+
+fn print(bytes: &[u8]) -> Result<ExitCode> {
+    write_all(&mut io::stdout(), bytes).map(|()| ExitCode::SUCCESS)
+}
+
+/// A reader that has gone away is no failure.
+pub fn write_all(to: &mut impl Write, bytes: &[u8]) -> Result<()> {
+    match to.write_all(bytes).and_then(|()| to.flush()) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.doing("write the result"),
+    }
+}
+
+/// The same JSON, with escapes for the controls that serde_json leaves bare. They occur only inside strings.
+fn escape_for_terminal(json: String) -> String {
+    let acts = |c: char| c >= '\x7f' && (c.is_control() || is_invisible(c));
+    if !json.contains(acts) {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if acts(c) {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}

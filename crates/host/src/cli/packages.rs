@@ -1,0 +1,162 @@
+//! The commands that take a SOURCE.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use console::Style;
+use skillhost_shared::text::multi_line;
+use skillhost_shared::{Result, SkillName};
+
+use super::output::{Output, remark, warn_each};
+use super::skills::{Page, note_rest, state};
+use super::table::table;
+use super::{Consent, Session};
+use crate::card::{Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks};
+use crate::ops::download;
+use crate::ops::inspect::{self, Inspection};
+use crate::ops::install::{self, Failure, Outcome, Replace};
+use crate::package::{Level, Severity, SkillReport};
+use crate::registry::Scope;
+
+const SOURCE: &str = "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
+/// A package with more skills than this gets a table, unless some are chosen.
+const SKILLS_IN_FULL: usize = 5;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Install skills from a package, after showing what is in them
+    #[command(visible_alias = "add")]
+    Install {
+        #[arg(help = SOURCE)]
+        source: String,
+        /// A skill's name or its folder in the package; repeat it for several
+        #[arg(short, long = "skill", value_name = "S")]
+        skills: Vec<String>,
+        /// Install every skill in the package
+        #[arg(long, conflicts_with = "skills")]
+        all: bool,
+        /// Also enable them
+        #[arg(long)]
+        enable: bool,
+        /// Replace an installed skill that has the same name
+        #[arg(long)]
+        replace: bool,
+        /// Install under another name
+        #[arg(long = "as", value_name = "NAME")]
+        rename: Option<SkillName>,
+        /// Install for this project, and record it in skillhost.lock
+        #[arg(long)]
+        project: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// List a package's skills, files, hashes and findings without installing
+    Inspect {
+        #[arg(help = SOURCE)]
+        source: String,
+        /// Only this skill, by name or folder
+        #[arg(short, long = "skill", value_name = "S")]
+        skills: Vec<String>,
+        #[command(flatten)]
+        page: Page,
+    },
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Install { source, skills, all, enable, replace, rename, project, consent } => {
+                let call = Session::asking(consent)?;
+                let (replace, scope) =
+                    (if replace { Replace::Any } else { Replace::Nothing }, Scope::project_if(project));
+                scope.project(&call.core.settings.places)?;
+                let artifact = download::obtain(&call, &download::resolve(&call, &source)?, &skills)?;
+                let outcome = install::install(
+                    &call,
+                    &artifact,
+                    &install::Request { skills, all, enable, replace, rename, scope },
+                )?;
+                show_outcome(&outcome, "Installed", output)
+            }
+            Self::Inspect { source, skills, page } => {
+                let call = Session::call()?;
+                let artifact = download::obtain(&call, &download::resolve(&call, &source)?, &skills)?;
+                let inspection = inspect::inspect(&call, &artifact, &skills, page.file, page.offset)?;
+                let status =
+                    output.show(&inspection, |inspection, look| inspection_text(inspection, !skills.is_empty(), look));
+                inspection.file.inspect(|page| note_rest(output, page));
+                status
+            }
+        }
+    }
+}
+
+/// The result of an install, an update or a rollback.
+pub fn show_outcome(outcome: &Outcome, done: &str, output: &Output) -> Result<ExitCode> {
+    output.show_partial(outcome, outcome.error.as_ref(), |outcome, _| outcome_text(outcome, done))
+}
+
+/// Also tells of warnings and failures, on standard error.
+pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
+    warn_each(&outcome.warnings);
+    for Failure { name, root, error } in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {
+        let which = name.as_ref().filter(|_| root.path().is_none()).map_or(root.as_str(), SkillName::as_str);
+        remark("failed", Style::new().red(), &format!("{which}: {error} [{}]. {}", error.code(), error.hint()));
+    }
+    let installed = outcome
+        .installed
+        .iter()
+        .map(|skill| format!("{done} {} ({}, {} scope)\n", skill.name, state(skill), skill.scope));
+    let unchanged = outcome.unchanged.iter().map(|skill| format!("{} is unchanged ({})\n", skill.name, state(skill)));
+    let next = match outcome.installed.iter().filter(|skill| !skill.enabled).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [only] => format!("To let agents use it: skillhost enable {}\n", only.name),
+        _ => "To let agents use them: skillhost enable NAME...\n".into(),
+    };
+    unchanged.chain(installed).chain([next]).collect()
+}
+
+fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String {
+    if let Some(file) = &inspection.file {
+        return multi_line(&file.text).into_owned();
+    }
+    let skills = inspection.skills.iter().map(|contents| &contents.report);
+    let name = |skill: &SkillReport| skill.name.as_ref().map_or_else(|| "(no name)".to_owned(), SkillName::to_string);
+    let mut sections = vec![Section::of(origin_blocks(&inspection.origin))];
+    if !chosen && inspection.skills.len() > SKILLS_IN_FULL {
+        let row = |skill: &SkillReport| {
+            let high = skill.findings.iter().filter(|finding| finding.severity == Severity::High).count();
+            let about = skill
+                .problem
+                .as_ref()
+                .map_or_else(|| skill.description.clone(), |problem| format!("cannot be installed: {problem}"));
+            let scripts = skill.files.iter().filter(|file| is_script(file)).count();
+            [
+                name(skill),
+                skill.files.len().to_string(),
+                scripts.to_string(),
+                if high > 0 { format!("{high} high") } else { "-".into() },
+                about,
+            ]
+        };
+        let table = table(look, ["SKILL", "FILES", "SCRIPTS", "FINDINGS", "DESCRIPTION"], skills.map(row));
+        let total = count(inspection.total, "skill");
+        return format!(
+            "{}\n{table}\n{total}. Add --skill NAME to see one in full.\n",
+            render_sections(&sections, look)
+        );
+    }
+    sections.extend(skills.map(|skill| {
+        let mut blocks = vec![Block::fact("Description", skill.description.trim()), Block::fact("Folder", &skill.root)];
+        blocks.extend(Block::list("Digest", skill.digest));
+        blocks.extend(
+            skill
+                .problem
+                .iter()
+                .map(|problem| Block::Warning(format!("It cannot be installed: {problem}. {}", problem.hint()))),
+        );
+        blocks.extend(review_blocks(skill, Level::Notice));
+        Section::headed(name(skill), blocks)
+    }));
+    render_sections(&sections, look)
+}

@@ -1,0 +1,51 @@
+//! Starting the core for one command.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillhost_shared::{IoContext, Result};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Consent;
+use super::terminal::Terminal;
+use crate::call::{Call, Caller};
+use crate::core::Core;
+use crate::settings::Settings;
+use crate::tasks::Task;
+
+/// How long an interrupted command has to stop its script and clear up.
+const GRACE: Duration = Duration::from_secs(15);
+const INTERRUPTED_STATUS: i32 = 130;
+
+pub struct Session;
+
+impl Session {
+    /// A person's call, for a command that asks nothing.
+    pub fn call() -> Result<Call> {
+        Self::asking(Consent::default())
+    }
+
+    /// A person's call, whose questions `consent` or the terminal answers.
+    pub fn asking(consent: Consent) -> Result<Call> {
+        let core = Self::core(false)?;
+        let (task, terminal) = (Task::for_new_client(&core.launch), Terminal::new(consent, &core));
+        Ok(Call::new(core, task, Caller::Person, Arc::new(terminal)))
+    }
+
+    /// The core, cancelled by the first signal to stop. A second one ends the process at once.
+    pub fn core(long_lived: bool) -> Result<Arc<Core>> {
+        let core = Core::start(Settings::load()?, long_lived)?;
+        let _entered = core.runtime.enter();
+        let listen = |kind| signal(kind).doing("listen for signals");
+        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let launch = core.launch.clone();
+        core.runtime.spawn(async move {
+            let mut stop = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+            stop().await;
+            launch.cancel();
+            let _ = tokio::time::timeout(GRACE, stop()).await;
+            std::process::exit(INTERRUPTED_STATUS);
+        });
+        Ok(core.clone())
+    }
+}

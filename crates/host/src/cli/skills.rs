@@ -1,0 +1,186 @@
+//! The commands over installed skills.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use skillhost_shared::text::{multi_line, one_line};
+use skillhost_shared::{EntryPath, Result};
+
+use super::output::{Output, note, warn_each};
+use super::table::table;
+use super::{Consent, Session};
+use crate::card::{Block, Look, Section, count, render_sections};
+use crate::ops::lookup::Skill;
+use crate::ops::read::TextPage;
+use crate::ops::show::{Description, Listing};
+use crate::ops::verify::Verified;
+use crate::ops::{enable, external, show, uninstall, verify};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List installed and external skills
+    #[command(visible_alias = "ls")]
+    List,
+    /// Show a skill's source, files and instructions
+    Show {
+        /// A skill's name or id
+        name: String,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Let agents use skills
+    Enable {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Keep agents from using skills, and stop their runs
+    Disable {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Delete managed skills
+    #[command(visible_alias = "remove")]
+    Uninstall {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Check that installed files are the ones that were approved
+    Verify {
+        /// Default: every managed skill
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Register folders whose skills are listed but never changed or run
+    #[command(subcommand)]
+    External(ExternalCommand),
+}
+
+/// Which text to print.
+#[derive(clap::Args)]
+pub struct Page {
+    /// Print this text file of the skill
+    #[arg(long, value_name = "PATH")]
+    pub file: Option<EntryPath>,
+    /// Start this many bytes into the file
+    #[arg(long, default_value_t = 0, hide_default_value = true, value_name = "BYTES")]
+    pub offset: u64,
+}
+
+#[derive(Subcommand)]
+pub enum ExternalCommand {
+    /// List the skills in a folder, disabled at first
+    Add { dir: PathBuf },
+    /// Stop listing a folder; its files stay
+    Forget { dir: PathBuf },
+    /// Show the registered folders
+    List,
+}
+
+impl Command {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::List => output.show(&show::list(&Session::call()?, 0)?, listing),
+            Self::Show { name, page } => {
+                let described = show::describe(&Session::call()?, &name, page.file, page.offset)?;
+                output.show(&described, description).inspect(|_| note_rest(output, &described.file))
+            }
+            Self::Enable { names } => switch(&names, true, output),
+            Self::Disable { names } => switch(&names, false, output),
+            Self::Uninstall { names, consent } => {
+                output.show(&uninstall::uninstall(&Session::asking(consent)?, &names)?, |result, _| {
+                    warn_each(&result.warnings);
+                    result
+                        .removed
+                        .iter()
+                        .map(|skill| format!("Uninstalled {} ({} scope)\n", skill.name, skill.scope))
+                        .collect()
+                })
+            }
+            Self::Verify { names } => {
+                let verified = verify::verify(&Session::call()?, &names)?;
+                output.show_partial(&verified, verified.error.as_ref(), verdicts)
+            }
+            Self::External(command) => {
+                let call = Session::call()?;
+                let folders = match command {
+                    ExternalCommand::Add { dir } => external::add(&call, &dir),
+                    ExternalCommand::Forget { dir } => external::forget(&call, &dir),
+                    ExternalCommand::List => external::folders(&call),
+                };
+                output.show(&folders?, |result, look| match result.folders.as_slice() {
+                    [] => "No external folder is registered.\n".into(),
+                    folders => {
+                        table(look, ["EXTERNAL FOLDERS"], folders.iter().map(|folder| [folder.display().to_string()]))
+                    }
+                })
+            }
+        }
+    }
+}
+
+fn switch(names: &[String], enabled: bool, output: &Output) -> Result<ExitCode> {
+    output.show(&enable::set_enabled(&Session::call()?, names, enabled)?, |result, _| {
+        warn_each(&result.warnings);
+        result.skills.iter().map(|skill| format!("{} is {}\n", skill.name, state(skill))).collect()
+    })
+}
+
+pub fn state(skill: &Skill) -> &'static str {
+    if skill.enabled { "enabled" } else { "disabled" }
+}
+
+fn listing(listing: &Listing, look: Look) -> String {
+    if listing.skills.is_empty() {
+        return "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n".into();
+    }
+    let row = |skill: &Skill| {
+        let scope = if skill.managed { skill.scope.to_string() } else { format!("{}, external", skill.scope) };
+        let about = if skill.shadowed {
+            format!("(shadowed; call it {}) {}", skill.id, skill.description)
+        } else {
+            skill.description.clone()
+        };
+        [skill.name.to_string(), state(skill).into(), scope, about]
+    };
+    table(look, ["NAME", "STATE", "SCOPE", "DESCRIPTION"], listing.skills.iter().map(row))
+}
+
+fn description(Description { skill, contents, file }: &Description, look: Look) -> String {
+    let Some(contents) = contents else { return multi_line(&file.text).into_owned() };
+    let mut blocks = vec![
+        Block::fact("Description", skill.description.trim()),
+        Block::fact("State", format!("{}, {} scope", state(skill), skill.scope)),
+        Block::fact("Id", &skill.id),
+    ];
+    match &skill.origin {
+        Some(provenance) => blocks.extend(crate::card::origin_blocks(&provenance.origin)),
+        None => blocks.push(Block::fact("Source", &skill.source)),
+    }
+    blocks.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
+    blocks.extend(crate::card::review_blocks(&contents.report, crate::package::Level::Notice));
+    blocks.push(Block::Code { path: file.path.clone(), text: file.text.clone() });
+    render_sections(&[Section::headed(&skill.name, blocks)], look)
+}
+
+/// Says how to read on, if a page was not the file's last.
+pub fn note_rest(output: &Output, page: &TextPage) {
+    if let Some(next) = page.next_offset.filter(|_| !output.json) {
+        note(&format!("\n({} more bytes of {} follow; add --offset {next})\n", page.size - next, one_line(&page.path)));
+    }
+}
+
+fn verdicts(verified: &Verified, look: Look) -> String {
+    if verified.error.is_none() {
+        return format!("{} checked; every file is as it was approved.\n", count(verified.skills.len(), "skill"));
+    }
+    let rows = verified.skills.iter().flat_map(|skill| {
+        skill
+            .differences
+            .iter()
+            .map(|difference| [skill.name.to_string(), difference.change.replace('_', " "), difference.path.clone()])
+    });
+    table(look, ["SKILL", "CHANGE", "FILE"], rows)
+}

@@ -1,0 +1,142 @@
+//! The person at the terminal: cards, questions, the picker and the progress bar.
+
+use std::io::{self, IsTerminal};
+use std::sync::{Mutex, PoisonError};
+
+use console::{Term, truncate_str};
+use indicatif::{ProgressBar, ProgressStyle};
+use skillhost_shared::text::one_line;
+use skillhost_shared::{Error, IoContext, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::Consent;
+use super::output::{look_of, note};
+use crate::approvals::{Answer, Question, Route};
+use crate::call::Front;
+use crate::card::Card;
+use crate::codes::Code;
+use crate::core::Core;
+
+const PICKER_ROWS: usize = 15;
+
+pub struct Terminal {
+    consent: Consent,
+    runtime: tokio::runtime::Handle,
+    launch: CancellationToken,
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+/// Whether a person can both see a card and answer it.
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Refuses `command` unless a person is there, so that a model with a shell cannot approve itself.
+pub fn require_person(command: &str) -> Result<()> {
+    if is_attended() {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::TerminalRequired,
+        format!("`skillhost {command}` is for a person at a terminal"),
+        "An agent must leave this to the person.",
+    ))
+}
+
+pub fn show_card(card: &Card) {
+    note(&format!("\n{}\n", card.text(look_of(&Term::stderr()))));
+}
+
+/// Asks about a card that has been shown. Anything but a yes is a no.
+pub fn ask(card: &Card) -> Answer {
+    let choices = match (card.offers_enable, card.offers_always) {
+        (true, _) => "y = yes, e = yes and enable, N = no",
+        (_, true) => "y = yes, a = always allow this script, N = no",
+        _ => "y/N",
+    };
+    loop {
+        note(&format!("Approve? [{choices}] "));
+        match read_line().unwrap_or_default().to_lowercase().as_str() {
+            "y" | "yes" => return Answer::YES,
+            "e" | "enable" if card.offers_enable => return Answer { enable: true, ..Answer::YES },
+            "a" | "always" if card.offers_always => return Answer { always: true, ..Answer::YES },
+            "" | "n" | "no" => return Answer::NO,
+            _ => {}
+        }
+    }
+}
+
+/// One line that the person typed, or `None` at the end of input.
+pub fn read_line() -> Option<String> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).ok().filter(|length| *length > 0).map(|_| line.trim().to_owned())
+}
+
+impl Terminal {
+    pub fn new(consent: Consent, core: &Core) -> Self {
+        Self { consent, runtime: core.runtime.clone(), launch: core.launch.clone(), bar: Mutex::default() }
+    }
+
+    /// Waits for typing, which cannot itself be interrupted, or for a signal to stop.
+    pub fn typed<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let typed = self.runtime.block_on(self.launch.run_until_cancelled(self.runtime.spawn_blocking(read)));
+        typed.ok_or_else(Error::cancelled).inspect_err(|_| note("\n"))?.map_err(Error::internal)
+    }
+}
+
+impl Front for Terminal {
+    fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
+        show_card(&question.card);
+        if self.consent.yes {
+            return Ok(Some((Answer::YES, Route::YesFlag)));
+        }
+        if !is_attended() {
+            return Err(Error::new(
+                Code::ApprovalRequired,
+                "this needs a person's approval, and there is no terminal to ask on",
+                "A person can run it in a terminal, or add --yes after reading the card.",
+            ));
+        }
+        let card = question.card.clone();
+        self.typed(move || Some((ask(&card), Route::Terminal)))
+    }
+
+    fn progress(&self, received: u64, total: Option<u64>) {
+        let mut bar = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        let template = match total {
+            Some(_) => "Downloading [{bar:30}] {bytes} of {total_bytes}, {eta} left",
+            None => "Downloading {spinner} {bytes}, {bytes_per_sec}",
+        };
+        let style = || ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+        let bar = bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
+        total.inspect(|total| bar.set_length(*total));
+        bar.set_position(received);
+    }
+
+    fn progress_done(&self) {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(ProgressBar::finish_and_clear);
+    }
+
+    fn pick(&self, options: &[(String, String)]) -> Result<Option<Vec<usize>>> {
+        if self.consent.yes || !is_attended() {
+            return Ok(None);
+        }
+        let terminal = Term::stderr();
+        let room = look_of(&terminal).columns.unwrap_or(80).saturating_sub(8);
+        let row = |(name, about): &(String, String)| {
+            truncate_str(&format!("{:24}  {}", one_line(name), one_line(&about.replace('\n', " "))), room, "…")
+                .into_owned()
+        };
+        let picker = dialoguer::MultiSelect::new()
+            .with_prompt("Choose skills (space marks, a marks all, enter goes on, esc cancels)")
+            .items(options.iter().map(row))
+            .max_length(PICKER_ROWS)
+            .report(false);
+        let picked = picker.interact_on_opt(&terminal).map_err(io::Error::from);
+        let _ = terminal.show_cursor();
+        match picked {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Err(Error::cancelled()),
+            picked => picked.doing("show the picker")?.map(Some).ok_or_else(Error::cancelled),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The socket through which the CLI and the console reach a serving host's approvals and switch.
+
+mod client;
+mod server;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use skillhost_shared::{Digest, EntryPath, IoContext, Result};
+
+pub use self::client::{Peer, find_question, serving_hosts};
+pub use self::server::listen;
+use crate::approvals::{Answer, Question, Route};
+use crate::ids::{ApprovalId, HostId};
+use crate::ops::read::TextPage;
+use crate::switch::ExecMode;
+
+const FOLDER: &str = "hosts";
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Request {
+    Status,
+    Decide { id: ApprovalId, plan: Digest, answer: Answer, route: Route },
+    Switch(ExecMode),
+    ReadExhibit { id: ApprovalId, exhibit: usize, path: EntryPath, offset: u64 },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Reply {
+    Status(HostStatus, Vec<Question>),
+    Done,
+    Text(TextPage),
+}
+
+/// A serving host, as a person sees it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HostStatus {
+    pub id: HostId,
+    pub pid: u32,
+    /// The name that its client gave itself.
+    pub client: Option<String>,
+    pub project: Option<PathBuf>,
+    pub started_at: Timestamp,
+    pub exec: ExecMode,
+}
+
+/// The folder of the sockets. A socket's path may have about 100 bytes, so on Linux it is reached
+/// through a descriptor, however deep the state folder lies.
+struct SocketFolder {
+    path: PathBuf,
+    opened: File,
+}
+
+impl SocketFolder {
+    fn open(path: &Path) -> Result<Self> {
+        Ok(Self { opened: File::open(path).at("open", path)?, path: path.to_owned() })
+    }
+
+    fn address(&self, name: &str) -> PathBuf {
+        use std::os::fd::AsRawFd;
+        let short = PathBuf::from(format!("/proc/self/fd/{}", self.opened.as_raw_fd()));
+        if cfg!(target_os = "linux") { &short } else { &self.path }.join(name)
+    }
+}

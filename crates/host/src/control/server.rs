@@ -1,0 +1,112 @@
+//! The serving host's end of the control socket.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::{fs::PermissionsExt, net::UnixStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use interprocess::local_socket::traits::{Listener as _, StreamCommon as _};
+use interprocess::local_socket::{GenericFilePath, ListenerOptions, Stream, ToFsName};
+use serde_json::json;
+use skillhost_shared::frame::Channel;
+use skillhost_shared::{IoContext, Result};
+
+use super::{FOLDER, HostStatus, Reply, Request, SocketFolder};
+use crate::actors::ActorName;
+use crate::call::Call;
+use crate::core::Core;
+use crate::ids::HostId;
+use crate::ops::read::TextPage;
+use crate::switch::ExecMode;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Removes the socket when dropped.
+pub struct Listening(PathBuf);
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
+
+/// Answers this user's requests, one at a time, on a thread of its own.
+pub fn listen(core: &Arc<Core>) -> Result<Listening> {
+    let folder = SocketFolder::open(&core.settings.places.folder(FOLDER)?)?;
+    let id = HostId::random();
+    // Under its real name a socket always listens, so one that refuses is a dead host's.
+    let (early, path) = (format!("{id}.new"), folder.path.join(id.as_str()));
+    let bind = || {
+        let name = folder.address(&early).to_fs_name::<GenericFilePath>()?;
+        let listener = ListenerOptions::new().name(name).reclaim_name(false).create_sync()?;
+        std::fs::set_permissions(folder.path.join(&early), std::fs::Permissions::from_mode(0o600))?;
+        std::fs::rename(folder.path.join(&early), &path).map(|()| listener)
+    };
+    let listener = bind().at("listen on", &path)?;
+
+    let (core, project) = (core.clone(), core.settings.places.project.clone());
+    let host = HostStatus {
+        id,
+        pid: std::process::id(),
+        client: None,
+        project,
+        started_at: jiff::Timestamp::now(),
+        exec: ExecMode::Off,
+    };
+    let accept = move || {
+        super::client::forget_dead_hosts(&core.settings.places);
+        loop {
+            if listener.accept().and_then(|stream| converse(&core, &host, stream)).is_err() {
+                // Accepting fails again at once while descriptors are short.
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    };
+    std::thread::Builder::new().name("control".into()).spawn(accept).doing("start a thread")?;
+    Ok(Listening(path))
+}
+
+fn converse(core: &Arc<Core>, host: &HostStatus, stream: Stream) -> std::io::Result<()> {
+    if stream.peer_creds()?.euid() != Some(nix::unistd::geteuid().as_raw()) {
+        return Ok(());
+    }
+    let Stream::UdSocket(stream) = stream;
+    let socket = UnixStream::from(OwnedFd::from(stream));
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))?;
+    let channel = Channel::<Result<Reply>, Request>::new(socket);
+    match channel.recv()? {
+        Some((request, _)) => channel.send(&answer(core, host, request), &[]),
+        None => Ok(()),
+    }
+}
+
+fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
+    match request {
+        Request::Status => {
+            let status = HostStatus {
+                client: core.client_name.get().cloned(),
+                exec: core.switch.position().mode,
+                ..host.clone()
+            };
+            Ok(Reply::Status(status, core.approvals.call(|approvals| Ok(approvals.pending()))?))
+        }
+        Request::Decide { id, plan, answer, route } => {
+            core.approvals.call(move |approvals| approvals.decide(&id, plan, answer, route)).map(|()| Reply::Done)
+        }
+        Request::Switch(mode) => {
+            let recorded = Call::unattended(core).audit(ActorName::Exec, "switch", json!({ "mode": mode }));
+            // Switching off must work even when nothing can be recorded.
+            if recorded.is_ok() || mode == ExecMode::Off {
+                core.switch.set(mode);
+                return Ok(Reply::Done);
+            }
+            recorded.map(|()| Reply::Done)
+        }
+        Request::ReadExhibit { id, exhibit, path, offset } => {
+            let skill = core.approvals.call(move |approvals| approvals.exhibit(&id, exhibit))?;
+            TextPage::of_reviewed(&skill, &path, offset, &core.settings.limits).map(Reply::Text)
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Following one tool call to its result, by whichever way its person can be asked.
+
+use std::time::{Duration, Instant};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, InputRequest, InputRequiredResult,
+    ProgressNotificationParam,
+};
+use serde_json::{Value, json};
+use skillhost_shared::text::human_size;
+use skillhost_shared::{Digest, Error, Result};
+
+use super::asking::{self, Way};
+use super::operation::{Operation, Stage};
+use super::{Context, Server};
+use crate::approvals::{self, Answer, Question, Route};
+use crate::ids::{ApprovalId, TaskId};
+use crate::tasks::Task;
+use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, Object, Tool, WaitArguments};
+
+/// Under the 60 s after which many clients give up on a call.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
+const PROGRESS_GAP: Duration = Duration::from_millis(100);
+/// A client may extend its own time limit on each sign of life.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const INPUT_KEY: &str = "approval";
+
+/// A tool's object as the call's result, repeated as text for clients that read no structured content.
+pub fn complete(result: Value) -> CallToolResponse {
+    if result.get("error").is_some() {
+        CallToolResult::structured_error(result)
+    } else {
+        CallToolResult::structured(result)
+    }
+    .into()
+}
+
+impl Server {
+    pub(super) async fn answer(
+        &self,
+        tool: &'static Tool,
+        request: CallToolRequestParams,
+        context: &Context,
+    ) -> Result<CallToolResponse> {
+        let mut arguments = request.arguments.unwrap_or_default();
+        let asked = || Digest::of(json!([tool.name, arguments]).to_string());
+        let asked = (Way::of(context) == Way::InputRequired).then(asked);
+
+        if let Some(state) = request.request_state {
+            let found = asked.and_then(|asked| self.parked.take_retry(state, asked));
+            let (question, operation) = found.ok_or_else(|| approvals::unknown("that requestState"))?;
+            let reply = request.input_responses.and_then(|mut replies| replies.remove(INPUT_KEY));
+            self.decide(&question, asking::answer_of(reply.and_then(|reply| serde_json::from_value(reply).ok()))).await;
+            return self.follow(operation, context, asked, Some(question.id)).await;
+        }
+
+        let task = self.task_of(tool, &mut arguments).await?;
+        if tool.name == APPROVAL_WAIT {
+            let WaitArguments { approval_id } = tools::parse(tool.name, arguments.clone())?;
+            if let Some(operation) = self.parked.waiting(&task.id, &approval_id) {
+                return self.collect(approval_id, operation, context).await;
+            }
+        }
+        self.follow(self.begin(tool, task, arguments).await?, context, asked, None).await
+    }
+
+    /// Takes `task_id` out of the arguments.
+    async fn task_of(&self, tool: &Tool, arguments: &mut Object) -> Result<Task> {
+        #[derive(serde::Deserialize)]
+        struct Named {
+            task_id: Option<TaskId>,
+        }
+        let Named { task_id } = tools::parse(tool.name, arguments.remove_entry("task_id").into_iter().collect())?;
+        let Some(id) = task_id else { return Ok(self.default_task.clone()) };
+        let client = self.default_task.id.clone();
+        self.core.tasks.ask(move |tasks| tasks.find(&client, &id)).await
+    }
+
+    /// If the question was settled another way meanwhile, that stands, and the operation's result tells.
+    async fn decide(&self, question: &Question, answer: Answer) {
+        let (id, plan) = (question.id.clone(), question.plan);
+        let _ = self.core.approvals.ask(move |approvals| approvals.decide(&id, plan, answer, Route::Elicitation)).await;
+    }
+
+    /// Stays with the operation until it ends or must be put aside. If the client cancels, so is the operation.
+    async fn follow(
+        &self,
+        mut operation: Operation,
+        context: &Context,
+        asked: Option<Digest>,
+        mut answered: Option<ApprovalId>,
+    ) -> Result<CallToolResponse> {
+        let cancel_unless_parked = operation.cancel.clone().drop_guard();
+        let mut progress = Progress::new(context);
+        loop {
+            let question = match progress.until_turn(&mut operation, answered.as_ref()).await? {
+                Turn::Done(result) => return Ok(complete(result)),
+                Turn::Asking(question) => question,
+            };
+            let response = match (Way::of(context), asked) {
+                (Way::Elicit, _) => {
+                    let moot = async { drop(progress.until_turn(&mut operation, Some(&question.id)).await) };
+                    if let Some(answer) = asking::elicit(context, &question, moot).await? {
+                        self.decide(&question, answer).await;
+                    }
+                    answered = Some(question.id);
+                    continue;
+                }
+                (Way::InputRequired, Some(asked)) => {
+                    let requests = [(INPUT_KEY.to_owned(), InputRequest::Elicitation(asking::form(&question)?))];
+                    InputRequiredResult::new(
+                        Some(requests.into()),
+                        Some(self.parked.park_for_retry(&question, &operation, asked)),
+                    )
+                    .into()
+                }
+                _ => self.put_aside(&question, &operation),
+            };
+            cancel_unless_parked.disarm();
+            return Ok(response);
+        }
+    }
+
+    fn put_aside(&self, question: &Question, operation: &Operation) -> CallToolResponse {
+        self.parked.park_for_wait(question, operation);
+        complete(json!(ApprovalPending::asking(question)))
+    }
+
+    /// `approval_wait`. Cancelling it leaves the operation as it is.
+    async fn collect(&self, id: ApprovalId, mut operation: Operation, context: &Context) -> Result<CallToolResponse> {
+        let Ok(turn) =
+            tokio::time::timeout(LONGEST_WAIT, Progress::new(context).until_turn(&mut operation, Some(&id))).await
+        else {
+            return Ok(complete(json!(match &*operation.stage.borrow() {
+                Stage::Asking(question) if question.id == id => ApprovalPending::asking(question),
+                _ => ApprovalPending::working(id),
+            })));
+        };
+        let turn = turn?;
+        self.parked.forget(&id);
+        Ok(match turn {
+            Turn::Done(result) => complete(result),
+            Turn::Asking(next) => self.put_aside(&next, &operation),
+        })
+    }
+}
+
+/// A point at which the client has something to do.
+enum Turn {
+    Asking(Question),
+    Done(Value),
+}
+
+/// Tells the client how a call is going, if it asked to be told.
+struct Progress<'a> {
+    context: &'a Context,
+    last_sent: Option<Instant>,
+    last_value: f64,
+}
+
+impl<'a> Progress<'a> {
+    fn new(context: &'a Context) -> Self {
+        Self { context, last_sent: None, last_value: 0.0 }
+    }
+
+    /// Waits for the result, or for a question other than `answered`.
+    async fn until_turn(&mut self, operation: &mut Operation, answered: Option<&ApprovalId>) -> Result<Turn> {
+        let mut quiet = false;
+        loop {
+            let stage = operation.stage.borrow_and_update().clone();
+            match stage {
+                Stage::Done(result) => return Ok(Turn::Done(result)),
+                Stage::Asking(question) if Some(&question.id) != answered => return Ok(Turn::Asking(question)),
+                Stage::Downloading { received, total } => {
+                    self.send(received, total, &format!("downloaded {}", human_size(received))).await
+                }
+                Stage::Asking(_) if quiet => self.send(0, None, "waiting for the person").await,
+                Stage::Working if quiet => self.send(0, None, "working").await,
+                Stage::Asking(_) | Stage::Working => {}
+            }
+            let changed =
+                self.context.ct.run_until_cancelled(tokio::time::timeout(HEARTBEAT, operation.stage.changed())).await;
+            quiet = match changed.ok_or_else(Error::cancelled)? {
+                Ok(changed) => changed.map(|()| false).map_err(Error::internal)?,
+                Err(_) => true,
+            };
+        }
+    }
+
+    /// The value must rise with every notification, across several downloads too.
+    async fn send(&mut self, value: u64, total: Option<u64>, message: &str) {
+        let due = self.last_sent.is_none_or(|sent| sent.elapsed() >= PROGRESS_GAP);
+        let Some(token) = self.context.meta.get_progress_token().filter(|_| due) else { return };
+        (self.last_sent, self.last_value) = (Some(Instant::now()), (value as f64).max(self.last_value + 1.0));
+        let mut notification = ProgressNotificationParam::new(token, self.last_value).with_message(message);
+        notification.total = total.map(|total| total as f64).filter(|total| *total >= self.last_value);
+        let _ = self.context.peer.notify_progress(notification).await;
+    }
+}

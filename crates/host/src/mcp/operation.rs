@@ -1,0 +1,117 @@
+//! A tool call running on a thread of its own, which can outlast the request that began it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde_json::Value;
+use skillhost_shared::{Error, Result};
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Server;
+use crate::approvals::{Answer, Question, Route};
+use crate::call::{Call, Caller, Front};
+use crate::codes::Code;
+use crate::ids::TaskId;
+use crate::settings::Limits;
+use crate::tasks::Task;
+use crate::tools::{self, Object, Tool};
+
+/// Threads beyond those that may be waiting for a person or a script.
+const WORKING_THREADS: usize = 16;
+const MOST_CALLS_IN_FLIGHT: usize = 4096;
+
+/// Bounds the operations that run, and those that queue to.
+pub struct Threads {
+    running: Arc<Semaphore>,
+    tracker: TaskTracker,
+}
+
+impl Threads {
+    pub fn new(limits: &Limits) -> Self {
+        let most = (limits.pending_approvals + limits.runs_at_once) as usize + WORKING_THREADS;
+        Self { running: Arc::new(Semaphore::new(most)), tracker: TaskTracker::new() }
+    }
+
+    pub async fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<tokio::task::JoinHandle<T>> {
+        if self.tracker.len() >= MOST_CALLS_IN_FLIGHT {
+            return Err(Error::new(
+                Code::Busy,
+                format!("{MOST_CALLS_IN_FLIGHT} calls are in progress"),
+                "Wait for some of their results.",
+            ));
+        }
+        let in_flight = self.tracker.token();
+        let permit = self.running.clone().acquire_owned().await.map_err(Error::internal)?;
+        Ok(tokio::task::spawn_blocking(move || {
+            let _held = (in_flight, permit);
+            work()
+        }))
+    }
+
+    pub async fn finished(&self) {
+        self.tracker.close();
+        self.tracker.wait().await;
+    }
+}
+
+/// How far an operation has come.
+#[derive(Clone)]
+pub enum Stage {
+    Working,
+    Downloading { received: u64, total: Option<u64> },
+    Asking(Question),
+    Done(Value),
+}
+
+impl Front for watch::Sender<Stage> {
+    fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
+        self.send_replace(Stage::Asking(question.clone()));
+        Ok(None)
+    }
+
+    fn settled(&self) {
+        self.send_replace(Stage::Working);
+    }
+
+    fn progress(&self, received: u64, total: Option<u64>) {
+        self.send_replace(Stage::Downloading { received, total });
+    }
+}
+
+#[derive(Clone)]
+pub struct Operation {
+    pub task: TaskId,
+    pub stage: watch::Receiver<Stage>,
+    pub cancel: CancellationToken,
+}
+
+impl Server {
+    pub(super) async fn begin(&self, tool: &'static Tool, task: Task, arguments: Object) -> Result<Operation> {
+        let (report, stage) = watch::channel(Stage::Working);
+        let call = Call::new(self.core.clone(), task, Caller::Model, Arc::new(report.clone()));
+        let operation = Operation { task: call.task.id.clone(), stage, cancel: call.cancel.clone() };
+        let work = move || {
+            let result = catch_unwind(AssertUnwindSafe(|| tool.run(&call, arguments)));
+            report.send_replace(Stage::Done(
+                result.unwrap_or_else(|_| tools::failure(Error::internal("the operation panicked"))),
+            ));
+        };
+        self.threads.spawn(work).await.map(|_| operation)
+    }
+
+    /// Runs a lookup in the default task, for a request that is not a tool call.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        lookup: impl FnOnce(&Call) -> Result<T> + Send + 'static,
+    ) -> Result<T, rmcp::ErrorData> {
+        let call =
+            Call::new(self.core.clone(), self.default_task.clone(), Caller::Model, Arc::new(crate::call::Nobody));
+        let result = async { self.threads.spawn(move || lookup(&call)).await?.await.map_err(Error::internal)? };
+        result.await.map_err(super::skills::protocol_error)
+    }
+}

@@ -1,0 +1,100 @@
+//! Operations that wait for a person between two requests of the client.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use skillhost_shared::Digest;
+
+use super::operation::{Operation, Stage};
+use crate::approvals::Question;
+use crate::ids::{ApprovalId, TaskId, random_hex};
+use crate::settings::Limits;
+
+/// How long a result waits to be collected after its question has expired.
+const COLLECTING_TIME: Duration = Duration::from_secs(600);
+
+/// What a client must show to get an operation back.
+#[derive(PartialEq)]
+enum Ticket {
+    /// For `approval_wait`, which only collects.
+    Waiting,
+    /// For the retry that carries the answer: a secret, and the digest of the tool's name and arguments.
+    Retry { state: String, request: Digest },
+}
+
+struct Entry {
+    ticket: Ticket,
+    question: Question,
+    operation: Operation,
+    since: Instant,
+}
+
+pub struct Parked {
+    /// Oldest first.
+    entries: Mutex<VecDeque<Entry>>,
+    capacity: usize,
+    life: Duration,
+}
+
+impl Parked {
+    pub fn new(limits: &Limits) -> Self {
+        let life = Duration::from_secs(limits.approval_seconds) + COLLECTING_TIME;
+        Self { entries: Mutex::default(), capacity: 2 * limits.pending_approvals as usize, life }
+    }
+
+    fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
+        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.retain(|entry| entry.since.elapsed() < self.life);
+        entries
+    }
+
+    fn park(&self, ticket: Ticket, question: &Question, operation: &Operation) {
+        let mut entries = self.entries();
+        if entries.iter().any(|entry| entry.question.id == question.id && entry.ticket == ticket) {
+            return;
+        }
+        let is_done = |entry: &Entry| matches!(*entry.operation.stage.borrow(), Stage::Done(_));
+        if entries.len() >= self.capacity
+            && let Some(oldest) = entries.iter().position(is_done)
+        {
+            entries.remove(oldest);
+        }
+        entries.push_back(Entry {
+            ticket,
+            question: question.clone(),
+            operation: operation.clone(),
+            since: Instant::now(),
+        });
+    }
+
+    pub fn park_for_wait(&self, question: &Question, operation: &Operation) {
+        self.park(Ticket::Waiting, question, operation);
+    }
+
+    /// Gives the `requestState` that brings it back, once.
+    pub fn park_for_retry(&self, question: &Question, operation: &Operation, request: Digest) -> String {
+        let state = random_hex(16);
+        self.park(Ticket::Retry { state: state.clone(), request }, question, operation);
+        state
+    }
+
+    /// The operation that `task` left waiting on `id`. It stays until [`Self::forget`].
+    pub fn waiting(&self, task: &TaskId, id: &ApprovalId) -> Option<Operation> {
+        let wanted = |entry: &&Entry| {
+            entry.ticket == Ticket::Waiting && entry.question.id == *id && entry.operation.task == *task
+        };
+        self.entries().iter().find(wanted).map(|entry| entry.operation.clone())
+    }
+
+    pub fn forget(&self, id: &ApprovalId) {
+        self.entries().retain(|entry| entry.question.id != *id);
+    }
+
+    /// Takes the operation that was given `state` for this very request.
+    pub fn take_retry(&self, state: String, request: Digest) -> Option<(Question, Operation)> {
+        let (mut entries, ticket) = (self.entries(), Ticket::Retry { state, request });
+        let found = entries.iter().position(|entry| entry.ticket == ticket)?;
+        entries.remove(found).map(|entry| (entry.question, entry.operation))
+    }
+}

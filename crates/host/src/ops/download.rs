@@ -1,0 +1,137 @@
+//! From a source to a package that waits, unopened, to be inspected or installed.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{Digest, Error, HttpsUrl, Result};
+
+use crate::actors::ActorName;
+use crate::approvals::Approval;
+use crate::call::{Call, Caller};
+use crate::card::{Block, Card, Kind, Section};
+use crate::ids::ArtifactId;
+use crate::net::{self, FetchCode};
+use crate::package::{Container, Job};
+use crate::source::{self, Fetched, Fetcher, Source, SourceCode};
+use crate::tasks::{Artifact, Place};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Downloaded {
+    pub artifact_id: ArtifactId,
+    /// After redirects, and without its query.
+    pub final_url: String,
+    pub sha256: Digest,
+    pub size: u64,
+    pub expires_in_s: u64,
+}
+
+/// What the caller means by `text`. Only a person can mean a local path.
+pub fn resolve(call: &Call, text: &str) -> Result<Source> {
+    match call.caller {
+        Caller::Person => Source::parse(text),
+        Caller::Model => Source::remote(text),
+    }
+}
+
+/// Downloads exactly `url`, after its card, and stages it for the call's task.
+pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
+    let (url, settings): (HttpsUrl, _) = (url.parse()?, &call.core.settings);
+    approve(call, &url, None)?;
+    let (place, scratch) = (reserve(call)?, settings.places.scratch()?);
+    let progress = &mut |received, total| call.front.progress(received, total);
+    let fetch = || {
+        call.fetching(|worker| {
+            net::download(worker, &url, &settings.limits.fetch().download(), &scratch, progress)?.body()
+        })
+    };
+    let ended =
+        |body: &net::Download| json!({ "final_url": body.url.to_string(), "sha256": body.sha256, "size": body.size });
+    let body = call.audited(ActorName::Fetch, "download", vec![json!({ "source": url.to_string() })], fetch, ended)?;
+    let (final_url, sha256, size) = (body.url.to_string(), body.sha256, body.size);
+    let artifact = stage(call, Artifact::new(Fetched::from_download(&url, body), place))?;
+    Ok(Downloaded {
+        artifact_id: artifact.id.clone(),
+        final_url,
+        sha256,
+        size,
+        expires_in_s: settings.limits.staged_seconds,
+    })
+}
+
+/// Fetches a source. `wanted` names the skills that will be chosen from it, if that is known.
+/// What a person typed needs no card; for a model, neither does a source that stays on the fixed list of hosts.
+pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
+    let by_person = call.caller == Caller::Person;
+    match (source.local_path(), source.download_card()) {
+        (Some(path), _) if by_person => Ok(Artifact::new(source::open_local(path)?, reserve(call)?)),
+        (Some(_), _) => Err(Error::new(
+            SourceCode::LocalSourceRefused,
+            "that source is a local path, which tools do not read",
+            "A person can do it on the command line.",
+        )),
+        (None, _) if by_person => fetch(call, source, wanted, true),
+        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(call, source, wanted, true)),
+        (None, None) => match (fetch(call, source, wanted, false), source.url()) {
+            (Err(detour), Some(url)) if detour.is(FetchCode::HostRefused) => {
+                approve(call, &url, Some(&detour)).and_then(|()| fetch(call, source, wanted, true))
+            }
+            (fetched, _) => fetched,
+        },
+    }
+}
+
+/// Keeps a package for later calls of the same task.
+pub fn stage(call: &Call, artifact: Arc<Artifact>) -> Result<Arc<Artifact>> {
+    let task = call.task.clone();
+    call.core.tasks.call(move |tasks| {
+        tasks.stage(&task, artifact.clone());
+        Ok(artifact)
+    })
+}
+
+/// A package that the call's task, or one above it, has staged.
+pub fn staged(call: &Call, id: ArtifactId) -> Result<Arc<Artifact>> {
+    let task = call.task.id.clone();
+    call.core.tasks.call(move |tasks| tasks.artifact(&task, &id))
+}
+
+/// A URL as cards show it: of a query, only its keys and length.
+pub fn url_blocks(url: &HttpsUrl) -> Vec<Block> {
+    std::iter::once(Block::fact("URL", url)).chain(Block::list("Query", url.query_summary())).collect()
+}
+
+fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
+    let mut blocks = url_blocks(url);
+    blocks.extend(detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))));
+    blocks
+        .push(Block::fact("Effect", "It is downloaded for review, following redirects. Nothing is installed or run."));
+    let title = format!("Download from {}?", url.expose().host_str().unwrap_or_default());
+    Approval::ask(call, url, Card::new(Kind::Download, title, vec![Section::of(blocks)]), Vec::new())?
+        .consume(url)
+        .map(drop)
+}
+
+fn reserve(call: &Call) -> Result<Place> {
+    let task = call.task.id.clone();
+    call.core.tasks.call(move |tasks| tasks.reserve(&task))
+}
+
+fn fetch(call: &Call, source: &Source, wanted: &[String], any_host: bool) -> Result<Arc<Artifact>> {
+    let (settings, place) = (&call.core.settings, reserve(call)?);
+    let (limits, folder) = (&settings.limits.fetch(), &settings.places.scratch()?);
+    let unpack = &|container: &Container| {
+        call.unpacking(|worker| Job::open(worker, container, &settings.limits.package, folder))
+    };
+    let progress = &mut |received, total| call.front.progress(received, total);
+    let fetch = || {
+        call.fetching(|worker| {
+            source::fetch(source, Fetcher { worker, limits, folder, any_host, wanted, unpack, progress })
+        })
+    };
+    let ended = |fetched: &Fetched| json!({ "final_url": fetched.origin.final_url, "sha256": fetched.origin.sha256 });
+    let fetched =
+        call.audited(ActorName::Fetch, "download", vec![json!({ "source": source.to_string() })], fetch, ended)?;
+    Ok(Artifact::new(fetched, place))
+}

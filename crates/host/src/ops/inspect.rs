@@ -1,0 +1,127 @@
+//! Looking into a package.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
+
+use super::read::{Contents, FILES_A_PAGE, TextPage};
+use crate::actors::ActorName;
+use crate::call::{Call, Caller};
+use crate::card::count;
+use crate::codes::Code;
+use crate::ids::ArtifactId;
+use crate::package::{Job, ReviewedSkill, SkillReport, Survey};
+use crate::source::Origin;
+use crate::tasks::Artifact;
+
+/// What a model gets of a package with several skills at once.
+const SKILLS_A_PAGE: usize = 10;
+
+/// Some of a package's skills, extracted and hashed.
+pub struct Review {
+    pub origin: Origin,
+    /// All the skills that the package's source points at.
+    pub survey: Survey,
+    pub skills: Vec<ReviewedSkill>,
+}
+
+/// Has one worker survey the package, and extract the skills that `choose` then picks.
+pub fn review(
+    call: &Call,
+    artifact: &Artifact,
+    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
+) -> Result<Review> {
+    let (settings, package) = (&call.core.settings, &artifact.package);
+    let scratch = settings.places.scratch()?;
+    call.unpacking(|worker| {
+        let review = || {
+            let job = Job::open(worker, &package.container, &settings.limits.package, &scratch)?;
+            let survey = package.narrow(job.survey())?;
+            let skills = job.extract(&choose(&survey)?)?;
+            Ok(Review { origin: package.origin_with(&survey), survey, skills })
+        };
+        let intent =
+            json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
+        call.audited(
+            ActorName::Unpack,
+            "review",
+            vec![intent],
+            review,
+            |review| json!({ "skills": review.skills.len() }),
+        )
+    })
+}
+
+/// The root of each skill that was named, once.
+pub fn select(survey: &Survey, wanted: &[String]) -> Result<Vec<SkillRoot>> {
+    let mut roots =
+        wanted.iter().map(|typed| survey.select(typed).map(|skill| skill.root.clone())).collect::<Result<Vec<_>>>()?;
+    let mut seen = HashSet::new();
+    roots.retain(|root| seen.insert(root.clone()));
+    Ok(roots)
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Inspection {
+    /// For a model, which can install from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifact_id: Option<ArtifactId>,
+    pub origin: Origin,
+    /// How many skills the package has.
+    pub total: usize,
+    pub skills: Vec<Contents>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<TextPage>,
+    /// Of the file's text if one was asked for, of the files if there is one skill, and else of the skills.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<u64>,
+}
+
+/// Describes the `wanted` skills, or all, or gives a page of one skill's `file`. A model gets pages throughout.
+pub fn inspect(
+    call: &Call,
+    artifact: &Artifact,
+    wanted: &[String],
+    file: Option<EntryPath>,
+    offset: u64,
+) -> Result<Inspection> {
+    let (is_paged, start) = (call.caller == Caller::Model, usize::try_from(offset).unwrap_or(usize::MAX));
+    let mut chosen = 0;
+    let Review { origin, survey, skills } = review(call, artifact, |survey| {
+        let roots = if wanted.is_empty() { survey.roots() } else { select(survey, wanted)? };
+        chosen = roots.len();
+        match chosen {
+            1 => Ok(roots),
+            _ if file.is_some() => {
+                let hint = if is_paged { "Say whose file with `root`." } else { "Say whose file with --skill NAME." };
+                Err(Error::new(
+                    Code::ChoiceRequired,
+                    format!("there are {} to read that file from", count(chosen, "skill")),
+                    hint,
+                ))
+            }
+            _ if is_paged => Ok(roots.into_iter().skip(start).take(SKILLS_A_PAGE).collect()),
+            _ => Ok(roots),
+        }
+    })?;
+    let file =
+        file.map(|path| TextPage::of_reviewed(&skills[0], &path, offset, &call.core.settings.limits)).transpose()?;
+    let after = |page: usize, all: usize| Some(offset.saturating_add(page as u64)).filter(|next| *next < all as u64);
+    let (files, next_offset) = match &file {
+        _ if !is_paged => (None, file.as_ref().and_then(|page| page.next_offset)),
+        Some(page) => (Some(0..0), page.next_offset),
+        None if chosen == 1 => {
+            (Some(start..start.saturating_add(FILES_A_PAGE)), after(FILES_A_PAGE, skills[0].files.len()))
+        }
+        None => (Some(0..FILES_A_PAGE / SKILLS_A_PAGE), after(SKILLS_A_PAGE, chosen)),
+    };
+    let contents = |skill: &ReviewedSkill| match files.clone() {
+        Some(range) => Contents::part(SkillReport::clone(skill), range),
+        None => Contents::whole(SkillReport::clone(skill)),
+    };
+    let (artifact_id, total) = (is_paged.then(|| artifact.id.clone()), survey.skills.len());
+    Ok(Inspection { artifact_id, origin, total, skills: skills.iter().map(contents).collect(), file, next_offset })
+}

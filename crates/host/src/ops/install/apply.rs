@@ -1,0 +1,109 @@
+//! Carrying out a plan: ask, lease, check again, write, commit.
+
+use serde_json::json;
+use skillhost_shared::Result;
+
+use super::{Outcome, Step, card, plan};
+use crate::actors::ActorName;
+use crate::approvals::Approval;
+use crate::call::Call;
+use crate::card::Kind;
+use crate::durable::{NewFolder, write_folders};
+use crate::ids::{SkillId, VersionId};
+use crate::ops::lookup::{Installed, Skill};
+use crate::ops::{follow, link};
+use crate::registry::{Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Version, store_path};
+
+/// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
+pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcome) -> Result<()> {
+    if steps.is_empty() {
+        return Ok(());
+    }
+    follow::check(steps.iter().map(|step| &step.candidate.key))?;
+    let approval = {
+        let shown: Vec<_> = steps
+            .iter()
+            .map(|step| step.binding(step.replaces.as_ref().map(|old| (&old.skill, &old.on_disk))))
+            .collect();
+        let exhibits = steps.iter().map(|step| step.candidate.skill.clone()).collect();
+        Approval::ask(call, &shown, card::card(kind, &steps, &link::list(call)?.links), exhibits)?
+    };
+
+    let keys: Vec<_> = steps.iter().map(|step| step.candidate.key.clone()).collect();
+    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
+    let holders = steps.iter().map(|step| {
+        present.get(&step.candidate.key).map(|holder| Ok((holder, OnDisk::scan(&holder.path)?))).transpose()
+    });
+    let holders = holders.collect::<Result<Vec<_>>>()?;
+    let now = steps
+        .iter()
+        .zip(&holders)
+        .map(|(step, holder)| step.binding(holder.as_ref().map(|(skill, on_disk)| (*skill, on_disk))));
+    if approval.consume(&now.collect::<Vec<_>>())?.enable {
+        steps.iter_mut().for_each(|step| step.enabling = Enabling::Enabled);
+    }
+
+    let skills: Vec<_> = steps.iter().map(|step| prospect(call, step)).collect();
+    let intent = |(step, skill): (&Step, &Managed)| {
+        json!({
+            "skill": skill.key.name, "id": skill.id, "scope": skill.key.scope(), "digest": skill.version.digest,
+            "source": skill.version.provenance.origin.to_string(), "enabled": step.ends_enabled(),
+            "replaces": step.replaces.as_ref().map(|old| old.skill.version.digest),
+        })
+    };
+    let intents = steps.iter().zip(&skills).map(intent).collect();
+    outcome.warnings.extend(call.audited(
+        ActorName::Registry,
+        &kind.to_string(),
+        intents,
+        || write(call, &steps, &skills),
+        |_| json!({}),
+    )?);
+    // A sync follows the lock file, and so never writes it.
+    outcome
+        .warnings
+        .extend(follow::changed(call, skills.iter().map(|skill| &skill.key).filter(|_| kind != Kind::Sync)));
+    let view =
+        |(step, skill): (&Step, Managed)| Skill { enabled: step.ends_enabled(), ..Installed::from(skill).view(call) };
+    outcome.installed.extend(steps.iter().zip(skills).map(view));
+    Ok(())
+}
+
+/// The skill as it will be once `step` is committed, its enabling aside.
+fn prospect(call: &Call, step: &Step) -> Managed {
+    let (candidate, old) = (&step.candidate, step.replaces.as_ref().map(|old| &old.skill));
+    let version = Version {
+        id: VersionId::random(),
+        digest: candidate.digest,
+        description: candidate.skill.description.clone(),
+        provenance: candidate.provenance.clone(),
+        installed_at: jiff::Timestamp::now(),
+    };
+    Managed {
+        id: old.map_or_else(SkillId::random, |old| old.id.clone()),
+        key: candidate.key.clone(),
+        path: store_path(&call.core.settings.places, &candidate.key.name, &version.id),
+        previous: old.map(|old| old.version.id.clone()),
+        enabled_at: None,
+        version,
+    }
+}
+
+fn write(call: &Call, steps: &[Step], skills: &[Managed]) -> Result<Option<String>> {
+    let batch = Batch::begin(&call.core)?;
+    let (mut folders, mut changes) = (Vec::new(), Vec::new());
+    for (step, skill) in steps.iter().zip(skills) {
+        let reviewed = &step.candidate.skill;
+        folders.push(NewFolder {
+            path: batch.slot(&skill.key.name, &skill.version.id),
+            files: &reviewed.files,
+            fill: Box::new(|file, to| call.check_cancelled().and_then(|()| reviewed.copy(&file.path, to))),
+        });
+        let new = Box::new(NewVersion { version: skill.version.clone(), manifest: reviewed.into() });
+        changes.push(Change::Put { id: skill.id.clone(), key: skill.key.clone(), new, enabling: step.enabling });
+    }
+    write_folders(&folders)?;
+    call.check_cancelled()?;
+    batch.commit(changes)
+}

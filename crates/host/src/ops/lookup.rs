@@ -1,0 +1,206 @@
+//! Finding an installed skill, and deciding whether a call may use it.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_shared::{Digest, Error, Result, SkillName};
+
+use crate::call::{Call, Caller};
+use crate::codes::Code;
+use crate::ids::SkillId;
+use crate::registry::{External, Managed, Manifest, Provenance, Revision, Scope, SkillKey};
+
+/// A skill of either kind.
+#[derive(Debug, Clone)]
+pub enum Installed {
+    Managed(Box<Managed>),
+    External(External),
+}
+
+/// A skill, as every interface reports it.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Skill {
+    pub id: SkillId,
+    pub name: SkillName,
+    /// A model gets it only for a skill that it may use.
+    pub description: String,
+    pub scope: Scope,
+    pub managed: bool,
+    pub enabled: bool,
+    pub digest: Digest,
+    pub path: PathBuf,
+    pub source: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Provenance>,
+    /// Another skill wins its name, so this one goes by its id.
+    #[serde(skip_serializing_if = "std::ops::Not::not", default)]
+    pub shadowed: bool,
+}
+
+macro_rules! either {
+    ($skill:expr, $each:ident => $value:expr) => {
+        match $skill {
+            Installed::Managed($each) => $value,
+            Installed::External($each) => $value,
+        }
+    };
+}
+
+impl From<Managed> for Installed {
+    fn from(skill: Managed) -> Self {
+        Self::Managed(Box::new(skill))
+    }
+}
+
+impl Installed {
+    pub fn id(&self) -> &SkillId {
+        either!(self, skill => &skill.id)
+    }
+
+    pub fn key(&self) -> &SkillKey {
+        either!(self, skill => &skill.key)
+    }
+
+    pub fn path(&self) -> &Path {
+        either!(self, skill => &skill.path)
+    }
+
+    pub fn enabled_at(&self) -> Option<Revision> {
+        either!(self, skill => skill.enabled_at)
+    }
+
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Managed(skill) => skill.version.digest,
+            Self::External(skill) => skill.digest,
+        }
+    }
+
+    pub fn manifest(&self, call: &Call) -> Result<Manifest> {
+        let skill = self.clone();
+        call.core.registry.call(move |registry| match skill {
+            Self::Managed(skill) => registry.manifest(&skill.version.id),
+            Self::External(skill) => registry.external_manifest(&skill.path),
+        })
+    }
+
+    /// Whether it is enabled, and was so, as it is now, when the call's task began.
+    pub fn is_usable(&self, call: &Call) -> bool {
+        self.enabled_at().is_some_and(|since| call.task.snapshot.is_none_or(|snapshot| since <= snapshot))
+    }
+
+    pub fn require_usable(&self, call: &Call) -> Result<()> {
+        let name = &self.key().name;
+        match self.enabled_at() {
+            _ if self.is_usable(call) => Ok(()),
+            None => Err(Error::new(
+                Code::SkillDisabled,
+                format!("{name} is disabled"),
+                format!("Only a person can enable it: skillhost enable {name}"),
+            )),
+            Some(_) => Err(Error::new(
+                Code::SkillNotInTask,
+                format!("{name} was enabled or changed after this task began"),
+                "Begin a new task, or leave task_id out.",
+            )),
+        }
+    }
+
+    /// The skill, if it is skillhost's own to `verb`.
+    pub fn into_managed(self, verb: &str) -> Result<Managed> {
+        match self {
+            Self::Managed(skill) => Ok(*skill),
+            Self::External(skill) => Err(Error::new(
+                Code::SkillExternal,
+                format!(
+                    "{} is an external skill in {}, which skillhost does not {verb}",
+                    skill.key.name,
+                    skill.path.display()
+                ),
+                "To manage a copy of it, a person can give that folder to `skillhost install`.",
+            )),
+        }
+    }
+
+    pub fn view(self, call: &Call) -> Skill {
+        let readable = call.caller == Caller::Person || self.is_usable(call);
+        let (enabled, digest, scope) = (self.enabled_at().is_some(), self.digest(), self.key().scope());
+        let (id, key, path, description, origin) = match self {
+            Self::Managed(skill) => {
+                (skill.id, skill.key, skill.path, skill.version.description, Some(skill.version.provenance))
+            }
+            Self::External(skill) => (skill.id, skill.key, skill.path, skill.description, None),
+        };
+        let source = origin.as_ref().map_or_else(|| "external".to_owned(), |provenance| provenance.origin.to_string());
+        let description = if readable { description } else { String::new() };
+        Skill {
+            id,
+            name: key.name,
+            description,
+            scope,
+            managed: origin.is_some(),
+            enabled,
+            digest,
+            path,
+            source,
+            origin,
+            shadowed: false,
+        }
+    }
+}
+
+/// Every skill that is visible here, by name. Of those that share a name, the one that wins it is first:
+/// a managed skill before any external one, and a project's before the user's.
+pub fn all(call: &Call) -> Result<Vec<Installed>> {
+    let managed = call.core.registry.call(|registry| registry.visible())?;
+    let mut skills: Vec<_> = managed.into_iter().map(Installed::from).collect();
+    skills.extend(super::external::discover(call)?.into_iter().map(Installed::External));
+    skills.sort_by(|left, right| left.key().name.cmp(&right.key().name));
+    Ok(skills)
+}
+
+/// The skill with this name or id.
+pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
+    let (id, name) = (wanted.parse::<SkillId>().ok(), wanted.parse::<SkillName>()?);
+    let (by_id, by_name) = (id.clone(), name.clone());
+    let managed = call.core.registry.call(move |registry| match by_id {
+        Some(id) => registry.by_id(&id),
+        None => Ok(registry.named(&[by_name])?.into_iter().next()),
+    })?;
+    if let Some(skill) = managed {
+        return Ok(skill.into());
+    }
+    let externals = super::external::discover(call)?;
+    let found = externals.into_iter().find(|skill| id.as_ref().map_or(skill.key.name == name, |id| skill.id == *id));
+    found.map(Installed::External).ok_or_else(|| {
+        let listing = if call.caller == Caller::Person { "`skillhost list`" } else { "skill_list" };
+        Error::new(
+            Code::SkillNotFound,
+            format!("no skill called {wanted} is installed"),
+            format!("See what is with {listing}."),
+        )
+    })
+}
+
+/// Each of the skills once. One unknown name refuses all.
+pub fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>> {
+    let mut seen = std::collections::HashSet::new();
+    let mut skills = wanted.iter().map(|wanted| find(call, wanted)).collect::<Result<Vec<_>>>()?;
+    skills.retain(|skill| seen.insert(skill.id().clone()));
+    Ok(skills)
+}
+
+/// The named skills, which must be skillhost's own to `verb`; without a name, every managed one.
+pub fn managed(call: &Call, names: &[String], verb: &str) -> Result<Vec<Managed>> {
+    match names {
+        [] => call.core.registry.call(|registry| registry.visible()),
+        _ => find_each(call, names)?.into_iter().map(|skill| skill.into_managed(verb)).collect(),
+    }
+}
+
+/// The managed skill with this id as it is now, if it is still there.
+pub fn reload(call: &Call, id: &SkillId) -> Result<Option<Managed>> {
+    let id = id.clone();
+    call.core.registry.call(move |registry| registry.by_id(&id))
+}

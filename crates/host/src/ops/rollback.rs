@@ -1,0 +1,108 @@
+//! Going back to a skill's previous version, which is still in the store.
+
+use serde_json::json;
+use skillhost_shared::{Error, Result};
+
+use super::compare::{Comparison, Side};
+use super::install::Outcome;
+use super::lookup::{self, Installed};
+use super::read::read_installed;
+use super::{follow, verify};
+use crate::actors::ActorName;
+use crate::approvals::Approval;
+use crate::call::Call;
+use crate::card::{Block, Card, Kind, Section, origin_blocks};
+use crate::codes::Code;
+use crate::registry::{Batch, Change, Enabling, Managed, OnDisk, Purpose, store_path};
+
+struct Plan {
+    current: Managed,
+    /// The skill as it will be.
+    earlier: Managed,
+    on_disk: OnDisk,
+    enabling: Enabling,
+}
+
+/// The two versions swap, so a second rollback undoes the first.
+pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
+    let plan = Plan::new(call, lookup::find(call, name)?)?;
+    let (id, key) = (plan.current.id.clone(), plan.current.key.clone());
+    follow::check([&key])?;
+    let approval = Approval::ask(call, &plan.binding(), plan.card(call)?, Vec::new())?;
+
+    let keys = [key.clone()];
+    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    approval.consume(&Plan::new(call, lookup::find(call, id.as_str())?)?.binding())?;
+    let intent = json!({ "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest });
+    let change = Change::RollBack { id: id.clone(), enabling: plan.enabling };
+    let leftover = call.audited(
+        ActorName::Registry,
+        "rollback",
+        vec![intent],
+        || Batch::begin(&call.core)?.commit(vec![change]),
+        |_| json!({}),
+    )?;
+    let warnings = leftover.into_iter().chain(follow::changed(call, [&key])).collect();
+    Ok(Outcome { installed: vec![lookup::find(call, id.as_str())?.view(call)], warnings, ..Outcome::default() })
+}
+
+impl Plan {
+    fn new(call: &Call, skill: Installed) -> Result<Self> {
+        let current = skill.into_managed("roll back")?;
+        let name = &current.key.name;
+        let previous = current.previous.clone().ok_or_else(|| {
+            Error::new(
+                Code::NoPreviousVersion,
+                format!("{name} has no earlier version here"),
+                "Install the version that you want, with --replace.",
+            )
+        })?;
+        let version = call.core.registry.call(move |registry| registry.version(&previous))?;
+        let earlier =
+            Managed { path: store_path(&call.core.settings.places, name, &version.id), version, ..current.clone() };
+        if !OnDisk::scan(&earlier.path)?.is(earlier.version.digest) {
+            let message =
+                format!("the earlier version of {name}, in {}, is not as it was approved", earlier.path.display());
+            return Err(Error::new(
+                Code::SkillModified,
+                message,
+                "To use it as it is, give that folder to `skillhost install --replace`.",
+            ));
+        }
+        let same_source = earlier.version.provenance.same_source(&current.version.provenance);
+        let enabling = if same_source { Enabling::AsBefore } else { Enabling::Disabled };
+        Ok(Self { on_disk: OnDisk::scan(&current.path)?, current, earlier, enabling })
+    }
+
+    fn binding(&self) -> impl serde::Serialize + '_ {
+        (&self.current.version.id, &self.earlier.version.id, self.current.enabled_at.is_some(), &self.on_disk)
+    }
+
+    fn card(&self, call: &Call) -> Result<Card> {
+        let [current, earlier] = [&self.current, &self.earlier].map(|skill| Installed::from(skill.clone()));
+        let (from, to) = (current.manifest(call)?.report, earlier.manifest(call)?.report);
+        let mut blocks = Comparison::of(
+            &Side { report: &from, read: &|path| read_installed(&current, &from.files, path) },
+            &Side { report: &to, read: &|path| read_installed(&earlier, &to.files, path) },
+        )
+        .blocks();
+        let version = &self.earlier.version;
+        blocks.extend(origin_blocks(&version.provenance.origin));
+        blocks.extend([
+            Block::fact("Digest", version.digest),
+            Block::fact("Installed", format!("{:.0}", version.installed_at)),
+        ]);
+        if !verify::local_edits(call, &self.current, &self.on_disk)?.is_empty() {
+            blocks.push(Block::Warning(format!(
+                "The current version was edited. It stays in {} until the next update.",
+                self.current.path.display()
+            )));
+        }
+        let stays_enabled = self.enabling == Enabling::AsBefore && self.current.enabled_at.is_some();
+        blocks.push(Block::fact(
+            "Effect",
+            if stays_enabled { "It stays enabled." } else { "It is disabled until you enable it." },
+        ));
+        Ok(Card::new(Kind::Rollback, format!("Roll {} back?", self.current.key.name), vec![Section::of(blocks)]))
+    }
+}

@@ -1,0 +1,49 @@
+//! What a failed run lacked, as the request that would mend it.
+
+use serde_json::json;
+use skillhost_shared::{HostName, SkillName};
+
+use crate::call::Caller;
+use crate::card::shell_word;
+use crate::sandbox::{Advice, Runtime};
+
+/// A script chooses what it prints, so this is only ever a suggestion, and each request has its own card.
+pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName) -> String {
+    let again = |flag: &str, argument: &str, values: &[&str]| match caller {
+        Caller::Person => format!(
+            "Run it again with {}.",
+            values.iter().map(|value| format!("{flag} {}", shell_word(value))).collect::<Vec<_>>().join(" ")
+        ),
+        Caller::Model => format!("Call process_run_skill again with \"{argument}\": {}.", json!(values)),
+    };
+    let allow = |hosts: &[HostName]| match hosts {
+        [] => again("--allow-host", "allow_hosts", &["HOST"]),
+        _ => again("--allow-host", "allow_hosts", &hosts.iter().map(HostName::as_str).collect::<Vec<_>>()),
+    };
+    let mend = match advice {
+        Advice::MissingModule { runtime, package, .. } => {
+            let kind = if *runtime == Runtime::Node { "node" } else { "python" };
+            match caller {
+                Caller::Person => format!("Install it with: skillhost deps {skill} --{kind} {}", shell_word(package)),
+                Caller::Model => {
+                    format!("Call process_prepare_dependencies with {}.", json!({ "skill": skill, kind: [package] }))
+                }
+            }
+        }
+        Advice::RefusedHost { host } => allow(std::slice::from_ref(host)),
+        Advice::NoNetwork { hosts } => allow(hosts),
+        Advice::UnreadablePath { path } => {
+            let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            format!("{} The script then finds it at input/{name}.", again("--input", "inputs", &[path]))
+        }
+        Advice::MissingSecret { name } if caller == Caller::Model => {
+            format!("{} The person must list it in exec.secrets.", again("--secret", "secrets", &[name]))
+        }
+        Advice::MissingSecret { name } => again("--secret", "secrets", &[name]),
+        Advice::MissingProgram { .. } => "A person can install it with the system's package manager.".into(),
+        Advice::LimitReached { .. } => {
+            "Give it less work, or have a person raise that limit under [limits] in the config file.".into()
+        }
+    };
+    format!("{}. {mend}", advice.to_string().trim_end_matches('.'))
+}

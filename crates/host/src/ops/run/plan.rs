@@ -1,0 +1,138 @@
+//! Everything that a run would use, opened and checked before the card is shown.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use skillhost_shared::{Error, Result, SkillFile};
+
+use super::Request;
+use crate::call::Call;
+use crate::codes::Code;
+use crate::ids::StandingId;
+use crate::ops::lookup::Installed;
+use crate::registry::{Lease, Managed, Purpose, Standing};
+use crate::sandbox::{self, Input, Prepared, Script, SecretVariable, Tier};
+use crate::switch::Position;
+
+/// A card shows every argument, so their length is bounded, well below what a kernel takes.
+const ARGUMENT_BYTES: usize = 128 << 10;
+const MOST_GRANTS: usize = 64;
+
+pub struct Plan<'a> {
+    pub request: &'a Request,
+    pub skill: Managed,
+    files: Vec<SkillFile>,
+    pub script: Script,
+    pub inputs: Vec<Input>,
+    pub secrets: Vec<SecretVariable>,
+    pub timeout: Duration,
+    pub tier: Tier,
+    pub switch: Position,
+    /// What the person has already allowed for this skill.
+    pub standing: Vec<Standing>,
+    may_stand: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        call: &Call,
+        request: &'a Request,
+        skill: Managed,
+        switch: Position,
+        prepared: &Prepared,
+    ) -> Result<Self> {
+        if request.args.iter().map(|argument| argument.len() + 1).sum::<usize>() > ARGUMENT_BYTES {
+            return Err(Error::invalid(
+                format!("the arguments are over {ARGUMENT_BYTES} bytes long"),
+                "Pass long data as an input file.",
+            ));
+        }
+        if request.hosts.len().max(request.secrets.len()) > MOST_GRANTS {
+            return Err(Error::invalid(
+                format!("a run can have at most {MOST_GRANTS} hosts and {MOST_GRANTS} secrets"),
+                "Ask for those that it needs.",
+            ));
+        }
+        let (engine, tier) = (&call.core.settings.exec, prepared.tier());
+        let timeout = engine.limits().timeout(request.timeout_s)?;
+        if !request.hosts.is_empty() {
+            prepared.check_host_grant()?;
+        }
+        let secrets = request
+            .secrets
+            .iter()
+            .map(|name| engine.settings().grant_secret(name, call.asker()))
+            .collect::<Result<_>>()?;
+        let (id, version) = (skill.id.clone(), skill.version.id.clone());
+        let (manifest, standing) = call
+            .core
+            .registry
+            .call(move |registry| Ok((registry.manifest(&version)?, registry.standing(Some(&id))?)))?;
+        let files = manifest.report.files;
+        let script = engine.script(
+            sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &files },
+            &request.script,
+            tier,
+        )?;
+        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits())?;
+        let may_stand =
+            tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
+        Ok(Self { request, skill, files, script, inputs, secrets, timeout, tier, switch, standing, may_stand })
+    }
+
+    pub fn files(&self) -> sandbox::Skill<'_> {
+        sandbox::Skill { name: &self.skill.key.name, folder: &self.skill.path, files: &self.files }
+    }
+
+    /// The standing approval that would cover this run, if one may.
+    pub fn standing(&self) -> Option<Standing> {
+        self.may_stand.then(|| Standing {
+            id: StandingId::random(),
+            skill_id: self.skill.id.clone(),
+            skill: self.skill.key.name.clone(),
+            digest: self.skill.version.digest,
+            script: self.script.path.clone(),
+            inputs: self.inputs.iter().map(|input| input.identity().path.clone().into()).collect(),
+            granted_at: jiff::Timestamp::now(),
+        })
+    }
+
+    /// The facts that the card shows. The run itself checks the skill's files, the interpreter and the inputs against them.
+    pub fn binding(&self) -> Value {
+        self.binding_with(&self.skill, self.switch)
+    }
+
+    fn binding_with(&self, skill: &Managed, switch: Position) -> Value {
+        let (request, script) = (self.request, &self.script);
+        json!([
+            [json!(skill.id), json!(skill.version.digest), json!(skill.version.id), json!(skill.enabled_at)],
+            [
+                json!(script.path),
+                json!(script.sha256),
+                json!(script.interpreter),
+                json!(script.options),
+                json!(request.args)
+            ],
+            self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
+            [json!(request.hosts), json!(request.secrets), json!(self.timeout), json!(self.tier), json!(switch)],
+        ])
+    }
+
+    /// Takes the skill's lease, and gives the binding as it is under it.
+    pub fn lease(&self, call: &Call) -> Result<(Lease, Value)> {
+        let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
+        let (lease, now) = call
+            .core
+            .registry
+            .call(move |registry| Ok((registry.lease(&[key], Purpose::Run)?, registry.by_id(&id)?)))?;
+        let now = now.ok_or_else(|| {
+            Error::new(
+                Code::SkillNotFound,
+                format!("{} was uninstalled meanwhile", self.skill.key.name),
+                "Nothing was run.",
+            )
+        })?;
+        Installed::from(now.clone()).require_usable(call)?;
+        Ok((lease, self.binding_with(&now, call.core.switch.position())))
+    }
+}

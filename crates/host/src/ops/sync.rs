@@ -1,0 +1,248 @@
+//! Making a project's installed skills exactly those of its lock file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillName, SkillRoot};
+
+use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::lookup::Installed;
+use super::uninstall::{self, Removed};
+use super::update::Tolerance;
+use super::upstream::{Wanted, fetch_each};
+use crate::call::Call;
+use crate::card::{Kind, count};
+use crate::codes::Code;
+use crate::lockfile::{LockEntry, LockFile, npm};
+use crate::registry::{Managed, OnDisk, SkillKey};
+use crate::settings::LOCK_FILE;
+use crate::source::{Source, SourceCode};
+
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct Options {
+    /// Also enable the skills; the lock file itself never does
+    #[arg(long)]
+    pub enable: bool,
+    /// Also uninstall the project's skills that the lock file does not have
+    #[arg(long)]
+    pub prune: bool,
+    /// Take the skills from skills-lock.json, as is done when there is no skillhost.lock
+    #[arg(long, conflicts_with = "prune")]
+    pub import: bool,
+    /// When importing, take what the sources hold now, even if skills-lock.json has another hash
+    #[arg(long)]
+    pub latest: bool,
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+}
+
+/// How the installed skills stand to the lock file.
+#[derive(Debug, Default, Serialize)]
+pub struct Drift {
+    pub in_sync: Vec<SkillName>,
+    pub missing: Vec<SkillName>,
+    /// Installed in another version, or edited since.
+    pub different: Vec<SkillName>,
+    /// Installed for the project, but not in the lock file.
+    pub extra: Vec<SkillName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Synced {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub removed: Vec<Removed>,
+}
+
+struct Project<'a> {
+    root: &'a Path,
+    installed: BTreeMap<SkillName, Managed>,
+}
+
+/// It hashes the installed files, and neither changes anything nor uses the network.
+pub fn check(call: &Call) -> Result<Drift> {
+    let project = Project::current(call)?;
+    let mut drift = project.drift(&LockFile::read(project.root)?.ok_or_else(|| no_lock_file(project.root))?)?;
+    let apart = drift.missing.len() + drift.different.len() + drift.extra.len();
+    drift.error = (apart > 0).then(|| {
+        let hint = if drift.extra.is_empty() { "Run `skillhost sync`." } else { "Run `skillhost sync --prune`." };
+        Error::new(Code::OutOfSync, format!("{LOCK_FILE} and this machine differ in {}", count(apart, "skill")), hint)
+    });
+    Ok(drift)
+}
+
+/// Installs what is missing or different under one approval: all of it, or nothing.
+pub fn sync(call: &Call, options: Options) -> Result<Synced> {
+    let project = Project::current(call)?;
+    let Some(lock) = LockFile::read(project.root)?.filter(|_| !options.import) else {
+        return project.import(call, options);
+    };
+    let drift = project.drift(&lock)?;
+    let needed = drift.missing.iter().chain(&drift.different).map(|name| (name, &lock.skills[name]));
+    let wanted = needed.map(|(name, entry)| project.locked(name, entry)).collect::<Result<Vec<_>>>()?;
+    let is_locked = |new: &Candidate| match lock.skills[&new.key.name].digest {
+        locked if locked == new.digest => Ok(()),
+        locked => Err(Error::new(
+            SourceCode::DigestMismatch,
+            format!(
+                "{} now has the digest {} for {}, and {LOCK_FILE} says {}",
+                new.provenance.origin,
+                new.digest.short(),
+                new.key.name,
+                locked.short()
+            ),
+            "Nothing was installed. To take the new content, install it with --project --replace, and commit the lock file.",
+        )),
+    };
+    let mut outcome = project.restore(call, Kind::Sync, &wanted, options, &is_locked)?;
+    let unchanged = drift.in_sync.iter().map(|name| Installed::from(project.installed[name].clone())).collect();
+    install::keep(call, unchanged, options.enable && outcome.error.is_none(), &mut outcome)?;
+
+    let mut removed = Vec::new();
+    let extra: Vec<_> = drift.extra.iter().map(|name| project.installed[name].id.to_string()).collect();
+    if options.prune && !extra.is_empty() && outcome.error.is_none() {
+        let uninstalled = uninstall::uninstall(call, &extra)?;
+        outcome.warnings.extend(uninstalled.warnings);
+        removed = uninstalled.removed;
+    } else {
+        outcome
+            .warnings
+            .extend(drift.extra.iter().map(|name| format!("{name} is not in {LOCK_FILE}. --prune uninstalls it.")));
+    }
+    Ok(Synced { outcome, removed })
+}
+
+impl<'a> Project<'a> {
+    fn current(call: &'a Call) -> Result<Self> {
+        let root = call.core.settings.places.require_project()?;
+        let project = root.to_owned();
+        let installed = call.core.registry.call(move |registry| registry.in_scope(Some(&project)))?;
+        Ok(Self { root, installed: installed.into_iter().map(|skill| (skill.key.name.clone(), skill)).collect() })
+    }
+
+    fn drift(&self, lock: &LockFile) -> Result<Drift> {
+        let mut drift = Drift {
+            extra: self.installed.keys().filter(|name| !lock.skills.contains_key(name)).cloned().collect(),
+            ..Drift::default()
+        };
+        for (name, entry) in &lock.skills {
+            let list = match self.installed.get(name) {
+                None => &mut drift.missing,
+                Some(skill) if skill.version.digest == entry.digest && OnDisk::scan(&skill.path)?.is(entry.digest) => {
+                    &mut drift.in_sync
+                }
+                Some(_) => &mut drift.different,
+            };
+            list.push(name.clone());
+        }
+        Ok(drift)
+    }
+
+    fn locked(&self, name: &SkillName, entry: &LockEntry) -> Result<Wanted> {
+        let text = entry.source.as_deref().ok_or_else(|| {
+            refused(name, "has no source: it was installed from outside the project, or from a URL with a query")
+        })?;
+        let mut wanted = self.wanted(name, text, Some(entry.path.clone()))?;
+        if let Some(revision) =
+            entry.version.as_ref().or(entry.commit.as_ref()).filter(|_| wanted.source.local_path().is_none())
+        {
+            wanted.source = wanted
+                .source
+                .at(revision)
+                .map_err(|cause| refused(name, format_args!("has a wrong commit or version: {cause}")))?;
+        }
+        Ok(wanted)
+    }
+
+    /// A local source must really lie inside the project, whatever links lead to it.
+    fn wanted(&self, name: &SkillName, text: &str, root: Option<SkillRoot>) -> Result<Wanted> {
+        let source = if text.starts_with(['.', '/', '~']) {
+            let outside = || refused(name, "names a path outside the project");
+            let inside = text.parse::<SkillRoot>().ok().filter(|_| text.starts_with('.')).ok_or_else(outside)?;
+            let real = self.root.join(inside.as_str()).canonicalize().at("find", text)?;
+            Source::parse(real.to_str().filter(|_| real.starts_with(self.root)).ok_or_else(outside)?)?
+        } else {
+            Source::remote(text).map_err(|cause| refused(name, format_args!("has a wrong source: {cause}")))?
+        };
+        Ok(Wanted { key: SkillKey { name: name.clone(), project: Some(self.root.to_owned()) }, source, root })
+    }
+
+    fn restore(
+        &self,
+        call: &Call,
+        kind: Kind,
+        wanted: &[Wanted],
+        options: Options,
+        is_expected: &dyn Fn(&Candidate) -> Result<()>,
+    ) -> Result<Outcome> {
+        let (mut outcome, mut steps, mut unchanged) = (Outcome::default(), Vec::new(), Vec::new());
+        for (one, found) in wanted.iter().zip(fetch_each(call, wanted)?) {
+            let holder = self.installed.get(&one.key.name);
+            let step =
+                found.and_then(|new| is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable)));
+            match step.and_then(|step| options.tolerance.check(&step).map(|()| step)) {
+                Ok(step) if step.changes_nothing() => unchanged.extend(holder.cloned().map(Installed::from)),
+                Ok(step) => steps.push(step),
+                Err(error) => outcome.failed.push(Failure {
+                    name: Some(one.key.name.clone()),
+                    root: one.root.clone().unwrap_or_default(),
+                    error,
+                }),
+            }
+        }
+        if outcome.failed.is_empty() {
+            install::apply(call, kind, steps, &mut outcome)?;
+            outcome.warnings.extend(super::follow::record_in_lock(call, unchanged.iter().map(Installed::key)));
+            install::keep(call, unchanged, options.enable, &mut outcome)?;
+        }
+        Ok(outcome.concluded())
+    }
+
+    /// Installs the skills of npm `skills`' lock file, which records them in ours.
+    fn import(&self, call: &Call, options: Options) -> Result<Synced> {
+        let entries = npm::read(self.root)?.ok_or_else(|| no_lock_file(self.root))?;
+        let (mut wanted, mut warnings) = (Vec::new(), Vec::new());
+        for (name, entry) in &entries {
+            match entry.source() {
+                Ok(text) => wanted.push(self.wanted(
+                    name,
+                    &text,
+                    entry.skill_path.as_ref().and_then(SkillRoot::path).map(|path| path.parent()),
+                )?),
+                Err(kind) => {
+                    warnings.push(format!("{name} is not imported: skillhost has no source of the type `{kind}`."))
+                }
+            }
+        }
+        let is_recorded = |new: &Candidate| match options.latest || entries[&new.key.name].matches(&new.skill)? {
+            true => Ok(()),
+            false => Err(Error::new(
+                SourceCode::DigestMismatch,
+                format!("{} does not have the hash that {} recorded for it", new.key.name, npm::FILE),
+                "Nothing was installed. That file pins no commit, so the source has probably moved on; --latest takes what it holds now.",
+            )),
+        };
+        let mut outcome = self.restore(call, Kind::Install, &wanted, options, &is_recorded)?;
+        outcome.warnings.extend(warnings);
+        Ok(Synced { outcome, removed: Vec::new() })
+    }
+}
+
+fn refused(name: &SkillName, why: impl std::fmt::Display) -> Error {
+    Error::new(
+        Code::InvalidLockFile,
+        format!("the lock file's entry for {name} {why}"),
+        "Install that skill with --project from a repository, a registry or a folder inside the project.",
+    )
+}
+
+fn no_lock_file(project: &Path) -> Error {
+    Error::new(
+        CommonCode::NotFound,
+        format!("{} has no lock file to sync from", project.display()),
+        format!("`skillhost install SOURCE --project` makes {LOCK_FILE}."),
+    )
+}

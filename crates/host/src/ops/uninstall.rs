@@ -1,0 +1,90 @@
+//! Removing managed skills.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_shared::{Result, SkillName};
+
+use super::{follow, lookup};
+use crate::actors::ActorName;
+use crate::approvals::Approval;
+use crate::call::Call;
+use crate::card::{Block, Card, Kind, Section, count};
+use crate::registry::{Batch, Change, Managed, OnDisk, Purpose, Scope};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Uninstalled {
+    pub removed: Vec<Removed>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Removed {
+    pub name: SkillName,
+    pub scope: Scope,
+    pub removed_path: PathBuf,
+}
+
+pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
+    let skills = lookup::find_each(call, names)?
+        .into_iter()
+        .map(|skill| skill.into_managed("uninstall"))
+        .collect::<Result<Vec<_>>>()?;
+    follow::check(skills.iter().map(|skill| &skill.key))?;
+    let shown = plan(&skills)?;
+    let approval = Approval::ask(call, &shown, card(&skills, &shown), Vec::new())?;
+
+    let keys: Vec<_> = skills.iter().map(|skill| skill.key.clone()).collect();
+    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    let now =
+        skills.iter().filter_map(|skill| lookup::reload(call, &skill.id).transpose()).collect::<Result<Vec<_>>>()?;
+    approval.consume(&plan(&now)?)?;
+
+    let intents = skills
+        .iter()
+        .map(|skill| json!({ "skill": skill.key.name, "id": skill.id, "digest": skill.version.digest }))
+        .collect();
+    let changes = skills.iter().map(|skill| Change::Remove(skill.id.clone())).collect();
+    let leftover = call.audited(
+        ActorName::Registry,
+        "uninstall",
+        intents,
+        || Batch::begin(&call.core)?.commit(changes),
+        |_| json!({}),
+    )?;
+    let warnings = leftover.into_iter().chain(follow::changed(call, skills.iter().map(|skill| &skill.key))).collect();
+    let removed = skills.into_iter().map(|skill| Removed {
+        scope: skill.key.scope(),
+        name: skill.key.name,
+        removed_path: skill.path,
+    });
+    Ok(Uninstalled { removed: removed.collect(), warnings })
+}
+
+/// Each folder that would go, and what is in it.
+fn plan(skills: &[Managed]) -> Result<Vec<(PathBuf, OnDisk)>> {
+    skills.iter().map(|skill| Ok((skill.path.clone(), OnDisk::scan(&skill.path)?))).collect()
+}
+
+fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
+    let section = |(skill, (path, on_disk)): (&Managed, &(PathBuf, OnDisk))| {
+        let mut blocks = vec![
+            Block::fact("Scope", skill.key.scope()),
+            Block::fact("Source", &skill.version.provenance.origin),
+            Block::fact("Deletes", path.display()),
+            Block::fact("Effect", "Its earlier version, dependencies and standing approvals go too. Past runs stay."),
+        ];
+        if !on_disk.is(skill.version.digest) {
+            blocks
+                .push(Block::Warning("Its files were edited after it was installed. Those edits will be lost.".into()));
+        }
+        Section::headed(&skill.key.name, blocks)
+    };
+    let title = match skills {
+        [skill] => format!("Uninstall {}?", skill.key.name),
+        _ => format!("Uninstall {}?", count(skills.len(), "skill")),
+    };
+    Card::new(Kind::Uninstall, title, skills.iter().zip(plan).map(section).collect())
+}

@@ -1,0 +1,168 @@
+//! Comparing installed skills with their sources, and updating them.
+
+use serde::Serialize;
+use skillhost_shared::{Digest, Error, Result, SkillName};
+
+use super::compare::Comparison;
+use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::lookup::{self, Installed};
+use super::upstream::{Wanted, fetch_each};
+use crate::call::Call;
+use crate::card::Kind;
+use crate::codes::Code;
+use crate::registry::{Difference, Managed, Scope};
+
+/// What a replacement may pass over. Without these, that skill is left as it is.
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
+pub struct Tolerance {
+    /// With --yes, go ahead although a new version has a new high finding
+    #[arg(long)]
+    pub accept_findings: bool,
+    /// Go ahead although the installed copy was edited
+    #[arg(long)]
+    pub discard_edits: bool,
+}
+
+impl Tolerance {
+    pub fn check(self, step: &Step) -> Result<()> {
+        let (name, Some(old)) = (&step.candidate.key.name, &step.replaces) else { return Ok(()) };
+        if let Some(edit) = old.edits.first().filter(|_| !self.discard_edits) {
+            let message = format!(
+                "{name} was edited after it was installed ({} is {})",
+                edit.path,
+                edit.change.replace('_', " ")
+            );
+            let hint = format!(
+                "Save the edits from {}; a person can then add --discard-edits on the command line.",
+                old.skill.path.display()
+            );
+            return Err(Error::new(Code::SkillModified, message, hint));
+        }
+        if let Some(finding) = old.comparison.new_high_finding().filter(|_| !self.accept_findings) {
+            let message = format!(
+                "the new version of {name} has a high finding at {}:{}: {}",
+                finding.path, finding.line, finding.message
+            );
+            return Err(Error::new(
+                Code::NewFinding,
+                message,
+                "Read the card by leaving --yes out, or add --accept-findings.",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Each named skill, or every managed one, with what its source holds now; `None` for one that is pinned.
+fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<Candidate>>)>> {
+    let skills = lookup::managed(call, names, "update")?;
+    let wanted = |skill: &Managed| {
+        let provenance = &skill.version.provenance;
+        (!provenance.origin.pinned).then(|| {
+            Ok(Wanted {
+                key: skill.key.clone(),
+                source: provenance.origin.latest()?,
+                root: Some(provenance.root.clone()),
+            })
+        })
+    };
+    let mut fetched = fetch_each(call, &skills.iter().filter_map(wanted).flatten().collect::<Vec<_>>())?.into_iter();
+    let mut pair = |skill: Managed| {
+        let found = wanted(&skill).map(|wanted| {
+            wanted.and_then(|_| fetched.next().unwrap_or_else(|| Err(Error::internal("a result is missing"))))
+        });
+        (skill, found)
+    };
+    Ok(skills.into_iter().map(&mut pair).collect())
+}
+
+/// Updates under one card. A skill that cannot be updated fails alone.
+pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Outcome> {
+    let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
+    for (skill, found) in latest(call, names)? {
+        if found.is_none() {
+            outcome.warnings.push(format!(
+                "{} is pinned to {}. To move it, install another with --replace.",
+                skill.key.name, skill.version.provenance.origin
+            ));
+        }
+        let step = found.transpose().and_then(|found| {
+            let step = found
+                .filter(|new| new.digest != skill.version.digest)
+                .map(|new| Step::update(call, new, &skill))
+                .transpose()?;
+            step.iter().try_for_each(|step| tolerance.check(step)).map(|()| step)
+        });
+        match step {
+            Ok(Some(step)) => steps.push(step),
+            Ok(None) => outcome.unchanged.push(Installed::from(skill).view(call)),
+            Err(error) => {
+                outcome.failed.push(Failure { name: Some(skill.key.name), root: skill.version.provenance.root, error })
+            }
+        }
+    }
+    install::apply(call, Kind::Update, steps, &mut outcome)?;
+    Ok(outcome.concluded())
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outdated {
+    pub skills: Vec<Freshness>,
+    /// The first failure, if a source could not be checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Freshness {
+    pub name: SkillName,
+    pub scope: Scope,
+    pub source: String,
+    /// `current`, `outdated`, `pinned` or `unknown`.
+    pub status: &'static str,
+    pub digest: Digest,
+    pub latest_digest: Option<Digest>,
+    pub problem: Option<Error>,
+}
+
+/// It changes nothing.
+pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
+    let judge = |(skill, found): (Managed, Option<Result<Candidate>>)| {
+        let (status, latest_digest, problem) = match found {
+            None => ("pinned", None, None),
+            Some(Ok(new)) => {
+                (if new.digest == skill.version.digest { "current" } else { "outdated" }, Some(new.digest), None)
+            }
+            Some(Err(error)) => ("unknown", None, Some(error)),
+        };
+        let (scope, source) = (skill.key.scope(), skill.version.provenance.origin.to_string());
+        Freshness { name: skill.key.name, scope, source, status, digest: skill.version.digest, latest_digest, problem }
+    };
+    let skills: Vec<_> = latest(call, names)?.into_iter().map(judge).collect();
+    Ok(Outdated { error: skills.iter().find_map(|skill| skill.problem.clone()), skills })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub name: SkillName,
+    pub pinned: bool,
+    /// From the version that was approved to what its source holds now.
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// How the installed copy differs from the version that was approved.
+    pub local_edits: Vec<Difference>,
+}
+
+/// What an update would change. It changes nothing.
+pub fn diff(call: &Call, name: &str) -> Result<Diff> {
+    let (skill, found) = latest(call, &[name.to_owned()])?.remove(0);
+    let step = found.transpose()?.map(|new| Step::update(call, new, &skill)).transpose()?;
+    let (name, pinned) = (skill.key.name.clone(), step.is_none());
+    Ok(match step.and_then(|step| step.replaces) {
+        Some(old) => Diff { name, pinned, comparison: old.comparison, local_edits: old.edits },
+        None => {
+            let local_edits = super::verify::local_edits(call, &skill, &crate::registry::OnDisk::scan(&skill.path)?)?;
+            Diff { name, pinned, comparison: Comparison::default(), local_edits }
+        }
+    })
+}

@@ -1,0 +1,175 @@
+//! The one way that the store changes: move new folders in, commit, move unused folders out.
+
+use std::fs::File;
+use std::path::Path;
+
+use rusqlite::{Connection, params};
+use skillhost_shared::{IoContext, Result, SkillName};
+
+use super::{Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
+use crate::database::{Columns, execute, rows, to_json};
+use crate::files::if_found;
+use crate::ids::{SkillId, VersionId};
+
+/// The file in a batch that names every folder of the store that the batch may leave unused.
+const INTENT: &str = "intent";
+
+/// Whether a skill is enabled after a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub enum Enabling {
+    Enabled,
+    Disabled,
+    /// As it is at the moment of the commit, so that a disable is never undone.
+    AsBefore,
+}
+
+/// A version that waits in a batch.
+pub struct NewVersion {
+    pub version: Version,
+    pub manifest: Manifest,
+}
+
+/// One skill's part of a commit. The caller holds its lease.
+pub enum Change {
+    /// Makes `new` current. The version that it replaces is kept for a rollback, and an older one goes.
+    Put {
+        id: SkillId,
+        key: SkillKey,
+        new: Box<NewVersion>,
+        enabling: Enabling,
+    },
+    /// Swaps the current version and the previous one.
+    RollBack {
+        id: SkillId,
+        enabling: Enabling,
+    },
+    Remove(SkillId),
+}
+
+impl Change {
+    fn incoming(&self) -> Option<String> {
+        match self {
+            Self::Put { key, new, .. } => Some(folder_name(&key.name, &new.version.id)),
+            Self::RollBack { .. } | Self::Remove(_) => None,
+        }
+    }
+
+    fn skill(&self) -> &SkillId {
+        match self {
+            Self::Put { id, .. } | Self::RollBack { id, .. } | Self::Remove(id) => id,
+        }
+    }
+
+    fn apply(&self, db: &Connection, now: u64) -> rusqlite::Result<()> {
+        let id = self.skill().as_str();
+        execute(db, "DELETE FROM standing_approvals WHERE skill = ?", [id])?;
+        let enabling = match self {
+            Self::Put { key, new, enabling, .. } => {
+                let NewVersion { version, manifest } = &**new;
+                execute(db, "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)", [id])?;
+                let (digest, installed_at) = (version.digest.to_string(), version.installed_at.to_string());
+                let row = params![
+                    version.id.as_str(),
+                    digest,
+                    version.description,
+                    to_json(&version.provenance)?,
+                    installed_at,
+                    to_json(manifest)?
+                ];
+                execute(db, "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)", row)?;
+                let sql = "INSERT INTO skills VALUES (?, ?, ?, ?, NULL, NULL)
+                           ON CONFLICT (id) DO UPDATE SET previous = version, version = excluded.version";
+                execute(db, sql, [id, key.project_column(), key.name.as_str(), version.id.as_str()])?;
+                enabling
+            }
+            Self::RollBack { enabling, .. } => {
+                execute(db, "UPDATE skills SET version = previous, previous = version WHERE id = ?", [id])?;
+                enabling
+            }
+            Self::Remove(_) => {
+                let sql = "DELETE FROM versions WHERE id IN
+                           (SELECT version FROM skills WHERE id = ?1 UNION SELECT previous FROM skills WHERE id = ?1)";
+                execute(db, sql, [id])?;
+                execute(db, "DELETE FROM environments WHERE skill = ?", [id])?;
+                return execute(db, "DELETE FROM skills WHERE id = ?", [id]).map(drop);
+            }
+        };
+        let sql = "UPDATE skills SET enabled_at = iif(?2 OR ?3 AND enabled_at IS NOT NULL, ?4, NULL) WHERE id = ?1";
+        execute(db, sql, params![id, *enabling == Enabling::Enabled, *enabling == Enabling::AsBefore, now]).map(drop)
+    }
+}
+
+impl Registry {
+    /// Applies all of `changes` or none. Their new folders are in `batch`, already durable.
+    /// Afterwards [`Self::settle`] must run, whatever the result.
+    pub fn commit(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
+        let store = self.settings.places.folder(STORE)?;
+        let _turn = self.write_mutex()?;
+        let incoming: Vec<_> = changes.iter().filter_map(Change::incoming).collect();
+        let mut touched = self.database.read(|db| folders_of(db, changes))?;
+        touched.extend_from_slice(&incoming);
+        std::fs::write(batch.join(INTENT), touched.join("\n")).at("write to", batch)?;
+
+        for folder in &incoming {
+            std::fs::rename(batch.join(folder), store.join(folder)).at("move into place", store.join(folder))?;
+        }
+        if !incoming.is_empty() {
+            File::open(&store).and_then(|store| store.sync_all()).at("flush", &store)?;
+        }
+        self.database.write(|db| {
+            let now = next_revision(db)?;
+            changes.iter().try_for_each(|change| change.apply(db, now))
+        })
+    }
+
+    /// Moves into `batch` each folder that it touched and that the database does not name. That undoes
+    /// a commit that failed, finishes one that succeeded, and does either for a host that was killed.
+    pub fn settle(&mut self, batch: &Path) -> Result<()> {
+        let Some(intent) = if_found(std::fs::read(batch.join(INTENT))).at("read", batch.join(INTENT))? else {
+            return Ok(());
+        };
+        let parse = |line: &str| {
+            let (name, id) = line.rsplit_once('.')?;
+            Some((name.parse::<SkillName>().ok()?, id.parse::<VersionId>().ok()?))
+        };
+        let touched: Vec<_> = String::from_utf8_lossy(&intent).lines().filter_map(parse).collect();
+        let unused = self.database.read(|db| {
+            let _one_lock_for_all = db.unchecked_transaction()?;
+            let mut in_use = db.prepare_cached(
+                "SELECT 1 FROM versions WHERE id = ?1 UNION ALL SELECT 1 FROM environments WHERE id = ?1",
+            )?;
+            let mut unused = Vec::new();
+            for (name, id) in &touched {
+                if !in_use.exists([id.as_str()])? {
+                    unused.push(folder_name(name, id));
+                }
+            }
+            Ok(Some(unused))
+        })?;
+        // Without a database, the very first commit never happened.
+        let unused = unused.unwrap_or_else(|| touched.iter().map(|(name, id)| folder_name(name, id)).collect());
+        let store = self.settings.places.state.join(STORE);
+        for folder in unused {
+            if_found(std::fs::rename(store.join(&folder), batch.join(&folder))).at("remove", store.join(&folder))?;
+        }
+        Ok(())
+    }
+}
+
+/// The folders that the changed skills have now.
+fn folders_of(db: &Connection, changes: &[Change]) -> rusqlite::Result<Vec<String>> {
+    let sql =
+        "SELECT name, version, previous, e.id FROM skills s LEFT JOIN environments e ON e.skill = s.id WHERE s.id = ?";
+    let _one_lock_for_all = db.unchecked_transaction()?;
+    let mut folders = Vec::new();
+    for change in changes {
+        rows(db, sql, [change.skill().as_str()], |row| {
+            for column in 1..=3 {
+                let (name, id) = (row.parsed(0)?, row.parsed_if_set(column)?);
+                folders.extend(id.map(|id| folder_name(&name, &id)));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(folders)
+}

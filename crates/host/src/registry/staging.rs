@@ -1,0 +1,83 @@
+//! Where new versions are written before a commit, and old ones are deleted after it.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use skillhost_shared::{IoContext, Result, SkillName};
+
+use super::{Change, folder_name, open_lock};
+use crate::core::Core;
+use crate::files::{Locked, names_in, remove_tree};
+use crate::ids::{VersionId, random_hex};
+
+const STAGING: &str = "staging";
+
+/// A folder of this process's own under `staging`. If the process is killed, [`sweep`] clears it.
+pub struct Batch<'a> {
+    core: &'a Core,
+    path: PathBuf,
+    cleared: bool,
+    /// Keeps any sweep away while this host is writing.
+    _in_use: Locked<File>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn begin(core: &'a Core) -> Result<Self> {
+        let places = &core.settings.places;
+        let in_use = Locked::shared(open_lock(places, STAGING)?).doing("lock the staging folder")?;
+        let path = places.folder(STAGING)?.join(random_hex(8));
+        std::fs::create_dir(&path).at("create", &path)?;
+        Ok(Self { core, path, cleared: false, _in_use: in_use })
+    }
+
+    /// Where the folder of a new version is to be written.
+    pub fn slot(&self, name: &SkillName, version: &VersionId) -> PathBuf {
+        self.path.join(folder_name(name, version))
+    }
+
+    /// Has the registry commit `changes`. A warning comes back if an old version could not be deleted.
+    pub fn commit(mut self, changes: Vec<Change>) -> Result<Option<String>> {
+        let path = self.path.clone();
+        self.core.registry.call(move |registry| registry.commit(&path, &changes))?;
+        self.cleared = true;
+        let leftover = clear(self.core, self.path.clone()).err();
+        Ok(leftover.map(|cause| {
+            format!("An old version is still on the disk, and the next start tries again to delete it: {cause}")
+        }))
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        if !self.cleared
+            && let Err(cause) = clear(self.core, self.path.clone())
+        {
+            tracing::warn!("an unfinished change is left for the next start to clear: {cause}");
+        }
+    }
+}
+
+fn clear(core: &Core, batch: PathBuf) -> Result<()> {
+    let settled = batch.clone();
+    core.registry.call(move |registry| registry.settle(&settled))?;
+    remove_tree(&batch)
+}
+
+/// Clears the batches of killed hosts. While any live host has one, it leaves all for a later start.
+pub fn sweep(core: &Core) -> Result<()> {
+    let places = &core.settings.places;
+    let staging = places.state.join(STAGING);
+    if names_in(&staging)?.is_empty() {
+        return Ok(());
+    }
+    let Some(_alone) = Locked::try_exclusive(open_lock(places, STAGING)?).doing("lock the staging folder")? else {
+        return Ok(());
+    };
+    for batch in names_in(&staging)? {
+        match staging.join(batch) {
+            batch if batch.is_dir() => clear(core, batch)?,
+            stray => std::fs::remove_file(&stray).at("remove", &stray)?,
+        }
+    }
+    Ok(())
+}

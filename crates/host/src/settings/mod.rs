@@ -1,0 +1,72 @@
+//! The environment and the config file, read once into one value.
+
+mod home;
+mod limits;
+
+use serde::Deserialize;
+use skillhost_shared::{Error, Result};
+
+pub use self::home::{LOCK_FILE, Places, create_private_folder};
+pub use self::limits::Limits;
+use crate::codes::Code;
+use crate::files::if_found;
+use crate::net::NetworkSettings;
+use crate::sandbox::{Engine, ExecSettings};
+use crate::secrets::Secrets;
+
+/// Nothing here comes from a project's files, so a cloned repository can loosen nothing.
+pub struct Settings {
+    pub places: Places,
+    pub network: NetworkSettings,
+    /// The `[exec]` table, with the limits of a run.
+    pub exec: Engine,
+    pub limits: Limits,
+    pub secrets: Secrets,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ConfigFile {
+    network: NetworkSettings,
+    exec: ExecSettings,
+    limits: toml::Table,
+    catalog: toml::Table,
+    agent: toml::Table,
+}
+
+impl Settings {
+    pub fn load() -> Result<Self> {
+        let places = Places::from_environment()?;
+        let invalid = |cause: String| {
+            let message = format!("{}: {cause}", places.config_file.display());
+            Error::new(
+                Code::InvalidConfig,
+                message,
+                "Mend the file, and save it as UTF-8. docs/configuration.md lists every setting.",
+            )
+        };
+        let text =
+            if_found(std::fs::read_to_string(&places.config_file)).map_err(|cause| invalid(cause.to_string()))?;
+        let file: ConfigFile =
+            text.as_deref().map_or_else(|| Ok(ConfigFile::default()), parse_toml).map_err(invalid)?;
+        let limits = Limits::from_table(file.limits).map_err(invalid)?;
+        let (mut network, secrets) = (file.network, Secrets::from_environment(&file.exec.secrets));
+        for ca in network.route.iter_mut().filter_map(|route| route.ca.as_mut()) {
+            *ca = places.config_file.with_file_name(&ca);
+        }
+        let exec = Engine::new(file.exec, limits.run(), &places.state, places.user_home.as_deref());
+        Ok(Self { places, network, exec, limits, secrets })
+    }
+}
+
+/// The error gives the line's number but not its text, which may hold a password.
+pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|cause: toml::de::Error| match cause.span() {
+        Some(span) => format!(
+            "line {}: {}",
+            text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1,
+            cause.message()
+        ),
+        None => cause.message().to_owned(),
+    })
+}

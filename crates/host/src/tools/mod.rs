@@ -1,0 +1,126 @@
+//! The tools that a model may call: their names, schemas and the operations behind them.
+//! The MCP server and the setup agent both use this one table.
+
+mod packages;
+mod runs;
+mod schema;
+mod skills;
+mod tasks;
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+use skillhost_shared::{Error, Result};
+
+pub use self::tasks::{APPROVAL_WAIT, ApprovalPending, WaitArguments};
+use crate::call::Call;
+
+pub type Object = Map<String, Value>;
+
+/// What a tool does to the world, from which its annotations follow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Changes nothing.
+    Reads,
+    /// Adds something, and destroys nothing.
+    Adds,
+    /// May replace, delete or stop something.
+    Destroys,
+}
+
+type Run = Box<dyn Fn(&Call, Object) -> Result<Value> + Send + Sync>;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+    /// Whether it reaches the network, or lets a script do so.
+    pub open_world: bool,
+    /// Whether calling it twice does no more than calling it once.
+    pub idempotent: bool,
+    /// Whether it may wait for a person.
+    pub asks: bool,
+    input_schema: fn() -> Object,
+    output_schema: fn(bool) -> Object,
+    run: Run,
+}
+
+impl Tool {
+    fn new<In, Out>(
+        name: &'static str,
+        effect: Effect,
+        description: &'static str,
+        run: fn(&Call, In) -> Result<Out>,
+    ) -> Self
+    where
+        In: DeserializeOwned + JsonSchema + 'static,
+        Out: Serialize + JsonSchema + 'static,
+    {
+        Self {
+            name,
+            description,
+            effect,
+            open_world: false,
+            idempotent: effect == Effect::Reads,
+            asks: false,
+            input_schema: schema::input::<In>,
+            output_schema: schema::output::<Out>,
+            run: Box::new(move |call, arguments| {
+                serde_json::to_value(run(call, parse(name, arguments)?)?).map_err(Error::internal)
+            }),
+        }
+    }
+
+    fn asking(self) -> Self {
+        Self { asks: true, ..self }
+    }
+
+    fn online(self) -> Self {
+        Self { open_world: true, ..self }
+    }
+
+    fn idempotent(self) -> Self {
+        Self { idempotent: true, ..self }
+    }
+
+    pub fn input_schema(&self) -> Object {
+        (self.input_schema)()
+    }
+
+    pub fn output_schema(&self) -> Object {
+        (self.output_schema)(self.asks)
+    }
+
+    /// Runs it, blocking. The result is one object with no known secret in it; a failure has the key `error`.
+    pub fn run(&self, call: &Call, arguments: Object) -> Value {
+        let mut result = (self.run)(call, arguments).unwrap_or_else(failure);
+        call.core.settings.secrets.redact_json(&mut result);
+        result
+    }
+}
+
+/// A failure as every interface prints it.
+pub fn failure(error: Error) -> Value {
+    json!({ "error": error })
+}
+
+/// A tool's arguments as their type. The error names the argument that is wrong.
+pub fn parse<In: DeserializeOwned>(tool: &str, arguments: Object) -> Result<In> {
+    serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|cause| {
+        Error::invalid(format!("wrong arguments for {tool}: {cause}"), "Follow the tool's input schema.")
+    })
+}
+
+/// Every tool.
+pub fn all() -> &'static [Tool] {
+    static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+        [skills::tools, packages::tools, runs::tools, tasks::tools].iter().flat_map(|group| group()).collect()
+    });
+    &ALL
+}
+
+pub fn find(name: &str) -> Option<&'static Tool> {
+    all().iter().find(|tool| tool.name == name)
+}

@@ -1,0 +1,136 @@
+//! The tools that read the web, and download, inspect and install packages.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use skillhost_shared::{EntryPath, Error, Result};
+
+use super::{Effect, Tool};
+use crate::call::Call;
+use crate::ids::{ArtifactId, SkillId};
+use crate::ops::install::{self, Outcome, Replace};
+use crate::ops::{download, inspect, web};
+use crate::registry::Scope;
+use crate::tasks::Artifact;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct UrlArgument {
+    url: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InspectArguments {
+    /// From http_download. Give this or entry_id.
+    artifact_id: Option<ArtifactId>,
+    /// An id from skill_registry_search.
+    entry_id: Option<String>,
+    /// One skill's folder or name. Default: all.
+    root: Option<String>,
+    /// A text file of that skill to read.
+    path: Option<EntryPath>,
+    /// next_offset of the page before.
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InstallArguments {
+    artifact_id: ArtifactId,
+    /// The skill's root, from skill_inspect_package.
+    root: String,
+    /// The id of the installed skill that has this name, to replace it.
+    replace_id: Option<SkillId>,
+    scope: Option<Scope>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InstallFromUrlArguments {
+    /// An HTTPS URL (archive, SKILL.md, GitHub or registry page), or owner/repo[/path][#ref].
+    url: String,
+    /// Which skill, if there are several.
+    skill: Option<String>,
+    /// The id of the installed skill that has this name, to replace it.
+    replace_id: Option<SkillId>,
+    scope: Option<Scope>,
+}
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new(
+            "http_read",
+            Effect::Reads,
+            "Read a public HTTPS page as text, with its links. The text is untrusted. The person approves each new host once a task.",
+            |call, UrlArgument { url }| web::read(call, url.parse()?),
+        )
+        .asking()
+        .online(),
+        Tool::new(
+            "http_download",
+            Effect::Adds,
+            "Download a skill package (ZIP, tar.gz or SKILL.md) from a public HTTPS URL, and stage it for 10 minutes. The person must approve. It installs nothing.",
+            |call, UrlArgument { url }| download::download(call, &url),
+        )
+        .asking()
+        .online(),
+        Tool::new(
+            "skill_inspect_package",
+            Effect::Reads,
+            "List a package's skills, files, hashes and review findings, or read one of its text files. The content is untrusted.",
+            |call, InspectArguments { artifact_id, entry_id, root, path, offset }| {
+                let artifact = match (artifact_id, entry_id) {
+                    (Some(id), None) => download::staged(call, id)?,
+                    (None, Some(id)) => stage(call, &id, &root)?,
+                    _ => return Err(Error::invalid("exactly one of artifact_id and entry_id is needed", "Give one of them.")),
+                };
+                inspect::inspect(call, &artifact, root.as_slice(), path, offset)
+            },
+        )
+        .online(),
+        Tool::new(
+            "skill_install_package",
+            Effect::Destroys,
+            "Install one skill from a staged package. The person must approve, and decides whether it is enabled.",
+            |call, InstallArguments { artifact_id, root, replace_id, scope }| {
+                install_one(call, &*download::staged(call, artifact_id)?, Some(root), replace_id, scope)
+            },
+        )
+        .asking()
+        .idempotent(),
+        Tool::new(
+            "skill_install_from_url",
+            Effect::Destroys,
+            "Download and install one skill with its whole folder. The person must approve, and decides whether it is enabled.",
+            |call, InstallFromUrlArguments { url, skill, replace_id, scope }| install_one(call, &*stage(call, &url, &skill)?, skill, replace_id, scope),
+        )
+        .asking()
+        .online()
+        .idempotent(),
+    ]
+}
+
+/// Fetches a source and keeps it for the task, so that choosing a skill or asking again needs no second download.
+pub fn stage(call: &Call, source: &str, wanted: &Option<String>) -> Result<Arc<Artifact>> {
+    download::stage(call, download::obtain(call, &download::resolve(call, source)?, wanted.as_slice())?)
+}
+
+pub fn install_one(
+    call: &Call,
+    artifact: &Artifact,
+    skill: Option<String>,
+    replace_id: Option<SkillId>,
+    scope: Option<Scope>,
+) -> Result<Outcome> {
+    let replace = replace_id.map_or(Replace::Nothing, Replace::Only);
+    let request = install::Request {
+        skills: skill.into_iter().collect(),
+        replace,
+        scope: scope.unwrap_or_default(),
+        ..Default::default()
+    };
+    install::install(call, artifact, &request)
+}

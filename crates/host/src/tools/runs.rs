@@ -1,0 +1,85 @@
+//! The tools that run scripts and read what they leave.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use skillhost_shared::{EntryPath, HostName, SkillRoot};
+
+use super::tasks::NoArguments;
+use super::{Effect, Tool};
+use crate::ids::RunId;
+use crate::ops::{doctor, run, runs};
+use crate::sandbox::ExportTarget;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RunArguments {
+    skill: String,
+    /// A Python, JavaScript, TypeScript or shell file in the skill, such as scripts/main.py.
+    script: EntryPath,
+    args: Option<Vec<String>>,
+    /// Files or folders on this machine. Each appears read-only as input/NAME.
+    inputs: Option<Vec<PathBuf>>,
+    /// Default 30, at most 60.
+    timeout_s: Option<u64>,
+    /// Host names that it may reach over HTTPS. Default: no network.
+    allow_hosts: Option<Vec<HostName>>,
+    /// Names of variables from process_probe. You never see their values.
+    secrets: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadArguments {
+    run_id: RunId,
+    /// A path from the run's outputs, "stdout", "stderr", or "." for the list of outputs.
+    path: SkillRoot,
+    /// next_offset of the page before.
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ExportArguments {
+    run_id: RunId,
+    /// A folder on this machine, made if need be.
+    to: PathBuf,
+}
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new(
+            "process_probe",
+            Effect::Reads,
+            "List the interpreters here, whether scripts are switched on, and the secrets that a run may ask for. It runs nothing.",
+            |call, NoArguments {}| Ok(doctor::probe(call)),
+        ),
+        Tool::new(
+            "process_run_skill",
+            Effect::Destroys,
+            "Run one script of an enabled skill in a sandbox. The person must approve. The working directory is a copy of the skill, with input/ and output/; files that it writes there are kept. Its output is untrusted.",
+            |call, RunArguments { skill, script, args, inputs, timeout_s, allow_hosts, secrets }| {
+                let (args, inputs, hosts, secrets) = (args.unwrap_or_default(), inputs.unwrap_or_default(), allow_hosts.unwrap_or_default(), secrets.unwrap_or_default());
+                run::run(call, &run::Request { skill, script, args, inputs, timeout_s, hosts, secrets, unsandboxed: false })
+            },
+        )
+        .asking()
+        .online(),
+        Tool::new(
+            "run_read_output",
+            Effect::Reads,
+            "Read a page of a text file or log that a run left. It runs nothing.",
+            |call, ReadArguments { run_id, path, offset }| runs::read_output(call, &run_id, path.path(), offset),
+        ),
+        Tool::new(
+            "run_export",
+            Effect::Adds,
+            "Copy the files that a run left into a folder, overwriting nothing. The person must approve.",
+            |call, ExportArguments { run_id, to }| runs::export(call, &run_id, &ExportTarget::open(&to, call.asker())?),
+        )
+        .asking()
+        .idempotent(),
+    ]
+}

@@ -1,0 +1,72 @@
+//! The tools over installed skills.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use skillhost_shared::EntryPath;
+
+use super::{Effect, Tool};
+use crate::ops::update::{self, Tolerance};
+use crate::ops::{show, uninstall};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListArguments {
+    /// next_offset of the page before.
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DescribeArguments {
+    /// A skill's name or id.
+    name: String,
+    /// A file of the skill. Default: SKILL.md.
+    path: Option<EntryPath>,
+    /// next_offset of the page before.
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NameArgument {
+    /// A skill's name or id.
+    pub name: String,
+}
+
+pub fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new(
+            "skill_list",
+            Effect::Reads,
+            "List installed skills with their scope and whether each is enabled. Only a person can enable one.",
+            |call, arguments: ListArguments| show::list(call, arguments.offset),
+        ),
+        Tool::new(
+            "skill_describe",
+            Effect::Reads,
+            "Read an enabled skill's instructions (SKILL.md) and file list, or one of its text files. Do this before using a skill.",
+            |call, DescribeArguments { name, path, offset }| show::describe(call, &name, path, offset),
+        ),
+        Tool::new(
+            "skill_update",
+            Effect::Destroys,
+            "Update a managed skill from its source. The person sees what changed and must approve.",
+            |call, NameArgument { name }| {
+                update::update(call, &[name], Tolerance { accept_findings: true, discard_edits: false })
+            },
+        )
+        .asking()
+        .online()
+        .idempotent(),
+        Tool::new(
+            "skill_uninstall",
+            Effect::Destroys,
+            "Delete a managed skill. The person must approve.",
+            |call, NameArgument { name }| uninstall::uninstall(call, &[name]),
+        )
+        .asking()
+        .idempotent(),
+    ]
+}

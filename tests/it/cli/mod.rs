@@ -1,0 +1,8 @@
+//! The command line, as people and scripts use it.
+
+mod audit;
+mod bad_input;
+mod install;
+mod registry;
+mod run;
+mod terminal;

@@ -1,0 +1,123 @@
+//! `run` and `runs`.
+
+use std::process::Stdio;
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::support::packages::Tree;
+use crate::support::processes::{is_running, signal};
+use crate::support::world::{Ran, World, each, eventually, greeter, marker, text};
+
+#[test]
+fn the_example_profiles_a_csv_file() {
+    let world = World::new();
+    world.json(&["install", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/csv-profile"), "--enable", "--yes"]);
+    let data = world.write("files/data.csv", "\u{feff}city,price\r\nQuito,2\r\nQuito,\r\nOsaka,5\r\n");
+    let ran = world
+        .run(&[
+            "run",
+            "csv-profile",
+            "scripts/profile_csv.py",
+            "--input",
+            &data,
+            "--out",
+            "out",
+            "--yes",
+            "--",
+            "input/data.csv",
+        ])
+        .expect(0);
+    assert!(ran.stdout.contains("| price  | number | 1    | 2        | 2 to 5, mean 3.5 "), "{}", ran.stdout);
+    assert_eq!(world.read("project/out/output/profile.md"), ran.stdout);
+}
+
+#[test]
+fn the_exit_status_is_the_scripts_own() {
+    let world = World::new();
+    world.install(
+        &greeter("many").file("a.js", "process.exit(3)").script("tools/b", "#!/bin/sh\necho oops >&2\nexit 4"),
+    );
+    let run = |script, more: &[&str]| world.run(&[&["run", "many", script, "--yes"], more].concat());
+    run("a.js", &[]).expect(3);
+    assert!(run("tools/b", &[]).expect(4).stderr.contains("oops"));
+    assert_eq!(run("scripts/wait.py", &["--timeout", "1", "--json"]).expect(124).json()["status"], "timed_out");
+    for refused in [run("SKILL.md", &[]), run("scripts/absent.py", &[]), run("a.js", &["--timeout", "61"])] {
+        refused.expect(125);
+    }
+}
+
+#[test]
+fn piped_output_is_whole_while_a_result_is_bounded() {
+    let world = World::new();
+    world.install(&Tree::skill("loud").file("loud.py", "print('start' + 'x' * 200_000 + 'end')"));
+    assert_eq!(world.run(&["run", "loud", "loud.py", "--yes"]).expect(0).stdout.len(), 200_009);
+    let ran = world.json(&["run", "loud", "loud.py", "--yes"]);
+    let stdout = text(&ran["stdout"]);
+    assert!(
+        ran["truncated"] == true
+            && stdout.len() <= 64 << 10
+            && stdout.starts_with("start")
+            && stdout.ends_with("end\n")
+    );
+}
+
+#[test]
+fn out_overwrites_nothing_and_history_keeps_the_files() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    world.write("project/out/output/greeting.txt", "mine");
+    let ran = world.run(&["run", "greeter", "scripts/greet.py", "--out", "out", "--yes", "--json"]).expect(1).json();
+    assert_eq!(
+        (text(&ran["error"]["code"]), world.read("project/out/output/greeting.txt").as_str()),
+        ("export_exists", "mine")
+    );
+
+    let id = text(&ran["run_id"]);
+    assert_eq!(each(&world.json(&["runs"])["runs"], "run_id"), [id]);
+    assert_eq!(world.json(&["runs", id])["stdout"], "hello\n");
+    assert_eq!(world.run(&["runs", id, "--file", "output/greeting.txt"]).expect(0).stdout, "hello");
+    world.json(&["runs", id, "--out", "elsewhere"]);
+    assert_eq!(world.read("project/elsewhere/output/greeting.txt"), "hello");
+}
+
+#[test]
+fn the_oldest_runs_go_past_the_history_limit() {
+    let world = World::new();
+    world.configure("[limits]\nhistory_bytes = 250000");
+    world.install(&Tree::skill("big").file("big.py", "open('output/big', 'w').write('x' * 100_000)"));
+    let ids: Vec<_> = (0..4).map(|_| world.json(&["run", "big", "big.py", "--yes"])["run_id"].clone()).collect();
+    assert_eq!(each(&world.json(&["runs"])["runs"], "run_id"), [ids[3].clone(), ids[2].clone()]);
+    assert_eq!(world.names("state/runs").len(), 2);
+}
+
+#[test]
+fn an_interrupt_stops_the_script() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    let marker = marker(&world);
+    let mut command = world.command(&["run", "greeter", "scripts/wait.py", "--yes", "--json", "--", &marker]);
+    let host = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let script = format!("wait.py {marker}");
+    eventually("the script", || is_running(&script).then_some(()));
+    signal(host.id(), Signal::SIGINT);
+    assert_eq!(Ran::from(host.wait_with_output().unwrap()).json()["status"], "cancelled");
+    assert!(!is_running(&script));
+}
+
+#[test]
+fn a_secret_reaches_the_script_and_nothing_else() {
+    let world = World::new().with_variable("API_TOKEN", "hunter2-hunter2").with_variable("OTHER", "other-value");
+    world.configure("[exec]\nsecrets = ['API_TOKEN']");
+    world.install(
+        &Tree::skill("env").file(
+            "env.py",
+            "import os\nt = os.environ.get('API_TOKEN', '')\nprint(len(t), t, os.environ.get('OTHER'))",
+        ),
+    );
+    assert_eq!(world.json(&["run", "env", "env.py", "--yes"])["stdout"], "0  None\n");
+    let ran = world.run(&["run", "env", "env.py", "--secret", "API_TOKEN", "--yes"]).expect(0);
+    assert!(ran.stdout.starts_with("15 ") && ran.stderr.contains("API_TOKEN"));
+    assert!(!format!("{ran:?}{}", world.json(&["audit"])).contains("hunter2"));
+    assert_eq!(world.error(&["run", "env", "env.py", "--secret", "UNSET", "--yes"])["code"], json!("grant_refused"));
+}

@@ -1,0 +1,91 @@
+//! A full disk and a read-only home, on a small file system of the test's own.
+
+use std::io::Write;
+use std::process::Command;
+
+use nix::mount::{MsFlags, mount, umount};
+
+use crate::support::packages::{Tree, noise};
+use crate::support::world::{World, text};
+
+const INSIDE: &str = "SKILLHOST_TEST_OWN_MOUNTS";
+
+/// Runs the calling test again in a mount namespace of its own, where `test` gets a world with 2 MiB of state.
+fn on_a_small_disk(test: fn(&World)) {
+    if std::env::var_os(INSIDE).is_some() {
+        let world = World::new();
+        mount(Some("tmpfs"), &world.path("state"), Some("tmpfs"), MsFlags::empty(), Some("size=2m")).unwrap();
+        test(&world);
+        return umount(&world.path("state")).unwrap();
+    }
+    let unshared = || {
+        let mut command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount"]);
+        command
+    };
+    if !unshared().args(["mount", "-t", "tmpfs", "tmpfs", "/tmp"]).output().is_ok_and(|output| output.status.success())
+    {
+        return crate::support::skip("user namespaces that may mount");
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let inner =
+        unshared().arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1").output().unwrap();
+    let report = String::from_utf8_lossy(&inner.stdout);
+    assert!(inner.status.success() && report.contains("1 passed"), "{report}");
+}
+
+fn version(size: usize) -> Tree {
+    Tree::skill("pdf").file("a/one", noise(size)).file("b/two", noise(size + 1))
+}
+
+#[test]
+fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
+    on_a_small_disk(|world| {
+        let old = world.install(&version(9000))["digest"].clone();
+        let package = world.zip("new", &version(10_000));
+        let mut filler = std::fs::File::create(world.path("state/filler")).unwrap();
+        while filler.write_all(&[1; 4096]).is_ok() {}
+
+        let mut failures = 0;
+        loop {
+            let ran = world.run(&["install", &package, "--replace", "--yes", "--json"]);
+            world.json(&["verify"]);
+            if ran.status == 0 {
+                break;
+            }
+            let error = &ran.json()["error"];
+            assert!(text(&error["hint"]).contains("space"), "{error}");
+            assert_eq!((world.listed("digest"), world.names("state/store").len()), (vec![old.clone()], 1));
+            filler.set_len(filler.metadata().unwrap().len() - 4096).unwrap();
+            failures += 1;
+        }
+        assert!(failures > 10);
+        assert_eq!(world.listed("digest"), [version(10_000).digest().to_string()]);
+        assert!(world.names("state/staging").is_empty());
+        world.json(&["audit", "--verify"]);
+    });
+}
+
+#[test]
+fn a_read_only_home_is_read_and_not_changed() {
+    on_a_small_disk(|world| {
+        let skill = world.install(&version(100));
+        let remount = |flags| {
+            mount(None::<&str>, &world.path("state"), None::<&str>, MsFlags::MS_REMOUNT | flags, None::<&str>).unwrap()
+        };
+        remount(MsFlags::MS_RDONLY);
+        for change in
+            [&["install", &world.zip("new", &version(200)), "--replace", "--yes"][..], &["uninstall", "pdf", "--yes"]]
+        {
+            assert!(
+                text(&world.error(change)["hint"]).contains("writable")
+                    || text(&world.error(change)["hint"]).contains("read-only")
+            );
+        }
+        assert_eq!(world.json(&["show", "pdf"])["skill"], skill);
+        world.json(&["verify"]);
+        world.json(&["audit", "--verify"]);
+        remount(MsFlags::empty());
+        world.json(&["uninstall", "pdf", "--yes"]);
+    });
+}

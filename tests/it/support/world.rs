@@ -1,0 +1,210 @@
+//! One user's machine: a home, a project, skillhost's state, and a network of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::net::TestNet;
+use super::packages::Tree;
+
+/// Long enough for a loaded machine. No test passes or fails by being quick.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+const NO_CATALOG: &str = "[catalog]\nrefresh_on_boot = false\nlive_search = false\n";
+
+pub struct World {
+    pub net: TestNet,
+    root: PathBuf,
+    programs: PathBuf,
+    variables: Vec<(String, String)>,
+    config: Mutex<String>,
+    _folder: TempDir,
+}
+
+impl World {
+    pub fn new() -> Self {
+        // The default prefix is a dot, and a model may name no hidden path.
+        let folder = tempfile::Builder::new().prefix("skillhost-test-").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for inner in ["home", "state", "project/.git", "files"] {
+            fs::create_dir_all(root.join(inner)).unwrap();
+        }
+        let programs = super::programs().to_owned();
+        Self { net: TestNet::start(), root, programs, variables: Vec::new(), config: Mutex::default(), _folder: folder }
+    }
+
+    /// Sets a variable in the environment of every later command.
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Uses a folder of its own that holds the host and only these workers.
+    pub fn with_workers(mut self, workers: &[&str]) -> Self {
+        let own = self.path("programs");
+        fs::create_dir(&own).unwrap();
+        for program in workers.iter().chain(&["skillhost"]) {
+            // A child does the copying: a file that this process has open for writing cannot be started.
+            let (from, to) = (self.programs.join(program), own.join(program));
+            assert!(
+                fs::hard_link(&from, &to).is_ok() || Command::new("cp").args([from, to]).status().unwrap().success()
+            );
+        }
+        self.programs = own;
+        self
+    }
+
+    /// A path in the world, such as `home/.claude` or `project/skillhost.lock`.
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// Writes a file in the world, and gives its path.
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// The sorted names in a folder of the world, which need not exist.
+    pub fn names(&self, relative: impl AsRef<Path>) -> Vec<String> {
+        let entries = fs::read_dir(self.path(relative)).into_iter().flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Sets the config file's text, less `[network]`, which always leads to this world's servers alone.
+    pub fn configure(&self, toml: &str) {
+        *self.config.lock().unwrap() = toml.to_owned();
+    }
+
+    /// The host, started in the project with nothing of the test's own environment.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let config = self.config.lock().unwrap();
+        let catalog = if config.contains("[catalog]") { "" } else { NO_CATALOG };
+        let text = format!("{config}\n{catalog}\n{}", self.net.toml());
+        if fs::read_to_string(self.path("state/config.toml")).ok().as_ref() != Some(&text) {
+            fs::rename(self.write("state/config.new", text), self.path("state/config.toml")).unwrap();
+        }
+        let mut command = Command::new(self.programs.join("skillhost"));
+        command.args(arguments).env_clear().current_dir(self.path("project")).stdin(Stdio::null());
+        command.env("HOME", self.path("home")).env("SKILLHOST_HOME", self.path("state")).envs(self.variables.clone());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// The object that a command prints with `--json`. It must succeed.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.run(&[&["--json"], arguments].concat()).expect(0).json()
+    }
+
+    /// The `error` of a command that must fail, which has a cause and a next step.
+    #[track_caller]
+    pub fn error(&self, arguments: &[&str]) -> Value {
+        let ran = self.run(&[&["--json"], arguments].concat());
+        let error = ran.json()["error"].clone();
+        assert!(ran.status != 0 && !text(&error["message"]).is_empty() && !text(&error["hint"]).is_empty(), "{ran:?}");
+        error
+    }
+
+    /// Writes `tree` as `files/NAME.zip`, and gives that path.
+    pub fn zip(&self, name: &str, tree: &Tree) -> String {
+        self.write(&format!("files/{name}.zip"), tree.zip())
+    }
+
+    /// Installs and enables the one skill in `tree`, and gives its record.
+    #[track_caller]
+    pub fn install(&self, tree: &Tree) -> Value {
+        let package = self.zip(&tree.digest().short(), tree);
+        self.json(&["install", &package, "--enable", "--yes"])["installed"][0].clone()
+    }
+
+    /// One field of each listed skill.
+    pub fn listed(&self, field: &str) -> Vec<Value> {
+        each(&self.json(&["list"])["skills"], field)
+    }
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:#?}"))
+    }
+}
+
+/// A JSON value that must be a string.
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// One field of each object in an array.
+#[track_caller]
+pub fn each(array: &Value, field: &str) -> Vec<Value> {
+    array
+        .as_array()
+        .unwrap_or_else(|| panic!("{array} is not an array"))
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
+}
+
+/// Polls until `attempt` gives a value.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A skill whose `scripts/greet.py` greets its argument and writes `output/greeting.txt`.
+pub fn greeter(name: &str) -> Tree {
+    let script =
+        "import pathlib, sys\nprint('hello', *sys.argv[1:])\npathlib.Path('output/greeting.txt').write_text('hello')\n";
+    Tree::skill(name).script("scripts/greet.py", script).file("scripts/wait.py", "import time\ntime.sleep(55)\n")
+}
+
+/// A word that is in no other process's command line.
+pub fn marker(world: &World) -> String {
+    format!("marker-{}", world.root.file_name().unwrap().display())
+}
