@@ -1,7 +1,5 @@
 use std::fs;
 
-use skillhost_host::package::{describe_manifests, manifests_in};
-
 use super::*;
 use crate::support::packages::Tree;
 
@@ -40,24 +38,4 @@ fn a_local_path_gives_the_fallback_name() {
     for (path, name) in [("pdf/.", "pdf"), ("pdf/SKILL.md", "pdf"), ("tools.tar.gz", "tools"), ("v1.2.zip", "v1.2")] {
         assert_eq!(Container::open(&home.path().join(path)).unwrap().name(), name);
     }
-}
-
-#[test]
-fn external_skills_are_described_by_their_manifests_alone() {
-    let home = tempfile::tempdir().unwrap();
-    let tree = Tree::new()
-        .with("a", &Tree::skill("first").link("link", "x").with("nested", &Tree::skill("nested")))
-        .file("b/skill.md", "---\ndescription: Second.\n---\n")
-        .file("c/SKILL.md", "nothing")
-        .file("d/README.md", "")
-        .link("e", "a");
-    let mut manifests = manifests_in(&tree.write_to(&home)).unwrap();
-    manifests.push(home.path().join("gone/SKILL.md"));
-    let described = describe_manifests(worker(), &manifests, home.path()).unwrap();
-    let summary = described.iter().map(|skill| match skill {
-        Ok(skill) => format!("{} {} {}", skill.name.as_ref().unwrap(), skill.problem.is_none(), skill.description),
-        Err(error) => error.code().to_owned(),
-    });
-    assert_eq!(summary.collect::<Vec<_>>(), ["first true The first skill.", "b true Second.", "c false ", "not_found"]);
-    assert!(manifests_in(&home.path().join("gone")).unwrap().is_empty());
 }

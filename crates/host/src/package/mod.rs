@@ -2,7 +2,6 @@
 
 mod container;
 mod convert;
-mod external;
 mod folder;
 mod job;
 mod recheck;
@@ -13,7 +12,6 @@ mod survey;
 
 pub use container::{Container, LooseFiles};
 pub use convert::{html_to_text, normalise_catalog};
-pub use external::{describe_manifests, manifests_in};
 pub use job::Job;
 pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{
