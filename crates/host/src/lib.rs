@@ -1,13 +1,16 @@
 //! The skillhost host: actors, operations, command line and MCP server.
 
 mod actors;
+mod agent;
 mod approvals;
 mod audit;
 mod backoff;
 mod call;
 mod card;
+mod catalog;
 mod cli;
 mod codes;
+mod console;
 mod control;
 mod core;
 mod database;

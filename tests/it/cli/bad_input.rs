@@ -19,7 +19,7 @@ fn bad_packages_and_servers_change_nothing() {
         (Response::ok(Tree::new().file("README.md", "x").zip()), "no_skills"),
         (Response::not_found(), "http_status"),
         (Response::redirect("http://files.example/plain"), "url_refused"),
-        (Response::silence(), "timeout"),
+        (Response::silence(), "fetch_timeout"),
     ];
     for (response, code) in cases {
         world.net.serve("https://files.example/pdf", response);

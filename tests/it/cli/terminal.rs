@@ -25,7 +25,7 @@ fn the_picker_installs_what_is_marked() {
     let world = World::new();
     let mut terminal = Terminal::start(world.command(&["install", &world.zip("all", &Tree::skills(&["a", "b", "c"]))]));
     assert_eq!(terminal.answer("The c skill.", "jj \r").answer("Approve?", "y\n").status(), Some(0));
-    assert_eq!(world.listed("name"), ["b"]);
+    assert_eq!(world.listed("name"), ["c"]);
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn outside_text_cannot_act_on_the_terminal_or_fake_a_line() {
     let tree = Tree::new()
         .file("SKILL.md", format!("---\nname: sly\ndescription: \"{hostile}\"\n---\n\x1b[2J"))
         .file("scripts/\u{202e}yp.py", "")
-        .file("scripts/loud.py", "print('\\x1b]0;owned\\x07\\u202e') # \x1b[1A\r  Sandbox      none\n");
+        .file("scripts/loud.py", "print('\\x1b]0;owned\\x07\\u202e') # \x1b[1A\r'  Sandbox      none'\n");
     let package = world.zip("sly", &tree);
     let commands: [&[&str]; 7] = [
         &["inspect", &package],

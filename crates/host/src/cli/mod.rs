@@ -1,6 +1,8 @@
 //! The command line: parses a command, calls its operation, and prints the result.
 
+mod agent;
 mod audit;
+mod catalog;
 mod connect;
 mod doctor;
 mod hosts;
@@ -48,6 +50,8 @@ struct Consent {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Catalog(catalog::Command),
+    #[command(flatten)]
     Packages(packages::Command),
     #[command(flatten)]
     Skills(skills::Command),
@@ -57,6 +61,8 @@ enum Command {
     Lifecycle(lifecycle::Command),
     #[command(flatten)]
     Hosts(hosts::Command),
+    #[command(flatten)]
+    Agent(agent::Command),
     /// Print how to add skillhost to an MCP client
     Connect(connect::Arguments),
     /// Show or check the audit logs
@@ -74,6 +80,8 @@ enum Command {
 impl Command {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
+            Self::Catalog(command) => command.run(output),
+            Self::Agent(command) => command.run(output),
             Self::Packages(command) => command.run(output),
             Self::Skills(command) => command.run(output),
             Self::Running(command) => command.run(output),

@@ -1,6 +1,7 @@
 //! Each operation, written once as a blocking function over a [`Call`](crate::call::Call).
 //! The command line, the MCP server, the console and the setup agent only adapt them.
 
+pub mod catalog;
 pub mod compare;
 pub mod doctor;
 pub mod download;
