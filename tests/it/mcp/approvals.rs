@@ -97,7 +97,10 @@ fn input_required_takes_each_answer_once_and_for_its_own_request() {
         assert_eq!(code(&object_of(&client.request("tools/call", forged))), "approval_unknown");
     }
     let unasked = client.request("tools/call", plus(yes.clone(), "requestState", Value::Null));
-    assert!(unasked["result"]["resultType"] == "input_required" && world.net.requests().is_empty());
+    assert!(
+        unasked["result"]["structuredContent"]["installed"].is_null() && world.net.requests().is_empty(),
+        "{unasked:#}"
+    );
 
     let install = retry(&client.request("tools/call", yes.clone()), json!({ "approve": true, "enable": true }));
     assert_eq!(code(&object_of(&client.request("tools/call", yes))), "approval_unknown");

@@ -43,11 +43,13 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
     on_a_small_disk(|world| {
         let old = world.install(&version(9000))["digest"].clone();
         let package = world.zip("new", &version(10_000));
-        let mut filler = std::fs::File::create(world.path("state/filler")).unwrap();
-        while filler.write_all(&[1; 4096]).is_ok() {}
+        let mut filler = std::fs::File::options().append(true).create(true).open(world.path("state/filler")).unwrap();
 
         let mut failures = 0;
         loop {
+            // One more page is free each time, so each attempt gets a little further.
+            while filler.write_all(&[1; 4096]).is_ok() {}
+            filler.set_len(filler.metadata().unwrap().len() - 4096 * failures).unwrap();
             let ran = world.run(&["install", &package, "--replace", "--yes", "--json"]);
             world.json(&["verify"]);
             if ran.status == 0 {
@@ -56,7 +58,6 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
             let error = &ran.json()["error"];
             assert!(text(&error["hint"]).contains("space"), "{error}");
             assert_eq!((world.listed("digest"), world.names("state/store").len()), (vec![old.clone()], 1));
-            filler.set_len(filler.metadata().unwrap().len() - 4096).unwrap();
             failures += 1;
         }
         assert!(failures > 10);

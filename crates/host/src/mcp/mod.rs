@@ -107,11 +107,7 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tool_definitions().to_vec()))
     }
 
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: Context,
-    ) -> Result<CallToolResponse, GetPromptRequestParams, GetPromptResponse, ListPromptsResult, ErrorData> {
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = tools::find(&request.name) else {
             return Err(ErrorData::invalid_params(format!("there is no tool called {}", request.name), None));
         };
