@@ -1,1 +1,15 @@
-//! The exec broker alone, over its real socket.
+//! The exec broker over its real IPC, and `host::sandbox` over a real broker.
+
+#![cfg(target_os = "linux")]
+
+mod broker;
+mod compatibility;
+mod containment;
+mod dependencies;
+mod grants;
+mod inputs;
+mod lifetime;
+mod limits;
+mod outputs;
+mod rig;
+mod scripts;

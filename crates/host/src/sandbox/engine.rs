@@ -103,7 +103,7 @@ impl Engine {
         Err(Error::new(ExecCode::SandboxUnavailable, format!("no sandbox works here ({})", reasons.join("; ")), hint))
     }
 
-    pub(super) fn build(&self, broker: &Worker<Exec>, blueprint: &Blueprint) -> Result<Sandbox> {
+    fn build(&self, broker: &Worker<Exec>, blueprint: &Blueprint) -> Result<Sandbox> {
         let state = &self.0.state;
         if blueprint.tier != Tier::None && readable::covers(&blueprint.readable, state) {
             return Err(Error::new(
@@ -194,12 +194,10 @@ impl Prepared {
         self.broker.pid()
     }
 
-    /// Builds it again, in the same tier, if `blueprint` is not what it was built from.
-    pub(super) fn refit(&mut self, blueprint: Blueprint) -> Result<()> {
-        if blueprint != self.blueprint {
-            self.sandbox = self.engine.build(&self.broker, &blueprint)?;
-            self.blueprint = blueprint;
-        }
+    /// Replaces the sandbox with one built from `blueprint`.
+    pub(super) fn rebuild(&mut self, blueprint: Blueprint) -> Result<()> {
+        self.sandbox = self.engine.build(&self.broker, &blueprint)?;
+        self.blueprint = blueprint;
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::symlinkat;
 use skillhost_shared::confine::walk::open_folder;
-use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result};
 
 use super::engine::Prepared;
@@ -56,6 +56,10 @@ impl Startup {
         startup.set("HOME", root.join(layout::HOME));
         startup.set("TMPDIR", root.join(layout::TMP));
         startup.set("LANG", LANGUAGE);
+        // Git stops at a config file that it can see but not open, and this one may hold credentials.
+        if matches!(prepared.tier(), Tier::Landlock | Tier::Seatbelt) && Path::new("/etc/gitconfig").exists() {
+            startup.set("GIT_CONFIG_NOSYSTEM", "1");
+        }
         Ok(startup)
     }
 

@@ -6,6 +6,8 @@
 mod advice;
 mod capture;
 mod collect;
+mod dependencies;
+mod doctor;
 mod engine;
 mod export;
 mod fill;
@@ -28,6 +30,8 @@ mod writer;
 pub use advice::Advice;
 pub use capture::{STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
+pub use dependencies::{DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies};
+pub use doctor::{Diagnosis, Unavailable};
 pub use engine::{Engine, Prepared};
 pub use export::{ExportTarget, Exported};
 pub use input::{Input, InputIdentity};

@@ -15,6 +15,9 @@ const SYSTEM: &[&str] = &[
     "/etc/matplotlibrc", "/etc/mime.types", "/etc/os-release", "/etc/papersize", "/etc/perl", "/etc/pki/ca-trust",
     "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/protocols", "/etc/services", "/etc/ssl/cert.pem",
     "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/texmf", "/etc/timezone", "/etc/ImageMagick-6", "/etc/ImageMagick-7",
+    // Python's mimetypes and pip fail on a file of these kinds that they can see but not open.
+    "/etc/apache2/mime.types", "/etc/httpd/conf/mime.types", "/usr/local/etc/mime.types", "/etc/debian_version",
+    "/etc/lsb-release", "/etc/arch-release", "/etc/fedora-release", "/etc/redhat-release", "/etc/system-release",
 ];
 #[cfg(not(target_os = "linux"))]
 #[rustfmt::skip]

@@ -80,7 +80,9 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
     if !readable::covers(&blueprint.readable, &job.script.interpreter.path) {
         readable::add_installation(&mut blueprint.readable, &job.script.interpreter.path, prepared.engine.home());
     }
-    prepared.refit(blueprint)?;
+    if blueprint != prepared.blueprint {
+        prepared.rebuild(blueprint)?;
+    }
 
     let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs)?;
     let mut startup = Startup::new(prepared)?;

@@ -14,9 +14,14 @@ for folder in packages:
     site.addsitedir(folder)
 
 # From 3.14 multiprocessing starts a server on a Unix socket, which not every tier allows.
-if sys.hexversion >= 0x030E0000 and not here.startswith("/sandbox/"):
-    contexts = vars(__import__("multiprocessing").context)
-    contexts["_default_context"]._default_context = contexts["SpawnContext"]()
+if sys.hexversion >= 0x030E0000:
+    import _socket
+
+    try:
+        _socket.socket(_socket.AF_UNIX).close()
+    except OSError:
+        contexts = __import__("multiprocessing").context
+        contexts._default_context._default_context = contexts.SpawnContext()
 
 # Homebrew's Python finds its packages through the module that this one stands in front of.
 if "brew" in sys.base_prefix or sys.base_prefix.startswith("/usr/local/opt/"):

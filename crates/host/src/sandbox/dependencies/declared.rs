@@ -1,0 +1,96 @@
+//! Reads the packages that a skill declares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use skillhost_shared::protocol::exec::ExecCode;
+use skillhost_shared::{EntryPath, Error, Result, SkillFile};
+
+use super::spec;
+use crate::sandbox::script::{Skill, extension};
+
+/// The packages that are asked for.
+#[derive(Default)]
+pub struct Wanted {
+    pub python: BTreeSet<String>,
+    pub node: BTreeSet<String>,
+    /// The files that ask for them.
+    pub sources: Vec<EntryPath>,
+}
+
+/// Manifests count at the top and under `scripts/`: elsewhere they belong to templates and examples.
+pub fn read(skill: Skill<'_>) -> Result<Wanted> {
+    let mut wanted = Wanted::default();
+    for file in skill.files.iter().filter(|file| !file.path.names().any(|name| name == "node_modules")) {
+        let is_own = file.path.parent().path().is_none() || file.path.names().next() == Some("scripts");
+        let text = |file: &SkillFile| skill.read(file).map(|text| text.trim_start_matches('\u{feff}').to_owned());
+        let (list, found) = match &*file.path.file_name().to_ascii_lowercase() {
+            "requirements.txt" if is_own => (&mut wanted.python, requirements(&text(file)?, &file.path)?),
+            "package.json" if is_own => (&mut wanted.node, package_json(&text(file)?, &file.path)?),
+            _ if extension(&file.path) == "py" => (&mut wanted.python, script_header(&text(file)?, &file.path)?),
+            _ => continue,
+        };
+        if !found.is_empty() {
+            list.extend(found);
+            wanted.sources.push(file.path.clone());
+        }
+    }
+    Ok(wanted)
+}
+
+fn unreadable(path: &EntryPath, cause: impl std::fmt::Display) -> Error {
+    let message = format!("cannot read the dependencies in {path}: {cause}");
+    Error::new(ExecCode::DependencyRefused, message, "Name the packages that are needed instead.")
+}
+
+fn requirements(text: &str, path: &EntryPath) -> Result<Vec<String>> {
+    if text.contains('\0') {
+        return Err(unreadable(path, "it is not saved as UTF-8"));
+    }
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or(line).trim()).zip(1..);
+    let entries = lines.filter(|(line, _)| !line.is_empty());
+    entries.map(|(line, number)| spec::python(line, &format!("{path}, line {number}"))).collect()
+}
+
+/// The `script` block of PEP 723.
+fn script_header(text: &str, path: &EntryPath) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Header {
+        #[serde(default)]
+        dependencies: Vec<String>,
+    }
+    let after_start = text.lines().skip_while(|line| line.trim_end() != "# /// script").skip(1);
+    let comment: Vec<_> = after_start.map_while(|line| line.strip_prefix('#')).map(str::trim).collect();
+    let Some(end) = comment.iter().rposition(|line| *line == "///") else { return Ok(Vec::new()) };
+    let header: Header =
+        toml::from_str(&comment[..end].join("\n")).map_err(|cause| unreadable(path, cause.message()))?;
+    header.dependencies.iter().map(|wanted| spec::python(wanted, path.as_str())).collect()
+}
+
+fn package_json(text: &str, path: &EntryPath) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        #[serde(default)]
+        dependencies: BTreeMap<String, String>,
+    }
+    let manifest: Manifest = serde_json::from_str(text).map_err(|cause| unreadable(path, cause))?;
+    manifest.dependencies.iter().map(|(name, range)| spec::node(name, range, path.as_str())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn manifests_are_read_as_people_save_them() {
+        let path = &"f".parse().unwrap();
+        assert_eq!(requirements("# plots\r\n\r\nnumpy>=2  # arrays\r\n", path).unwrap(), ["numpy>=2"]);
+        assert!(requirements("a\n--index-url x\n", path).unwrap_err().message().contains("f, line 2"));
+        let script =
+            "#!/bin/x\r\n# /// script\r\n# dependencies = [\r\n#   \"rich\",\r\n#\r\n# ]\r\n# ///\r\n# Notes\r\n";
+        assert_eq!(script_header(script, path).unwrap(), ["rich"]);
+        assert!(script_header("# /// script\n# dependencies = ['unclosed']\nx = 1\n", path).unwrap().is_empty());
+        let manifest = r#"{"dependencies": {"a": "^1"}, "devDependencies": {"b": "1"}}"#;
+        assert_eq!(package_json(manifest, path).unwrap(), ["a@^1"]);
+    }
+}

@@ -1,0 +1,11 @@
+//! A skill's third-party packages: planned, shown, then installed in a sandbox that reaches only the index.
+
+mod declared;
+mod environment;
+mod install;
+mod plan;
+mod spec;
+
+pub use environment::{Environment, Package};
+pub use install::{DependencyJob, install_dependencies};
+pub use plan::{DependencyPlan, Installer};

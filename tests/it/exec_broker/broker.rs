@@ -1,0 +1,118 @@
+//! The broker alone, over its socket.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use skillhost_host::sandbox::SandboxChoice;
+use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Exec, ExecCode, Launch, Reply, Request, Tier};
+use skillhost_shared::worker::Worker;
+
+use super::rig::{Extras, Kernel, Rig, both_tiers, eventually, printed, with_rig};
+use crate::support::programs;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Vec<OwnedFd> {
+    let blueprint = Blueprint {
+        tier: rig.tier,
+        readable: ["/usr", "/bin", "/lib", "/lib64"].map(Into::into).into(),
+        scratch: rig.path("scratch"),
+        allowance: Allowance { memory_bytes: 1 << 30, processes: 16, disk_bytes: 1 << 20 },
+        proxy: false,
+    };
+    broker.send(&Request::Prepare(blueprint), &[]).unwrap();
+    let (reply, descriptors) = broker.recv(PATIENCE).unwrap();
+    assert!(matches!(reply, Reply::Prepared(Ok(_))), "{reply:?}");
+    descriptors
+}
+
+fn launch(broker: &Worker<Exec>, program: &str, command: &str) -> Cause {
+    let arguments = vec!["-c".into(), command.into()];
+    let launch = Launch {
+        program: program.into(),
+        arguments,
+        environment: Vec::new(),
+        directory: "/".into(),
+        timeout: PATIENCE,
+    };
+    broker.send(&Request::Launch(launch), &[]).unwrap();
+    ending(broker)
+}
+
+fn ending(broker: &Worker<Exec>) -> Cause {
+    match broker.recv(PATIENCE).unwrap().0 {
+        Reply::Ended(ending) if ending.cleanup_confirmed => ending.cause,
+        reply => panic!("{reply:?}"),
+    }
+}
+
+#[test]
+fn one_broker_serves_run_after_run_and_leaves_nothing() {
+    both_tiers(|rig| {
+        let broker = rig.broker();
+        let open = || std::fs::read_dir(format!("/proc/{}/fd", broker.pid())).unwrap().count();
+        let idle = open();
+        for status in 0..20 {
+            let stdout = prepare(&broker, rig).remove(1);
+            assert_eq!(launch(&broker, "/bin/sh", &format!("echo {status}; exit {status}")), Cause::Exited(status));
+            assert_eq!(io::read_to_string(File::from(stdout)).unwrap(), format!("{status}\n"));
+        }
+        eventually("the descriptors are closed", || open() == idle);
+        eventually("the folders are gone", || rig.path("scratch").read_dir().map_or(0, Iterator::count) == 0);
+    });
+}
+
+#[test]
+fn a_launch_that_fails_says_why_and_the_next_works() {
+    both_tiers(|rig| {
+        let broker = rig.broker();
+        assert!(matches!(launch(&broker, "/bin/sh", ":"), Cause::NotStarted(error) if error.code() == "internal"));
+        let _held = prepare(&broker, rig);
+        assert!(
+            matches!(launch(&broker, "/bin/absent", ":"), Cause::NotStarted(error) if error.is(ExecCode::LaunchFailed))
+        );
+        let _held = prepare(&broker, rig);
+        assert_eq!(launch(&broker, "/bin/sh", "kill -s 40 $$"), Cause::Signalled(40));
+    });
+}
+
+#[test]
+fn the_end_of_input_is_answered_and_ends_the_broker() {
+    both_tiers(|rig| {
+        let mut broker = rig.broker();
+        let _held = prepare(&broker, rig);
+        broker.interrupter().unwrap().interrupt();
+        assert_eq!(ending(&broker), Cause::CalledOff);
+        eventually("the broker exits", || !broker.is_alive());
+    });
+}
+
+#[test]
+fn without_user_namespaces_the_landlock_tier_takes_over_and_doctor_says_so() {
+    with_rig(SandboxChoice::Auto, Kernel::Older(4), |rig| {
+        let diagnosis = rig.engine().diagnose(rig.broker(), programs());
+        assert_eq!((diagnosis.tier, diagnosis.landlock_abi), (Some(Tier::Landlock), 4));
+        assert!(diagnosis.unavailable[0].reason.contains("user namespace"), "{diagnosis:?}");
+        assert!(diagnosis.stronger.is_some() && !diagnosis.gaps.is_empty());
+    });
+}
+
+#[test]
+fn with_no_working_sandbox_only_an_unsandboxed_run_is_possible() {
+    let mut rig = Rig::new(SandboxChoice::Auto, Kernel::Older(2));
+    let error = rig.engine().prepare(rig.broker()).err().unwrap();
+    assert!(error.is(ExecCode::SandboxUnavailable) && error.message().contains("ABI 3"), "{error}");
+
+    let canary = rig.write("home/canary", "in reach");
+    rig.add("scripts/main.py", "import sys; print(open(sys.argv[1]).read())").add("scripts/main.sh", ":");
+    let prepared = rig.engine().prepare_unsandboxed(rig.broker()).unwrap();
+    assert!(prepared.gaps()[0].contains("all of your rights"));
+    assert!(prepared.check_host_grant().unwrap_err().is(ExecCode::GrantRefused));
+    let shell = rig.engine().script(rig.skill(), &"scripts/main.sh".parse().unwrap(), Tier::None);
+    assert!(shell.unwrap_err().is(ExecCode::ScriptRefused));
+    let outcome =
+        rig.start(prepared, "scripts/main.py", &Extras { arguments: &[&canary], ..Extras::default() }).outcome.unwrap();
+    assert_eq!((printed(&outcome), outcome.sandbox), ("in reach", Tier::None));
+}

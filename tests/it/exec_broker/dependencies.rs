@@ -1,0 +1,127 @@
+//! Dependencies, from a tiny index on loopback.
+
+use std::fs;
+
+use serde_json::json;
+use skillhost_host::sandbox::{DependencyJob, Environment, ExecCode, RunLimits, Runtime, install_dependencies};
+use skillhost_shared::Result;
+
+use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
+use crate::support::net::{Response, TestNet};
+use crate::support::packages::Tree;
+use crate::support::skip;
+
+fn serve_listing(net: &TestNet, name: &str, url: &str) {
+    let listing = format!("<!DOCTYPE html><a href=\"{url}\">{}</a>", url.rsplit('/').next().unwrap());
+    net.serve(&format!("https://index.test/simple/{name}/"), Response::ok(listing).header("Content-Type", "text/html"));
+}
+
+fn serve_wheel(net: &TestNet, host: &str, name: &str, more_metadata: &str) {
+    let (url, info) = (format!("https://{host}/{name}-1.2-py3-none-any.whl"), format!("{name}-1.2.dist-info"));
+    let wheel = Tree::new()
+        .file(&format!("{name}.py"), format!("NAME = {name:?}"))
+        .file(
+            &format!("{info}/METADATA"),
+            format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n{more_metadata}"),
+        )
+        .file(&format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        .file(&format!("{info}/RECORD"), "");
+    net.serve(&url, Response::ok(wheel.zip()));
+    serve_listing(net, name, &url);
+}
+
+/// tides needs moon. elsewhere has its file on another host, and unbuilt has no wheel.
+fn index(rig: &mut Rig) -> Option<TestNet> {
+    if rig.python("import pip", &[]).exit_code != Some(0) {
+        skip("pip");
+        return None;
+    }
+    let net = TestNet::start();
+    serve_wheel(&net, "index.test", "tides", "Requires-Dist: moon\n");
+    serve_wheel(&net, "index.test", "moon", "");
+    serve_wheel(&net, "files.test", "elsewhere", "");
+    serve_listing(&net, "unbuilt", "https://index.test/unbuilt-1.2.tar.gz");
+    let manifest = json!({ "name": "waves", "version": "3.0.1", "scripts": { "postinstall": "echo > built" } });
+    let tarball =
+        Tree::new().file("package/package.json", manifest.to_string()).file("package/index.js", "exports.height = 2;");
+    net.serve("https://index.test/npm/waves-3.0.1.tgz", Response::ok(tarball.tar_gz()));
+    let mut version = manifest;
+    version["dist"] = json!({ "tarball": "https://index.test/npm/waves-3.0.1.tgz" });
+    net.serve(
+        "https://index.test/npm/waves",
+        Response::json(&json!({ "name": "waves", "versions": { "3.0.1": version } })),
+    );
+    rig.settings.python_index = Some("https://index.test/simple/".parse().unwrap());
+    rig.settings.node_index = Some("https://index.test/npm/".parse().unwrap());
+    Some(net)
+}
+
+fn install(rig: &Rig, net: &TestNet, python: &[&str]) -> Result<Environment> {
+    let python: Vec<_> = python.iter().map(ToString::to_string).collect();
+    let plan = &rig.engine().plan_dependencies(rig.skill(), &python, &[], None)?;
+    let into = &rig.path("state/environments/one");
+    install_dependencies(
+        rig.prepare(),
+        &DependencyJob { plan, start_proxy: &|| Ok(net.worker()), network: &net.settings(), into },
+    )
+    .outcome
+}
+
+#[test]
+fn declared_packages_are_installed_recorded_and_read_only_in_later_runs() {
+    both_tiers(|rig| {
+        let Some(net) = index(rig).filter(|_| rig.has(Runtime::Node)) else { return };
+        let source = "# /// script\n# dependencies = ['tides>=1']\n# ///\nimport moon, os, tides\nprint(tides.NAME, moon.NAME)\n\
+                      for change in 'os.chmod(moon.__file__, 0o666)', 'open(moon.__file__ + \"x\", \"w\")':\n\
+                      \x20try: exec(change); print(change)\n except OSError: pass";
+        rig.add("scripts/main.py", source).add("package.json", r#"{"dependencies": {"waves": "^3"}}"#);
+        let record = install(rig, &net, &[]).unwrap();
+        let versions: Vec<_> =
+            record.packages.iter().map(|package| format!("{} {}", package.name, package.version)).collect();
+        assert_eq!(versions, ["moon 1.2", "tides 1.2", "waves 3.0.1"]);
+        let folder = rig.path("state/environments/one");
+        assert!(!folder.join("node_modules/waves/built").exists());
+
+        let extras = Extras { environment: Some(&folder), ..Extras::default() };
+        assert_eq!(printed(&rig.try_run("scripts/main.py", &extras).unwrap()), "tides moon");
+        assert_eq!(
+            printed(&rig.run("scripts/main.mjs", "import { height } from 'waves'; console.log(height)", &extras)),
+            "2"
+        );
+        assert_eq!(rig.try_run("scripts/main.py", &Extras::default()).unwrap().exit_code, Some(1));
+
+        let more =
+            rig.engine().plan_dependencies(rig.skill(), &["Tides<2".into(), "sun".into()], &[], Some(&record)).unwrap();
+        let asked: Vec<_> = more.installers.into_iter().flat_map(|installer| installer.packages).collect();
+        assert_eq!(asked, ["Tides<2", "sun", "waves@^3"]);
+    });
+}
+
+#[test]
+fn nothing_is_built_and_nothing_comes_from_another_host() {
+    any_tier(|rig| {
+        let Some(net) = index(rig) else { return };
+        assert!(install(rig, &net, &["unbuilt"]).unwrap_err().is(ExecCode::DependencyFailed));
+        assert!(install(rig, &net, &["elsewhere"]).unwrap_err().hint().contains("files.test"));
+        assert!(net.urls().iter().all(|url| url.starts_with("https://index.test/simple/")), "{:?}", net.urls());
+        assert_eq!(fs::read_dir(rig.path("state/environments")).unwrap().count(), 0);
+
+        rig.settings.index_hosts = vec!["files.test".parse().unwrap()];
+        assert_eq!(install(rig, &net, &["elsewhere"]).unwrap().packages.len(), 1);
+    });
+}
+
+#[test]
+fn a_plan_is_refused_before_anything_is_fetched() {
+    any_tier(|rig| {
+        let refusal = |rig: &Rig| {
+            let error = rig.engine().plan_dependencies(rig.skill(), &[], &[], None).unwrap_err();
+            assert!(error.is(ExecCode::DependencyRefused));
+            error.message().to_owned()
+        };
+        assert!(refusal(rig.add("templates/requirements.txt", "flask")).contains("declares no packages"));
+        assert!(refusal(rig.add("requirements.txt", "\u{feff}tides\r\n-e .\r\n")).contains("line 2"));
+        rig.limits = RunLimits::STRICT;
+        assert!(refusal(rig.add("requirements.txt", "tides")).contains("strict"));
+    });
+}
