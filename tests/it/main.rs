@@ -8,6 +8,8 @@ mod exec_broker;
 mod fetch_worker;
 mod lifecycle;
 mod mcp;
+#[cfg(feature = "official-clients")]
+mod official_clients;
 mod resilience;
 mod support;
 mod unpack_worker;

@@ -1,0 +1,106 @@
+//! `link` and `unlink`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use super::{REPO, release, with_pdf};
+use crate::support::packages::{Tree, skill_md};
+use crate::support::world::{World, greeter, text};
+
+const CLAUDE: &str = "home/.claude/skills";
+
+#[test]
+fn copies_follow_enabling_updates_and_uninstalls() {
+    let (world, github) = with_pdf(&[]);
+    world.json(&["install", &world.zip("greeter", &greeter("greeter")), "--yes"]);
+    assert_eq!(world.error(&["link", "claude-code"])["code"], "approval_required");
+    assert!(world.run(&["link", "claude-code", "--yes"]).expect(0).stderr.contains("outside skillhost's sandbox"));
+    assert_eq!(world.names(CLAUDE), ["pdf"]);
+    assert!(!world.path(CLAUDE).join("pdf").is_symlink());
+    assert_eq!(world.listed("managed"), [true, true], "a copy is not listed as an external skill");
+
+    world.json(&["enable", "greeter"]);
+    assert_ne!(world.path(CLAUDE).join("greeter/scripts/greet.py").metadata().unwrap().permissions().mode() & 0o100, 0);
+    github.push(REPO, "main", &Tree::skills(&["pdf"]).file("skills/pdf/notes.md/inner", "two\n"));
+    world.json(&["update", "pdf", "--yes"]);
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md/inner")), "two\n");
+    world.json(&["rollback", "pdf", "--yes"]);
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "one\n");
+
+    world.write(&format!("{CLAUDE}/greeter/scripts/__pycache__/greet.pyc"), "");
+    world.json(&["disable", "greeter"]);
+    world.json(&["uninstall", "pdf", "--yes"]);
+    assert!(world.names(CLAUDE).is_empty());
+}
+
+#[test]
+fn removing_one_of_two_agents_leaves_the_other_its_copy() {
+    let (world, _github) = with_pdf(&["--project"]);
+    for agent in ["codex", "cursor", "claude-code"] {
+        world.json(&["link", agent, "--project", "--yes"]);
+    }
+    world.json(&["unlink", "codex", "--project"]);
+    world.json(&["unlink", "claude-code", "--project"]);
+    assert_eq!(
+        (world.names("project/.agents/skills"), world.names("project/.claude/skills")),
+        (vec!["pdf".into()], vec![])
+    );
+    world.json(&["unlink", "cursor", "--project"]);
+    assert!(world.names("project/.agents/skills").is_empty());
+}
+
+#[test]
+fn the_users_own_folder_at_the_target_is_untouched() {
+    let (world, _github) = with_pdf(&[]);
+    Tree::skill("pdf").write_to(world.path(CLAUDE).join("pdf"));
+    assert!(text(&world.json(&["link", "claude-code", "--yes"])["warnings"][0]).contains("not made by skillhost"));
+    world.json(&["uninstall", "pdf", "--yes"]);
+    world.json(&["unlink", "claude-code"]);
+    assert_eq!(
+        (world.names(format!("{CLAUDE}/pdf")), world.read(format!("{CLAUDE}/pdf/SKILL.md"))),
+        (vec!["SKILL.md".into()], skill_md("pdf"))
+    );
+}
+
+#[test]
+fn what_was_added_to_a_copy_or_edited_in_it_is_kept() {
+    let (world, github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    world.write(&format!("{CLAUDE}/pdf/report.txt"), "mine");
+    world.json(&["disable", "pdf"]);
+    assert_eq!(world.names(format!("{CLAUDE}/pdf")), ["report.txt"]);
+    assert_eq!(world.json(&["enable", "pdf"])["warnings"], json!([]));
+
+    let edited = world.write(&format!("{CLAUDE}/pdf/notes.md"), "mine");
+    github.push(REPO, "main", &release("two\n"));
+    for command in [&["update", "--yes"][..], &["disable", "pdf"]] {
+        assert!(text(&world.json(command)["warnings"][0]).contains("notes.md"));
+        assert_eq!(world.read(&edited), "mine");
+    }
+    world.json(&["verify"]);
+}
+
+#[test]
+fn a_cloned_repository_cannot_aim_the_copies_elsewhere() {
+    let (world, _github) = with_pdf(&["--project"]);
+    let aim = || std::os::unix::fs::symlink(world.path("files"), world.path("project/.claude")).unwrap();
+    aim();
+    assert_eq!(world.error(&["link", "claude-code", "--project", "--yes"])["code"], "invalid_argument");
+
+    std::fs::remove_file(world.path("project/.claude")).unwrap();
+    world.json(&["link", "claude-code", "--project", "--yes"]);
+    std::fs::remove_dir_all(world.path("project/.claude")).unwrap();
+    aim();
+    assert!(text(&world.json(&["enable", "pdf"])["warnings"][0]).contains("symbolic link"));
+    assert!(world.names("files").is_empty());
+}
+
+#[test]
+fn completions_and_the_manual_page_come_from_the_definition() {
+    let world = World::new();
+    for command in [&["completions", "bash"][..], &["completions", "zsh"], &["completions", "fish"], &["manual"]] {
+        let text = world.run(command).expect(0).stdout.replace('\\', "");
+        assert!(text.contains("rollback") && text.contains("accept-findings"), "{command:?}");
+    }
+}

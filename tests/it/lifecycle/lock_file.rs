@@ -1,0 +1,162 @@
+//! `skillhost.lock` and `sync`.
+
+use serde_json::json;
+use skillhost_shared::Digest;
+
+use super::{REPO, notes, release, with_pdf};
+use crate::support::net::{GitHub, Response};
+use crate::support::packages::{Tree, skill_md};
+use crate::support::world::{World, each, text};
+
+const LOCK: &str = "project/skillhost.lock";
+
+/// As on a teammate's machine: the same project, and nothing installed.
+fn forget_state(world: &World) {
+    std::fs::remove_dir_all(world.path("state")).unwrap();
+}
+
+#[test]
+fn sync_gives_the_locked_bytes_after_upstream_has_moved_on() {
+    let (world, github) = with_pdf(&["--project"]);
+    let lock = world.read(LOCK);
+    github.push(REPO, "main", &release("two\n"));
+    forget_state(&world);
+    assert_eq!(world.run(&["sync", "--check", "--json"]).expect(1).json()["missing"], json!(["pdf"]));
+    assert_eq!(world.error(&["sync"])["code"], "approval_required");
+    assert_eq!(world.json(&["sync", "--yes"])["installed"][0]["enabled"], false);
+    assert_eq!((notes(&world).as_str(), &world.read(LOCK)), ("one\n", &lock));
+    world.json(&["sync", "--check"]);
+
+    world.json(&["update", "--yes"]);
+    assert!(world.read(LOCK).contains(text(&world.listed("digest")[0])) && world.read(LOCK) != lock);
+    world.json(&["rollback", "pdf", "--yes"]);
+    assert_eq!(world.read(LOCK), lock);
+    world.json(&["uninstall", "pdf", "--yes"]);
+    assert!(!world.read(LOCK).contains("pdf"));
+}
+
+#[test]
+fn a_source_with_other_bytes_fails_the_whole_sync() {
+    let (world, _github) = with_pdf(&["--project"]);
+    world.net.serve("https://files.example/a.zip", Response::ok(Tree::skill("a").zip()));
+    world.json(&["install", "https://files.example/a.zip", "--project", "--yes"]);
+    world.net.serve("https://files.example/a.zip", Response::ok(Tree::skill("a").file("new", "").zip()));
+    let lock = world.read(LOCK);
+    forget_state(&world);
+    assert_eq!(world.error(&["sync", "--yes"])["code"], "digest_mismatch");
+    assert!(world.listed("name").is_empty() && world.read(LOCK) == lock);
+}
+
+#[test]
+fn fifty_skills_from_five_repositories_take_five_downloads_and_one_approval() {
+    let world = World::new();
+    let github = GitHub::on(&world.net);
+    for repo in 0..5 {
+        let names: Vec<_> = (0..10).map(|skill| format!("s{skill}-r{repo}")).collect();
+        github.push(
+            &format!("acme/r{repo}"),
+            "main",
+            &Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>()),
+        );
+        world.json(&["install", &format!("acme/r{repo}/skills/{}", names[0]), "--project", "--yes"]);
+        world.json(&["install", &format!("acme/r{repo}"), "--all", "--project", "--yes"]);
+    }
+    let (digests, lock) = (world.listed("digest"), world.read(LOCK));
+    assert!(lock.lines().filter(|line| line.starts_with('[')).is_sorted());
+    forget_state(&world);
+    let before = world.net.requests().len();
+    world.json(&["sync", "--yes"]);
+    assert_eq!((world.listed("digest"), digests.len(), world.net.requests().len() - before), (digests, 50, 5));
+    assert_eq!(each(&world.json(&["audit", "--actor", "approvals"])["records"], "event"), ["requested", "approved"]);
+
+    let offline = world.with_workers(&[]);
+    assert_eq!(offline.json(&["sync"])["unchanged"].as_array().unwrap().len(), 50);
+}
+
+#[test]
+fn merge_markers_are_named_and_nothing_is_touched() {
+    let (world, _github) = with_pdf(&["--project"]);
+    let conflicted = world.read(LOCK).replace("[skills", "<<<<<<< HEAD\n[skills") + "=======\n>>>>>>> theirs\n";
+    world.write(LOCK, &conflicted);
+    for command in
+        [&["sync", "--yes"][..], &["uninstall", "pdf", "--yes"], &["install", REPO, "--all", "--project", "--yes"]]
+    {
+        let error = world.error(command);
+        assert!(error["code"] == "invalid_lock_file" && text(&error["message"]).contains("line 4"), "{error}");
+    }
+    assert_eq!((world.read(LOCK), world.listed("name")), (conflicted, vec![json!("pdf")]));
+}
+
+#[test]
+fn a_lock_file_saved_on_windows_reads_the_same() {
+    let (world, _github) = with_pdf(&["--project"]);
+    world.write(LOCK, format!("\u{feff}{}", world.read(LOCK).replace('\n', "\r\n")));
+    assert_eq!(world.json(&["sync", "--check"])["in_sync"], json!(["pdf"]));
+}
+
+#[test]
+fn a_lock_file_names_no_path_outside_the_project() {
+    let world = World::new();
+    let tree = Tree::skill("pdf");
+    let outside = tree.write_to(world.path("files/pdf"));
+    tree.write_to(world.path("project/tools/pdf"));
+    std::os::unix::fs::symlink(&outside, world.path("project/link")).unwrap();
+    let lock = |source: &str| {
+        world.write(LOCK, format!("version = 1\n[skills.pdf]\nsource = {source:?}\ndigest = '{}'", tree.digest()))
+    };
+    for source in [
+        outside.to_str().unwrap(),
+        "../files/pdf",
+        "./tools/../../files/pdf",
+        "./link",
+        "~/pdf",
+        &format!("file://{}", outside.display()),
+    ] {
+        lock(source);
+        assert_eq!(world.error(&["sync", "--yes"])["code"], "invalid_lock_file", "{source}");
+    }
+    lock("./tools/pdf");
+    assert_eq!(world.json(&["sync", "--yes"])["installed"][0]["scope"], "project");
+
+    let warnings =
+        &world.json(&["install", outside.to_str().unwrap(), "--as", "far", "--project", "--yes"])["warnings"];
+    assert!(text(&warnings[0]).contains("outside the project") && !world.read(LOCK).contains("files/pdf"));
+}
+
+#[test]
+fn sync_keeps_edits_and_extra_skills_until_told() {
+    let (world, _github) = with_pdf(&["--project"]);
+    let lock = world.read(LOCK);
+    world.json(&["install", REPO, "--skill", "other", "--project", "--yes"]);
+    world.write(LOCK, &lock);
+    std::fs::write(format!("{}/notes.md", text(&world.listed("path")[1])), "mine").unwrap();
+    let drift = world.run(&["sync", "--check", "--json"]).expect(1).json();
+    assert_eq!((&drift["different"], &drift["extra"]), (&json!(["pdf"]), &json!(["other"])));
+    assert_eq!(world.error(&["sync", "--prune", "--yes"])["code"], "skill_modified");
+    world.json(&["sync", "--discard-edits", "--yes"]);
+    assert_eq!(world.listed("name"), ["other", "pdf"]);
+    world.json(&["sync", "--prune", "--yes"]);
+    assert_eq!((notes(&world).as_str(), world.listed("name"), world.read(LOCK)), ("one\n", vec![json!("pdf")], lock));
+}
+
+#[test]
+fn npm_skills_lock_file_is_imported_if_its_hashes_hold() {
+    let world = World::new();
+    let github = GitHub::on(&world.net);
+    let hash = Digest::of(format!("notes.mdone\nSKILL.md{}", skill_md("pdf")));
+    let pdf = json!({ "source": REPO, "sourceType": "github", "ref": "main", "skillPath": "skills/pdf/SKILL.md", "computedHash": hash });
+    let bundled = json!({ "source": "left-pad", "sourceType": "node_modules", "computedHash": hash });
+    world.write(
+        "project/skills-lock.json",
+        json!({ "version": 1, "skills": { "pdf": pdf, "bundled": bundled } }).to_string(),
+    );
+    github.push(REPO, "main", &release("two\n"));
+    assert_eq!(world.error(&["sync", "--yes"])["code"], "digest_mismatch");
+
+    let commit = github.push(REPO, "main", &release("one\n"));
+    assert!(text(&world.json(&["sync", "--yes"])["warnings"][0]).contains("node_modules"));
+    assert!(world.read(LOCK).contains(&commit));
+    github.push(REPO, "main", &release("two\n"));
+    world.json(&["sync", "--import", "--latest", "--yes"]);
+    assert_eq!(notes(&world), "two\n");
+}
