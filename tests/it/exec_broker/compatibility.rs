@@ -89,6 +89,7 @@ fn python_works() {
     each_tier(|rig| {
         rig.add("scripts/sibling.py", "def square(x): return x * x");
         rig.add("scripts/child.py", "from scripts.sibling import square; print(square(3))");
+        assert_eq!(printed(&rig.python(PYTHON, &["-x", "a b"])), "all well");
         // The skill's root comes behind the standard library.
         rig.add("tempfile.py", "raise SystemExit('shadowed')").add("sitecustomize.py", "print('ran unasked')");
         assert_eq!(printed(&rig.python(PYTHON, &["-x", "a b"])), "all well");

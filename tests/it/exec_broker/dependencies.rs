@@ -26,7 +26,8 @@ fn serve_wheel(net: &TestNet, host: &str, name: &str, more_metadata: &str) {
         )
         .file(&format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         .file(&format!("{info}/RECORD"), "");
-    net.serve(&url, Response::ok(wheel.zip()));
+    // uv asks with HEAD first, which this server answers with a body.
+    net.serve(&url, Response::ok(wheel.zip()).header("Connection", "close"));
     serve_listing(net, name, &url);
 }
 

@@ -4,18 +4,12 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::symlinkat;
 use skillhost_shared::confine::walk::open_folder;
 use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result};
 
 use super::engine::Prepared;
 use super::writer::Writer;
-
-/// The folder of Python packages in a dependency environment.
-pub const PYTHON_PACKAGES: &str = "python";
-/// The same for Node.
-pub const NODE_PACKAGES: &str = "node_modules";
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 const LANGUAGE: &str = if cfg!(target_os = "linux") { "C.UTF-8" } else { "en_US.UTF-8" };
@@ -71,22 +65,5 @@ impl Startup {
     pub fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
         self.files.file(Path::new(name), 0o444).and_then(|mut file| file.write_all(content)).at("write", name)?;
         Ok(self.root.join(layout::LAUNCH).join(name))
-    }
-
-    /// Lets scripts import from the working directory, `work` in the sandbox, and from a dependency environment.
-    pub fn add_imports(&mut self, prepared: &Prepared, work: &Path, environment: Option<&Path>) -> Result<()> {
-        self.write("sitecustomize.py", include_bytes!("startup/sitecustomize.py"))?;
-        self.set("PYTHONPATH", self.root.join(layout::LAUNCH));
-        let mut folders = self.root.join(work).into_os_string();
-        if let Some(folder) = environment {
-            folders.extend(["\0".into(), folder.join(PYTHON_PACKAGES).into_os_string()]);
-        }
-        self.write("folders", folders.as_encoded_bytes())?;
-        if let Some(folder) = environment {
-            // Node looks in each folder above a module, for `import` as well as for `require`.
-            let link = Path::new(layout::SKILL).join(NODE_PACKAGES);
-            symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link).at("create", &link)?;
-        }
-        Ok(())
     }
 }

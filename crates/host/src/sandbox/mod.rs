@@ -12,6 +12,7 @@ mod engine;
 mod export;
 mod fill;
 mod gaps;
+mod imports;
 mod input;
 mod interpreter;
 mod launch;

@@ -18,7 +18,7 @@ use super::outcome::{Outcome, RefusedHost, Status};
 use super::redact::Redactor;
 use super::script::{Script, Skill};
 use super::secrets::SecretVariable;
-use super::{advice, fill, readable, session};
+use super::{advice, fill, imports, readable, session};
 
 /// What shells add to the number of a signal.
 const SIGNALLED: i32 = 128;
@@ -86,7 +86,8 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
 
     let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs)?;
     let mut startup = Startup::new(prepared)?;
-    startup.add_imports(prepared, &workspace.path, environment.as_deref())?;
+    let directory = prepared.sandbox.built.root.join(&workspace.path);
+    imports::set_up(prepared, &mut startup, job, &directory, environment.as_deref())?;
     let mut redactor = job.redactor.clone();
     for secret in job.secrets {
         startup.set(secret.name(), &secret.value);
@@ -99,7 +100,7 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
         program: job.script.interpreter.path.clone(),
         arguments: arguments(job),
         environment: startup.variables,
-        directory: prepared.sandbox.built.root.join(&workspace.path),
+        directory,
         timeout: job.timeout,
     };
     job.script.interpreter.recheck()?;

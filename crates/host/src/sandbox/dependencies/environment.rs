@@ -15,14 +15,14 @@ use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile, skill_di
 use tempfile::TempDir;
 
 use super::plan::Installer;
+use crate::sandbox::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
 use crate::sandbox::interpreter::Runtime;
-use crate::sandbox::launch::{NODE_PACKAGES, PYTHON_PACKAGES};
 use crate::sandbox::writer::{Writer, create_private};
 
 const MAX_LOCK_BYTES: u64 = 16 << 20;
 const MAX_NAME_CHARS: usize = 214;
 /// A script that root starts has another user, so every user may read an environment. The folder above it is private.
-const FOLDER_MODE: u16 = 0o755;
+const FOLDER_MODE: u32 = 0o755;
 
 /// The record of a dependency environment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -66,7 +66,7 @@ impl Draft {
         let begun = || -> io::Result<_> {
             create_private(parent)?;
             let folder = TempDir::with_prefix_in(".draft-", parent)?;
-            fs::set_permissions(folder.path(), Permissions::from_mode(FOLDER_MODE.into()))?;
+            fs::set_permissions(folder.path(), Permissions::from_mode(FOLDER_MODE))?;
             Ok((Writer::new(File::open(folder.path())?), folder))
         };
         let (writer, folder) = begun().at("create a folder in", parent)?;
@@ -104,7 +104,7 @@ impl Draft {
 
     fn copy(&mut self, entry: &Entry<'_>) -> io::Result<()> {
         if entry.is_folder() {
-            return Ok(fchmod(self.writer.folder(entry.path)?, Mode::from_bits_truncate(FOLDER_MODE.into()))?);
+            return Ok(fchmod(self.writer.folder(entry.path)?, Mode::from_bits_truncate(FOLDER_MODE as _))?);
         }
         if !entry.is_file() {
             return Ok(());

@@ -1,0 +1,69 @@
+//! Lets scripts import from their skill and from its dependency environment.
+
+use std::path::Path;
+
+use nix::unistd::symlinkat;
+use skillhost_shared::protocol::exec::{Tier, layout};
+use skillhost_shared::{IoContext, Result, SkillFile};
+
+use super::engine::Prepared;
+use super::interpreter::Runtime;
+use super::launch::Startup;
+use super::run::Job;
+use super::script::extension;
+
+/// The folder of Python packages in a dependency environment.
+pub const PYTHON_PACKAGES: &str = "python";
+/// The same for Node.
+pub const NODE_PACKAGES: &str = "node_modules";
+/// The minor version of Python 3 from which multiprocessing wants a Unix socket.
+const USES_FORK_SERVER: u32 = 14;
+
+/// `work` is the working directory as the script sees it, and `environment` a real path.
+pub fn set_up(
+    prepared: &Prepared,
+    startup: &mut Startup,
+    job: &Job<'_>,
+    work: &Path,
+    environment: Option<&Path>,
+) -> Result<()> {
+    if let Some(folder) = environment {
+        // Node looks in each folder above a module, for `import` as well as for `require`.
+        let link = Path::new(layout::SKILL).join(NODE_PACKAGES);
+        symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link).at("create", &link)?;
+    }
+    // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
+    if environment.is_none() && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared)) {
+        if job.script.interpreter.name == Runtime::Python && job.script.path.parent().path().is_none() {
+            return Ok(());
+        }
+        if !job.skill.files.iter().any(can_hide_a_standard_module) && !work.to_string_lossy().contains(':') {
+            startup.set("PYTHONPATH", work);
+            return Ok(());
+        }
+    }
+    let mut folders = work.as_os_str().to_owned();
+    if let Some(folder) = environment {
+        folders.extend(["\0".into(), folder.join(PYTHON_PACKAGES).into_os_string()]);
+    }
+    startup.write("folders", folders.as_encoded_bytes())?;
+    startup.write("sitecustomize.py", include_bytes!("startup/sitecustomize.py"))?;
+    startup.set("PYTHONPATH", prepared.sandbox.built.root.join(layout::LAUNCH));
+    Ok(())
+}
+
+/// PYTHONPATH comes before the standard library. A folder with no `__init__` never wins against a module.
+fn can_hide_a_standard_module(file: &SkillFile) -> bool {
+    match file.path.names().collect::<Vec<_>>()[..] {
+        [_] => matches!(&*extension(&file.path), "py" | "pyc" | "so"),
+        [folder, name] => folder != "scripts" && name.starts_with("__init__."),
+        _ => false,
+    }
+}
+
+fn may_use_fork_server(prepared: &Prepared) -> bool {
+    prepared.engine.locate(Runtime::Python).is_ok_and(|python| {
+        let minor = python.file_name().and_then(|name| name.to_str()?.strip_prefix("python3.")?.parse::<u32>().ok());
+        minor.is_none_or(|minor| minor >= USES_FORK_SERVER)
+    })
+}
