@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod grants;
 mod install;
 mod registry;
 mod run;

@@ -177,7 +177,8 @@ fn pending_approvals_are_bounded() {
 
 #[test]
 fn whatever_changes_after_the_card_refuses() {
-    let changes: [(&str, fn(&World)); 5] = [
+    type Change = fn(&World);
+    let changes: [(&str, Change); 5] = [
         ("plan_changed", |world| {
             drop(world.json(&[
                 "install",

@@ -2,12 +2,14 @@
 
 use std::process::ExitCode;
 
+use skillhost_shared::text::multi_line;
 use skillhost_shared::{Error, Result};
 
 use super::Session;
 use super::output::Output;
 use crate::card::{Block, Look, Section, render_sections};
 use crate::ops::doctor::{self, Health};
+use crate::sandbox::Diagnosis;
 
 pub fn run(output: &Output) -> Result<ExitCode> {
     let health = doctor::doctor(&Session::call()?);
@@ -16,7 +18,6 @@ pub fn run(output: &Output) -> Result<ExitCode> {
 }
 
 fn text(health: &Health, look: Look) -> String {
-    let explained = |error: &Error| format!("{error}. {}", error.hint());
     let absent = if health.config_file.exists() { "" } else { " (not there; the defaults apply)" };
     let mut places = vec![
         Block::fact("State", health.state.display()),
@@ -31,26 +32,42 @@ fn text(health: &Health, look: Look) -> String {
             format!("{}; it cannot open {denied}, or start a program", worker.confinement.0.join(", ")),
         )
     });
-    let mut sandbox = vec![Block::fact(
-        "Tier",
-        health.sandbox.map_or_else(|| "none works, so scripts are refused".into(), |tier| tier.to_string()),
-    )];
-    sandbox.extend(health.not_covered.iter().map(|gap| Block::fact("Not covered", gap)));
-    let found = health.runtimes.iter().map(|runtime| Block::fact(&runtime.name.to_string(), runtime.path.display()));
-    let runtimes = found.chain(health.missing.iter().map(|error| Block::fact("Missing", explained(error))));
-
     let verdict = match health.problems.as_slice() {
         [] => Section::headed("No problem found", Vec::new()),
         problems => {
             Section::headed("Problems", problems.iter().map(|problem| Block::Warning(explained(problem))).collect())
         }
     };
-    let sections = [
+    let mut sections = vec![
         Section::headed(format!("skillhost {}", health.version), places),
         Section::headed("Workers, checked from the inside", workers.collect()),
-        Section::headed("Sandbox, checked from the inside", sandbox),
-        Section::headed("Interpreters", runtimes.collect()),
-        verdict,
     ];
-    render_sections(&sections, look)
+    sections.extend(health.sandbox.iter().flat_map(running).chain([verdict]));
+    // Printed bare, so that the profile in it can be copied.
+    let stronger = health
+        .sandbox
+        .iter()
+        .flat_map(|sandbox| &sandbox.stronger)
+        .map(|how| format!("\nTo get the stronger namespaces tier:\n{}\n", multi_line(how)));
+    [render_sections(&sections, look)].into_iter().chain(stronger).collect()
+}
+
+fn explained(error: &Error) -> String {
+    format!("{error}. {}", error.hint())
+}
+
+fn running(found: &Diagnosis) -> [Section; 2] {
+    let mut sandbox =
+        vec![Block::fact("Tier", found.tier.map_or_else(|| "none works".into(), |tier| tier.to_string()))];
+    sandbox.extend(Block::list("Landlock ABI", Some(found.landlock_abi).filter(|abi| *abi > 0)));
+    sandbox.extend(found.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
+    sandbox.extend(found.unavailable.iter().map(|failed| match failed.tier {
+        Some(tier) => Block::fact("Unavailable", format!("{tier}: {}", failed.reason)),
+        None => Block::fact("Why", &failed.reason),
+    }));
+    let mut runtimes: Vec<_> =
+        found.runtimes.iter().map(|runtime| Block::fact(&runtime.name.to_string(), runtime.path.display())).collect();
+    runtimes.extend(found.missing_runtimes.iter().map(|error| Block::fact("Missing", explained(error))));
+    runtimes.extend(found.suggestions.iter().map(|line| Block::fact("Or in [exec]", line)));
+    [Section::headed("Sandbox, checked from the inside", sandbox), Section::headed("Interpreters", runtimes)]
 }

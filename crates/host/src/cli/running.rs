@@ -10,7 +10,7 @@ use serde_json::json;
 use skillhost_shared::text::{human_size, multi_line};
 use skillhost_shared::{EntryPath, HostName, IoContext, Result};
 
-use super::output::{Output, remark};
+use super::output::{Output, remark, warn_each};
 use super::skills::{Page, note_rest};
 use super::table::table;
 use super::{Consent, Session};
@@ -18,6 +18,7 @@ use crate::call::Call;
 use crate::card::{Block, Look, Section, count, render_sections, shell_word};
 use crate::history::{RunSummary, run_folder};
 use crate::ids::RunId;
+use crate::ops::deps::{self, Provided};
 use crate::ops::run::{self, RunResult};
 use crate::ops::runs::{self, PastRun};
 use crate::ops::standing;
@@ -43,6 +44,21 @@ pub enum Command {
         /// List at most this many
         #[arg(long, default_value_t = 50, value_name = "N")]
         limit: usize,
+    },
+    /// Install the packages that a skill declares, or named ones, for its runs
+    Deps {
+        name: String,
+        /// A Python package, such as numpy or 'pandas>=2'
+        #[arg(long, value_name = "PKG")]
+        python: Vec<String>,
+        /// A Node package, such as yaml or yaml@2
+        #[arg(long, value_name = "PKG")]
+        node: Vec<String>,
+        /// Delete its packages instead
+        #[arg(long, conflicts_with_all = ["python", "node"])]
+        remove: bool,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// List the scripts that you chose to always allow
     Allowed,
@@ -95,6 +111,13 @@ impl Command {
                 output.show(&runs::list(&Session::call()?, 0, limit)?, |result, look| history(&result.runs, look))
             }
             Self::Runs { id: Some(id), page, out, .. } => look_back(&Session::call()?, &id, page, out, output),
+            Self::Deps { name, python, node, remove, consent } => {
+                let call = Session::asking(consent)?;
+                output.show(
+                    &if remove { deps::remove(&call, &name) } else { deps::prepare(&call, &name, &python, &node) }?,
+                    packages,
+                )
+            }
             Self::Allowed => {
                 output.show(&standing::list(&Session::call()?)?, |result, look| allowed(&result.standing, look))
             }
@@ -194,6 +217,16 @@ fn look_back(call: &Call, id: &RunId, page: Page, out: Option<PathBuf>, output: 
     let mut object = json!(run.summary);
     json!(run.outcome).as_object().into_iter().flatten().for_each(|(key, value)| object[key] = value.clone());
     output.show(&object, |_, look| past_run(&run, look))
+}
+
+fn packages(provided: &Provided, look: Look) -> String {
+    warn_each(&provided.warnings);
+    let Some(environment) = &provided.environment else { return format!("{} has no packages.\n", provided.skill) };
+    let rows = environment
+        .packages
+        .iter()
+        .map(|package| [package.name.clone(), package.version.clone(), package.runtime.to_string()]);
+    table(look, ["PACKAGE", "VERSION", "FOR"], rows)
 }
 
 fn history(runs: &[RunSummary], look: Look) -> String {

@@ -10,12 +10,14 @@ use skillhost_shared::{EntryPath, Result};
 use super::output::{Output, note, warn_each};
 use super::table::table;
 use super::{Consent, Session};
-use crate::card::{Block, Look, Section, count, render_sections};
+use crate::card::{Block, Look, Section, count, origin_blocks, render_sections, review_blocks};
+use crate::ops::deps::environment_block;
 use crate::ops::lookup::Skill;
 use crate::ops::read::TextPage;
 use crate::ops::show::{Description, Listing};
 use crate::ops::verify::Verified;
 use crate::ops::{enable, external, show, uninstall, verify};
+use crate::package::Level;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -148,7 +150,7 @@ fn listing(listing: &Listing, look: Look) -> String {
     table(look, ["NAME", "STATE", "SCOPE", "DESCRIPTION"], listing.skills.iter().map(row))
 }
 
-fn description(Description { skill, contents, file }: &Description, look: Look) -> String {
+fn description(Description { skill, contents, dependencies, file }: &Description, look: Look) -> String {
     let Some(contents) = contents else { return multi_line(&file.text).into_owned() };
     let mut blocks = vec![
         Block::fact("Description", skill.description.trim()),
@@ -156,11 +158,12 @@ fn description(Description { skill, contents, file }: &Description, look: Look) 
         Block::fact("Id", &skill.id),
     ];
     match &skill.origin {
-        Some(provenance) => blocks.extend(crate::card::origin_blocks(&provenance.origin)),
+        Some(provenance) => blocks.extend(origin_blocks(&provenance.origin)),
         None => blocks.push(Block::fact("Source", &skill.source)),
     }
     blocks.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
-    blocks.extend(crate::card::review_blocks(&contents.report, crate::package::Level::Notice));
+    blocks.extend(dependencies.iter().flat_map(|environment| environment_block("Has packages", environment)));
+    blocks.extend(review_blocks(&contents.report, Level::Notice));
     blocks.push(Block::Code { path: file.path.clone(), text: file.text.clone() });
     render_sections(&[Section::headed(&skill.name, blocks)], look)
 }

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_shared::confine::{Confinement, Probe, Reach};
 use skillhost_shared::protocol::unpack;
-use skillhost_shared::worker::WorkerCode;
+use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, IoContext, Result};
 
 use crate::call::Call;
-use crate::sandbox::{Interpreter, Runtime, Tier};
+use crate::sandbox::{Diagnosis, ExecCode, Interpreter, Runtime};
 use crate::switch::ExecMode;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -49,11 +49,7 @@ pub struct Health {
     pub config_file: PathBuf,
     pub project: Option<PathBuf>,
     pub workers: Vec<WorkerHealth>,
-    /// The tier in force, if one works.
-    pub sandbox: Option<Tier>,
-    pub not_covered: Vec<&'static str>,
-    pub runtimes: Vec<Interpreter>,
-    pub missing: Vec<Error>,
+    pub sandbox: Option<Diagnosis>,
     /// What stops skillhost from working.
     pub problems: Vec<Error>,
     /// The first of them.
@@ -82,18 +78,22 @@ pub fn doctor(call: &Call) -> Health {
         [check_fetch, check_unpack].map(|check| check(call, Probe { file: canary.path().to_owned() }))
     });
     let workers = checks.filter_map(|checked| checked.map_err(&mut noted).ok()).collect();
-    let sandbox = call.with_worker(&call.core.exec, Ok).map_err(&mut noted).ok();
-    let Probed { runtimes, missing, .. } = probe(call);
+    let diagnose = |broker| call.core.settings.exec.diagnose(broker, &places.programs);
+    let sandbox = Worker::spawn(&places.programs).map(diagnose).map_err(&mut noted).ok();
+    if sandbox.as_ref().is_some_and(|sandbox| sandbox.tier.is_none()) {
+        noted(Error::new(
+            ExecCode::SandboxUnavailable,
+            "no sandbox works here, so scripts are refused",
+            "The reasons are given with the sandbox.",
+        ));
+    }
     Health {
         version: env!("CARGO_PKG_VERSION"),
         state: places.state.clone(),
         config_file: places.config_file.clone(),
         project: places.project.clone(),
         workers,
-        sandbox: sandbox.as_ref().map(|prepared| prepared.tier()),
-        not_covered: sandbox.iter().flat_map(|prepared| prepared.gaps()).collect(),
-        runtimes,
-        missing,
+        sandbox,
         error: problems.first().cloned(),
         problems,
     }

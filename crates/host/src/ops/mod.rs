@@ -3,6 +3,7 @@
 
 pub mod catalog;
 pub mod compare;
+pub mod deps;
 pub mod doctor;
 pub mod download;
 pub mod enable;

@@ -7,6 +7,7 @@ use skillhost_shared::{EntryPath, Result};
 use super::lookup::{self, Installed, Skill};
 use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
 use crate::call::{Call, Caller};
+use crate::sandbox::Environment;
 
 /// What a model gets of a list at once.
 const SKILLS_A_PAGE: usize = 100;
@@ -41,6 +42,9 @@ pub struct Description {
     /// Left out when one file was asked for.
     #[serde(flatten)]
     pub contents: Option<Contents>,
+    /// The packages that were installed for its runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dependencies: Option<Environment>,
     pub file: TextPage,
 }
 
@@ -60,5 +64,12 @@ pub fn describe(call: &Call, name: &str, path: Option<EntryPath>, offset: u64) -
         Caller::Person => Contents::whole(report),
         Caller::Model => Contents::part(report, 0..FILES_A_PAGE),
     });
-    Ok(Description { contents, skill: skill.view(call), file })
+    let id = skill.id().clone();
+    let dependencies = call.core.registry.call(move |registry| registry.dependencies(&id))?.filter(|_| whole);
+    Ok(Description {
+        contents,
+        dependencies: dependencies.map(|installed| installed.environment),
+        skill: skill.view(call),
+        file,
+    })
 }

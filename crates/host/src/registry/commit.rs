@@ -6,7 +6,7 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 use skillhost_shared::{IoContext, Result, SkillName};
 
-use super::{Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
+use super::{Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
 use crate::database::{Columns, execute, rows, to_json};
 use crate::files::if_found;
 use crate::ids::{SkillId, VersionId};
@@ -43,6 +43,12 @@ pub enum Change {
         id: SkillId,
         enabling: Enabling,
     },
+    /// Gives a skill these dependencies, or none, in place of any that it has.
+    Provide {
+        id: SkillId,
+        name: SkillName,
+        dependencies: Option<Dependencies>,
+    },
     Remove(SkillId),
 }
 
@@ -50,13 +56,14 @@ impl Change {
     fn incoming(&self) -> Option<String> {
         match self {
             Self::Put { key, new, .. } => Some(folder_name(&key.name, &new.version.id)),
+            Self::Provide { name, dependencies, .. } => dependencies.as_ref().map(|new| folder_name(name, &new.id)),
             Self::RollBack { .. } | Self::Remove(_) => None,
         }
     }
 
     fn skill(&self) -> &SkillId {
         match self {
-            Self::Put { id, .. } | Self::RollBack { id, .. } | Self::Remove(id) => id,
+            Self::Put { id, .. } | Self::RollBack { id, .. } | Self::Provide { id, .. } | Self::Remove(id) => id,
         }
     }
 
@@ -85,6 +92,13 @@ impl Change {
             Self::RollBack { enabling, .. } => {
                 execute(db, "UPDATE skills SET version = previous, previous = version WHERE id = ?", [id])?;
                 enabling
+            }
+            Self::Provide { dependencies, .. } => {
+                execute(db, "DELETE FROM environments WHERE skill = ?", [id])?;
+                return dependencies.iter().try_for_each(|new| {
+                    let row = [id, new.id.as_str(), &to_json(&new.environment)?];
+                    execute(db, "INSERT INTO environments VALUES (?, ?, ?)", row).map(drop)
+                });
             }
             Self::Remove(_) => {
                 let sql = "DELETE FROM versions WHERE id IN

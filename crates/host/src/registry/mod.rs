@@ -23,7 +23,7 @@ pub use self::lease::{Lease, Leases, Purpose};
 pub use self::links::{CopyRecord, Link};
 pub use self::scan::{Difference, OnDisk};
 use self::skill::project_column;
-pub use self::skill::{External, Managed, Manifest, Provenance, Revision, Scope, SkillKey, Version};
+pub use self::skill::{Dependencies, External, Managed, Manifest, Provenance, Revision, Scope, SkillKey, Version};
 pub use self::staging::{Batch, sweep};
 pub use self::standing::Standing;
 use crate::actors::{ActorName, Service};
@@ -101,6 +101,12 @@ impl Registry {
     pub fn manifest(&mut self, id: &VersionId) -> Result<Manifest> {
         let sql = "SELECT manifest FROM versions WHERE id = ?";
         self.database.read(|db| rows(db, sql, [id.as_str()], |row| row.json(0)))?.pop().ok_or_else(gone)
+    }
+
+    pub fn dependencies(&mut self, skill: &SkillId) -> Result<Option<Dependencies>> {
+        let sql = "SELECT id, contents FROM environments WHERE skill = ?";
+        let read = |row: &Row<'_>| Ok(Dependencies { id: row.parsed(0)?, environment: row.json(1)? });
+        Ok(self.database.read(|db| rows(db, sql, [skill.as_str()], read))?.pop())
     }
 
     pub fn revision(&mut self) -> Result<Revision> {

@@ -9,6 +9,7 @@ use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 
 use crate::ids::{SkillId, VersionId};
 use crate::package::{ReviewedSkill, SkillReport};
+use crate::sandbox::Environment;
 use crate::settings::Places;
 use crate::source::Origin;
 
@@ -96,6 +97,13 @@ impl From<&ReviewedSkill> for Manifest {
     fn from(skill: &ReviewedSkill) -> Self {
         Self { report: SkillReport::clone(skill), frontmatter_json: skill.frontmatter_json().map(str::to_owned) }
     }
+}
+
+/// A skill's installed packages, which have a folder in the store as a version does.
+#[derive(Debug, Clone)]
+pub struct Dependencies {
+    pub id: VersionId,
+    pub environment: Environment,
 }
 
 /// A skill in the store.

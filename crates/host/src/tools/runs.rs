@@ -9,7 +9,7 @@ use skillhost_shared::{EntryPath, HostName, SkillRoot};
 use super::tasks::NoArguments;
 use super::{Effect, Tool};
 use crate::ids::RunId;
-use crate::ops::{doctor, run, runs};
+use crate::ops::{deps, doctor, run, runs};
 use crate::sandbox::ExportTarget;
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,6 +48,16 @@ struct ExportArguments {
     to: PathBuf,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct DependencyArguments {
+    skill: String,
+    /// PyPI packages, such as "numpy" or "pandas>=2".
+    python: Option<Vec<String>>,
+    /// npm packages, such as "yaml" or "yaml@2".
+    node: Option<Vec<String>>,
+}
+
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
@@ -64,6 +74,14 @@ pub fn tools() -> Vec<Tool> {
                 let (args, inputs, hosts, secrets) = (args.unwrap_or_default(), inputs.unwrap_or_default(), allow_hosts.unwrap_or_default(), secrets.unwrap_or_default());
                 run::run(call, &run::Request { skill, script, args, inputs, timeout_s, hosts, secrets, unsandboxed: false })
             },
+        )
+        .asking()
+        .online(),
+        Tool::new(
+            "process_prepare_dependencies",
+            Effect::Destroys,
+            "Install packages for a skill's later runs: those named or, with none named, those that it declares. The person must approve.",
+            |call, DependencyArguments { skill, python, node }| deps::prepare(call, &skill, &python.unwrap_or_default(), &node.unwrap_or_default()),
         )
         .asking()
         .online(),

@@ -9,6 +9,7 @@
 mod dns;
 mod github;
 mod http;
+mod package_index;
 mod registries;
 mod server;
 

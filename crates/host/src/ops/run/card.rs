@@ -4,6 +4,7 @@ use skillhost_shared::text::human_size;
 
 use super::plan::Plan;
 use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::ops::deps::environment_block;
 use crate::sandbox::{Input, Interpreter, Prepared, Tier};
 
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
@@ -17,6 +18,7 @@ pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
         Block::fact("Script", format!("SHA-256 {}", script.sha256)),
         interpreter_block(&script.interpreter),
     ];
+    blocks.extend(plan.dependencies.iter().flat_map(|installed| environment_block("Packages", &installed.environment)));
     blocks.extend(plan.inputs.iter().map(input_block));
     blocks.push(Block::fact("Time limit", format!("{} s", plan.timeout.as_secs())));
     blocks.extend(Block::list("Secrets", &request.secrets));

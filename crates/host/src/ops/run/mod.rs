@@ -24,8 +24,9 @@ use crate::call::{Call, Caller};
 use crate::codes::Code;
 use crate::history::{RunSummary, run_folder};
 use crate::ids::RunId;
+use crate::registry::{Managed, store_path};
 use crate::sandbox::{self, ExecCode, HostGrant, Job, Outcome, Prepared};
-use crate::switch::ExecMode;
+use crate::switch::{ExecMode, Position};
 
 /// How soon a run notices that its skill was disabled in another host.
 const WATCH_EVERY: Duration = Duration::from_millis(200);
@@ -56,12 +57,18 @@ pub struct RunResult {
     pub next_steps: Vec<String>,
 }
 
-pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
+/// The switch as it is now, which for a model must be on.
+pub fn switch_for(call: &Call) -> Result<Position> {
     let switch = call.core.switch.position();
     if call.caller == Caller::Model && switch.mode == ExecMode::Off {
         let hint = "Only the person can switch them on: with `skillhost exec sandboxed` in a terminal, or --allow-exec for `skillhost serve`.";
         return Err(Error::new(Code::ExecDisabled, "scripts are switched off in this host", hint));
     }
+    Ok(switch)
+}
+
+pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
+    let switch = switch_for(call)?;
     let skill = lookup::find(call, &request.skill)?;
     let managed = skill.clone().into_managed("run")?;
     skill.require_usable(call)?;
@@ -168,6 +175,8 @@ fn execute(
     proxy: Option<&Worker<Fetch>>,
 ) -> Result<Outcome> {
     let settings = &call.core.settings;
+    let environment =
+        plan.dependencies.as_ref().map(|installed| store_path(&settings.places, &plan.skill.key.name, &installed.id));
     let job = Job {
         skill: plan.files(),
         script: &plan.script,
@@ -176,11 +185,11 @@ fn execute(
         timeout: plan.timeout,
         hosts: proxy.map(|proxy| HostGrant { hosts: &plan.request.hosts, proxy, settings: &settings.network }),
         secrets: &plan.secrets,
-        environment: None,
+        environment: environment.as_deref(),
         redactor: &settings.secrets.redactor,
         keep_in: &run_folder(&settings.places, id),
     };
-    let _watching = watch(call, plan);
+    let _watching = watch(call, &plan.skill, plan.switch);
     let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || sandbox::run(prepared, &job));
     if let Some(broker) = finished.broker.filter(|_| call.core.long_lived && !interrupted) {
         call.core.exec.cast(|pool| pool.refill(broker));
@@ -189,9 +198,9 @@ fn execute(
 }
 
 /// Cancels the call once its skill is disabled, by any host, or the switch is moved.
-fn watch(call: &Call, plan: &Plan<'_>) -> AbortOnDropHandle<()> {
-    let (core, cancel, switch) = (call.core.clone(), call.cancel.clone(), plan.switch);
-    let (id, enabled_at) = (plan.skill.id.clone(), plan.skill.enabled_at);
+pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandle<()> {
+    let (core, cancel) = (call.core.clone(), call.cancel.clone());
+    let (id, enabled_at) = (skill.id.clone(), skill.enabled_at);
     AbortOnDropHandle::new(call.core.runtime.spawn(async move {
         loop {
             tokio::time::sleep(WATCH_EVERY).await;

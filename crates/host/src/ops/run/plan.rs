@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::codes::Code;
 use crate::ids::StandingId;
 use crate::ops::lookup::Installed;
-use crate::registry::{Lease, Managed, Purpose, Standing};
+use crate::registry::{Dependencies, Lease, Managed, Purpose, Standing};
 use crate::sandbox::{self, Input, Prepared, Script, SecretVariable, Tier};
 use crate::switch::Position;
 
@@ -22,6 +22,7 @@ pub struct Plan<'a> {
     pub request: &'a Request,
     pub skill: Managed,
     files: Vec<SkillFile>,
+    pub dependencies: Option<Dependencies>,
     pub script: Script,
     pub inputs: Vec<Input>,
     pub secrets: Vec<SecretVariable>,
@@ -64,10 +65,9 @@ impl<'a> Plan<'a> {
             .map(|name| engine.settings().grant_secret(name, call.asker()))
             .collect::<Result<_>>()?;
         let (id, version) = (skill.id.clone(), skill.version.id.clone());
-        let (manifest, standing) = call
-            .core
-            .registry
-            .call(move |registry| Ok((registry.manifest(&version)?, registry.standing(Some(&id))?)))?;
+        let (manifest, standing, dependencies) = call.core.registry.call(move |registry| {
+            Ok((registry.manifest(&version)?, registry.standing(Some(&id))?, registry.dependencies(&id)?))
+        })?;
         let files = manifest.report.files;
         let script = engine.script(
             sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &files },
@@ -77,7 +77,20 @@ impl<'a> Plan<'a> {
         let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits())?;
         let may_stand =
             tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
-        Ok(Self { request, skill, files, script, inputs, secrets, timeout, tier, switch, standing, may_stand })
+        Ok(Self {
+            request,
+            skill,
+            files,
+            dependencies,
+            script,
+            inputs,
+            secrets,
+            timeout,
+            tier,
+            switch,
+            standing,
+            may_stand,
+        })
     }
 
     pub fn files(&self) -> sandbox::Skill<'_> {
@@ -99,10 +112,10 @@ impl<'a> Plan<'a> {
 
     /// The facts that the card shows. The run itself checks the skill's files, the interpreter and the inputs against them.
     pub fn binding(&self) -> Value {
-        self.binding_with(&self.skill, self.switch)
+        self.binding_with(&self.skill, self.dependencies.as_ref(), self.switch)
     }
 
-    fn binding_with(&self, skill: &Managed, switch: Position) -> Value {
+    fn binding_with(&self, skill: &Managed, dependencies: Option<&Dependencies>, switch: Position) -> Value {
         let (request, script) = (self.request, &self.script);
         json!([
             [json!(skill.id), json!(skill.version.digest), json!(skill.version.id), json!(skill.enabled_at)],
@@ -113,6 +126,7 @@ impl<'a> Plan<'a> {
                 json!(script.options),
                 json!(request.args)
             ],
+            dependencies.map(|installed| (&installed.id, installed.environment.digest)),
             self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
             [json!(request.hosts), json!(request.secrets), json!(self.timeout), json!(self.tier), json!(switch)],
         ])
@@ -121,10 +135,9 @@ impl<'a> Plan<'a> {
     /// Takes the skill's lease, and gives the binding as it is under it.
     pub fn lease(&self, call: &Call) -> Result<(Lease, Value)> {
         let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
-        let (lease, now) = call
-            .core
-            .registry
-            .call(move |registry| Ok((registry.lease(&[key], Purpose::Run)?, registry.by_id(&id)?)))?;
+        let (lease, now, dependencies) = call.core.registry.call(move |registry| {
+            Ok((registry.lease(&[key], Purpose::Run)?, registry.by_id(&id)?, registry.dependencies(&id)?))
+        })?;
         let now = now.ok_or_else(|| {
             Error::new(
                 Code::SkillNotFound,
@@ -133,6 +146,6 @@ impl<'a> Plan<'a> {
             )
         })?;
         Installed::from(now.clone()).require_usable(call)?;
-        Ok((lease, self.binding_with(&now, call.core.switch.position())))
+        Ok((lease, self.binding_with(&now, dependencies.as_ref(), call.core.switch.position())))
     }
 }
