@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::actors::{ActorName, Handle, Supervisor};
 use crate::approvals::Approvals;
 use crate::audit::{Audit, AuditEntry};
+use crate::catalog::{self, Catalog};
 use crate::history::History;
 use crate::registry::{self, Leases, Registry};
 use crate::sandbox::Prepared;
@@ -26,6 +27,7 @@ pub struct Core {
     pub registry: Handle<Registry>,
     pub approvals: Handle<Approvals>,
     pub tasks: Handle<Tasks>,
+    pub catalog: Handle<Catalog>,
     pub audit: Handle<Audit>,
     pub fetch: Handle<Pool<Worker<Fetch>>>,
     pub unpack: Handle<Pool<Worker<Unpack>>>,
@@ -64,6 +66,7 @@ impl Core {
             registry: supervisor.supervise(with(&settings, move |settings| Registry::new(settings, leases.clone()))),
             approvals: supervisor.supervise(with(&settings, Approvals::new)),
             tasks: supervisor.supervise(with(&settings, |settings| Tasks::new(&settings))),
+            catalog: supervisor.supervise(Catalog::default),
             fetch: supervisor.supervise(with(&settings, Pool::new)),
             unpack: supervisor.supervise(with(&settings, Pool::new)),
             exec: supervisor.supervise(with(&settings, Pool::new)),
@@ -83,7 +86,7 @@ impl Core {
             let entry = AuditEntry { actor, event: "restart".into(), task: None, call: None, approval: None, detail };
             audit.cast(move |audit| drop(audit.append(actor, [entry])));
         });
-        if let Err(cause) = registry::sweep(&core) {
+        if let Err(cause) = registry::sweep(&core).and(catalog::sweep(&core.settings.places)) {
             tracing::warn!("what an earlier crash left could not be cleared: {cause}");
         }
         Ok(Arc::new(core))

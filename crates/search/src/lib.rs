@@ -15,4 +15,4 @@ mod text;
 
 pub use build::{Built, build};
 pub use index::{Facet, Index, Page, Selection, rank};
-pub use layout::SearchCode;
+pub use layout::{FORMAT, SearchCode, unusable};

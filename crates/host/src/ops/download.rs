@@ -5,8 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Digest, Error, HttpsUrl, Result};
 
+use super::catalog;
 use crate::actors::ActorName;
 use crate::approvals::Approval;
 use crate::call::{Call, Caller};
@@ -29,10 +31,35 @@ pub struct Downloaded {
 
 /// What the caller means by `text`. Only a person can mean a local path.
 pub fn resolve(call: &Call, text: &str) -> Result<Source> {
-    match call.caller {
+    let typed = match call.caller {
         Caller::Person => Source::parse(text),
         Caller::Model => Source::remote(text),
+    };
+    let is_explicit = ["https://", "github:"].iter().any(|start| text.trim().to_lowercase().starts_with(start));
+    if is_explicit || typed.as_ref().is_ok_and(|source| source.local_path().is_some()) {
+        return typed;
     }
+    let Some(row) = row_for(call, text, &typed)? else { return typed };
+    match (typed, Source::from_row(&row)?, &row.download_url) {
+        // A row must not take over a repository's name, nor a stranger's repository a row's id.
+        (Ok(typed), listed, Some(url)) if typed != listed => Err(Error::new(
+            SourceCode::SourceAmbiguous,
+            format!("`{}` is a source of its own, but the catalog's row of that id leads to {url}", row.id),
+            format!("Give the one that you mean: {url}{}.", typed.url().map(|page| format!(" or {page}")).unwrap_or_default()),
+        )),
+        (_, listed, _) => Ok(listed),
+    }
+}
+
+/// Where the files of a search result are. A live result has no row, but its id is a source.
+pub fn resolve_entry(call: &Call, id: &str) -> Result<Source> {
+    let typed = Source::remote(id);
+    row_for(call, id, &typed)?.map_or(typed, |row| Source::from_row(&row))
+}
+
+/// The catalog is downloaded for this only if the id means nothing without it.
+fn row_for(call: &Call, id: &str, typed: &Result<Source>) -> Result<Option<CatalogRow>> {
+    catalog::row(call, id.trim(), typed.as_ref().is_err_and(|error| error.is(SourceCode::CatalogRowNeeded)))
 }
 
 /// Downloads exactly `url`, after its card, and stages it for the call's task.

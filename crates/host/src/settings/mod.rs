@@ -8,6 +8,7 @@ use skillhost_shared::{Error, Result};
 
 pub use self::home::{LOCK_FILE, Places, create_private_folder};
 pub use self::limits::Limits;
+use crate::catalog::CatalogSettings;
 use crate::codes::Code;
 use crate::files::if_found;
 use crate::net::NetworkSettings;
@@ -18,6 +19,7 @@ use crate::secrets::Secrets;
 pub struct Settings {
     pub places: Places,
     pub network: NetworkSettings,
+    pub catalog: CatalogSettings,
     /// The `[exec]` table, with the limits of a run.
     pub exec: Engine,
     pub limits: Limits,
@@ -30,7 +32,7 @@ struct ConfigFile {
     network: NetworkSettings,
     exec: ExecSettings,
     limits: toml::Table,
-    catalog: toml::Table,
+    catalog: CatalogSettings,
     agent: toml::Table,
 }
 
@@ -55,7 +57,7 @@ impl Settings {
             *ca = places.config_file.with_file_name(&ca);
         }
         let exec = Engine::new(file.exec, limits.run(), &places.state, places.user_home.as_deref());
-        Ok(Self { places, network, exec, limits, secrets })
+        Ok(Self { places, network, catalog: file.catalog, exec, limits, secrets })
     }
 }
 

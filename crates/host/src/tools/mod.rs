@@ -1,6 +1,7 @@
 //! The tools that a model may call: their names, schemas and the operations behind them.
 //! The MCP server and the setup agent both use this one table.
 
+mod catalog;
 mod packages;
 mod runs;
 mod schema;
@@ -116,7 +117,7 @@ pub fn parse<In: DeserializeOwned>(tool: &str, arguments: Object) -> Result<In> 
 /// Every tool.
 pub fn all() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [skills::tools, packages::tools, runs::tools, tasks::tools].iter().flat_map(|group| group()).collect()
+        [catalog::tools, skills::tools, packages::tools, runs::tools, tasks::tools].iter().flat_map(|group| group()).collect()
     });
     &ALL
 }

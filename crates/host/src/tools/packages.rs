@@ -12,6 +12,7 @@ use crate::ids::{ArtifactId, SkillId};
 use crate::ops::install::{self, Outcome, Replace};
 use crate::ops::{download, inspect, web};
 use crate::registry::Scope;
+use crate::source::Source;
 use crate::tasks::Artifact;
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +85,7 @@ pub fn tools() -> Vec<Tool> {
             |call, InspectArguments { artifact_id, entry_id, root, path, offset }| {
                 let artifact = match (artifact_id, entry_id) {
                     (Some(id), None) => download::staged(call, id)?,
-                    (None, Some(id)) => stage(call, &id, &root)?,
+                    (None, Some(id)) => stage(call, &download::resolve_entry(call, &id)?, &root)?,
                     _ => return Err(Error::invalid("exactly one of artifact_id and entry_id is needed", "Give one of them.")),
                 };
                 inspect::inspect(call, &artifact, root.as_slice(), path, offset)
@@ -105,7 +106,10 @@ pub fn tools() -> Vec<Tool> {
             "skill_install_from_url",
             Effect::Destroys,
             "Download and install one skill with its whole folder. The person must approve, and decides whether it is enabled.",
-            |call, InstallFromUrlArguments { url, skill, replace_id, scope }| install_one(call, &*stage(call, &url, &skill)?, skill, replace_id, scope),
+            |call, InstallFromUrlArguments { url, skill, replace_id, scope }| {
+                let artifact = stage(call, &download::resolve(call, &url)?, &skill)?;
+                install_one(call, &artifact, skill, replace_id, scope)
+            },
         )
         .asking()
         .online()
@@ -114,8 +118,8 @@ pub fn tools() -> Vec<Tool> {
 }
 
 /// Fetches a source and keeps it for the task, so that choosing a skill or asking again needs no second download.
-pub fn stage(call: &Call, source: &str, wanted: &Option<String>) -> Result<Arc<Artifact>> {
-    download::stage(call, download::obtain(call, &download::resolve(call, source)?, wanted.as_slice())?)
+pub fn stage(call: &Call, source: &Source, wanted: &Option<String>) -> Result<Arc<Artifact>> {
+    download::stage(call, download::obtain(call, source, wanted.as_slice())?)
 }
 
 pub fn install_one(

@@ -1,0 +1,197 @@
+//! Getting an index to read: the one that is open, a newer one, a first one, or a damaged one built again.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use skillhost_search::{Index, SearchCode, unusable};
+use skillhost_shared::{Error, Result};
+
+use super::refresh::{refresh, turned_off, wait_for_turn};
+use super::stamp::Stamp;
+use super::state::{CatalogStatus, Record, State, Which};
+use super::store::Store;
+use super::{CacheCode, InstalledSources, background};
+use crate::call::Call;
+use crate::files::remove_tree;
+
+/// How long a server's search waits for newer rows than it has.
+const SHORT_WAIT: Duration = Duration::from_secs(2);
+/// How long a server waits when it has nothing to answer from. Many clients give up on a call after 60 s.
+const LONG_WAIT: Duration = Duration::from_secs(40);
+
+/// The cache as one refresh left it.
+pub struct Snapshot {
+    stamp: Stamp,
+    state: State,
+    /// `None` if there is none yet, or if it does not open.
+    index: Option<Index>,
+}
+
+/// Damage can make the index's reader panic.
+fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(unusable("it is damaged")))
+}
+
+impl Snapshot {
+    fn load(store: &Store) -> Result<Self> {
+        loop {
+            let (stamp, state) = (store.stamp()?, store.read()?);
+            let index = state.index.as_ref().and_then(|built| guarded(|| Index::open(&store.index(built.id))).ok());
+            // A refresh may have replaced the index between the two.
+            if index.is_some() || store.stamp()? == stamp {
+                return Ok(Self { stamp, state, index });
+            }
+        }
+    }
+
+    /// Whether it has, or had, an index of the main catalog.
+    pub fn is_whole(&self) -> bool {
+        self.state.index.is_some() && !self.state.lacks_main
+    }
+
+    /// Asks the index, if there is one. Unlike [`View::ask`], it mends nothing.
+    pub fn peek<T>(&self, ask: impl FnOnce(&Index) -> Result<T>) -> Option<T> {
+        guarded(|| self.index.as_ref().map(ask).transpose()).ok().flatten()
+    }
+
+    pub fn fetched_at(&self) -> Option<Timestamp> {
+        self.state.fetched_at()
+    }
+
+    pub fn last_error(&self) -> Option<Error> {
+        self.state.error().cloned()
+    }
+
+    pub fn catalogs(&self) -> Vec<CatalogStatus> {
+        self.state.catalogs.iter().map(Record::status).collect()
+    }
+}
+
+/// How new the rows should be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Old rows will do.
+    AnyRows,
+    /// A server waits a moment for new ones.
+    NewRows,
+}
+
+/// The catalog as one call sees it.
+pub struct View<'a> {
+    call: &'a Call,
+    pub snapshot: Arc<Snapshot>,
+    installed: Option<Arc<InstalledSources>>,
+    /// Whether a refresh that this call had reason to look for is running.
+    pub refreshing: bool,
+}
+
+impl<'a> View<'a> {
+    /// What is cached now. It starts nothing.
+    pub fn cached(call: &'a Call) -> Result<Self> {
+        let open = call.core.catalog.call(|catalog| Ok(catalog.lend()))?;
+        Ok(Self { call, snapshot: current(call, open.snapshot)?, installed: open.installed, refreshing: false })
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.snapshot.state.is_stale(&self.call.core.settings.catalog.catalogs(), Timestamp::now())
+    }
+
+    pub fn installed(&self) -> Result<Arc<InstalledSources>> {
+        InstalledSources::current(self.call, self.installed.clone())
+    }
+
+    /// Starts a background refresh if one is due. A cache that cannot be written can still be read.
+    pub fn keep_fresh(&mut self, need: Need) -> Result<()> {
+        let (core, configured) = (&self.call.core, self.call.core.settings.catalog.catalogs());
+        if configured.is_empty() || !self.snapshot.state.is_due(&configured, Timestamp::now()) {
+            return Ok(());
+        }
+        if !core.catalog.call(|catalog| Ok(catalog.has_just_started_one()))?
+            && let Err(cause) = background::start(core, Which::Due)
+        {
+            tracing::warn!("the catalog is not refreshed: {cause}");
+            return Ok(());
+        }
+        let waits = need == Need::NewRows && core.long_lived && self.snapshot.is_whole() && self.is_stale();
+        self.refreshing = background::wait(self.call, if waits { SHORT_WAIT } else { Duration::ZERO })?;
+        if waits { self.reload() } else { Ok(()) }
+    }
+
+    /// Refreshes every catalog now, and waits for as long as this interface can.
+    pub fn force_refresh(&mut self) -> Result<()> {
+        self.renew(Which::All)
+    }
+
+    /// Asks the index, first waiting for one if there is none, and building it again if it proves damaged.
+    pub fn ask<T>(&mut self, ask: impl Fn(&Index) -> Result<T>) -> Result<T> {
+        if self.call.core.settings.catalog.catalogs().is_empty() {
+            return Err(turned_off());
+        }
+        if !self.snapshot.is_whole() && (self.snapshot.index.is_none() || self.refreshing) {
+            self.renew(Which::Due)?;
+        }
+        let built = match (&self.snapshot.state.index, self.attempt(&ask)) {
+            (None, _) => return Err(self.why_none()),
+            (Some(built), Err(error)) if error.is(SearchCode::IndexUnusable) => built.id,
+            (_, answer) => return answer,
+        };
+        remove_tree(&Store::of(&self.call.core.settings.places).index(built))?;
+        // A refresh that is already running may have found the index sound, so it does not count.
+        if self.call.core.long_lived {
+            background::wait(self.call, LONG_WAIT)?;
+        }
+        self.renew(Which::Lost)?;
+        if self.snapshot.index.is_none() { Err(self.why_none()) } else { self.attempt(&ask) }
+    }
+
+    fn attempt<T>(&self, ask: &impl Fn(&Index) -> Result<T>) -> Result<T> {
+        guarded(|| self.snapshot.index.as_ref().map_or_else(|| Err(unusable("it does not open")), ask))
+    }
+
+    fn renew(&mut self, which: Which) -> Result<()> {
+        self.refreshing = refresh_and_wait(self.call, which)?;
+        self.reload()
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        current(self.call, Some(self.snapshot.clone())).map(|snapshot| self.snapshot = snapshot)
+    }
+
+    fn why_none(&self) -> Error {
+        if self.refreshing {
+            let message = "the catalog is still being downloaded and indexed";
+            return Error::new(CacheCode::CatalogNotReady, message, "Try again in a minute.");
+        }
+        match self.snapshot.last_error() {
+            Some(cause) => cause.clone().with_hint(format!("{} Then run `skillhost refresh`.", cause.hint())),
+            None => unusable("no refresh has finished"),
+        }
+    }
+}
+
+/// `known` if it still holds, else what is on the disk, which the actor then keeps.
+fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
+    let store = Store::of(&call.core.settings.places);
+    if let Some(known) = known
+        && known.stamp == store.stamp()?
+    {
+        return Ok(known);
+    }
+    let snapshot = Arc::new(Snapshot::load(&store)?);
+    let kept = snapshot.index.is_some().then(|| snapshot.clone());
+    call.core.catalog.cast(|catalog| catalog.open.snapshot = kept);
+    Ok(snapshot)
+}
+
+/// A command does the refresh itself, to its end. A server leaves it to another process, and gives whether that is
+/// still at work when it can wait no longer.
+fn refresh_and_wait(call: &Call, which: Which) -> Result<bool> {
+    if call.core.long_lived {
+        return background::start(&call.core, which).and_then(|()| background::wait(call, LONG_WAIT));
+    }
+    let turn = wait_for_turn(call, || call.front.progress(0, None));
+    call.front.progress_done();
+    refresh(call, turn?, which).map(|_| false)
+}
