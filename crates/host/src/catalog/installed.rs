@@ -38,7 +38,8 @@ impl InstalledSources {
     }
 
     pub fn include(&self, row: &CatalogRow) -> bool {
-        !self.keys.is_empty() && Source::from_row(row).is_ok_and(|source| self.keys.contains(&key(&source).to_lowercase()))
+        !self.keys.is_empty()
+            && Source::from_row(row).is_ok_and(|source| self.keys.contains(&key(&source).to_lowercase()))
     }
 }
 

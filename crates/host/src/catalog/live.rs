@@ -49,8 +49,9 @@ pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Optio
 
 /// Does `work` for each of a few items on a thread of its own.
 pub(super) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Result<Vec<U>> {
+    let work = &work;
     std::thread::scope(|scope| {
-        let start = |item| std::thread::Builder::new().spawn_scoped(scope, || work(item)).doing("start a thread");
+        let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || work(item)).doing("start a thread");
         let threads = items.iter().map(start).collect::<Result<Vec<_>>>()?;
         threads.into_iter().map(|thread| thread.join().map_err(|_| Error::internal("a download panicked"))).collect()
     })

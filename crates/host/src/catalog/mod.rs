@@ -34,7 +34,7 @@ pub enum CacheCode {
     /// Its first download is still going on.
     CatalogNotReady,
     /// The owner has turned every catalog off.
-    CatalogOff,
+    NoCatalog,
     /// It has no rows, although it had some before.
     CatalogEmpty,
 }

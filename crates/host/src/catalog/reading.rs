@@ -85,13 +85,20 @@ pub struct View<'a> {
     installed: Option<Arc<InstalledSources>>,
     /// Whether a refresh that this call had reason to look for is running.
     pub refreshing: bool,
+    has_waited: bool,
 }
 
 impl<'a> View<'a> {
     /// What is cached now. It starts nothing.
     pub fn cached(call: &'a Call) -> Result<Self> {
         let open = call.core.catalog.call(|catalog| Ok(catalog.lend()))?;
-        Ok(Self { call, snapshot: current(call, open.snapshot)?, installed: open.installed, refreshing: false })
+        Ok(Self {
+            call,
+            snapshot: current(call, open.snapshot)?,
+            installed: open.installed,
+            refreshing: false,
+            has_waited: false,
+        })
     }
 
     pub fn is_stale(&self) -> bool {
@@ -126,10 +133,11 @@ impl<'a> View<'a> {
 
     /// Asks the index, first waiting for one if there is none, and building it again if it proves damaged.
     pub fn ask<T>(&mut self, ask: impl Fn(&Index) -> Result<T>) -> Result<T> {
-        if self.call.core.settings.catalog.catalogs().is_empty() {
+        let configured = self.call.core.settings.catalog.catalogs();
+        if configured.is_empty() {
             return Err(turned_off());
         }
-        if !self.snapshot.is_whole() && (self.snapshot.index.is_none() || self.refreshing) {
+        if !self.snapshot.is_whole() && !self.has_waited && self.snapshot.state.is_due(&configured, Timestamp::now()) {
             self.renew(Which::Due)?;
         }
         let built = match (&self.snapshot.state.index, self.attempt(&ask)) {
@@ -139,8 +147,8 @@ impl<'a> View<'a> {
         };
         remove_tree(&Store::of(&self.call.core.settings.places).index(built))?;
         // A refresh that is already running may have found the index sound, so it does not count.
-        if self.call.core.long_lived {
-            background::wait(self.call, LONG_WAIT)?;
+        if self.call.core.long_lived && background::wait(self.call, LONG_WAIT / 2)? {
+            return Err(not_ready());
         }
         self.renew(Which::Lost)?;
         if self.snapshot.index.is_none() { Err(self.why_none()) } else { self.attempt(&ask) }
@@ -151,7 +159,7 @@ impl<'a> View<'a> {
     }
 
     fn renew(&mut self, which: Which) -> Result<()> {
-        self.refreshing = refresh_and_wait(self.call, which)?;
+        (self.refreshing, self.has_waited) = (refresh_and_wait(self.call, which)?, true);
         self.reload()
     }
 
@@ -161,14 +169,21 @@ impl<'a> View<'a> {
 
     fn why_none(&self) -> Error {
         if self.refreshing {
-            let message = "the catalog is still being downloaded and indexed";
-            return Error::new(CacheCode::CatalogNotReady, message, "Try again in a minute.");
+            return not_ready();
         }
         match self.snapshot.last_error() {
             Some(cause) => cause.clone().with_hint(format!("{} Then run `skillhost refresh`.", cause.hint())),
             None => unusable("no refresh has finished"),
         }
     }
+}
+
+fn not_ready() -> Error {
+    Error::new(
+        CacheCode::CatalogNotReady,
+        "the catalog is still being downloaded and indexed",
+        "Try again in a minute.",
+    )
 }
 
 /// `known` if it still holds, else what is on the disk, which the actor then keeps.

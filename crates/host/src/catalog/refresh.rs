@@ -78,7 +78,7 @@ pub fn refresh(call: &Call, _turn: Turn, which: Which) -> Result<Refreshed> {
 }
 
 pub fn turned_off() -> Error {
-    Error::new(CacheCode::CatalogOff, "every catalog is turned off", "Set catalog.url in the config file.")
+    Error::new(CacheCode::NoCatalog, "every catalog is turned off", "Set catalog.url in the config file.")
 }
 
 fn update(call: &Call, store: &Store, configured: &[Configured<'_>], which: Which) -> Result<Refreshed> {
@@ -104,9 +104,10 @@ fn update(call: &Call, store: &Store, configured: &[Configured<'_>], which: Whic
     let catalogs = super::live::side_by_side(configured, renew)?;
     call.check_cancelled()?;
 
-    let is_missing = |(catalog, record): (&Configured<'_>, &Record)| catalog.role == Role::Main && record.saved.is_none();
+    let is_missing =
+        |(catalog, record): (&Configured<'_>, &Record)| catalog.role == Role::Main && record.saved.is_none();
     let mut state = State { lacks_main: configured.iter().zip(&catalogs).any(is_missing), catalogs, index: None };
-    let from: Vec<_> = state.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.file)).collect();
+    let from: Vec<_> = state.files().collect();
     let usable = before.index.filter(|index| opens(store, index));
     // Rows that the cache has lost, or that a new URL has not given yet, are still better than none.
     let keeps_rows = state.lacks_main && !before.lacks_main && usable.is_some();

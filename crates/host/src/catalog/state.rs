@@ -116,7 +116,9 @@ impl Record {
     }
 
     pub fn fail(&mut self, error: Error, retry_after: Option<Duration>, now: Timestamp) {
-        let doubled = self.failure.as_ref().map_or(FIRST_PAUSE, |last| last.pause.saturating_mul(2).min(FRESH_FOR));
+        // With no rows to go on with, a long pause would leave the person without a catalog.
+        let last = self.failure.as_ref().filter(|_| self.saved.is_some() || self.optional);
+        let doubled = last.map_or(FIRST_PAUSE, |last| last.pause.saturating_mul(2).min(FRESH_FOR));
         let pause = doubled.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
         self.failure = Some(Failure { error, at: now, pause });
     }
@@ -138,13 +140,19 @@ impl Record {
 }
 
 impl State {
+    /// The file of rows of each catalog that has one.
+    pub fn files(&self) -> impl Iterator<Item = Digest> {
+        self.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.file))
+    }
+
     fn is_of(&self, configured: &[Configured<'_>]) -> bool {
         self.catalogs.iter().map(|record| record.key).eq(configured.iter().map(|catalog| catalog.key))
     }
 
     /// Whether its rows are old, or are not those of the catalogs that are set now.
     pub fn is_stale(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
-        !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_old(now))
+        let is_of_other_rows = self.index.as_ref().is_some_and(|index| !self.files().eq(index.from.iter().copied()));
+        is_of_other_rows || !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_old(now))
     }
 
     /// Whether a refresh of what is due has anything to do.

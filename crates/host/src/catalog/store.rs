@@ -92,7 +92,7 @@ impl Store {
     /// Deletes all that the state does not name. The caller holds the lock.
     pub fn clear_up(&self) -> Result<()> {
         let state = self.read()?;
-        let rows = state.catalogs.iter().filter_map(|record| Some(rows_name(record.saved.as_ref()?.file)));
+        let rows = state.files().map(rows_name);
         let index = state.index.as_ref().map(|index| index_name(index.id));
         let kept: Vec<_> = rows.chain(index).chain([STATE.to_owned(), WORK.to_owned()]).collect();
         for name in names_in(&self.0)?.into_iter().filter(|name| !kept.contains(name)) {

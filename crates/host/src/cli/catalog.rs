@@ -100,7 +100,8 @@ fn found_text(found: &Found, look: Look) -> String {
 
 /// The id has a line to itself, since it is long and is copied whole.
 fn entry_text(entry: &Entry, look: Look) -> String {
-    let flags = [(entry.unverified, "unverified"), (!entry.installable, "not installable"), (entry.installed, "installed")];
+    let flags =
+        [(entry.unverified, "unverified"), (!entry.installable, "not installable"), (entry.installed, "installed")];
     let mut facts = vec![entry.source.clone()];
     facts.extend(flags.into_iter().filter(|(holds, _)| *holds).map(|(_, flag)| flag.to_owned()));
     facts.extend(entry.installs.map(|installs| count(installs as usize, "install")));

@@ -153,7 +153,9 @@ pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<Cata
     let mut view = View::cached(call)?;
     match view.snapshot.peek(|index| index.get(id)) {
         Some(row) => Ok(row),
-        None if must_have_catalog || view.snapshot.is_whole() => view.ask(|index| index.get(id)),
+        None if must_have_catalog => view.ask(|index| index.get(id)),
+        // An id that is a source by itself works without the catalog, so a failure to mend that does not stop it.
+        None if view.snapshot.is_whole() => Ok(view.ask(|index| index.get(id)).ok().flatten()),
         None => Ok(None),
     }
 }
@@ -229,7 +231,8 @@ fn found_live(view: &View<'_>, live: LiveRows, query: &str, selection: Selection
     // ClawHub also gives rows of skills.sh.
     let is_wanted = |row: &CatalogRow| selection.source.is_none_or(|source| source.eq_ignore_ascii_case(&row.source));
     let rows = rank(cached.chain(live.rows.into_iter().filter(is_wanted)), query)?;
-    let page = Page { total: rows.len(), rows: rows.into_iter().skip(selection.offset).take(selection.limit).collect() };
+    let page =
+        Page { total: rows.len(), rows: rows.into_iter().skip(selection.offset).take(selection.limit).collect() };
     let found = found(view, page, selection)?;
     let age = Age { freshness: Freshness::Live, fetched_at: None, age_s: None, ..found.age };
     Ok(Found { age, warnings: live.warnings, ..found })

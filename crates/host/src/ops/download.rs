@@ -45,7 +45,10 @@ pub fn resolve(call: &Call, text: &str) -> Result<Source> {
         (Ok(typed), listed, Some(url)) if typed != listed => Err(Error::new(
             SourceCode::SourceAmbiguous,
             format!("`{}` is a source of its own, but the catalog's row of that id leads to {url}", row.id),
-            format!("Give the one that you mean: {url}{}.", typed.url().map(|page| format!(" or {page}")).unwrap_or_default()),
+            format!(
+                "Give the one that you mean: {url}{}.",
+                typed.url().map(|page| format!(" or {page}")).unwrap_or_default()
+            ),
         )),
         (_, listed, _) => Ok(listed),
     }

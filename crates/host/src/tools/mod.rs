@@ -117,7 +117,10 @@ pub fn parse<In: DeserializeOwned>(tool: &str, arguments: Object) -> Result<In> 
 /// Every tool.
 pub fn all() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [catalog::tools, skills::tools, packages::tools, runs::tools, tasks::tools].iter().flat_map(|group| group()).collect()
+        [catalog::tools, skills::tools, packages::tools, runs::tools, tasks::tools]
+            .iter()
+            .flat_map(|group| group())
+            .collect()
     });
     &ALL
 }
