@@ -34,3 +34,5 @@ mod tools;
 mod workers;
 
 pub use cli::main;
+#[cfg(fuzzing)]
+pub use lockfile::LockFile;

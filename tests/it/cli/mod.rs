@@ -4,6 +4,7 @@ mod audit;
 mod bad_input;
 mod grants;
 mod install;
+mod limits;
 mod registry;
 mod run;
 mod terminal;

@@ -1,0 +1,183 @@
+"""Every feature through each interface, at a usual size and at ten times that."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from inputs import write_folder, write_zip
+from rig import Client, Home, Rig
+from timing import figure, heading, median, ready, row
+
+Timings = Iterator[tuple[str, float]]
+Work = Callable[[], object]
+ROUNDS = 9
+
+
+def timed(work: Work, before: Work = lambda: None) -> float:
+    def prepared() -> Work:
+        before()
+        return work
+
+    return median(prepared, ROUNDS)
+
+
+class Stage:
+    """A project with 50 skills from 5 archives, and a 20-file skill in two versions; all times `scale`."""
+
+    def __init__(self, rig: Rig, scale: int) -> None:
+        self.rig, self.home = rig, Home(rig)
+        for source in range(5):
+            names = [f"skill-{source}-{number}" for number in range(10 * scale)]
+            files = {f"{name}/{path}": text for name in names for path, text in rig.inputs.skill(name).items()}
+            archive = write_zip(files, rig.served / f"{scale}-{source}.zip")
+            self.home.skillhost("install", rig.url(archive), "--all", "--project", "--enable", "--yes")()
+        first = rig.inputs.skill("subject", 20 * scale)
+        first["scripts/copy.py"] = b"import shutil\nshutil.copytree('input/data', 'output/data')\n"
+        second = {path: text + b"\n# More.\n" for path, text in first.items()}
+        self.versions = [write_zip(files, rig.scratch() / "subject.zip").read_bytes() for files in (first, second)]
+        self.archive = rig.served / f"subject-{scale}.zip"
+        self.url = rig.url(self.archive)
+        self.data = write_folder(
+            {f"{number}.txt": rig.inputs.prose(10_000) for number in range(10 * scale)}, rig.scratch() / "data"
+        )
+        self.publish_next()
+        self.install()
+
+    def publish_next(self) -> None:
+        self.versions.reverse()
+        self.archive.write_bytes(self.versions[0])
+
+    def install(self) -> None:
+        self.home.skillhost("install", self.url, "--replace", "--enable", "--yes")()
+
+    def uninstall(self) -> None:
+        self.install()
+        self.home.skillhost("uninstall", "subject", "--yes")()
+
+
+def command_line(stage: Stage) -> Timings:
+    cli = stage.home.skillhost
+    yield "inspect URL", timed(cli("inspect", stage.url))
+    yield "install URL", timed(cli("install", stage.url, "--yes"), stage.uninstall)
+    yield "uninstall", timed(cli("uninstall", "subject", "--yes"), stage.install)
+    stage.install()
+    yield "update", timed(cli("update", "subject", "--yes"), stage.publish_next)
+    yield "enable", timed(cli("enable", "subject"), cli("disable", "subject"))
+    yield (
+        "run, with an input folder that it copies",
+        timed(cli("run", "subject", "scripts/copy.py", "--input", stage.data, "--yes")),
+    )
+    for words in (
+        "rollback subject --yes",
+        "diff subject",
+        "show subject",
+        "list",
+        "verify",
+        "outdated",
+        "sync",
+        "runs",
+    ):
+        yield words.split()[0] + (", with nothing to do" if words == "sync" else ""), timed(cli(*words.split()))
+
+    def sync_elsewhere() -> Work:
+        other = Home(stage.rig)
+        (other.project / "skillhost.lock").write_bytes((stage.home.project / "skillhost.lock").read_bytes())
+        return other.skillhost("sync", "--yes")
+
+    yield "sync, on a new machine", median(sync_elsewhere, 3)
+    link, unlink = cli("link", "codex", "--project", "--yes"), cli("unlink", "codex", "--project")
+    yield "link", timed(link, lambda: (link(), unlink()))
+    unlink()
+    for words in ("audit", "audit --verify", "approvals", "doctor"):
+        yield words, timed(cli(*words.split()))
+
+
+def mcp(stage: Stage) -> Timings:
+    with Client(stage.home) as client:
+
+        def tool(called: str, **arguments: object) -> Callable[[], Any]:
+            return partial(client.call, called, **arguments)
+
+        yield "http_download", timed(tool("http_download", url=stage.url))
+        artifact = client.call("http_download", url=stage.url)["artifact_id"]
+        yield "skill_inspect_package", timed(tool("skill_inspect_package", artifact_id=artifact))
+        yield (
+            "skill_install_package",
+            timed(tool("skill_install_package", artifact_id=artifact, root="subject"), stage.uninstall),
+        )
+        yield "skill_uninstall", timed(tool("skill_uninstall", name="subject"), stage.install)
+        stage.install()
+        yield "skill_update", timed(tool("skill_update", name="subject"), stage.publish_next)
+        yield "skill_list", timed(tool("skill_list"))
+        yield "skill_describe", timed(tool("skill_describe", name="subject"))
+        yield "skills/list", timed(partial(client.request, "skills/list"))
+        run = tool("process_run_skill", skill="subject", script="scripts/copy.py", inputs=[str(stage.data)])
+        yield "process_run_skill, likewise", timed(run)
+        run_id = run()["run_id"]
+        yield "run_read_output", timed(tool("run_read_output", run_id=run_id, path="output/data/0.txt"))
+        yield "run_export", median(lambda: tool("run_export", run_id=run_id, to=str(stage.rig.scratch())), ROUNDS)
+        page = stage.rig.served / "page.html"
+        page.write_text(
+            "".join(f"<p><a href='{path.name}'>{path.read_text()[:2000]}</a>" for path in stage.data.iterdir())
+        )
+        yield "http_read", timed(tool("http_read", url=stage.rig.url(page)))
+
+
+def features(rig: Rig) -> None:
+    heading("Interface", "Feature", "Usual size", "Ten times that")
+    stages = [Stage(rig, 1), Stage(rig, 10)]
+    for name, interface in (("CLI", command_line), ("MCP", mcp)):
+        for (feature, usual), (_, large) in zip(*(list(interface(stage)) for stage in stages), strict=True):
+            row(name, feature, figure(usual), figure(large))
+
+
+def catalog(rig: Rig, served: Path, queries: list[str]) -> None:
+    rows = f"{len(json.loads(served.read_bytes())):,} rows"
+    home = Home(rig, served)
+    started = time.perf_counter()
+    peak = home.skillhost("refresh").peak_mib()
+    row(f"Download and index {rows}", figure(time.perf_counter() - started, "s"), figure(peak, "MiB"))
+    turns = iter(queries * 1000)
+    whole = median(lambda: home.skillhost("search", "--", next(turns)), 60)
+    row(f"`skillhost search`, {rows}", figure(whole), figure(home.skillhost("search", queries[0]).peak_mib(), "MiB"))
+    with Client(home) as client:
+        taken = median(lambda: partial(client.call, "skill_registry_search", query=next(turns)), 600)
+        row(f"Search through MCP, {rows}", figure(taken), figure(client.footprint()[0], "MiB"))
+
+
+def serving(rig: Rig, calls: int) -> None:
+    home, archive = Home(rig), write_zip(rig.inputs.skill("subject"), rig.served / "mixed.zip")
+    starts = []
+    for _ in range(21):
+        started = time.perf_counter()
+        with Client(home) as client:
+            starts.append((time.perf_counter() - started) * 1000)
+            client.request("tools/list")
+            idle = client.footprint()[0]
+    row("`serve`, from its start to its first answer; idle", figure(statistics.median(starts)), figure(idle, "MiB"))
+
+    def ten_calls() -> None:
+        task = client.call("task_begin")["task_id"]
+        artifact = client.call("http_download", url=rig.url(archive), task_id=task)["artifact_id"]
+        client.call("skill_inspect_package", artifact_id=artifact, task_id=task)
+        client.call("skill_install_package", artifact_id=artifact, root="subject", task_id=task)
+        client.call("skill_list")
+        client.call("skill_describe", name="subject")
+        run_id = client.call("process_run_skill", skill="subject", script="scripts/main.py")["run_id"]
+        client.call("run_read_output", run_id=run_id, path="stdout")
+        client.call("skill_uninstall", name="subject")
+        client.call("task_end", task_id=task)
+
+    with Client(home) as client:
+        done = 0
+        for mark in (calls // 10, calls // 2, calls):
+            each = median(ready(ten_calls), (mark - done) // 10 - 1) / 10
+            time.sleep(0.1)
+            memory, descriptors, children = client.footprint()
+            held = f"{figure(memory, 'MiB')}, {descriptors} descriptors, {children} children"
+            row(f"A call, up to {mark:,} mixed calls on one server", figure(each), held)
+            done = mark

@@ -1,0 +1,71 @@
+"""Measures skillhost beside its peers, then each feature at two sizes. Start it with benches/run."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import features
+import peers
+from inputs import read_folder
+from rig import Rig
+from timing import heading
+
+PARTS = ["install", "collections", "archive", "run", "search", "features", "catalog", "serving"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=Path, required=True, help="the folder of the four programs")
+    parser.add_argument("--only", action="append", choices=PARTS, help="one part; repeat it for several")
+    parser.add_argument("--large", action="store_true", help="also measure beside the peers at ten times the size")
+    parser.add_argument("--seed", type=int, default=1, help="for the made-up inputs")
+    parser.add_argument("--repository", type=Path, help="a checkout of skills to install, in place of made-up ones")
+    parser.add_argument("--skill", default="skill-7", help="the one skill to install from it")
+    parser.add_argument("--catalog", type=Path, help="a catalog to search, in place of 100,000 made-up rows")
+    parser.add_argument("--queries", type=Path, help="queries for it, one a line")
+    return parser.parse_args()
+
+
+def measure(rig: Rig, arguments: argparse.Namespace) -> None:
+    parts, inputs = arguments.only or PARTS, rig.inputs
+    catalogs = []
+    if {"search", "catalog"} & set(parts):
+        usual = rig.served / "catalog.json"
+        catalogs = [
+            Path(shutil.copy(arguments.catalog, usual)) if arguments.catalog else inputs.catalog(100_000, usual)
+        ]
+        catalogs += [inputs.catalog(1_000_000, rig.served / "large.json")] if arguments.large else []
+    made_up = [inputs.words(1 + number % 6) for number in range(300)]
+    queries = [arguments.queries.read_text().splitlines() if arguments.queries else made_up, made_up]
+
+    heading("Work", "skillhost", "Peer", "Ratio", "Target")
+    if "install" in parts:
+        repository = read_folder(arguments.repository) if arguments.repository else inputs.repository(18, 23, 25_000)
+        peers.installs(rig, repository, arguments.skill)
+    for size in [10, 1000, *[10_000] * arguments.large] if "collections" in parts else []:
+        peers.collections(rig, size)
+    for scale in [1, *[10] * arguments.large] if "archive" in parts else []:
+        peers.big_archive(rig, scale)
+    if "run" in parts:
+        peers.run_overhead(rig)
+    for catalog, asked in zip(catalogs if "search" in parts else [], queries, strict=False):
+        peers.search(rig, catalog, asked)
+
+    if "features" in parts:
+        features.features(rig)
+    heading("Work", "Time", "Memory")
+    for catalog, asked in zip(catalogs if "catalog" in parts else [], queries, strict=False):
+        features.catalog(rig, catalog, asked)
+    if "serving" in parts:
+        features.serving(rig, 10_000)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory(prefix="skillhost-benchmark-") as folder:
+        measure(Rig(arguments.programs, Path(folder).resolve(), arguments.seed), arguments)
+
+
+if __name__ == "__main__":
+    main()

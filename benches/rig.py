@@ -1,0 +1,129 @@
+"""Scratch homes, a TLS server on loopback, and an MCP client."""
+
+import functools
+import http.server
+import json
+import os
+import shutil
+import ssl
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from inputs import Inputs
+from timing import Command
+
+HOST = "files.example"
+
+
+class QuietFiles(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+class Rig:
+    """One benchmark's folder, whose `served` part is at https://files.example/."""
+
+    def __init__(self, programs: Path, folder: Path, seed: int) -> None:
+        self.programs, self.folder, self.inputs = programs, folder, Inputs(seed)
+        self.served = self.scratch()
+        key, self.certificate = folder / "key.pem", folder / "certificate.pem"
+        request = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={HOST} -days 2"
+        extensions = ["-addext", f"subjectAltName=DNS:{HOST}", "-addext", "basicConstraints=CA:FALSE"]
+        Command(
+            ["openssl", *request.split(), *extensions, "-keyout", key, "-out", self.certificate], os.environ, folder
+        )()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.certificate, key)
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietFiles, directory=self.served))
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.port = server.server_address[1]
+
+    def scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def url(self, served: Path) -> str:
+        return f"https://{HOST}/{served.name}"
+
+
+class Home:
+    """A new user, in a new project."""
+
+    def __init__(self, rig: Rig, catalog: Path | None = None) -> None:
+        self.rig, self.path = rig, rig.scratch()
+        self.project, self.state = self.path / "project", self.path / "state"
+        (self.project / ".git").mkdir(parents=True)
+        self.state.mkdir()
+        quiet = {"DO_NOT_TRACK": "1", "GH_TELEMETRY": "false", "GH_NO_UPDATE_NOTIFIER": "1"}
+        self.environment = {
+            "HOME": str(self.path),
+            "PATH": os.environ["PATH"],
+            "SKILLHOST_HOME": str(self.state),
+            **quiet,
+        }
+        (self.state / "config.toml").write_text(
+            f'[catalog]\nurl = "{rig.url(catalog or Path("none"))}"\nopenhuman = false\n'
+            "refresh_on_boot = false\nlive_search = false\n"
+            f'[[network.route]]\nhost = "{HOST}"\nconnect = "127.0.0.1:{rig.port}"\nca = "{rig.certificate}"\n'
+        )
+
+    def command(self, *words: str | Path) -> Command:
+        return Command(words, self.environment, self.project)
+
+    def skillhost(self, *words: str | Path) -> Command:
+        return self.command(self.rig.programs / "skillhost", *words)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path)
+
+
+class Client:
+    """An MCP client whose person approves everything at once."""
+
+    def __init__(self, home: Home) -> None:
+        command = home.skillhost("serve", "--allow-exec")
+        self.server = subprocess.Popen(
+            command.words, env=command.environment, cwd=command.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self.last_id = 0
+        about = {"name": "benchmark", "version": "1"}
+        self.request("initialize", protocolVersion="2025-11-25", capabilities={"elicitation": {}}, clientInfo=about)
+        self.send(method="notifications/initialized")
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.server.communicate()
+
+    def send(self, **message: object) -> None:
+        assert self.server.stdin
+        os.write(self.server.stdin.fileno(), json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+
+    def request(self, method: str, /, **params: object) -> Any:
+        assert self.server.stdout
+        self.last_id += 1
+        self.send(id=self.last_id, method=method, params=params)
+        while "method" in (message := json.loads(self.server.stdout.readline())):
+            if message["method"] == "elicitation/create":
+                self.send(id=message["id"], result={"action": "accept", "content": {"approve": True, "enable": True}})
+        return message["result"]
+
+    def call(self, tool: str, **arguments: object) -> Any:
+        result = self.request("tools/call", name=tool, arguments=arguments)["structuredContent"]
+        if "error" in result or result.get("exit_code", 0) != 0:
+            raise RuntimeError(f"{tool} failed: {result}")
+        return result
+
+    def footprint(self) -> tuple[float, int, int]:
+        """The host's resident MiB, descriptors and child processes."""
+        process = Path(f"/proc/{self.server.pid}")
+        pages = int((process / "statm").read_text().split()[1])
+        children = subprocess.run(["pgrep", "-P", process.name], capture_output=True).stdout.split()
+        return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(os.listdir(process / "fd")), len(children)

@@ -1,0 +1,1 @@
+//! Each limit, at it and just past it.
