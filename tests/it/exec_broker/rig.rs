@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use skillhost_host::sandbox::{
     self, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared, Redactor,
@@ -16,7 +16,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Result, SkillFile, SkillName};
 use tempfile::TempDir;
 
-use crate::support::{programs, skip};
+use crate::support::{programs, skip, world};
 
 /// What the broker is led to believe about the kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -203,11 +203,7 @@ pub fn printed(outcome: &Outcome) -> &str {
 /// Waits for what a loaded machine may take a while over.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "never: {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    world::eventually(what, || holds().then_some(()));
 }
 
 /// The processes that have `word` among their arguments.
