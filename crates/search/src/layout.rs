@@ -10,7 +10,7 @@ use tantivy::termdict::{TermDictionary, TermStreamer};
 use tantivy::{Directory, Segment};
 
 /// Raise this with any change to the files, to the row type, or to how text becomes terms and weights.
-pub const FORMAT: &str = "skillhost-search-1";
+pub const FORMAT: &str = "skillhost-search-2";
 /// Written last, so a folder without it is no index.
 const MANIFEST: &str = "manifest";
 

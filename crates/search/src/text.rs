@@ -120,9 +120,15 @@ impl Stemmer {
             return word.into();
         }
         let american = american(word);
-        let word = american.as_deref().unwrap_or(word);
+        let word = american.as_deref().or(singular_abbreviation(word)).unwrap_or(word);
         self.0.token_stream(word).next().map_or(word, |token| &token.text).into()
     }
+}
+
+/// The stemmer leaves the `s` on a word with no early vowel, such as `pdfs` or `gpus`.
+fn singular_abbreviation(word: &str) -> Option<&str> {
+    let singular = word.strip_suffix('s').filter(|singular| singular.len() >= 3 && !singular.ends_with('s'))?;
+    (!singular[..singular.len() - 1].contains(['a', 'e', 'i', 'o', 'u', 'y'])).then_some(singular)
 }
 
 /// The stemmer knows `optimize` but not `optimise`, and keeps `analysis` apart from `analyze`.
@@ -154,6 +160,13 @@ mod tests {
         );
         assert_eq!(split("ＰＤＦ轉換，ガイド Привет ⚠\u{fe0f}"), ["pdf", "转换", "ガイド", "привет"]);
         assert_eq!(pairs("多引擎").collect::<Vec<_>>(), ["多引", "引擎"]);
+    }
+
+    #[test]
+    fn an_abbreviation_has_a_plural() {
+        let stems =
+            ["pdfs", "llms", "gpus", "apis", "css", "dns", "scss", "news"].map(|word| Stemmer::default().stem(word));
+        assert_eq!(stems, ["pdf", "llm", "gpu", "api", "css", "dns", "scss", "news"]);
     }
 
     #[test]

@@ -38,8 +38,7 @@ impl InstalledSources {
     }
 
     pub fn include(&self, row: &CatalogRow) -> bool {
-        !self.keys.is_empty()
-            && Source::from_row(row).is_ok_and(|source| self.keys.contains(&key(&source).to_lowercase()))
+        !self.keys.is_empty() && Source::from_row(row).is_ok_and(|source| self.keys.contains(&source_key(&source)))
     }
 }
 
@@ -49,22 +48,24 @@ fn on_github(source: &Source) -> Option<Vec<String>> {
     Some(url.expose().path_segments()?.filter(|part| !part.is_empty()).map(percent_decode).collect())
 }
 
-fn key(source: &Source) -> String {
+/// What the ways to write one source share: lower case, and no branch or version.
+pub fn source_key(source: &Source) -> String {
     let text = source.to_string();
-    match on_github(source).as_deref() {
+    let key = match on_github(source).as_deref() {
         Some([owner, name, kind, _reference, path @ ..]) if kind == "tree" || kind == "blob" => {
             let folder = path.split_last().filter(|(file, _)| is_manifest(file)).map_or(path, |(_, folder)| folder);
             [owner, name].into_iter().chain(folder).map(String::as_str).collect::<Vec<_>>().join("/")
         }
         _ if text.starts_with("clawhub/") => text.split('#').next().unwrap_or_default().to_owned(),
         _ => text,
-    }
+    };
+    key.to_lowercase()
 }
 
 fn keys_of(provenance: &Provenance, name: &str) -> Vec<String> {
     let Provenance { origin, root } = provenance;
     let Ok(source) = origin.latest() else { return Vec::new() };
-    let (own, folder) = (key(&source), root.path().map(|path| path.file_name()));
+    let (own, folder) = (source_key(&source), root.path().map(|path| path.file_name()));
     let repository = source.repository().and_then(|whole| on_github(&whole)).or_else(|| on_github(&source));
     let mut keys = match (origin.registry, repository.as_deref()) {
         (_, Some([owner, repo, ..])) => {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::background::{inherited_turn, start_at_boot};
-pub use self::installed::InstalledSources;
+pub use self::installed::{InstalledSources, source_key};
 pub use self::live::{LiveRows, search_live};
 pub use self::reading::{Need, Snapshot, View};
 pub use self::refresh::{Refreshed, refresh, wait_for_turn};

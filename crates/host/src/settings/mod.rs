@@ -8,6 +8,7 @@ use skillhost_shared::{Error, Result};
 
 pub use self::home::{LOCK_FILE, Places, create_private_folder};
 pub use self::limits::Limits;
+use crate::agent::AgentSettings;
 use crate::catalog::CatalogSettings;
 use crate::codes::Code;
 use crate::files::if_found;
@@ -20,6 +21,7 @@ pub struct Settings {
     pub places: Places,
     pub network: NetworkSettings,
     pub catalog: CatalogSettings,
+    pub agent: AgentSettings,
     /// The `[exec]` table, with the limits of a run.
     pub exec: Engine,
     pub limits: Limits,
@@ -33,7 +35,7 @@ struct ConfigFile {
     exec: ExecSettings,
     limits: toml::Table,
     catalog: CatalogSettings,
-    agent: toml::Table,
+    agent: AgentSettings,
 }
 
 impl Settings {
@@ -52,12 +54,14 @@ impl Settings {
         let file: ConfigFile =
             text.as_deref().map_or_else(|| Ok(ConfigFile::default()), parse_toml).map_err(invalid)?;
         let limits = Limits::from_table(file.limits).map_err(invalid)?;
-        let (mut network, secrets) = (file.network, Secrets::from_environment(&file.exec.secrets));
+        file.agent.check(&file.exec.secrets).map_err(invalid)?;
+        let secrets = Secrets::from_environment(file.exec.secrets.iter().chain(file.agent.secret_variable()));
+        let mut network = file.network;
         for ca in network.route.iter_mut().filter_map(|route| route.ca.as_mut()) {
             *ca = places.config_file.with_file_name(&ca);
         }
         let exec = Engine::new(file.exec, limits.run(), &places.state, places.user_home.as_deref());
-        Ok(Self { places, network, catalog: file.catalog, exec, limits, secrets })
+        Ok(Self { places, network, catalog: file.catalog, agent: file.agent, exec, limits, secrets })
     }
 }
 

@@ -1,0 +1,177 @@
+//! The chat completions API, through a fetch worker that can reach nothing else.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use skillhost_shared::protocol::fetch::Fetch;
+use skillhost_shared::text::shorten;
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{Error, Result};
+
+use super::AgentCode;
+use super::profile::PROFILE;
+use crate::actors::ActorName;
+use crate::call::Call;
+use crate::ids::random_hex;
+use crate::net::{Answer, Endpoint, EndpointUrl, FetchCode};
+use crate::tools::Object;
+
+/// A local model may have to be loaded first.
+const DEFAULT_TIMEOUT_S: u32 = 300;
+const COMPLETIONS: &str = "chat/completions";
+const CHECK_SETTINGS: &str = "Check that the model's server is running, and check [agent] in the config file.";
+
+pub struct Model {
+    worker: Worker<Fetch>,
+    endpoint: Endpoint,
+    url: EndpointUrl,
+    name: String,
+    timeout: Duration,
+    tools: Vec<Value>,
+}
+
+/// What the model said.
+#[derive(Debug)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+}
+
+#[derive(Debug)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: Result<Object>,
+}
+
+impl Model {
+    pub fn connect(call: &Call) -> Result<Self> {
+        let settings = &call.core.settings.agent;
+        let (Some(base), Some(name)) = (&settings.url, settings.model.clone()) else {
+            let hint = format!(
+                "Add an [agent] table to {}, with url = \"http://127.0.0.1:11434/v1\" (for Ollama) and model = \"NAME\".",
+                call.core.settings.places.config_file.display()
+            );
+            return Err(Error::new(AgentCode::AgentNotConfigured, "agent.url and agent.model are not both set", hint));
+        };
+        let url = if base.expose().path().ends_with(COMPLETIONS) { base.clone() } else { base.below(COMPLETIONS) };
+        let key = settings.key()?;
+        let (endpoint, worker) =
+            call.with_worker(&call.core.fetch, |worker| Ok((Endpoint::tie(&worker, url.clone(), key)?, worker)))?;
+        let timeout = Duration::from_secs(settings.timeout_s.map_or(DEFAULT_TIMEOUT_S, u32::from).into());
+        Ok(Self { worker, endpoint, url, name, timeout, tools: PROFILE.definitions() })
+    }
+
+    pub fn complete(&self, call: &Call, messages: &[Value]) -> Result<Reply> {
+        let request = json!({
+            "model": self.name, "messages": messages, "tools": self.tools, "temperature": PROFILE.temperature, "stream": false,
+        });
+        let intent = json!({ "url": self.url.to_string(), "model": self.name, "messages": messages.len() });
+        let post = || {
+            let post = || self.endpoint.post(&self.worker, request.to_string(), self.timeout);
+            let (answer, _) = call.interruptible(self.worker.interrupter()?, post);
+            call.check_cancelled().and_then(|()| body(answer))
+        };
+        let text = call.audited(ActorName::Fetch, "model_request", vec![intent], post, |_| json!({}))?;
+        Reply::parse(&text).ok_or_else(|| {
+            let message =
+                format!("the answer from {} has neither text nor a tool call: {}", self.url, shorten(&text, 200));
+            Error::new(
+                AgentCode::ModelInvalid,
+                message,
+                "Check that agent.url is an OpenAI-compatible API; most end in /v1.",
+            )
+        })
+    }
+}
+
+/// The network's own hints are about downloads.
+fn body(answer: Result<Answer<String>>) -> Result<String> {
+    let hint = match answer.as_ref().map(|answer| answer.status().map(|status| status.code)) {
+        Ok(Some(401 | 403)) => "Check the key in the variable that agent.key_env names.",
+        Ok(Some(300..429)) => "Check agent.url and agent.model. The model must be one that can call tools.",
+        Err(error) if error.is(FetchCode::FetchTimeout) => "If the model needs longer, raise agent.timeout_s.",
+        Err(error) if error.is(FetchCode::ConnectFailed) => CHECK_SETTINGS,
+        _ => return answer?.body(),
+    };
+    answer.and_then(Answer::body).map_err(|error| error.with_hint(hint))
+}
+
+impl Reply {
+    fn parse(json: &str) -> Option<Self> {
+        let answer: Value = serde_json::from_str(json).ok()?;
+        let message = answer.pointer("/choices/0/message")?;
+        let text = match &message["content"] {
+            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            content => content.as_str().or(message["refusal"].as_str()).unwrap_or_default().to_owned(),
+        };
+        let calls: Vec<_> = message["tool_calls"].as_array().into_iter().flatten().map(ToolCall::parse).collect();
+        (!text.trim().is_empty() || !calls.is_empty()).then(|| Self { text: text.trim().to_owned(), calls })
+    }
+
+    /// For the history. Arguments that are not JSON are left out, since some servers refuse a history that has any.
+    pub fn message(&self) -> Value {
+        let sent = |call: &ToolCall| {
+            let arguments = Value::from(call.arguments.clone().unwrap_or_default()).to_string();
+            json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+        };
+        let mut message = json!({ "role": "assistant", "content": self.text });
+        if !self.calls.is_empty() {
+            message["tool_calls"] = self.calls.iter().map(sent).collect();
+        }
+        message
+    }
+}
+
+impl ToolCall {
+    /// Local servers may leave out the id, and give the arguments as an object or not at all.
+    fn parse(call: &Value) -> Self {
+        let arguments = match &call["function"]["arguments"] {
+            Value::Null => Ok(Object::new()),
+            Value::String(text) if text.trim().is_empty() => Ok(Object::new()),
+            Value::String(text) => serde_json::from_str(text),
+            other => serde_json::from_value(other.clone()),
+        };
+        let malformed =
+            |cause| Error::invalid(format!("the arguments are not a JSON object: {cause}"), "Call it again.");
+        Self {
+            id: call["id"].as_str().filter(|id| !id.is_empty()).map_or_else(|| random_hex(8), str::to_owned),
+            name: call["function"]["name"].as_str().filter(|name| !name.is_empty()).unwrap_or("unnamed").to_owned(),
+            arguments: arguments.map_err(malformed),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<i8>().prop_map(Value::from),
+            "[{}\\[\\]\"a: 1]{0,8}".prop_map(Value::from)
+        ];
+        leaf.prop_recursive(3, 12, 3, |inner| {
+            let fields = prop::collection::vec(("id|function|name|arguments", inner.clone()), 0..3);
+            prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), fields.prop_map(Value::from_iter)]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(skillhost_shared::seeded!())]
+
+        #[test]
+        fn any_tool_call_goes_back_well_formed(call in any_json(), arguments in any_json()) {
+            let calls = json!([call, { "function": { "arguments": arguments } }]);
+            let answer = json!({ "choices": [{ "message": { "tool_calls": calls } }] });
+            let message = Reply::parse(&answer.to_string()).unwrap().message();
+            for call in message["tool_calls"].as_array().unwrap() {
+                prop_assert!(!call["id"].as_str().unwrap().is_empty());
+                prop_assert!(serde_json::from_str::<Object>(call["function"]["arguments"].as_str().unwrap()).is_ok());
+            }
+        }
+    }
+}
