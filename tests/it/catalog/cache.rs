@@ -86,6 +86,26 @@ fn a_server_gets_new_rows_by_itself_by_force_and_from_another_process() {
 }
 
 #[test]
+fn serving_starts_a_refresh_that_holds_up_no_answer() {
+    let world = cached(&[tides()]);
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = std::sync::Mutex::new(released);
+    world.net.serve(URL, Response::redirect("https://slow.example/skills.json"));
+    world.net.handle("slow.example", move |_| {
+        let _ = released.lock().unwrap().recv();
+        Response::json(&json!([moons()]))
+    });
+    configure(&world, "refresh_on_boot = true");
+    let mut client = Client::with_forms(&world);
+    world.net.server.await_requests(3);
+    let mut browse = || ids(&client.call("skill_registry_browse", json!({})));
+    assert_eq!(browse(), ["clawhub/tides"]);
+    drop(release);
+    let _idle = settle(&world);
+    assert_eq!(browse(), ["clawhub/moons"]);
+}
+
+#[test]
 fn a_damaged_index_is_built_again_without_the_network() {
     let damages: [fn(Vec<u8>) -> Vec<u8>; 3] = [
         |_| Vec::new(),

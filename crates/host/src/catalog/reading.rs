@@ -16,7 +16,7 @@ use super::{CacheCode, InstalledSources, background};
 use crate::call::Call;
 use crate::files::remove_tree;
 
-/// How long a server's search waits for newer rows than it has.
+/// How long a search waits for newer rows than it has.
 const SHORT_WAIT: Duration = Duration::from_secs(2);
 /// How long a server waits when it has nothing to answer from. Many clients give up on a call after 60 s.
 const LONG_WAIT: Duration = Duration::from_secs(40);
@@ -74,7 +74,7 @@ impl Snapshot {
 pub enum Need {
     /// Old rows will do.
     AnyRows,
-    /// A server waits a moment for new ones.
+    /// New ones are worth a moment's wait.
     NewRows,
 }
 
@@ -121,7 +121,7 @@ impl<'a> View<'a> {
             tracing::warn!("the catalog is not refreshed: {cause}");
             return Ok(());
         }
-        let waits = need == Need::NewRows && core.long_lived && self.snapshot.is_whole() && self.is_stale();
+        let waits = need == Need::NewRows && self.snapshot.is_whole() && self.is_stale();
         self.refreshing = background::wait(self.call, if waits { SHORT_WAIT } else { Duration::ZERO })?;
         if waits { self.reload() } else { Ok(()) }
     }

@@ -61,6 +61,7 @@ impl Command {
 
 fn serve(allow_exec: bool) -> Result<ExitCode> {
     let core = Session::core(true)?;
+    crate::catalog::start_at_boot(&core);
     if allow_exec {
         core.switch.set(ExecMode::Sandboxed);
     }

@@ -116,7 +116,9 @@ pub struct Sources {
 /// The rows that match `query`, best first. With no catalog yet, the registries' own results.
 pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
     let selection = request.selection(call)?;
-    let mut view = open(call, request.force_refresh, Need::NewRows)?;
+    // A person can see that the rows are old, and may be typing.
+    let need = if call.caller == Caller::Model { Need::NewRows } else { Need::AnyRows };
+    let mut view = open(call, request.force_refresh, need)?;
     if !view.snapshot.is_whole()
         && call.core.settings.catalog.live_search
         && !query.trim().is_empty()
