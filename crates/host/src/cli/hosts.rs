@@ -7,15 +7,16 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_shared::{Error, Result};
 
-use super::output::Output;
+use super::output::{Output, note};
 use super::table::table;
 use super::{Session, terminal};
 use crate::approvals::{Answer, Route};
 use crate::card::{Kind, Look, count};
 use crate::codes::Code;
+use crate::console::Listener;
 use crate::control::{self, HostStatus, Peer};
 use crate::ids::{ApprovalId, HostId, TaskId};
-use crate::mcp::Server;
+use crate::mcp::{HttpAddress, HttpEndpoint, Server};
 use crate::settings::Places;
 use crate::switch::ExecMode;
 
@@ -26,6 +27,15 @@ pub enum Command {
         /// Let the agent ask to run scripts in the sandbox; each run still needs your approval
         #[arg(long)]
         allow_exec: bool,
+        /// Serve Streamable HTTP on this loopback address instead, such as 127.0.0.1:8737
+        #[arg(long, value_name = "ADDR")]
+        http: Option<HttpAddress>,
+    },
+    /// Open a web page for approvals, skills, the catalog, runs and the audit log
+    Console {
+        /// Only print the link
+        #[arg(long)]
+        no_open: bool,
     },
     /// List what agents are waiting for you to decide
     Approvals,
@@ -45,10 +55,10 @@ pub enum Command {
 impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
-            // Standard output belongs to the protocol, whatever --json says.
-            Self::Serve { allow_exec } => serve(allow_exec),
+            Self::Serve { allow_exec, http } => serve(allow_exec, http, output),
+            Self::Console { no_open } => terminal::require_person("console").and_then(|()| console(!no_open, output)),
             Self::Approvals => {
-                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?), Waiting::text)
+                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?)?, Waiting::text)
             }
             Self::Approve { id } => terminal::require_person("approve").and_then(|()| decide(&id, true, output)),
             Self::Deny { id } => decide(&id, false, output),
@@ -59,16 +69,40 @@ impl Command {
     }
 }
 
-fn serve(allow_exec: bool) -> Result<ExitCode> {
+fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result<ExitCode> {
     let core = Session::core(true)?;
     crate::catalog::start_at_boot(&core);
     if allow_exec {
         core.switch.set(ExecMode::Sandboxed);
     }
+    crate::catalog::start_at_boot(&core);
     let _listening = control::listen(&core)
         .inspect_err(|cause| tracing::warn!("the CLI and the console cannot reach this host: {cause}"));
-    let serving = core.runtime.spawn(Server::new(core.clone()).serve_stdio());
+    let server = Server::new(core.clone());
+    let serving = match http {
+        Some(address) => {
+            let endpoint = HttpEndpoint::bind(&core, address)?;
+            let (url, token_file) = (&endpoint.url, endpoint.token_file.display().to_string());
+            output.show(&json!({ "url": url, "token_file": token_file }), |_, _| {
+                format!("{url}\nA client sends `Authorization: Bearer TOKEN`, with the token in {token_file}\n")
+            })?;
+            core.runtime.spawn(server.serve_http(endpoint))
+        }
+        // Standard output belongs to the protocol, whatever --json says.
+        None => core.runtime.spawn(server.serve_stdio()),
+    };
     core.runtime.block_on(serving).map_err(Error::internal)?.map(|()| ExitCode::SUCCESS)
+}
+
+fn console(open: bool, output: &Output) -> Result<ExitCode> {
+    let listener = Listener::bind(Session::core(true)?)?;
+    let link = listener.link();
+    output.show(&json!({ "url": link }), |_, _| format!("{link}\n"))?;
+    note("Whoever has this link can approve in your name, so give it to no agent. Ctrl-C stops the console.\n");
+    if open && let Err(cause) = listener.open_in_browser() {
+        tracing::warn!("{cause}; open the link yourself");
+    }
+    listener.serve().map(|()| ExitCode::SUCCESS)
 }
 
 #[derive(Serialize)]
@@ -89,18 +123,24 @@ struct Pending {
 }
 
 impl Waiting {
-    fn of(peers: Vec<Peer>) -> Self {
-        let asked = peers.iter().flat_map(|peer| peer.pending.iter().map(move |question| (peer, question)));
-        let pending = asked.map(|(peer, question)| Pending {
-            id: question.id.clone(),
-            kind: question.card.kind,
-            title: question.card.title.clone(),
-            card: question.card.text(Look::default()),
-            host: peer.status.id.clone(),
-            task: question.task.clone(),
-            expires_at: question.expires_at,
-        });
-        Self { pending: pending.collect(), hosts: peers.into_iter().map(|peer| peer.status).collect() }
+    fn of(peers: Vec<Peer>) -> Result<Self> {
+        let mut pending = Vec::new();
+        for (peer, summary) in peers.iter().flat_map(|peer| peer.pending.iter().map(move |summary| (peer, summary))) {
+            let question = match peer.question(&summary.id) {
+                Err(ended) if ended.is(Code::ApprovalUnknown) || ended.is(Code::NoHost) => continue,
+                question => question?,
+            };
+            pending.push(Pending {
+                id: question.id,
+                kind: question.card.kind,
+                title: question.card.title.clone(),
+                card: question.card.text(Look::default()),
+                host: peer.status.id.clone(),
+                task: question.task,
+                expires_at: question.expires_at,
+            });
+        }
+        Ok(Self { pending, hosts: peers.into_iter().map(|peer| peer.status).collect() })
     }
 
     fn text(&self, look: Look) -> String {
@@ -131,7 +171,7 @@ fn decide(id: &ApprovalId, ask: bool, output: &Output) -> Result<ExitCode> {
     } else {
         Answer::NO
     };
-    peer.decide(&question, answer, Route::Terminal)?;
+    peer.decide(id, question.plan, answer, Route::Terminal)?;
     let decision = if answer.approve { "approved" } else { "denied" };
     output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))?;
     Ok(if ask && !answer.approve { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -3,50 +3,65 @@
 use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use skillhost_shared::frame::Channel;
-use skillhost_shared::{EntryPath, Error, Result};
+use skillhost_shared::{Digest, EntryPath, Error, Result};
 
-use super::{FOLDER, HostStatus, Reply, Request, SocketFolder};
+use super::{Excerpt, FOLDER, HostStatus, Position, Reply, Request, SocketFolder, Summary, server};
 use crate::approvals::{self, Answer, Question, Route};
 use crate::codes::Code;
+use crate::core::Core;
 use crate::files::names_in;
 use crate::ids::{ApprovalId, HostId};
-use crate::ops::read::TextPage;
 use crate::settings::Places;
 use crate::switch::ExecMode;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A serving host, and what it was waiting for when it was asked.
+/// A host, and what it was waiting for when it was asked.
 pub struct Peer {
     pub status: HostStatus,
-    pub pending: Vec<Question>,
-    folder: PathBuf,
+    pub pending: Vec<Summary>,
+    reach: Reach,
 }
 
-/// Every host that answers, oldest first.
-pub fn serving_hosts(places: &Places) -> Result<Vec<Peer>> {
+enum Reach {
+    /// Through its socket in this folder.
+    Socket(PathBuf),
+    /// It is this process.
+    Own(Arc<Core>),
+}
+
+/// Every host that answers, oldest first, and the failure of each that is there but does not.
+pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Vec<Error>)> {
     let folder = places.state.join(FOLDER);
-    let mut peers = Vec::new();
+    let (mut peers, mut silent) = (Vec::new(), Vec::new());
     for id in host_ids(&folder)? {
-        match exchange(&folder, &id, &Request::Status) {
-            Ok(Reply::Status(status, pending)) => peers.push(Peer { status, pending, folder: folder.clone() }),
-            Err(error) if !error.is(Code::NoHost) => tracing::warn!("{error}"),
-            _ => {}
+        let reply = exchange(&folder, &id, &Request::Status);
+        match reply.and_then(|reply| Peer::new(reply, Reach::Socket(folder.clone()))) {
+            Ok(peer) => peers.push(peer),
+            Err(error) => silent.extend((!error.is(Code::NoHost)).then_some(error)),
         }
     }
     peers.sort_by_key(|peer| peer.status.started_at);
+    Ok((peers, silent))
+}
+
+/// Every host that answers, oldest first, with a warning for each that does not.
+pub fn serving_hosts(places: &Places) -> Result<Vec<Peer>> {
+    let (peers, silent) = call_hosts(places)?;
+    silent.iter().for_each(|error| tracing::warn!("{error}"));
     Ok(peers)
 }
 
 /// The pending question `id`, and the host that asks it.
 pub fn find_question(places: &Places, id: &ApprovalId) -> Result<(Peer, Question)> {
-    let asking =
-        |peer: Peer| peer.pending.iter().find(|question| question.id == *id).cloned().map(|question| (peer, question));
-    let found = serving_hosts(places)?.into_iter().find_map(asking);
-    found.ok_or_else(|| approvals::unknown(id).with_hint("`skillhost approvals` lists what is pending."))
+    let asking = serving_hosts(places)?.into_iter().find(|peer| peer.is_asking(id));
+    let peer =
+        asking.ok_or_else(|| approvals::unknown(id).with_hint("`skillhost approvals` lists what is pending."))?;
+    peer.question(id).map(|question| (peer, question))
 }
 
 /// Removes the sockets that killed hosts left.
@@ -58,26 +73,55 @@ pub(super) fn forget_dead_hosts(places: &Places) {
 }
 
 impl Peer {
-    /// Answers the question, provided that it still shows the same plan.
-    pub fn decide(&self, question: &Question, answer: Answer, route: Route) -> Result<()> {
-        self.ask(&Request::Decide { id: question.id.clone(), plan: question.plan, answer, route }).map(drop)
+    /// This process, whose questions are then read and answered like any other host's.
+    pub fn own(core: &Arc<Core>) -> Result<Self> {
+        Self::new(server::answer(core, &HostStatus::starting(core), Request::Status)?, Reach::Own(core.clone()))
+    }
+
+    fn new(reply: Reply, reach: Reach) -> Result<Self> {
+        let Reply::Status(status, pending) = reply else { return Err(out_of_turn()) };
+        Ok(Self { status, pending, reach })
+    }
+
+    pub fn is_own(&self) -> bool {
+        matches!(self.reach, Reach::Own(_))
+    }
+
+    pub fn is_asking(&self, id: &ApprovalId) -> bool {
+        self.pending.iter().any(|summary| summary.id == *id)
+    }
+
+    /// A pending question with its card.
+    pub fn question(&self, id: &ApprovalId) -> Result<Question> {
+        let Reply::Question(question) = self.ask(Request::Question(id.clone()))? else { return Err(out_of_turn()) };
+        Ok(question)
+    }
+
+    /// Answers the question, provided that it is the one that showed `plan`.
+    pub fn decide(&self, id: &ApprovalId, plan: Digest, answer: Answer, route: Route) -> Result<()> {
+        self.ask(Request::Decide { id: id.clone(), plan, answer, route }).map(drop)
     }
 
     pub fn switch(&self, mode: ExecMode) -> Result<()> {
-        self.ask(&Request::Switch(mode)).map(drop)
+        self.ask(Request::Switch(mode)).map(drop)
     }
 
-    /// A page of a file of a skill that is on a pending card.
-    pub fn read_exhibit(&self, id: ApprovalId, exhibit: usize, path: EntryPath, offset: u64) -> Result<TextPage> {
-        match self.ask(&Request::ReadExhibit { id, exhibit, path, offset })? {
-            Reply::Text(page) => Ok(page),
-            _ => Err(Error::internal("a host answered out of turn")),
+    /// A part of a file of a skill that is on a pending card.
+    pub fn read_exhibit(&self, id: ApprovalId, exhibit: usize, path: EntryPath, at: Position) -> Result<Excerpt> {
+        let reply = self.ask(Request::ReadExhibit { id, exhibit, path, at })?;
+        if let Reply::Text(excerpt) = reply { Ok(excerpt) } else { Err(out_of_turn()) }
+    }
+
+    fn ask(&self, request: Request) -> Result<Reply> {
+        match &self.reach {
+            Reach::Socket(folder) => exchange(folder, &self.status.id, &request),
+            Reach::Own(core) => server::answer(core, &self.status, request),
         }
     }
+}
 
-    fn ask(&self, request: &Request) -> Result<Reply> {
-        exchange(&self.folder, &self.status.id, request)
-    }
+fn out_of_turn() -> Error {
+    Error::internal("a host answered out of turn")
 }
 
 fn host_ids(folder: &Path) -> Result<Vec<HostId>> {

@@ -1,6 +1,7 @@
 //! The socket through which the CLI and the console reach a serving host's approvals and switch.
 
 mod client;
+mod excerpt;
 mod server;
 
 use std::fs::File;
@@ -10,11 +11,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::{Digest, EntryPath, IoContext, Result};
 
-pub use self::client::{Peer, find_question, serving_hosts};
+pub use self::client::{Peer, call_hosts, find_question, serving_hosts};
+pub use self::excerpt::{Excerpt, Position};
 pub use self::server::listen;
 use crate::approvals::{Answer, Question, Route};
+use crate::card::Kind;
+use crate::core::Core;
 use crate::ids::{ApprovalId, HostId};
-use crate::ops::read::TextPage;
 use crate::switch::ExecMode;
 
 const FOLDER: &str = "hosts";
@@ -22,16 +25,33 @@ const FOLDER: &str = "hosts";
 #[derive(Debug, Serialize, Deserialize)]
 enum Request {
     Status,
+    Question(ApprovalId),
     Decide { id: ApprovalId, plan: Digest, answer: Answer, route: Route },
     Switch(ExecMode),
-    ReadExhibit { id: ApprovalId, exhibit: usize, path: EntryPath, offset: u64 },
+    ReadExhibit { id: ApprovalId, exhibit: usize, path: EntryPath, at: Position },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 enum Reply {
-    Status(HostStatus, Vec<Question>),
+    Status(HostStatus, Vec<Summary>),
+    Question(Question),
     Done,
-    Text(TextPage),
+    Text(Excerpt),
+}
+
+/// A question without its card, which may be long: many cards would not fit in one message.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub id: ApprovalId,
+    pub kind: Kind,
+    pub title: String,
+    pub expires_at: Timestamp,
+}
+
+impl From<&Question> for Summary {
+    fn from(Question { id, card, expires_at, .. }: &Question) -> Self {
+        Self { id: id.clone(), kind: card.kind, title: card.title.clone(), expires_at: *expires_at }
+    }
 }
 
 /// A serving host, as a person sees it.
@@ -44,6 +64,19 @@ pub struct HostStatus {
     pub project: Option<PathBuf>,
     pub started_at: Timestamp,
     pub exec: ExecMode,
+}
+
+impl HostStatus {
+    fn starting(core: &Core) -> Self {
+        Self {
+            id: HostId::random(),
+            pid: std::process::id(),
+            client: None,
+            project: core.settings.places.project.clone(),
+            started_at: Timestamp::now(),
+            exec: ExecMode::Off,
+        }
+    }
 }
 
 /// The folder of the sockets. A socket's path may have about 100 bytes, so on Linux it is reached

@@ -12,12 +12,12 @@ use serde_json::json;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{IoContext, Result};
 
-use super::{FOLDER, HostStatus, Reply, Request, SocketFolder};
+use super::{Excerpt, FOLDER, HostStatus, Reply, Request, SocketFolder, Summary};
 use crate::actors::ActorName;
+use crate::approvals;
 use crate::call::Call;
 use crate::core::Core;
-use crate::ids::HostId;
-use crate::ops::read::TextPage;
+use crate::ops::read::listed;
 use crate::switch::ExecMode;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -34,9 +34,9 @@ impl Drop for Listening {
 /// Answers this user's requests, one at a time, on a thread of its own.
 pub fn listen(core: &Arc<Core>) -> Result<Listening> {
     let folder = SocketFolder::open(&core.settings.places.folder(FOLDER)?)?;
-    let id = HostId::random();
+    let host = HostStatus::starting(core);
     // Under its real name a socket always listens, so one that refuses is a dead host's.
-    let (early, path) = (format!("{id}.new"), folder.path.join(id.as_str()));
+    let (early, path) = (format!("{}.new", host.id), folder.path.join(host.id.as_str()));
     let bind = || {
         let name = folder.address(&early).to_fs_name::<GenericFilePath>()?;
         let listener = ListenerOptions::new().name(name).reclaim_name(false).create_sync()?;
@@ -45,15 +45,7 @@ pub fn listen(core: &Arc<Core>) -> Result<Listening> {
     };
     let listener = bind().at("listen on", &path)?;
 
-    let (core, project) = (core.clone(), core.settings.places.project.clone());
-    let host = HostStatus {
-        id,
-        pid: std::process::id(),
-        client: None,
-        project,
-        started_at: jiff::Timestamp::now(),
-        exec: ExecMode::Off,
-    };
+    let core = core.clone();
     let accept = move || {
         super::client::forget_dead_hosts(&core.settings.places);
         loop {
@@ -82,7 +74,8 @@ fn converse(core: &Arc<Core>, host: &HostStatus, stream: Stream) -> std::io::Res
     }
 }
 
-fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
+pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
+    let pending = || core.approvals.call(|approvals| Ok(approvals.pending()));
     match request {
         Request::Status => {
             let status = HostStatus {
@@ -90,7 +83,11 @@ fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply
                 exec: core.switch.position().mode,
                 ..host.clone()
             };
-            Ok(Reply::Status(status, core.approvals.call(|approvals| Ok(approvals.pending()))?))
+            Ok(Reply::Status(status, pending()?.iter().map(Summary::from).collect()))
+        }
+        Request::Question(id) => {
+            let found = pending()?.into_iter().find(|question| question.id == id);
+            found.map(Reply::Question).ok_or_else(|| approvals::unknown(id))
         }
         Request::Decide { id, plan, answer, route } => {
             core.approvals.call(move |approvals| approvals.decide(&id, plan, answer, route)).map(|()| Reply::Done)
@@ -104,9 +101,9 @@ fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply
             }
             recorded.map(|()| Reply::Done)
         }
-        Request::ReadExhibit { id, exhibit, path, offset } => {
+        Request::ReadExhibit { id, exhibit, path, at } => {
             let skill = core.approvals.call(move |approvals| approvals.exhibit(&id, exhibit))?;
-            TextPage::of_reviewed(&skill, &path, offset, &core.settings.limits).map(Reply::Text)
+            Ok(Reply::Text(Excerpt::cut(&skill.read(&listed(&skill.files, &path)?.path)?, at)))
         }
     }
 }

@@ -21,6 +21,7 @@ use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
 use skillhost_shared::{CommonCode, Error, Result};
 
+pub use self::http::{HttpAddress, HttpEndpoint};
 use self::operation::Threads;
 use self::parked::Parked;
 use crate::core::Core;

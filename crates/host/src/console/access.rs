@@ -1,0 +1,120 @@
+//! Who may see a page, and who may change something.
+//!
+//! A browser sends a cookie to every port of a host, so the secret's cookie is tied to a random path, under which all
+//! pages lie. Another local server does not know that path, so it never gets the cookie; the path alone opens nothing.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use skillhost_shared::Digest;
+use tokio_util::sync::CancellationToken;
+
+use super::view::refusal;
+use crate::ids::random_hex;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+const HEADERS: [(&str, &str); 7] = [
+    ("content-security-policy", POLICY),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    // With `no-referrer`, our own forms would send `Origin: null`.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub struct Access {
+    address: SocketAddr,
+    secret: String,
+    /// The path under which a browser finds the pages.
+    pub prefix: String,
+    /// What a script's cookie jar gets, to read pages at the top of the site. It changes nothing.
+    reader: String,
+    /// Cancelled once the link has been followed.
+    pub entered: CancellationToken,
+}
+
+impl Access {
+    pub fn new(address: SocketAddr) -> Self {
+        let (secret, reader, prefix) = (random_hex(24), random_hex(24), format!("/{}", random_hex(12)));
+        Self { address, secret, prefix, reader, entered: CancellationToken::new() }
+    }
+
+    pub fn link(&self) -> String {
+        format!("http://{}/?key={}", self.address, self.secret)
+    }
+
+    /// The answer to a request that does not get to a page.
+    fn intercept(&self, request: &Request) -> Option<Response> {
+        let (headers, path, reads) = (request.headers(), request.uri().path(), request.method().is_safe());
+        let own_host = headers.get(header::HOST).is_some_and(|host| *host == self.address.to_string());
+        let own_origin = headers.get(header::ORIGIN).map(|origin| *origin == format!("http://{}", self.address));
+        if !own_host || !own_origin.unwrap_or(reads) {
+            let cause = "The request was not made by the console's own pages, at the console's own address.";
+            return Some(refusal(StatusCode::FORBIDDEN, "Refused", cause));
+        }
+        let key = request.uri().query().and_then(|query| query.strip_prefix("key="));
+        if reads && path == "/" && key.is_some_and(|key| same(key, &self.secret)) {
+            return Some(self.admit(headers));
+        }
+        let allowed = if path.starts_with(&self.prefix) {
+            has_cookie(headers, &self.secret)
+        } else {
+            reads && (path.starts_with("/assets/") || has_cookie(headers, &self.reader))
+        };
+        let advice = "Open the link that `skillhost console` printed in your terminal. Each launch has a new one.";
+        (!allowed).then(|| refusal(StatusCode::UNAUTHORIZED, "The console is locked", advice))
+    }
+
+    fn admit(&self, headers: &HeaderMap) -> Response {
+        self.entered.cancel();
+        let cookie = |name: &str, value: &str, path: &str| {
+            // `Strict` would be left out after a redirect that began in a file or on another site.
+            (
+                header::SET_COOKIE,
+                format!("{name}-{}={value}; Path={path}/; HttpOnly; SameSite=Lax", self.address.port()),
+            )
+        };
+        let mut cookies = vec![cookie("skillhost", &self.secret, &self.prefix)];
+        cookies.extend((!is_browser(headers)).then(|| cookie("skillhost-reader", &self.reader, "")));
+        (AppendHeaders(cookies), Redirect::to(&format!("{}/approvals", self.prefix))).into_response()
+    }
+}
+
+/// A browser can be led to another local server by any page; a script goes only where its owner sends it.
+fn is_browser(headers: &HeaderMap) -> bool {
+    headers.contains_key("sec-fetch-site")
+        || headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
+}
+
+/// Any cookie counts, whatever its name, since another local server can set one with the same name.
+fn has_cookie(headers: &HeaderMap, wanted: &str) -> bool {
+    headers.get_all(header::COOKIE).iter().any(|line| {
+        let line = String::from_utf8_lossy(line.as_bytes());
+        line.split(';').filter_map(|cookie| cookie.split_once('=')).any(|(_, value)| same(value.trim(), wanted))
+    })
+}
+
+/// Compares hashes, so that the time it takes tells nothing of the secret.
+fn same(given: &str, secret: &str) -> bool {
+    Digest::of(given) == Digest::of(secret)
+}
+
+/// Checks every request, and adds the security headers that a response has not set for itself.
+pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    let mut response = match access.intercept(&request) {
+        Some(response) => response,
+        None => next.run(request).await,
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,83 @@
+//! What an action has to tell, kept for the page that it leads to.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use skillhost_shared::{Error, Result};
+
+use super::link::Link;
+use super::locked;
+use super::view::Tone;
+use crate::codes::Code;
+use crate::ids::random_hex;
+
+const REPORTS_KEPT: usize = 32;
+
+/// One message. Its texts may quote outside text.
+#[derive(Clone)]
+pub struct Notice {
+    pub tone: Tone,
+    pub text: String,
+    pub hint: String,
+}
+
+impl Notice {
+    pub fn new(tone: Tone, text: impl ToString) -> Self {
+        Self { tone, text: text.to_string(), hint: String::new() }
+    }
+}
+
+impl From<&Error> for Notice {
+    fn from(error: &Error) -> Self {
+        // The hints of these are written for a model or for the command line.
+        let hint = match error {
+            _ if error.is(Code::ApprovalDenied) || *error == Error::cancelled() => {
+                return Self::new(Tone::Plain, "Called off. Nothing was changed.");
+            }
+            _ if error.is(Code::ApprovalExpired) => "Nothing was changed.",
+            _ if error.is(Code::NameTaken) => "Preview the package, and tick “Replace” there to take over the name.",
+            _ => error.hint(),
+        };
+        Self { tone: Tone::Bad, text: format!("{error} [{}]", error.code()), hint: hint.to_owned() }
+    }
+}
+
+/// How an action ended, and where the person goes next.
+pub struct Report {
+    pub then: Link,
+    pub notices: Vec<Notice>,
+}
+
+impl Report {
+    pub fn silent(then: Link) -> Self {
+        Self { then, notices: Vec::new() }
+    }
+
+    pub fn done(then: Link, text: impl ToString) -> Self {
+        Self { then, notices: vec![Notice::new(Tone::Good, text)] }
+    }
+
+    pub fn warning(mut self, warnings: &[String]) -> Self {
+        self.notices.extend(warnings.iter().map(|warning| Notice::new(Tone::Warn, warning)));
+        self
+    }
+}
+
+/// The latest reports. A link carries only a report's id, so no link can put words on a page.
+#[derive(Default)]
+pub struct Notices(Mutex<VecDeque<(String, Vec<Notice>)>>);
+
+impl Notices {
+    /// The link to the page that tells how an action ended. A failure is told on `back`.
+    pub fn post(&self, back: Link, ended: Result<Report>) -> Link {
+        let report = ended.unwrap_or_else(|error| Report { then: back, notices: vec![Notice::from(&error)] });
+        let (id, mut reports) = (random_hex(4), locked(&self.0));
+        reports.truncate(REPORTS_KEPT - 1);
+        reports.push_front((id.clone(), report.notices));
+        report.then.with("told", id)
+    }
+
+    pub fn find(&self, id: &str) -> Vec<Notice> {
+        locked(&self.0).iter().find(|(other, _)| other == id).map(|(_, notices)| notices.clone()).unwrap_or_default()
+    }
+}

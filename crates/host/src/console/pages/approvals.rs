@@ -1,0 +1,218 @@
+//! What waits for the person, from every host and from the console itself.
+
+use axum::response::IntoResponse;
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::text::one_line;
+use skillhost_shared::{Digest, Error, Result};
+
+use crate::actors::ActorName;
+use crate::approvals::{self, Answer, Question, Route};
+use crate::audit::{AuditFilter, read_latest};
+use crate::card::{Block, Kind, Section};
+use crate::codes::Code;
+use crate::console::link::Link;
+use crate::console::notices::{Notice, Report};
+use crate::console::routes::{Nothing, Shown, Visit};
+use crate::console::view::card::{Files, blocks};
+use crate::console::view::files::{Opened, Reader};
+use crate::console::view::{Area, Page, Tone, badge, empty, field, heading, notice, time_left};
+use crate::control::{Peer, call_hosts};
+use crate::ids::ApprovalId;
+
+/// Every host that may be asking, and the failure of each that does not answer.
+fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Vec<Error>)> {
+    let (mut peers, silent) = call_hosts(&visit.call.core.settings.places)?;
+    peers.push(Peer::own(&visit.call.core)?);
+    Ok((peers, silent))
+}
+
+fn pending_ids(peers: &[Peer]) -> String {
+    peers.iter().flat_map(|peer| &peer.pending).map(|summary| summary.id.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+/// The ids of all that is pending, which every open page polls.
+pub fn pending(visit: &Visit, _: Nothing) -> Result<Shown> {
+    Ok(Shown::Raw(pending_ids(&hosts(visit)?.0).into_response()))
+}
+
+#[derive(Deserialize)]
+pub struct Query {
+    /// Without it, the oldest request is shown.
+    id: Option<ApprovalId>,
+    /// Which skill of several has its files open.
+    #[serde(default)]
+    skill: usize,
+    #[serde(flatten)]
+    opened: Opened,
+}
+
+pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+    let (peers, silent) = hosts(visit)?;
+    let mut queue: Vec<_> = peers.iter().flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked))).collect();
+    queue.sort_by_key(|(_, asked)| asked.expires_at);
+    let shown = query.id.as_ref().or(queue.first().map(|(_, asked)| &asked.id));
+    let asking =
+        shown.and_then(|id| peers.iter().find(|peer| peer.is_asking(id)).map(|peer| (peer, peer.question(id))));
+    // A page stays with its request, so that another card never takes its place under the pointer.
+    let pinned = shown.map(|id| Link::to("approvals").with("id", id));
+    let current = match (asking, shown) {
+        (Some((peer, Ok(question))), _) => {
+            html! { div #current data-live=(question.id) data-pin=[&pinned] { (card(peer, &question, &query)) } }
+        }
+        (Some((_, Err(error))), _) if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) => return Err(error),
+        (_, Some(id)) => html! { div #current data-live="ended" data-pin=[&pinned] { (ended(visit, id)?) } },
+        (_, None) => {
+            html! { div #current data-live="none" { (heading("Approvals", "", html! {})) (nothing(peers.len() + silent.len() > 1)) } }
+        }
+    };
+    queue.retain(|(_, asked)| Some(&asked.id) != shown);
+    let body = html! {
+        div #queue data-live=(pending_ids(&peers)) {
+            @for error in &silent { (notice(&error.into())) }
+            @if !queue.is_empty() {
+                nav.queue aria-label="Other requests" {
+                    h2 { "Also waiting" }
+                    @for (peer, asked) in &queue {
+                        a href=(Link::to("approvals").with("id", &asked.id)) {
+                            (badge(Tone::Plain, asked.kind)) span.title { (one_line(&asked.title)) }
+                            span.size { (asker(peer)) } (time_left(asked.expires_at))
+                        }
+                    }
+                }
+            }
+        }
+        (current)
+    };
+    Ok(Page::new(Area::Approvals, "Approvals", body))
+}
+
+fn nothing(is_serving: bool) -> Markup {
+    let advice = match is_serving {
+        true => "When an agent asks to download, install or run something, its card appears here.",
+        false => {
+            "No agent is connected. `skillhost connect --help` shows how to add skillhost to one; its requests then appear here."
+        }
+    };
+    empty("Nothing is waiting for you", advice)
+}
+
+/// What became of a request, as the audit log has it.
+fn ended(visit: &Visit, id: &ApprovalId) -> Result<Markup> {
+    let filter =
+        AuditFilter { actor: Some(ActorName::Approvals), approval: Some(id.clone()), ..AuditFilter::default() };
+    let last = read_latest(&visit.call.core.settings.places.state, &filter, 1)?.pop();
+    let (title, advice) = match last.as_ref().map(|record| record.entry.event.as_str()) {
+        Some("approved") => ("This request was approved", "An approval works once."),
+        Some("denied") => ("This request was denied", "Nothing was done."),
+        Some("expired") => ("This request has expired", "Nobody answered in time, which means no."),
+        Some("plan_changed") => ("This request is void", "Something on its card changed, so nothing was done."),
+        Some("withdrawn") => ("This request was withdrawn", "Nothing was done."),
+        _ => ("This request is no longer pending", "It was decided or ran out of time, or its host has stopped."),
+    };
+    let actions = html! {
+        a.button href=(Link::to("audit").with("about", id)) { "See its record" }
+        a.button.primary href="approvals" { "Go on" }
+    };
+    Ok(html! { (heading("Approvals", "", actions)) (empty(title, advice)) })
+}
+
+/// A client names itself, so its name is quoted.
+fn asker(peer: &Peer) -> String {
+    match &peer.status.client {
+        _ if peer.is_own() => "you, in this console".into(),
+        Some(client) => format!("the client “{}”", one_line(client)),
+        None => "an agent".into(),
+    }
+}
+
+fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
+    let Question { id, card, .. } = question;
+    let here = Link::to("approvals").with("id", id);
+    let show = |section: &Section, parts: &[&Block]| {
+        let Some(exhibit) = section.exhibit else { return blocks(parts, &Files::Nowhere) };
+        let here = here.with_any("skill", (exhibit > 0).then_some(exhibit));
+        let read = |path: &_, at| peer.read_exhibit(id.clone(), exhibit, Clone::clone(path), at);
+        let reader = || Files::Here(Reader { here: here.clone(), opened: &query.opened, read: &read });
+        blocks(parts, &if exhibit == query.skill { reader() } else { Files::At(here.clone()) })
+    };
+    let (headed, general): (Vec<_>, Vec<_>) = card.sections.iter().partition(|section| section.heading.is_some());
+    html! {
+        article.card {
+            header.heading {
+                div {
+                    h1 { (one_line(&card.title)) }
+                    p {
+                        "Asked by " (asker(peer))
+                        @if let Some(project) = peer.status.project.as_ref().and_then(|project| project.file_name()) {
+                            " in the project " (one_line(&project.to_string_lossy()))
+                        }
+                    }
+                }
+                div.actions { (badge(Tone::Plain, card.kind)) }
+            }
+            @match headed[..] {
+                // The title already names the one skill.
+                [only] if only.exhibit.is_some() => (show(only, &card.sections.iter().flat_map(|section| &section.blocks).collect::<Vec<_>>())),
+                _ => {
+                    (blocks(&general.iter().flat_map(|section| &section.blocks).collect::<Vec<_>>(), &Files::Nowhere))
+                    @for section in &headed {
+                        section.part {
+                            h2 { (one_line(section.heading.as_deref().unwrap_or_default())) }
+                            (show(section, &section.blocks.iter().collect::<Vec<_>>()))
+                        }
+                    }
+                }
+            }
+            (decision(question))
+        }
+    }
+}
+
+fn decision(Question { id, plan, expires_at, card, .. }: &Question) -> Markup {
+    html! {
+        form.decision method="post" action="decide" {
+            (field("id", id)) (field("plan", plan))
+            div {
+                (time_left(*expires_at))
+                @if card.offers_always { small { "“Always allow” covers this script with any arguments, until the skill changes." } }
+            }
+            button name="answer" value="deny" { "Deny" }
+            @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }
+            @if card.offers_enable { button name="answer" value="enable" data-arm { "Approve and enable" } }
+            button.(if card.kind == Kind::Uninstall { "danger" } else { "primary" }) name="answer" value="approve" data-arm { "Approve" }
+        }
+    }
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Choice {
+    Deny,
+    Approve,
+    Enable,
+    Always,
+}
+
+#[derive(Deserialize)]
+pub struct Decision {
+    id: ApprovalId,
+    /// The digest of the plan that was on the screen.
+    plan: Digest,
+    answer: Choice,
+}
+
+pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<Link> {
+    let asking = hosts(visit)?.0.into_iter().find(|peer| peer.is_asking(&id));
+    let peer = asking.ok_or_else(|| approvals::unknown(&id))?;
+    let (approve, job) = (answer != Choice::Deny, visit.console.jobs.asking(&id));
+    let answer = Answer { approve, enable: answer == Choice::Enable, always: answer == Choice::Always };
+    peer.decide(&id, plan, answer, Route::Console)?;
+    if let Some(job) = job {
+        return Ok(job.follow(Some(&id)));
+    }
+    let title = peer.pending.iter().find(|asked| asked.id == id).map_or("", |asked| asked.title.trim_end_matches('?'));
+    let (tone, word) = if approve { (Tone::Good, "Approved") } else { (Tone::Plain, "Denied") };
+    let report = Report { then: Link::to("approvals"), notices: vec![Notice::new(tone, format!("{word}: {title}."))] };
+    Ok(visit.console.notices.post(Link::to("approvals"), Ok(report)))
+}

@@ -1,0 +1,104 @@
+//! All actors' logs as one timeline.
+
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::text::{one_line, shorten};
+use skillhost_shared::{Error, Result};
+use strum::IntoEnumIterator;
+
+use super::ROWS_A_PAGE;
+use crate::actors::ActorName;
+use crate::audit::{AuditFilter, AuditRecord, read_latest, verify_logs};
+use crate::card::count;
+use crate::codes::Code;
+use crate::console::link::Link;
+use crate::console::notices::Report;
+use crate::console::routes::{Nothing, Visit};
+use crate::console::view::{Area, Page, Tone, badge, button, choice, empty, heading, moment, notice, pager};
+
+const DETAIL_CHARS: usize = 1000;
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Query {
+    actor: Option<ActorName>,
+    /// The id of a task, a call or an approval.
+    #[serde(alias = "task")]
+    about: String,
+    page: u16,
+}
+
+impl Query {
+    /// Newest first, with one more than a page if there are more.
+    fn records(&self, visit: &Visit) -> Result<Vec<AuditRecord>> {
+        let (id, mut filter) = (self.about.trim(), AuditFilter { actor: self.actor, ..AuditFilter::default() });
+        match id.split('_').next() {
+            _ if id.is_empty() => {}
+            Some("call") => filter.call = Some(id.parse()?),
+            Some("approval") => filter.approval = Some(id.parse()?),
+            _ => {
+                filter.task = Some(id.parse().map_err(|error: Error| error.with_hint("Click a task in the timeline."))?)
+            }
+        }
+        let skipped = usize::from(self.page) * ROWS_A_PAGE;
+        let records = read_latest(&visit.call.core.settings.places.state, &filter, skipped + ROWS_A_PAGE + 1)?;
+        Ok(records.into_iter().rev().skip(skipped).collect())
+    }
+}
+
+pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+    let actor = query.actor.map(|actor| actor.to_string()).unwrap_or_default();
+    let here = Link::to("audit").with("actor", &actor).with("about", &query.about);
+    let body = html! {
+        (heading("Audit", "What was asked, decided and done, by every host. The newest is first.", button("verify", "", "Check the hash chains", &[])))
+        form.filters role="search" action="audit" {
+            input type="search" name="about" value=(query.about) autocomplete="off" spellcheck="false" placeholder="The id of a task, a call or an approval" aria-label="Task";
+            (choice("actor", "All actors", &actor, ActorName::iter().map(|actor| (actor.to_string(), actor.to_string()))))
+        }
+        div #results {
+            @match query.records(visit) {
+                Ok(records) if records.is_empty() => (empty("No record matches", "Every download, approval, install and run leaves one.")),
+                Ok(records) => {
+                    ol.timeline { @for record in records.iter().take(ROWS_A_PAGE) { (row(record, &here)) } }
+                    (pager(&here, query.page, records.len() > ROWS_A_PAGE))
+                }
+                Err(error) => (notice(&(&error).into())),
+            }
+        }
+    };
+    Ok(Page::new(Area::Audit, "Audit", body))
+}
+
+fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
+    let tone = match entry.event.as_str() {
+        "approved" => Tone::Good,
+        "denied" | "expired" | "withdrawn" | "plan_changed" | "restart" => Tone::Warn,
+        event if event.ends_with("_failed") => Tone::Bad,
+        _ => Tone::Plain,
+    };
+    html! {
+        li {
+            (moment(*time))
+            span { a href=(here.with("actor", entry.actor)) { (entry.actor) } " " (badge(tone, entry.event.replace('_', " "))) }
+            p { (one_line(&shorten(&entry.summary(), DETAIL_CHARS))) }
+            @if let Some(task) = &entry.task { a.path href=(Link::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) } }
+        }
+    }
+}
+
+pub fn verify(visit: &Visit, _: Nothing) -> Result<Link> {
+    visit.console.start("Checking the audit logs", Link::to("audit"), |_, call| {
+        let verdict = verify_logs(&call.core.settings.places.state, None)?;
+        match verdict.faults.first() {
+            Some(fault) => Err(Error::new(
+                Code::AuditBroken,
+                format!("the logs are not as they were written: {}: {}", fault.file.display(), fault.problem),
+                "`skillhost audit --verify` lists each fault. Keep a copy of the logs.",
+            )),
+            None => Ok(Report::done(
+                Link::to("audit"),
+                format!("{} checked; every chain is whole.", count(verdict.records as usize, "record")),
+            )),
+        }
+    })
+}

@@ -1,0 +1,144 @@
+//! Searching the catalog.
+
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::Result;
+use skillhost_shared::text::one_line;
+
+use crate::call::Call;
+use crate::card::count;
+use crate::catalog::{CacheCode, View};
+use crate::console::link::Link;
+use crate::console::notices::{Notice, Report};
+use crate::console::routes::{Nothing, Visit};
+use crate::console::view::{
+    Area, Page, Tone, badge, blurb, button, choice, empty, field, heading, moment, notice, pager,
+};
+use crate::ops::catalog::{self, Count, Entry, Found, Freshness, Request};
+
+const RESULTS_A_PAGE: usize = 20;
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Query {
+    q: String,
+    source: String,
+    category: String,
+    page: u16,
+}
+
+pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
+    let Query { q, source, category, page } = &query;
+    let here = Link::to("discover").with("q", q).with("source", source).with("category", category);
+    let has_catalog = View::cached(call)?.snapshot.is_whole();
+    let facets = has_catalog.then(|| catalog::sources(call, false).ok()).flatten();
+    let options = |counts: &[Count]| -> Vec<_> {
+        counts.iter().map(|Count { name, count }| (name.clone(), format!("{name} ({count})"))).collect()
+    };
+    let refresh = button("refresh", "", if has_catalog { "Refresh the catalog" } else { "Download the catalog" }, &[]);
+    let body = html! {
+        (heading("Discover", "Anyone can write a skill. Read it before you install it.", refresh))
+        form.filters role="search" action="discover" {
+            input type="search" name="q" value=(q) autofocus autocomplete="off" placeholder="What should your agent be able to do?" aria-label="Search";
+            @if let Some(facets) = &facets {
+                (choice("source", "All sources", source, options(&facets.sources)))
+                (choice("category", "All categories", category, options(&facets.categories)))
+            }
+        }
+        details.direct {
+            summary { "I have a link, a repository or a folder" }
+            form.filters method="post" action="fetch" {
+                input name="source" required autocomplete="off" spellcheck="false" placeholder="owner/repo, https://… or a path" aria-label="Source";
+                (field("back", &here))
+                button { "Preview" }
+            }
+        }
+        div #results {
+            @match find(call, &query, has_catalog) {
+                Ok(Some(found)) => (results(&found, &here, *page)),
+                Ok(None) => (empty("There is no catalog here yet", "Download it once, and searches are answered on this machine.")),
+                Err(error) => (notice(&(&error).into())),
+            }
+        }
+    };
+    Ok(Page::new(Area::Discover, "Discover", body))
+}
+
+/// Nothing, if the answer would have to wait for the catalog's first download.
+fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> {
+    let request = Request {
+        source: Some(query.source.clone()),
+        category: Some(query.category.clone()),
+        limit: Some(RESULTS_A_PAGE),
+        page: Some(usize::from(query.page) + 1),
+        ..Request::default()
+    };
+    match query.q.as_str() {
+        "" if has_catalog => catalog::browse(call, &request).map(Some),
+        q if has_catalog || (!q.is_empty() && call.core.settings.catalog.live_search) => {
+            catalog::search(call, q, &request).map(Some)
+        }
+        _ => Ok(None),
+    }
+}
+
+fn results(found: &Found, here: &Link, page: u16) -> Markup {
+    let back = here.with_any("page", (page > 0).then_some(page));
+    html! {
+        @for warning in &found.warnings { (notice(&Notice::new(Tone::Warn, warning))) }
+        p.total role="status" {
+            (count(found.total, "skill"))
+            @if found.age.freshness == Freshness::Live { ", from the registries' own search" }
+            @if let Some(time) = found.age.fetched_at { ", as of " (moment(time)) }
+            @if found.age.refreshing { ". A refresh is under way." }
+            @else if let Some(error) = &found.age.last_error { ". The last refresh failed: " (one_line(error.message())) }
+        }
+        @if found.entries.is_empty() { (empty("No skill matches", "Try fewer or other words, or take a filter off.")) }
+        @else { ul.rows { @for entry in &found.entries { (row(entry, &back)) } } }
+        (pager(here, page, found.next_page.is_some()))
+    }
+}
+
+fn row(entry: &Entry, back: &Link) -> Markup {
+    html! {
+        li {
+            div {
+                h2 {
+                    span { (one_line(&entry.name)) } (badge(Tone::Plain, &entry.source))
+                    @if entry.unverified { (badge(Tone::Warn, "unverified")) }
+                    @if entry.installed { (badge(Tone::Good, "installed")) }
+                }
+                (blurb(&entry.description))
+                small {
+                    span.path { (one_line(&entry.id)) }
+                    @if let Some(author) = &entry.author { " · by " (one_line(author)) }
+                    @if let Some(installs) = entry.installs { " · " (count(installs as usize, "install")) }
+                }
+            }
+            @if entry.installable {
+                form.actions method="post" action="fetch" {
+                    (field("source", &entry.id)) (field("listed", true)) (field("back", back))
+                    button { "Preview" }
+                    button name="install" value="true" { "Install…" }
+                }
+            } @else { small { "Has no files to install" } }
+        }
+    }
+}
+
+pub fn refresh(visit: &Visit, _: Nothing) -> Result<Link> {
+    visit.console.start("Downloading the catalog", Link::to("discover"), |_, call| {
+        let here = Link::to("discover");
+        let sources = match catalog::sources(call, true) {
+            Err(error) if !error.is(CacheCode::CatalogNotReady) => return Err(error),
+            sources => sources.ok().filter(|sources| !sources.age.refreshing),
+        };
+        match sources {
+            Some(sources) => sources.age.last_error.map_or_else(
+                || Ok(Report::done(here, format!("The catalog has {}.", count(sources.total, "skill")))),
+                Err,
+            ),
+            None => Ok(Report::done(here, "The download is slow, and goes on in the background.")),
+        }
+    })
+}

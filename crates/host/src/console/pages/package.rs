@@ -1,0 +1,187 @@
+//! A package that was fetched to be read, and installing from it. What is installed is the bytes that were read.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::text::one_line;
+use skillhost_shared::{Error, Result};
+
+use super::{ROWS_A_PAGE, report, typed_path};
+use crate::call::Call;
+use crate::card::{Block, count, origin_blocks, review_blocks};
+use crate::codes::Code;
+use crate::console::link::Link;
+use crate::console::notices::Report;
+use crate::console::routes::Visit;
+use crate::console::view::card::{Files, blocks};
+use crate::console::view::files::{Opened, Reader, totals};
+use crate::console::view::{Area, Page, Tone, badge, blurb, field, heading, notice, pager};
+use crate::console::{Console, locked};
+use crate::control::Excerpt;
+use crate::ids::ArtifactId;
+use crate::ops::inspect::{self, Review};
+use crate::ops::install::{self, Replace, Request};
+use crate::ops::{download, read::listed};
+use crate::package::{Level, ReviewedSkill, Severity};
+use crate::registry::Scope;
+use crate::tasks::Artifact;
+
+/// Each holds its expanded files on the disk.
+const PREVIEWS_KEPT: usize = 4;
+const FETCH_AGAIN: &str = "Preview it again under Discover.";
+
+/// The latest previews, newest first.
+#[derive(Default)]
+pub struct Previews(Mutex<VecDeque<(ArtifactId, Arc<Review>)>>);
+
+impl Previews {
+    fn add(&self, id: ArtifactId, review: Review) {
+        let mut previews = locked(&self.0);
+        previews.truncate(PREVIEWS_KEPT - 1);
+        previews.push_front((id, Arc::new(review)));
+    }
+
+    fn find(&self, id: &ArtifactId) -> Result<Arc<Review>> {
+        let found = locked(&self.0).iter().find(|(other, _)| other == id).map(|(_, review)| review.clone());
+        found.ok_or_else(|| Error::new(Code::ArtifactUnknown, "this preview is no longer kept", FETCH_AGAIN))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Fetching {
+    source: String,
+    /// Whether `source` is a search result's id, and not something that the person typed.
+    #[serde(default)]
+    listed: bool,
+    /// Go straight to the install card, unless there are several skills to choose from.
+    #[serde(default)]
+    install: bool,
+    back: Link,
+}
+
+pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching) -> Result<Link> {
+    visit.console.start("Fetching the package", back.clone(), move |console, call| {
+        let source = match listed {
+            true => download::resolve_entry(call, &source),
+            false => download::resolve(call, &typed_path(call, &source)),
+        };
+        let artifact = download::stage(call, download::obtain(call, &source?, &[])?)?;
+        match install.then(|| install::install(call, &artifact, &Request::default())) {
+            Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
+            Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),
+            _ => preview(console, call, &artifact),
+        }
+    })
+}
+
+fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Report> {
+    console.previews.add(artifact.id.clone(), inspect::review(call, artifact, |survey| Ok(survey.roots()))?);
+    Ok(Report::silent(Link::to("package").with("id", &artifact.id)))
+}
+
+#[derive(Deserialize)]
+pub struct Query {
+    id: ArtifactId,
+    skill: Option<usize>,
+    #[serde(default)]
+    page: u16,
+    #[serde(flatten)]
+    opened: Opened,
+}
+
+pub fn page(visit: &Visit, Query { id, skill, page, opened }: Query) -> Result<Page> {
+    let (review, all) = (visit.console.previews.find(&id)?, Link::to("package").with("id", &id));
+    let mut about = origin_blocks(&review.origin);
+    let chosen = skill.or((review.skills.len() == 1).then_some(0));
+    let Some((index, skill)) = chosen.and_then(|index| Some((index, review.skills.get(index)?))) else {
+        let title = format!("{} in this package", count(review.skills.len(), "skill"));
+        let start = usize::from(page) * ROWS_A_PAGE;
+        let body = html! {
+            (heading(&title, "This is a preview. Nothing is installed yet.", install_form(visit, &id, None)))
+            article.card { (blocks(&about.iter().collect::<Vec<_>>(), &Files::Nowhere)) }
+            ul.rows {
+                @for (index, skill) in review.skills.iter().enumerate().skip(start).take(ROWS_A_PAGE) { (row(skill, &all.with("skill", index))) }
+            }
+            (pager(&all, page, review.skills.len() > start + ROWS_A_PAGE))
+        };
+        return Ok(Page::new(Area::Discover, title, body));
+    };
+    about.extend([Block::fact("Description", skill.description.trim()), Block::fact("Folder", &skill.root)]);
+    about.extend(Block::list("Digest", skill.digest).into_iter().chain(review_blocks(skill, Level::Notice)));
+    let read = |path: &_, at| Ok(Excerpt::cut(&skill.read(&listed(&skill.files, path)?.path)?, at));
+    let files = Files::Here(Reader { here: all.with("skill", index), opened: &opened, read: &read });
+    let actions = html! {
+        @if review.skills.len() > 1 { a.button href=(all) { "All in this package" } }
+        @if skill.installable { (install_form(visit, &id, Some(index))) }
+    };
+    let body = html! {
+        (heading(label(skill), "This is a preview. Nothing is installed yet.", actions))
+        @if let Some(problem) = &skill.problem { (notice(&problem.into())) }
+        article.card { (blocks(&about.iter().collect::<Vec<_>>(), &files)) }
+    };
+    Ok(Page::new(Area::Discover, label(skill), body))
+}
+
+fn label(skill: &ReviewedSkill) -> &str {
+    skill.name.as_ref().map_or(skill.root.as_str(), |name| name.as_str())
+}
+
+fn row(skill: &ReviewedSkill, link: &Link) -> Markup {
+    html! {
+        li {
+            div {
+                h2 {
+                    a href=(link) { (one_line(label(skill))) }
+                    @if skill.findings.iter().any(|finding| finding.severity == Severity::High) { (badge(Tone::Bad, "high finding")) }
+                    @if !skill.installable { (badge(Tone::Warn, "cannot be installed")) }
+                }
+                (blurb(&skill.description))
+                small { (totals(&skill.files)) }
+            }
+        }
+    }
+}
+
+fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup {
+    let tick =
+        |name, label, about| html! { label title=(about) { input type="checkbox" name=(name) value="true"; (label) } };
+    html! {
+        form.actions method="post" action="install" {
+            (field("id", id)) @if let Some(index) = skill { (field("skill", index)) }
+            (tick("replace", "Replace", "Take over the name if another skill has it"))
+            @if visit.call.core.settings.places.project.is_some() { (tick("project", "For this project", "Install it for the project that the console was started in")) }
+            button.primary { @if skill.is_some() { "Install…" } @else { "Install all…" } }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Installing {
+    id: ArtifactId,
+    /// Without it, all of the package's skills.
+    skill: Option<usize>,
+    #[serde(default)]
+    replace: bool,
+    #[serde(default)]
+    project: bool,
+}
+
+pub fn install(visit: &Visit, Installing { id, skill, replace, project }: Installing) -> Result<Link> {
+    let review = visit.console.previews.find(&id)?;
+    let chosen = skill
+        .map(|index| review.skills.get(index).ok_or_else(|| Error::invalid("there is no such skill", FETCH_AGAIN)));
+    let request = Request {
+        skills: chosen.transpose()?.iter().map(|skill| skill.root.to_string()).collect(),
+        all: skill.is_none(),
+        replace: if replace { Replace::Any } else { Replace::Nothing },
+        scope: Scope::project_if(project),
+        ..Request::default()
+    };
+    let back = Link::to("package").with("id", &id).with_any("skill", skill);
+    visit.console.start("Installing", back.clone(), move |_, call| {
+        let artifact = download::staged(call, id).map_err(|error| error.with_hint(FETCH_AGAIN))?;
+        install::install(call, &artifact, &request).map(|outcome| report(&outcome, "Installed", back))
+    })
+}

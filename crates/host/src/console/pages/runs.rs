@@ -1,0 +1,145 @@
+//! Past runs. Reading them runs nothing.
+
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::text::{human_size, multi_line, one_line};
+use skillhost_shared::{EntryPath, Result};
+
+use super::{ROWS_A_PAGE, output};
+use crate::card::{Block, count, shell_word};
+use crate::console::link::Link;
+use crate::console::routes::Visit;
+use crate::console::view::card::{Files, blocks};
+use crate::console::view::files::{Leaf, Tree};
+use crate::console::view::{Area, Page, Tone, badge, empty, heading, moment, pager};
+use crate::history::RunSummary;
+use crate::ids::RunId;
+use crate::ops::runs;
+use crate::sandbox::{Outcome, Status};
+
+fn ending(run: &RunSummary) -> Markup {
+    let tone = match (run.status, run.exit_code) {
+        (Some(Status::Exited), Some(0)) => Tone::Good,
+        (None | Some(Status::Cancelled), _) => Tone::Plain,
+        _ => Tone::Bad,
+    };
+    badge(tone, run.ending())
+}
+
+fn command(run: &RunSummary) -> String {
+    let words = [run.script.as_str()].into_iter().chain(run.args.iter().map(String::as_str));
+    words.map(shell_word).collect::<Vec<_>>().join(" ")
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    #[serde(default)]
+    page: u16,
+}
+
+pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
+    let runs = runs::list(&visit.call, usize::from(page) * ROWS_A_PAGE, ROWS_A_PAGE + 1)?.runs;
+    let version =
+        (runs.first().map_or("", |run| run.run_id.as_str()), runs.iter().filter(|run| run.status.is_none()).count());
+    let body = html! {
+        (heading("Runs", "Exit code 0 means only that the script exited with 0.", html! {}))
+        div #runs data-live={ (version.0) " " (version.1) } data-poll {
+            @if runs.is_empty() { (empty("No script has run", "When one does, its logs and the files that it made are kept here.")) }
+            @else {
+                ul.rows {
+                    @for run in runs.iter().take(ROWS_A_PAGE) {
+                        li {
+                            div {
+                                h2 { a href=(Link::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run)) }
+                                p.blurb.path { (one_line(&command(run))) }
+                            }
+                            small { (moment(run.started_at)) }
+                        }
+                    }
+                }
+            }
+            (pager(&Link::to("runs"), page, runs.len() > ROWS_A_PAGE))
+        }
+    };
+    Ok(Page::new(Area::Runs, "Runs", body))
+}
+
+#[derive(Deserialize)]
+pub struct Query {
+    id: RunId,
+    file: Option<EntryPath>,
+    #[serde(default)]
+    offset: u64,
+    /// Show Markdown or a table as the text that it is.
+    #[serde(default)]
+    source: bool,
+}
+
+pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Query) -> Result<Page> {
+    let (run, here) = (runs::find(call, &id)?, Link::to("run").with("id", &id));
+    let summary = &run.summary;
+    let mut about = vec![Block::fact("Command", command(summary)), Block::fact("Digest", summary.digest)];
+    about.extend(run.outcome.iter().flat_map(outcome_blocks));
+    if summary.status.is_none() {
+        about.push(Block::fact("State", "It is still running, or its host was killed."));
+    }
+    let logs = run
+        .outcome
+        .iter()
+        .flat_map(|outcome| [("stdout", "Output", &outcome.stdout), ("stderr", "Errors", &outcome.stderr)]);
+    let mut leaves: Vec<_> =
+        run.outputs().iter().map(|file| Leaf { path: &file.path, size: file.size, marks: html! {} }).collect();
+    leaves.sort_by_key(|leaf| leaf.path);
+    let open = file.as_ref().or(leaves.first().map(|leaf| leaf.path));
+    let actions = html! { (ending(summary)) a.button href=(Link::to("audit").with("about", &summary.task)) { "Its task's record" } };
+    let body = html! {
+        div #run data-live=(summary.ending()) data-poll[summary.status.is_none()] {
+            (heading(&format!("{} of {}", summary.script, summary.skill), "", actions))
+            article.card {
+                p.total { "Started " (moment(summary.started_at)) " · " span.path { (id) } }
+                (blocks(&about.iter().collect::<Vec<_>>(), &Files::Nowhere))
+                @for (log, label, text) in logs.filter(|(_, _, text)| !text.is_empty()) {
+                    section.viewer.alone {
+                        header { span { (label) } a.button href=(Link::to("download").with("id", &id).with("file", log)) { "Download the whole log" } }
+                        pre.log tabindex="0" { (multi_line(text)) }
+                    }
+                }
+                @if let Some(open) = open {
+                    section {
+                        header.subheading {
+                            h3 { "Kept files" }
+                            span { (count(leaves.len(), "file")) ", " (human_size(leaves.iter().map(|leaf| leaf.size).sum())) }
+                        }
+                        @let (tools, content) = output::preview(call, &id, open, offset, source);
+                        (Tree { here: &here, open, leaves }.beside(tools, content))
+                    }
+                }
+            }
+        }
+    };
+    Ok(Page::new(Area::Runs, format!("Run of {}", summary.skill), body))
+}
+
+fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
+    let mut blocks = vec![
+        Block::fact("Sandbox", outcome.sandbox),
+        Block::fact("Took", format!("{:.2} s", outcome.duration_ms as f64 / 1000.0)),
+    ];
+    blocks.extend(Block::list("Reached", &outcome.hosts_reached));
+    blocks.extend(Block::list(
+        "Refused",
+        outcome.hosts_refused.iter().map(|host| format!("{} ({})", host.target, host.reason)),
+    ));
+    blocks.extend(Block::list(
+        "Not kept",
+        outcome.not_kept.iter().map(|file| format!("{} ({})", file.path, file.reason)),
+    ));
+    if outcome.stdout.is_empty() && outcome.stderr.is_empty() {
+        blocks.push(Block::fact("Output", "It printed nothing."));
+    }
+    if outcome.cleanup_unconfirmed {
+        blocks.push(Block::Warning("A process that it started may still be running.".into()));
+    }
+    blocks.extend(outcome.advice.iter().map(|advice| Block::Warning(advice.to_string())));
+    blocks
+}

@@ -1,0 +1,142 @@
+//! One installed skill, and what can be done to it.
+
+use maud::{Markup, html};
+use serde::Deserialize;
+use skillhost_shared::{Digest, Error, Result};
+
+use super::report;
+use crate::call::Call;
+use crate::card::{Block, origin_blocks, review_blocks};
+use crate::codes::Code;
+use crate::console::link::Link;
+use crate::console::notices::Report;
+use crate::console::routes::Visit;
+use crate::console::view::card::{Files, blocks};
+use crate::console::view::files::{Opened, Reader};
+use crate::console::view::{Area, Page, Tone, badge, button, heading};
+use crate::control::Excerpt;
+use crate::ids::SkillId;
+use crate::ops::lookup::{self, Installed, Skill};
+use crate::ops::read::read_installed;
+use crate::ops::update::{self, Tolerance};
+use crate::ops::{enable, rollback, uninstall};
+use crate::package::Level;
+
+pub fn marks(skill: &Skill) -> Markup {
+    html! {
+        @if skill.enabled { (badge(Tone::Good, "enabled")) } @else { (badge(Tone::Plain, "disabled")) }
+        (badge(Tone::Plain, skill.scope))
+        @if !skill.managed { (badge(Tone::Plain, "external")) }
+        @if skill.shadowed { (badge(Tone::Warn, "shadowed")) }
+    }
+}
+
+/// The button that enables or disables it.
+pub fn toggle(skill: &Skill, back: &Link) -> Markup {
+    let label = if skill.enabled { "Disable" } else { "Enable" };
+    button(
+        "enable",
+        "",
+        label,
+        &[("id", &skill.id), ("digest", &skill.digest), ("enabled", &!skill.enabled), ("back", back)],
+    )
+}
+
+#[derive(Deserialize)]
+pub struct Query {
+    id: SkillId,
+    #[serde(flatten)]
+    opened: Opened,
+}
+
+pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<Page> {
+    let installed = lookup::find(call, id.as_str())?;
+    let (report, skill, here) =
+        (installed.manifest(call)?.report, installed.clone().view(call), Link::to("skill").with("id", &id));
+    let mut about = vec![Block::fact("Description", skill.description.trim())];
+    match &skill.origin {
+        Some(provenance) => about.extend(origin_blocks(&provenance.origin)),
+        None => about.push(Block::fact("Source", "An external folder. skillhost neither changes nor runs this skill.")),
+    }
+    about.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
+    about.extend(review_blocks(&report, Level::Notice));
+
+    let change = |change: &str, class, label| button("change", class, label, &[("id", &id), ("change", &change)]);
+    let actions = html! {
+        (marks(&skill)) (toggle(&skill, &here))
+        @if let Installed::Managed(managed) = &installed {
+            (change("update", "", "Update…"))
+            @if managed.previous.is_some() { (change("rollback", "", "Roll back…")) }
+            (change("uninstall", "risky", "Uninstall…"))
+        }
+    };
+    let read = |path: &_, at| read_installed(&installed, &report.files, path).map(|content| Excerpt::cut(&content, at));
+    let files = Files::Here(Reader { here: here.clone(), opened: &opened, read: &read });
+    let body = html! {
+        (heading(skill.name.as_str(), "", actions))
+        article.card { (blocks(&about.iter().collect::<Vec<_>>(), &files)) }
+    };
+    Ok(Page::new(Area::Skills, &skill.name, body))
+}
+
+#[derive(Deserialize)]
+pub struct Enabling {
+    id: SkillId,
+    /// The version that was on the screen.
+    digest: Digest,
+    enabled: bool,
+    back: Link,
+}
+
+pub fn enable(Visit { console, call }: &Visit, Enabling { id, digest, enabled, back }: Enabling) -> Result<Link> {
+    let switch = || {
+        let skill = lookup::find(call, id.as_str())?;
+        let name = skill.key().name.clone();
+        if enabled && skill.digest() != digest {
+            let message = format!("{name} changed after the page was shown, so it was not enabled");
+            return Err(Error::new(Code::PlanChanged, message, "Look at it again."));
+        }
+        let warnings = enable::switch(call, &[skill], enabled)?;
+        let state = if enabled { "enabled" } else { "disabled" };
+        Ok(Report::done(back.clone(), format!("{name} is {state}.")).warning(&warnings))
+    };
+    Ok(console.notices.post(back.clone(), switch()))
+}
+
+/// Each of these shows a card before it does anything.
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "snake_case")]
+enum Change {
+    Update,
+    Rollback,
+    Uninstall,
+}
+
+#[derive(Deserialize)]
+pub struct Changing {
+    change: Change,
+    /// An update without it is of every skill.
+    id: Option<SkillId>,
+}
+
+pub fn change(visit: &Visit, Changing { change, id }: Changing) -> Result<Link> {
+    let back = id.as_ref().map_or_else(|| Link::to("skills"), |id| Link::to("skill").with("id", id));
+    let (ids, then): (Vec<_>, _) = (id.iter().map(SkillId::to_string).collect(), back.clone());
+    let work = move |call: &Call| match (change, &ids[..]) {
+        // The card shows new findings and lost edits, and a person is there to read it.
+        (Change::Update, _) => update::update(call, &ids, Tolerance { accept_findings: true, discard_edits: true })
+            .map(|outcome| report(&outcome, "Updated", then)),
+        (Change::Rollback, [id]) => rollback::rollback(call, id).map(|outcome| report(&outcome, "Rolled back", then)),
+        (Change::Uninstall, [_]) => uninstall::uninstall(call, &ids).map(|result| {
+            let names: String = result.removed.iter().map(|skill| skill.name.as_str()).collect();
+            Report::done(Link::to("skills"), format!("Uninstalled {names}.")).warning(&result.warnings)
+        }),
+        _ => Err(Error::invalid("no skill was named", "Use the button on the skill's page.")),
+    };
+    let title = match change {
+        Change::Update => "Updating",
+        Change::Rollback => "Rolling back",
+        Change::Uninstall => "Uninstalling",
+    };
+    visit.console.start(title, back, |_, call| work(call))
+}

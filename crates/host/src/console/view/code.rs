@@ -1,0 +1,44 @@
+//! A file's text with line numbers, and with each finding under its line.
+
+use maud::{Markup, PreEscaped, Render, html};
+use skillhost_shared::text::{multi_line, one_line};
+
+use super::{Tone, badge, highlight};
+use crate::package::{Finding, Severity};
+
+pub fn severity(finding: &Finding) -> Markup {
+    badge(if finding.severity == Severity::High { Tone::Bad } else { Tone::Warn }, finding.severity)
+}
+
+/// Each line of `text` in its colours. Long lines wrap, so that nothing can be pushed out of sight.
+pub fn coloured_lines(path: &str, text: &str) -> Vec<Markup> {
+    let (text, mut lines, mut line) = (text.replace("\r\n", "\n"), Vec::new(), String::new());
+    for (class, piece) in highlight::pieces(path, &text) {
+        for (index, part) in piece.split('\n').enumerate() {
+            if index > 0 {
+                lines.push(PreEscaped(std::mem::take(&mut line)));
+            }
+            match class {
+                Some(class) if !part.is_empty() => {
+                    html! { span class=(class) { (multi_line(part)) } }.render_to(&mut line)
+                }
+                _ => multi_line(part).render_to(&mut line),
+            }
+        }
+    }
+    lines.extend((!line.is_empty()).then_some(PreEscaped(line)));
+    lines
+}
+
+/// The lines have the anchors `L1`, `L2` and so on.
+pub fn listing(path: &str, text: &str, first_line: usize, findings: &[&Finding]) -> Markup {
+    html! {
+        div.code translate="no" {
+            @for (number, line) in (first_line..).zip(coloured_lines(path, text)) {
+                @let here = || findings.iter().filter(|finding| finding.line == number as u64);
+                div.line.flagged[here().next().is_some()] id={ "L" (number) } data-line=(number) { code { (line) } }
+                @for finding in here() { p.remark { (severity(finding)) " " (one_line(&finding.message)) } }
+            }
+        }
+    }
+}

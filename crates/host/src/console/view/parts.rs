@@ -1,0 +1,110 @@
+//! Small pieces of markup.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use skillhost_shared::text::{one_line, shorten};
+
+use crate::console::link::Link;
+use crate::console::notices::Notice;
+
+const BLURB_CHARS: usize = 400;
+
+/// The colour of a badge or a notice, which its words must not depend on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tone {
+    Plain,
+    Good,
+    Warn,
+    Bad,
+}
+
+pub fn badge(tone: Tone, text: impl ToString) -> Markup {
+    html! { span.badge.(tone) { (one_line(&text.to_string())) } }
+}
+
+/// A message in which `backticks` mark a command.
+pub fn sentence(text: &str) -> Markup {
+    html! { @for (index, part) in one_line(text).split('`').enumerate() { @if index % 2 == 0 { (part) } @else { code { (part) } } } }
+}
+
+pub fn notice(Notice { tone, text, hint }: &Notice) -> Markup {
+    html! { p.notice.(tone) { span { (one_line(text)) } @if !hint.is_empty() { small { (sentence(hint)) } } } }
+}
+
+/// A page's title, a line that says what it is for, and its actions.
+pub fn heading(title: &str, about: &str, actions: Markup) -> Markup {
+    html! {
+        header.heading {
+            div { h1 { (one_line(title)) } @if !about.is_empty() { p { (one_line(about)) } } }
+            div.actions { (actions) }
+        }
+    }
+}
+
+/// What stands where there is nothing to list.
+pub fn empty(title: &str, advice: &str) -> Markup {
+    html! { div.empty { h2 { (one_line(title)) } p { (sentence(advice)) } } }
+}
+
+/// A value that a form sends unseen.
+pub fn field(name: &str, value: impl Display) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// A form of one button, which posts `fields` to `action`.
+pub fn button(action: &str, class: &str, label: &str, fields: &[(&str, &dyn Display)]) -> Markup {
+    html! {
+        form method="post" action=(action) {
+            @for (name, value) in fields { (field(name, value)) }
+            button class=(class) { (label) }
+        }
+    }
+}
+
+/// A time, which the script shows in the person's own zone.
+pub fn moment(time: Timestamp) -> Markup {
+    html! { time datetime=(format!("{time:.3}")) { (time.strftime("%Y-%m-%d %H:%M:%S UTC")) } }
+}
+
+/// The time left, which the script counts down.
+pub fn time_left(until: Timestamp) -> Markup {
+    let left = Timestamp::now().duration_until(until).as_secs().max(0);
+    html! { span.timer role="timer" data-until=(until.as_millisecond()) { (format!("{}:{:02} left", left / 60, left % 60)) } }
+}
+
+/// Links to the pages around `page`, which counts from 0.
+pub fn pager(here: &Link, page: u16, more: bool) -> Markup {
+    let to = |page: u16| here.with_any("page", (page > 0).then_some(page));
+    html! {
+        @if page > 0 || more {
+            nav.pager aria-label="Pages" {
+                @if page > 0 { a.button rel="prev" href=(to(page - 1)) { "Previous" } }
+                span { "Page " (u32::from(page) + 1) }
+                @if more { a.button rel="next" href=(to(page.saturating_add(1))) { "Next" } }
+            }
+        }
+    }
+}
+
+/// The start of a description, for a list.
+pub fn blurb(text: &str) -> Markup {
+    html! { p.blurb { (one_line(&shorten(text.trim(), BLURB_CHARS).replace(['\n', '\r', '\t'], " "))) } }
+}
+
+/// A filter's menu of values with their labels, after an entry for `all` of them.
+pub fn choice(
+    name: &str,
+    all: &str,
+    chosen: &str,
+    options: impl IntoIterator<Item = (impl AsRef<str>, String)>,
+) -> Markup {
+    html! {
+        select name=(name) aria-label=(all) {
+            option value="" { (all) }
+            @for (value, label) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (one_line(&label)) } }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! An HTTP client that follows a page's links and presses its buttons, as a browser without scripts would.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::support::terminal::Terminal;
+use crate::support::world::{PATIENCE, World, eventually};
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    head: String,
+    pub body: String,
+}
+
+/// One request. It is HTTP/1.0, so the body is not chunked. `Host` is `address` unless `headers` give one.
+pub fn send(address: &str, method: &str, target: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+    let host = [("Host", address)].into_iter().filter(|_| headers.iter().all(|(name, _)| *name != "Host"));
+    let headers: String =
+        host.chain(headers.iter().copied()).map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    let request = format!("{method} {target} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut reply = Vec::new();
+    stream.read_to_end(&mut reply).unwrap();
+    let reply = String::from_utf8_lossy(&reply);
+    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+    Reply { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+}
+
+/// Each text between `before` and the next `after`.
+pub fn between<'a>(text: &'a str, before: &'a str, after: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(before).skip(1).filter_map(move |rest| Some(rest.split_once(after)?.0))
+}
+
+fn unescape(text: &str) -> String {
+    text.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+fn attribute(tag: &str, name: &str) -> Option<String> {
+    between(tag, &format!(" {name}=\""), "\"").next().map(unescape)
+}
+
+/// A form as it would be sent.
+#[derive(Clone)]
+pub struct Form {
+    pub action: String,
+    fields: Vec<(String, String)>,
+}
+
+impl Form {
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        self.fields.retain(|(other, _)| other != name);
+        self.fields.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn body(&self) -> String {
+        let encode = |text: &str| text.bytes().map(|byte| format!("%{byte:02X}")).collect::<String>();
+        self.fields.iter().map(|(name, value)| format!("{name}={}", encode(value))).collect::<Vec<_>>().join("&")
+    }
+}
+
+impl Reply {
+    pub fn headers(&self, name: &str) -> Vec<&str> {
+        self.head.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
+    }
+
+    /// What a person reads.
+    pub fn text(&self) -> String {
+        unescape(&between(&self.body, ">", "<").collect::<String>())
+    }
+
+    #[track_caller]
+    pub fn shows(&self, words: &[&str]) -> &Self {
+        let text = self.text();
+        assert!(words.iter().all(|words| text.contains(words)), "{words:?} are not all in ({}) {text}", self.status);
+        self
+    }
+
+    /// It shows [`super::HOSTILE`], and as nothing but text.
+    #[track_caller]
+    pub fn is_inert(&self) -> &Self {
+        assert!(!self.body.contains("<img src=x") && !self.text().contains('\u{202e}'), "{}", self.body);
+        self.shows(&["<img src=x onerror=alert(1)>"])
+    }
+
+    /// Where the first link that starts with `label` leads.
+    #[track_caller]
+    pub fn link(&self, label: &str) -> String {
+        let is_it = |link: &&str| between(&format!("{link}<"), ">", "<").collect::<String>().starts_with(label);
+        let link =
+            between(&self.body, "<a ", "</a>").find(is_it).unwrap_or_else(|| panic!("no link {label}: {}", self.body));
+        attribute(&format!(" {link}"), "href").unwrap()
+    }
+
+    /// What the first button with `label` sends.
+    #[track_caller]
+    pub fn form(&self, label: &str) -> Form {
+        let ending = format!(">{label}");
+        let with_button =
+            |form| Some((form, between(form, "<button", "</button>").find(|button| button.ends_with(&ending))?));
+        let found = between(&self.body, "<form", "</form>").find_map(with_button);
+        let (form, button) = found.unwrap_or_else(|| panic!("no button {label}: {}", self.text()));
+        let tags = between(form, "<input type=\"hidden\"", ">").chain([button]);
+        let fields = tags.filter_map(|tag| attribute(tag, "name").zip(attribute(tag, "value"))).collect();
+        Form { action: attribute(form, "action").unwrap(), fields }
+    }
+}
+
+/// A console on a terminal, and a browser that has followed its link.
+pub struct Console {
+    pub terminal: Terminal,
+    pub address: String,
+    /// The link, without its origin.
+    pub entrance: String,
+    /// The path of the pages, with its last slash.
+    pub folder: String,
+    pub cookie: String,
+}
+
+impl Console {
+    pub fn start(world: &World) -> Self {
+        Self::enter(Terminal::start(world.command(&["console", "--no-open"])))
+    }
+
+    pub fn enter(terminal: Terminal) -> Self {
+        let shown = terminal.see("Ctrl-C");
+        let link = shown.lines().next().unwrap().strip_prefix("http://").expect("the link comes first");
+        let (address, entrance) = link.split_at(link.find('/').unwrap());
+        let reply = send(address, "GET", entrance, &[("Sec-Fetch-Site", "none")], "");
+        let folder = reply.headers("location")[0].strip_suffix("approvals").unwrap().to_owned();
+        let cookie = reply.headers("set-cookie")[0].split(';').next().unwrap().to_owned();
+        Self { terminal, address: address.into(), entrance: entrance.into(), folder, cookie }
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    fn request(&self, method: &str, page: &str, body: &str) -> Reply {
+        let target = format!("{}{}", self.folder, page.split('#').next().unwrap());
+        let reply = send(&self.address, method, &target, &[("Cookie", &self.cookie), ("Origin", &self.origin())], body);
+        match reply.headers("location")[..] {
+            [job] if job.starts_with("job?") => {
+                eventually("the operation", || Some(self.get(job)).filter(|page| !page.body.contains("<progress")))
+            }
+            [next] => self.get(next),
+            _ => reply,
+        }
+    }
+
+    pub fn get(&self, page: &str) -> Reply {
+        self.request("GET", page, "")
+    }
+
+    /// Gives the page that it leads to, once any work has ended or has a question.
+    pub fn submit(&self, form: &Form) -> Reply {
+        self.request("POST", &form.action, &form.body())
+    }
+
+    #[track_caller]
+    pub fn press(&self, page: &Reply, label: &str) -> Reply {
+        self.submit(&page.form(label))
+    }
+
+    #[track_caller]
+    pub fn follow(&self, page: &Reply, label: &str) -> Reply {
+        self.get(&page.link(label))
+    }
+}
