@@ -32,11 +32,13 @@ pub struct Database {
     migrations: &'static [&'static str],
     durability: Durability,
     connection: Option<Connection>,
+    /// The format version that the file was last seen to have.
+    version: usize,
 }
 
 impl Database {
     pub fn new(path: PathBuf, migrations: &'static [&'static str], durability: Durability) -> Self {
-        Self { path, migrations, durability, connection: None }
+        Self { path, migrations, durability, connection: None, version: 0 }
     }
 
     /// Runs a query. A database that does not exist yet is empty, and is not made for this.
@@ -44,78 +46,85 @@ impl Database {
         if self.connection.is_none() && !self.path.try_exists().at("look for", &self.path)? {
             return Ok(T::default());
         }
+        self.connect()?;
+        match self.version {
+            0 => return Ok(T::default()),
+            older if older < self.migrations.len() => self.write(|_| Ok(()))?,
+            _ => {}
+        }
         query(self.connect()?).map_err(|cause| failure(&self.path, &cause))
     }
 
-    /// Runs `change` as one transaction.
+    /// Runs `change` as one transaction, together with the migrations that the file still needs.
     pub fn write<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let migrations = self.migrations;
         let transaction = self.connect()?.transaction_with_behavior(TransactionBehavior::Immediate);
         let committed = transaction.and_then(|transaction| {
+            // Another host may have migrated it since it was opened, even past what this one knows.
+            let found = format_version(&transaction)?;
+            if found > migrations.len() {
+                return Ok(Err(found));
+            }
+            for (done, script) in migrations.iter().enumerate().skip(found) {
+                transaction.execute_batch(script)?;
+                transaction.pragma_update(None, "user_version", done + 1)?;
+            }
             let value = change(&transaction)?;
-            transaction.commit().map(|()| value)
+            transaction.commit().map(|()| Ok(value))
         });
-        committed.map_err(|cause| failure(&self.path, &cause))
+        let value = committed.map_err(|cause| failure(&self.path, &cause))?.map_err(|found| self.too_new(found))?;
+        self.version = migrations.len();
+        Ok(value)
     }
 
+    /// A file of a newer format is refused before anything is written to it.
     fn connect(&mut self) -> Result<&mut Connection> {
-        let connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.open()?,
+        let failed = |cause| failure(&self.path, &cause);
+        let (connection, is_new) = match self.connection.take() {
+            Some(connection) => (connection, false),
+            None => {
+                create_private_folder(self.path.parent().unwrap_or(&self.path))?;
+                (Connection::open(&self.path).and_then(configure).map_err(failed)?, true)
+            }
         };
+        if self.version != self.migrations.len() {
+            self.version = match format_version(&connection).map_err(failed)? {
+                found if found > self.migrations.len() => return Err(self.too_new(found)),
+                found => found,
+            };
+        }
+        match self.durability {
+            _ if !is_new => Ok(()),
+            Durability::PowerCut => connection.execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA fullfsync = ON"),
+            Durability::Crash => use_write_ahead_log(&connection),
+        }
+        .map_err(failed)?;
         Ok(self.connection.insert(connection))
     }
 
-    fn open(&self) -> Result<Connection> {
-        create_private_folder(self.path.parent().unwrap_or(&self.path))?;
-        let opened = Connection::open(&self.path).and_then(|mut connection| {
-            connection.busy_timeout(LOCK_PATIENCE)?;
-            let found = self.upgrade(&mut connection)?;
-            Ok((connection, found))
-        });
-        match opened.map_err(|cause| failure(&self.path, &cause))? {
-            (_, found) if found > self.migrations.len() => {
-                Err(too_new(&self.path, found as u64, self.migrations.len() as u64))
-            }
-            (connection, _) => Ok(connection),
-        }
-    }
-
-    /// Gives the format version that the file had. A newer file is left untouched.
-    fn upgrade(&self, connection: &mut Connection) -> rusqlite::Result<usize> {
-        let version =
-            |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, usize>(0));
-        let found = version(connection)?;
-        if found > self.migrations.len() {
-            return Ok(found);
-        }
-        match self.durability {
-            Durability::PowerCut => {
-                connection.execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA fullfsync = ON")?
-            }
-            Durability::Crash => use_write_ahead_log(connection)?,
-        }
-        if found == self.migrations.len() {
-            return Ok(found);
-        }
-        // Another process may have got there first.
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let found = version(&transaction)?;
-        for (done, script) in self.migrations.iter().enumerate().skip(found) {
-            transaction.execute_batch(script)?;
-            transaction.pragma_update(None, "user_version", done + 1)?;
-        }
-        transaction.commit().map(|()| found)
+    fn too_new(&self, found: usize) -> Error {
+        too_new(&self.path, found as u64, self.migrations.len() as u64)
     }
 }
 
-fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+fn configure(connection: Connection) -> rusqlite::Result<Connection> {
+    connection.busy_timeout(LOCK_PATIENCE)?;
     // A short log with no checkpoint at exit spares each command two flushes of the disk.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    Ok(connection)
+}
+
+fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))
+}
+
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    // The switch writes only the header of an empty file, which is not worth three flushes.
+    let pragmas = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 128";
     let started = std::time::Instant::now();
     loop {
         // SQLite does not wait for the lock that the switch to a log needs.
-        match connection
-            .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 128")
+        match connection.execute_batch(pragmas)
         {
             Err(cause)
                 if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < LOCK_PATIENCE =>
@@ -207,4 +216,22 @@ pub fn rows<T>(
 /// Runs one statement and gives the number of rows that it changed.
 pub fn execute(connection: &Connection, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
     connection.prepare_cached(sql)?.execute(parameters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STEPS: &[&str] = &["CREATE TABLE notes (text TEXT)", "ALTER TABLE notes ADD COLUMN stars INTEGER DEFAULT 5"];
+
+    #[test]
+    fn an_older_file_is_migrated_whole_and_then_refuses_an_older_host() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = |steps| Database::new(folder.path().join("test.db"), steps, Durability::PowerCut);
+        let (mut older, add) = (open(&STEPS[..1]), |db: &Connection| execute(db, "INSERT INTO notes (text) VALUES ('kept')", []));
+        older.write(add).unwrap();
+        let notes = open(STEPS).read(|db| rows(db, "SELECT * FROM notes", [], |row| <(String, u8)>::try_from(row)));
+        assert_eq!(notes.unwrap(), [("kept".to_owned(), 5)]);
+        assert_eq!(older.write(add).unwrap_err().code(), "format_too_new");
+    }
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use skillhost_shared::{Error, IoContext, Result, SkillFile};
+use skillhost_shared::{IoContext, Result, SkillFile};
+
+use crate::parallel::{in_parallel, usable_cores};
 
 /// Flushes that wait side by side share the disk's commits.
 const FLUSHING_THREADS: usize = 8;
@@ -45,7 +46,7 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
     let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else { return Ok(()) };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
-    in_parallel(folders, std::thread::available_parallelism().map_or(1, usize::from).min(4), NewFolder::write)?;
+    in_parallel(folders, usable_cores(), NewFolder::write)?;
 
     if folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= MANY_FILES
         && let Some(flushed) = flush_file_system(&on_the_disk)
@@ -68,24 +69,4 @@ fn flush_file_system(on_it: &File) -> Option<nix::Result<()>> {
 #[cfg(not(target_os = "linux"))]
 fn flush_file_system(_: &File) -> Option<nix::Result<()>> {
     None
-}
-
-/// Does `work` for each item on up to `threads` threads, this one included.
-fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-    let next = AtomicUsize::new(0);
-    let take_turns = || {
-        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
-            work(item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let start = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
-        let helpers: Vec<_> = (1..threads.min(items.len())).filter_map(start).collect();
-        let own = take_turns();
-        helpers
-            .into_iter()
-            .map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a writer panicked"))))
-            .fold(own, Result::and)
-    })
 }

@@ -23,6 +23,7 @@ mod mcp;
 pub mod net;
 mod ops;
 pub mod package;
+mod parallel;
 mod registry;
 pub mod sandbox;
 mod secrets;

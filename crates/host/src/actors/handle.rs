@@ -1,6 +1,7 @@
 //! The way to a service, whichever life of its actor is current.
 
 use std::marker::PhantomData;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
@@ -41,11 +42,7 @@ impl<S: Service> Actor for ServiceActor<S> {
     }
 
     async fn handle(&self, _: ActorRef<Job<S>>, job: Job<S>, service: &mut S) -> Result<(), ActorProcessingErr> {
-        if S::BLOCKS {
-            tokio::task::block_in_place(|| job(service))
-        } else {
-            job(service)
-        }
+        job(service);
         Ok(())
     }
 }
@@ -53,12 +50,14 @@ impl<S: Service> Actor for ServiceActor<S> {
 /// Sends work to the actor that owns an `S`.
 pub struct Handle<S> {
     pub(super) current: watch::Receiver<Option<ActorRef<Job<S>>>>,
+    /// Asks the supervisor to start the actor, when it is first needed.
+    pub(super) first_start: Arc<LazyLock<(), Box<dyn FnOnce() + Send>>>,
     pub(super) runtime: tokio::runtime::Handle,
 }
 
 impl<S> Clone for Handle<S> {
     fn clone(&self) -> Self {
-        Self { current: self.current.clone(), runtime: self.runtime.clone() }
+        Self { current: self.current.clone(), first_start: self.first_start.clone(), runtime: self.runtime.clone() }
     }
 }
 
@@ -68,6 +67,7 @@ impl<S: Service> Handle<S> {
         let stopped = || Error::internal(format_args!("the {} actor stopped", S::NAME));
         let (reply, answer) = oneshot::channel();
         let mut job: Job<S> = Box::new(move |service| drop(reply.send(work(service))));
+        LazyLock::force(&self.first_start);
         let mut current = self.current.clone();
         loop {
             let actor = current.borrow_and_update().clone();
@@ -89,10 +89,16 @@ impl<S: Service> Handle<S> {
         self.runtime.block_on(self.ask(work))
     }
 
-    /// Leaves `work` in the mailbox without waiting. It is dropped if the actor is down.
+    /// Sends `work` without waiting for it.
     pub fn cast(&self, work: impl FnOnce(&mut S) + Send + 'static) {
         if let Some(actor) = &*self.current.borrow() {
-            let _ = actor.send_message(Box::new(work));
+            return drop(actor.send_message(Box::new(work)));
         }
+        let handle = self.clone();
+        let work = move |service: &mut S| {
+            work(service);
+            Ok(())
+        };
+        self.runtime.spawn(async move { handle.ask(work).await });
     }
 }

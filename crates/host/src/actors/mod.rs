@@ -44,7 +44,7 @@ pub enum ActorName {
 /// The state that one actor owns.
 pub trait Service: Send + 'static {
     const NAME: ActorName;
-    /// Whether its work may wait for the disk or a lock, and so must not hold up a runtime thread.
+    /// Whether its work may wait for the disk or a lock, and so needs a thread of its own.
     const BLOCKS: bool;
 
     /// Called every few seconds, to let go of what has expired.

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use skillhost_shared::{Error, Result};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::handle::ServiceActor;
 use super::{ActorName, Handle, Service};
 use crate::backoff::Backoff;
 
-type Starting = Pin<Box<dyn Future<Output = Result<ActorId, ractor::SpawnErr>> + Send>>;
+type Starting = Pin<Box<dyn Future<Output = Result<ActorId, ActorProcessingErr>> + Send>>;
 
 /// What is needed to start one actor, again and again.
 struct Child {
@@ -55,10 +55,13 @@ impl Actor for SupervisorActor {
         family: &mut Family,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Start(child) => {
-                let id = (child.start)(myself.get_cell()).await?;
-                family.children.insert(id, child);
-            }
+            Message::Start(mut child) => match (child.start)(myself.get_cell()).await {
+                Ok(id) => drop(family.children.insert(id, child)),
+                Err(cause) => {
+                    tracing::warn!("the {} actor could not be started: {cause}", child.name);
+                    myself.send_after(child.backoff.fail(Instant::now()), || Message::Start(child));
+                }
+            },
             Message::ReportTo(on_failure) => family.on_failure = Some(on_failure),
         }
         Ok(())
@@ -95,26 +98,33 @@ impl Supervisor {
         Ok(Self { actor, runtime: runtime.clone() })
     }
 
-    /// Starts an actor whose state `make` gives, afresh after each failure.
+    /// An actor that starts with its first message. `make` gives its state, afresh after each failure.
     pub fn supervise<S: Service>(&self, make: impl Fn() -> S + Send + 'static) -> Handle<S> {
         let (publish, current) = watch::channel(None);
         let publish = Arc::new(publish);
         let start = move |parent| -> Starting {
-            let (service, publish) = (make(), publish.clone());
+            let (service, publish, (started, id)) = (make(), publish.clone(), oneshot::channel());
+            let life = async move {
+                if let Ok((actor, running)) = Actor::spawn_linked(None, ServiceActor(PhantomData), service, parent).await {
+                    let _ = started.send(actor.get_id());
+                    publish.send_replace(Some(actor));
+                    let _ = running.await;
+                }
+            };
             Box::pin(async move {
-                let (actor, _) = Actor::spawn_linked(None, ServiceActor(PhantomData), service, parent).await?;
-                let id = actor.get_id();
-                publish.send_replace(Some(actor));
-                Ok(id)
+                if S::BLOCKS {
+                    let own = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+                    std::thread::Builder::new().name(S::NAME.to_string()).spawn(move || own.block_on(life))?;
+                } else {
+                    tokio::spawn(life);
+                }
+                Ok(id.await?)
             })
         };
+        let (supervisor, child) = (self.actor.clone(), Child { name: S::NAME, start: Box::new(start), backoff: Backoff::default() });
         // If the supervisor is gone, the handle sees that nothing will ever be published.
-        let _ = self.actor.send_message(Message::Start(Child {
-            name: S::NAME,
-            start: Box::new(start),
-            backoff: Backoff::default(),
-        }));
-        Handle { current, runtime: self.runtime.clone() }
+        let first_start = Arc::new(LazyLock::new(Box::new(move || drop(supervisor.send_message(Message::Start(child)))) as _));
+        Handle { current, first_start, runtime: self.runtime.clone() }
     }
 
     /// Has `on_failure` called, without blocking, whenever an actor fails.

@@ -1,10 +1,14 @@
 //! Looking into a package.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use skillhost_shared::protocol::unpack::Unpack;
+use skillhost_shared::worker::Worker;
 use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
 
 use super::read::{Contents, FILES_A_PAGE, TextPage};
@@ -14,11 +18,14 @@ use crate::card::count;
 use crate::codes::Code;
 use crate::ids::ArtifactId;
 use crate::package::{Job, ReviewedSkill, SkillReport, Survey};
+use crate::parallel::{in_parallel, usable_cores};
 use crate::source::Origin;
 use crate::tasks::Artifact;
 
 /// What a model gets of a package with several skills at once.
 const SKILLS_A_PAGE: usize = 10;
+/// Less than this is reviewed before another worker would have started and surveyed the package.
+const BYTES_FOR_A_WORKER: u64 = 1 << 20;
 
 /// Some of a package's skills, extracted and hashed.
 pub struct Review {
@@ -28,7 +35,7 @@ pub struct Review {
     pub skills: Vec<ReviewedSkill>,
 }
 
-/// Has one worker survey the package, and extract the skills that `choose` then picks.
+/// Has a worker survey the package, and extracts the skills that `choose` then picks.
 pub fn review(
     call: &Call,
     artifact: &Artifact,
@@ -36,11 +43,12 @@ pub fn review(
 ) -> Result<Review> {
     let (settings, package) = (&call.core.settings, &artifact.package);
     let scratch = settings.places.scratch()?;
+    let open = |worker| Job::open(worker, &package.container, &settings.limits.package, &scratch);
     call.unpacking(|worker| {
         let review = || {
-            let job = Job::open(worker, &package.container, &settings.limits.package, &scratch)?;
+            let job = open(worker)?;
             let survey = package.narrow(job.survey())?;
-            let skills = job.extract(&choose(&survey)?)?;
+            let skills = extract(call, job, &open, &choose(&survey)?)?;
             Ok(Review { origin: package.origin_with(&survey), survey, skills })
         };
         let intent =
@@ -53,6 +61,31 @@ pub fn review(
             |review| json!({ "skills": review.skills.len() }),
         )
     })
+}
+
+/// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
+fn extract(call: &Call, job: Job, open: &(dyn Fn(Worker<Unpack>) -> Result<Job> + Sync), roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+    let sizes = roots.iter().map(|root| job.survey().at(root).map(|skill| skill.size)).collect::<Result<Vec<_>>>()?;
+    let workers = (sizes.iter().sum::<u64>() / BYTES_FOR_A_WORKER).clamp(1, roots.len().max(1) as u64) as usize;
+    if workers == 1 {
+        return job.extract(roots);
+    }
+    let mut shares = vec![(0, Vec::new()); workers.min(usable_cores())];
+    let mut largest_first: Vec<_> = (0..roots.len()).collect();
+    largest_first.sort_by_key(|index| Reverse(sizes[*index]));
+    for index in largest_first {
+        let (load, share) = shares.iter_mut().min_by_key(|(load, _)| *load).expect("there is a share");
+        *load += sizes[index];
+        share.push(index);
+    }
+    let (surveyed, done) = (Mutex::new(Some(job)), Mutex::new(BTreeMap::new()));
+    in_parallel(&shares, shares.len(), |(_, share)| {
+        let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
+        let first = surveyed.lock().map_err(Error::internal)?.take();
+        let skills = first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))?;
+        done.lock().map(|mut done| done.extend(share.iter().zip(skills))).map_err(Error::internal)
+    })?;
+    Ok(done.into_inner().map_err(Error::internal)?.into_values().collect())
 }
 
 /// The root of each skill that was named, once.

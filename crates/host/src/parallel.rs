@@ -1,0 +1,30 @@
+//! Spreading blocking work over a few threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use skillhost_shared::{Error, Result};
+
+/// Past this many, the disk and the start of each worker eat what another core would give.
+const MOST_CORES: usize = 4;
+
+pub fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_CORES)
+}
+
+/// Does `work` for each item on up to `threads` threads, this one included. No item is begun after a failure.
+pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
+            work(item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let start = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
+        let helpers: Vec<_> = (1..threads.min(items.len())).filter_map(start).collect();
+        let own = take_turns();
+        let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a thread panicked"))));
+        joined.fold(own, Result::and)
+    })
+}
