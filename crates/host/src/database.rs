@@ -1,6 +1,7 @@
 //! Opening a SQLite file that has a format version, and storing checked types in it.
 
 use std::fmt::Display;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -84,6 +85,8 @@ impl Database {
             Some(connection) => (connection, false),
             None => {
                 create_private_folder(self.path.parent().unwrap_or(&self.path))?;
+                // SQLite would let others read it, and gives its logs the same mode. Any failure shows below.
+                let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&self.path);
                 (Connection::open(&self.path).and_then(configure).map_err(failed)?, true)
             }
         };
@@ -124,8 +127,7 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     let started = std::time::Instant::now();
     loop {
         // SQLite does not wait for the lock that the switch to a log needs.
-        match connection.execute_batch(pragmas)
-        {
+        match connection.execute_batch(pragmas) {
             Err(cause)
                 if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < LOCK_PATIENCE =>
             {
@@ -228,7 +230,8 @@ mod tests {
     fn an_older_file_is_migrated_whole_and_then_refuses_an_older_host() {
         let folder = tempfile::tempdir().unwrap();
         let open = |steps| Database::new(folder.path().join("test.db"), steps, Durability::PowerCut);
-        let (mut older, add) = (open(&STEPS[..1]), |db: &Connection| execute(db, "INSERT INTO notes (text) VALUES ('kept')", []));
+        let (mut older, add) =
+            (open(&STEPS[..1]), |db: &Connection| execute(db, "INSERT INTO notes (text) VALUES ('kept')", []));
         older.write(add).unwrap();
         let notes = open(STEPS).read(|db| rows(db, "SELECT * FROM notes", [], |row| <(String, u8)>::try_from(row)));
         assert_eq!(notes.unwrap(), [("kept".to_owned(), 5)]);

@@ -24,7 +24,9 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Re
         let start = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).ok();
         let helpers: Vec<_> = (1..threads.min(items.len())).filter_map(start).collect();
         let own = take_turns();
-        let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a thread panicked"))));
+        let joined = helpers
+            .into_iter()
+            .map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a thread panicked"))));
         joined.fold(own, Result::and)
     })
 }

@@ -56,7 +56,8 @@ fn every_container_installs_the_same_bytes_and_modes() {
 #[test]
 fn skills_that_several_workers_share_out_keep_their_own_bytes_and_order() {
     let world = World::new();
-    let skills = [("a", 900_000), ("b", 1_500_000), ("c", 10), ("d", 800_000)].map(|(name, size)| (name, Tree::skill(name).file("data", noise(size))));
+    let skills = [("a", 900_000), ("b", 1_500_000), ("c", 10), ("d", 800_000)]
+        .map(|(name, size)| (name, Tree::skill(name).file("data", noise(size))));
     let package = world.zip("all", &skills.iter().fold(Tree::new(), |all, (name, skill)| all.with(name, skill)));
     let digests = skills.map(|(_, skill)| skill.digest().to_string());
     assert_eq!(each(&world.json(&["inspect", &package])["skills"], "digest"), digests);

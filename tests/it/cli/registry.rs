@@ -1,5 +1,6 @@
 //! Scopes, external skills and `verify`.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
@@ -56,6 +57,16 @@ fn an_external_skill_that_changes_is_disabled_again() {
 
     let without_workers = world.with_workers(&[]);
     assert_eq!(without_workers.listed("name"), ["theirs"], "an unchanged one needs no worker");
+}
+
+#[test]
+fn the_state_is_private_even_in_a_folder_that_others_can_enter() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    world.json(&["run", "greeter", "scripts/greet.py", "--yes"]);
+    for name in world.names("state").iter().filter(|name| *name != "config.toml") {
+        assert_eq!(world.path("state").join(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn an_interrupt_stops_the_script() {
 #[test]
 fn a_secret_reaches_the_script_and_nothing_else() {
     let world = World::new().with_variable("API_TOKEN", "hunter2-hunter2").with_variable("OTHER", "other-value");
-    world.configure("[exec]\nsecrets = ['API_TOKEN']");
+    world.configure("[exec]\nsecrets = ['API_TOKEN']\n[agent]\nkey_env = 'OTHER'");
     world.install(
         &Tree::skill("env").file(
             "env.py",
@@ -119,5 +119,10 @@ fn a_secret_reaches_the_script_and_nothing_else() {
     let ran = world.run(&["run", "env", "env.py", "--secret", "API_TOKEN", "--yes"]).expect(0);
     assert!(ran.stdout.starts_with("15 ") && ran.stderr.contains("API_TOKEN"));
     assert!(!format!("{ran:?}{}", world.json(&["audit"])).contains("hunter2"));
-    assert_eq!(world.error(&["run", "env", "env.py", "--secret", "UNSET", "--yes"])["code"], json!("grant_refused"));
+    for unset_or_the_agents_key in ["UNSET", "OTHER"] {
+        assert_eq!(
+            world.error(&["run", "env", "env.py", "--secret", unset_or_the_agents_key, "--yes"])["code"],
+            json!("grant_refused")
+        );
+    }
 }

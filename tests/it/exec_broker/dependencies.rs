@@ -11,26 +11,6 @@ use crate::support::net::{Response, TestNet};
 use crate::support::packages::Tree;
 use crate::support::skip;
 
-fn serve_listing(net: &TestNet, name: &str, url: &str) {
-    let listing = format!("<!DOCTYPE html><a href=\"{url}\">{}</a>", url.rsplit('/').next().unwrap());
-    net.serve(&format!("https://index.test/simple/{name}/"), Response::ok(listing).header("Content-Type", "text/html"));
-}
-
-fn serve_wheel(net: &TestNet, host: &str, name: &str, more_metadata: &str) {
-    let (url, info) = (format!("https://{host}/{name}-1.2-py3-none-any.whl"), format!("{name}-1.2.dist-info"));
-    let wheel = Tree::new()
-        .file(&format!("{name}.py"), format!("NAME = {name:?}"))
-        .file(
-            &format!("{info}/METADATA"),
-            format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n{more_metadata}"),
-        )
-        .file(&format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        .file(&format!("{info}/RECORD"), "");
-    // uv asks with HEAD first, which this server answers with a body.
-    net.serve(&url, Response::ok(wheel.zip()).header("Connection", "close"));
-    serve_listing(net, name, &url);
-}
-
 /// tides needs moon. elsewhere has its file on another host, and unbuilt has no wheel.
 fn index(rig: &mut Rig) -> Option<TestNet> {
     if rig.python("import pip", &[]).exit_code != Some(0) {
@@ -38,10 +18,10 @@ fn index(rig: &mut Rig) -> Option<TestNet> {
         return None;
     }
     let net = TestNet::start();
-    serve_wheel(&net, "index.test", "tides", "Requires-Dist: moon\n");
-    serve_wheel(&net, "index.test", "moon", "");
-    serve_wheel(&net, "files.test", "elsewhere", "");
-    serve_listing(&net, "unbuilt", "https://index.test/unbuilt-1.2.tar.gz");
+    net.serve_wheel("index.test", "tides", "Requires-Dist: moon\n");
+    net.serve_wheel("index.test", "moon", "");
+    net.serve_wheel("files.test", "elsewhere", "");
+    net.serve_listing("unbuilt", "https://index.test/unbuilt-1.2.tar.gz");
     let manifest = json!({ "name": "waves", "version": "3.0.1", "scripts": { "postinstall": "echo > built" } });
     let tarball =
         Tree::new().file("package/package.json", manifest.to_string()).file("package/index.js", "exports.height = 2;");

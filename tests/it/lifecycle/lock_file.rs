@@ -74,6 +74,24 @@ fn fifty_skills_from_five_repositories_take_five_downloads_and_one_approval() {
 }
 
 #[test]
+fn a_folder_that_its_archive_alters_still_syncs() {
+    let world = World::new();
+    let commit = GitHub::on(&world.net).push(REPO, "main", &release("one\n"));
+    for skill in ["pdf", "other"] {
+        world.json(&["install", &format!("{REPO}/skills/{skill}"), "--project", "--yes"]);
+    }
+    for name in [&commit, "HEAD"] {
+        let with_eol_crlf = release("one\r\n").github_zip("tools-main", &commit);
+        world.net.serve(&format!("https://codeload.github.com/{REPO}/zip/{name}"), Response::ok(with_eol_crlf));
+    }
+    assert_eq!(each(&world.json(&["outdated"])["skills"], "status"), ["current", "current"]);
+    forget_state(&world);
+    world.json(&["sync", "--yes"]);
+    assert_eq!(notes(&world), "one\n");
+    assert!(world.net.urls().contains(&format!("https://codeload.github.com/{REPO}/zip/{commit}")));
+}
+
+#[test]
 fn merge_markers_are_named_and_nothing_is_touched() {
     let (world, _github) = with_pdf(&["--project"]);
     let conflicted = world.read(LOCK).replace("[skills", "<<<<<<< HEAD\n[skills") + "=======\n>>>>>>> theirs\n";

@@ -105,7 +105,9 @@ impl Supervisor {
         let start = move |parent| -> Starting {
             let (service, publish, (started, id)) = (make(), publish.clone(), oneshot::channel());
             let life = async move {
-                if let Ok((actor, running)) = Actor::spawn_linked(None, ServiceActor(PhantomData), service, parent).await {
+                if let Ok((actor, running)) =
+                    Actor::spawn_linked(None, ServiceActor(PhantomData), service, parent).await
+                {
                     let _ = started.send(actor.get_id());
                     publish.send_replace(Some(actor));
                     let _ = running.await;
@@ -121,9 +123,11 @@ impl Supervisor {
                 Ok(id.await?)
             })
         };
-        let (supervisor, child) = (self.actor.clone(), Child { name: S::NAME, start: Box::new(start), backoff: Backoff::default() });
+        let (supervisor, child) =
+            (self.actor.clone(), Child { name: S::NAME, start: Box::new(start), backoff: Backoff::default() });
         // If the supervisor is gone, the handle sees that nothing will ever be published.
-        let first_start = Arc::new(LazyLock::new(Box::new(move || drop(supervisor.send_message(Message::Start(child)))) as _));
+        let first_start =
+            Arc::new(LazyLock::new(Box::new(move || drop(supervisor.send_message(Message::Start(child)))) as _));
         Handle { current, first_start, runtime: self.runtime.clone() }
     }
 

@@ -64,7 +64,12 @@ pub fn review(
 }
 
 /// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
-fn extract(call: &Call, job: Job, open: &(dyn Fn(Worker<Unpack>) -> Result<Job> + Sync), roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+fn extract(
+    call: &Call,
+    job: Job,
+    open: &(dyn Fn(Worker<Unpack>) -> Result<Job> + Sync),
+    roots: &[SkillRoot],
+) -> Result<Vec<ReviewedSkill>> {
     let sizes = roots.iter().map(|root| job.survey().at(root).map(|skill| skill.size)).collect::<Result<Vec<_>>>()?;
     let workers = (sizes.iter().sum::<u64>() / BYTES_FOR_A_WORKER).clamp(1, roots.len().max(1) as u64) as usize;
     if workers == 1 {
@@ -82,8 +87,9 @@ fn extract(call: &Call, job: Job, open: &(dyn Fn(Worker<Unpack>) -> Result<Job> 
     in_parallel(&shares, shares.len(), |(_, share)| {
         let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
         let first = surveyed.lock().map_err(Error::internal)?.take();
-        let skills = first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))?;
-        done.lock().map(|mut done| done.extend(share.iter().zip(skills))).map_err(Error::internal)
+        let skills =
+            first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))?;
+        done.lock().map(|mut done| done.extend(share.iter().copied().zip(skills))).map_err(Error::internal)
     })?;
     Ok(done.into_inner().map_err(Error::internal)?.into_values().collect())
 }

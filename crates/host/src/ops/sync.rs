@@ -154,7 +154,7 @@ impl<'a> Project<'a> {
                 .at(revision)
                 .map_err(|cause| refused(name, format_args!("has a wrong commit or version: {cause}")))?;
         }
-        Ok(wanted)
+        Ok(Wanted { known: entry.commit.clone().map(|commit| (commit, entry.digest)), ..wanted })
     }
 
     /// A local source must really lie inside the project, whatever links lead to it.
@@ -167,7 +167,12 @@ impl<'a> Project<'a> {
         } else {
             Source::remote(text).map_err(|cause| refused(name, format_args!("has a wrong source: {cause}")))?
         };
-        Ok(Wanted { key: SkillKey { name: name.clone(), project: Some(self.root.to_owned()) }, source, root })
+        Ok(Wanted {
+            key: SkillKey { name: name.clone(), project: Some(self.root.to_owned()) },
+            source,
+            root,
+            known: None,
+        })
     }
 
     fn restore(

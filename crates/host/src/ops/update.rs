@@ -63,6 +63,7 @@ fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<C
                 key: skill.key.clone(),
                 source: provenance.origin.latest()?,
                 root: Some(provenance.root.clone()),
+                known: provenance.origin.commit.clone().map(|commit| (commit, skill.version.digest)),
             })
         })
     };

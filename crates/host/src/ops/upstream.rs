@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use skillhost_shared::{Error, Result, SkillRoot};
+use skillhost_shared::{Digest, Error, Result, SkillRoot};
 
 use super::install::Candidate;
 use super::{download, inspect};
@@ -17,9 +17,18 @@ pub struct Wanted {
     pub source: Source,
     /// Its folder, without an archive's wrapper, if that is known.
     pub root: Option<SkillRoot>,
+    /// A commit, and the digest that the skill had there.
+    pub known: Option<(String, Digest)>,
 }
 
 impl Wanted {
+    /// Whether `found` is from the known commit, yet is not what that commit gave before.
+    fn contradicts(&self, found: &Candidate) -> bool {
+        self.known.as_ref().is_some_and(|(commit, digest)| {
+            found.provenance.origin.commit.as_ref() == Some(commit) && found.digest != *digest
+        })
+    }
+
     /// The skill in its old folder or, if it has moved, the one with its name.
     fn find(&self, survey: &Survey) -> Result<SkillRoot> {
         let in_place = survey.skills.iter().find(|skill| Some(survey.unwrapped(&skill.root)) == self.root);
@@ -50,17 +59,26 @@ pub fn fetch_each(call: &Call, wanted: &[Wanted]) -> Result<Vec<Result<Candidate
     let mut results = Vec::new();
     for (whole, members) in groups {
         let group: Vec<_> = members.iter().map(|index| &wanted[*index]).collect();
-        let found = fetch_group(call, &whole, &group)
+        let is_shared = group.iter().any(|one| one.source != group[0].source);
+        let found = fetch_group(call, is_shared.then_some(&whole), &group)
             .unwrap_or_else(|error| group.iter().map(|_| Err(error.clone())).collect());
+        let confirmed = group.iter().zip(found).map(|(one, found)| {
+            // Git attributes can make a folder's files differ from the same folder in the commit's archive.
+            let other_way = || fetch_group(call, (!is_shared).then_some(&whole), &[one]).ok()?.pop()?.ok();
+            found.map(|found| match whole != one.source && one.contradicts(&found) {
+                true => other_way().filter(|second| !one.contradicts(second)).unwrap_or(found),
+                false => found,
+            })
+        });
+        results.extend(members.into_iter().zip(confirmed));
         call.check_cancelled()?;
-        results.extend(members.into_iter().zip(found));
     }
     results.sort_by_key(|(index, _)| *index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }
 
-fn fetch_group(call: &Call, whole: &Source, group: &[&Wanted]) -> Result<Vec<Result<Candidate>>> {
-    let is_shared = group.iter().any(|one| one.source != group[0].source);
+/// Takes the group out of the `whole` repository or else from the one source that it has.
+fn fetch_group(call: &Call, whole: Option<&Source>, group: &[&Wanted]) -> Result<Vec<Result<Candidate>>> {
     let names: Vec<_> = group
         .iter()
         .map(|one| {
@@ -71,7 +89,7 @@ fn fetch_group(call: &Call, whole: &Source, group: &[&Wanted]) -> Result<Vec<Res
                 .to_owned()
         })
         .collect();
-    let artifact = download::obtain(call, if is_shared { whole } else { &group[0].source }, &names)?;
+    let artifact = download::obtain(call, whole.unwrap_or(&group[0].source), &names)?;
     let review = inspect::review(call, &artifact, |survey| {
         Ok(group.iter().flat_map(|one| one.find(survey)).collect::<HashSet<_>>().into_iter().collect())
     })?;
@@ -83,7 +101,7 @@ fn fetch_group(call: &Call, whole: &Source, group: &[&Wanted]) -> Result<Vec<Res
             Some(one.key.name.clone()),
             one.key.project.clone(),
         )?;
-        if is_shared {
+        if whole.is_some() {
             candidate.provenance.origin = artifact.package.for_source(&one.source).origin_with(&review.survey);
         }
         Ok(candidate)

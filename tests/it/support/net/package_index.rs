@@ -24,7 +24,8 @@ impl TestNet {
             )
             .file(&format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
             .file(&format!("{info}/RECORD"), "");
-        self.serve(&url, Response::ok(wheel.zip()));
+        // uv asks with HEAD first, which this server answers with a body.
+        self.serve(&url, Response::ok(wheel.zip()).header("Connection", "close"));
         self.serve_listing(name, &url);
     }
 }

@@ -62,7 +62,13 @@ impl<'a> Plan<'a> {
         let secrets = request
             .secrets
             .iter()
-            .map(|name| engine.settings().grant_secret(name, call.asker()))
+            .map(|name| {
+                call.core
+                    .settings
+                    .agent
+                    .keep_key_from_script(name)
+                    .and_then(|()| engine.settings().grant_secret(name, call.asker()))
+            })
             .collect::<Result<_>>()?;
         let (id, version) = (skill.id.clone(), skill.version.id.clone());
         let (manifest, standing, dependencies) = call.core.registry.call(move |registry| {
