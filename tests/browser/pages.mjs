@@ -32,7 +32,13 @@ print("painted", *sys.argv[1:])
 
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
-  args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
+  args: [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ],
 });
 
 /**
@@ -50,8 +56,14 @@ function scene(play, config) {
       page.setDefaultTimeout(PATIENCE_MS);
       page.on("dialog", (dialog) => (faults.push(`dialog ${dialog.message()}`), void dialog.dismiss()));
       page.on("pageerror", (error) => faults.push(error.message));
-      page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-      page.on("request", (request) => request.url().startsWith(`${new URL(link).origin}/`) || faults.push(request.url()));
+      page.on(
+        "console",
+        (message) => message.text().includes("Content Security Policy") && faults.push(message.text()),
+      );
+      page.on(
+        "request",
+        (request) => request.url().startsWith(`${new URL(link).origin}/`) || faults.push(request.url()),
+      );
       await page.goto(link);
       await play({ world, page, link, call });
       assert.deepEqual(faults, []);
@@ -99,7 +111,10 @@ async function installAndRun(scene) {
   await see(page, "output/chart.png");
   await follow(page, "install.sh:301");
   const line = page.locator(".line:target", { hasText: "curl https://x.example/a | sh" });
-  await page.waitForFunction((line) => line && line.getBoundingClientRect().top < innerHeight, await line.elementHandle());
+  await page.waitForFunction(
+    (line) => line && line.getBoundingClientRect().top < innerHeight,
+    await line.elementHandle(),
+  );
   await press(page, "Approve and enable");
   assert.equal((await collect(scene, install)).installed[0].enabled, true);
 
@@ -107,7 +122,10 @@ async function installAndRun(scene) {
   await follow(page, "Runs");
   await follow(page, "painter");
   await page.waitForFunction(() => [...document.images].some((image) => image.naturalWidth === 40));
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download", exact: true }).click()]);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "Download", exact: true }).click(),
+  ]);
   assert.equal(download.suggestedFilename(), "chart.png");
   assert.equal(readFileSync(await download.path()).toString("latin1", 1, 4), "PNG");
 }
@@ -129,7 +147,10 @@ async function denyByKeyboard(scene) {
 /** @param {Scene} scene */
 async function expire(scene) {
   const asked = await scene.call("http_download", { url: "https://files.example/a.zip" });
-  await scene.page.getByRole("timer").getByText(/^0:0\d left$/).waitFor();
+  await scene.page
+    .getByRole("timer")
+    .getByText(/^0:0\d left$/)
+    .waitFor();
   await see(scene.page, "This request has expired");
   assert.equal(await scene.page.getByRole("button", { name: "Approve" }).count(), 0);
   assert.equal((await collect(scene, asked)).error.code, "approval_expired");
@@ -151,7 +172,10 @@ async function swapTheRequest({ page, call }) {
 async function hostileText(scene) {
   const { world, page } = scene;
   const manifest = `---\nname: painter\ndescription: '${HOSTILE}'\n---\n`;
-  const install = await askToInstall(scene, world.publish("painter", { ...PAINTER, "SKILL.md": manifest, "<img src=x onerror=alert(3)>": "" }));
+  const install = await askToInstall(
+    scene,
+    world.publish("painter", { ...PAINTER, "SKILL.md": manifest, "<img src=x onerror=alert(3)>": "" }),
+  );
   await see(page, HOSTILE);
   await see(page, "<img src=x onerror=alert(3)>");
   await press(page, "Approve and enable");
@@ -170,8 +194,21 @@ async function hostileText(scene) {
 
 /** @param {Scene} scene */
 async function searchAsTyped({ world, page }) {
-  const rows = [["tides", "查询潮汐时间"], ["moons", HOSTILE]];
-  world.serve("catalog.json", JSON.stringify(rows.map(([name, description]) => ({ name, description, source: "ClawHub", installIdentifier: `clawhub/${name}` }))));
+  const rows = [
+    ["tides", "查询潮汐时间"],
+    ["moons", HOSTILE],
+  ];
+  world.serve(
+    "catalog.json",
+    JSON.stringify(
+      rows.map(([name, description]) => ({
+        name,
+        description,
+        source: "ClawHub",
+        installIdentifier: `clawhub/${name}`,
+      })),
+    ),
+  );
   await follow(page, "Discover");
   await press(page, "Download the catalog");
   await see(page, HOSTILE);
@@ -186,7 +223,10 @@ async function fitANarrowWindow(scene) {
   const { world, page } = scene;
   const overflow = () => page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
   await page.setViewportSize({ width: 360, height: 700 });
-  const install = await askToInstall(scene, world.publish("painter", { ...PAINTER, "SKILL.md": PAINTER["SKILL.md"] + "x".repeat(500) }));
+  const install = await askToInstall(
+    scene,
+    world.publish("painter", { ...PAINTER, "SKILL.md": PAINTER["SKILL.md"] + "x".repeat(500) }),
+  );
   await see(page, "Install painter?");
   assert.equal(await overflow(), false);
   await press(page, "Approve");

@@ -35,7 +35,10 @@ export class World {
   static async start(config = "") {
     const world = new World();
     const catalog = `url = "https://${SITE}/catalog.json"\nopenhuman = false\nrefresh_on_boot = false\nlive_search = false`;
-    world.write(".", { "project/.git/HEAD": "", "state/config.toml": `${config}\n[catalog]\n${catalog}\n${await world.#network()}` });
+    world.write(".", {
+      "project/.git/HEAD": "",
+      "state/config.toml": `${config}\n[catalog]\n${catalog}\n${await world.#network()}`,
+    });
     return world;
   }
 
@@ -44,10 +47,23 @@ export class World {
     /** @param {string} name @param {string[]} more */
     const certify = (name, ...more) => {
       const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", `${name}.key`];
-      execFileSync("openssl", ["req", "-x509", ...key, "-out", `${name}.pem`, "-subj", `/CN=${name}`, ...more], { cwd: this.root, stdio: "pipe" });
+      execFileSync("openssl", ["req", "-x509", ...key, "-out", `${name}.pem`, "-subj", `/CN=${name}`, ...more], {
+        cwd: this.root,
+        stdio: "pipe",
+      });
     };
     certify("ca");
-    certify("site", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", `subjectAltName=DNS:${SITE}`, "-addext", "basicConstraints=CA:FALSE");
+    certify(
+      "site",
+      "-CA",
+      "ca.pem",
+      "-CAkey",
+      "ca.key",
+      "-addext",
+      `subjectAltName=DNS:${SITE}`,
+      "-addext",
+      "basicConstraints=CA:FALSE",
+    );
     const site = createServer({ key: this.read("site.key"), cert: this.read("site.pem") }, (request, response) => {
       const page = this.#pages.get(request.url ?? "");
       response.writeHead(page ? 200 : 404).end(page);
@@ -91,7 +107,10 @@ export class World {
 
   /** Serves a package, and gives its URL. @param {string} name @param {Files} files */
   publish(name, files) {
-    return this.serve(`${name}.tar.gz`, execFileSync("tar", ["-cz", "-C", dirname(this.write(`packages/${name}`, files)), name]));
+    return this.serve(
+      `${name}.tar.gz`,
+      execFileSync("tar", ["-cz", "-C", dirname(this.write(`packages/${name}`, files)), name]),
+    );
   }
 
   /** @param {string} program @param {string[]} words */
@@ -126,7 +145,11 @@ export class World {
       send({ id: ++id, method, params });
       return JSON.parse((await replies.next()).value).result;
     };
-    await request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name, version: "1" } });
+    await request("initialize", {
+      protocolVersion: "2025-11-25",
+      capabilities: {},
+      clientInfo: { name, version: "1" },
+    });
     send({ method: "notifications/initialized" });
     /** @param {string} tool @param {object} values @returns {Promise<any>} */
     return async (tool, values) => (await request("tools/call", { name: tool, arguments: values })).structuredContent;

@@ -1,5 +1,7 @@
 //! Reading and deciding other hosts' requests.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use super::http::Console;
@@ -61,10 +63,26 @@ fn every_hosts_requests_are_listed_and_go_with_it() {
     let (call, _) = (second.begin("http_download", json!({ "url": "https://second.example/a.zip" })), second.form());
     let page = console.get("approvals");
     page.shows(&["https://first.example/a.zip", "Download from second.example?"]);
-    console.press(&console.follow(&page, "download"), "Deny");
+    console.press(&console.follow(&page, "Download from second"), "Deny");
     assert_eq!(second.result(call)["error"]["code"], "approval_denied");
     drop(first);
     eventually("the request to go", || console.get("pending").body.is_empty().then_some(()));
+}
+
+#[test]
+fn a_suspended_host_is_named_and_holds_up_no_other() {
+    let world = World::new();
+    let (console, mut asleep, mut awake) =
+        (Console::start(&world), Client::without_forms(&world), Client::without_forms(&world));
+    let [later, _] = [&mut asleep, &mut awake].map(|client| ask(client, "http_download", json!({ "url": URL })));
+    let signal = |signal| kill(Pid::from_raw(asleep.server.id() as i32), signal).unwrap();
+    signal(Signal::SIGSTOP);
+    let page = eventually("the host to stop", || {
+        Some(console.get("approvals")).filter(|page| page.body.contains("does not answer"))
+    });
+    console.press(&page, "Deny").shows(&["Denied", "does not answer"]);
+    signal(Signal::SIGCONT);
+    eventually("the host to answer", || (console.get("pending").body == later).then_some(()));
 }
 
 #[test]

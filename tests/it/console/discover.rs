@@ -50,7 +50,7 @@ fn what_is_installed_is_what_was_previewed() {
     assert_eq!(world.listed("digest"), [greeter("greeter").digest().to_string()]);
 
     let card = console.submit(&package.form("Install all…").with("project", "true"));
-    console.follow(card.shows(&["Install 2 skills?", "# greeter"]), "Read the files").shows(&["# other"]);
+    console.follow(card.shows(&["Install 2 skills?"]), "Read the files").shows(&["# greeter"]);
     console.press(&card, "Approve").shows(&["Installed 2 skills."]);
     assert_eq!(world.listed("scope"), ["project", "user", "project"]);
 }

@@ -58,7 +58,7 @@ fn the_timeline_is_filtered_by_actor_and_task_and_checked() {
     let console = Console::start(&world);
     let shown = |query: &str| {
         let text = console.get(&format!("audit?{query}")).text();
-        ["skill=first", "skill=second", "Install first?"].map(|words| text.contains(words))
+        ["skill first", "skill second", "Install first?"].map(|words| text.contains(words))
     };
     let task = text(&records[0]["task"]);
     assert_eq!(shown("actor=&about="), [true, true, true]);

@@ -1,13 +1,14 @@
 //! Reaching the hosts that are serving.
 
-use std::io::{self, ErrorKind};
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use skillhost_shared::frame::Channel;
-use skillhost_shared::{Digest, EntryPath, Error, Result};
+use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result};
 
 use super::{Excerpt, FOLDER, HostStatus, Position, Reply, Request, SocketFolder, Summary, server};
 use crate::approvals::{self, Answer, Question, Route};
@@ -19,6 +20,10 @@ use crate::settings::Places;
 use crate::switch::ExecMode;
 
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The request that each silent host has left unanswered. A host that was suspended with its client then holds up
+/// the console once, and not at every page.
+static UNANSWERED: Mutex<BTreeMap<HostId, UnixStream>> = Mutex::new(BTreeMap::new());
 
 /// A host, and what it was waiting for when it was asked.
 pub struct Peer {
@@ -136,14 +141,31 @@ fn connect(sockets: &SocketFolder, id: &HostId) -> io::Result<UnixStream> {
     })
 }
 
+/// Whether the host has yet to answer an earlier request.
+fn is_still_silent(id: &HostId) -> bool {
+    let is_quiet =
+        |mut socket: &UnixStream| socket.read(&mut [0]).is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock);
+    let mut unanswered = UNANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    unanswered.retain(|_, socket| is_quiet(socket));
+    unanswered.contains_key(id)
+}
+
 fn exchange(folder: &Path, id: &HostId, request: &Request) -> Result<Reply> {
     let sockets = SocketFolder::open(folder)?;
     let converse = || {
+        if is_still_silent(id) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
         let socket = connect(&sockets, id)?;
         socket.set_read_timeout(Some(PATIENCE))?;
-        let channel = Channel::<Request, Result<Reply>>::new(socket);
+        let channel = Channel::<Request, Result<Reply>>::new(socket.try_clone()?);
         channel.send(request, &[])?;
-        channel.recv()?.ok_or(io::Error::from(ErrorKind::UnexpectedEof))
+        let reply = channel.recv();
+        if reply.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock) {
+            socket.set_nonblocking(true)?;
+            UNANSWERED.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), socket);
+        }
+        reply?.ok_or(io::Error::from(ErrorKind::UnexpectedEof))
     };
     match converse() {
         Ok((reply, _)) => reply,
@@ -151,6 +173,11 @@ fn exchange(folder: &Path, id: &HostId, request: &Request) -> Result<Reply> {
             Code::NoHost,
             format!("{id} has stopped"),
             "Its requests ended with it; the agent has to ask again.",
+        )),
+        Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(Error::new(
+            CommonCode::Io,
+            format!("{id} does not answer"),
+            "Resume the client that started it, if that is suspended, or restart it.",
         )),
         Err(cause) => {
             Err(Error::io(format_args!("reach {id}"), &cause).with_hint("Restart the client that started that host."))

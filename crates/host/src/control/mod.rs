@@ -15,7 +15,6 @@ pub use self::client::{Peer, call_hosts, find_question, serving_hosts};
 pub use self::excerpt::{Excerpt, Position};
 pub use self::server::listen;
 use crate::approvals::{Answer, Question, Route};
-use crate::card::Kind;
 use crate::core::Core;
 use crate::ids::{ApprovalId, HostId};
 use crate::switch::ExecMode;
@@ -43,14 +42,13 @@ enum Reply {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: ApprovalId,
-    pub kind: Kind,
     pub title: String,
     pub expires_at: Timestamp,
 }
 
 impl From<&Question> for Summary {
     fn from(Question { id, card, expires_at, .. }: &Question) -> Self {
-        Self { id: id.clone(), kind: card.kind, title: card.title.clone(), expires_at: *expires_at }
+        Self { id: id.clone(), title: card.title.clone(), expires_at: *expires_at }
     }
 }
 

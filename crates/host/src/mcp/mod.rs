@@ -155,6 +155,10 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        self.read(move |call| skills::read(call, &request.uri)).await.map(Into::into)
+        let uri = request.uri.clone();
+        self.read(move |call| skills::read(call, &request.uri)).await.map(Into::into).map_err(|mut error| {
+            error.data.get_or_insert_default()["uri"] = uri.into();
+            error
+        })
     }
 }

@@ -10,6 +10,7 @@ const folder = location.pathname.slice(0, location.pathname.lastIndexOf("/"));
 const title = document.title;
 /** The ids of the pending requests, as of the last poll. @type {string | undefined} */
 let pending;
+let arming = 0;
 
 /**
  * @param {string} selector
@@ -30,11 +31,11 @@ function ready(root) {
   for (const time of root.querySelectorAll("time")) {
     time.textContent = new Date(time.dateTime).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
   }
-  // A click that was meant for whatever was here before must not approve.
-  for (const button of all("[data-arm]", root)) {
-    button.toggleAttribute("disabled", true);
-    setTimeout(() => button.removeAttribute("disabled"), ARMING_MS);
-  }
+  // A click that was meant for whatever was in that place before must not approve.
+  const arm = (isArmed = true) => all("[data-arm]").forEach((button) => button.toggleAttribute("disabled", !isArmed));
+  arm(false);
+  clearTimeout(arming);
+  arming = window.setTimeout(() => arm(), ARMING_MS);
   for (const open of all(".tree [aria-current]", root)) {
     const tree = open.closest(".tree");
     tree?.scrollTo(0, open.offsetTop - tree.clientHeight / 2);
@@ -62,6 +63,9 @@ async function refresh() {
     const fresh = page.getElementById(part.id);
     if (fresh && fresh.dataset.live !== part.dataset.live) {
       part.replaceWith(fresh);
+      if (fresh.dataset.pin) {
+        document.querySelector(".notices")?.remove();
+      }
       ready(fresh);
     }
   }
@@ -101,7 +105,9 @@ function searchAsTyped(form) {
     latest = new AbortController();
     const fields = [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value);
     const address = `${form.action}?${new URLSearchParams(fields)}`;
-    const page = await fetch(address, { signal: latest.signal }).then(pageOf).catch(() => undefined);
+    const page = await fetch(address, { signal: latest.signal })
+      .then(pageOf)
+      .catch(() => undefined);
     const results = page?.getElementById("results");
     if (results) {
       document.getElementById("results")?.replaceWith(results);

@@ -16,9 +16,12 @@ use crate::console::notices::{Notice, Report};
 use crate::console::routes::{Nothing, Shown, Visit};
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{Opened, Reader};
-use crate::console::view::{Area, Page, Tone, badge, empty, field, heading, notice, time_left};
+use crate::console::view::{Area, Page, Tone, empty, field, heading, notice, time_left};
 use crate::control::{Peer, call_hosts};
 use crate::ids::ApprovalId;
+
+const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
+    `skillhost connect --help` shows how to add skillhost to an agent.";
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Vec<Error>)> {
@@ -41,8 +44,7 @@ pub struct Query {
     /// Without it, the oldest request is shown.
     id: Option<ApprovalId>,
     /// Which skill of several has its files open.
-    #[serde(default)]
-    skill: usize,
+    skill: Option<usize>,
     #[serde(flatten)]
     opened: Opened,
 }
@@ -63,7 +65,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
         (Some((_, Err(error))), _) if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) => return Err(error),
         (_, Some(id)) => html! { div #current data-live="ended" data-pin=[&pinned] { (ended(visit, id)?) } },
         (_, None) => {
-            html! { div #current data-live="none" { (heading("Approvals", "", html! {})) (nothing(peers.len() + silent.len() > 1)) } }
+            html! { div #current data-live="none" { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) } }
         }
     };
     queue.retain(|(_, asked)| Some(&asked.id) != shown);
@@ -75,7 +77,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
                     h2 { "Also waiting" }
                     @for (peer, asked) in &queue {
                         a href=(Link::to("approvals").with("id", &asked.id)) {
-                            (badge(Tone::Plain, asked.kind)) span.title { (one_line(&asked.title)) }
+                            span.title { (one_line(&asked.title)) }
                             span.size { (asker(peer)) } (time_left(asked.expires_at))
                         }
                     }
@@ -85,16 +87,6 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
         (current)
     };
     Ok(Page::new(Area::Approvals, "Approvals", body))
-}
-
-fn nothing(is_serving: bool) -> Markup {
-    let advice = match is_serving {
-        true => "When an agent asks to download, install or run something, its card appears here.",
-        false => {
-            "No agent is connected. `skillhost connect --help` shows how to add skillhost to one; its requests then appear here."
-        }
-    };
-    empty("Nothing is waiting for you", advice)
 }
 
 /// What became of a request, as the audit log has it.
@@ -129,12 +121,12 @@ fn asker(peer: &Peer) -> String {
 fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
     let Question { id, card, .. } = question;
     let here = Link::to("approvals").with("id", id);
-    let show = |section: &Section, parts: &[&Block]| {
+    let show = |section: &Section, parts: Vec<&Block>, is_alone: bool| {
         let Some(exhibit) = section.exhibit else { return blocks(parts, &Files::Nowhere) };
-        let here = here.with_any("skill", (exhibit > 0).then_some(exhibit));
+        let here = here.with_any("skill", (!is_alone).then_some(exhibit));
         let read = |path: &_, at| peer.read_exhibit(id.clone(), exhibit, Clone::clone(path), at);
         let reader = || Files::Here(Reader { here: here.clone(), opened: &query.opened, read: &read });
-        blocks(parts, &if exhibit == query.skill { reader() } else { Files::At(here.clone()) })
+        blocks(parts, &if is_alone || query.skill == Some(exhibit) { reader() } else { Files::At(here.clone()) })
     };
     let (headed, general): (Vec<_>, Vec<_>) = card.sections.iter().partition(|section| section.heading.is_some());
     html! {
@@ -144,22 +136,21 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
                     h1 { (one_line(&card.title)) }
                     p {
                         "Asked by " (asker(peer))
-                        @if let Some(project) = peer.status.project.as_ref().and_then(|project| project.file_name()) {
-                            " in the project " (one_line(&project.to_string_lossy()))
+                        @if let Some(project) = peer.status.project.as_ref().and_then(|project| project.file_name()).filter(|_| !peer.is_own()) {
+                            ", working in " span.path { (one_line(&project.to_string_lossy())) }
                         }
                     }
                 }
-                div.actions { (badge(Tone::Plain, card.kind)) }
             }
             @match headed[..] {
                 // The title already names the one skill.
-                [only] if only.exhibit.is_some() => (show(only, &card.sections.iter().flat_map(|section| &section.blocks).collect::<Vec<_>>())),
+                [only] if only.exhibit.is_some() => (show(only, card.sections.iter().flat_map(|section| &section.blocks).collect(), true)),
                 _ => {
-                    (blocks(&general.iter().flat_map(|section| &section.blocks).collect::<Vec<_>>(), &Files::Nowhere))
+                    (blocks(general.iter().flat_map(|section| &section.blocks), &Files::Nowhere))
                     @for section in &headed {
                         section.part {
                             h2 { (one_line(section.heading.as_deref().unwrap_or_default())) }
-                            (show(section, &section.blocks.iter().collect::<Vec<_>>()))
+                            (show(section, section.blocks.iter().collect(), false))
                         }
                     }
                 }

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use serde_json::Value;
 use skillhost_shared::text::{one_line, shorten};
-use skillhost_shared::{Error, Result};
+use skillhost_shared::{Digest, Error, Result};
 use strum::IntoEnumIterator;
 
 use super::ROWS_A_PAGE;
@@ -16,7 +17,9 @@ use crate::console::notices::Report;
 use crate::console::routes::{Nothing, Visit};
 use crate::console::view::{Area, Page, Tone, badge, button, choice, empty, heading, moment, notice, pager};
 
-const DETAIL_CHARS: usize = 1000;
+const DETAIL_CHARS: usize = 500;
+/// The details that say what a record is about.
+const LEADING_KEYS: [&str; 4] = ["title", "skill", "script", "source"];
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
@@ -80,8 +83,28 @@ fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
         li {
             (moment(*time))
             span { a href=(here.with("actor", entry.actor)) { (entry.actor) } " " (badge(tone, entry.event.replace('_', " "))) }
-            p { (one_line(&shorten(&entry.summary(), DETAIL_CHARS))) }
+            p { (details(&entry.detail)) }
             @if let Some(task) = &entry.task { a.path href=(Link::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) } }
+        }
+    }
+}
+
+/// A hash is cut short, and whole under the pointer.
+fn details(detail: &Value) -> Markup {
+    let is_set =
+        |value: &Value| !value.is_null() && *value != false && value.as_array().is_none_or(|items| !items.is_empty());
+    let mut fields: Vec<_> = detail.as_object().into_iter().flatten().filter(|(_, value)| is_set(value)).collect();
+    fields.sort_by_key(|(key, _)| !LEADING_KEYS.contains(&key.as_str()));
+    html! {
+        @for (key, value) in fields {
+            @let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            span {
+                small { (one_line(key)) } " "
+                @match text.parse::<Digest>() {
+                    Ok(hash) => span.path title=(hash) { (hash.short()) },
+                    Err(_) => (one_line(&shorten(&text, DETAIL_CHARS))),
+                }
+            }
         }
     }
 }

@@ -100,7 +100,7 @@ pub fn page(visit: &Visit, Query { id, skill, page, opened }: Query) -> Result<P
         let start = usize::from(page) * ROWS_A_PAGE;
         let body = html! {
             (heading(&title, "This is a preview. Nothing is installed yet.", install_form(visit, &id, None)))
-            article.card { (blocks(&about.iter().collect::<Vec<_>>(), &Files::Nowhere)) }
+            article.card { (blocks(&about, &Files::Nowhere)) }
             ul.rows {
                 @for (index, skill) in review.skills.iter().enumerate().skip(start).take(ROWS_A_PAGE) { (row(skill, &all.with("skill", index))) }
             }
@@ -119,7 +119,7 @@ pub fn page(visit: &Visit, Query { id, skill, page, opened }: Query) -> Result<P
     let body = html! {
         (heading(label(skill), "This is a preview. Nothing is installed yet.", actions))
         @if let Some(problem) = &skill.problem { (notice(&problem.into())) }
-        article.card { (blocks(&about.iter().collect::<Vec<_>>(), &files)) }
+        article.card { (blocks(&about, &files)) }
     };
     Ok(Page::new(Area::Discover, label(skill), body))
 }

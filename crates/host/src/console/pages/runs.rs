@@ -42,7 +42,7 @@ pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
     let version =
         (runs.first().map_or("", |run| run.run_id.as_str()), runs.iter().filter(|run| run.status.is_none()).count());
     let body = html! {
-        (heading("Runs", "Exit code 0 means only that the script exited with 0.", html! {}))
+        (heading("Runs", "What each script printed and made. Reading a run never runs it again.", html! {}))
         div #runs data-live={ (version.0) " " (version.1) } data-poll {
             @if runs.is_empty() { (empty("No script has run", "When one does, its logs and the files that it made are kept here.")) }
             @else {
@@ -97,7 +97,7 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Quer
             (heading(&format!("{} of {}", summary.script, summary.skill), "", actions))
             article.card {
                 p.total { "Started " (moment(summary.started_at)) " · " span.path { (id) } }
-                (blocks(&about.iter().collect::<Vec<_>>(), &Files::Nowhere))
+                (blocks(&about, &Files::Nowhere))
                 @for (log, label, text) in logs.filter(|(_, _, text)| !text.is_empty()) {
                     section.viewer.alone {
                         header { span { (label) } a.button href=(Link::to("download").with("id", &id).with("file", log)) { "Download the whole log" } }

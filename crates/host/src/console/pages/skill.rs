@@ -74,7 +74,7 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
     let files = Files::Here(Reader { here: here.clone(), opened: &opened, read: &read });
     let body = html! {
         (heading(skill.name.as_str(), "", actions))
-        article.card { (blocks(&about.iter().collect::<Vec<_>>(), &files)) }
+        article.card { (blocks(&about, &files)) }
     };
     Ok(Page::new(Area::Skills, &skill.name, body))
 }

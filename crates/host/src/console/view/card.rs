@@ -1,11 +1,15 @@
 //! A card's blocks as a page: warnings, then facts, then what there is to read.
 
+use std::collections::HashSet;
+
 use maud::{Markup, html};
+use skillhost_shared::SkillFile;
+use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::text::{multi_line, one_line};
 
 use super::files::{Reader, totals};
 use super::{Tone, code, diff, notice};
-use crate::card::{Block, count};
+use crate::card::{Block, count, is_script};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
 use crate::package::{Finding, Severity};
@@ -31,49 +35,86 @@ impl Files<'_> {
     }
 }
 
-pub fn blocks(blocks: &[&Block], files: &Files<'_>) -> Markup {
-    let (mut warnings, mut facts, mut lists, mut diffs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (mut scripts, mut trees) = (Vec::new(), Vec::new());
-    let mut rest = blocks.iter().peekable();
-    while let Some(block) = rest.next() {
-        match (block, rest.peek()) {
-            // Such a warning says what those findings are.
-            (Block::Warning(about), Some(Block::Findings(findings))) => {
-                lists.push((Some(about), findings));
-                rest.next();
+/// Blocks by their kind.
+#[derive(Default)]
+struct Sorted<'a> {
+    warnings: Vec<&'a str>,
+    descriptions: Vec<&'a str>,
+    facts: Vec<(&'a str, &'a str)>,
+    fingerprints: Vec<(&'a str, &'a str)>,
+    /// With the warning that introduces them.
+    urgent_findings: Vec<(&'a str, &'a [Finding])>,
+    findings: Vec<&'a [Finding]>,
+    diffs: Vec<(&'a str, &'a str)>,
+    scripts: Vec<(&'a str, &'a str)>,
+    trees: Vec<&'a [SkillFile]>,
+}
+
+impl<'a> Sorted<'a> {
+    fn of(blocks: impl IntoIterator<Item = &'a Block>) -> Self {
+        let (mut sorted, mut blocks) = (Self::default(), blocks.into_iter().peekable());
+        while let Some(block) = blocks.next() {
+            match (block, blocks.peek()) {
+                (Block::Warning(about), Some(Block::Findings(findings))) => {
+                    sorted.urgent_findings.push((about, findings));
+                    blocks.next();
+                }
+                (Block::Warning(text), _) => sorted.warnings.push(text),
+                (Block::Fact(label, text), _) if label == "Description" => sorted.descriptions.push(text),
+                (Block::Fact(label, value), _) if FINGERPRINTS.contains(&label.as_str()) => {
+                    sorted.fingerprints.push((label, value))
+                }
+                (Block::Fact(label, value), _) => sorted.facts.push((label, value)),
+                (Block::Findings(findings), _) => sorted.findings.push(findings),
+                (Block::Diff { path, text }, _) => sorted.diffs.push((path, text)),
+                (Block::Code { path, text }, _) => sorted.scripts.push((path, text)),
+                (Block::Files(files), _) => sorted.trees.push(files),
             }
-            (Block::Warning(text), _) => warnings.push(text),
-            (Block::Fact(label, value), _) => facts.push((label.as_str(), value.as_str())),
-            (Block::Findings(findings), _) => lists.push((None, findings)),
-            (Block::Diff { path, text }, _) => diffs.push((path.as_str(), text.as_str())),
-            (Block::Code { path, text }, _) => scripts.push((path, text)),
-            (Block::Files(files), _) => trees.push(files),
         }
+        if !sorted.diffs.is_empty() {
+            // Each changed file is named by its diff, or under "No diff of".
+            sorted.facts.retain(|(label, _)| *label != "Changed");
+            let scripts: HashSet<_> = sorted
+                .trees
+                .iter()
+                .copied()
+                .flatten()
+                .filter(|file| is_script(file))
+                .map(|file| file.path.as_str())
+                .collect();
+            sorted.diffs.sort_by_key(|(path, _)| !scripts.contains(path) && !is_manifest(path));
+        }
+        sorted
     }
-    let all_findings: Vec<_> = lists.iter().filter(|(about, _)| about.is_none()).flat_map(|(_, list)| *list).collect();
-    facts.sort_by_key(|(label, _)| *label != "Description");
-    let (fingerprints, facts): (Vec<_>, Vec<_>) =
-        facts.into_iter().partition(|(label, _)| FINGERPRINTS.contains(label));
+}
+
+pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>) -> Markup {
+    let card = Sorted::of(blocks);
     html! {
-        @for text in warnings { (notice(&Notice::new(Tone::Warn, text))) }
-        @if !facts.is_empty() || !fingerprints.is_empty() {
-            div.summary { (fact_list("facts", &facts)) (fact_list("facts fingerprints", &fingerprints)) }
+        @for text in &card.warnings { (notice(&Notice::new(Tone::Warn, text))) }
+        @for text in &card.descriptions { blockquote.description aria-label="Its own description" { (multi_line(text)) } }
+        @if !card.facts.is_empty() || !card.fingerprints.is_empty() {
+            div.summary { (fact_list("facts", &card.facts)) (fact_list("facts fingerprints", &card.fingerprints)) }
         }
-        @for (about, list) in lists { (findings(about, list, files.page())) }
-        @if !diffs.is_empty() { (diff::changes(&diffs)) }
-        @for (path, text) in scripts {
+        @for (about, list) in &card.urgent_findings { (findings("New findings", about, list, files.page())) }
+        @if !card.diffs.is_empty() { (diff::changes(&card.diffs)) }
+        @for list in &card.findings { (findings("Findings", "", list, files.page())) }
+        @for (path, text) in &card.scripts {
             section.viewer.alone {
                 header { span.path { (one_line(path)) } span.size { (count(text.lines().count(), "line")) } }
                 (code::listing(path, text, 1, &[]))
             }
         }
-        @for tree in trees {
+        @for tree in &card.trees {
             section {
-                header.subheading { h3 { "Files" } span { (totals(tree)) } }
+                header.subheading {
+                    h3 { "Files" } span { (totals(tree)) }
+                    @if let Files::At(link) = files { a href=(link.clone().at("files")) { "Read the files" } }
+                }
                 @match files {
-                    Files::Here(reader) => (reader.browser(tree, &all_findings)),
-                    Files::At(link) => a.button href=(link.clone().at("files")) { "Read the files" },
-                    Files::Nowhere => ul.paths { @for file in tree { li.path { (one_line(file.path.as_str())) } } },
+                    Files::Here(reader) => (reader.browser(tree, &card.findings.iter().copied().flatten().collect::<Vec<_>>())),
+                    Files::At(_) => {},
+                    Files::Nowhere => ul.paths { @for file in *tree { li.path { (one_line(file.path.as_str())) } } },
                 }
             }
         }
@@ -87,7 +128,6 @@ fn fact_list(class: &str, facts: &[(&str, &str)]) -> Markup {
                 @for (label, value) in facts {
                     dt { (one_line(label)) }
                     @match *label {
-                        "Description" => dd { (multi_line(value)) },
                         "Command" | "URL" => dd { code.command { (one_line(value)) } },
                         _ => dd { (one_line(value)) },
                     }
@@ -97,15 +137,15 @@ fn fact_list(class: &str, facts: &[(&str, &str)]) -> Markup {
     }
 }
 
-fn findings(about: Option<&String>, findings: &[Finding], page: Option<&Link>) -> Markup {
+fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&Link>) -> Markup {
     let high = findings.iter().filter(|finding| finding.severity == Severity::High).count();
     html! {
         section {
             header.subheading {
-                h3 { @if about.is_some() { "New findings" } @else { "Findings" } }
+                h3 { (title) }
                 span {
                     @if findings.is_empty() { "None, which does not mean that it is safe." }
-                    @else { (high) " high, " (count(findings.len() - high, "notice")) ". " (one_line(about.map_or("", String::as_str))) }
+                    @else { (high) " high, " (count(findings.len() - high, "notice")) ". " (one_line(about)) }
                 }
             }
             @if !findings.is_empty() {

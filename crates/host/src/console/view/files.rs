@@ -14,8 +14,8 @@ use crate::control::{Excerpt, Position};
 use crate::ops::read::{listed, manifest_path};
 use crate::package::Finding;
 
-/// In a longer tree, only the folders around the open file start open.
-const SHORT_TREE: usize = 60;
+/// A folder with more files starts closed, unless it holds the open file or a marked one.
+const SMALL_FOLDER: usize = 12;
 
 /// The part of a query that says which file is open, and where. Numbers come as text in a flattened query.
 #[derive(Default, Deserialize)]
@@ -85,7 +85,8 @@ impl Tree<'_> {
                     @if let Some(end) = folder_end(&group[0]) {
                         @let folder = &group[0].path.as_str()[..end];
                         li {
-                            details open[self.leaves.len() <= SHORT_TREE || self.open.as_str().starts_with(folder)] {
+                            @let is_marked = group.iter().any(|leaf| !leaf.marks.0.is_empty());
+                            details open[group.len() <= SMALL_FOLDER || is_marked || self.open.as_str().starts_with(folder)] {
                                 summary { span.name { (one_line(&folder[depth..])) } span.size { (count(group.len(), "file")) } }
                                 (self.branch(group, end))
                             }
