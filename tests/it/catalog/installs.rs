@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::*;
 use crate::support::mcp::Client;
-use crate::support::net::{GitHub, Hub, Release, well_known};
+use crate::support::net::{GitHub, Hub, Release, Server, well_known};
 use crate::support::packages::Tree;
-use crate::support::world::greeter;
+use crate::support::world::{Ran, greeter};
 
 /// Publishes a skill in every registry. Gives each one's name, row and page.
 fn publish_everywhere(world: &World) -> Vec<(&'static str, Value, String)> {
@@ -186,4 +186,19 @@ fn a_row_with_no_skill_gives_its_page_and_an_alternative() {
         assert!(text(&error["message"]).contains("discover/tide-chat") && text(&error["hint"]).contains("search"));
     }
     assert_eq!(world.net.urls(), [URL]);
+}
+
+#[test]
+fn the_config_files_proxy_and_fake_ip_ranges_are_used() {
+    let (world, proxy) = (cached(&[tides()]), Server::plain(|_| Response::status(403, "")));
+    world.net.dns.point_at_loopback("clawhub.ai");
+    let install = |settings: &str| {
+        let mut command = world.command(&["install", "clawhub/tides", "--yes", "--json"]);
+        let network = format!("[network]\nproxy = 'http://{}'\n{settings}\n", proxy.address());
+        world.write("state/config.toml", world.read("state/config.toml").replace("[network]\n", &network));
+        Ran::from(command.output().unwrap()).json()["error"]["code"].clone()
+    };
+    assert_eq!((install(""), proxy.requests().len()), ("address_refused".into(), 0));
+    assert_eq!(install("fake_ip_ranges = ['127.0.0.1/32']"), "proxy_failed");
+    assert_eq!(proxy.requests()[0].method, "CONNECT");
 }

@@ -108,12 +108,23 @@ fn update(call: &Call, store: &Store, configured: &[Configured<'_>], which: Whic
         |(catalog, record): (&Configured<'_>, &Record)| catalog.role == Role::Main && record.saved.is_none();
     let mut state = State { lacks_main: configured.iter().zip(&catalogs).any(is_missing), catalogs, index: None };
     let from: Vec<_> = state.files().collect();
-    let usable = before.index.filter(|index| opens(store, index));
+    let usable = before.index.clone().filter(|index| opens(store, index));
     // Rows that the cache has lost, or that a new URL has not given yet, are still better than none.
     let keeps_rows = state.lacks_main && !before.lacks_main && usable.is_some();
     let changed = !(from.is_empty() || keeps_rows || usable.as_ref().is_some_and(|index| index.from == from));
     state.lacks_main &= !keeps_rows;
-    state.index = if changed { Some(build(call, store, from)?) } else { usable };
+    state.index = usable;
+    if changed {
+        match build(call, store, from) {
+            Ok(index) => state.index = Some(index),
+            Err(error) if call.cancel.is_cancelled() => return Err(error),
+            Err(error) => {
+                // Without a record of the failure, every search would download the catalogs again.
+                state.fall_back_on(&before, &error, Timestamp::now());
+                return store.commit(&state).and(Err(error));
+            }
+        }
+    }
     store.commit(&state)?;
     Ok(report(&state, changed))
 }

@@ -157,7 +157,19 @@ impl State {
 
     /// Whether a refresh of what is due has anything to do.
     pub fn is_due(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
-        !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_among(Which::Due, now))
+        let which = if self.index.is_some() { Which::Due } else { Which::Unpaused };
+        !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_among(which, now))
+    }
+
+    /// Takes the rows of `before` again, since the new ones could not be indexed.
+    pub fn fall_back_on(&mut self, before: &Self, cause: &Error, now: Timestamp) {
+        self.lacks_main = before.lacks_main;
+        for record in &mut self.catalogs {
+            let earlier = before.catalogs.iter().find(|earlier| earlier.key == record.key);
+            record.saved = earlier.and_then(|earlier| earlier.saved.clone());
+            record.failure = earlier.and_then(|earlier| earlier.failure.clone());
+            record.fail(cause.clone(), None, now);
+        }
     }
 
     /// When its oldest rows were fetched.
@@ -189,6 +201,16 @@ mod tests {
     fn rows_are_fresh_for_an_hour_and_never_from_the_future() {
         let due = [-1, 0, 3599, 3600].map(|now| fetched().is_among(Which::Due, at(now)));
         assert_eq!(due, [true, false, false, true]);
+    }
+
+    #[test]
+    fn rows_that_cannot_be_indexed_are_not_fetched_again_at_once() {
+        let before = State { catalogs: vec![fetched()], ..State::default() };
+        let mut state = State { catalogs: vec![fetched()], ..State::default() };
+        state.catalogs[0].saved.as_mut().unwrap().file = Digest::of("new rows");
+        state.fall_back_on(&before, &Error::internal("no room"), at(5000));
+        assert!(state.files().eq(before.files()) && state.error().is_some());
+        assert_eq!([5044, 5045].map(|now| state.catalogs[0].is_among(Which::Due, at(now))), [false, true]);
     }
 
     #[test]
