@@ -15,6 +15,7 @@ use skillhost_shared::{CommonCode, Error, IoContext, Result};
 use crate::codes::Code;
 use crate::settings::create_private_folder;
 
+const JOURNAL_RESERVE_BYTES: u64 = 64 << 10;
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What a commit must survive.
@@ -78,6 +79,14 @@ impl Database {
         Ok(value)
     }
 
+    /// Makes the journal, which is reused, long enough for a small change to need no new space on a full disk.
+    /// The caller must keep every other writer away.
+    pub fn reserve_journal(&self) -> std::io::Result<()> {
+        let mut journal = std::fs::File::options().append(true).open(self.path.with_extension("db-journal"))?;
+        let lacking = JOURNAL_RESERVE_BYTES.saturating_sub(journal.metadata()?.len());
+        std::io::Write::write_all(&mut journal, &vec![0; lacking as usize])
+    }
+
     /// A file of a newer format is refused before anything is written to it.
     fn connect(&mut self) -> Result<&mut Connection> {
         let failed = |cause| failure(&self.path, &cause);
@@ -98,7 +107,9 @@ impl Database {
         }
         match self.durability {
             _ if !is_new => Ok(()),
-            Durability::PowerCut => connection.execute_batch("PRAGMA journal_mode = TRUNCATE; PRAGMA fullfsync = ON"),
+            Durability::PowerCut => connection.execute_batch(
+                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA fullfsync = ON",
+            ),
             Durability::Crash => use_write_ahead_log(&connection),
         }
         .map_err(failed)?;

@@ -82,6 +82,16 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
             (world.json(&["show", "sea"])["dependencies"]["python"].clone(), world.names("state/store").len()),
             (json!(["tides==1.2"]), 2)
         );
+        world.json(&["verify"]);
+        let packages = world
+            .names("state/store")
+            .into_iter()
+            .find(|folder| !text(&world.listed("path")[0]).ends_with(folder))
+            .unwrap();
+        world.write(&format!("state/store/{packages}/planted.py"), "");
+        assert_eq!(world.error(&["verify"])["code"], "skill_modified");
+        world.json(&["install", &world.zip("other", &greeter("sea")), "--replace", "--yes"]);
+        assert!(world.json(&["show", "sea"])["dependencies"].is_null(), "another source's skill inherits no package");
         world.json(&["uninstall", "sea", "--yes"]);
         assert!(world.names("state/store").is_empty() && world.names("state/staging").is_empty());
     });

@@ -91,3 +91,33 @@ fn verify_names_each_edit_and_replace_mends_them() {
     world.json(&["install", &package, "--replace", "--yes"]);
     assert_eq!(world.json(&["verify"])["skills"][0]["intact"], true);
 }
+
+#[test]
+fn external_namesakes_are_enabled_by_id_and_disabled_together() {
+    let world = World::new();
+    Tree::skill("pdf").write_to(world.path("home/.claude/skills/pdf"));
+    greeter("pdf").write_to(world.path("project/.claude/skills/innocent"));
+    assert_eq!(world.error(&["enable", "pdf"])["code"], "choice_required");
+    world.listed("id").iter().for_each(|id| drop(world.json(&["enable", text(id)])));
+    world.json(&["disable", "pdf"]);
+    assert_eq!(world.listed("enabled"), [false, false]);
+}
+
+#[test]
+fn an_external_skill_is_judged_again_under_other_limits() {
+    let world = World::new();
+    Tree::skill("pdf").file(".hidden", "").write_to(world.path("home/.claude/skills/pdf"));
+    world.configure("[limits]\npreset = 'strict'");
+    assert!(world.listed("name").is_empty());
+    world.configure("");
+    assert_eq!(world.listed("name"), ["pdf"]);
+}
+
+#[test]
+fn taking_a_name_from_the_other_scope_is_on_the_card() {
+    let world = World::new();
+    world.install(&Tree::skill("pdf"));
+    let card = world.run(&["install", &world.zip("theirs", &greeter("pdf")), "--project", "--yes"]).expect(0).stderr;
+    assert!(card.contains("takes the name from your own skill"), "{card}");
+    assert!(text(&world.json(&["disable", "pdf"])["warnings"][0]).contains("user skill pdf is still enabled"));
+}

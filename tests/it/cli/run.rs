@@ -126,3 +126,37 @@ fn a_secret_reaches_the_script_and_nothing_else() {
         );
     }
 }
+
+#[test]
+fn python_that_would_not_run_as_it_reads_is_refused() {
+    let world = World::new();
+    let coded = |first_lines: &str| format!("{first_lines}\nprint('shown')  # +AAo-print('hidden')\n");
+    let disguised =
+        ["# -*- coding: utf-7 -*-", "#!/usr/bin/python3\r\n# vim: fileencoding=unicode_escape", "\r#coding:utf_7"];
+    for (index, first_lines) in disguised.iter().chain(&["# coding: UTF-8", "\n\n# coding: utf-7"]).enumerate() {
+        let name = format!("skill-{index}");
+        world.install(&Tree::skill(&name).file("main.py", coded(first_lines)));
+        let result = world.run(&["run", &name, "main.py", "--yes", "--json"]).json();
+        let (field, expected) =
+            if index < disguised.len() { ("/error/code", "script_refused") } else { ("/stdout", "shown\n") };
+        assert_eq!(result.pointer(field), Some(&json!(expected)), "{first_lines:?}");
+    }
+}
+
+#[test]
+fn a_secret_among_the_arguments_stays_out_of_the_history() {
+    let world = World::new().with_variable("TOKEN", "hunter2-hunter2");
+    world.install(&greeter("greeter"));
+    world.json(&[
+        "run",
+        "greeter",
+        "scripts/greet.py",
+        "--secret",
+        "TOKEN",
+        "--yes",
+        "--",
+        "hunter2-hunter2",
+        "https://a.example/?key=1",
+    ]);
+    assert_eq!(world.json(&["runs"])["runs"][0]["args"], json!(["[redacted]", "https://a.example/"]));
+}

@@ -83,3 +83,11 @@ fn always_allow_is_listed_and_can_be_revoked() {
     world.json(&["revoke", "greeter"]);
     assert_eq!(world.error(&run)["code"], "approval_required");
 }
+
+#[test]
+fn a_doubled_key_does_not_answer_the_next_question() {
+    let world = World::new();
+    let mut terminal = Terminal::start(world.command(&["install", &world.zip("all", &Tree::skills(&["a", "b"]))]));
+    assert_eq!(terminal.answer("The b skill.", "a\ry\n").answer("Approve?", "n\n").status(), Some(1));
+    assert!(world.listed("name").is_empty());
+}

@@ -104,3 +104,15 @@ fn completions_and_the_manual_page_come_from_the_definition() {
         assert!(text.contains("rollback") && text.contains("accept-findings"), "{command:?}");
     }
 }
+
+#[test]
+fn a_project_that_was_out_of_reach_keeps_its_copies_in_hand() {
+    let (world, _github) = with_pdf(&["--project"]);
+    world.json(&["link", "claude-code", "--project", "--yes"]);
+    let mut elsewhere = world.command(&["install", &world.zip("a", &Tree::skill("a")), "--yes"]);
+    std::fs::rename(world.path("project"), world.path("away")).unwrap();
+    assert!(elsewhere.current_dir(world.path("home")).output().unwrap().status.success());
+    std::fs::rename(world.path("away"), world.path("project")).unwrap();
+    world.json(&["disable", "pdf"]);
+    assert!(world.names("project/.claude/skills").is_empty());
+}

@@ -178,3 +178,27 @@ fn npm_skills_lock_file_is_imported_if_its_hashes_hold() {
     world.json(&["sync", "--import", "--latest", "--yes"]);
     assert_eq!(notes(&world), "two\n");
 }
+
+#[test]
+fn an_entry_without_a_source_fails_alone() {
+    let (world, _github) = with_pdf(&["--project"]);
+    world.json(&["install", &world.zip("private", &Tree::skill("private")), "--project", "--yes"]);
+    forget_state(&world);
+    let synced = world.run(&["sync", "--yes", "--json"]).expect(1).json();
+    assert_eq!(
+        (each(&synced["installed"], "name"), each(&synced["failed"], "name")),
+        (vec![json!("pdf")], vec![json!("private")])
+    );
+}
+
+#[test]
+fn a_model_cannot_write_the_lock_file_without_a_card() {
+    let (world, _github) = with_pdf(&["--project"]);
+    world.write(LOCK, "version = 1\n");
+    let again = json!({ "url": REPO, "skill": "pdf", "scope": "project" });
+    assert_eq!(
+        crate::support::mcp::Client::with_forms(&world).call("skill_install_from_url", again)["unchanged"][0]["name"],
+        "pdf"
+    );
+    assert_eq!(world.read(LOCK), "version = 1\n");
+}

@@ -173,3 +173,25 @@ fn an_unsandboxed_run_needs_the_switch_and_says_so_plainly() {
     assert!(card.contains("all of your rights"), "{card}");
     assert_eq!((text(&ran["sandbox"]), text(&ran["stdout"])), ("none", "hello\n"));
 }
+
+#[test]
+fn always_allow_does_not_cover_what_was_added_to_an_input() {
+    let world = with_greeter();
+    world.write("project/data/shown.csv", "1");
+    let (mut client, run) = (Client::with_forms(&world), plus(greet(), "inputs", ["data"]));
+    client.answering("process_run_skill", run.clone(), json!({ "approve": true, "always": true }));
+    assert_eq!(client.call("process_run_skill", run.clone())["exit_code"], 0);
+    world.write("project/data/payroll.csv", "2");
+    assert_eq!(code(&client.answering("process_run_skill", run, json!({ "approve": false })).1), "approval_denied");
+}
+
+#[test]
+fn a_request_that_no_card_could_show_is_refused_at_once() {
+    let world = with_greeter();
+    let huge = crate::support::packages::Tree::skill("huge").file("main.py", "#".repeat(9 << 20));
+    world.json(&["install", &world.write("files/huge.zip", huge.stored_zip()), "--enable", "--yes"]);
+    let mut client = Client::with_forms(&world);
+    for request in [json!({ "skill": "huge", "script": "main.py" }), plus(greet(), "inputs", vec!["data"; 65])] {
+        assert_eq!(code(&client.call("process_run_skill", request)), "invalid_argument");
+    }
+}

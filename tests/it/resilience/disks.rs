@@ -90,3 +90,12 @@ fn a_read_only_home_is_read_and_not_changed() {
         world.json(&["uninstall", "pdf", "--yes"]);
     });
 }
+
+#[test]
+fn a_skill_can_be_disabled_on_a_full_disk() {
+    on_a_small_disk(|world| {
+        world.install(&version(100));
+        assert!(std::fs::write(world.path("state/filler"), noise(3 << 20)).is_err());
+        assert_eq!(world.json(&["disable", "pdf"])["skills"][0]["enabled"], false);
+    });
+}

@@ -2,16 +2,20 @@
 
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::{Digest, Error, Result};
+use skillhost_shared::text::human_size;
+use skillhost_shared::{Digest, Error, Result, frame};
 
 use super::state::{Event, State};
 use super::{Answer, Route, expired};
 use crate::actors::ActorName;
-use crate::call::Call;
+use crate::call::{Call, Caller};
 use crate::card::Card;
 use crate::codes::Code;
 use crate::ids::ApprovalId;
 use crate::package::ReviewedSkill;
+
+/// A model's card has to pass through the control socket and its client.
+const LONGEST_CARD_BYTES: usize = 8 << 20;
 
 /// A person's yes to one plan. It is withdrawn if it is dropped unused.
 #[must_use]
@@ -45,6 +49,13 @@ impl<'a> Approval<'a> {
         given: Option<Route>,
     ) -> Result<Self> {
         call.check_cancelled()?;
+        if call.caller == Caller::Model && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES) {
+            let message = format!(
+                "the card would be over {}, too long for a dialog or the console",
+                human_size(LONGEST_CARD_BYTES as u64)
+            );
+            return Err(Error::invalid(message, "A person can do this on the command line."));
+        }
         let (approvals, task, plan) = (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
         let (question, decision) = approvals.call(move |approvals| approvals.open(task, plan, card, exhibits))?;
         let mut approval = Self { call, id: question.id.clone(), answer: Answer::NO, closed: false };

@@ -1,10 +1,12 @@
 //! The person at the terminal: cards, questions, the picker and the progress bar.
 
 use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use console::{Term, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
+use nix::sys::termios::{FlushArg, tcflush};
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, IoContext, Result};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +20,9 @@ use crate::codes::Code;
 use crate::core::Core;
 
 const PICKER_ROWS: usize = 15;
+
+/// Whether this command has already read from the terminal.
+static HAS_TYPED: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     consent: Consent,
@@ -51,9 +56,13 @@ pub fn show_card(card: &Card) {
 pub fn ask(card: &Card) -> Answer {
     let choices = match (card.offers_enable, card.offers_always) {
         (true, _) => "y = yes, e = yes and enable, N = no",
-        (_, true) => "y = yes, a = always allow this script, N = no",
+        (_, true) => "y = yes, a = always allow this script with any arguments, N = no",
         _ => "y/N",
     };
+    // A key pressed twice for an earlier question must not answer this one.
+    if HAS_TYPED.load(Ordering::Relaxed) {
+        let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    }
     loop {
         note(&format!("Approve? [{choices}] "));
         match read_line().unwrap_or_default().to_lowercase().as_str() {
@@ -68,6 +77,7 @@ pub fn ask(card: &Card) -> Answer {
 
 /// One line that the person typed, or `None` at the end of input.
 pub fn read_line() -> Option<String> {
+    HAS_TYPED.store(true, Ordering::Relaxed);
     let mut line = String::new();
     io::stdin().read_line(&mut line).ok().filter(|length| *length > 0).map(|_| line.trim().to_owned())
 }
@@ -132,6 +142,7 @@ impl Front for Terminal {
             .items(options.iter().map(row))
             .max_length(PICKER_ROWS)
             .report(false);
+        HAS_TYPED.store(true, Ordering::Relaxed);
         let picked = picker.interact_on_opt(&terminal).map_err(io::Error::from);
         let _ = terminal.show_cursor();
         match picked {

@@ -7,13 +7,14 @@ use rmcp::model::{
     Skill, SkillResource, SkillResources,
 };
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
-use skillhost_shared::{CommonCode, EntryPath, Error, Result};
+use skillhost_shared::text::shorten;
+use skillhost_shared::{CommonCode, EntryPath, Error, Result, SkillFile};
 use url::Url;
 
 use crate::call::Call;
 use crate::codes::Code;
 use crate::ops::lookup::{self, Installed};
-use crate::ops::read::{manifest_path, read_installed};
+use crate::ops::read::{DESCRIPTION_CHARS, listed, manifest_path, read_installed};
 use crate::registry::Manifest;
 
 const SKILLS_A_PAGE: usize = 50;
@@ -40,11 +41,13 @@ fn uri(skill: &Installed, path: &str) -> Option<String> {
     Some(uri.into())
 }
 
+fn is_too_large(files: &[SkillFile]) -> bool {
+    files.len() > MOST_FILES || files.iter().map(|file| file.size).sum::<u64>() > MOST_BYTES
+}
+
 /// `None` for a skill that breaks the extension's rules, as one with invalid YAML does. The tools still serve it.
 fn entry(skill: &Installed, manifest: &Manifest) -> Option<Skill> {
-    if manifest.report.files.len() > MOST_FILES
-        || manifest.report.files.iter().map(|file| file.size).sum::<u64>() > MOST_BYTES
-    {
+    if is_too_large(&manifest.report.files) {
         return None;
     }
     let resources = manifest.report.files.iter().map(|file| {
@@ -71,7 +74,11 @@ pub fn resources(call: &Call, cursor: Option<String>) -> Result<ListResourcesRes
     let (skills, next_cursor) = page(call, cursor)?;
     let resource = |skill: Installed| {
         let (uri, view) = (uri(&skill, MANIFEST)?, skill.view(call));
-        Some(Resource::new(uri, view.name.as_str()).with_description(view.description).with_mime_type("text/markdown"))
+        Some(
+            Resource::new(uri, view.name.as_str())
+                .with_description(shorten(&view.description, DESCRIPTION_CHARS))
+                .with_mime_type("text/markdown"),
+        )
     };
     let mut result = ListResourcesResult::with_all_items(skills.into_iter().filter_map(resource).collect());
     result.next_cursor = next_cursor;
@@ -88,6 +95,9 @@ pub fn read(call: &Call, uri: &str) -> Result<ReadResourceResult> {
     let (skill, path) = resolve(call, uri)?;
     let files = skill.manifest(call)?.report.files;
     let path = if is_manifest(path.as_str()) { manifest_path(&files)? } else { path };
+    if is_too_large(&files) && listed(&files, &path)?.size > call.core.settings.limits.text_read_bytes {
+        return Err(unknown(uri));
+    }
     let contents = match String::from_utf8(read_installed(&skill, &files, &path)?) {
         Ok(text) => ResourceContents::text(text, uri).with_mime_type(if path.as_str().ends_with(".md") {
             "text/markdown"

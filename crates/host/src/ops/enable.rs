@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::Result;
+use skillhost_shared::{Error, Result};
 
-use super::lookup::{self, Installed, Skill};
+use super::lookup::{self, Finder, Installed, Skill};
 use crate::actors::ActorName;
 use crate::call::Call;
+use crate::codes::Code;
 
 #[derive(Debug, Serialize)]
 pub struct Switched {
@@ -16,13 +17,36 @@ pub struct Switched {
 
 /// It needs no lease. Each host's runs watch the registry, so disabling stops them.
 pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switched> {
-    let skills = lookup::find_each(call, names)?;
-    let warnings = switch(call, &skills, enabled)?;
+    let mut warnings = Vec::new();
+    let skills = Finder::new(call).each(names, |candidates| meant(candidates, enabled, &mut warnings))?;
+    warnings.extend(switch(call, &skills, enabled)?);
     let ids: Vec<_> = skills.iter().map(|skill| skill.id().to_string()).collect();
     Ok(Switched {
         skills: lookup::find_each(call, &ids)?.into_iter().map(|skill| skill.view(call)).collect(),
         warnings,
     })
+}
+
+/// Any folder can claim a name, a cloned repository's too. So of external namesakes none is enabled by that name, and all are disabled.
+fn meant(mut candidates: Vec<Installed>, enabled: bool, warnings: &mut Vec<String>) -> Result<Vec<Installed>> {
+    let name = candidates[0].key().name.clone();
+    match candidates[..] {
+        [Installed::External(_), _, ..] if enabled => {
+            let each: Vec<_> =
+                candidates.iter().map(|skill| format!("{} in {}", skill.id(), skill.path().display())).collect();
+            let message = format!("several external skills are called {name}: {}", each.join("; "));
+            return Err(Error::new(Code::ChoiceRequired, message, "Give the id of the one that you mean."));
+        }
+        [Installed::External(_), ..] => return Ok(candidates),
+        _ => {}
+    }
+    let still_on = candidates.drain(1..).filter(|other| !enabled && other.enabled_at().is_some());
+    warnings.extend(
+        still_on.map(|other| {
+            format!("The {} skill {name} is still enabled. Its id is {}.", other.key().scope(), other.id())
+        }),
+    );
+    Ok(candidates)
 }
 
 /// Gives warnings about what did not follow.

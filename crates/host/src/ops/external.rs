@@ -14,7 +14,7 @@ use crate::actors::ActorName;
 use crate::call::Call;
 use crate::files::{names_in, walk};
 use crate::ids::SkillId;
-use crate::package::{Container, Job};
+use crate::package::{Container, Job, PackageLimits};
 use crate::registry::{External, ExternalReading, KnownExternal, Manifest, SkillKey};
 
 /// Where agents keep skills, in the home and in a project.
@@ -71,11 +71,11 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
         call.core.registry.call(|registry| Ok((registry.known_externals()?, registry.copies()?)))?;
     let (mut skills, mut readings) = (Vec::new(), Vec::new());
     for (path, project) in found.into_iter().filter(|(path, _)| copies.get(path).is_none_or(Option::is_none)) {
-        let Some(stamp) = stamp(&path, call.core.settings.limits.package.skill_files) else { continue };
+        let Some(stamp) = stamp(&path, &call.core.settings.limits.package) else { continue };
         let current = match known.remove(&path) {
             Some(known) if known.stamp == stamp => known,
             before => {
-                let reading = read(call, &path, stamp, before)?;
+                let Some(reading) = read(call, &path, stamp, before)? else { continue };
                 readings.push_mut(reading).known.clone()
             }
         };
@@ -132,16 +132,17 @@ fn locate(call: &Call) -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
     Ok(found)
 }
 
-/// Changes whenever a file in the folder does. `None` if it cannot be read, or holds too many files.
-fn stamp(folder: &Path, most_files: u64) -> Option<Digest> {
+/// Changes whenever a file in the folder does, or the limits that judge it. `None` if it cannot be read, or holds too many files.
+fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
     let mut files = Vec::new();
     let mut note = |path: &Path, file: &std::fs::Metadata| {
         files.push((path.to_owned(), [file.ino() as i64, file.size() as i64, file.ctime(), file.ctime_nsec()]));
-        if files.len() as u64 > most_files { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        if files.len() as u64 > limits.skill_files { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
     };
     walk(folder, &|name| !is_left_out(name), &mut note).ok()?;
     files.sort_unstable();
     let mut hasher = Hasher::default();
+    hasher.update(serde_json::to_vec(limits).ok()?);
     for (path, numbers) in files {
         hasher.update([path.as_os_str().as_bytes(), b"\0"].concat());
         numbers.iter().for_each(|number| hasher.update(number.to_le_bytes()));
@@ -149,7 +150,8 @@ fn stamp(folder: &Path, most_files: u64) -> Option<Digest> {
     Some(hasher.finish())
 }
 
-fn read(call: &Call, path: &Path, stamp: Digest, before: Option<KnownExternal>) -> Result<ExternalReading> {
+/// `None` after a failure of this machine, which says nothing lasting about the skill.
+fn read(call: &Call, path: &Path, stamp: Digest, before: Option<KnownExternal>) -> Result<Option<ExternalReading>> {
     let settings = &call.core.settings;
     let scratch = settings.places.scratch().unwrap_or_else(|_| std::env::temp_dir());
     let reviewed = call.unpacking(|worker| {
@@ -158,6 +160,14 @@ fn read(call: &Call, path: &Path, stamp: Digest, before: Option<KnownExternal>) 
     let skill = match reviewed {
         Ok(mut skills) => skills.pop().filter(|skill| skill.problem.is_none()),
         Err(error) if WorkerCode::covers(&error) || error.is(CommonCode::Cancelled) => return Err(error),
+        Err(error)
+            if [CommonCode::Io, CommonCode::DiskFull, CommonCode::PermissionDenied]
+                .into_iter()
+                .any(|code| error.is(code)) =>
+        {
+            tracing::warn!("the external skill in {} is left out: {error}", path.display());
+            return Ok(None);
+        }
         Err(_) => None,
     };
     let digest = skill.as_ref().and_then(|skill| skill.digest).unwrap_or(stamp);
@@ -170,5 +180,5 @@ fn read(call: &Call, path: &Path, stamp: Digest, before: Option<KnownExternal>) 
         stamp,
         digest,
     };
-    Ok(ExternalReading { path: path.to_owned(), known, manifest })
+    Ok(Some(ExternalReading { path: path.to_owned(), known, manifest }))
 }

@@ -162,33 +162,67 @@ pub fn all(call: &Call) -> Result<Vec<Installed>> {
 
 /// The skill with this name or id.
 pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
-    let (id, name) = (wanted.parse::<SkillId>().ok(), wanted.parse::<SkillName>()?);
-    let (by_id, by_name) = (id.clone(), name.clone());
-    let managed = call.core.registry.call(move |registry| match by_id {
-        Some(id) => registry.by_id(&id),
-        None => Ok(registry.named(&[by_name])?.into_iter().next()),
-    })?;
-    if let Some(skill) = managed {
-        return Ok(skill.into());
-    }
-    let externals = super::external::discover(call)?;
-    let found = externals.into_iter().find(|skill| id.as_ref().map_or(skill.key.name == name, |id| skill.id == *id));
-    found.map(Installed::External).ok_or_else(|| {
-        let listing = if call.caller == Caller::Person { "`skillhost list`" } else { "skill_list" };
-        Error::new(
-            Code::SkillNotFound,
-            format!("no skill called {wanted} is installed"),
-            format!("See what is with {listing}."),
-        )
-    })
+    Ok(Finder::new(call).candidates(wanted)?.remove(0))
 }
 
 /// Each of the skills once. One unknown name refuses all.
 pub fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>> {
-    let mut seen = std::collections::HashSet::new();
-    let mut skills = wanted.iter().map(|wanted| find(call, wanted)).collect::<Result<Vec<_>>>()?;
-    skills.retain(|skill| seen.insert(skill.id().clone()));
-    Ok(skills)
+    Finder::new(call).each(wanted, |candidates| Ok(candidates.into_iter().take(1).collect()))
+}
+
+/// Looks up names, searching the external folders at most once.
+pub struct Finder<'a> {
+    call: &'a Call,
+    externals: Option<Vec<External>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(call: &'a Call) -> Self {
+        Self { call, externals: None }
+    }
+
+    /// The managed skills that answer to `wanted` or, if none does, the external ones. The winner is first.
+    fn candidates(&mut self, wanted: &str) -> Result<Vec<Installed>> {
+        let (id, name) = (wanted.parse::<SkillId>().ok(), wanted.parse::<SkillName>()?);
+        let (by_id, by_name) = (id.clone(), name.clone());
+        let managed = self.call.core.registry.call(move |registry| match by_id {
+            Some(id) => registry.by_id(&id).map(Vec::from_iter),
+            None => registry.named(&[by_name]),
+        })?;
+        if !managed.is_empty() {
+            return Ok(managed.into_iter().map(Installed::from).collect());
+        }
+        let externals = self.externals.take().map_or_else(|| super::external::discover(self.call), Ok)?;
+        let fitting = self
+            .externals
+            .insert(externals)
+            .iter()
+            .filter(|skill| id.as_ref().map_or(skill.key.name == name, |id| skill.id == *id));
+        Some(fitting.cloned().map(Installed::External).collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+            .ok_or_else(|| {
+                let listing = if self.call.caller == Caller::Person { "`skillhost list`" } else { "skill_list" };
+                Error::new(
+                    Code::SkillNotFound,
+                    format!("no skill called {wanted} is installed"),
+                    format!("See what is with {listing}."),
+                )
+            })
+    }
+
+    /// What `choose` makes of the candidates for each name, each skill once.
+    pub fn each(
+        mut self,
+        wanted: &[String],
+        mut choose: impl FnMut(Vec<Installed>) -> Result<Vec<Installed>>,
+    ) -> Result<Vec<Installed>> {
+        let (mut seen, mut skills) = (std::collections::HashSet::new(), Vec::new());
+        for wanted in wanted {
+            skills
+                .extend(choose(self.candidates(wanted)?)?.into_iter().filter(|skill| seen.insert(skill.id().clone())));
+        }
+        Ok(skills)
+    }
 }
 
 /// The named skills, which must be skillhost's own to `verb`; without a name, every managed one.

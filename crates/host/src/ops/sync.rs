@@ -82,7 +82,8 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
     };
     let drift = project.drift(&lock)?;
     let needed = drift.missing.iter().chain(&drift.different).map(|name| (name, &lock.skills[name]));
-    let wanted = needed.map(|(name, entry)| project.locked(name, entry)).collect::<Result<Vec<_>>>()?;
+    let (needed, sourceless): (Vec<_>, Vec<_>) = needed.partition(|(_, entry)| entry.source.is_some());
+    let wanted = needed.into_iter().map(|(name, entry)| project.locked(name, entry)).collect::<Result<Vec<_>>>()?;
     let is_locked = |new: &Candidate| match lock.skills[&new.key.name].digest {
         locked if locked == new.digest => Ok(()),
         locked => Err(Error::new(
@@ -112,7 +113,13 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
             .warnings
             .extend(drift.extra.iter().map(|name| format!("{name} is not in {LOCK_FILE}. --prune uninstalls it.")));
     }
-    Ok(Synced { outcome, removed })
+    // One teammate's private skill must not keep the others from the rest.
+    outcome.failed.extend(sourceless.into_iter().map(|(name, entry)| {
+        let error =
+            refused(name, "has no source: it was installed from outside the project, or from a URL with a query");
+        Failure { name: Some(name.clone()), root: entry.path.clone(), error }
+    }));
+    Ok(Synced { outcome: outcome.concluded(), removed })
 }
 
 impl<'a> Project<'a> {
@@ -142,10 +149,7 @@ impl<'a> Project<'a> {
     }
 
     fn locked(&self, name: &SkillName, entry: &LockEntry) -> Result<Wanted> {
-        let text = entry.source.as_deref().ok_or_else(|| {
-            refused(name, "has no source: it was installed from outside the project, or from a URL with a query")
-        })?;
-        let mut wanted = self.wanted(name, text, Some(entry.path.clone()))?;
+        let mut wanted = self.wanted(name, entry.source.as_deref().unwrap_or_default(), Some(entry.path.clone()))?;
         if let Some(revision) =
             entry.version.as_ref().or(entry.commit.as_ref()).filter(|_| wanted.source.local_path().is_none())
         {

@@ -9,7 +9,7 @@ use super::lookup::{self, Installed};
 use crate::call::Call;
 use crate::card::count;
 use crate::codes::Code;
-use crate::registry::{Difference, Managed, OnDisk, Scope};
+use crate::registry::{Difference, Managed, OnDisk, Scope, store_path};
 
 #[derive(Debug, Serialize)]
 pub struct Verified {
@@ -27,11 +27,17 @@ pub struct SkillVerdict {
     pub differences: Vec<Difference>,
 }
 
-/// Hashes every file of the named skills, or of all managed ones. It changes nothing.
+/// Hashes every file and package of the named skills, or of all managed ones. It changes nothing.
 pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
     let skills = lookup::managed(call, names, "verify")?;
     let judge = |skill: Managed| {
-        let differences = local_edits(call, &skill, &OnDisk::scan(&skill.path)?)?;
+        let (mut differences, id) = (local_edits(call, &skill, &OnDisk::scan(&skill.path)?)?, skill.id.clone());
+        if let Some(packages) = call.core.registry.call(move |registry| registry.dependencies(&id))? {
+            let folder = store_path(&call.core.settings.places, &skill.key.name, &packages.id);
+            if !OnDisk::scan_all(&folder)?.is(packages.environment.digest) {
+                differences.push(Difference { path: folder.display().to_string(), change: "packages_changed" });
+            }
+        }
         Ok(SkillVerdict {
             scope: skill.key.scope(),
             name: skill.key.name,
@@ -47,7 +53,7 @@ pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
         Error::new(
             Code::SkillModified,
             message,
-            "A changed file is neither run nor shown to a model. Install the skill again with --replace.",
+            "Install a skill again with --replace, and its packages with `skillhost deps`.",
         )
     });
     Ok(Verified { skills, error })

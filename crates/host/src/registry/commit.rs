@@ -37,6 +37,7 @@ pub enum Change {
         key: SkillKey,
         new: Box<NewVersion>,
         enabling: Enabling,
+        keep_packages: bool,
     },
     /// Swaps the current version and the previous one.
     RollBack {
@@ -71,7 +72,8 @@ impl Change {
         let id = self.skill().as_str();
         execute(db, "DELETE FROM standing_approvals WHERE skill = ?", [id])?;
         let enabling = match self {
-            Self::Put { key, new, enabling, .. } => {
+            Self::Put { key, new, enabling, keep_packages, .. } => {
+                execute(db, "DELETE FROM environments WHERE skill = ? AND NOT ?", params![id, keep_packages])?;
                 let NewVersion { version, manifest } = &**new;
                 execute(db, "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)", [id])?;
                 let (digest, installed_at) = (version.digest.to_string(), version.installed_at.to_string());
@@ -133,7 +135,10 @@ impl Registry {
         self.database.write(|db| {
             let now = next_revision(db)?;
             changes.iter().try_for_each(|change| change.apply(db, now))
-        })
+        })?;
+        // So that the skill can be disabled later, however full the disk is by then.
+        let _ = self.database.reserve_journal();
+        Ok(())
     }
 
     /// Moves into `batch` each folder that it touched and that the database does not name. That undoes

@@ -34,6 +34,7 @@ use crate::ids::{SkillId, VersionId};
 use crate::settings::{Places, Settings};
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+pub const DATABASE_FILE: &str = "registry.db";
 const STORE: &str = "store";
 
 macro_rules! select_skills {
@@ -60,7 +61,7 @@ impl Service for Registry {
 
 impl Registry {
     pub fn new(settings: Arc<Settings>, leases: Leases) -> Self {
-        let database = Database::new(settings.places.state.join("registry.db"), MIGRATIONS, Durability::PowerCut);
+        let database = Database::new(settings.places.state.join(DATABASE_FILE), MIGRATIONS, Durability::PowerCut);
         Self { settings, database, leases }
     }
 

@@ -25,15 +25,24 @@ pub struct OnDisk {
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Difference {
     pub path: String,
-    /// `changed`, `mode_changed`, `missing` or `added`.
+    /// `changed`, `mode_changed`, `missing` or `added`; for a dependency folder, `packages_changed`.
     pub change: &'static str,
 }
 
 impl OnDisk {
     /// Hashes every file. A folder that is not there is empty.
     pub fn scan(folder: &Path) -> Result<Self> {
+        Self::scan_where(folder, &|name| !is_left_out(name))
+    }
+
+    /// Like [`Self::scan`], for a folder in which even `.git` and `.DS_Store` count.
+    pub fn scan_all(folder: &Path) -> Result<Self> {
+        Self::scan_where(folder, &|_| true)
+    }
+
+    fn scan_where(folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<Self> {
         let mut found = Self::default();
-        walk(folder, &|name| !is_left_out(name), &mut |relative, metadata| {
+        walk(folder, wanted, &mut |relative, metadata| {
             match relative.to_str().and_then(|text| EntryPath::new(text).ok().filter(|path| path.as_str() == text)) {
                 Some(path) if metadata.is_file() => found.files.push(hash(&folder.join(relative), path, metadata)?),
                 _ => found.strangers.push(relative.to_string_lossy().into_owned()),

@@ -21,6 +21,9 @@ pub struct Standing {
     pub script: EntryPath,
     /// The real paths that a run may have as inputs.
     pub inputs: Vec<PathBuf>,
+    /// For each of them, what it held. One that has changed since is not what the person saw.
+    #[serde(skip)]
+    pub fingerprints: Vec<Digest>,
     pub granted_at: Timestamp,
 }
 
@@ -28,7 +31,11 @@ impl Standing {
     /// Whether it allows all that `wanted` would.
     pub fn covers(&self, wanted: &Self) -> bool {
         (&self.skill_id, self.digest, &self.script) == (&wanted.skill_id, wanted.digest, &wanted.script)
-            && wanted.inputs.iter().all(|input| self.inputs.contains(input))
+            && wanted.shown().all(|input| self.shown().any(|allowed| allowed == input))
+    }
+
+    fn shown(&self) -> impl Iterator<Item = (&PathBuf, &Digest)> {
+        self.inputs.iter().zip(&self.fingerprints)
     }
 }
 
@@ -39,13 +46,15 @@ impl Registry {
                    FROM standing_approvals a JOIN skills s ON s.id = a.skill WHERE ?1 IS NULL OR a.skill = ?1 ORDER BY s.name, a.script";
         self.database.read(|db| {
             rows(db, sql, [skill.map(SkillId::as_str)], |row| {
+                let (inputs, fingerprints) = row.json::<Vec<(PathBuf, Digest)>>(5)?.into_iter().unzip();
                 Ok(Standing {
                     id: row.parsed(0)?,
                     skill_id: row.parsed(1)?,
                     skill: row.parsed(2)?,
                     digest: row.parsed(3)?,
                     script: row.parsed(4)?,
-                    inputs: row.json(5)?,
+                    inputs,
+                    fingerprints,
                     granted_at: row.parsed(6)?,
                 })
             })
@@ -53,14 +62,15 @@ impl Registry {
     }
 
     pub fn grant(&mut self, standing: &Standing) -> Result<()> {
-        let Standing { id, skill_id, digest, script, inputs, granted_at, .. } = standing;
+        let Standing { id, skill_id, digest, script, granted_at, .. } = standing;
+        let inputs: Vec<_> = standing.shown().collect();
         self.write(|db| {
             let row = params![
                 id.as_str(),
                 skill_id.as_str(),
                 digest.to_string(),
                 script.as_str(),
-                to_json(inputs)?,
+                to_json(&inputs)?,
                 granted_at.to_string()
             ];
             execute(db, "INSERT INTO standing_approvals VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)

@@ -88,10 +88,9 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
     let mut startup = Startup::new(prepared)?;
     let directory = prepared.sandbox.built.root.join(&workspace.path);
     imports::set_up(prepared, &mut startup, job, &directory, environment.as_deref())?;
-    let mut redactor = job.redactor.clone();
+    let redactor = job.redactor.with(job.secrets);
     for secret in job.secrets {
         startup.set(secret.name(), &secret.value);
-        redactor.add(&secret.value);
     }
     if let Some(grant) = &job.hosts {
         grant.open(prepared, &mut startup)?;

@@ -54,6 +54,16 @@ impl SecretVariable {
     }
 }
 
+impl Redactor {
+    /// A redactor that also knows the secrets of one run.
+    #[must_use]
+    pub fn with(&self, secrets: &[SecretVariable]) -> Self {
+        let mut redactor = self.clone();
+        secrets.iter().for_each(|secret| redactor.add(&secret.value));
+        redactor
+    }
+}
+
 impl ExecSettings {
     /// The variable `name` of this process, if `asker` may ask for it.
     pub fn grant_secret(&self, name: &str, asker: Asker<'_>) -> Result<SecretVariable> {

@@ -12,7 +12,7 @@ use crate::durable::{NewFolder, write_folders};
 use crate::ids::{SkillId, VersionId};
 use crate::ops::lookup::{Installed, Skill};
 use crate::ops::{follow, link};
-use crate::registry::{Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Version, store_path};
+use crate::registry::{Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, SkillKey, Version, store_path};
 
 /// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
 pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcome) -> Result<()> {
@@ -20,6 +20,15 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
         return Ok(());
     }
     follow::check(steps.iter().map(|step| &step.candidate.key))?;
+    let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
+    for step in &mut steps {
+        let SkillKey { name, project } = step.candidate.key.clone();
+        let other = SkillKey { name, project: call.core.settings.places.project.clone().filter(|_| project.is_none()) };
+        step.namesake = present
+            .get(&other)
+            .filter(|_| other.project != project)
+            .map(|skill| skill.version.provenance.origin.to_string());
+    }
     let approval = {
         let shown: Vec<_> = steps
             .iter()
@@ -101,7 +110,13 @@ fn write(call: &Call, steps: &[Step], skills: &[Managed]) -> Result<Option<Strin
             fill: Box::new(|file, to| call.check_cancelled().and_then(|()| reviewed.copy(&file.path, to))),
         });
         let new = Box::new(NewVersion { version: skill.version.clone(), manifest: reviewed.into() });
-        changes.push(Change::Put { id: skill.id.clone(), key: skill.key.clone(), new, enabling: step.enabling });
+        changes.push(Change::Put {
+            id: skill.id.clone(),
+            key: skill.key.clone(),
+            new,
+            enabling: step.enabling,
+            keep_packages: step.same_source,
+        });
     }
     write_folders(&folders)?;
     call.check_cancelled()?;

@@ -29,6 +29,14 @@ pub fn card(kind: Kind, steps: &[Step], links: &[Link]) -> Card {
 
 fn about(step: &Step) -> Vec<Block> {
     let (candidate, mut blocks) = (&step.candidate, Vec::new());
+    blocks.extend(step.namesake.iter().map(|source| match candidate.key.project {
+        Some(_) => {
+            Block::Warning(format!("In this project it takes the name from your own skill, which is from {source}."))
+        }
+        None => {
+            Block::Warning(format!("In this project the name stays with the project's skill, which is from {source}."))
+        }
+    }));
     if let Some(old) = &step.replaces {
         let (version, id) = (&old.skill.version, &old.skill.id);
         blocks.push(Block::fact(
@@ -36,7 +44,9 @@ fn about(step: &Step) -> Vec<Block> {
             format!("{id}, digest {}, from {}", version.digest.short(), version.provenance.origin),
         ));
         if !step.same_source {
-            blocks.push(Block::Warning("The new version is from another source.".into()));
+            blocks.push(Block::Warning(
+                "The new version is from another source. It gets none of the old one's packages.".into(),
+            ));
         }
         if !old.edits.is_empty() {
             blocks.push(Block::Warning(

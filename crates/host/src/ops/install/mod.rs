@@ -108,7 +108,9 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
     }
     apply(call, Kind::Install, steps, &mut outcome)?;
 
-    outcome.warnings.extend(super::follow::record_in_lock(call, unchanged.iter().map(Installed::key)));
+    // No card was shown for these, so only a person's own command may write them to the lock file.
+    let typed = unchanged.iter().filter(|_| call.caller == Caller::Person);
+    outcome.warnings.extend(super::follow::record_in_lock(call, typed.map(Installed::key)));
     keep(call, unchanged, request.enable, &mut outcome)?;
     Ok(outcome.concluded())
 }

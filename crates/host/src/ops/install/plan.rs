@@ -51,6 +51,8 @@ pub struct Replaced {
 pub struct Step {
     pub candidate: Candidate,
     pub replaces: Option<Replaced>,
+    /// The source of the skill in the other scope that has the same name.
+    pub namesake: Option<String>,
     pub same_source: bool,
     pub enabling: Enabling,
 }
@@ -65,7 +67,7 @@ impl Step {
             (false, false) => Enabling::Disabled,
         };
         let replaces = holder.map(|holder| Replaced::survey(call, holder, &candidate.skill)).transpose()?;
-        Ok(Self { candidate, replaces, same_source, enabling })
+        Ok(Self { candidate, replaces, namesake: None, same_source, enabling })
     }
 
     /// `candidate` is what the skill's own source holds now, even if its folder there has moved.

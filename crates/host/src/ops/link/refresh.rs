@@ -99,6 +99,10 @@ fn jobs(call: &Call, warnings: &mut Vec<String>) -> Result<Vec<Job>> {
         if skill.as_ref().is_some_and(|skill| recorded == Some(&Some(skill.digest()))) && exists(&path) {
             continue;
         }
+        // Its project may only be out of reach, as on a disk that is not mounted, so the record stays.
+        if skill.is_none() && !path.parent().is_some_and(exists) {
+            continue;
+        }
         if recorded.is_none() && exists(&path) {
             warnings.push(format!("{} was not made by skillhost, so it is left as it is.", path.display()));
             continue;

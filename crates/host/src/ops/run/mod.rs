@@ -134,17 +134,13 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<R
 }
 
 fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
+    let redactor = call.core.settings.secrets.redactor.with(&plan.secrets);
     RunSummary {
         run_id: RunId::random(),
         skill: plan.skill.key.name.clone(),
         digest: plan.skill.version.digest,
         script: plan.script.path.clone(),
-        args: plan
-            .request
-            .args
-            .iter()
-            .map(|argument| without_queries(&call.core.settings.secrets.redact(argument)))
-            .collect(),
+        args: plan.request.args.iter().map(|argument| without_queries(&redactor.text(argument))).collect(),
         task: call.task.id.clone(),
         started_at: jiff::Timestamp::now(),
         status: None,

@@ -48,10 +48,10 @@ impl<'a> Plan<'a> {
                 "Pass long data as an input file.",
             ));
         }
-        if request.hosts.len().max(request.secrets.len()) > MOST_GRANTS {
+        if request.hosts.len().max(request.secrets.len()).max(request.inputs.len()) > MOST_GRANTS {
             return Err(Error::invalid(
-                format!("a run can have at most {MOST_GRANTS} hosts and {MOST_GRANTS} secrets"),
-                "Ask for those that it needs.",
+                format!("a run can have at most {MOST_GRANTS} each of inputs, hosts and secrets"),
+                "Ask for those that it needs. A folder counts as one input.",
             ));
         }
         let (engine, tier) = (&call.core.settings.exec, prepared.tier());
@@ -112,6 +112,7 @@ impl<'a> Plan<'a> {
             digest: self.skill.version.digest,
             script: self.script.path.clone(),
             inputs: self.inputs.iter().map(|input| input.identity().path.clone().into()).collect(),
+            fingerprints: self.inputs.iter().map(|input| input.identity().fingerprint).collect(),
             granted_at: jiff::Timestamp::now(),
         })
     }
