@@ -59,6 +59,14 @@ fn a_failed_refresh_keeps_the_old_index() {
 }
 
 #[test]
+fn a_catalog_over_its_limit_names_the_limit() {
+    let world = serving(&[tides()]);
+    configure(&world, "[limits]\ncatalog_bytes = 10");
+    let error = world.error(&["refresh"]);
+    assert!(error["code"] == "download_too_large" && text(&error["hint"]).contains("catalog_bytes"), "{error}");
+}
+
+#[test]
 fn a_new_url_that_fails_keeps_the_old_index() {
     let world = cached(&[tides()]);
     world.configure("[catalog]\nurl = 'https://catalog.example/typo.json?token=hunter2'\nopenhuman = false");

@@ -19,7 +19,7 @@ use crate::actors::ActorName;
 use crate::call::Call;
 use crate::files::Locked;
 use crate::ids::random_hex;
-use crate::net::{self, Answer};
+use crate::net::{self, Answer, FetchCode};
 use crate::package::normalise_catalog;
 use crate::registry::open_lock;
 
@@ -148,7 +148,12 @@ fn fetch(
         }
     };
     let scratch = settings.places.scratch()?;
-    let answer = call.fetching(|worker| net::download(worker, catalog.url, &rules, &scratch, &mut progress))?;
+    let answer = match call.fetching(|worker| net::download(worker, catalog.url, &rules, &scratch, &mut progress)) {
+        Err(error) if error.is(FetchCode::DownloadTooLarge) => {
+            return Err(error.with_hint("Raise catalog_bytes under [limits] in the config file."));
+        }
+        answer => answer?,
+    };
     *retry_after = answer.status().and_then(|status| status.retry_after);
     let fetched_at = Timestamp::now();
     let download = match (answer, saved) {
