@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod formats;
 mod grants;
 mod install;
 mod limits;
