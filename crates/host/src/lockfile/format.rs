@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 
 use super::invalid;
@@ -12,10 +12,13 @@ use crate::database::too_new;
 use crate::settings::parse_toml;
 
 const FORMAT_VERSION: u64 = 1;
+const MAX_TABLE_BYTES: usize = 64 << 10;
 const MERGE_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 
+/// What a lock file says.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct LockFile {
+    /// By the name that each is installed under.
     pub skills: BTreeMap<SkillName, LockEntry>,
 }
 
@@ -43,9 +46,42 @@ struct Versioned {
 #[serde(deny_unknown_fields)]
 struct Written {
     #[serde(rename = "version")]
-    _version: u64,
+    _version: Option<u64>,
     #[serde(default)]
     skills: BTreeMap<String, LockEntry>,
+}
+
+/// A `[header]` with the lines below it, or the lines above the first. Each is parsed by itself, because a parsed
+/// TOML document can take hundreds of times the memory of its text.
+#[derive(Default)]
+struct Table<'a> {
+    lines_before: usize,
+    text: &'a str,
+}
+
+impl Table<'_> {
+    fn parse<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {
+        if self.text.len() > MAX_TABLE_BYTES {
+            let line = self.lines_before + 1;
+            return Err(invalid(path, format_args!("line {line}: the table is over {MAX_TABLE_BYTES} bytes long")));
+        }
+        // Blank lines in front make the error count lines as the file does.
+        let in_place = |_| parse_toml(&("\n".repeat(self.lines_before) + self.text));
+        parse_toml(self.text).or_else(in_place).map_err(|cause| invalid(path, cause))
+    }
+}
+
+fn tables(mut rest: &str) -> impl Iterator<Item = Table<'_>> {
+    let mut lines_before = 0;
+    std::iter::from_fn(move || {
+        let mut lines = rest.split_inclusive('\n');
+        let first = lines.next()?;
+        let below = lines.take_while(|line| !line.trim_start().starts_with('['));
+        let (count, length) = below.fold((1, first.len()), |(count, length), line| (count + 1, length + line.len()));
+        let table = Table { lines_before, text: &rest[..length] };
+        (lines_before, rest) = (lines_before + count, &rest[length..]);
+        Some(table)
+    })
 }
 
 impl LockFile {
@@ -57,13 +93,21 @@ impl LockFile {
                 error.with_hint("Keep one table for each skill and delete the marker lines. The file was not changed.")
             );
         }
-        match parse_toml::<Versioned>(text).map_err(|cause| invalid(path, cause))?.version {
-            Some(found) if found > FORMAT_VERSION => return Err(too_new(path, found, FORMAT_VERSION)),
-            None if parse_toml::<toml::Table>(text).is_ok_and(|table| table.is_empty()) => return Ok(Self::default()),
-            _ => {}
+        let mut tables = tables(text);
+        let top = tables.next().unwrap_or_default();
+        let version = top.parse::<Versioned>(path)?.version;
+        if let Some(found) = version.filter(|found| *found > FORMAT_VERSION) {
+            return Err(too_new(path, found, FORMAT_VERSION));
+        }
+        let mut entries = Vec::from_iter(top.parse::<Written>(path)?.skills);
+        for table in tables {
+            entries.extend(table.parse::<Written>(path)?.skills);
+        }
+        if version.is_none() && !entries.is_empty() {
+            return Err(invalid(path, format_args!("it does not start with `version = {FORMAT_VERSION}`")));
         }
         let mut skills = BTreeMap::new();
-        for (written, entry) in parse_toml::<Written>(text).map_err(|cause| invalid(path, cause))?.skills {
+        for (written, entry) in entries {
             let name: SkillName = written.parse().map_err(|cause| invalid(path, cause))?;
             if name.as_str() != written.to_lowercase() {
                 return Err(invalid(path, format_args!("`{written}` is not a skill's name, though `{name}` would be")));
@@ -78,7 +122,8 @@ impl LockFile {
 
 impl fmt::Display for LockFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = |text: &str| toml::Value::from(text);
+        // A JSON string is a TOML one that stays on its line, but for this character.
+        let quoted = |text: &str| serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f");
         writeln!(
             f,
             "# The skills of this project. `skillhost sync` installs exactly these.\nversion = {FORMAT_VERSION}"
@@ -118,11 +163,26 @@ mod tests {
         assert_eq!(parse("").unwrap(), LockFile::default());
     }
 
+    #[test]
+    fn a_table_may_fill_its_limit_and_a_fault_has_its_line() {
+        let table = format!("[skills.a]\ndigest = '{}'\n", Digest::of(""));
+        let of_length = |length| parse(&format!("version = 1\n{table}{}", "#".repeat(length - table.len())));
+        assert_eq!(of_length(MAX_TABLE_BYTES).unwrap().skills.len(), 1);
+        assert!(of_length(MAX_TABLE_BYTES + 1).unwrap_err().message().contains("line 2: the table is over"));
+        for (text, cause) in [
+            (format!("version = 1\n{table}\n [skills.b]\ndigest = 1"), "line 6"),
+            (format!("version = 1\n{table}{table}"), "twice"),
+            (table.clone(), "version = 1"),
+        ] {
+            assert!(parse(&text).unwrap_err().message().contains(cause), "{text}");
+        }
+    }
+
     proptest! {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
-        fn what_is_written_reads_back(entries in prop::collection::vec(("[a-c搜]{1,3}(\\.js)?", any::<Option<String>>(), "[a'\" ]{1,4}"), 0..4)) {
+        fn what_is_written_reads_back(entries in prop::collection::vec(("[a-c搜]{1,3}(\\.js)?", prop::option::of("\\PC{0,9}|[\\[=\r\n\\x00\\x7f'\"\\\\]{0,12}"), "[a'\" ]{1,4}"), 0..4)) {
             let entry = |(name, source, path): (String, Option<String>, String)| {
                 let entry = LockEntry { commit: source.clone(), version: None, path: path.parse().unwrap(), digest: Digest::of(&name), source };
                 (name.parse().unwrap(), entry)

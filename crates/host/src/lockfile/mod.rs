@@ -41,6 +41,7 @@ fn read_text(path: &Path) -> Result<Option<String>> {
 }
 
 impl LockFile {
+    /// The lock file of `project`, if it has one.
     pub fn read(project: &Path) -> Result<Option<Self>> {
         let path = project.join(LOCK_FILE);
         read_text(&path)?.map(|text| Self::parse(&text, &path)).transpose()
