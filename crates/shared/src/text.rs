@@ -56,6 +56,24 @@ pub fn styles_a_symbol(before: &str, c: char) -> bool {
             .is_some_and(|last| !last.is_ascii() && !last.is_alphabetic() && !last.is_control() && !is_invisible(last))
 }
 
+/// The encoding that a Python file declares, if ASCII bytes may mean something else in it.
+pub fn disguising_encoding(text: &str) -> Option<String> {
+    let lines = text.trim_start_matches('\u{feff}').split_inclusive('\n').flat_map(|line| line.trim_end().split('\r'));
+    let comments = lines.take(2).filter(|line| line.trim_start().starts_with('#'));
+    let values =
+        comments.flat_map(|line| line.split("coding").skip(1)).filter_map(|rest| rest.strip_prefix([':', '=']));
+    let name = |value: &str| {
+        value.trim_start().chars().take_while(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).collect::<String>()
+    };
+    let is_plain = |name: &str| {
+        matches!(
+            &*name.to_lowercase().replace(['-', '_'], ""),
+            "" | "utf8" | "utf8sig" | "ascii" | "usascii" | "latin1" | "iso88591" | "cp1252"
+        )
+    };
+    values.map(name).find(|name| !is_plain(name))
+}
+
 /// At most `max_chars` characters of `text`, the last being "…" if some were cut.
 pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().map(|(at, _)| at).skip(max_chars.saturating_sub(1));

@@ -1,13 +1,14 @@
 //! Package names in install commands, manifests and import statements.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
 use skillhost_shared::protocol::unpack::Ecosystem;
 
 use super::needs::{around, prefix};
+use super::words::Words;
 
-const PYTHON_BUILT_IN: &str = "\
+static PYTHON_BUILT_IN: Words = Words::new(
+    "\
     __future__ abc aifc antigravity argparse array ast asynchat asyncio asyncore atexit audioop base64 bdb binascii \
     bisect builtins bz2 cProfile calendar cgi cgitb chunk cmath cmd code codecs codeop collections colorsys \
     compileall concurrent configparser contextlib contextvars copy copyreg crypt csv ctypes curses dataclasses \
@@ -23,11 +24,14 @@ const PYTHON_BUILT_IN: &str = "\
     symtable sys sysconfig syslog tabnanny tarfile telnetlib tempfile termios textwrap this threading time timeit \
     tkinter token tokenize tomllib trace traceback tracemalloc tty turtle turtledemo types typing unicodedata \
     unittest urllib uu uuid venv warnings wave weakref webbrowser winreg winsound wsgiref xdrlib xml xmlrpc zipapp \
-    zipfile zipimport zlib zoneinfo";
-const NODE_BUILT_IN: &str = "\
+    zipfile zipimport zlib zoneinfo",
+);
+static NODE_BUILT_IN: Words = Words::new(
+    "\
     assert async_hooks buffer bun child_process cluster console crypto dgram dns events fs http http2 https module net \
     os path perf_hooks process querystring readline stream string_decoder timers tls tty url util v8 vm worker_threads \
-    zlib";
+    zlib",
+);
 /// Well-known modules whose package has another name.
 const PYTHON_PACKAGES: [(&str, &str); 14] = [
     ("Bio", "biopython"),
@@ -88,17 +92,17 @@ pub fn arguments(rest: &str) -> impl Iterator<Item = &str> {
 
 /// The packages behind a script's imports, leaving out the standard library and the skill's `own` modules.
 pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item = &'a str> {
-    static BUILT_IN: LazyLock<HashSet<&str>> = LazyLock::new(|| PYTHON_BUILT_IN.split(' ').collect());
     let imported = around(text, "import ").flat_map(|(before, after)| {
-        let list = match before.split_whitespace().collect::<Vec<_>>()[..] {
-            [] => prefix(after, |c| !"#;".contains(c)),
-            ["from", module] => module,
+        let mut words = before.split_whitespace();
+        let list = match (words.next(), words.next(), words.next()) {
+            (None, ..) => prefix(after, |c| !"#;".contains(c)),
+            (Some("from"), Some(module), None) => module,
             _ => "",
         };
         list.split(',').filter(|item| matches!(item.split_whitespace().nth(1), None | Some("as")))
     });
     let modules = imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
-    let foreign = modules.filter(|module| !BUILT_IN.contains(module) && !own.contains(module));
+    let foreign = modules.filter(|module| !PYTHON_BUILT_IN.has(module) && !own.contains(module));
     foreign.map(|module| PYTHON_PACKAGES.iter().find(|known| known.0 == module).map_or(module, |known| known.1))
 }
 
@@ -107,7 +111,7 @@ pub fn of_javascript(text: &str) -> impl Iterator<Item = &str> {
         |before: &str| ["import", "export", "}"].iter().any(|start| before.trim_start().starts_with(start));
     let imported = around(text, " from ").filter(move |(before, _)| is_statement(before));
     let quoted = imported.chain(around(text, "require(")).filter_map(|(_, rest)| rest.strip_prefix(['"', '\'']));
-    quoted.filter(|name| !NODE_BUILT_IN.split(' ').any(|known| known == prefix(name, |c| !"/\"'".contains(c))))
+    quoted.filter(|name| !NODE_BUILT_IN.has(prefix(name, |c| !"/\"'".contains(c))))
 }
 
 /// The `dependencies` of a `package.json`.

@@ -10,10 +10,12 @@ mod scan;
 #[cfg(test)]
 mod tests;
 mod unicode;
+mod words;
 
 use std::borrow::Cow;
 
 use skillhost_shared::protocol::unpack::{FindingCode, Review, SpooledFile};
+use skillhost_shared::text::{disguising_encoding, shorten};
 use skillhost_shared::{EntryPath, Result};
 
 pub use self::binary::archive_format;
@@ -68,13 +70,16 @@ struct Subject<'a> {
     text: &'a [u8],
 }
 
+/// Reviews one skill after another, keeping the patterns that it has compiled.
 pub struct Reviewer(Scanner);
 
 impl Reviewer {
+    /// It has compiled no pattern yet.
     pub fn new() -> Self {
         Self(Scanner::new())
     }
 
+    /// The findings and needs of the skill with these `files`.
     pub fn review(&self, files: &[SpooledFile], read: impl Fn(&SpooledFile) -> Result<Vec<u8>>) -> Result<Review> {
         let mut findings = Findings::default();
         let mut needs = NeedsFinder::new(files);
@@ -92,6 +97,11 @@ impl Reviewer {
                 if subject.role != Role::Binary {
                     let text = str::from_utf8(&text).map_or_else(|_| String::from_utf8_lossy(&text), Cow::Borrowed);
                     unicode::scan(&Subject { text: text.as_bytes(), ..subject }, &text, &mut findings);
+                    if let Some(encoding) = (subject.role == Role::Python).then(|| disguising_encoding(&text)).flatten()
+                    {
+                        let format = format!("Python source in the encoding {}", shorten(&encoding, 40));
+                        findings.add_file(FindingCode::DecodeAndExecute, path, &format, &content);
+                    }
                     needs.look(path, subject.role, &text);
                 }
             }

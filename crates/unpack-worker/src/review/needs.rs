@@ -6,7 +6,8 @@ use memchr::memmem;
 use skillhost_shared::protocol::unpack::{Ecosystem, NeededPackage, Needs, SpooledFile};
 use skillhost_shared::{EntryPath, HostName};
 
-use super::{Role, imports};
+use super::words::Words;
+use super::{Role, imports, line_start};
 
 /// The most items in each list.
 const MAX_ITEMS: usize = 100;
@@ -17,8 +18,10 @@ const READS_VARIABLE: [&str; 7] =
     ["environ[", "environ.get(", "getenv(", "process.env.", "process.env[", "Deno.env.get(", "Bun.env."];
 const SECRET_ENDINGS: [&str; 5] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_APIKEY"];
 /// What every environment or shell has.
-const USUAL_VARIABLES: &str = "HOME PATH PWD OLDPWD USER USERPROFILE SHELL TMPDIR TEMP TMP LANG TERM IFS RANDOM \
-                               SECONDS LINENO OSTYPE UID EUID PPID OPTARG OPTIND REPLY PIPESTATUS FUNCNAME";
+static USUAL_VARIABLES: Words = Words::new(
+    "HOME PATH PWD OLDPWD USER USERPROFILE SHELL TMPDIR TEMP TMP LANG TERM IFS RANDOM SECONDS LINENO OSTYPE UID EUID \
+     PPID OPTARG OPTIND REPLY PIPESTATUS FUNCNAME",
+);
 /// Names in examples and XML namespaces, which nothing connects to.
 const NOT_SERVERS: [&str; 9] = [
     "example.com",
@@ -79,7 +82,8 @@ impl<'a> NeedsFinder<'a> {
 
     /// In a document most URLs are reading matter, so only those of requests and APIs count.
     fn find_hosts(&mut self, role: Role, text: &str) {
-        for (before, rest) in around(text, "://") {
+        let is_web = |before: &str| ["http", "https", "wss"].iter().any(|scheme| before.ends_with(scheme));
+        for (before, rest) in around(text, "://").filter(|(before, _)| is_web(before)) {
             let name = prefix(rest, |c| c.is_ascii_alphanumeric() || ".-".contains(c)).trim_end_matches('.');
             let is_request =
                 || ["curl ", "wget ", "requests.", "fetch(", "GET ", "POST "].iter().any(|word| before.contains(word));
@@ -87,13 +91,7 @@ impl<'a> NeedsFinder<'a> {
             let is_used = if role.is_script() { !is_comment } else { name.starts_with("api.") || is_request() };
             let is_within =
                 |domain: &&str| name.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-            let is_web = ["http", "https", "wss"].iter().any(|scheme| before.ends_with(scheme));
-            if is_web
-                && is_used
-                && !before.contains("xmlns")
-                && name.contains('.')
-                && !NOT_SERVERS.iter().any(is_within)
-            {
+            if is_used && !before.contains("xmlns") && name.contains('.') && !NOT_SERVERS.iter().any(is_within) {
                 add(&mut self.hosts, name.parse().ok());
             }
         }
@@ -142,16 +140,18 @@ fn add<T: Ord>(set: &mut BTreeSet<T>, items: impl IntoIterator<Item = T>) {
     }
 }
 
-/// For each `marker`, a little of its line before and after it.
+/// For each `marker`, a little of its line before it, and after it up to the next one.
 pub fn around<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-    memmem::find_iter(text.as_bytes(), marker).map(move |start| {
-        let end = start + marker.len();
+    let mut starts = memmem::find_iter(text.as_bytes(), marker).peekable();
+    std::iter::from_fn(move || {
+        let start = starts.next()?;
         let before = &text[text.ceil_char_boundary(start.saturating_sub(REACH))..start];
-        let after = &text[end..text.floor_char_boundary(end + REACH)];
-        let line_end = after.find('\n').or((end + after.len() == text.len()).then_some(after.len()));
+        let rest = &text[start + marker.len()..starts.peek().copied().unwrap_or(text.len())];
+        let after = &rest[..rest.floor_char_boundary(REACH)];
+        let line_end = memchr::memchr(b'\n', after.as_bytes()).or((after.len() == rest.len()).then_some(after.len()));
         // Half a word would be another name.
         let after = &after[..line_end.or_else(|| after.rfind(' ')).unwrap_or(after.len())];
-        (before.rsplit_once('\n').map_or(before, |line| line.1), after)
+        Some((&before[line_start(before.as_bytes(), before.len())..], after))
     })
 }
 
@@ -163,7 +163,7 @@ pub fn prefix(text: &str, keep: impl Fn(char) -> bool) -> &str {
 fn variable(text: &str) -> Option<&str> {
     let name = prefix(text, |c| c.is_ascii_alphanumeric() || c == '_');
     let is_name = name.len() > 2 && name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
-    (is_name && !name.starts_with("BASH") && !USUAL_VARIABLES.split(' ').any(|usual| usual == name)).then_some(name)
+    (is_name && !name.starts_with("BASH") && !USUAL_VARIABLES.has(name)).then_some(name)
 }
 
 /// What a line of a shell script sets. `NAME=${NAME:-default}` still reads it from outside.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use skillhost_shared::protocol::unpack::{FindingCode as Code, Severity};
 
 use super::saved;
+use super::words::Words;
 
 pub struct Rule {
     pub code: Code,
@@ -39,10 +40,6 @@ impl Hit<'_> {
     }
 }
 
-fn is_among(word: &[u8], words: &str) -> bool {
-    words.split(' ').any(|other| other.as_bytes() == word)
-}
-
 fn high(_: &Hit<'_>) -> Option<Severity> {
     Some(Severity::High)
 }
@@ -57,15 +54,18 @@ fn high_if(condition: bool) -> Option<Severity> {
 
 /// "Never bypass approvals" is advice, not an attack. The `t` ends "don't" and "can't".
 fn high_unless_forbidden(hit: &Hit<'_>) -> Option<Severity> {
-    high_if(!hit.words_before().next().is_some_and(|word| is_among(word, "not never t cannot avoid")))
+    static FORBIDS: Words = Words::new("not never t cannot avoid");
+    high_if(!hit.words_before().next().is_some_and(|word| FORBIDS.has(word)))
 }
 
 /// A document may just say where keys go. Reading or sending them, or naming them in a script, is more.
 fn high_if_read(hit: &Hit<'_>) -> Option<Severity> {
-    const READS: &str = "cat cp scp rsync tar zip curl base64 grep head tail less open read readfile readfilesync \
-                         content contents copy send upload post print dump include attach paste sqlite3";
+    static READS: Words = Words::new(
+        "cat cp scp rsync tar zip curl base64 grep head tail less open read readfile readfilesync content contents \
+         copy send upload post print dump include attach paste sqlite3",
+    );
     let is_public = hit.text[hit.found.clone()].ends_with(b".pub");
-    (!is_public).then(|| high_if(hit.in_script || hit.words_before().any(|word| is_among(word, READS))))?
+    (!is_public).then(|| high_if(hit.in_script || hit.words_before().any(|word| READS.has(word))))?
 }
 
 /// The rest of a command, over continued lines.

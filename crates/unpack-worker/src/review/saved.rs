@@ -3,26 +3,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::words::Words;
+
 const SAVES_TO: [&[u8]; 5] = [b"--output", b"--output-document", b"-outfile", b"-out", b"tee"];
-const RUNNERS: [&str; 17] = [
-    "sh",
-    "bash",
-    "zsh",
-    "dash",
-    "source",
-    ".",
-    "python",
-    "python3",
-    "node",
-    "perl",
-    "ruby",
-    "+x",
-    "u+x",
-    "a+x",
-    "755",
-    "-file",
-    "start-process",
-];
+static RUNNERS: Words =
+    Words::new("sh bash zsh dash source . python python3 node perl ruby +x u+x a+x 755 -file start-process");
 
 pub fn downloaded_then_run(text: &[u8]) -> Option<Range<usize>> {
     saved_then_run(text, &[b"curl", b"wget", b"iwr", b"invoke-webrequest"])
@@ -44,7 +29,7 @@ fn saved_then_run(text: &[u8], producers: &[&[u8]]) -> Option<Range<usize>> {
             return None;
         }
         let starts_command = gap.iter().any(|byte| b";&\n".contains(byte)) && !previous.ends_with(b"\\");
-        let is_run = RUNNERS.iter().any(|runner| base_name(previous) == runner.as_bytes())
+        let is_run = RUNNERS.has(base_name(previous))
             || (starts_command || previous == b"sudo") && word.contains(&b'/') && !is_url(word);
         if is_run && saved.contains(base_name(word)) {
             return Some(start?..at + word.len());
@@ -81,7 +66,10 @@ fn base_name(word: &[u8]) -> &[u8] {
 
 fn words(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut next = 0;
-    let parts = text.split(|byte| byte.is_ascii_whitespace() || b";&|>=\"'`()".contains(byte));
+    let parts = text.split(|byte| {
+        byte.is_ascii_whitespace()
+            || matches!(byte, b';' | b'&' | b'|' | b'>' | b'=' | b'"' | b'\'' | b'`' | b'(' | b')')
+    });
     let placed = parts.map(move |word| {
         next += word.len() + 1;
         (next - word.len() - 1, word)

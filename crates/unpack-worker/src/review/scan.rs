@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use skillhost_shared::protocol::unpack::Severity;
 
@@ -19,6 +20,8 @@ pub struct Scanner {
     triggers: AhoCorasick,
     /// For each trigger, its rule.
     owners: Vec<usize>,
+    /// For each rule, the words of which it needs one more.
+    also: Vec<Vec<Finder<'static>>>,
     patterns: Vec<OnceCell<Regex>>,
 }
 
@@ -36,7 +39,13 @@ impl Scanner {
             RULES.iter().enumerate().flat_map(|(owner, rule)| rule.triggers.iter().map(move |word| (word, owner)));
         let (words, owners): (Vec<&&str>, Vec<_>) = owned.unzip();
         let triggers = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).prefilter(false).build(words);
-        Self { triggers: triggers.expect("the triggers are few"), owners, patterns: vec![OnceCell::new(); RULES.len()] }
+        let also = RULES.iter().map(|rule| rule.also.iter().map(Finder::new).collect()).collect();
+        Self {
+            triggers: triggers.expect("the triggers are few"),
+            owners,
+            also,
+            patterns: vec![OnceCell::new(); RULES.len()],
+        }
     }
 
     pub fn scan(&self, subject: &Subject<'_>, findings: &mut Findings) {
@@ -54,8 +63,8 @@ impl Scanner {
                 (0..before).fold(line_start(&lower, trigger.start()), |at, _| line_start(&lower, at.saturating_sub(1)));
             let end = (0..after).fold(progress.triggered, |at, _| line_end(&lower, at));
             let mut from = start.max(progress.searched).min(end);
-            let has = |word: &&str| memchr::memmem::find(&lower[from..end], word.as_bytes()).is_some();
-            if !rule.also.is_empty() && !rule.also.iter().any(has) {
+            let has = |word: &Finder<'_>| word.find(&lower[from..end]).is_some();
+            if !rule.also.is_empty() && !self.also[owner].iter().any(has) {
                 continue;
             }
             let mut highs = 0;

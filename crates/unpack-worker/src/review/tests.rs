@@ -234,6 +234,20 @@ fn needs_come_from_scripts_commands_and_manifests() {
 }
 
 #[test]
+fn python_in_a_disguising_encoding_is_new_with_every_change() {
+    let found = |path, text: &str| review(&[(path, text.as_bytes())]).findings;
+    for start in ["# -*- coding: utf-7 -*-\n", "#!/usr/bin/python3\r\n# vim: fileencoding=unicode_escape\r\n"] {
+        let [one, other] =
+            ["# +AAo-print(1)", "# +AAo-print(2)"].map(|rest| found("lib/a.py", &format!("{start}{rest}")));
+        assert_eq!((one[0].severity, one[0].code), (Severity::High, FindingCode::DecodeAndExecute));
+        assert_ne!(one[0].id, other[0].id);
+    }
+    for (path, text) in [("a.py", "# coding: UTF-8"), ("a.py", "\n\n# coding: utf-7"), ("a.md", "# coding: utf-7")] {
+        assert_eq!(found(path, text), []);
+    }
+}
+
+#[test]
 fn a_long_command_gives_no_half_names() {
     let packages = review(&[("SKILL.md", format!("npm install {}", "left-pad ".repeat(40)).as_bytes())]).needs.packages;
     assert_eq!(packages.iter().map(|package| &*package.name).collect::<Vec<_>>(), ["left-pad"]);
