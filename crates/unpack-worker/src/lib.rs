@@ -16,6 +16,8 @@ use skillhost_shared::protocol::unpack::{Reply, Request, Unpack};
 use skillhost_shared::{Result, worker};
 
 use crate::host::{Host, out_of_turn};
+#[cfg(fuzzing)]
+pub use crate::{frontmatter::read as read_frontmatter, review::Reviewer};
 
 /// The entry point.
 pub fn main() -> ExitCode {
