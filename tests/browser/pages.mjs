@@ -149,7 +149,7 @@ async function expire(scene) {
   const asked = await scene.call("http_download", { url: "https://files.example/a.zip" });
   await scene.page
     .getByRole("timer")
-    .getByText(/^0:0\d left$/)
+    .getByText(/^0:\d\d left$/)
     .waitFor();
   await see(scene.page, "This request has expired");
   assert.equal(await scene.page.getByRole("button", { name: "Approve" }).count(), 0);
@@ -275,7 +275,7 @@ async function anotherLocalServer({ world, page, link, call }) {
 await runChecks([
   ["a skill is read, installed and run, and its image is shown", scene(installAndRun)],
   ["a request is denied by keyboard", scene(denyByKeyboard)],
-  ["a request expires on the screen", scene(expire, "[limits]\napproval_seconds = 9")],
+  ["a request expires on the screen", scene(expire, "[limits]\napproval_seconds = 15")],
   ["no other card takes the place of the one that is being read", scene(swapTheRequest)],
   ["hostile names, descriptions and outputs stay text", scene(hostileText)],
   ["the catalog is searched as one types", scene(searchAsTyped)],

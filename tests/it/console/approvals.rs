@@ -8,6 +8,7 @@ use super::http::Console;
 use super::{HOSTILE, URL, ask, asked_to_install, wait};
 use crate::support::mcp::Client;
 use crate::support::packages::Tree;
+use crate::support::terminal::Terminal;
 use crate::support::world::{World, each, eventually, greeter, text};
 
 #[test]
@@ -81,7 +82,11 @@ fn a_suspended_host_is_named_and_holds_up_no_other() {
         Some(console.get("approvals")).filter(|page| page.body.contains("does not answer"))
     });
     console.press(&page, "Deny").shows(&["Denied", "does not answer"]);
+    let mut exec = Terminal::start(world.command(&["exec", "off"]));
+    let status = exec.status();
     signal(Signal::SIGCONT);
+    assert!(status == Some(1) && exec.all().contains("1 host could not be switched off"));
+    assert_eq!(each(&world.json(&["approvals"])["hosts"], "exec"), ["sandboxed", "off"]);
     eventually("the host to answer", || (console.get("pending").body == later).then_some(()));
 }
 

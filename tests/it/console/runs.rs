@@ -13,6 +13,7 @@ print(sys.argv[1])
 for name in ["a.md", "b.csv", "c.svg", "d.html", "e.png"]:
     pathlib.Path("output", name).write_text("**bold** ![](https://x.example/a.png)," + sys.argv[1])
 pathlib.Path("output/长.txt").write_text("line\n" * 100_000 + "the end")
+pathlib.Path("output/gbk.csv").write_bytes("城市".encode("gbk"))
 pathlib.Path("output/z.bin").write_bytes(b"\0")
 sys.exit(3)
 "#;
@@ -28,6 +29,7 @@ fn kept_files_are_previewed_as_text_and_downloaded_whole() {
         let page = console.follow(&run, file);
         assert!(page.is_inert().body.contains(markup) && !page.body.contains("=\"http"), "{file}: {}", page.body);
     }
+    console.follow(&run, "gbk.csv").shows(&["not UTF-8"]);
     console.follow(&run, "z.bin").shows(&["no preview"]);
 
     let page = console.follow(&run, "e.png");

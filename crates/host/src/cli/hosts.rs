@@ -14,7 +14,7 @@ use crate::approvals::{Answer, Route};
 use crate::card::{Kind, Look, count};
 use crate::codes::Code;
 use crate::console::Listener;
-use crate::control::{self, HostStatus, Peer};
+use crate::control::{self, HostStatus, Peer, Summary};
 use crate::ids::{ApprovalId, HostId, TaskId};
 use crate::mcp::{HttpAddress, HttpEndpoint, Server};
 use crate::settings::Places;
@@ -58,7 +58,7 @@ impl Command {
             Self::Serve { allow_exec, http } => serve(allow_exec, http, output),
             Self::Console { no_open } => terminal::require_person("console").and_then(|()| console(!no_open, output)),
             Self::Approvals => {
-                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?)?, Waiting::text)
+                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?), Waiting::text)
             }
             Self::Approve { id } => terminal::require_person("approve").and_then(|()| decide(&id, true, output)),
             Self::Deny { id } => decide(&id, false, output),
@@ -75,7 +75,6 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
     if allow_exec {
         core.switch.set(ExecMode::Sandboxed);
     }
-    crate::catalog::start_at_boot(&core);
     let _listening = control::listen(&core)
         .inspect_err(|cause| tracing::warn!("the CLI and the console cannot reach this host: {cause}"));
     let server = Server::new(core.clone());
@@ -123,24 +122,16 @@ struct Pending {
 }
 
 impl Waiting {
-    fn of(peers: Vec<Peer>) -> Result<Self> {
-        let mut pending = Vec::new();
-        for (peer, summary) in peers.iter().flat_map(|peer| peer.pending.iter().map(move |summary| (peer, summary))) {
-            let question = match peer.question(&summary.id) {
-                Err(ended) if ended.is(Code::ApprovalUnknown) || ended.is(Code::NoHost) => continue,
-                question => question?,
+    fn of(peers: Vec<Peer>) -> Self {
+        let asked = peers.iter().flat_map(|peer| peer.pending.iter().map(move |summary| (peer, summary.clone())));
+        let pending = asked.map(|(peer, Summary { id, task, kind, title, expires_at, .. })| {
+            let card = match peer.question(&id) {
+                Ok(question) => question.card.text(Look::default()),
+                Err(cause) => format!("The card cannot be shown: {cause}\n"),
             };
-            pending.push(Pending {
-                id: question.id,
-                kind: question.card.kind,
-                title: question.card.title.clone(),
-                card: question.card.text(Look::default()),
-                host: peer.status.id.clone(),
-                task: question.task,
-                expires_at: question.expires_at,
-            });
-        }
-        Ok(Self { pending, hosts: peers.into_iter().map(|peer| peer.status).collect() })
+            Pending { id, kind, title, card, host: peer.status.id.clone(), task, expires_at }
+        });
+        Self { pending: pending.collect(), hosts: peers.into_iter().map(|peer| peer.status).collect() }
     }
 
     fn text(&self, look: Look) -> String {
@@ -164,28 +155,37 @@ impl Waiting {
 }
 
 fn decide(id: &ApprovalId, ask: bool, output: &Output) -> Result<ExitCode> {
-    let (peer, question) = control::find_question(&Places::from_environment()?, id)?;
+    let (peer, asked) = control::find_question(&Places::from_environment()?, id)?;
     let answer = if ask {
-        terminal::show_card(&question.card);
-        terminal::ask(&question.card)
+        let card = peer.question(id)?.card;
+        terminal::show_card(&card);
+        terminal::ask(&card)
     } else {
         Answer::NO
     };
-    peer.decide(id, question.plan, answer, Route::Terminal)?;
+    peer.decide(id, asked.plan, answer, Route::Terminal)?;
     let decision = if answer.approve { "approved" } else { "denied" };
     output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))?;
     Ok(if ask && !answer.approve { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn switch(mode: ExecMode, only: Option<&HostId>, output: &Output) -> Result<ExitCode> {
-    let mut peers = control::serving_hosts(&Places::from_environment()?)?;
-    peers.retain(|peer| only.is_none_or(|id| peer.status.id == *id));
-    if peers.is_empty() && (mode != ExecMode::Off || only.is_some()) {
+    let (mut peers, mut failed) = control::call_hosts(&Places::from_environment()?)?;
+    let is_meant = |id: &HostId| only.is_none_or(|only| only == id);
+    peers.retain(|peer| is_meant(&peer.status.id));
+    failed.retain(|id, _| is_meant(id));
+    if peers.is_empty() && failed.is_empty() && (mode != ExecMode::Off || only.is_some()) {
         let hint = "The switch lasts for one launch. Start the MCP client first, or give `serve` --allow-exec.";
         return Err(Error::new(Code::NoHost, "no such host is serving", hint));
     }
     // One host that fails must not keep the others from being switched.
-    peers.iter().map(|peer| peer.switch(mode)).collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
+    failed.extend(peers.iter().filter_map(|peer| Some((peer.status.id.clone(), peer.switch(mode).err()?))));
+    if !failed.is_empty() {
+        let causes: Vec<_> = failed.iter().map(|(id, cause)| format!("{id} ({cause})")).collect();
+        let message = format!("{} could not be switched {mode}: {}", count(failed.len(), "host"), causes.join(", "));
+        let hint = "Any others were. Resume or stop the clients that started these, and run this again.";
+        return Err(Error::new(Code::SomeFailed, message, hint));
+    }
     let hosts: Vec<_> = peers.into_iter().map(|peer| HostStatus { exec: mode, ..peer.status }).collect();
     output.show(&json!({ "hosts": hosts }), |_, _| {
         let warning = if mode == ExecMode::Unsandboxed {

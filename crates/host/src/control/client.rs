@@ -39,15 +39,18 @@ enum Reach {
     Own(Arc<Core>),
 }
 
-/// Every host that answers, oldest first, and the failure of each that is there but does not.
-pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Vec<Error>)> {
+/// The failure of each host that is there, but does not answer.
+pub type Silent = BTreeMap<HostId, Error>;
+
+/// Every host that answers, oldest first, and those that do not.
+pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Silent)> {
     let folder = places.state.join(FOLDER);
-    let (mut peers, mut silent) = (Vec::new(), Vec::new());
+    let (mut peers, mut silent) = (Vec::new(), Silent::new());
     for id in host_ids(&folder)? {
         let reply = exchange(&folder, &id, &Request::Status);
         match reply.and_then(|reply| Peer::new(reply, Reach::Socket(folder.clone()))) {
             Ok(peer) => peers.push(peer),
-            Err(error) => silent.extend((!error.is(Code::NoHost)).then_some(error)),
+            Err(error) => silent.extend((!error.is(Code::NoHost)).then_some((id, error))),
         }
     }
     peers.sort_by_key(|peer| peer.status.started_at);
@@ -57,16 +60,15 @@ pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Vec<Error>)> {
 /// Every host that answers, oldest first, with a warning for each that does not.
 pub fn serving_hosts(places: &Places) -> Result<Vec<Peer>> {
     let (peers, silent) = call_hosts(places)?;
-    silent.iter().for_each(|error| tracing::warn!("{error}"));
+    silent.values().for_each(|error| tracing::warn!("{error}"));
     Ok(peers)
 }
 
 /// The pending question `id`, and the host that asks it.
-pub fn find_question(places: &Places, id: &ApprovalId) -> Result<(Peer, Question)> {
-    let asking = serving_hosts(places)?.into_iter().find(|peer| peer.is_asking(id));
-    let peer =
-        asking.ok_or_else(|| approvals::unknown(id).with_hint("`skillhost approvals` lists what is pending."))?;
-    peer.question(id).map(|question| (peer, question))
+pub fn find_question(places: &Places, id: &ApprovalId) -> Result<(Peer, Summary)> {
+    let asking = |peer: Peer| peer.asked(id).cloned().map(|summary| (peer, summary));
+    let found = serving_hosts(places)?.into_iter().find_map(asking);
+    found.ok_or_else(|| approvals::unknown(id).with_hint("`skillhost approvals` lists what is pending."))
 }
 
 /// Removes the sockets that killed hosts left.
@@ -92,8 +94,8 @@ impl Peer {
         matches!(self.reach, Reach::Own(_))
     }
 
-    pub fn is_asking(&self, id: &ApprovalId) -> bool {
-        self.pending.iter().any(|summary| summary.id == *id)
+    pub fn asked(&self, id: &ApprovalId) -> Option<&Summary> {
+        self.pending.iter().find(|summary| summary.id == *id)
     }
 
     /// A pending question with its card.

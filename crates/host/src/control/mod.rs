@@ -11,12 +11,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::{Digest, EntryPath, IoContext, Result};
 
-pub use self::client::{Peer, call_hosts, find_question, serving_hosts};
+pub use self::client::{Peer, Silent, call_hosts, find_question, serving_hosts};
 pub use self::excerpt::{Excerpt, Position};
 pub use self::server::listen;
 use crate::approvals::{Answer, Question, Route};
+use crate::card::Kind;
 use crate::core::Core;
-use crate::ids::{ApprovalId, HostId};
+use crate::ids::{ApprovalId, HostId, TaskId};
 use crate::switch::ExecMode;
 
 const FOLDER: &str = "hosts";
@@ -42,13 +43,23 @@ enum Reply {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: ApprovalId,
+    pub task: TaskId,
+    pub plan: Digest,
+    pub kind: Kind,
     pub title: String,
     pub expires_at: Timestamp,
 }
 
 impl From<&Question> for Summary {
-    fn from(Question { id, card, expires_at, .. }: &Question) -> Self {
-        Self { id: id.clone(), title: card.title.clone(), expires_at: *expires_at }
+    fn from(Question { id, task, plan, card, expires_at }: &Question) -> Self {
+        Self {
+            id: id.clone(),
+            task: task.clone(),
+            plan: *plan,
+            kind: card.kind,
+            title: card.title.clone(),
+            expires_at: *expires_at,
+        }
     }
 }
 

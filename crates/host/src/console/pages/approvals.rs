@@ -4,7 +4,7 @@ use axum::response::IntoResponse;
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillhost_shared::text::one_line;
-use skillhost_shared::{Digest, Error, Result};
+use skillhost_shared::{Digest, Result};
 
 use crate::actors::ActorName;
 use crate::approvals::{self, Answer, Question, Route};
@@ -16,15 +16,15 @@ use crate::console::notices::{Notice, Report};
 use crate::console::routes::{Nothing, Shown, Visit};
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{Opened, Reader};
-use crate::console::view::{Area, Page, Tone, empty, field, heading, notice, time_left};
-use crate::control::{Peer, call_hosts};
+use crate::console::view::{Area, Page, Tone, button, empty, field, heading, notice, time_left};
+use crate::control::{Peer, Silent, call_hosts};
 use crate::ids::ApprovalId;
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
 
 /// Every host that may be asking, and the failure of each that does not answer.
-fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Vec<Error>)> {
+fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
     let (mut peers, silent) = call_hosts(&visit.call.core.settings.places)?;
     peers.push(Peer::own(&visit.call.core)?);
     Ok((peers, silent))
@@ -54,24 +54,27 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
     let mut queue: Vec<_> = peers.iter().flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked))).collect();
     queue.sort_by_key(|(_, asked)| asked.expires_at);
     let shown = query.id.as_ref().or(queue.first().map(|(_, asked)| &asked.id));
-    let asking =
-        shown.and_then(|id| peers.iter().find(|peer| peer.is_asking(id)).map(|peer| (peer, peer.question(id))));
-    // A page stays with its request, so that another card never takes its place under the pointer.
-    let pinned = shown.map(|id| Link::to("approvals").with("id", id));
-    let current = match (asking, shown) {
-        (Some((peer, Ok(question))), _) => {
-            html! { div #current data-live=(question.id) data-pin=[&pinned] { (card(peer, &question, &query)) } }
+    let asking = queue.iter().find(|(_, asked)| Some(&asked.id) == shown);
+    let (version, content) = match (asking.map(|(peer, asked)| (peer, asked, peer.question(&asked.id))), shown) {
+        (Some((peer, asked, Ok(question))), _) => (asked.id.as_str(), card(peer, &question, &query)),
+        (Some((_, asked, Err(error))), _) if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) => {
+            let deny = button("decide", "", "Deny", &[("id", &asked.id), ("plan", &asked.plan), ("answer", &"deny")]);
+            (
+                "unreadable",
+                html! { (heading(&asked.title, "Its card cannot be shown.", deny)) (notice(&(&error).into())) },
+            )
         }
-        (Some((_, Err(error))), _) if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) => return Err(error),
-        (_, Some(id)) => html! { div #current data-live="ended" data-pin=[&pinned] { (ended(visit, id)?) } },
+        (_, Some(id)) => ("ended", ended(visit, id)?),
         (_, None) => {
-            html! { div #current data-live="none" { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) } }
+            ("none", html! { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) })
         }
     };
+    // A page stays with its request, so that another card never takes its place under the pointer.
+    let pinned = shown.map(|id| Link::to("approvals").with("id", id));
     queue.retain(|(_, asked)| Some(&asked.id) != shown);
     let body = html! {
         div #queue data-live=(pending_ids(&peers)) {
-            @for error in &silent { (notice(&error.into())) }
+            @for error in silent.values() { (notice(&error.into())) }
             @if !queue.is_empty() {
                 nav.queue aria-label="Other requests" {
                     h2 { "Also waiting" }
@@ -84,7 +87,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
                 }
             }
         }
-        (current)
+        div #current data-live=(version) data-pin=[pinned] { (content) }
     };
     Ok(Page::new(Area::Approvals, "Approvals", body))
 }
@@ -166,7 +169,7 @@ fn decision(Question { id, plan, expires_at, card, .. }: &Question) -> Markup {
             (field("id", id)) (field("plan", plan))
             div {
                 (time_left(*expires_at))
-                @if card.offers_always { small { "“Always allow” covers this script with any arguments, until the skill changes." } }
+                @if card.offers_always { small { "“Always allow” covers any arguments, but only these very inputs, until they or the skill change." } }
             }
             button name="answer" value="deny" { "Deny" }
             @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }
@@ -194,7 +197,7 @@ pub struct Decision {
 }
 
 pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<Link> {
-    let asking = hosts(visit)?.0.into_iter().find(|peer| peer.is_asking(&id));
+    let asking = hosts(visit)?.0.into_iter().find(|peer| peer.asked(&id).is_some());
     let peer = asking.ok_or_else(|| approvals::unknown(&id))?;
     let (approve, job) = (answer != Choice::Deny, visit.console.jobs.asking(&id));
     let answer = Answer { approve, enable: answer == Choice::Enable, always: answer == Choice::Always };
@@ -202,7 +205,7 @@ pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<
     if let Some(job) = job {
         return Ok(job.follow(Some(&id)));
     }
-    let title = peer.pending.iter().find(|asked| asked.id == id).map_or("", |asked| asked.title.trim_end_matches('?'));
+    let title = peer.asked(&id).map_or("", |asked| asked.title.trim_end_matches('?'));
     let (tone, word) = if approve { (Tone::Good, "Approved") } else { (Tone::Plain, "Denied") };
     let report = Report { then: Link::to("approvals"), notices: vec![Notice::new(tone, format!("{word}: {title}."))] };
     Ok(visit.console.notices.post(Link::to("approvals"), Ok(report)))

@@ -17,7 +17,7 @@ use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::routes::{Shown, Visit};
 use crate::console::view::files::extension;
-use crate::console::view::{documents, notice};
+use crate::console::view::{code, documents, notice};
 use crate::ids::RunId;
 use crate::ops::runs;
 
@@ -62,6 +62,7 @@ pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: b
     };
     let (text, is_whole) = (page.text.trim_start_matches('\u{feff}'), page.next_offset.is_none());
     let content = html! {
+        (code::encoding_note(text))
         @match kind.as_str() {
             _ if page.size == 0 => p.more { "This file is empty." },
             "md" | "markdown" if !is_plain => (documents::markdown(text)),

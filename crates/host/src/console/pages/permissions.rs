@@ -26,7 +26,7 @@ pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
         (heading("Permissions", "What holds beyond a single request.", html! {}))
         section {
             header.subheading { h2 { "Running scripts" } span { "Each connected agent has a switch, which lasts until it exits." } }
-            @for error in &silent { (notice(&error.into())) }
+            @for error in silent.values() { (notice(&error.into())) }
             ul.rows {
                 @for peer in &hosts { (host(&peer.status)) }
                 @if hosts.is_empty() { (none("No agent is connected. `skillhost connect --help` shows how to add skillhost to one.")) }
@@ -116,9 +116,10 @@ pub struct Switching {
 }
 
 pub fn switch(visit: &Visit, Switching { host, mode }: Switching) -> Result<Link> {
-    let found = call_hosts(&visit.call.core.settings.places)?.0.into_iter().find(|peer| peer.status.id == host);
+    let (peers, mut silent) = call_hosts(&visit.call.core.settings.places)?;
+    let found = peers.into_iter().find(|peer| peer.status.id == host);
     let stopped = || Error::new(Code::NoHost, format!("{host} has stopped"), "Its switch ended with it.");
-    let switched = found.ok_or_else(stopped).and_then(|peer| peer.switch(mode));
+    let switched = found.ok_or_else(|| silent.remove(&host).unwrap_or_else(stopped)).and_then(|peer| peer.switch(mode));
     tell(visit, switched.map(|()| format!("Scripts are now {mode} for that agent.")))
 }
 

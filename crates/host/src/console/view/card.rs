@@ -14,9 +14,13 @@ use crate::console::link::Link;
 use crate::console::notices::Notice;
 use crate::package::{Finding, Severity};
 
-/// The labels of the facts that pin down which bytes are meant. They stand beside the others, in smaller type.
-const FINGERPRINTS: [&str; 9] =
-    ["Final URL", "Commit", "Package", "Folder", "Digest", "Skill", "Script", "Interpreter", "Path"];
+/// The labels of the facts that pin down which bytes are meant.
+const FINGERPRINTS: [&str; 8] = ["Final URL", "Commit", "Folder", "Digest", "Skill", "Script", "Interpreter", "Path"];
+
+/// Such a fact stands beside the others, in smaller type. A dependency is also labelled "Package", and is not one.
+fn is_fingerprint(label: &str, value: &str) -> bool {
+    FINGERPRINTS.contains(&label) || (label == "Package" && value.starts_with("SHA-256 "))
+}
 
 /// Where the files that the blocks name can be read.
 pub enum Files<'a> {
@@ -61,7 +65,7 @@ impl<'a> Sorted<'a> {
                 }
                 (Block::Warning(text), _) => sorted.warnings.push(text),
                 (Block::Fact(label, text), _) if label == "Description" => sorted.descriptions.push(text),
-                (Block::Fact(label, value), _) if FINGERPRINTS.contains(&label.as_str()) => {
+                (Block::Fact(label, value), _) if is_fingerprint(label, value) => {
                     sorted.fingerprints.push((label, value))
                 }
                 (Block::Fact(label, value), _) => sorted.facts.push((label, value)),
@@ -92,7 +96,7 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>
     let card = Sorted::of(blocks);
     html! {
         @for text in &card.warnings { (notice(&Notice::new(Tone::Warn, text))) }
-        @for text in &card.descriptions { blockquote.description aria-label="Its own description" { (multi_line(text)) } }
+        @for text in &card.descriptions { blockquote.description { small { "In its own words" } (multi_line(text)) } }
         @if !card.facts.is_empty() || !card.fingerprints.is_empty() {
             div.summary { (fact_list("facts", &card.facts)) (fact_list("facts fingerprints", &card.fingerprints)) }
         }

@@ -30,9 +30,15 @@ pub fn coloured_lines(path: &str, text: &str) -> Vec<Markup> {
     lines
 }
 
+/// Says why `text` has replacement characters, if it has.
+pub fn encoding_note(text: &str) -> Markup {
+    html! { @if text.contains(char::REPLACEMENT_CHARACTER) { p.more { "Bytes that are not UTF-8 are shown as �." } } }
+}
+
 /// The lines have the anchors `L1`, `L2` and so on.
 pub fn listing(path: &str, text: &str, first_line: usize, findings: &[&Finding]) -> Markup {
     html! {
+        (encoding_note(text))
         div.code translate="no" {
             @for (number, line) in (first_line..).zip(coloured_lines(path, text)) {
                 @let here = || findings.iter().filter(|finding| finding.line == number as u64);

@@ -6,7 +6,8 @@ use regex::Regex;
 
 /// The style class of each group of a language's pattern.
 const CLASSES: [&str; 4] = ["comment", "string", "keyword", "number"];
-const QUOTED: &str = r#""(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*'"#;
+/// Every string matches even unclosed. If one could fail, each later token would scan the same text again.
+const QUOTED: &str = r#""(?:[^"\\\r\n]|\\.)*"?|'(?:[^'\\\r\n]|\\.)*'?"#;
 const NUMBER: &str = r"(?-u:\b)[0-9][0-9a-fA-Fx_.]*";
 
 fn language(comment: &str, string: &str, keywords: &str) -> Regex {
@@ -18,7 +19,7 @@ fn language(comment: &str, string: &str, keywords: &str) -> Regex {
 static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
     language(
         r"#[^\r\n]*",
-        &format!(r#"(?s:"""(?:\\.|[^\\])*?(?:"""|\z)|'''(?:\\.|[^\\])*?(?:'''|\z))|{QUOTED}"#),
+        &format!(r#"(?s:"""(?:\\.|[^\\])*?(?:"""|\\?\z)|'''(?:\\.|[^\\])*?(?:'''|\\?\z))|{QUOTED}"#),
         "False None True and as assert async await break class continue def del elif else except finally for from \
          global if import in is lambda nonlocal not or pass raise return try while with yield",
     )
@@ -26,7 +27,7 @@ static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
 static JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     language(
         r"(?m:^|[ \t;])//[^\r\n\x{2028}\x{2029}]*|(?m:^|[ \t])/\*(?s:.*?)(?:\*/|\z)",
-        &format!(r"`(?s:[^`\\]|\\.)*(?:`|\z)|{QUOTED}"),
+        &format!(r"`(?s:[^`\\]|\\.)*`?|{QUOTED}"),
         "async await break case catch class const continue default delete do else export extends false finally for \
          from function if import in instanceof interface let new null of return switch this throw true try typeof \
          undefined var while yield",
@@ -40,7 +41,7 @@ static SHELL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static DATA: LazyLock<Regex> =
-    LazyLock::new(|| language(r"(?m:^|[ \t])#[^\r\n]*", r#""(?:[^"\\\r\n]|\\.)*""#, "true false null"));
+    LazyLock::new(|| language(r"(?m:^|[ \t])#[^\r\n]*", r#""(?:[^"\\\r\n]|\\.)*"?"#, "true false null"));
 
 fn language_of(path: &str, text: &str) -> Option<&'static Regex> {
     let shebang = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or_default();
