@@ -69,7 +69,7 @@ class Home:
         }
         (self.state / "config.toml").write_text(
             f'[catalog]\nurl = "{rig.url(catalog or Path("none"))}"\nopenhuman = false\n'
-            "refresh_on_boot = false\nlive_search = false\n"
+            "refresh_on_boot = false\nlive_search = false\n[limits]\ncatalog_bytes = 1073741824\n"
             f'[[network.route]]\nhost = "{HOST}"\nconnect = "127.0.0.1:{rig.port}"\nca = "{rig.certificate}"\n'
         )
 

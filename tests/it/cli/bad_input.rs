@@ -56,9 +56,12 @@ fn a_config_file_is_read_as_saved_or_refused_with_its_line() {
     let package = world.zip("two", &Tree::skill("two").file("second.md", ""));
     world.configure("\u{feff}[limits]\r\nskill_files = 1\r\n");
     assert_eq!(world.error(&["install", &package, "--yes"])["code"], "too_many_files");
-    for (config, named) in
-        [("\n[exec]\nsandbox = 'none'", "line 3"), ("[netwrk]", "netwrk"), ("[limits]\nskill_file = 1", "skill_file")]
-    {
+    for (config, named) in [
+        ("\n[exec]\nsandbox = 'none'", "line 3"),
+        ("[netwrk]", "netwrk"),
+        ("[exec]\nsecrets\u{a0}= []", r"\u{a0}"),
+        ("[limits]\nskill_file = 1", "skill_file"),
+    ] {
         world.configure(config);
         let error = world.error(&["list"]);
         assert!(error["code"] == "invalid_config" && text(&error["message"]).contains(named), "{error}");

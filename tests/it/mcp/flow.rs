@@ -176,6 +176,10 @@ fn the_tools_are_described_in_under_16_kb() {
             .any(|verb| text(&tool["name"]).contains(verb));
         assert_eq!(tool["annotations"]["readOnlyHint"], !changes, "{}", tool["name"]);
     }
+    for asking in ["http_read", "skill_inspect_package", "skill_registry_install", "process_run_skill", "run_export"] {
+        let tool = tools.as_array().unwrap().iter().find(|tool| tool["name"] == asking).unwrap();
+        assert!(tool["outputSchema"].to_string().contains("approval_id"), "{asking}");
+    }
     assert!(size < 16_000, "{size}");
 
     assert!(text(&client.call("skill_describe", json!({ "name": 7 }))["error"]["message"]).contains("name"));

@@ -22,7 +22,7 @@ pub struct InstalledSources {
 impl InstalledSources {
     /// `known` if the registry's file has not changed since, which spares a search the database.
     pub(super) fn current(call: &Call, known: Option<Arc<Self>>) -> Result<Arc<Self>> {
-        let stamp = Stamp::of(&call.core.settings.places.state.join("registry.db"))?;
+        let stamp = Stamp::of(&call.core.settings.places.state.join(registry::DATABASE_FILE))?;
         if let Some(known) = known.filter(|known| known.stamp == stamp) {
             return Ok(known);
         }

@@ -4,6 +4,7 @@ mod home;
 mod limits;
 
 use serde::Deserialize;
+use skillhost_shared::text::is_invisible;
 use skillhost_shared::{Error, Result};
 
 pub use self::home::{LOCK_FILE, Places, create_private_folder};
@@ -68,11 +69,14 @@ impl Settings {
 /// The error gives the line's number but not its text, which may hold a password.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     toml::from_str(text).map_err(|cause: toml::de::Error| match cause.span() {
-        Some(span) => format!(
-            "line {}: {}",
-            text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1,
-            cause.message()
-        ),
+        Some(span) => {
+            let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+            let is_unseen = |c: &char| !c.is_ascii() && (c.is_whitespace() || is_invisible(*c));
+            let unseen =
+                text.trim_start_matches('\u{feff}').lines().nth(line).and_then(|line| line.chars().find(is_unseen));
+            let note = unseen.map(|c| format!("; the line has the unseen character {}", c.escape_unicode()));
+            format!("line {}: {}{}", line + 1, cause.message(), note.unwrap_or_default())
+        }
         None => cause.message().to_owned(),
     })
 }

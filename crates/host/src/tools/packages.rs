@@ -91,6 +91,7 @@ pub fn tools() -> Vec<Tool> {
                 inspect::inspect(call, &artifact, root.as_slice(), path, offset)
             },
         )
+        .asking()
         .online(),
         Tool::new(
             "skill_install_package",

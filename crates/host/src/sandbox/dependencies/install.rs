@@ -114,7 +114,11 @@ fn install(prepared: &mut Prepared, installer: &Installer, work: &mut Writer, jo
     let what = match ending.cause {
         Cause::Exited(0) if ending.cleanup_confirmed => return Ok(()),
         Cause::CalledOff => return Err(Error::cancelled()),
-        Cause::TimedOut => format!("did not finish in {} s", limits.dependency_time.as_secs()),
+        Cause::TimedOut => {
+            let message = format!("{} did not finish in {} s", installer.name, limits.dependency_time.as_secs());
+            let hint = "Check the connection to the index. The owner can raise `dependencies_seconds` under [limits].";
+            return Err(Error::new(ExecCode::DependencyFailed, message, hint));
+        }
         Cause::Exceeded(resource) => format!("reached its limit on {resource}"),
         _ => "failed".to_owned(),
     };
