@@ -3,5 +3,7 @@
 mod crashes;
 #[cfg(target_os = "linux")]
 mod disks;
+#[cfg(target_os = "linux")]
+mod leaks;
 mod races;
 mod workers;

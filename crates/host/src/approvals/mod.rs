@@ -93,6 +93,11 @@ impl Approvals {
         Self { settings, record, open: HashMap::new() }
     }
 
+    /// Opens the record while a plan is still being made. If that fails, the question will say why.
+    pub fn warm_up(&mut self) {
+        let _ = self.record.write(|_| Ok(()));
+    }
+
     /// The questions that wait for an answer, oldest first.
     pub fn pending(&self) -> Vec<Question> {
         let mut pending: Vec<_> = self.open.values().filter(|open| open.terms.state() == State::Pending).collect();

@@ -18,6 +18,7 @@ use crate::net::{self, FetchCode};
 use crate::package::{Container, Job};
 use crate::source::{self, Fetched, Fetcher, Source, SourceCode};
 use crate::tasks::{Artifact, Place};
+use crate::workers::Pool;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Downloaded {
@@ -94,6 +95,8 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
 /// What a person typed needs no card; for a model, neither does a source that stays on the fixed list of hosts.
 pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
     let by_person = call.caller == Caller::Person;
+    // It starts while the package is downloaded or hashed.
+    call.core.unpack.cast(Pool::warm_up);
     match (source.local_path(), source.download_card()) {
         (Some(path), _) if by_person => Ok(Artifact::new(source::open_local(path)?, reserve(call)?)),
         (Some(_), _) => Err(Error::new(

@@ -14,6 +14,7 @@ pub use self::apply::apply;
 pub use self::plan::{Candidate, Step, present};
 use super::inspect::{self, Review};
 use super::lookup::{Installed, Skill};
+use crate::approvals::Approvals;
 use crate::call::{Call, Caller};
 use crate::card::{Kind, count};
 use crate::codes::Code;
@@ -83,6 +84,7 @@ impl Outcome {
 /// Reviews the chosen skills, asks once, and installs those that can be, all or none.
 pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Outcome> {
     let project = request.scope.project(&call.core.settings.places)?;
+    call.core.approvals.cast(Approvals::warm_up);
     let review = inspect::review(call, artifact, |survey| choose(call, artifact, survey, request))?;
     let mut outcome = Outcome::default();
     let candidates = candidates(review, request, &project, &mut outcome);
