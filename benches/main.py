@@ -5,13 +5,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import console
 import features
 import peers
 from inputs import read_folder
 from rig import Rig
 from timing import heading
 
-PARTS = ["install", "collections", "archive", "run", "search", "features", "catalog", "serving"]
+PARTS = ["install", "collections", "archive", "run", "search", "features", "console", "catalog", "serving"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
 def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     parts, inputs = arguments.only or PARTS, rig.inputs
     catalogs = []
-    if {"search", "catalog"} & set(parts):
+    if {"search", "console", "catalog"} & set(parts):
         usual = rig.served / "catalog.json"
         catalogs = [
             Path(shutil.copy(arguments.catalog, usual)) if arguments.catalog else inputs.catalog(100_000, usual)
@@ -54,6 +55,8 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
 
     if "features" in parts:
         features.features(rig)
+    if "console" in parts:
+        console.pages(rig, catalogs[0], queries[0])
     heading("Work", "Time", "Memory")
     for catalog, asked in zip(catalogs if "catalog" in parts else [], queries, strict=False):
         features.catalog(rig, catalog, asked)

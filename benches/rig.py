@@ -121,6 +121,12 @@ class Client:
             raise RuntimeError(f"{tool} failed: {result}")
         return result
 
+    def ask_and_leave(self, tool: str, **arguments: object) -> None:
+        """Leaves a call's question open."""
+        assert self.server.stdout
+        self.send(id=0, method="tools/call", params={"name": tool, "arguments": arguments})
+        assert json.loads(self.server.stdout.readline())["method"] == "elicitation/create"
+
     def footprint(self) -> tuple[float, int, int]:
         """The host's resident MiB, descriptors and child processes."""
         process = Path(f"/proc/{self.server.pid}")

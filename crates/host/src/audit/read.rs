@@ -5,7 +5,7 @@ use std::path::Path;
 use skillhost_shared::Result;
 use strum::IntoEnumIterator;
 
-use super::files::LogFiles;
+use super::files::{LogFiles, Part};
 use super::record::AuditRecord;
 use crate::actors::ActorName;
 use crate::ids::{ApprovalId, CallId, TaskId};
@@ -50,30 +50,52 @@ impl AuditFilter {
     }
 }
 
-/// The newest `limit` records that pass `filter`, oldest first. A line that is not a record is passed over.
+/// The newest `limit` records that pass `filter`, oldest first. No more of a log is read than they need.
 pub fn read_latest(state: &Path, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRecord>> {
-    let needle = memchr::memmem::Finder::new(filter.needle());
-    let mut records = Vec::new();
+    let mut logs = Vec::new();
     for actor in ActorName::iter().filter(|actor| filter.actor.is_none_or(|wanted| wanted == *actor)) {
-        let mut wanted = limit;
-        for part in LogFiles::new(state, actor).snapshot()?.1.iter().rev() {
-            if wanted == 0 {
-                break;
+        let mut log = Backwards { parts: LogFiles::new(state, actor).snapshot()?.1, text: Vec::new(), filter };
+        logs.extend(log.next()?.map(|newest| (newest, log)));
+    }
+    let mut records = Vec::new();
+    while records.len() < limit
+        && let Some(latest) = (0..logs.len()).max_by_key(|index| logs[*index].0.time)
+    {
+        let (record, mut log) = logs.swap_remove(latest);
+        records.push(record);
+        logs.extend(log.next()?.map(|older| (older, log)));
+    }
+    records.reverse();
+    Ok(records)
+}
+
+/// One log, from its end.
+struct Backwards<'a> {
+    parts: Vec<Part>,
+    /// What is left of the part being read.
+    text: Vec<u8>,
+    filter: &'a AuditFilter,
+}
+
+impl Backwards<'_> {
+    /// A line that is not a record is passed over.
+    fn next(&mut self) -> Result<Option<AuditRecord>> {
+        let needle = self.filter.needle().as_bytes();
+        loop {
+            let Some(hit) = memchr::memmem::rfind(&self.text, needle) else {
+                let Some(part) = self.parts.pop() else { return Ok(None) };
+                // Searching forwards is the faster way to learn that a part has nothing.
+                self.text =
+                    Some(part.read()?).filter(|text| memchr::memmem::find(text, needle).is_some()).unwrap_or_default();
+                continue;
+            };
+            let start = memchr::memrchr(b'\n', &self.text[..hit]).map_or(0, |end| end + 1);
+            let record = serde_json::Deserializer::from_slice(&self.text[start..]).into_iter().next();
+            let record = record.and_then(Result::ok).filter(|record| self.filter.accepts(record));
+            self.text.truncate(start);
+            if record.is_some() {
+                return Ok(record);
             }
-            let text = part.read()?;
-            let mut hits: Vec<_> = needle
-                .find_iter(&text)
-                .map(|at| memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1))
-                .collect();
-            hits.dedup();
-            let parse = |start: &usize| serde_json::Deserializer::from_slice(&text[*start..]).into_iter().next()?.ok();
-            let found = hits.iter().rev().filter_map(parse).filter(|record| filter.accepts(record)).take(wanted);
-            let before = records.len();
-            records.extend(found);
-            wanted -= records.len() - before;
         }
     }
-    records.sort_by_key(|record| (record.time, record.seq));
-    records.drain(..records.len().saturating_sub(limit));
-    Ok(records)
 }

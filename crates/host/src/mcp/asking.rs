@@ -47,7 +47,8 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
         properties["enable"] = tick("Also enable it");
     }
     if card.offers_always {
-        properties["always"] = tick("Always allow this script, with any arguments, until the skill changes");
+        properties["always"] =
+            tick("Always allow this script, with any arguments and no other inputs, until the skill changes");
     }
     let schema = json!({ "type": "object", "properties": properties, "required": ["approve"] });
     Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
