@@ -160,3 +160,30 @@ fn a_secret_among_the_arguments_stays_out_of_the_history() {
     ]);
     assert_eq!(world.json(&["runs"])["runs"][0]["args"], json!(["[redacted]", "https://a.example/"]));
 }
+
+#[test]
+fn a_file_saved_outside_the_working_directory_is_reported() {
+    let world = World::new();
+    world.install(&Tree::skill("saver").file("save.sh", "echo 1 > \"$TMPDIR/report\"; echo 2 > output/kept"));
+    let ran = world.json(&["run", "saver", "save.sh", "--yes"]);
+    assert_eq!(
+        (each(&ran["outputs"], "path"), each(&ran["not_kept"], "path")),
+        (vec![json!("output/kept")], vec![json!("/tmp/report")])
+    );
+}
+
+#[test]
+fn an_unpacked_office_file_arrives_whole_and_a_wrong_argument_is_corrected() {
+    let world = World::new();
+    ["_rels/.rels", ".env"].iter().for_each(|file| drop(world.write(&format!("project/data/doc/{file}"), "x")));
+    world.install(&Tree::skill("office").file("read.py", "import sys\nprint(open(sys.argv[1]).read())"));
+    let run = |argument| {
+        world.run(&["run", "office", "read.py", "--input", "data/doc", "--yes", "--json", "--", argument]).json()
+    };
+    let ran = run("input/doc/_rels/.rels");
+    assert_eq!(
+        (text(&ran["stdout"]), text(&ran["inputs"][0]["seen_as"]), &ran["inputs"][0]["left_out"]),
+        ("x\n", "input/doc", &json!(1))
+    );
+    assert!(text(&run("data/doc")["next_steps"][0]).ends_with(". Give the script `input/doc` in place of that path."));
+}

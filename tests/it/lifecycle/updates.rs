@@ -86,6 +86,10 @@ fn a_local_edit_survives_checking_and_refuses_an_update_until_told() {
     assert_eq!(world.read(&edited), "mine");
     world.json(&["update", "--yes", "--discard-edits"]);
     assert_eq!(notes(&world), "two\n");
+
+    std::fs::write(format!("{}/notes.md", text(&world.listed("path")[0])), "again").unwrap();
+    world.json(&["update", "--yes", "--discard-edits"]);
+    assert_eq!(notes(&world), "two\n", "also when the source has not moved");
 }
 
 #[test]

@@ -49,7 +49,7 @@ struct SetUp {
     notes: Vec<&'static str>,
 }
 
-const ABOUT_EXEC: &str = "Scripts are off at every launch. With --allow-exec after `serve`, the agent may ask to run an enabled \
+const ABOUT_EXEC: &str = "Scripts are off unless `serve` has --allow-exec. With it, the agent may ask to run an enabled \
     skill's script; each run still needs your approval and is sandboxed. `skillhost exec sandboxed` switches it on for one launch.";
 const ABOUT_SHELL_RULE: &str = "An agent's shell could run `skillhost install --yes` as you. The rule stops the plain attempt, \
     but not a command in disguise.";

@@ -140,6 +140,17 @@ pub fn main() -> ExitCode {
             Output::new(true).failure(&Error::invalid(cause, "See `skillhost --help`."));
             return ExitCode::from(USAGE_STATUS);
         }
+        Err(usage) if usage.kind() == clap::error::ErrorKind::UnknownArgument => {
+            let _ = usage.print();
+            let tip = match std::env::args_os().nth(1).as_deref().and_then(|command| command.to_str()) {
+                Some("run") => "Give the script's path with no interpreter before it, and its arguments after --.\n",
+                Some("install" | "inspect") => "Choose a skill of the package with --skill NAME.\n",
+                Some("deps") => "Repeat --python or --node for each package.\n",
+                _ => "",
+            };
+            output::note(tip);
+            return ExitCode::from(USAGE_STATUS);
+        }
         Err(usage) => usage.exit(),
     };
     output::log_warnings();

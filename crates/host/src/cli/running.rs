@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use console::Style;
 use serde_json::json;
-use skillhost_shared::text::{human_size, multi_line};
+use skillhost_shared::text::{human_size, multi_line, one_line};
 use skillhost_shared::{EntryPath, HostName, IoContext, Result};
 
 use super::output::{Output, remark, warn_each};
@@ -190,11 +190,12 @@ fn epilogue(result: &RunResult, exported: Option<&Exported>) {
         .not_kept
         .iter()
         .for_each(|file| remark("not kept", Style::new().yellow(), &format!("{}: {}", file.path, file.reason)));
+    for input in result.inputs.iter().filter(|_| outcome.exit_code != Some(0)) {
+        remark("input", plain(), &format!("{} was at {}", input.path, input.seen_as));
+    }
     result.next_steps.iter().for_each(|step| remark("next", plain(), step));
     match exported {
-        Some(exported) => {
-            remark("copied", plain(), &format!("{} to {}", count(exported.files.len(), "file"), exported.to))
-        }
+        Some(exported) => remark("copied", plain(), &copied(exported)),
         None if outcome.outputs.is_empty() => {}
         None => remark(
             "kept",
@@ -204,10 +205,18 @@ fn epilogue(result: &RunResult, exported: Option<&Exported>) {
     }
 }
 
+fn copied(exported: &Exported) -> String {
+    match exported.files.as_slice() {
+        [] => "no file".into(),
+        [only] => format!("{}/{}", exported.to, only.path),
+        [first, rest @ ..] => format!("{}/{} and {} more", exported.to, first.path, rest.len()),
+    }
+}
+
 fn look_back(call: &Call, id: &RunId, page: Page, out: Option<PathBuf>, output: &Output) -> Result<ExitCode> {
     if let Some(out) = out {
         let exported = runs::export(call, id, &ExportTarget::open(&out, call.asker())?)?;
-        return output.show(&exported, |exported, _| format!("Copied {}.\n", count(exported.files.len(), "file")));
+        return output.show(&exported, |exported, _| format!("Copied {}\n", one_line(&copied(exported))));
     }
     if let Some(path) = page.file {
         let page = runs::read_output(call, id, Some(&path), page.offset)?;

@@ -138,7 +138,7 @@ impl Front for Terminal {
                 .into_owned()
         };
         let picker = dialoguer::MultiSelect::new()
-            .with_prompt("Choose skills (space marks, a marks all, enter goes on, esc cancels)")
+            .with_prompt("Skills (space marks, a marks all, enter ends)")
             .items(options.iter().map(row))
             .max_length(PICKER_ROWS)
             .report(false);

@@ -93,15 +93,21 @@ impl Plan {
         if call.caller == Caller::Model {
             found.require_usable(call)?;
         }
-        let (files, id) = (found.manifest(call)?.report.files, skill.id.clone());
+        let (report, id) = (found.manifest(call)?.report, skill.id.clone());
         let current = call.core.registry.call(move |registry| registry.dependencies(&id))?;
-        let declaring = sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &files };
+        let declaring = sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &report.files };
         let wanted = call.core.settings.exec.plan_dependencies(
             declaring,
             python,
             node,
             current.as_ref().map(|current| &current.environment),
-        )?;
+        );
+        let seen: Vec<_> =
+            report.needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem)).collect();
+        let wanted = wanted.map_err(|error| match python.is_empty() && node.is_empty() && !seen.is_empty() {
+            true => error.clone().with_hint(format!("{} Its files mention: {}.", error.hint(), seen.join(", "))),
+            false => error,
+        })?;
         Ok(Self { skill, current, wanted })
     }
 

@@ -98,7 +98,17 @@ pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Art
     // It starts while the package is downloaded or hashed.
     call.core.unpack.cast(Pool::warm_up);
     match (source.local_path(), source.download_card()) {
-        (Some(path), _) if by_person => Ok(Artifact::new(source::open_local(path)?, reserve(call)?)),
+        (Some(path), _) if by_person => {
+            let mut package = source::open_local(path)?;
+            if package.origin.sha256.is_some()
+                && path.extension().is_some_and(|end| end == "md")
+                && path.with_file_name("scripts").is_dir()
+            {
+                package.origin.note =
+                    Some("Only this file is taken. For the scripts beside it, give its folder.".into());
+            }
+            Ok(Artifact::new(package, reserve(call)?))
+        }
         (Some(_), _) => Err(Error::new(
             SourceCode::LocalSourceRefused,
             "that source is a local path, which tools do not read",

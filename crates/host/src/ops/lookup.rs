@@ -205,7 +205,7 @@ impl<'a> Finder<'a> {
                 Error::new(
                     Code::SkillNotFound,
                     format!("no skill called {wanted} is installed"),
-                    format!("See what is with {listing}."),
+                    format!("{listing} shows the names."),
                 )
             })
     }

@@ -56,11 +56,12 @@ impl PastRun {
             "stdout" | STDOUT_LOG => return open_log(&self.folder, STDOUT_LOG),
             "stderr" | STDERR_LOG => return open_log(&self.folder, STDERR_LOG),
             _ => {
-                return Err(Error::new(
-                    CommonCode::NotFound,
-                    format!("the run kept no file {path}"),
-                    "Give a path from its outputs, or stdout or stderr.",
-                ));
+                let namesake = self.outputs().iter().find(|file| file.path.file_name() == path.file_name());
+                let hint = namesake.map_or_else(
+                    || "Give a path from its outputs, or stdout or stderr.".into(),
+                    |file| format!("Did you mean {}?", file.path),
+                );
+                return Err(Error::new(CommonCode::NotFound, format!("the run kept no file {path}"), hint));
             }
         };
         File::open(&on_disk).map(Some).at("read", &on_disk)

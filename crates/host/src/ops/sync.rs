@@ -244,7 +244,7 @@ fn refused(name: &SkillName, why: impl std::fmt::Display) -> Error {
     Error::new(
         Code::InvalidLockFile,
         format!("the lock file's entry for {name} {why}"),
-        "Install that skill with --project from a repository, a registry or a folder inside the project.",
+        "Install that skill with --project --replace from a repository, a registry or a folder inside the project.",
     )
 }
 

@@ -89,9 +89,10 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
         }
         let step = found.transpose().and_then(|found| {
             let step = found
-                .filter(|new| new.digest != skill.version.digest)
+                .filter(|new| new.digest != skill.version.digest || tolerance.discard_edits)
                 .map(|new| Step::update(call, new, &skill))
-                .transpose()?;
+                .transpose()?
+                .filter(|step| !step.changes_nothing());
             step.iter().try_for_each(|step| tolerance.check(step)).map(|()| step)
         });
         match step {

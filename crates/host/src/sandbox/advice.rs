@@ -83,6 +83,8 @@ pub enum Advice {
         /// Its name.
         name: String,
     },
+    /// Mended by having the script write its result elsewhere.
+    ReadOnlyInput,
     /// Mended by a smaller job, or by the owner raising the limit.
     LimitReached {
         /// Which limit.
@@ -101,6 +103,7 @@ impl fmt::Display for Advice {
             Self::UnreadablePath { path } => write!(f, "`{path}` is outside the sandbox"),
             Self::MissingSecret { name } => write!(f, "the variable {name} was not granted"),
             Self::MissingProgram { name } => write!(f, "the program `{name}` is not among the system's"),
+            Self::ReadOnlyInput => f.write_str("the script tried to change an input, and inputs are read-only"),
             Self::LimitReached { resource } => write!(f, "the run reached its limit on {resource}"),
         }
     }
@@ -142,6 +145,9 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
         let named = [printed, &job.arguments.join(" "), &job.script.text].map(hosts_in);
         advice.push(Advice::NoNetwork { hosts: named.into_iter().find(|hosts| !hosts.is_empty()).unwrap_or_default() });
     }
+    let is_refused_write =
+        |line: &str| line.contains("input/") && (line.contains("Read-only file system") || line.contains("EROFS"));
+    advice.extend(printed.lines().any(is_refused_write).then_some(Advice::ReadOnlyInput));
     // The machine's files are not consulted: what a model is told must not depend on what exists out there.
     let is_outside = |path: &&str| {
         let path = Path::new(path);

@@ -57,6 +57,25 @@ impl<'a> Collector<'a> {
         self.kept.sort_unstable_by(|left, right| left.path.cmp(&right.path));
     }
 
+    /// Reports the files that were left beside the working directory or in the temporary folder, where a
+    /// script that was given such a path says that it saved them.
+    pub fn report_strays(&mut self, root: &File, workspace: &Workspace<'_>) {
+        let _ = walk(root, |entry| {
+            let is_writable = [layout::SKILL, layout::TMP].iter().any(|folder| entry.path.starts_with(folder));
+            if !is_writable || entry.path == workspace.path || entry.is_too_deep() {
+                return Ok(Step::Skip);
+            }
+            if entry.is_file() {
+                let seen = entry
+                    .path
+                    .strip_prefix(layout::SKILL)
+                    .map_or_else(|_| Path::new("/").join(entry.path), |beside| Path::new("..").join(beside));
+                self.pass_over(&seen, "it is outside the working directory; have the script write under output/");
+            }
+            Ok(if self.not_kept.len() < MAX_LISTED { Step::Enter } else { Step::Stop })
+        });
+    }
+
     /// Reports that `path` is not kept.
     pub fn pass_over(&mut self, path: &Path, reason: &str) {
         self.not_kept_count += 1;

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use nix::fcntl::renameat;
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmod, fchmodat, fstat};
 use skillhost_shared::confine::walk::{Step, open_folder, walk};
-use skillhost_shared::protocol::exec::{ExecCode, layout};
+use skillhost_shared::protocol::exec::{ExecCode, Tier, layout};
 use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillFile};
 
 use super::input::Input;
@@ -40,8 +40,8 @@ impl From<&FileStat> for Stamp {
 }
 
 /// Fills the sandbox whose root is `root`.
-pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Workspace<'a>> {
-    copy_in(root, skill, inputs).map_err(|error| {
+pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> Result<Workspace<'a>> {
+    copy_in(root, skill, inputs, tier).map_err(|error| {
         if !error.is(CommonCode::DiskFull) {
             return error;
         }
@@ -51,7 +51,7 @@ pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Works
     })
 }
 
-fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Workspace<'a>> {
+fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> Result<Workspace<'a>> {
     // Scripts that package or check a skill expect its folder to have its name.
     let path = Path::new(layout::SKILL).join(skill.name.as_str());
     let opened = || {
@@ -81,11 +81,13 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input]) -> Result<Worksp
         }
         input.copy(&mut work)?;
     }
-    seal_inputs(work.top()).doing("make the inputs read-only")?;
+    if tier != Tier::Namespaces {
+        seal_inputs(work.top()).doing("make the inputs read-only")?;
+    }
     Ok(Workspace { folder: work.top().try_clone().doing("open the working directory")?, path, originals })
 }
 
-/// Where no mount makes `input/` read-only, its modes do.
+/// Where no mount makes `input/` read-only, its modes do. A script's own copies then inherit them.
 fn seal_inputs(work: &File) -> io::Result<()> {
     let inputs = open_folder(work, layout::INPUT)?;
     let sealed = |stat: &FileStat| Mode::from_bits_truncate(stat.st_mode & 0o555);

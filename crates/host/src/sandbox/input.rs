@@ -165,7 +165,7 @@ impl Input {
         check(from)?;
         let mut copy = || {
             from.rewind()?;
-            let mut copy = work.file(to, 0o444)?;
+            let mut copy = work.file(to, 0o644)?;
             io::copy(&mut from.take(version.size), &mut copy)?;
             copy.set_modified(from.metadata()?.modified()?)
         };
@@ -185,7 +185,9 @@ type Listing = (Vec<(PathBuf, Option<Version>)>, u64);
 fn list(folder: &File, asker: Asker<'_>) -> io::Result<Listing> {
     let (closed, mut entries, mut left_out) = (asker.closed_folders(), Vec::new(), 0);
     walk(folder, |entry| {
-        if is_hidden(entry.name) || closed.has(&entry.stat) || !(entry.is_file() || entry.is_folder()) {
+        // An unpacked Office file is broken without this one, which holds nothing private.
+        let is_private = is_hidden(entry.name) && !entry.path.ends_with("_rels/.rels");
+        if is_private || closed.has(&entry.stat) || !(entry.is_file() || entry.is_folder()) {
             left_out += 1;
             return Ok(Step::Skip);
         }

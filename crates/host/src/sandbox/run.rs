@@ -84,7 +84,7 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
         prepared.rebuild(blueprint)?;
     }
 
-    let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs)?;
+    let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs, prepared.tier())?;
     let mut startup = Startup::new(prepared)?;
     let directory = prepared.sandbox.built.root.join(&workspace.path);
     imports::set_up(prepared, &mut startup, job, &directory, environment.as_deref())?;
@@ -112,6 +112,7 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
     let traffic = job.hosts.map(|grant| grant.close());
     let mut collector = Collector::new(limits, &redactor, job.keep_in);
     collector.collect(&workspace);
+    collector.report_strays(&prepared.sandbox.root, &workspace);
     if let Some(cause) = printed.log_failure {
         collector.pass_over(Path::new(STDOUT_LOG), &format!("the logs could not be written: {cause}"));
     }
@@ -160,7 +161,7 @@ fn check(prepared: &Prepared, job: &Job<'_>) -> Result<()> {
     prepared.engine.check_place(&script.path, prepared.tier())?;
     if !job.skill.files.iter().any(|file| file.path == script.path && file.sha256 == script.sha256) {
         let message = format!("`{}` is not the script that was approved", script.path);
-        return Err(Error::new(ExecCode::SkillChanged, message, "Ask again, to approve it as it is now."));
+        return Err(Error::new(ExecCode::SkillModified, message, "Ask again, to approve it as it is now."));
     }
     if job.arguments.iter().any(|argument| argument.contains('\0')) {
         return Err(Error::invalid("an argument has a NUL character in it", "Pass binary data as an input file."));

@@ -52,9 +52,9 @@ impl Skill<'_> {
 
     fn changed(&self, path: &str, cause: impl std::fmt::Display) -> Error {
         Error::new(
-            ExecCode::SkillChanged,
+            ExecCode::SkillModified,
             format!("`{path}` of {} is not as it was installed: {cause}", self.name),
-            "Run `skillhost verify` to see what differs, then install the skill again.",
+            "Run `skillhost verify` to see what differs, then install the skill again with --replace.",
         )
     }
 }

@@ -20,6 +20,7 @@ struct ListArguments {
 #[serde(deny_unknown_fields)]
 struct DescribeArguments {
     /// A skill's name or id.
+    #[serde(alias = "skill")]
     name: String,
     /// A file of the skill. Default: SKILL.md.
     path: Option<EntryPath>,

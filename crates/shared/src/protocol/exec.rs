@@ -183,7 +183,7 @@ pub enum ExecCode {
     /// The file is not a script that may be run.
     ScriptRefused,
     /// The skill's files are not the ones that were installed.
-    SkillChanged,
+    SkillModified,
     /// The path may not be an input.
     InputRefused,
     /// An input is not as it was when it was approved.

@@ -145,7 +145,7 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
             let mut names: Vec<_> = survey.skills.iter().take(NAMES_IN_A_MESSAGE).map(label).collect();
             names.extend((survey.skills.len() > NAMES_IN_A_MESSAGE).then(|| "…".to_owned()));
             let hint = match call.caller {
-                Caller::Person => "Choose with --skill NAME, or take them all with --all.".to_owned(),
+                Caller::Person => "Mark some with space in the picker, choose with --skill NAME, or take all with --all.".to_owned(),
                 Caller::Model => format!("Give one as `root` to skill_install_package, with artifact_id {}; skill_inspect_package describes them.", artifact.id),
             };
             Error::new(Code::ChoiceRequired, format!("the package has {}: {}", count(survey.skills.len(), "skill"), names.join(", ")), hint)

@@ -3,12 +3,13 @@
 use serde_json::json;
 use skillhost_shared::{HostName, SkillName};
 
+use super::Mounted;
 use crate::call::Caller;
 use crate::card::shell_word;
 use crate::sandbox::{Advice, Runtime};
 
 /// A script chooses what it prints, so this is only ever a suggestion, and each request has its own card.
-pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName) -> String {
+pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[Mounted]) -> String {
     let again = |flag: &str, argument: &str, values: &[&str]| match caller {
         Caller::Person => format!(
             "Run it again with {}.",
@@ -34,12 +35,22 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName) -> String {
         Advice::NoNetwork { hosts } => allow(hosts),
         Advice::UnreadablePath { path } => {
             let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            format!("{} The script then finds it at input/{name}.", again("--input", "inputs", &[path]))
+            let seen = format!("input/{name}");
+            match inputs.iter().any(|input| input.seen_as == seen) {
+                true => format!("Give the script `{seen}` in place of that path."),
+                false => format!(
+                    "{} Give the script `{seen}` in place of that path. Results go under output/.",
+                    again("--input", "inputs", &[path])
+                ),
+            }
         }
         Advice::MissingSecret { name } if caller == Caller::Model => {
             format!("{} The person must list it in exec.secrets.", again("--secret", "secrets", &[name]))
         }
         Advice::MissingSecret { name } => again("--secret", "secrets", &[name]),
+        Advice::ReadOnlyInput => {
+            "Have it write under output/. A script that only edits in place cannot work on an input.".into()
+        }
         Advice::MissingProgram { .. } => "A person can install it with the system's package manager.".into(),
         Advice::LimitReached { .. } => {
             "Give it less work, or have a person raise that limit under [limits] in the config file.".into()

@@ -25,7 +25,7 @@ use crate::codes::Code;
 use crate::history::{RunSummary, run_folder};
 use crate::ids::RunId;
 use crate::registry::{Managed, store_path};
-use crate::sandbox::{self, ExecCode, HostGrant, Job, Outcome, Prepared};
+use crate::sandbox::{self, HostGrant, InputIdentity, Job, Outcome, Prepared};
 use crate::switch::{ExecMode, Position};
 
 /// How soon a run notices that its skill was disabled in another host.
@@ -51,10 +51,20 @@ pub struct RunResult {
     pub run_id: RunId,
     #[serde(flatten)]
     pub outcome: Outcome,
+    /// Where the script found each input.
+    pub inputs: Vec<Mounted>,
     /// How many files were kept, listed here or not.
     pub output_count: usize,
     /// For each piece of `advice`, the request that would mend it.
     pub next_steps: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Mounted {
+    pub path: String,
+    pub seen_as: String,
+    /// Hidden entries, links and special files of a folder, which the script did not get.
+    pub left_out: u64,
 }
 
 /// The switch as it is now, which for a model must be on.
@@ -85,10 +95,7 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     if call.core.long_lived && switch.mode == ExecMode::Sandboxed {
         call.core.exec.cast(|pool| pool.warm_up());
     }
-    result.map_err(|error| match error.is(ExecCode::SkillChanged) {
-        true => Error::new(Code::SkillModified, error.message(), error.hint()),
-        false => error,
-    })
+    result
 }
 
 fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<RunResult> {
@@ -123,14 +130,20 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<R
     let ended = |outcome: &Outcome| json!({ "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code, "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached });
     let mut outcome =
         call.audited(ActorName::Exec, "run", vec![intent], || recorded(call, plan, prepared, &run), ended)?;
+    let mounted = |input: &InputIdentity| Mounted {
+        path: input.path.clone(),
+        seen_as: format!("input/{}", input.name),
+        left_out: input.left_out,
+    };
+    let inputs: Vec<_> = plan.inputs.iter().map(|input| mounted(input.identity())).collect();
     let (output_count, next_steps) = (
         outcome.outputs.len(),
-        outcome.advice.iter().map(|advice| advice::next_step(advice, call.caller, &run.skill)).collect(),
+        outcome.advice.iter().map(|advice| advice::next_step(advice, call.caller, &run.skill, &inputs)).collect(),
     );
     if call.caller == Caller::Model {
         outcome.outputs.truncate(OUTPUTS_FOR_A_MODEL);
     }
-    Ok(RunResult { run_id: run.run_id, outcome, output_count, next_steps })
+    Ok(RunResult { run_id: run.run_id, outcome, inputs, output_count, next_steps })
 }
 
 fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skillhost_shared::{Error, Result, SkillFile};
+use skillhost_shared::{CommonCode, Error, Result, SkillFile};
 
 use super::Request;
 use crate::call::Call;
@@ -80,7 +80,15 @@ impl<'a> Plan<'a> {
             &request.script,
             tier,
         )?;
-        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits())?;
+        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(|error| {
+            match std::env::current_dir() {
+                Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
+                    "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
+                    here.display()
+                )),
+                _ => error,
+            }
+        })?;
         let may_stand =
             tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
         Ok(Self {

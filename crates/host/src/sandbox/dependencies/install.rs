@@ -140,5 +140,9 @@ fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyRepor
         ),
         None => "Check the names and versions. A Python package must have a wheel for this machine.".to_owned(),
     };
-    Error::new(ExecCode::DependencyFailed, format!("{} {what}: {said}", installer.name), hint)
+    Error::new(
+        ExecCode::DependencyFailed,
+        format!("{} {what}: {}", installer.name, said.split_whitespace().collect::<Vec<_>>().join(" ")),
+        hint,
+    )
 }
