@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use skillhost_shared::{Error, Result};
+use skillhost_shared::{Error, IoContext, Result};
 
 /// Past this many, the disk and the start of each worker eat what another core would give.
 const MOST_CORES: usize = 4;
@@ -28,5 +28,15 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Re
             .into_iter()
             .map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a thread panicked"))));
         joined.fold(own, Result::and)
+    })
+}
+
+/// Does `work` for each of a few items on a thread of its own.
+pub fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Result<Vec<U>> {
+    let work = &work;
+    std::thread::scope(|scope| {
+        let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || work(item)).doing("start a thread");
+        let threads = items.iter().map(start).collect::<Result<Vec<_>>>()?;
+        threads.into_iter().map(|thread| thread.join().map_err(|_| Error::internal("a thread panicked"))).collect()
     })
 }

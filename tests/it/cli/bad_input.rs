@@ -17,7 +17,7 @@ fn bad_packages_and_servers_change_nothing() {
         (Response::ok("<!DOCTYPE html><html><body>Sign in</body></html>"), "html_page"),
         (Response::ok("---\nname: pdf\ndescription: [never closed\n"), "frontmatter_unclosed"),
         (Response::ok(Tree::new().file("README.md", "x").zip()), "no_skills"),
-        (Response::not_found(), "http_status"),
+        (Response::status(404, "no route for token=hunter2"), "http_status"),
         (Response::redirect("http://files.example/plain"), "url_refused"),
         (Response::silence(), "fetch_timeout"),
     ];

@@ -42,7 +42,7 @@ fn refused() -> Error {
     )
 }
 
-/// Where an install would come from, however it is written.
+/// Where an install would come from and which skill it names, however it is written.
 fn install_source(call: &Call, tool: &Tool, arguments: &Object) -> Option<String> {
     let (text, source) = match tool.name {
         "skill_registry_install" => {
@@ -51,7 +51,8 @@ fn install_source(call: &Call, tool: &Tool, arguments: &Object) -> Option<String
         "skill_install_from_url" => arguments.get("url")?.as_str().map(|url| (url, download::resolve(call, url)))?,
         _ => return None,
     };
-    Some(source.map_or_else(|_| text.trim().to_lowercase(), |source| source_key(&source)))
+    let skill = arguments.get("skill").and_then(|skill| skill.as_str()).unwrap_or_default().trim().to_lowercase();
+    Some(format!("{} {skill}", source.map_or_else(|_| text.trim().to_lowercase(), |source| source_key(&source))))
 }
 
 impl Attempts {

@@ -7,10 +7,7 @@ use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, Result};
 
 use super::AgentCode;
-use crate::net::{EndpointUrl, Secret};
-
-/// Servers that need no key are often given a word such as "ollama", which must not vanish from every result.
-const SHORTEST_SECRET_BYTES: usize = 8;
+use crate::net::{EndpointUrl, SHORTEST_SECRET_BYTES, Secret};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillhost_shared::protocol::catalog::CatalogRow;
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::Result;
 
 use crate::actors::ActorName;
 use crate::call::Call;
 use crate::net::FetchLimits;
+use crate::parallel::side_by_side;
 use crate::source::{self, Registry, SEARCHABLE};
 
 /// One slow registry must not make the first search a long wait.
@@ -45,14 +46,4 @@ pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Optio
         }
     }
     Ok((live.warnings.len() < registries.len()).then_some(live))
-}
-
-/// Does `work` for each of a few items on a thread of its own.
-pub(super) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Result<Vec<U>> {
-    let work = &work;
-    std::thread::scope(|scope| {
-        let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || work(item)).doing("start a thread");
-        let threads = items.iter().map(start).collect::<Result<Vec<_>>>()?;
-        threads.into_iter().map(|thread| thread.join().map_err(|_| Error::internal("a download panicked"))).collect()
-    })
 }

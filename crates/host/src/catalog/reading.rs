@@ -51,6 +51,11 @@ impl Snapshot {
         self.state.index.is_some() && !self.state.lacks_main
     }
 
+    /// Whether its rows are from catalogs other than those that are set now.
+    pub fn is_of_other_catalogs(&self, call: &Call) -> bool {
+        self.state.index.is_some() && !self.state.is_of(&call.core.settings.catalog.catalogs())
+    }
+
     /// Asks the index, if there is one. Unlike [`View::ask`], it mends nothing.
     pub fn peek<T>(&self, ask: impl FnOnce(&Index) -> Result<T>) -> Option<T> {
         guarded(|| self.index.as_ref().map(ask).transpose()).ok().flatten()

@@ -101,7 +101,7 @@ fn update(call: &Call, store: &Store, configured: &[Configured<'_>], which: Whic
         }
         record
     };
-    let catalogs = super::live::side_by_side(configured, renew)?;
+    let catalogs = crate::parallel::side_by_side(configured, renew)?;
     call.check_cancelled()?;
 
     let is_missing =

@@ -16,7 +16,7 @@ pub struct CatalogSettings {
     openhuman: Option<HttpsUrl>,
     extra: Vec<HttpsUrl>,
     pub refresh_on_boot: bool,
-    pub live_search: bool,
+    live_search: bool,
 }
 
 impl Default for CatalogSettings {
@@ -51,6 +51,11 @@ pub struct Configured<'a> {
 }
 
 impl CatalogSettings {
+    /// Live results stand in for the public catalog, so turning that off keeps queries from the registries too.
+    pub fn searches_live(&self) -> bool {
+        self.live_search && self.url.is_some()
+    }
+
     /// Each catalog once. The first row of an id wins, so the owner's own come first.
     pub(super) fn catalogs(&self) -> Vec<Configured<'_>> {
         let roles = [

@@ -145,7 +145,7 @@ impl State {
         self.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.file))
     }
 
-    fn is_of(&self, configured: &[Configured<'_>]) -> bool {
+    pub fn is_of(&self, configured: &[Configured<'_>]) -> bool {
         self.catalogs.iter().map(|record| record.key).eq(configured.iter().map(|catalog| catalog.key))
     }
 

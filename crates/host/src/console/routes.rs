@@ -97,7 +97,7 @@ where
         told: String,
     }
     get(move |State(console), RawQuery(query)| {
-        respond(console, move |visit| {
+        respond(console, true, move |visit| {
             let query = query.unwrap_or_default().into_bytes();
             Ok(match page(visit, parse(&query)?)?.into() {
                 Shown::Page(page) => page.render(&visit.console.notices.find(&parse::<Told>(&query)?.told)),
@@ -110,12 +110,20 @@ where
 
 fn act<F: DeserializeOwned + 'static>(action: fn(&Visit, F) -> Result<Link>) -> MethodRouter<Arc<Console>> {
     post(move |State(console), form: Bytes| {
-        respond(console, move |visit| Ok(Redirect::to(&action(visit, parse(&form)?)?.to_string()).into_response()))
+        respond(console, false, move |visit| {
+            Ok(Redirect::to(&action(visit, parse(&form)?)?.to_string()).into_response())
+        })
     })
 }
 
-async fn respond(console: Arc<Console>, work: impl FnOnce(&Visit) -> Result<Response> + Send + 'static) -> Response {
+/// A read is cancelled when the browser gives it up, as it does a search at the next key.
+async fn respond(
+    console: Arc<Console>,
+    is_read: bool,
+    work: impl FnOnce(&Visit) -> Result<Response> + Send + 'static,
+) -> Response {
     let visit = Visit { call: console.call(Arc::new(Nobody)), console };
+    let _abandoned = is_read.then(|| visit.call.cancel.clone().drop_guard());
     let ended = tokio::task::spawn_blocking(move || work(&visit)).await.map_err(Error::internal);
     ended.flatten().unwrap_or_else(|error| (status_of(&error), failure(&error)).into_response())
 }

@@ -65,11 +65,20 @@ pub struct Status {
     pub rate_remaining: Option<u64>,
     /// The start of its body.
     pub body: Vec<u8>,
+    /// Whether the URL had a query, which the body may repeat.
+    had_query: bool,
 }
 
 impl Status {
-    pub(super) fn new(url: String, head: &Head, body: Vec<u8>) -> Self {
-        Self { url, code: head.status, retry_after: head.retry_after, rate_remaining: head.rate_remaining, body }
+    pub(super) fn new(url: String, had_query: bool, head: &Head, body: Vec<u8>) -> Self {
+        Self {
+            url,
+            code: head.status,
+            retry_after: head.retry_after,
+            rate_remaining: head.rate_remaining,
+            body,
+            had_query,
+        }
     }
 
     /// Whether the server turned the request down for coming too often.
@@ -90,7 +99,8 @@ impl Status {
 
     /// This answer as a failure.
     pub fn error(&self) -> Error {
-        let message = format!("{} answered with status {}{}", self.url, self.code, self.quote());
+        let said = if self.had_query { String::new() } else { self.quote() };
+        let message = format!("{} answered with status {}{said}", self.url, self.code);
         if self.is_rate_limit() {
             let wait = match self.retry_after.map(|pause| pause.as_secs().max(1)) {
                 Some(seconds @ ..120) => format!("{seconds} s"),

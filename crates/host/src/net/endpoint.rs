@@ -9,8 +9,8 @@ use skillhost_shared::{Error, Result};
 
 use super::{Answer, EndpointUrl, GRACE, Secret, Status, ask, out_of_turn, prepare};
 
-/// Servers that need no key are often given a word such as "ollama", which an answer may well use.
-const MIN_SECRET_BYTES: usize = 12;
+/// Servers that need no key are often given a word such as "ollama", which must not vanish from every text.
+pub const SHORTEST_SECRET_BYTES: usize = 8;
 
 /// The one URL that a worker posts to.
 #[derive(Debug, Clone)]
@@ -44,12 +44,12 @@ impl Endpoint {
         };
         let (is_success, mut text) = ((200..300).contains(&head.status), String::from_utf8_lossy(&body).into_owned());
         // Some servers quote the key back when they refuse it.
-        if let Some(key) = self.key.as_ref().filter(|key| !is_success || key.expose().len() >= MIN_SECRET_BYTES) {
+        if let Some(key) = self.key.as_ref().filter(|key| !is_success || key.expose().len() >= SHORTEST_SECRET_BYTES) {
             text = text.replace(key.expose(), "[key]");
         }
         if is_success {
             return Ok(Answer::Body(text));
         }
-        Ok(Answer::Status(Box::new(Status::new(self.url.to_string(), &head, text.into_bytes()))))
+        Ok(Answer::Status(Box::new(Status::new(self.url.to_string(), false, &head, text.into_bytes()))))
     }
 }

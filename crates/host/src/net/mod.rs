@@ -20,7 +20,7 @@ use skillhost_shared::{Error, Result};
 
 pub use answer::{Answer, Status};
 pub use download::{Download, Piece, Progress, Read, download, download_all, read};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, SHORTEST_SECRET_BYTES};
 pub use limits::FetchLimits;
 pub use proxy::{proxy_password, proxy_url, start_proxy, stop_proxy};
 pub use settings::{IpRange, NetworkSettings, ProxyUrl, RouteSettings, configure};
@@ -79,7 +79,5 @@ fn out_of_turn(worker: &Worker<Fetch>) -> Error {
 
 /// A part of a URL as text.
 pub(crate) fn percent_decode(text: &str) -> String {
-    // A form decoder is the same but for these three characters.
-    let form = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    url::form_urlencoded::parse(form.as_bytes()).map(|(decoded, _)| decoded).collect()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

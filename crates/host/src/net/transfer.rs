@@ -67,7 +67,9 @@ impl Transfer<'_> {
         let head = match self.next(asked, u32::from(self.rules.redirects) + 1)? {
             Reply::Head(head) if (200..300).contains(&head.status) => head,
             Reply::Whole(head, body) if body.len() <= MAX_STATUS_BODY_BYTES => {
-                let status = Status::new(self.final_url(asked, &head)?.to_string(), &head, body);
+                let url = self.final_url(asked, &head)?;
+                let had_query = asked.expose().query().or(url.expose().query()).is_some();
+                let status = Status::new(url.to_string(), had_query, &head, body);
                 return Ok(Ok(Answer::Status(Box::new(status))));
             }
             Reply::Detour(url) if !self.rules.allows(&url) => return Ok(Ok(Answer::Detour(url))),

@@ -7,6 +7,7 @@ use skillhost_search::{Facet, Page, Selection, rank};
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Error, Result};
 
+use crate::audit::without_queries;
 use crate::call::{Call, Caller};
 use crate::catalog::{CatalogStatus, LiveRows, Need, View, search_live};
 
@@ -120,7 +121,7 @@ pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
     let need = if call.caller == Caller::Model { Need::NewRows } else { Need::AnyRows };
     let mut view = open(call, request.force_refresh, need)?;
     if !view.snapshot.is_whole()
-        && call.core.settings.catalog.live_search
+        && call.core.settings.catalog.searches_live()
         && !query.trim().is_empty()
         && selection.category.is_none()
         && let Some(live) = search_live(call, query, selection.source)?
@@ -153,6 +154,13 @@ pub fn sources(call: &Call, force_refresh: bool) -> Result<Sources> {
 /// The row with exactly this id. Unless `must_have_catalog`, none is downloaded for it.
 pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<CatalogRow>> {
     let mut view = View::cached(call)?;
+    // A catalog that the owner has removed must not decide where an id leads.
+    if view.snapshot.is_of_other_catalogs(call) {
+        if !must_have_catalog {
+            return Ok(None);
+        }
+        view = open(call, true, Need::NewRows)?;
+    }
     match view.snapshot.peek(|index| index.get(id)) {
         Some(row) => Ok(row),
         None if must_have_catalog => view.ask(|index| index.get(id)),
@@ -212,7 +220,7 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
         platforms: row.platforms,
         commands: row.commands,
         env_vars: row.env_vars,
-        source_url: row.source_url,
+        source_url: row.source_url.map(|url| without_queries(&url)),
     };
     let (page, total_pages) = ((selection.offset / selection.limit).saturating_add(1), total.div_ceil(selection.limit));
     Ok(Found {

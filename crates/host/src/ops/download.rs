@@ -94,7 +94,11 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
 /// Fetches a source. `wanted` names the skills that will be chosen from it, if that is known.
 /// What a person typed needs no card; for a model, neither does a source that stays on the fixed list of hosts.
 pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
-    let by_person = call.caller == Caller::Person;
+    obtain_as(call, source, wanted, call.caller == Caller::Person)
+}
+
+/// Like [`obtain`], where `by_person` says whether a person typed the source, rather than picking it from a list.
+pub fn obtain_as(call: &Call, source: &Source, wanted: &[String], by_person: bool) -> Result<Arc<Artifact>> {
     // It starts while the package is downloaded or hashed.
     call.core.unpack.cast(Pool::warm_up);
     match (source.local_path(), source.download_card()) {
@@ -149,7 +153,7 @@ fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
     let mut blocks = url_blocks(url);
     blocks.extend(detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))));
     blocks
-        .push(Block::fact("Effect", "It is downloaded for review, following redirects. Nothing is installed or run."));
+        .push(Block::fact("Effect", "It is downloaded for review, with whatever it redirects to or lists, on any public host. Nothing is installed or run."));
     let title = format!("Download from {}?", url.expose().host_str().unwrap_or_default());
     Approval::ask(call, url, Card::new(Kind::Download, title, vec![Section::of(blocks)]), Vec::new())?
         .consume(url)

@@ -110,6 +110,13 @@ impl Registry {
         Ok(self.database.read(|db| rows(db, sql, [skill.as_str()], read))?.pop())
     }
 
+    /// Makes several reads under one lock of the database, so that they agree with each other.
+    pub fn at_once<T>(&mut self, reads: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.database.read(|db| db.execute_batch("BEGIN"))?;
+        let result = reads(self);
+        self.database.read(|db| if db.is_autocommit() { Ok(()) } else { db.execute_batch("COMMIT") }).and(result)
+    }
+
     pub fn revision(&mut self) -> Result<Revision> {
         self.database.read(|db| db.query_row("SELECT value FROM revision", [], |row| row.get(0).map(Revision)))
     }

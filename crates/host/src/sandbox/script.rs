@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 use skillhost_shared::confine::walk::open_file;
 use skillhost_shared::protocol::exec::{ExecCode, Tier};
+use skillhost_shared::text::disguising_encoding;
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName};
 
 use super::engine::Engine;
@@ -126,24 +127,6 @@ impl Engine {
             "Only .py, .js, .cjs and .mjs files directly in scripts/ can.",
         ))
     }
-}
-
-/// The encoding that a Python file declares, if ASCII bytes may mean something else in it.
-fn disguising_encoding(text: &str) -> Option<String> {
-    let lines = text.trim_start_matches('\u{feff}').split_inclusive('\n').flat_map(|line| line.trim_end().split('\r'));
-    let comments = lines.take(2).filter(|line| line.trim_start().starts_with('#'));
-    let values =
-        comments.flat_map(|line| line.split("coding").skip(1)).filter_map(|rest| rest.strip_prefix([':', '=']));
-    let name = |value: &str| {
-        value.trim_start().chars().take_while(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).collect::<String>()
-    };
-    let is_plain = |name: &str| {
-        matches!(
-            &*name.to_lowercase().replace(['-', '_'], ""),
-            "" | "utf8" | "utf8sig" | "ascii" | "usascii" | "latin1" | "iso88591" | "cp1252"
-        )
-    };
-    values.map(name).find(|name| !is_plain(name))
 }
 
 impl Runtime {

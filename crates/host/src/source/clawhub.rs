@@ -129,7 +129,10 @@ pub fn fetch(fetcher: &mut Fetcher<'_>, asked: &Listing, revision: Option<&Label
         _ => download(fetcher, &listing, version, files.as_deref(), commit)?,
     };
     fetched.origin.version = version.filter(|_| fetched.origin.commit.is_none()).map(Label::to_string);
-    fetched.origin.moderation = moderation;
+    // The verdict is about the latest version, so it vouches for no other.
+    let is_latest =
+        chosen.is_none_or(|chosen| detail.latest_version.as_ref().is_some_and(|latest| latest.version == *chosen));
+    fetched.origin.moderation = moderation.filter(|moderation| is_latest || moderation.is_flagged());
     Ok(fetched)
 }
 

@@ -145,11 +145,6 @@ impl Source {
         self.url().filter(|url| !url.host_name().is_some_and(|host| TRUSTED_HOSTS.contains(&host.as_str())))
     }
 
-    /// Whether a person must approve the URL before it is fetched for a model.
-    pub fn needs_download_card(&self) -> bool {
-        self.download_card().is_some()
-    }
-
     /// The whole repository that holds this source, at the same ref and revision. Sources that give the same one can
     /// share a download: see [`Fetched::for_source`].
     pub fn repository(&self) -> Option<Self> {

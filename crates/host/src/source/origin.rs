@@ -124,7 +124,13 @@ impl Origin {
     /// A repository or site can hold many skills, so compare their folders too.
     pub fn same_source(&self, other: &Self) -> bool {
         let publisher = |origin: &Self| origin.latest().ok().map(|source| source.locator.publisher());
-        publisher(self).is_some_and(|ours| Some(ours) == publisher(other))
+        // GitHub serves every fork's commits and pull requests under the repository's own name.
+        let may_be_a_fork = |origin: &Self| {
+            let is_special = |reference: &String| reference.starts_with("pull/") || reference.starts_with("refs/pull/");
+            origin.registry == Registry::GitHub && (origin.pinned || origin.reference.as_ref().is_some_and(is_special))
+        };
+        (self.reference == other.reference || !(may_be_a_fork(self) || may_be_a_fork(other)))
+            && publisher(self).is_some_and(|ours| Some(ours) == publisher(other))
     }
 
     /// The source of its newest version. If it is pinned, that is the same version.
@@ -144,15 +150,6 @@ impl Origin {
     /// The commit or version to write to a lock file, for [`Source::at`].
     pub fn revision(&self) -> Option<&str> {
         self.version.as_deref().or(self.commit.as_deref())
-    }
-
-    /// The source of this very commit or version, where the registry keeps old ones.
-    pub fn exact(&self) -> Result<Source> {
-        let source = self.latest()?;
-        match self.revision() {
-            Some(revision) => source.at(revision),
-            None => Ok(source),
-        }
     }
 }
 
@@ -176,6 +173,8 @@ mod tests {
             ("acme/tools/a#v1", "Acme/Tools", true),
             ("skills-sh/acme/tools/a", "acme/tools/a", true),
             ("acme/tools", "acme/tools2", false),
+            ("acme/tools", "acme/tools#pull/9/head", false),
+            ("acme/tools", "acme/tools#0123abc", false),
             ("@mara/tides#1", "@mara/tides", true),
             ("@mara/tides", "@mole/tides", false),
             ("@mara/tides", "skillhub/@mara/tides", false),

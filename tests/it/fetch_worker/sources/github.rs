@@ -158,7 +158,10 @@ fn an_origin_gives_the_latest_files_or_exactly_the_old_ones() {
     let changed = tides().file("new.txt", "new");
     github.push("acme/tools", "main", &Tree::new().with("skills/tides", &changed));
     for origin in origins {
-        let (latest, exact) = (again(&net, origin.latest()), again(&net, origin.exact()));
+        let (latest, exact) = (
+            again(&net, origin.latest()),
+            again(&net, origin.latest().and_then(|source| source.at(origin.revision().unwrap()))),
+        );
         assert_eq!((latest.digests()[0], exact.digests()[0]), (changed.digest(), tides().digest()));
         assert!(latest.origin.same_source(&origin));
         assert_eq!((exact.origin.locator, exact.origin.pinned), (origin.locator, false));

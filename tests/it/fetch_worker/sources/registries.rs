@@ -31,7 +31,10 @@ fn clawhub_gives_the_authors_files_and_records_owner_and_version() {
     hub.publish(Release::new("mara", "tides", "2.0.0", &newer));
     hub.publish(Release::new("mole", "tides", "9.0.0", &Tree::skill("tides")));
     assert_eq!(again(&net, origin.latest()).digests(), [newer.digest()]);
-    assert_eq!(again(&net, origin.exact()).digests(), [plain_tides().digest()]);
+    assert_eq!(
+        again(&net, origin.latest().and_then(|source| source.at(origin.revision().unwrap()))).digests(),
+        [plain_tides().digest()]
+    );
     assert!(get(&net, "@mara/tides@1.0.0").origin.pinned);
     assert_eq!(refusal(&net, "@mara/tides@3.0.0").code(), "source_not_found");
 
@@ -74,7 +77,10 @@ fn a_hand_off_fetches_that_folder_at_that_commit() {
         assert_eq!((got.digests(), got.origin.revision()), (vec![tides().digest()], Some(&*commit)));
         assert_eq!((got.origin.registry, got.origin.pinned), (Registry::ClawHub, false));
         hub.publish(at(&newer));
-        assert_eq!(again(&net, got.origin.exact()).digests(), [tides().digest()]);
+        assert_eq!(
+            again(&net, got.origin.latest().and_then(|source| source.at(got.origin.revision().unwrap()))).digests(),
+            [tides().digest()]
+        );
         assert_eq!(again(&net, got.origin.latest()).origin.commit, Some(newer));
     }
 }

@@ -75,7 +75,7 @@ fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> 
     };
     match query.q.as_str() {
         "" if has_catalog => catalog::browse(call, &request).map(Some),
-        q if has_catalog || (!q.is_empty() && call.core.settings.catalog.live_search) => {
+        q if has_catalog || (!q.is_empty() && call.core.settings.catalog.searches_live()) => {
             catalog::search(call, q, &request).map(Some)
         }
         _ => Ok(None),

@@ -67,7 +67,7 @@ pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching
             true => download::resolve_entry(call, &source),
             false => download::resolve(call, &typed_path(call, &source)),
         };
-        let artifact = download::stage(call, download::obtain(call, &source?, &[])?)?;
+        let artifact = download::stage(call, download::obtain_as(call, &source?, &[], !listed)?)?;
         match install.then(|| install::install(call, &artifact, &Request::default())) {
             Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
             Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),

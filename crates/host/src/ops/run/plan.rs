@@ -72,7 +72,9 @@ impl<'a> Plan<'a> {
             .collect::<Result<_>>()?;
         let (id, version) = (skill.id.clone(), skill.version.id.clone());
         let (manifest, standing, dependencies) = call.core.registry.call(move |registry| {
-            Ok((registry.manifest(&version)?, registry.standing(Some(&id))?, registry.dependencies(&id)?))
+            registry.at_once(|registry| {
+                Ok((registry.manifest(&version)?, registry.standing(Some(&id))?, registry.dependencies(&id)?))
+            })
         })?;
         let files = manifest.report.files;
         let script = engine.script(
@@ -80,15 +82,18 @@ impl<'a> Plan<'a> {
             &request.script,
             tier,
         )?;
-        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(|error| {
-            match std::env::current_dir() {
+        let inputs =
+            Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(
+                |error| {
+                    match std::env::current_dir() {
                 Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
                     "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
                     here.display()
                 )),
                 _ => error,
             }
-        })?;
+                },
+            )?;
         let may_stand =
             tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
         Ok(Self {

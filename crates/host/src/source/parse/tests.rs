@@ -93,7 +93,7 @@ fn text_is_a_path_if_it_looks_like_one_or_exists() {
 
 #[test]
 fn only_a_host_off_the_list_needs_a_card() {
-    let needs = |text| Source::remote(text).unwrap().needs_download_card();
+    let needs = |text| Source::remote(text).unwrap().download_card().is_some();
     for text in ["a/b", "clawhub/a", "skillhub/a", "skills-sh/a/b/c", "https://codeload.github.com/a/b/zip/main"] {
         assert!(!needs(text), "{text}");
     }
