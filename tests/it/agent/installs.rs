@@ -74,7 +74,11 @@ fn with_nobody_there_nothing_is_chosen_or_installed() {
 fn in_a_conversation_the_person_can_ask_again() {
     let scene = Scene::new([installs("clawhub/tides"), says("Left out."), installs("clawhub/tides"), says("Added.")]);
     let mut terminal = Terminal::start(scene.world.command(&["agent"]));
-    terminal.answer("you:", "tides\n").answer("Approve?", "n\n").answer("Left out.", "after all, yes\ny\n");
+    terminal
+        .answer("you:", "tides\n")
+        .answer("Approve?", "n\n")
+        .answer("Left out.", "after all, yes\n")
+        .answer("Approve?", "y\n");
     assert_eq!(terminal.answer("skillhost enable tides", "\n").status(), Some(0));
     assert_eq!(scene.codes(), ["approval_denied", "ok"]);
 }

@@ -14,6 +14,7 @@ use super::rig::{Extras, Rig, both_tiers, each_tier, eventually, printed, proces
 /// Leaves a daemon that ignores SIGTERM and has `argv[1] + "-daemon"` among its arguments, then sleeps for `argv[2]`.
 const DAEMON: &str = "
 import os, signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit('terminated'))
 started, start = os.pipe()
 if os.fork() == 0:
     os.setsid()
@@ -22,7 +23,6 @@ if os.fork() == 0:
         os.execv(sys.executable, [sys.executable, '-c', 'import time; time.sleep(100)', sys.argv[1] + '-daemon'])
     os._exit(0)
 os.close(start)
-signal.signal(signal.SIGTERM, lambda *_: sys.exit('terminated'))
 os.read(started, 1)
 time.sleep(float(sys.argv[2]))
 ";

@@ -15,6 +15,8 @@ pub struct Terminal {
     keyboard: File,
     screen: Arc<Mutex<Vec<u8>>>,
     reader: JoinHandle<()>,
+    /// Where the last prompt that was answered ends.
+    answered: usize,
 }
 
 impl Terminal {
@@ -33,7 +35,7 @@ impl Terminal {
                 shown.lock().unwrap().extend_from_slice(&chunk[..length]);
             }
         });
-        Self { child, keyboard, screen, reader }
+        Self { child, keyboard, screen, reader, answered: 0 }
     }
 
     /// Waits until `text` has been shown, and gives all that has been.
@@ -51,10 +53,10 @@ impl Terminal {
         String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
     }
 
-    /// Types `keys` once `prompt` has been shown.
+    /// Types `keys` once `prompt` has been shown, after the last one that was answered.
     #[track_caller]
     pub fn answer(&mut self, prompt: &str, keys: &str) -> &mut Self {
-        self.see(prompt);
+        self.answered += eventually(prompt, || self.shown().get(self.answered..)?.find(prompt)) + prompt.len();
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::Result;
+use skillhost_shared::protocol::catalog::CatalogRow;
 
 use crate::actors::ActorName;
 use crate::call::Call;
