@@ -129,7 +129,7 @@ pub fn write_all(to: &mut impl Write, bytes: &[u8]) -> Result<()> {
 /// The same JSON, with escapes for the controls that serde_json leaves bare. They occur only inside strings.
 fn escape_for_terminal(json: String) -> String {
     let acts = |c: char| c >= '\x7f' && (c.is_control() || is_invisible(c));
-    if !json.contains(acts) {
+    if json.is_ascii() && !json.contains('\x7f') || !json.contains(acts) {
         return json;
     }
     let mut escaped = String::with_capacity(json.len());

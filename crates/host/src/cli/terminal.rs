@@ -49,6 +49,10 @@ pub fn require_person(command: &str) -> Result<()> {
 }
 
 pub fn show_card(card: &Card) {
+    // A key pressed twice for an earlier question must not answer this one.
+    if HAS_TYPED.load(Ordering::Relaxed) {
+        let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    }
     note(&format!("\n{}\n", card.text(look_of(&Term::stderr()))));
 }
 
@@ -59,10 +63,6 @@ pub fn ask(card: &Card) -> Answer {
         (_, true) => "y = yes, a = always allow this script with any arguments, N = no",
         _ => "y/N",
     };
-    // A key pressed twice for an earlier question must not answer this one.
-    if HAS_TYPED.load(Ordering::Relaxed) {
-        let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
-    }
     loop {
         note(&format!("Approve? [{choices}] "));
         match read_line().unwrap_or_default().to_lowercase().as_str() {
