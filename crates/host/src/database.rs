@@ -134,7 +134,9 @@ fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
 
 fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     // The switch writes only the header of an empty file, which is not worth three flushes.
-    let pragmas = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 128";
+    // Old rows are seldom read again, so a larger cache would only make a long-lived server grow.
+    let pragmas = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        PRAGMA wal_autocheckpoint = 128; PRAGMA cache_size = -256";
     let started = std::time::Instant::now();
     loop {
         // SQLite does not wait for the lock that the switch to a log needs.
