@@ -188,11 +188,12 @@ fn the_tools_are_described_in_under_16_kb() {
 
 #[test]
 fn connect_prints_each_clients_set_up() {
+    let program = std::fs::canonicalize(env!("CARGO_BIN_EXE_skillhost")).unwrap();
     let world = World::new();
     for client in ["claude-code", "claude-desktop", "codex", "cursor", "vscode", "gemini-cli"] {
         let set_up = world.json(&["connect", client]);
         assert!(
-            text(&set_up["server"]["text"]).contains(env!("CARGO_BIN_EXE_skillhost"))
+            text(&set_up["server"]["text"]).contains(program.to_str().unwrap())
                 && !text(&set_up["server"]["text"]).contains("allow-exec")
         );
         assert_eq!(set_up["shell_rule"].is_null(), client == "claude-desktop");
