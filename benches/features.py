@@ -116,7 +116,7 @@ def mcp(stage: Stage) -> Timings:
         yield "skill_describe", timed(tool("skill_describe", name="subject"))
         yield "skills/list", timed(partial(client.request, "skills/list"))
         run = tool("process_run_skill", skill="subject", script="scripts/copy.py", inputs=[str(stage.data)])
-        yield "process_run_skill, likewise", timed(run)
+        yield "process_run_skill, with the same input", timed(run)
         run_id = run()["run_id"]
         yield "run_read_output", timed(tool("run_read_output", run_id=run_id, path="output/data/0.txt"))
         yield "run_export", median(lambda: tool("run_export", run_id=run_id, to=str(stage.rig.scratch())), ROUNDS)
