@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::{Response, header::HeaderMap};
+use reqwest::{Response, StatusCode, header::HeaderMap};
 use skillhost_shared::HttpsUrl;
 use skillhost_shared::protocol::fetch::{Head, MAX_HEADER_BYTES, Validators};
 
@@ -15,7 +15,7 @@ pub fn of(response: &Response, redirected_to: Option<HttpsUrl>) -> Head {
         length: response.content_length().filter(|_| encoding(headers).is_none()),
         content_type: owned("content-type"),
         validators: Validators { etag: owned("etag"), last_modified: owned("last-modified") },
-        retry_after: retry_after(headers, SystemTime::now()),
+        retry_after: retry_after(response.status(), headers, SystemTime::now()),
         rate_remaining: rate_remaining(headers),
     }
 }
@@ -41,12 +41,14 @@ fn rate_remaining(headers: &HeaderMap) -> Option<u64> {
 }
 
 /// `Retry-After` is a delay or a date, `RateLimit-Reset` a delay, and `X-RateLimit-Reset` seconds since 1970.
-fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+fn retry_after(status: StatusCode, headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let delay = |name| number(headers, name).map(Duration::from_secs);
     let until = |time: SystemTime| time.duration_since(now).unwrap_or_default();
     let asked =
         delay("retry-after").or_else(|| httpdate::parse_http_date(text(headers, "retry-after")?).ok().map(until));
-    if asked.is_some() || rate_remaining(headers).is_some_and(|left| left > 0) {
+    // Servers name the reset time on every answer, so by itself it asks for no pause.
+    let is_used_up = rate_remaining(headers).map_or(status == StatusCode::TOO_MANY_REQUESTS, |left| left == 0);
+    if asked.is_some() || !is_used_up {
         return asked;
     }
     delay("ratelimit-reset").or_else(|| SystemTime::UNIX_EPOCH.checked_add(delay("x-ratelimit-reset")?).map(until))
@@ -60,7 +62,8 @@ mod tests {
     fn each_way_to_ask_for_a_pause_is_understood() {
         let pause = |headers: &[(&str, &str)]| {
             let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-            retry_after(&headers, SystemTime::UNIX_EPOCH + Duration::from_secs(100)).map(|pause| pause.as_secs())
+            let now = SystemTime::UNIX_EPOCH + Duration::from_secs(100);
+            retry_after(StatusCode::TOO_MANY_REQUESTS, &headers, now).map(|pause| pause.as_secs())
         };
         assert_eq!(pause(&[("retry-after", "7"), ("ratelimit-reset", "9")]), Some(7));
         assert_eq!(pause(&[("retry-after", "Thu, 01 Jan 1970 00:02:00 GMT")]), Some(20));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Rules, Validators};
+use crate::settings::Limits;
 
 /// The limits that bear on fetching. The default is the `default` preset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,16 +28,7 @@ pub struct FetchLimits {
 
 impl Default for FetchLimits {
     fn default() -> Self {
-        Self {
-            redirects: 4,
-            text_bytes: 256 << 10,
-            text_time: Duration::from_secs(20),
-            download_bytes: 256 << 20,
-            idle_time: Duration::from_secs(20),
-            download_time: Duration::from_secs(600),
-            catalog_bytes: 512 << 20,
-            skill_files: 10_000,
-        }
+        Limits::DEFAULT.fetch()
     }
 }
 

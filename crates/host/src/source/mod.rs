@@ -91,13 +91,6 @@ impl From<Locator> for Source {
     }
 }
 
-impl From<HttpsUrl> for Source {
-    /// Exactly this URL, even if it is a registry's page.
-    fn from(url: HttpsUrl) -> Self {
-        Locator::Url(url).into()
-    }
-}
-
 impl Source {
     /// What a person typed. Text that could be either is a local path if that exists; `github:` forces a repository.
     pub fn parse(text: &str) -> Result<Self> {
@@ -117,7 +110,7 @@ impl Source {
         parse::row(row).map(Self::from)
     }
 
-    /// The same source at a commit or version that [`Origin::revision`] gave. This does not count as pinning it.
+    /// The same source at a commit or version that an [`Origin`] recorded. This does not count as pinning it.
     /// A source that keeps no history gives what it has now, so compare digests.
     pub fn at(self, revision: &str) -> Result<Self> {
         let revision: Label = revision.parse()?;

@@ -146,11 +146,6 @@ impl Origin {
             _ => Source::remote(&self.locator),
         }
     }
-
-    /// The commit or version to write to a lock file, for [`Source::at`].
-    pub fn revision(&self) -> Option<&str> {
-        self.version.as_deref().or(self.commit.as_deref())
-    }
 }
 
 impl fmt::Display for Origin {

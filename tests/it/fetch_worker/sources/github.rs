@@ -1,7 +1,7 @@
 use skillhost_host::net::FetchLimits;
 use skillhost_host::source::Source;
 
-use super::{Asking, again, asked, get, refusal, review, tides};
+use super::{Asking, again, asked, exactly, get, refusal, review, tides};
 use crate::support::net::{GitHub, Response, TestNet};
 use crate::support::packages::Tree;
 
@@ -158,10 +158,7 @@ fn an_origin_gives_the_latest_files_or_exactly_the_old_ones() {
     let changed = tides().file("new.txt", "new");
     github.push("acme/tools", "main", &Tree::new().with("skills/tides", &changed));
     for origin in origins {
-        let (latest, exact) = (
-            again(&net, origin.latest()),
-            again(&net, origin.latest().and_then(|source| source.at(origin.revision().unwrap()))),
-        );
+        let (latest, exact) = (again(&net, origin.latest()), exactly(&net, &origin));
         assert_eq!((latest.digests()[0], exact.digests()[0]), (changed.digest(), tides().digest()));
         assert!(latest.origin.same_source(&origin));
         assert_eq!((exact.origin.locator, exact.origin.pinned), (origin.locator, false));

@@ -78,6 +78,12 @@ fn again(net: &TestNet, source: Result<Source>) -> Got {
     review(&Asking::default().fetch(net, &source.unwrap()).unwrap()).unwrap()
 }
 
+/// The very version or commit that `origin` records, as `sync` asks for it.
+#[track_caller]
+fn exactly(net: &TestNet, origin: &Origin) -> Got {
+    again(net, origin.latest().unwrap().at(origin.version.as_ref().or(origin.commit.as_ref()).unwrap()))
+}
+
 #[track_caller]
 fn refusal(net: &TestNet, text: &str) -> Error {
     Asking::default().get(net, text).unwrap_err()

@@ -2,7 +2,7 @@ use serde_json::json;
 use skillhost_host::net::FetchLimits;
 use skillhost_host::source::{self, Registry, SEARCHABLE, Source};
 
-use super::{Asking, again, asked, get, plain_tides, refusal, tides};
+use super::{Asking, again, asked, exactly, get, plain_tides, refusal, tides};
 use crate::support::net::{GitHub, Hub, Release, Response, TestNet};
 use crate::support::packages::{Tree, skill_md};
 
@@ -31,10 +31,7 @@ fn clawhub_gives_the_authors_files_and_records_owner_and_version() {
     hub.publish(Release::new("mara", "tides", "2.0.0", &newer));
     hub.publish(Release::new("mole", "tides", "9.0.0", &Tree::skill("tides")));
     assert_eq!(again(&net, origin.latest()).digests(), [newer.digest()]);
-    assert_eq!(
-        again(&net, origin.latest().and_then(|source| source.at(origin.revision().unwrap()))).digests(),
-        [plain_tides().digest()]
-    );
+    assert_eq!(exactly(&net, &origin).digests(), [plain_tides().digest()]);
     assert!(get(&net, "@mara/tides@1.0.0").origin.pinned);
     assert_eq!(refusal(&net, "@mara/tides@3.0.0").code(), "source_not_found");
 
@@ -74,13 +71,10 @@ fn a_hand_off_fetches_that_folder_at_that_commit() {
             |commit: &str| Release { on_github: Some(["acme/tools", commit, path].map(str::to_owned)), ..release() };
         hub.publish(at(&commit));
         let got = get(&net, "clawhub/tides");
-        assert_eq!((got.digests(), got.origin.revision()), (vec![tides().digest()], Some(&*commit)));
+        assert_eq!((got.digests(), got.origin.commit.as_deref()), (vec![tides().digest()], Some(&*commit)));
         assert_eq!((got.origin.registry, got.origin.pinned), (Registry::ClawHub, false));
         hub.publish(at(&newer));
-        assert_eq!(
-            again(&net, got.origin.latest().and_then(|source| source.at(got.origin.revision().unwrap()))).digests(),
-            [tides().digest()]
-        );
+        assert_eq!(exactly(&net, &got.origin).digests(), [tides().digest()]);
         assert_eq!(again(&net, got.origin.latest()).origin.commit, Some(newer));
     }
 }
@@ -109,7 +103,7 @@ fn each_bad_answer_from_clawhub_has_its_code() {
     net.route("elsewhere.example");
     assert_eq!(refusal(&net, "clawhub/gone").code(), "source_not_found");
     for (response, code) in [
-        (Response::status(403, "Blocked"), "skill_blocked"),
+        (Response::status(403, "Blocked").header("RateLimit-Reset", 30), "skill_blocked"),
         (Response::status(410, "Removed"), "skill_blocked"),
         (Response::status(423, "Scan pending"), "skill_blocked"),
         (Response::status(500, "Oops"), "http_status"),
