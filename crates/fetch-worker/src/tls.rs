@@ -60,7 +60,8 @@ fn from_certificates<'a>(certificates: impl Iterator<Item = CertificateDer<'a>>)
 }
 
 pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller to build than aws-lc")]
+    // The other provider, aws-lc, spends longer gathering entropy in each new worker than a whole install takes.
+    #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?;
     let mut config = builder.with_root_certificates(roots).with_no_client_auth();
