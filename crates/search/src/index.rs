@@ -60,6 +60,13 @@ pub struct Facet {
     pub rows: usize,
 }
 
+impl Facet {
+    /// Whether a filter of `label` selects it.
+    pub fn is_called(&self, label: &str) -> bool {
+        layout::facet_key(&self.name) == layout::facet_key(label)
+    }
+}
+
 /// An open index. It maps its files, so it keeps working after its folder is renamed or removed.
 pub struct Index {
     rows: usize,

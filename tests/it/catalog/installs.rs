@@ -113,6 +113,25 @@ fn an_id_that_needs_its_row_brings_the_catalog() {
 }
 
 #[test]
+fn a_bare_name_sends_each_caller_to_its_own_search() {
+    let world = cached(&[tides()]);
+    let by_tool = Client::with_forms(&world).call("skill_registry_install", json!({ "entry_id": "tides" }));
+    assert!(text(&by_tool["error"]["hint"]).contains("skill_registry_search"), "{by_tool}");
+    assert!(text(&world.error(&["install", "tides"])["hint"]).contains("skillhost search tides"));
+}
+
+#[test]
+fn a_removed_catalog_leads_nowhere_while_its_successor_fails() {
+    let url = "https://files.example/reef.zip";
+    let world = cached(&[json!({ "id": "reef", "name": "reef", "download_url": url })]);
+    world.net.serve(url, Response::ok(greeter("reef").zip()));
+    world.configure("[catalog]\nurl = 'https://catalog.example/gone.json'\nopenhuman = false");
+    for _before_and_after_the_failed_refresh in 0..2 {
+        assert_eq!(world.error(&["install", "openhuman/reef", "--yes"])["code"], "catalog_row_needed");
+    }
+}
+
+#[test]
 fn a_row_does_not_take_over_a_repositorys_name() {
     let (url, mut listed) = ("https://files.example/reef.zip", row("acme/reef", "GitHub", ""));
     listed["download_url"] = url.into();

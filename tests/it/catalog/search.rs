@@ -32,6 +32,14 @@ fn the_command_and_the_tool_give_the_same_entries() {
 }
 
 #[test]
+fn a_filter_that_is_no_label_is_named() {
+    let world = cached(&[tides()]);
+    let warnings = |source| world.json(&["search", "zebra", "--source", source]).get("warnings").cloned();
+    assert_eq!(warnings("nope"), Some(json!(["No source is called `nope`. The largest are: ClawHub."])));
+    assert_eq!(warnings("clawhub"), None);
+}
+
+#[test]
 fn pages_cover_every_row_once_and_are_bounded() {
     let rows: Vec<_> = (0..130).map(|number| row(&format!("clawhub/tides-{number}"), "ClawHub", "")).collect();
     let world = cached(&rows);

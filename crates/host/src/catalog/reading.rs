@@ -53,7 +53,7 @@ impl Snapshot {
 
     /// Whether its rows are from catalogs other than those that are set now.
     pub fn is_of_other_catalogs(&self, call: &Call) -> bool {
-        self.state.index.is_some() && !self.state.is_of(&call.core.settings.catalog.catalogs())
+        self.state.has_foreign_index(&call.core.settings.catalog.catalogs())
     }
 
     /// Asks the index, if there is one. Unlike [`View::ask`], it mends nothing.

@@ -145,14 +145,21 @@ impl State {
         self.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.file))
     }
 
-    pub fn is_of(&self, configured: &[Configured<'_>]) -> bool {
+    fn is_of(&self, configured: &[Configured<'_>]) -> bool {
         self.catalogs.iter().map(|record| record.key).eq(configured.iter().map(|catalog| catalog.key))
+    }
+
+    /// Whether it has an index of other rows than those of the catalogs that are set now.
+    pub fn has_foreign_index(&self, configured: &[Configured<'_>]) -> bool {
+        let is_current = |index: &BuiltIndex| self.is_of(configured) && self.files().eq(index.from.iter().copied());
+        self.index.as_ref().is_some_and(|index| !is_current(index))
     }
 
     /// Whether its rows are old, or are not those of the catalogs that are set now.
     pub fn is_stale(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
-        let is_of_other_rows = self.index.as_ref().is_some_and(|index| !self.files().eq(index.from.iter().copied()));
-        is_of_other_rows || !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_old(now))
+        self.has_foreign_index(configured)
+            || !self.is_of(configured)
+            || self.catalogs.iter().any(|record| record.is_old(now))
     }
 
     /// Whether a refresh of what is due has anything to do.

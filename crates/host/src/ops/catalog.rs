@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_search::{Facet, Page, Selection, rank};
+use skillhost_search::{Facet, Index, Page, Selection, rank};
 use skillhost_shared::protocol::catalog::CatalogRow;
+use skillhost_shared::text::shorten;
 use skillhost_shared::{Error, Result};
 
 use crate::audit::without_queries;
@@ -16,6 +17,7 @@ const MOST_FOR_A_MODEL: usize = 100;
 const MOST_FOR_A_PERSON: usize = 1000;
 /// Labels are outside text, so a catalog could have any number of them.
 const MOST_FACETS: usize = 200;
+const LABELS_IN_A_WARNING: usize = 12;
 
 /// What to list. A blank filter is no filter.
 #[derive(Debug, Clone, Default)]
@@ -129,7 +131,7 @@ pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
         return found_live(&view, live, query, selection);
     }
     let page = view.ask(|index| index.search(query, selection))?;
-    found(&view, page, selection)
+    found_cached(&view, page, selection)
 }
 
 /// All rows, by standing. Old rows are served while a refresh goes on.
@@ -137,7 +139,7 @@ pub fn browse(call: &Call, request: &Request) -> Result<Found> {
     let selection = request.selection(call)?;
     let mut view = open(call, request.force_refresh, Need::AnyRows)?;
     let page = view.ask(|index| index.browse(selection))?;
-    found(&view, page, selection)
+    found_cached(&view, page, selection)
 }
 
 /// The sources and categories, the largest first, and the state of each catalog.
@@ -154,12 +156,12 @@ pub fn sources(call: &Call, force_refresh: bool) -> Result<Sources> {
 /// The row with exactly this id. Unless `must_have_catalog`, none is downloaded for it.
 pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<CatalogRow>> {
     let mut view = View::cached(call)?;
-    // A catalog that the owner has removed must not decide where an id leads.
+    if must_have_catalog && view.snapshot.is_of_other_catalogs(call) {
+        view.force_refresh()?;
+    }
+    // A catalog that the owner has removed must not decide where an id leads, even while its successor fails.
     if view.snapshot.is_of_other_catalogs(call) {
-        if !must_have_catalog {
-            return Ok(None);
-        }
-        view = open(call, true, Need::NewRows)?;
+        return Ok(None);
     }
     match view.snapshot.peek(|index| index.get(id)) {
         Some(row) => Ok(row),
@@ -232,6 +234,23 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
         age: Age::of(view),
         warnings: Vec::new(),
     })
+}
+
+/// A page of the catalog. If it is empty because a filter is mistyped, that is said.
+fn found_cached(view: &View<'_>, page: Page, selection: Selection<'_>) -> Result<Found> {
+    let unknown_filters = |index: &Index| {
+        let source = unknown_label("source", selection.source, &index.sources()?);
+        Ok(source.into_iter().chain(unknown_label("category", selection.category, &index.categories()?)).collect())
+    };
+    let is_filtered_out = page.total == 0 && selection.source.or(selection.category).is_some();
+    let warnings = is_filtered_out.then(|| view.snapshot.peek(unknown_filters)).flatten().unwrap_or_default();
+    Ok(Found { warnings, ..found(view, page, selection)? })
+}
+
+fn unknown_label(kind: &str, asked: Option<&str>, known: &[Facet]) -> Option<String> {
+    let asked = asked.filter(|asked| !known.iter().any(|facet| facet.is_called(asked)))?;
+    let largest: Vec<_> = known.iter().take(LABELS_IN_A_WARNING).map(|facet| facet.name.as_str()).collect();
+    Some(format!("No {kind} is called `{}`. The largest are: {}.", shorten(asked, 100), largest.join(", ")))
 }
 
 /// The registries' rows, ranked together with those of any small catalog that has arrived.

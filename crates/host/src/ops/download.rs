@@ -1,5 +1,6 @@
 //! From a source to a package that waits, unopened, to be inspected or installed.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -14,7 +15,7 @@ use crate::approvals::Approval;
 use crate::call::{Call, Caller};
 use crate::card::{Block, Card, Kind, Section};
 use crate::ids::ArtifactId;
-use crate::net::{self, FetchCode};
+use crate::net::{self, FetchCode, Progress};
 use crate::package::{Container, Job};
 use crate::source::{self, Fetched, Fetcher, Source, SourceCode};
 use crate::tasks::{Artifact, Place};
@@ -34,7 +35,7 @@ pub struct Downloaded {
 pub fn resolve(call: &Call, text: &str) -> Result<Source> {
     let typed = match call.caller {
         Caller::Person => Source::parse(text),
-        Caller::Model => Source::remote(text),
+        Caller::Model => remote(call, text),
     };
     let is_explicit = ["https://", "github:"].iter().any(|start| text.trim().to_lowercase().starts_with(start));
     if is_explicit || typed.as_ref().is_ok_and(|source| source.local_path().is_some()) {
@@ -57,8 +58,17 @@ pub fn resolve(call: &Call, text: &str) -> Result<Source> {
 
 /// Where the files of a search result are. A live result has no row, but its id is a source.
 pub fn resolve_entry(call: &Call, id: &str) -> Result<Source> {
-    let typed = Source::remote(id);
+    let typed = remote(call, id);
     row_for(call, id, &typed)?.map_or(typed, |row| Source::from_row(&row))
+}
+
+/// A model that gives a bare name is sent to its own search.
+fn remote(call: &Call, text: &str) -> Result<Source> {
+    let is_models_name = call.caller == Caller::Model && !text.contains(['/', ':']);
+    Source::remote(text).map_err(|error| match is_models_name && error.is(SourceCode::SourceInvalid) {
+        true => error.with_hint("Find the skill with skill_registry_search, and give its id."),
+        false => error,
+    })
 }
 
 /// The catalog is downloaded for this only if the id means nothing without it.
@@ -99,34 +109,45 @@ pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Art
 
 /// Like [`obtain`], where `by_person` says whether a person typed the source, rather than picking it from a list.
 pub fn obtain_as(call: &Call, source: &Source, wanted: &[String], by_person: bool) -> Result<Arc<Artifact>> {
+    obtain_reporting(call, source, wanted, by_person, &mut |received, total| call.front.progress(received, total))
+}
+
+/// Like [`obtain_as`], telling `progress` in place of the call's front.
+pub fn obtain_reporting(
+    call: &Call,
+    source: &Source,
+    wanted: &[String],
+    by_person: bool,
+    progress: Progress<'_>,
+) -> Result<Arc<Artifact>> {
     // It starts while the package is downloaded or hashed.
     call.core.unpack.cast(Pool::warm_up);
+    let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
-        (Some(path), _) if by_person => {
-            let mut package = source::open_local(path)?;
-            if package.origin.sha256.is_some()
-                && path.extension().is_some_and(|end| end == "md")
-                && path.with_file_name("scripts").is_dir()
-            {
-                package.origin.note =
-                    Some("Only this file is taken. For the scripts beside it, give its folder.".into());
-            }
-            Ok(Artifact::new(package, reserve(call)?))
-        }
+        (Some(path), _) if by_person => Ok(Artifact::new(open_local(path)?, reserve(call)?)),
         (Some(_), _) => Err(Error::new(
             SourceCode::LocalSourceRefused,
             "that source is a local path, which tools do not read",
             "A person can do it on the command line.",
         )),
-        (None, _) if by_person => fetch(call, source, wanted, true),
-        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(call, source, wanted, true)),
-        (None, None) => match (fetch(call, source, wanted, false), source.url()) {
+        (None, _) if by_person => fetch(Hosts::Any),
+        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(Hosts::Any)),
+        (None, None) => match (fetch(Hosts::Trusted), source.url()) {
             (Err(detour), Some(url)) if detour.is(FetchCode::HostRefused) => {
-                approve(call, &url, Some(&detour)).and_then(|()| fetch(call, source, wanted, true))
+                approve(call, &url, Some(&detour)).and_then(|()| fetch(Hosts::Any))
             }
             (fetched, _) => fetched,
         },
     }
+}
+
+fn open_local(path: &Path) -> Result<Fetched> {
+    let mut package = source::open_local(path)?;
+    let is_lone_manifest = package.origin.sha256.is_some() && path.extension().is_some_and(|end| end == "md");
+    if is_lone_manifest && path.with_file_name("scripts").is_dir() {
+        package.origin.note = Some("Only this file is taken. For the scripts beside it, give its folder.".into());
+    }
+    Ok(package)
 }
 
 /// Keeps a package for later calls of the same task.
@@ -152,8 +173,9 @@ pub fn url_blocks(url: &HttpsUrl) -> Vec<Block> {
 fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
     let mut blocks = url_blocks(url);
     blocks.extend(detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))));
-    blocks
-        .push(Block::fact("Effect", "It is downloaded for review, with whatever it redirects to or lists, on any public host. Nothing is installed or run."));
+    let effect = "It is downloaded for review, with whatever it redirects to or lists, on any public host. \
+                  Nothing is installed or run.";
+    blocks.push(Block::fact("Effect", effect));
     let title = format!("Download from {}?", url.expose().host_str().unwrap_or_default());
     Approval::ask(call, url, Card::new(Kind::Download, title, vec![Section::of(blocks)]), Vec::new())?
         .consume(url)
@@ -165,13 +187,25 @@ fn reserve(call: &Call) -> Result<Place> {
     call.core.tasks.call(move |tasks| tasks.reserve(&task))
 }
 
-fn fetch(call: &Call, source: &Source, wanted: &[String], any_host: bool) -> Result<Arc<Artifact>> {
+#[derive(Clone, Copy, PartialEq)]
+enum Hosts {
+    Trusted,
+    Any,
+}
+
+fn fetch(
+    call: &Call,
+    source: &Source,
+    wanted: &[String],
+    hosts: Hosts,
+    progress: Progress<'_>,
+) -> Result<Arc<Artifact>> {
     let (settings, place) = (&call.core.settings, reserve(call)?);
     let (limits, folder) = (&settings.limits.fetch(), &settings.places.scratch()?);
     let unpack = &|container: &Container| {
         call.unpacking(|worker| Job::open(worker, container, &settings.limits.package, folder))
     };
-    let progress = &mut |received, total| call.front.progress(received, total);
+    let any_host = hosts == Hosts::Any;
     let fetch = || {
         call.fetching(|worker| {
             source::fetch(source, Fetcher { worker, limits, folder, any_host, wanted, unpack, progress })

@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use serde_json::Value;
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
-use skillhost_shared::{Digest, HttpsUrl, Result, SkillName};
+use skillhost_shared::{Digest, Error, HttpsUrl, Result, SkillName};
 
 use super::fetcher::{content, parse_json};
 use super::listed::{ListedFile, checked_path, repack, too_large};
 use super::locator::{Label, Locator, build_url};
 use super::parse::names_a_package;
 use super::{Fetched, Fetcher, mismatch, not_found, unreadable};
-use crate::net::Answer;
+use crate::net::{Answer, Download};
 use crate::package::{Container, LooseFiles};
 
 /// The folders under `/.well-known/`, the newer first.
@@ -150,38 +150,23 @@ impl Index {
         let chosen = self.choose(skill, fetcher.wanted)?;
         let mut only_artifact = None;
         for (name, entry) in &chosen {
-            let faulty = |cause: &dyn std::fmt::Display| unreadable(&self.url, format_args!("in `{name}`, {cause}"));
             if self.document.schema.is_none() {
-                let folder = checked_path(&self.url, entry["name"].as_str().unwrap_or_default())?;
-                for path in FileList::deserialize(*entry).map_err(|cause| faulty(&cause))?.files {
-                    let path = checked_path(&self.url, &path)?;
-                    let url = build_url(&self.base.join(".")?.to_string(), &[folder.as_str(), path.as_str()], &[])?;
-                    files.push(ListedFile::new(format!("{name}/{path}"), url));
-                    fetcher.admit(files.len(), 0)?;
-                }
+                self.list_files(fetcher, name, entry, &mut files)?;
                 continue;
             }
-            let artifact = Artifact::deserialize(*entry).map_err(|cause| faulty(&cause))?;
-            let digest = artifact.digest.strip_prefix("sha256:").and_then(|hex| hex.parse::<Digest>().ok());
-            let digest = digest.ok_or_else(|| faulty(&"the digest is not `sha256:` and 64 hexadecimal digits"))?;
-            let mut url = self.base.join(&artifact.url)?;
+            let (mut url, digest) = self.artifact(name, entry)?;
             if entry["type"] == "skill-md" {
-                files.push(ListedFile {
-                    sha256: Some(digest),
-                    ..ListedFile::new(format!("{name}/{MANIFEST}"), url.clone())
-                });
+                let file = ListedFile::new(format!("{name}/{MANIFEST}"), url.clone());
+                files.push(ListedFile { sha256: Some(digest), ..file });
             } else {
-                let download = fetcher.download(&url, room)?.body()?;
-                if download.sha256 != digest {
-                    return Err(mismatch(format_args!(
-                        "{url} has the hash {}, but its index says {digest}",
-                        download.sha256
-                    )));
+                let Download { file, url: final_url, size, sha256, .. } = fetcher.download(&url, room)?.body()?;
+                if sha256 != digest {
+                    return Err(mismatch(format_args!("{url} has the hash {sha256}, but its index says {digest}")));
                 }
-                let unpacked = fetcher.extract(&Container::file(download.file, name.as_str()))?;
-                room = room.saturating_sub(download.size.max(unpacked.files.iter().map(|file| file.size).sum()));
+                let unpacked = fetcher.extract(&Container::file(file, name.as_str()))?;
+                room = room.saturating_sub(size.max(unpacked.files.iter().map(|file| file.size).sum()));
                 repack(&unpacked, &format!("{name}/"), |_| true, &mut loose)?;
-                url = download.url;
+                url = final_url;
             }
             only_artifact = (chosen.len() == 1).then_some((url, digest));
         }
@@ -195,5 +180,38 @@ impl Index {
             fetched.origin.note = Some("The site's index lists no hashes to check these files against.".to_owned());
         }
         Ok(fetched)
+    }
+
+    /// Adds the files of an entry of version 0.1.0.
+    fn list_files(
+        &self,
+        fetcher: &Fetcher<'_>,
+        name: &SkillName,
+        entry: &Value,
+        to: &mut Vec<ListedFile>,
+    ) -> Result<()> {
+        let folder = checked_path(&self.url, entry["name"].as_str().unwrap_or_default())?;
+        let paths = FileList::deserialize(entry).map_err(|cause| self.faulty(name, cause))?.files;
+        fetcher.admit(to.len() + paths.len(), 0)?;
+        let base = self.base.join(".")?.to_string();
+        for path in paths {
+            let path = checked_path(&self.url, &path)?;
+            let url = build_url(&base, &[folder.as_str(), path.as_str()], &[])?;
+            to.push(ListedFile::new(format!("{name}/{path}"), url));
+        }
+        Ok(())
+    }
+
+    /// Where the one file of an entry of version 0.2.0 is, and its hash.
+    fn artifact(&self, name: &SkillName, entry: &Value) -> Result<(HttpsUrl, Digest)> {
+        let Artifact { url, digest } = Artifact::deserialize(entry).map_err(|cause| self.faulty(name, cause))?;
+        let digest = digest.strip_prefix("sha256:").and_then(|hex| hex.parse().ok());
+        let digest =
+            digest.ok_or_else(|| self.faulty(name, "the digest is not `sha256:` and 64 hexadecimal digits"))?;
+        Ok((self.base.join(&url)?, digest))
+    }
+
+    fn faulty(&self, name: &SkillName, cause: impl std::fmt::Display) -> Error {
+        unreadable(&self.url, format_args!("in `{name}`, {cause}"))
     }
 }

@@ -22,8 +22,6 @@ const MAX_DETOUR_BYTES: u64 = 100 << 20;
 /// With more files than this, one archive of a small repository is quicker than a request for each.
 const MANY_FILES: usize = 200;
 const SMALL_REPOSITORY_BYTES: u64 = 32 << 20;
-const CHECK_NAME: &str =
-    "Check the spelling and its case. A private repository cannot be fetched: clone it and install the folder.";
 
 /// Whether another way to the same files is worth trying after `error`.
 pub fn may_try_another_way(error: &Error) -> bool {
@@ -57,9 +55,7 @@ pub fn fetch(fetcher: &mut Fetcher<'_>, readings: &[Folder], revision: Option<&L
         }
     }
     let (repo, reference) = readings.first().map_or(("", "HEAD"), |first| (first.repo.as_str(), first.at(revision)));
-    let with_ref =
-        if reference == "HEAD" { String::new() } else { format!(" with a branch, tag or commit `{reference}`") };
-    Err(not_found(format_args!("GitHub has no public repository {repo}{with_ref}"), CHECK_NAME))
+    Err(no_repository(repo, reference))
 }
 
 /// The skill called `named.name`. Unless a folder has that name, every `SKILL.md` must be read to find it.
@@ -88,9 +84,20 @@ pub fn fetch_named(fetcher: &mut Fetcher<'_>, named: &Named, revision: Option<&L
         _ => {}
     }
     let fetched = archive(fetcher, &whole, whole.at(revision), true)?;
-    let fetched =
-        fetched.ok_or_else(|| not_found(format_args!("GitHub has no public repository {}", named.repo), CHECK_NAME))?;
+    let fetched = fetched.ok_or_else(|| no_repository(named.repo.as_str(), whole.at(revision)))?;
     Ok(Fetched { skill: Some(named.name.to_string()), ..fetched })
+}
+
+/// GitHub gives one answer for a missing repository, a private one and a missing ref.
+fn no_repository(repo: &str, reference: &str) -> Error {
+    let private = "A private repository cannot be fetched: clone it and install the folder.";
+    let (with_ref, check) = match reference {
+        "HEAD" => (String::new(), "the spelling"),
+        _ => {
+            (format!(" with a branch, tag or commit `{reference}`"), "the ref and its case, then the repository's name")
+        }
+    };
+    not_found(format_args!("GitHub has no public repository {repo}{with_ref}"), &format!("Check {check}. {private}"))
 }
 
 fn too_large_for_a_part(repo: &Repo) -> Error {

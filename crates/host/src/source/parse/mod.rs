@@ -100,8 +100,8 @@ pub fn remote(text: &str) -> Result<Locator> {
         _ if has_colon => Err(row_needed(text)),
         _ if rest.is_empty() => {
             let name = shorten(first, 64);
-            Err(invalid(format_args!("`{name}` is not a URL, a repository, a catalog id or a path that exists"))
-                .with_hint(format!("To find a skill by that name, search for it: `skillhost search {name}`.")))
+            let hint = format!("If it is a path, check its spelling. To find a skill, run `skillhost search {name}`.");
+            Err(invalid(format_args!("`{name}` is not a URL, a repository or a catalog id")).with_hint(hint))
         }
         _ => repository(text),
     }
