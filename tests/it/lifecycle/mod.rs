@@ -1,5 +1,6 @@
 //! Living with skills: updates, rollback, lock files and linked agents.
 
+mod external;
 mod links;
 mod lock_file;
 mod updates;
