@@ -1,4 +1,4 @@
-//! Any bytes as a frame of each protocol: what decodes encodes again, to a frame that is stable and no shorter cut of which reads.
+//! Any bytes as a frame of each protocol: what decodes encodes again to a stable frame, no cut of which reads.
 #![no_main]
 
 use serde::{Serialize, de::DeserializeOwned};

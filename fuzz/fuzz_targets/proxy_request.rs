@@ -1,4 +1,5 @@
-//! Any bytes as what a script sends to its proxy: the verdict does not depend on how they arrive, and the host is fit to print.
+//! Any bytes as what a script sends to its proxy: the verdict does not depend on how they arrive,
+//! and the host is fit to print.
 #![no_main]
 
 #[path = "../../crates/fetch-worker/src/proxy/request.rs"]

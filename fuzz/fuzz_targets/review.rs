@@ -1,4 +1,5 @@
-//! Any bytes as a file under review: findings are bounded, on a line of the file, fit to print, and keep their ids when moved.
+//! Any bytes as a file under review: findings are bounded, on a line of the file, fit to print,
+//! and keep their ids when moved.
 #![no_main]
 
 use std::collections::HashSet;

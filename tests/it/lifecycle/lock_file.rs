@@ -162,7 +162,9 @@ fn npm_skills_lock_file_is_imported_if_its_hashes_hold() {
     let world = World::new();
     let github = GitHub::on(&world.net);
     let hash = Digest::of(format!("notes.mdone\nSKILL.md{}", skill_md("pdf")));
-    let pdf = json!({ "source": REPO, "sourceType": "github", "ref": "main", "skillPath": "skills/pdf/SKILL.md", "computedHash": hash });
+    let pdf = json!({
+        "source": REPO, "sourceType": "github", "ref": "main", "skillPath": "skills/pdf/SKILL.md", "computedHash": hash,
+    });
     let bundled = json!({ "source": "left-pad", "sourceType": "node_modules", "computedHash": hash });
     world.write(
         "project/skills-lock.json",

@@ -123,7 +123,10 @@ fn clawhub(releases: &[Release], request: &Request) -> Option<Response> {
             "owner": { "handle": release.owner }, "moderation": release.moderation,
         })),
         (["skills", _, "versions", _], _) => {
-            let file = |Blob { path, content, .. }: &Blob| json!({ "path": path, "size": content.len(), "sha256": Digest::of(content) });
+            let file = |blob: &Blob| {
+                let Blob { path, content, .. } = blob;
+                json!({ "path": path, "size": content.len(), "sha256": Digest::of(content) })
+            };
             Response::json(
                 &json!({ "version": { "version": version, "files": files.iter().map(file).collect::<Vec<_>>() } }),
             )
@@ -145,12 +148,10 @@ fn clawhub(releases: &[Release], request: &Request) -> Option<Response> {
 
 fn skills_sh(releases: &[Release], request: &Request) -> Option<Response> {
     if request.path == "/api/search" {
-        let skills = found(
-            releases,
-            request,
-            "q",
-            |Release { owner, slug, .. }| json!({ "id": format!("{owner}/{slug}"), "name": slug, "source": owner, "installs": 7 }),
-        );
+        let skills = found(releases, request, "q", |Release { owner, slug, .. }| {
+            let id = format!("{owner}/{slug}");
+            json!({ "id": id, "name": slug, "source": owner, "installs": 7 })
+        });
         return Some(Response::json(&json!({ "skills": skills })));
     }
     let release =
@@ -186,7 +187,8 @@ pub fn well_known(net: &TestNet, site: &str, skills: &[(&str, &Tree)]) -> Value 
             _ => ("archive", format!("{name}.tar.gz"), tree.tar_gz()),
         };
         net.serve(&format!("{folder}/{url}"), Response::ok(&artifact));
-        json!({ "name": name, "type": kind, "description": name, "url": url, "digest": format!("sha256:{}", Digest::of(artifact)) })
+        let digest = format!("sha256:{}", Digest::of(artifact));
+        json!({ "name": name, "type": kind, "description": name, "url": url, "digest": digest })
     };
     let skills: Vec<_> = skills.iter().map(entry).collect();
     let index = json!({ "$schema": "https://schemas.agentskills.io/discovery/0.2.0/schema.json", "skills": skills });
