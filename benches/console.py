@@ -1,4 +1,4 @@
-"""The console's pages, at the sizes that it must stay quick at."""
+"""The console's pages and buttons, at the sizes that it must stay quick at."""
 
 import http.client
 import json
@@ -11,30 +11,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urljoin, urlsplit
 
+from features import Stage, Timings, timed
 from inputs import write_zip
 from rig import Client, Home, Rig
 from timing import figure, heading, race, ready, row
 
 
 class Browser:
-    """Follows the console's link, and then asks for pages with its cookies."""
+    """Follows the console's link, and then asks for pages and posts forms with its cookies."""
 
     def __init__(self, link: str) -> None:
         address = urlsplit(link)
+        self.origin = f"http://{address.netloc}"
         self.connection = http.client.HTTPConnection(address.netloc)
         self.connection.request("GET", link.split(address.netloc, 1)[1])
         entry = self.connection.getresponse()
         entry.read()
         self.cookies = "; ".join(cookie.split(";")[0] for cookie in entry.headers.get_all("Set-Cookie", []))
+        self.first_page, self.shown = entry.headers["Location"], ""
 
-    def get(self, page: str) -> bytes:
-        self.connection.request("GET", f"/{page}", headers={"Cookie": self.cookies})
+    def get(self, page: str) -> str:
+        return self.visit("GET", page)
+
+    def press(self, action: str, /, **fields: object) -> str:
+        """Gives the page that the button leads to, once its work has ended or has a question."""
+        return self.visit("POST", action, urlencode(fields))
+
+    def answer(self, answer: str) -> str:
+        """Presses a button of the card that is shown."""
+        card = dict(re.findall(r'name="(id|plan)" value="(\w+)"', self.shown.split('action="decide"')[1]))
+        return self.press("decide", answer=answer, **card)
+
+    def visit(self, method: str, page: str, form: str | None = None) -> str:
+        headers = {"Cookie": self.cookies, "Origin": self.origin}
+        self.connection.request(method, urljoin(self.first_page, page), form, headers)
         answer = self.connection.getresponse()
+        self.shown = answer.read().decode()
+        if answer.status == 303:
+            return self.get(answer.headers["Location"])
         if answer.status != 200:
             raise RuntimeError(f"/{page} answered with {answer.status}")
-        return answer.read()
+        return self.get(page) if page.startswith("job") else self.shown
 
 
 @contextmanager
@@ -78,7 +97,7 @@ def page_times(rig: Rig, catalog: Path, queries: list[str], skills: int) -> dict
     with Client(home) as client, console(home) as browser:
         artifact = client.call("http_download", url=rig.url(package))["artifact_id"]
         client.ask_and_leave("skill_install_package", artifact_id=artifact, root="asked-for")
-        assert b"asked-for" in browser.get("approvals")
+        assert "asked-for" in browser.get("approvals")
         return race({name: ready(partial(browser.get, page)) for name, page in pages.items()}, 40)
 
 
@@ -87,3 +106,75 @@ def pages(rig: Rig, catalog: Path, queries: list[str]) -> None:
     small, large = (page_times(rig, catalog, queries, skills) for skills in (100, 1000))
     for name, times in large.items():
         row(name, figure(statistics.median(small[name])), figure(statistics.median(times)), figure(max(times)))
+
+
+def expect(words: str, page: str) -> None:
+    if words not in page:
+        raise RuntimeError(f"the page does not say {words!r}: {re.findall(r'notice.*?</p>', page)}")
+
+
+def own_buttons(stage: Stage, browser: Browser) -> Timings:
+    cli = stage.home.skillhost
+    skill: dict[str, str] = {}
+
+    def reinstall() -> None:
+        stage.install()
+        skill.update(json.loads(cli("show", "subject", "--json")())["skill"])
+
+    def switch(enabled: str, told: str) -> None:
+        expect(told, browser.press("enable", id=skill["id"], digest=skill["digest"], enabled=enabled, back="skills"))
+
+    def approve(told: str, action: str, /, **fields: object) -> None:
+        browser.press(action, **fields)
+        expect(told, browser.answer("approve"))
+
+    def change(kind: str, told: str) -> None:
+        approve(told, "change", change=kind, id=skill["id"])
+
+    def preview() -> None:
+        expect("This is a preview", browser.press("fetch", source=stage.url, back="discover"))
+
+    reinstall()
+    enable, disable = partial(switch, "true", "is enabled."), partial(switch, "false", "is disabled.")
+    yield "Disable", timed(disable, enable)
+    yield "Enable", timed(enable, disable)
+    yield "Preview", timed(preview)
+    install = partial(approve, "Installed subject", "fetch", source=stage.url, install="true", back="discover")
+    yield "Install…, then Approve", timed(install, stage.uninstall)
+    reinstall()
+    yield "Update…, then Approve", timed(partial(change, "update", "Updated subject"), stage.publish_next)
+    yield "Roll back…, then Approve", timed(partial(change, "rollback", "Rolled back subject"))
+    yield "Uninstall…, then Approve", timed(partial(change, "uninstall", "Uninstalled subject"), reinstall)
+
+
+def answers(stage: Stage, browser: Browser) -> Timings:
+    """Each lasts until the agent has its result."""
+    with Client(stage.home) as client:
+        artifact = client.call("http_download", url=stage.url)["artifact_id"]
+
+        def ask() -> None:
+            stage.uninstall()
+            client.ask_and_leave("skill_install_package", artifact_id=artifact, root="subject")
+            browser.get("approvals")
+
+        def decide(answer: str, result: str) -> None:
+            assert client.server.stdout
+            browser.answer(answer)
+            expect(result, next(line for line in client.server.stdout if b'"result"' in line).decode())
+
+        yield "Approve an agent's install", timed(partial(decide, "approve", '"installed":[{'), ask)
+        yield "Deny it", timed(partial(decide, "deny", "approval_denied"), ask)
+
+
+def button_times(stage: Stage) -> Timings:
+    with console(stage.home) as browser:
+        yield from own_buttons(stage, browser)
+        yield from answers(stage, browser)
+
+
+def buttons(rig: Rig) -> None:
+    """From the press until the page that tells the result has arrived, at the sizes of the other features."""
+    heading("Console button", "Usual size", "Ten times that")
+    usual, large = (dict(button_times(Stage(rig, scale))) for scale in (1, 10))
+    for name, taken in usual.items():
+        row(name, figure(taken), figure(large[name]))
