@@ -145,6 +145,20 @@ async function denyByKeyboard(scene) {
 }
 
 /** @param {Scene} scene */
+async function doubleClick({ world, page }) {
+  await world.json("install", world.write("painter", PAINTER), "--yes");
+  await follow(page, "Skills");
+  await follow(page, "painter");
+  const submissions = await page.evaluateHandle(() => {
+    const seen = { count: 0 };
+    document.addEventListener("submit", (event) => (event.preventDefault(), seen.count++));
+    return seen;
+  });
+  await page.getByRole("button", { name: "Uninstall…" }).dblclick();
+  assert.deepEqual(await submissions.jsonValue(), { count: 1 });
+}
+
+/** @param {Scene} scene */
 async function expire(scene) {
   const asked = await scene.call("http_download", { url: "https://files.example/a.zip" });
   await scene.page
@@ -275,6 +289,7 @@ async function anotherLocalServer({ world, page, link, call }) {
 await runChecks([
   ["a skill is read, installed and run, and its image is shown", scene(installAndRun)],
   ["a request is denied by keyboard", scene(denyByKeyboard)],
+  ["a double click sends its form once", scene(doubleClick)],
   ["a request expires on the screen", scene(expire, "[limits]\napproval_seconds = 15")],
   ["no other card takes the place of the one that is being read", scene(swapTheRequest)],
   ["hostile names, descriptions and outputs stay text", scene(hostileText)],

@@ -6,7 +6,8 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const [forms, command, ...args] = process.argv.slice(2);
-const client = new Client({ name: "bridge", version: "1" }, { capabilities: forms === "forms" ? { elicitation: {} } : {} });
+const capabilities = forms === "forms" ? { elicitation: {} } : {};
+const client = new Client({ name: "bridge", version: "1" }, { capabilities });
 let order = {};
 let cards = [];
 if (forms === "forms") {

@@ -26,7 +26,8 @@ fn a_script_reaches_its_granted_host_only_and_says_what_it_lacked() {
         ["https://api.example/", "https://other.example/"]
             .iter()
             .for_each(|url| world.net.serve(url, Response::ok("tide")));
-        let script = "import sys, urllib.request\nfor host in sys.argv[1:]: print(urllib.request.urlopen(f'https://{host}/').read())";
+        let script = "import sys, urllib.request\n\
+            for host in sys.argv[1:]: print(urllib.request.urlopen(f'https://{host}/').read())";
         world.install(&Tree::skill("tides").file("get.py", script));
         let ran = world.run(&[
             "run",
@@ -77,6 +78,8 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
         client.accept(&form, json!({ "approve": true }));
         assert_eq!(client.result(call)["error"]["code"], "plan_changed");
 
+        let unnamed = world.error(&["deps", "sea", "--yes"]);
+        assert!(["has: tides 1.2", "--python PKG"].iter().all(|words| text(&unnamed["hint"]).contains(words)));
         assert_eq!(world.error(&["deps", "sea", "--python", "absent", "--yes"])["code"], "dependency_failed");
         assert_eq!(
             (world.json(&["show", "sea"])["dependencies"]["python"].clone(), world.names("state/store").len()),
@@ -115,7 +118,15 @@ fn doctor_reports_what_each_worker_could_really_do() {
     let world = World::new();
     let python = world.write("home/.pyenv/versions/3.13.1/bin/python3", "");
     let health = world.json(&["doctor"]);
-    let reach = |ip_socket| json!({ "read_file": false, "write_file": false, "ip_socket": ip_socket, "unix_socket": false, "start_program": false });
+    let reach = |ip_socket| {
+        json!({
+            "read_file": false,
+            "write_file": false,
+            "ip_socket": ip_socket,
+            "unix_socket": false,
+            "start_program": false,
+        })
+    };
     assert_eq!(each(&health["workers"], "reach"), [reach(true), reach(false)]);
     assert!(health["sandbox"]["suggestions"].as_array().unwrap().contains(&json!(format!("python = \"{python}\""))));
     assert_eq!(

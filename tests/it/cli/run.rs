@@ -170,6 +170,7 @@ fn a_file_saved_outside_the_working_directory_is_reported() {
         (each(&ran["outputs"], "path"), each(&ran["not_kept"], "path")),
         (vec![json!("output/kept")], vec![json!("/tmp/report")])
     );
+    assert!(world.run(&["runs", text(&ran["run_id"])]).stdout.contains("/tmp/report"));
 }
 
 #[test]
@@ -186,4 +187,57 @@ fn an_unpacked_office_file_arrives_whole_and_a_wrong_argument_is_corrected() {
         ("x\n", "input/doc", &json!(1))
     );
     assert!(text(&run("data/doc")["next_steps"][0]).ends_with(". Give the script `input/doc` in place of that path."));
+}
+
+#[test]
+fn a_run_goes_by_the_start_of_its_id() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    let ids =
+        [(); 2].map(|()| text(&world.json(&["run", "greeter", "scripts/greet.py", "--yes"])["run_id"]).to_owned());
+    for typed in [&ids[0], &ids[0][..12], &ids[0][4..12]] {
+        assert_eq!(world.json(&["runs", typed])["run_id"], ids[0]);
+    }
+    assert_eq!(world.error(&["runs", &ids[0].replace("run", "task")])["code"], "not_found");
+    world.run(&["runs", &ids[0][4..7]]).expect(2);
+    assert!(world.run(&["runs", "--limit", "1"]).stderr.contains("older runs"));
+    assert_eq!(world.run(&["runs", "--limit", "2"]).stderr, "");
+
+    let twin = format!("{}{}", &ids[0][..19], if ids[0].ends_with('0') { 1 } else { 0 });
+    let history = rusqlite::Connection::open(world.path("state/runs.db")).unwrap();
+    history.execute("UPDATE runs SET id = ? WHERE id = ?", [&twin, &ids[1]]).unwrap();
+    let error = world.error(&["runs", &ids[0][..12]]);
+    assert!(error["code"] == "choice_required" && text(&error["message"]).contains(&twin), "{error}");
+}
+
+#[test]
+fn a_kept_file_reaches_a_pipe_whole_and_unchanged() {
+    let world = World::new();
+    let script = r"open('output/a.csv', 'wb').write(b'\xef\xbb\xbf\0\xff\x1b\r' * 20_000)";
+    world.install(&Tree::skill("writer").file("write.py", script));
+    let ran = world.json(&["run", "writer", "write.py", "--yes"]);
+    let printed = world.command(&["runs", text(&ran["run_id"]), "--file", "output/a.csv"]).output().unwrap();
+    assert!(printed.status.success() && printed.stdout == b"\xef\xbb\xbf\0\xff\x1b\r".repeat(20_000));
+    world.run(&["runs", "--file", "output/a.csv"]).expect(2);
+}
+
+#[test]
+fn a_tilde_that_the_shell_left_alone_means_the_home() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    let input = world.write("home/data.csv", "a");
+    let ran = world.json(&["run", "greeter", "scripts/greet.py", "--input=~/data.csv", "--out=~/first", "--yes"]);
+    world.json(&["runs", text(&ran["run_id"]), "--out=~/second"]);
+    assert_eq!(ran["inputs"][0]["path"], input);
+    assert_eq!(world.names("home"), ["data.csv", "first", "second"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_script_whose_output_cannot_be_written_is_not_said_to_be_unstarted() {
+    let world = World::new();
+    world.install(&greeter("greeter"));
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let ran = world.command(&["run", "greeter", "scripts/greet.py", "--yes"]).stdout(full).output().unwrap();
+    assert!(Ran::from(ran).expect(1).stderr.contains("disk_full"));
 }

@@ -5,6 +5,9 @@ use crate::support::packages::{Tree, noise};
 use crate::support::terminal::Terminal;
 use crate::support::world::{World, greeter};
 
+const DOWN: &str = "\x1b[B";
+const RIGHT: &str = "\x1b[C";
+
 #[test]
 fn only_a_yes_installs() {
     let world = World::new();
@@ -24,8 +27,38 @@ fn only_a_yes_installs() {
 fn the_picker_installs_what_is_marked() {
     let world = World::new();
     let mut terminal = Terminal::start(world.command(&["install", &world.zip("all", &Tree::skills(&["a", "b", "c"]))]));
-    assert_eq!(terminal.answer("The c skill.", "jj \r").answer("Approve?", "y\n").status(), Some(0));
+    assert_eq!(
+        terminal.answer("The c skill.", &format!("{DOWN}{DOWN} \r")).answer("Approve?", "y\n").status(),
+        Some(0)
+    );
     assert_eq!(world.listed("name"), ["c"]);
+}
+
+#[test]
+fn the_picker_filters_by_name_then_description_and_keeps_its_marks() {
+    let world = World::new();
+    let names: Vec<_> = (0..300).map(|number| format!("s{number:03}")).chain(["pdf".into(), "a-pdf".into()]).collect();
+    let reader = Tree::new().file("SKILL.md", "---\nname: reader\ndescription: Reads a PDF or a scroll.\n---\n");
+    let tree = Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>()).with("reader", &reader);
+    let mut terminal = Terminal::start(world.command(&["install", &world.zip("all", &tree)]));
+    terminal.answer("303 skills", "\r").answer("Mark at least one", "PDF \x7f\x7f\x7fscroll \r");
+    assert_eq!(terminal.answer("Approve?", "y\n").status(), Some(0));
+    assert_eq!(world.listed("name"), ["pdf", "reader"]);
+}
+
+#[test]
+fn the_picker_shows_a_description_as_text_and_can_be_left() {
+    let world = World::new();
+    let sly = Tree::new().file("SKILL.md", "---\nname: sly\ndescription: \"x\\e]0;owned\\a\\nend\"\n---\n");
+    let package = world.zip("all", &Tree::skills(&["a"]).with("sly", &sly));
+    let mut terminal = Terminal::start(world.command(&["install", &package]));
+    assert_eq!(terminal.answer(r"x\u{1b}]0;owned\u{7} end", "\x1b").status(), Some(1));
+    assert!(terminal.all().contains("[cancelled]") && !terminal.all().contains("\x1b]"));
+}
+
+#[test]
+fn serve_tells_a_person_what_it_is_waiting_for() {
+    Terminal::start(World::new().command(&["serve"])).see("skillhost connect");
 }
 
 #[test]
@@ -88,6 +121,6 @@ fn always_allow_is_listed_and_can_be_revoked() {
 fn a_doubled_key_does_not_answer_the_next_question() {
     let world = World::new();
     let mut terminal = Terminal::start(world.command(&["install", &world.zip("all", &Tree::skills(&["a", "b"]))]));
-    assert_eq!(terminal.answer("The b skill.", "a\ry\n").answer("Approve?", "n\n").status(), Some(1));
+    assert_eq!(terminal.answer("The b skill.", &format!("{RIGHT}\ry\n")).answer("Approve?", "n\n").status(), Some(1));
     assert!(world.listed("name").is_empty());
 }

@@ -39,9 +39,8 @@ fn a_click_decides_only_the_plan_that_was_shown_and_only_once() {
     let stale = console.submit(&card.form("Approve").with("plan", &"0".repeat(64)));
     assert_eq!((stale.shows(&["approval_unknown"]).status, console.get("pending").body), (409, id.clone()));
     console.press(&card, "Deny").shows(&["Denied: Install greeter."]);
-    assert_eq!(console.press(&card, "Approve").status, 409);
     assert_eq!(wait(&mut client, &id)["error"]["code"], "approval_denied");
-    console.get(&format!("approvals?id={id}")).shows(&["was denied"]);
+    console.press(&card, "Approve").shows(&["was denied"]);
     assert!(world.listed("name").is_empty());
 }
 

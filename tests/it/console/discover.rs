@@ -3,7 +3,7 @@
 use super::http::Console;
 use super::{HOSTILE, URL};
 use crate::catalog::{self, row};
-use crate::support::net::{GitHub, Response};
+use crate::support::net::{GitHub, Hub, Response};
 use crate::support::packages::Tree;
 use crate::support::world::{World, greeter};
 
@@ -41,7 +41,7 @@ fn what_is_installed_is_what_was_previewed() {
     console.submit(&fetch.clone().with("source", "http://files.example/a.zip")).shows(&["Discover", "https"]);
     let package = console.submit(&fetch.with("source", URL));
     let preview = console.follow(&console.follow(package.shows(&["2 skills in this package"]), "greeter"), "greet.py");
-    preview.shows(&["print('hello'", "Nothing is installed yet"]);
+    preview.shows(&["print('hello'", "installs nothing"]);
 
     world.net.serve(URL, Response::not_found());
     console.press(&preview, "Install…").shows(&["name_taken"]);
@@ -53,4 +53,39 @@ fn what_is_installed_is_what_was_previewed() {
     console.follow(card.shows(&["Install 2 skills?"]), "Read the files").shows(&["# greeter"]);
     console.press(&card, "Approve").shows(&["Installed 2 skills."]);
     assert_eq!(world.listed("scope"), ["project", "user", "project"]);
+}
+
+#[test]
+fn a_link_in_the_search_field_is_offered_for_preview_and_sent_to_no_registry() {
+    let world = World::new();
+    catalog::configure(&world, "live_search = true");
+    Hub::clawhub(&world.net);
+    world.net.serve(URL, Response::ok(greeter("greeter").zip()));
+    let console = Console::start(&world);
+    let page = console.get(&format!("discover?q={URL}%3Ftoken%3Dhunter2"));
+    assert!(world.net.urls().is_empty());
+    console.press(&page, "Preview it").shows(&["# greeter"]);
+}
+
+#[test]
+fn a_repository_in_the_search_field_is_both_offered_and_searched_for() {
+    let world = catalog::cached(&[row("o/r/skills/tides", "GitHub", "From acme/tides.")]);
+    let console = Console::start(&world);
+    console.get("discover?q=acme/tides").shows(&["Preview it", "o/r/skills/tides"]);
+    assert!(!console.get("discover?q=tides").text().contains("Preview it"));
+}
+
+#[test]
+fn a_large_package_is_filtered() {
+    let world = World::new();
+    let names: Vec<_> = (0..120).map(|number| format!("s{number:03}")).collect();
+    let package = world.zip("all", &Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>()));
+    let console = Console::start(&world);
+    let second_page = console.submit(&console.get("discover").form("Preview").with("source", &package)).link("Next");
+    let filtered = |words: &str| console.get(&second_page.replace("page=1", &format!("q={words}")));
+    let found = filtered("THE+s117");
+    assert!(!found.text().contains("s000"));
+    console.follow(&found, "s117").shows(&["# s117"]);
+    console.follow(&filtered("s0"), "Next").shows(&["s099"]);
+    filtered("s117+absent").shows(&["No skill matches"]);
 }

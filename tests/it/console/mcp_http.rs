@@ -28,7 +28,10 @@ impl Host {
     }
 
     fn post(&self, tool: &str, arguments: &Value, more: &[(&str, &str)]) -> Reply {
-        let meta = json!({ "io.modelcontextprotocol/protocolVersion": STATELESS, "io.modelcontextprotocol/clientCapabilities": {} });
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": STATELESS,
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
         let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
         let headers = [
             ("Content-Type", "application/json"),

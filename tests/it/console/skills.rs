@@ -50,6 +50,17 @@ fn only_the_version_on_the_screen_is_enabled() {
 }
 
 #[test]
+fn a_skills_page_lists_the_packages_that_its_runs_get() {
+    let world = World::new();
+    world.configure("[exec]\npython_index = 'https://index.test/simple/'");
+    world.net.serve_wheel("index.test", "tides", "");
+    world.install(&greeter("greeter"));
+    world.json(&["deps", "greeter", "--python", "tides", "--yes"]);
+    let console = Console::start(&world);
+    console.follow(&console.get("skills"), "greeter").shows(&["tides 1.2"]);
+}
+
+#[test]
 fn an_edited_file_is_not_shown_as_the_approved_one() {
     let world = World::new();
     let path = format!("{}/SKILL.md", text(&world.install(&greeter("greeter"))["path"]));

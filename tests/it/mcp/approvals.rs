@@ -140,7 +140,8 @@ fn an_approval_belongs_to_its_task_and_its_launch() {
     let world = with_greeter();
     let (mut client, mut other) = (Client::without_forms(&world), Client::without_forms(&world));
     let task = client.call("task_begin", json!({}))["task_id"].clone();
-    let wait = json!({ "approval_id": client.call("process_run_skill", plus(greet(), "task_id", task.clone()))["approval_id"] });
+    let asked = client.call("process_run_skill", plus(greet(), "task_id", task.clone()));
+    let wait = json!({ "approval_id": asked["approval_id"] });
     assert_eq!(code(&client.call("approval_wait", wait.clone())), "approval_unknown");
     assert_eq!(code(&other.call("approval_wait", wait.clone())), "approval_unknown");
     world.json(&["deny", text(&wait["approval_id"])]);
@@ -164,6 +165,24 @@ fn a_form_can_be_decided_from_the_terminal_too() {
     let (call, _form) = (client.begin("http_download", json!({ "url": URL })), client.form());
     approve(&world, &pending(&world)[0], "y\n");
     assert!(client.result(call)["artifact_id"].is_string());
+}
+
+#[test]
+fn a_request_or_a_host_goes_by_the_start_of_its_id() {
+    let world = serving_greeter();
+    let (mut client, _other) = (Client::without_forms(&world), Client::without_forms(&world));
+    let start = |id: &Value| text(id).split_once('_').unwrap().1[..8].to_owned();
+    let [yes, no] = [(); 2].map(|()| client.call("http_download", json!({ "url": URL }))["approval_id"].clone());
+    assert_eq!(world.json(&["deny", &start(&no)])["id"], no);
+    assert_eq!(pending(&world), std::slice::from_ref(&yes));
+    approve(&world, &start(&yes).into(), "y\n");
+    assert!(client.call("approval_wait", json!({ "approval_id": yes }))["artifact_id"].is_string());
+
+    let hosts = |field| each(&world.json(&["approvals"])["hosts"], field);
+    for (host, status) in [(start(&hosts("id")[1]), 0), (start(&no), 1)] {
+        assert_eq!(Terminal::start(world.command(&["exec", "off", "--host", &host])).status(), Some(status));
+        assert_eq!(hosts("exec"), ["sandboxed", "off"]);
+    }
 }
 
 #[test]

@@ -85,10 +85,8 @@ fn another_hosts_url_needs_two_cards_and_github_one() {
     assert_eq!(client.result(call)["installed"][0]["enabled"], true);
 
     assert_eq!(code(&client.call("skill_install_from_url", json!({ "url": "acme/tools" }))), "choice_required");
-    assert_eq!(
-        client.approving("skill_install_from_url", json!({ "url": "acme/tools", "skill": "b" }))["installed"][0]["name"],
-        "b"
-    );
+    let chosen = client.approving("skill_install_from_url", json!({ "url": "acme/tools", "skill": "b" }));
+    assert_eq!(chosen["installed"][0]["name"], "b");
 }
 
 #[test]
@@ -139,6 +137,21 @@ fn results_are_paged() {
 }
 
 #[test]
+fn a_folder_of_a_skill_is_listed_whole() {
+    let world = World::new();
+    world.install(&greeter("big").file("scripts.md", "").empty_files(400));
+    let mut client = Client::with_forms(&world);
+    let mut listed = |path| {
+        let described = client.call("skill_describe", json!({ "name": "big", "path": path }));
+        text(&described["file"]["text"]).lines().map(|line| line.split('\t').nth(1).unwrap().to_owned()).collect()
+    };
+    let [scripts, all]: [Vec<_>; 2] = ["scripts/", "."].map(&mut listed);
+    assert_eq!(scripts, ["scripts/greet.py", "scripts/wait.py"]);
+    assert_eq!(all.len(), 404);
+    assert_eq!(code(&client.call("skill_describe", json!({ "name": "big", "path": "script" }))), "not_found");
+}
+
+#[test]
 fn a_download_reports_progress_and_can_be_cancelled() {
     let world = World::new();
     world.net.serve(URL, Response::ok(noise(300_000)).stall_after(200_000));
@@ -184,19 +197,4 @@ fn the_tools_are_described_in_under_16_kb() {
 
     assert!(text(&client.call("skill_describe", json!({ "name": 7 }))["error"]["message"]).contains("name"));
     assert_eq!(client.request("tools/call", json!({ "name": "skill_enable" }))["error"]["code"], -32602);
-}
-
-#[test]
-fn connect_prints_each_clients_set_up() {
-    let program = std::fs::canonicalize(env!("CARGO_BIN_EXE_skillhost")).unwrap();
-    let world = World::new();
-    for client in ["claude-code", "claude-desktop", "codex", "cursor", "vscode", "gemini-cli"] {
-        let set_up = world.json(&["connect", client]);
-        assert!(
-            text(&set_up["server"]["text"]).contains(program.to_str().unwrap())
-                && !text(&set_up["server"]["text"]).contains("allow-exec")
-        );
-        assert_eq!(set_up["shell_rule"].is_null(), client == "claude-desktop");
-        assert!(world.run(&["connect", client]).expect(0).stdout.contains("--allow-exec"));
-    }
 }

@@ -135,6 +135,18 @@ fn outputs_are_read_freely_and_exported_with_a_yes() {
 }
 
 #[test]
+fn a_tilde_in_a_models_path_means_the_home() {
+    let world = with_greeter();
+    let input = world.write("home/data.csv", "a");
+    let mut client = Client::with_forms(&world);
+    let ran = client.approving("process_run_skill", plus(greet(), "inputs", ["~/data.csv"]));
+    assert_eq!(ran["inputs"][0]["path"], input);
+    client.approving("run_export", json!({ "run_id": ran["run_id"], "to": "~/results" }));
+    assert_eq!(world.read("home/results/output/greeting.txt"), "hello");
+    assert_eq!(world.names("project"), [".git"]);
+}
+
+#[test]
 fn always_allow_covers_one_script_of_one_version_and_nothing_more() {
     let world = with_greeter().with_variable("API_TOKEN", "hunter2-hunter2");
     world.configure("[exec]\nsecrets = ['API_TOKEN']");

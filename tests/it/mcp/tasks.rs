@@ -18,7 +18,8 @@ fn download(client: &mut Client, task: &Value) -> Value {
 
 fn can_inspect(client: &mut Client, task: &Value, artifact: &Value) -> bool {
     let result = client.call("skill_inspect_package", json!({ "artifact_id": artifact, "task_id": task }));
-    result["skills"].is_array() || code(&result) != "artifact_unknown"
+    assert!(result["skills"].is_array() || code(&result) == "artifact_unknown", "{result}");
+    result["skills"].is_array()
 }
 
 #[test]

@@ -49,7 +49,8 @@ impl Model {
         let settings = &call.core.settings.agent;
         let (Some(base), Some(name)) = (&settings.url, settings.model.clone()) else {
             let hint = format!(
-                "Add an [agent] table to {}, with url = \"http://127.0.0.1:11434/v1\" (for Ollama) and model = \"NAME\".",
+                "Add an [agent] table to {}, with url = \"http://127.0.0.1:11434/v1\" (for Ollama) and \
+                 model = \"NAME\".",
                 call.core.settings.places.config_file.display()
             );
             return Err(Error::new(AgentCode::AgentNotConfigured, "agent.url and agent.model are not both set", hint));
@@ -64,7 +65,11 @@ impl Model {
 
     pub fn complete(&self, call: &Call, messages: &[Value]) -> Result<Reply> {
         let request = json!({
-            "model": self.name, "messages": messages, "tools": self.tools, "temperature": PROFILE.temperature, "stream": false,
+            "model": self.name,
+            "messages": messages,
+            "tools": self.tools,
+            "temperature": PROFILE.temperature,
+            "stream": false,
         });
         let intent = json!({ "url": self.url.to_string(), "model": self.name, "messages": messages.len() });
         let post = || {

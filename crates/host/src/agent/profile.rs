@@ -46,7 +46,10 @@ impl Profile {
 
     /// Its tools as the chat completions API takes them.
     pub fn definitions(&self) -> Vec<Value> {
-        let define = |name: &str, description: &str, parameters: Value| json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } });
+        let define = |name: &str, description: &str, parameters: Value| {
+            let function = json!({ "name": name, "description": description, "parameters": parameters });
+            json!({ "type": "function", "function": function })
+        };
         let of_host = self.host_tools().map(|tool| {
             let mut parameters = Value::from(tool.input_schema());
             parameters["properties"].as_object_mut().map(|properties| properties.remove("task_id"));

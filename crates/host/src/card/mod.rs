@@ -2,13 +2,15 @@
 
 mod skill;
 mod text;
+mod words;
 
 use serde::{Deserialize, Serialize};
 use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::Finding;
 
-pub use self::skill::{is_script, origin_blocks, review_blocks};
+pub use self::skill::{file_totals, finding_totals, is_script, mentioned_packages, origin_blocks, review_blocks};
 pub use self::text::{Look, render_sections};
+pub use self::words::{clock_until, count, run_together, shell_word};
 
 /// What is being asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -91,20 +93,5 @@ impl Section {
 impl Card {
     pub fn new(kind: Kind, title: String, sections: Vec<Section>) -> Self {
         Self { kind, title, sections, offers_enable: false, offers_always: false }
-    }
-}
-
-/// "1 file" or "2 files".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// A word as a shell would need it, so that where it starts and ends is plain.
-pub fn shell_word(word: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

@@ -1,9 +1,10 @@
 //! The part of a card that shows what a skill holds.
 
 use skillhost_shared::SkillFile;
+use skillhost_shared::text::human_size;
 
-use super::Block;
-use crate::package::{Level, SkillReport};
+use super::{Block, count};
+use crate::package::{Finding, Level, Severity, SkillReport};
 use crate::source::Origin;
 
 const SCRIPT_EXTENSIONS: &[&str] =
@@ -19,6 +20,24 @@ pub fn is_script(file: &SkillFile) -> bool {
     }
 }
 
+/// "3 files, 2 KiB, 1 script".
+pub fn file_totals(files: &[SkillFile]) -> String {
+    let size = human_size(files.iter().map(|file| file.size).sum());
+    let scripts = files.iter().filter(|file| is_script(file)).count();
+    format!("{}, {size}, {}", count(files.len(), "file"), count(scripts, "script"))
+}
+
+/// "1 high, 2 notices".
+pub fn finding_totals(findings: &[Finding]) -> String {
+    let high = findings.iter().filter(|finding| finding.severity == Severity::High).count();
+    format!("{high} high, {}", count(findings.len() - high, "notice"))
+}
+
+/// The third-party packages that its files mention, such as "pypdf (python)".
+pub fn mentioned_packages(skill: &SkillReport) -> impl Iterator<Item = String> {
+    skill.needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem))
+}
+
 /// The needs, the diagnostics from `least` up, the files and the findings.
 pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
     let mut blocks = Vec::new();
@@ -30,10 +49,7 @@ pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
     let needs = &skill.needs;
     blocks.extend(Block::list("Names hosts", &needs.hosts));
     blocks.extend(Block::list("Variables", &needs.variables));
-    blocks.extend(Block::list(
-        "Packages",
-        needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem)),
-    ));
+    blocks.extend(Block::list("Packages", mentioned_packages(skill)));
     blocks.extend(Block::list("Left out", &skill.left_out));
     let diagnostics = skill.diagnostics.iter().filter(|diagnostic| diagnostic.level <= least);
     blocks.extend(

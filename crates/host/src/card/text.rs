@@ -3,15 +3,13 @@
 //! Outside text never starts a line: it is escaped, and folded here, behind an indent or a gutter,
 //! before a terminal could fold it to the left edge.
 
-use std::fmt::Write;
-
 use console::Style;
 use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::{Finding, Severity};
 use skillhost_shared::text::{human_size, multi_line, one_line};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Block, Card, Section, count, is_script};
+use super::{Block, Card, Section, file_totals, finding_totals, is_script};
 
 const LABEL_COLUMNS: usize = 12;
 const PLAIN_COLUMNS: usize = 100;
@@ -40,7 +38,7 @@ impl Look {
 
 impl Card {
     pub fn text(&self, look: Look) -> String {
-        let title = Look::hang(look, "", &self.title, &Style::new().bold());
+        let title = look.hang("", &self.title, &Style::new().bold());
         title + &render_sections(&self.sections, look)
     }
 }
@@ -99,9 +97,7 @@ impl Page {
     }
 
     fn files(&mut self, files: &[SkillFile]) {
-        let scripts = files.iter().filter(|file| is_script(file)).count();
-        let size = human_size(files.iter().map(|file| file.size).sum());
-        self.fact("Files", &format!("{}, {size}, {}", count(files.len(), "file"), count(scripts, "script")));
+        self.fact("Files", &file_totals(files));
         for file in files {
             let (mark, style) = match (is_script(file), file.path.is_hidden()) {
                 (true, true) => ("hidden script", Style::new().yellow()),
@@ -118,10 +114,9 @@ impl Page {
     }
 
     fn findings(&mut self, findings: &[Finding]) {
-        let high = findings.iter().filter(|finding| finding.severity == Severity::High).count();
-        match findings.len() {
-            0 => self.fact("Findings", "none, which does not mean that it is safe"),
-            all => self.fact("Findings", &format!("{high} high, {}", count(all - high, "notice"))),
+        match findings {
+            [] => self.fact("Findings", "none, which does not mean that it is safe"),
+            _ => self.fact("Findings", &finding_totals(findings)),
         }
         for finding in findings {
             let style = if finding.severity == Severity::High { Style::new().red().bold() } else { Style::new() };
@@ -151,15 +146,8 @@ impl Page {
         let mut lead = first_lead;
         loop {
             let (line, after) = rest.split_at(line_end(rest, room, self.look.columns.is_some()));
-            let _ = match self.look.colour {
-                true => writeln!(
-                    self.out,
-                    "{}{}",
-                    self.look.paint(Style::new().dim(), lead),
-                    self.look.paint(style.clone(), line)
-                ),
-                false => writeln!(self.out, "{lead}{line}"),
-            };
+            let (dimmed, line) = (self.look.paint(Style::new().dim(), lead), self.look.paint(style.clone(), line));
+            self.out.extend([&dimmed, &line, "\n"]);
             if after.is_empty() {
                 return;
             }
@@ -198,11 +186,14 @@ mod tests {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
-        fn outside_text_never_reaches_the_left_or_the_right_edge(text in "[a 搜\n\r\t\x1b\u{202e}\u{2028}]{0,300}", columns in 40..120_usize) {
+        fn outside_text_never_reaches_the_left_or_the_right_edge(
+            text in "[a 搜\n\r\t\x1b\u{202e}\u{2028}]{0,300}",
+            columns in 40..120_usize,
+        ) {
             let blocks = vec![Block::fact("Label", &text), Block::Code { path: "x".into(), text }];
             let rendered = render_sections(&[Section::of(blocks)], Look { columns: Some(columns), colour: false });
-            let own_lines = rendered.lines().filter(|line| !line.starts_with(&" ".repeat(15)) && !line.contains(['│', '┊']));
-            prop_assert_eq!(own_lines.count(), 2);
+            let is_ours = |line: &&str| !line.starts_with(&" ".repeat(15)) && !line.contains(['│', '┊']);
+            prop_assert_eq!(rendered.lines().filter(is_ours).count(), 2);
             prop_assert!(rendered.lines().all(|line| line.width() <= columns));
             let acts = rendered.contains(['\r', '\t', '\x1b', '\u{202e}', '\u{2028}']);
             prop_assert!(!acts);

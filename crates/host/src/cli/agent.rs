@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Subcommand;
 use console::{Style, Term};
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
@@ -16,43 +15,37 @@ use crate::call::{Call, Caller};
 use crate::card::Look;
 use crate::tasks::Task;
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Have your own model find and install skills for you
-    Agent {
-        /// What you want; without it, a conversation that an empty line ends
-        request: Vec<String>,
-        #[command(flatten)]
-        consent: Consent,
-    },
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What you want; without it, a conversation that an empty line ends
+    request: Vec<String>,
+    #[command(flatten)]
+    consent: Consent,
 }
 
-impl Command {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let Self::Agent { request, consent } = self;
-        let request = request.join(" ");
-        if request.trim().is_empty() && (output.json || !is_attended()) {
-            let message = "the agent needs a request, except in a conversation on a terminal";
-            return Err(Error::invalid(message, "Give one: skillhost agent \"find me something for PDFs\""));
-        }
-        let core = Session::core(true)?;
-        let terminal = Arc::new(Terminal::new(consent, &core));
-        let call = Call::new(core.clone(), Task::for_new_client(&core.launch), Caller::Model, terminal.clone());
-        let mut conversation = Conversation::begin(&call, &*terminal)?;
-        let show = |turn: &Turn| output.show_partial(turn, turn.error.as_ref(), turn_text);
-        if !request.trim().is_empty() {
-            return show(&conversation.turn(&request));
-        }
-        note("What skill are you looking for? An empty line ends the conversation.\n");
-        while let Some(request) = typed_line(&terminal)? {
-            let turn = conversation.turn(&request);
-            let status = show(&turn)?;
-            if turn.error.is_some() {
-                return Ok(status);
-            }
-        }
-        Ok(ExitCode::SUCCESS)
+pub fn run(Arguments { request, consent }: Arguments, output: &Output) -> Result<ExitCode> {
+    let request = request.join(" ");
+    if request.trim().is_empty() && (output.json || !is_attended()) {
+        let message = "the agent needs a request, except in a conversation on a terminal";
+        return Err(Error::invalid(message, "Give one: skillhost agent \"find me something for PDFs\""));
     }
+    let core = Session::core(true)?;
+    let terminal = Arc::new(Terminal::new(consent, &core));
+    let call = Call::new(core.clone(), Task::for_new_client(&core.launch), Caller::Model, terminal.clone());
+    let mut conversation = Conversation::begin(&call, &*terminal)?;
+    let show = |turn: &Turn| output.show_partial(turn, turn.error.as_ref(), turn_text);
+    if !request.trim().is_empty() {
+        return show(&conversation.turn(&request));
+    }
+    note("What skill are you looking for? An empty line ends the conversation.\n");
+    while let Some(request) = typed_line(&terminal)? {
+        let turn = conversation.turn(&request);
+        let status = show(&turn)?;
+        if turn.error.is_some() {
+            return Ok(status);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn typed_line(terminal: &Terminal) -> Result<Option<String>> {

@@ -10,7 +10,7 @@ use skillhost_shared::text::one_line;
 use super::Session;
 use super::output::{Output, note, remark, warn_each};
 use super::table::table;
-use crate::card::{Look, count, shell_word};
+use crate::card::{Look, count, run_together, shell_word};
 use crate::catalog::{self, Refreshed, Which};
 use crate::ops::catalog::{self as ops, Age, Count, Entry, Found, Freshness, Request, Sources};
 
@@ -86,6 +86,9 @@ fn found_text(found: &Found, look: Look) -> String {
     tell_age(&found.age);
     let Some(first) = found.entries.first() else {
         return match found.total {
+            0 if found.age.freshness == Freshness::Live => {
+                "The registries have no match. `skillhost refresh` waits for the catalog; then search again.\n".into()
+            }
             0 => "No skill matches. Try other words, or see the filters' labels with `skillhost sources`.\n".into(),
             _ => format!("The last page is {}.\n", found.total_pages),
         };
@@ -93,9 +96,11 @@ fn found_text(found: &Found, look: Look) -> String {
     let mut text: String = found.entries.iter().map(|entry| entry_text(entry, look)).collect();
     text += &format!("{}, page {} of {}.", count(found.total, "skill"), found.page, found.total_pages);
     text.extend(found.next_page.map(|next| format!(" More: --page {next}")));
-    let example = found.entries.iter().find(|entry| entry.installable && !entry.installed).unwrap_or(first);
-    let next = format!("\nTo install one: skillhost install {}", one_line(&shell_word(&example.id)));
-    text + if example.installable && !example.id.starts_with('-') { &next } else { "" } + "\n"
+    // Only the best match is offered: the next may be a stranger's namesake of what is already installed.
+    if first.installable && !first.installed && !first.id.starts_with('-') {
+        text += &format!("\nTo install one: skillhost install {}", one_line(&shell_word(&first.id)));
+    }
+    text + "\n"
 }
 
 /// The id has a line to itself, since it is long and is copied whole.
@@ -108,9 +113,8 @@ fn entry_text(entry: &Entry, look: Look) -> String {
     let name = look.paint(Style::new().bold(), &one_line(&entry.name));
     let mut text = format!("{name}  ({})\n  {}\n", one_line(&facts.join(", ")), one_line(&entry.id));
     if !entry.description.is_empty() {
-        let about = entry.description.split_whitespace().collect::<Vec<_>>().join(" ");
         let room = look.columns.map_or(usize::MAX, |columns| columns.saturating_sub(2).max(20));
-        text += &format!("  {}\n", console::truncate_str(&one_line(&about), room, "…"));
+        text += &format!("  {}\n", console::truncate_str(&run_together(&entry.description), room, "…"));
     }
     text + "\n"
 }

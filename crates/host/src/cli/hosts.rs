@@ -3,19 +3,17 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use serde::Serialize;
 use serde_json::json;
 use skillhost_shared::{Error, Result};
 
 use super::output::{Output, note};
-use super::table::table;
-use super::{Session, terminal};
-use crate::approvals::{Answer, Route};
-use crate::card::{Kind, Look, count};
+use super::prefix::IdPrefix;
+use super::{Session, approvals, terminal};
+use crate::card::count;
 use crate::codes::Code;
 use crate::console::Listener;
-use crate::control::{self, HostStatus, Peer, Summary};
-use crate::ids::{ApprovalId, HostId, TaskId};
+use crate::control::{self, HostStatus};
+use crate::ids::HostId;
 use crate::mcp::{HttpAddress, HttpEndpoint, Server};
 use crate::settings::Places;
 use crate::switch::ExecMode;
@@ -40,15 +38,21 @@ pub enum Command {
     /// List what agents are waiting for you to decide
     Approvals,
     /// Read a pending request's card, and decide it
-    Approve { id: ApprovalId },
+    Approve {
+        /// Its id, or the first digits of that
+        id: IdPrefix,
+    },
     /// Refuse a pending request
-    Deny { id: ApprovalId },
+    Deny {
+        /// Its id, or the first digits of that
+        id: IdPrefix,
+    },
     /// Set whether the hosts that are serving may run scripts, until they exit
     Exec {
         mode: ExecMode,
         /// Only this host, as `skillhost approvals` lists it
         #[arg(long, value_name = "ID")]
-        host: Option<HostId>,
+        host: Option<IdPrefix>,
     },
 }
 
@@ -57,11 +61,9 @@ impl Command {
         match self {
             Self::Serve { allow_exec, http } => serve(allow_exec, http, output),
             Self::Console { no_open } => terminal::require_person("console").and_then(|()| console(!no_open, output)),
-            Self::Approvals => {
-                output.show(&Waiting::of(control::serving_hosts(&Places::from_environment()?)?), Waiting::text)
-            }
-            Self::Approve { id } => terminal::require_person("approve").and_then(|()| decide(&id, true, output)),
-            Self::Deny { id } => decide(&id, false, output),
+            Self::Approvals => approvals::list(output),
+            Self::Approve { id } => terminal::require_person("approve").and_then(|()| approvals::approve(&id, output)),
+            Self::Deny { id } => approvals::deny(&id, output),
             Self::Exec { mode, host } => {
                 terminal::require_person("exec").and_then(|()| switch(mode, host.as_ref(), output))
             }
@@ -88,7 +90,12 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
             core.runtime.spawn(server.serve_http(endpoint))
         }
         // Standard output belongs to the protocol, whatever --json says.
-        None => core.runtime.spawn(server.serve_stdio()),
+        None => {
+            if terminal::is_attended() {
+                note("Waiting for an MCP client's messages. `skillhost connect --help` shows how to set one up.\n");
+            }
+            core.runtime.spawn(server.serve_stdio())
+        }
     };
     core.runtime.block_on(serving).map_err(Error::internal)?.map(|()| ExitCode::SUCCESS)
 }
@@ -104,79 +111,17 @@ fn console(open: bool, output: &Output) -> Result<ExitCode> {
     listener.serve().map(|()| ExitCode::SUCCESS)
 }
 
-#[derive(Serialize)]
-struct Waiting {
-    pending: Vec<Pending>,
-    hosts: Vec<HostStatus>,
-}
-
-#[derive(Serialize)]
-struct Pending {
-    id: ApprovalId,
-    kind: Kind,
-    title: String,
-    card: String,
-    host: HostId,
-    task: TaskId,
-    expires_at: jiff::Timestamp,
-}
-
-impl Waiting {
-    fn of(peers: Vec<Peer>) -> Self {
-        let asked = peers.iter().flat_map(|peer| peer.pending.iter().map(move |summary| (peer, summary.clone())));
-        let pending = asked.map(|(peer, Summary { id, task, kind, title, expires_at, .. })| {
-            let card = match peer.question(&id) {
-                Ok(question) => question.card.text(Look::default()),
-                Err(cause) => format!("The card cannot be shown: {cause}\n"),
-            };
-            Pending { id, kind, title, card, host: peer.status.id.clone(), task, expires_at }
-        });
-        Self { pending: pending.collect(), hosts: peers.into_iter().map(|peer| peer.status).collect() }
-    }
-
-    fn text(&self, look: Look) -> String {
-        if self.hosts.is_empty() {
-            return "No host is serving. An MCP client starts one; `skillhost connect --help` shows how.\n".into();
-        }
-        let host = |host: &HostStatus| {
-            [host.id.to_string(), host.pid.to_string(), host.exec.to_string(), host.client.clone().unwrap_or_default()]
-        };
-        let hosts = table(look, ["HOST", "PID", "SCRIPTS", "CLIENT"], self.hosts.iter().map(host));
-        if self.pending.is_empty() {
-            return format!("Nothing is waiting for you.\n\n{hosts}");
-        }
-        let row = |pending: &Pending| {
-            let left = jiff::Timestamp::now().duration_until(pending.expires_at).as_secs().max(0);
-            [pending.id.to_string(), format!("{}:{:02}", left / 60, left % 60), pending.title.clone()]
-        };
-        let pending = table(look, ["ID", "LEFT", "REQUEST"], self.pending.iter().map(row));
-        format!("{pending}\n`skillhost approve ID` shows the card and asks.\n\n{hosts}")
-    }
-}
-
-fn decide(id: &ApprovalId, ask: bool, output: &Output) -> Result<ExitCode> {
-    let (peer, asked) = control::find_question(&Places::from_environment()?, id)?;
-    let answer = if ask {
-        let card = peer.question(id)?.card;
-        terminal::show_card(&card);
-        terminal::ask(&card)
-    } else {
-        Answer::NO
-    };
-    peer.decide(id, asked.plan, answer, Route::Terminal)?;
-    let decision = if answer.approve { "approved" } else { "denied" };
-    output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))?;
-    Ok(if ask && !answer.approve { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn switch(mode: ExecMode, only: Option<&HostId>, output: &Output) -> Result<ExitCode> {
+fn switch(mode: ExecMode, only: Option<&IdPrefix>, output: &Output) -> Result<ExitCode> {
     let (mut peers, mut failed) = control::call_hosts(&Places::from_environment()?)?;
-    let is_meant = |id: &HostId| only.is_none_or(|only| only == id);
+    let known = || peers.iter().map(|peer| &peer.status.id).chain(failed.keys()).cloned();
+    let chosen = only.map(|typed| typed.choose(known())).transpose()?.flatten();
+    let is_meant = |id: &HostId| only.is_none() || chosen.as_ref() == Some(id);
     peers.retain(|peer| is_meant(&peer.status.id));
     failed.retain(|id, _| is_meant(id));
     if peers.is_empty() && failed.is_empty() && (mode != ExecMode::Off || only.is_some()) {
         let hint = "The switch lasts for one launch. Start the MCP client first, or give `serve` --allow-exec.";
-        return Err(Error::new(Code::NoHost, "no such host is serving", hint));
+        let message = only.map_or_else(|| "no host is serving".into(), |typed| format!("no host {typed} is serving"));
+        return Err(Error::new(Code::NoHost, message, hint));
     }
     // One host that fails must not keep the others from being switched.
     failed.extend(peers.iter().filter_map(|peer| Some((peer.status.id.clone(), peer.switch(mode).err()?))));

@@ -14,7 +14,7 @@ use crate::ops::link::{self, Agent, Links};
 use crate::ops::rollback;
 use crate::ops::sync::{self, Drift};
 use crate::ops::update::{self, Diff, Outdated, Tolerance};
-use crate::registry::Scope;
+use crate::registry::{Link, Scope};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -87,11 +87,12 @@ impl Command {
                 output.show_partial(&outdated, outdated.error.as_ref(), freshness)
             }
             Self::Diff { name } => output.show(&update::diff(&Session::call()?, &name)?, diff),
-            Self::Update { names, tolerance, consent } => show_outcome(
-                &update::update(&Session::asking(consent)?, &names, read_by(consent, tolerance))?,
-                "Updated",
-                output,
-            ),
+            Self::Update { names, tolerance, consent } => {
+                let outcome = update::update(&Session::asking(consent)?, &names, read_by(consent, tolerance))?;
+                output.show_partial(&outcome, outcome.error.as_ref(), |outcome, _| {
+                    or_else(outcome_text(outcome, "Updated"), "No skill was updated.")
+                })
+            }
             Self::Rollback { name, consent } => {
                 show_outcome(&rollback::rollback(&Session::asking(consent)?, &name)?, "Rolled back", output)
             }
@@ -106,7 +107,10 @@ impl Command {
                 )?;
                 output.show_partial(&synced, synced.outcome.error.as_ref(), |synced, _| {
                     let removed = synced.removed.iter().map(|skill| format!("Uninstalled {}\n", skill.name));
-                    removed.chain([outcome_text(&synced.outcome, "Installed")]).collect()
+                    or_else(
+                        removed.chain([outcome_text(&synced.outcome, "Installed")]).collect(),
+                        "No skill was installed.",
+                    )
                 })
             }
             Self::Link { agent: None, .. } => output.show(&link::list(&Session::call()?)?, links),
@@ -118,6 +122,11 @@ impl Command {
             }
         }
     }
+}
+
+/// A command that had nothing to work on says so.
+fn or_else(text: String, nothing: &str) -> String {
+    if text.is_empty() { format!("{nothing}\n") } else { text }
 }
 
 fn freshness(outdated: &Outdated, look: Look) -> String {
@@ -133,7 +142,11 @@ fn freshness(outdated: &Outdated, look: Look) -> String {
             skill.problem.as_ref().map_or_else(|| skill.source.clone(), ToString::to_string),
         ]
     });
-    table(look, ["NAME", "SCOPE", "STATUS", "SOURCE"], rows)
+    let mut text = table(look, ["NAME", "SCOPE", "STATUS", "SOURCE"], rows);
+    if notable.iter().any(|skill| skill.status == "outdated") {
+        text += "\n`skillhost diff NAME` shows what changed, and `skillhost update` installs it.\n";
+    }
+    text
 }
 
 fn diff(diff: &Diff, look: Look) -> String {
@@ -166,7 +179,7 @@ fn drift_text(drift: &Drift, look: Look) -> String {
 
 fn links(links: &Links, look: Look) -> String {
     warn_each(&links.warnings);
-    let row = |link: &crate::registry::Link| {
+    let row = |link: &Link| {
         let copies = links.copies.iter().filter(|copy| copy.parent() == Some(&link.folder)).count();
         [
             link.agent.clone(),

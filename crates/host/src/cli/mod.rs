@@ -1,14 +1,20 @@
 //! The command line: parses a command, calls its operation, and prints the result.
 
 mod agent;
+mod approvals;
 mod audit;
 mod catalog;
 mod connect;
 mod doctor;
+mod history;
 mod hosts;
 mod lifecycle;
+mod manual;
 mod output;
 mod packages;
+mod picker;
+mod prefix;
+mod run;
 mod running;
 mod session;
 mod skills;
@@ -61,8 +67,8 @@ enum Command {
     Lifecycle(lifecycle::Command),
     #[command(flatten)]
     Hosts(hosts::Command),
-    #[command(flatten)]
-    Agent(agent::Command),
+    /// Have your own model find and install skills for you
+    Agent(agent::Arguments),
     /// Print how to add skillhost to an MCP client
     Connect(connect::Arguments),
     /// Show or check the audit logs
@@ -81,12 +87,12 @@ impl Command {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Catalog(command) => command.run(output),
-            Self::Agent(command) => command.run(output),
             Self::Packages(command) => command.run(output),
             Self::Skills(command) => command.run(output),
             Self::Running(command) => command.run(output),
             Self::Lifecycle(command) => command.run(output),
             Self::Hosts(command) => command.run(output),
+            Self::Agent(arguments) => agent::run(arguments, output),
             Self::Connect(arguments) => connect::run(&arguments, output),
             Self::Audit(arguments) => audit::run(&arguments, output),
             Self::Doctor => doctor::run(output),
@@ -96,69 +102,45 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "skillhost", &mut script);
                 output.document("script", &script)
             }
-            Self::Manual => output.document("page", &manual().map_err(Error::internal)?),
+            Self::Manual => output.document("page", &manual::page(Cli::command()).map_err(Error::internal)?),
         }
     }
-}
-
-/// One page, with a part for each command.
-fn manual() -> std::io::Result<Vec<u8>> {
-    let (mut page, mut command) = (Vec::new(), Cli::command().disable_help_subcommand(true));
-    command.build();
-    let whole = clap_mangen::Man::new(command.clone());
-    whole.render_title(&mut page)?;
-    whole.render_name_section(&mut page)?;
-    whole.render_synopsis_section(&mut page)?;
-    whole.render_options_section(&mut page)?;
-    page.extend_from_slice(b".SH COMMANDS\n");
-    for part in command.get_subcommands() {
-        let (mut text, man) = (Vec::new(), clap_mangen::Man::new(part.clone()));
-        man.render_synopsis_section(&mut text)?;
-        man.render_description_section(&mut text)?;
-        man.render_options_section(&mut text)?;
-        let body = String::from_utf8_lossy(&text)
-            .lines()
-            .map(|line| if line.starts_with(".SH") { ".PP" } else { line })
-            .collect::<Vec<_>>()
-            .join("\n");
-        page.extend_from_slice(format!(".SS {}\n{body}\n", part.get_name()).as_bytes());
-    }
-    whole.render_extra_section(&mut page)?;
-    Ok(page)
 }
 
 /// The `skillhost` program.
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(usage)
-            if usage.use_stderr()
-                && std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") =>
-        {
-            let cause = usage.to_string();
-            let cause = cause.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            Output::new(true).failure(&Error::invalid(cause, "See `skillhost --help`."));
-            return ExitCode::from(USAGE_STATUS);
-        }
-        Err(usage) if usage.kind() == clap::error::ErrorKind::UnknownArgument => {
-            let _ = usage.print();
-            let tip = match std::env::args_os().nth(1).as_deref().and_then(|command| command.to_str()) {
-                Some("run") => "Give the script's path with no interpreter before it, and its arguments after --.\n",
-                Some("install" | "inspect") => "Choose a skill of the package with --skill NAME.\n",
-                Some("deps") => "Repeat --python or --node for each package.\n",
-                _ => "",
-            };
-            output::note(tip);
-            return ExitCode::from(USAGE_STATUS);
-        }
-        Err(usage) => usage.exit(),
+        Err(usage) => return wrong_usage(&usage),
     };
     output::log_warnings();
-    let output = Output::new(cli.json);
+    let output = Output { json: cli.json };
     cli.command.run(&output).unwrap_or_else(|error| {
         output.failure(&error);
         ExitCode::FAILURE
     })
+}
+
+/// Says what is wrong with the command line, or prints the help or the version that it asks for.
+fn wrong_usage(usage: &clap::Error) -> ExitCode {
+    let words = || std::env::args_os().skip(1).take_while(|word| word != "--");
+    if !usage.use_stderr() {
+        usage.exit();
+    } else if words().any(|word| word == "--json") {
+        let cause = usage.to_string();
+        let cause = cause.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        Output { json: true }.failure(&Error::invalid(cause, "See `skillhost --help`."));
+    } else {
+        let _ = usage.print();
+        let command = words().next().filter(|_| usage.kind() == clap::error::ErrorKind::UnknownArgument);
+        output::note(match command.as_deref().and_then(|command| command.to_str()) {
+            Some("run") => "Give the script's path with no interpreter before it, and its arguments after --.\n",
+            Some("install" | "add" | "inspect") => "Choose a skill of the package with --skill NAME.\n",
+            Some("deps") => "Repeat --python or --node for each package.\n",
+            _ => "",
+        });
+    }
+    ExitCode::from(USAGE_STATUS)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Results on standard output, and everything else on standard error.
 
 use std::fmt::Write as _;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use console::{Style, Term};
@@ -61,10 +61,6 @@ pub fn log_warnings() {
 }
 
 impl Output {
-    pub fn new(json: bool) -> Self {
-        Self { json }
-    }
-
     /// Prints `result` as JSON, or as the text that `human` makes of it.
     pub fn show<T: Serialize>(&self, result: &T, human: impl FnOnce(&T, Look) -> String) -> Result<ExitCode> {
         if self.json {
@@ -115,12 +111,12 @@ impl Output {
 }
 
 fn print(bytes: &[u8]) -> Result<ExitCode> {
-    write_all(&mut io::stdout(), bytes).map(|()| ExitCode::SUCCESS)
+    pass_on(bytes, io::stdout()).map(|()| ExitCode::SUCCESS)
 }
 
-/// A reader that has gone away is no failure.
-pub fn write_all(to: &mut impl Write, bytes: &[u8]) -> Result<()> {
-    match to.write_all(bytes).and_then(|()| to.flush()) {
+/// Copies every byte. It is no failure if whoever reads them has gone away.
+pub fn pass_on(mut from: impl Read, mut to: impl Write) -> Result<()> {
+    match io::copy(&mut from, &mut to).and_then(|_| to.flush()) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.doing("write the result"),
     }

@@ -10,14 +10,15 @@ use skillhost_shared::{EntryPath, Result};
 use super::output::{Output, note, warn_each};
 use super::table::table;
 use super::{Consent, Session};
-use crate::card::{Block, Look, Section, count, origin_blocks, render_sections, review_blocks};
-use crate::ops::deps::environment_block;
+use crate::card::{Block, Look, Section, count, render_sections};
 use crate::ops::lookup::Skill;
 use crate::ops::read::TextPage;
 use crate::ops::show::{Description, Listing};
 use crate::ops::verify::Verified;
 use crate::ops::{enable, external, show, uninstall, verify};
-use crate::package::Level;
+
+const NONE_INSTALLED: &str =
+    "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -86,7 +87,7 @@ impl Command {
         match self {
             Self::List => output.show(&show::list(&Session::call()?, 0)?, listing),
             Self::Show { name, page } => {
-                let described = show::describe(&Session::call()?, &name, page.file, page.offset)?;
+                let described = show::describe(&Session::call()?, &name, page.file.map(Into::into), page.offset)?;
                 output.show(&described, description).inspect(|_| note_rest(output, &described.file))
             }
             Self::Enable { names } => switch(&names, true, output),
@@ -107,9 +108,10 @@ impl Command {
             }
             Self::External(command) => {
                 let call = Session::call()?;
+                let places = &call.core.settings.places;
                 let folders = match command {
-                    ExternalCommand::Add { dir } => external::add(&call, &dir),
-                    ExternalCommand::Forget { dir } => external::forget(&call, &dir),
+                    ExternalCommand::Add { dir } => external::add(&call, &places.expand_home(&dir)),
+                    ExternalCommand::Forget { dir } => external::forget(&call, &places.expand_home(&dir)),
                     ExternalCommand::List => external::folders(&call),
                 };
                 output.show(&folders?, |result, look| match result.folders.as_slice() {
@@ -136,7 +138,7 @@ pub fn state(skill: &Skill) -> &'static str {
 
 fn listing(listing: &Listing, look: Look) -> String {
     if listing.skills.is_empty() {
-        return "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n".into();
+        return NONE_INSTALLED.into();
     }
     let row = |skill: &Skill| {
         let scope = if skill.managed { skill.scope.to_string() } else { format!("{}, external", skill.scope) };
@@ -152,18 +154,9 @@ fn listing(listing: &Listing, look: Look) -> String {
 
 fn description(Description { skill, contents, dependencies, file }: &Description, look: Look) -> String {
     let Some(contents) = contents else { return multi_line(&file.text).into_owned() };
-    let mut blocks = vec![
-        Block::fact("Description", skill.description.trim()),
-        Block::fact("State", format!("{}, {} scope", state(skill), skill.scope)),
-        Block::fact("Id", &skill.id),
-    ];
-    match &skill.origin {
-        Some(provenance) => blocks.extend(origin_blocks(&provenance.origin)),
-        None => blocks.push(Block::fact("Source", &skill.source)),
-    }
-    blocks.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
-    blocks.extend(dependencies.iter().flat_map(|environment| environment_block("Has packages", environment)));
-    blocks.extend(review_blocks(&contents.report, Level::Notice));
+    let mut blocks =
+        vec![Block::fact("State", format!("{}, {} scope", state(skill), skill.scope)), Block::fact("Id", &skill.id)];
+    blocks.extend(show::skill_blocks(skill, &contents.report, dependencies.as_ref()));
     blocks.push(Block::Code { path: file.path.clone(), text: file.text.clone() });
     render_sections(&[Section::headed(&skill.name, blocks)], look)
 }

@@ -1,9 +1,8 @@
 //! Tables whose cells may be outside text.
 
 use console::{Style, measure_text_width, truncate_str};
-use skillhost_shared::text::one_line;
 
-use crate::card::Look;
+use crate::card::{Look, run_together};
 
 const GAP: usize = 2;
 /// One long cell must not push every other row's columns out of sight.
@@ -12,7 +11,7 @@ const NARROWEST_LAST_COLUMN: usize = 20;
 
 /// Each row takes one line. On a terminal the last column is cut to fit.
 pub fn table<const N: usize>(look: Look, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let flatten = |cell: String| one_line(&cell.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+    let flatten = |cell: String| run_together(&cell);
     let rows: Vec<_> =
         std::iter::once(headings.map(str::to_owned)).chain(rows.into_iter().map(|row| row.map(flatten))).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {

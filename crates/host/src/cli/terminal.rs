@@ -1,14 +1,13 @@
-//! The person at the terminal: cards, questions, the picker and the progress bar.
+//! The person at the terminal: cards, questions and the progress bar.
 
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use console::{Term, truncate_str};
+use console::Term;
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::termios::{FlushArg, tcflush};
-use skillhost_shared::text::one_line;
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::Consent;
@@ -18,8 +17,6 @@ use crate::call::Front;
 use crate::card::Card;
 use crate::codes::Code;
 use crate::core::Core;
-
-const PICKER_ROWS: usize = 15;
 
 /// Whether this command has already read from the terminal.
 static HAS_TYPED: AtomicBool = AtomicBool::new(false);
@@ -131,23 +128,7 @@ impl Front for Terminal {
         if self.consent.yes || !is_attended() {
             return Ok(None);
         }
-        let terminal = Term::stderr();
-        let room = look_of(&terminal).columns.unwrap_or(80).saturating_sub(8);
-        let row = |(name, about): &(String, String)| {
-            truncate_str(&format!("{:24}  {}", one_line(name), one_line(&about.replace('\n', " "))), room, "…")
-                .into_owned()
-        };
-        let picker = dialoguer::MultiSelect::new()
-            .with_prompt("Skills (space marks, a marks all, enter ends)")
-            .items(options.iter().map(row))
-            .max_length(PICKER_ROWS)
-            .report(false);
         HAS_TYPED.store(true, Ordering::Relaxed);
-        let picked = picker.interact_on_opt(&terminal).map_err(io::Error::from);
-        let _ = terminal.show_cursor();
-        match picked {
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => Err(Error::cancelled()),
-            picked => picked.doing("show the picker")?.map(Some).ok_or_else(Error::cancelled),
-        }
+        super::picker::pick(options).map(Some)
     }
 }

@@ -30,6 +30,11 @@ impl Link {
         self.with(key, value.map(|value| value.to_string()).unwrap_or_default())
     }
 
+    /// To that page of a list, counted from 0.
+    pub fn on_page(&self, page: u16) -> Self {
+        self.with_any("page", (page > 0).then_some(page))
+    }
+
     pub fn at(self, anchor: impl ToString) -> Self {
         Self { anchor: anchor.to_string(), ..self }
     }

@@ -11,7 +11,7 @@ use skillhost_shared::frame::Channel;
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result};
 
 use super::{Excerpt, FOLDER, HostStatus, Position, Reply, Request, SocketFolder, Summary, server};
-use crate::approvals::{self, Answer, Question, Route};
+use crate::approvals::{Answer, Question, Route};
 use crate::codes::Code;
 use crate::core::Core;
 use crate::files::names_in;
@@ -55,20 +55,6 @@ pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Silent)> {
     }
     peers.sort_by_key(|peer| peer.status.started_at);
     Ok((peers, silent))
-}
-
-/// Every host that answers, oldest first, with a warning for each that does not.
-pub fn serving_hosts(places: &Places) -> Result<Vec<Peer>> {
-    let (peers, silent) = call_hosts(places)?;
-    silent.values().for_each(|error| tracing::warn!("{error}"));
-    Ok(peers)
-}
-
-/// The pending question `id`, and the host that asks it.
-pub fn find_question(places: &Places, id: &ApprovalId) -> Result<(Peer, Summary)> {
-    let asking = |peer: Peer| peer.asked(id).cloned().map(|summary| (peer, summary));
-    let found = serving_hosts(places)?.into_iter().find_map(asking);
-    found.ok_or_else(|| approvals::unknown(id).with_hint("`skillhost approvals` lists what is pending."))
 }
 
 /// Removes the sockets that killed hosts left.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::{Digest, EntryPath, IoContext, Result};
 
-pub use self::client::{Peer, Silent, call_hosts, find_question, serving_hosts};
+pub use self::client::{Peer, Silent, call_hosts};
 pub use self::excerpt::{Excerpt, Position};
 pub use self::server::listen;
 use crate::approvals::{Answer, Question, Route};

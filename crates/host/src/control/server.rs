@@ -95,11 +95,11 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
         Request::Switch(mode) => {
             let recorded = Call::unattended(core).audit(ActorName::Exec, "switch", json!({ "mode": mode }));
             // Switching off must work even when nothing can be recorded.
-            if recorded.is_ok() || mode == ExecMode::Off {
-                core.switch.set(mode);
-                return Ok(Reply::Done);
+            if mode != ExecMode::Off {
+                recorded?;
             }
-            recorded.map(|()| Reply::Done)
+            core.switch.set(mode);
+            Ok(Reply::Done)
         }
         Request::ReadExhibit { id, exhibit, path, at } => {
             let skill = core.approvals.call(move |approvals| approvals.exhibit(&id, exhibit))?;

@@ -125,6 +125,13 @@ impl History {
         self.database.read(|db| rows(db, sql, [limit, offset], |row| row.json(0)))
     }
 
+    /// At most `limit` of the ids that begin with `start`.
+    pub fn ids_starting_with(&mut self, start: &str, limit: usize) -> Result<Vec<RunId>> {
+        // `~` sorts after every digit, so this range is read from the index.
+        let sql = "SELECT id FROM runs WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2";
+        self.database.read(|db| rows(db, sql, params![start, limit], |row| row.parsed(0)))
+    }
+
     pub fn find(&mut self, id: &RunId) -> Result<(RunSummary, Option<Outcome>)> {
         let sql = "SELECT summary, coalesce(outcome, 'null') FROM runs WHERE id = ?";
         self.database.read(|db| rows(db, sql, [id.as_str()], |row| Ok((row.json(0)?, row.json(1)?))))?.pop().ok_or_else(

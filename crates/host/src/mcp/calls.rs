@@ -27,12 +27,10 @@ const INPUT_KEY: &str = "approval";
 
 /// A tool's object as the call's result, repeated as text for clients that read no structured content.
 pub fn complete(result: Value) -> CallToolResponse {
-    if result.get("error").is_some() {
-        CallToolResult::structured_error(result)
-    } else {
-        CallToolResult::structured(result)
+    match result.get("error") {
+        Some(_) => CallToolResult::structured_error(result).into(),
+        None => CallToolResult::structured(result).into(),
     }
-    .into()
 }
 
 impl Server {

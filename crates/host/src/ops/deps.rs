@@ -3,14 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::{Result, SkillName};
+use skillhost_shared::{Error, Result, SkillName};
 
 use super::{lookup, run};
 use crate::actors::ActorName;
 use crate::approvals::Approval;
 use crate::call::{Call, Caller};
-use crate::card::{Block, Card, Kind, Section};
+use crate::card::{Block, Card, Kind, Section, mentioned_packages};
 use crate::ids::VersionId;
+use crate::package::SkillReport;
 use crate::registry::{Batch, Change, Dependencies, Managed, Purpose};
 use crate::sandbox::{self, DependencyJob, DependencyPlan, Environment, Prepared};
 
@@ -102,10 +103,8 @@ impl Plan {
             node,
             current.as_ref().map(|current| &current.environment),
         );
-        let seen: Vec<_> =
-            report.needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem)).collect();
-        let wanted = wanted.map_err(|error| match python.is_empty() && node.is_empty() && !seen.is_empty() {
-            true => error.clone().with_hint(format!("{} Its files mention: {}.", error.hint(), seen.join(", "))),
+        let wanted = wanted.map_err(|error| match python.is_empty() && node.is_empty() {
+            true => with_what_is_known(&error, call.caller, &report, current.as_ref()),
             false => error,
         })?;
         Ok(Self { skill, current, wanted })
@@ -133,13 +132,36 @@ impl Plan {
             "Sandbox",
             format!("{}; wheels only and no install scripts, so no package's code runs now", prepared.tier()),
         ));
-        blocks.push(Block::fact("Effect", "These packages, and those that they need, are part of this skill's later runs. skillhost does not review them."));
+        blocks.push(Block::fact(
+            "Effect",
+            "These packages, and those that they need, are part of this skill's later runs. skillhost does not \
+             review them.",
+        ));
         sections.push(Section::of(blocks));
         Card::new(Kind::Dependencies, format!("Install packages for {name}?"), sections)
     }
 }
 
+/// The failure of a request that named no package, with what helps to name some.
+fn with_what_is_known(error: &Error, caller: Caller, report: &SkillReport, current: Option<&Dependencies>) -> Error {
+    let mut hint = error.hint().to_owned();
+    if !report.needs.packages.is_empty() {
+        hint += &format!(" Its files mention: {}.", mentioned_packages(report).collect::<Vec<_>>().join(", "));
+    }
+    if let Some(current) = current {
+        hint += &format!(" It already has: {}.", versions(&current.environment).collect::<Vec<_>>().join(", "));
+    }
+    if caller == Caller::Person {
+        hint += " To name one, add --python PKG or --node PKG.";
+    }
+    error.clone().with_hint(hint)
+}
+
+fn versions(environment: &Environment) -> impl Iterator<Item = String> {
+    environment.packages.iter().map(|package| format!("{} {}", package.name, package.version))
+}
+
 /// Each installed package with its version.
 pub fn environment_block(label: &str, environment: &Environment) -> Option<Block> {
-    Block::list(label, environment.packages.iter().map(|package| format!("{} {}", package.name, package.version)))
+    Block::list(label, versions(environment))
 }

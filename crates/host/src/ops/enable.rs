@@ -27,7 +27,8 @@ pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switc
     })
 }
 
-/// Any folder can claim a name, a cloned repository's too. So of external namesakes none is enabled by that name, and all are disabled.
+/// Any folder can claim a name, a cloned repository's too. So of external namesakes none is enabled by that name,
+/// and all are disabled.
 fn meant(mut candidates: Vec<Installed>, enabled: bool, warnings: &mut Vec<String>) -> Result<Vec<Installed>> {
     let name = candidates[0].key().name.clone();
     match candidates[..] {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::text::shorten;
-use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile};
+use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillRoot};
 
 use super::lookup::Installed;
 use crate::codes::Code;
@@ -59,6 +59,17 @@ impl TextPage {
         }
         let next_offset = Some(offset + page.len() as u64).filter(|next| *next < size);
         Ok(Self { path, text: String::from_utf8_lossy(&page).into_owned(), offset, size, next_offset })
+    }
+
+    /// A page of the list of `files` in `folder`: a size, a tab and a path on each line.
+    pub fn listing<'a>(
+        folder: &SkillRoot,
+        files: impl Iterator<Item = (u64, &'a EntryPath)>,
+        offset: u64,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let lines: String = files.map(|(size, path)| format!("{size}\t{path}\n")).collect();
+        Self::cut(folder, lines.as_bytes(), offset, limits)
     }
 
     pub fn of_reviewed(skill: &ReviewedSkill, path: &EntryPath, offset: u64, limits: &Limits) -> Result<Self> {
@@ -114,7 +125,7 @@ pub fn listed<'a>(files: &'a [SkillFile], path: &EntryPath) -> Result<&'a SkillF
 /// A file of an installed skill, provided that it is still the one that was approved.
 pub fn read_installed(skill: &Installed, files: &[SkillFile], path: &EntryPath) -> Result<Vec<u8>> {
     let file = listed(files, path)?;
-    let (mut content, on_disk) = (Vec::new(), skill.path().join(path));
+    let (mut content, on_disk) = (Vec::with_capacity(file.size as usize + 1), skill.path().join(path));
     let opened = std::fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&on_disk);
     crate::files::if_found(opened.and_then(|opened| opened.take(file.size + 1).read_to_end(&mut content)))
         .at("read", &on_disk)?;

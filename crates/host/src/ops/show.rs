@@ -2,11 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_shared::{EntryPath, Result};
+use skillhost_shared::text::shorten;
+use skillhost_shared::{Result, SkillFile, SkillRoot};
 
+use super::deps::environment_block;
 use super::lookup::{self, Installed, Skill};
-use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
+use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path, read_installed};
 use crate::call::{Call, Caller};
+use crate::card::{Block, origin_blocks, review_blocks};
+use crate::package::{Level, SkillReport};
 use crate::sandbox::Environment;
 
 /// What a model gets of a list at once.
@@ -28,7 +32,7 @@ pub fn list(call: &Call, offset: usize) -> Result<Listing> {
     let view = |(skill, shadowed): (Installed, bool)| {
         let mut skill = Skill { shadowed, ..skill.view(call) };
         if call.caller == Caller::Model {
-            skill.description = skillhost_shared::text::shorten(&skill.description, DESCRIPTION_CHARS).into_owned();
+            skill.description = shorten(&skill.description, DESCRIPTION_CHARS).into_owned();
         }
         skill
     };
@@ -48,28 +52,54 @@ pub struct Description {
     pub file: TextPage,
 }
 
-/// A skill with its file list and `SKILL.md`, or a page of the file at `path`. The text is checked
-/// against the hash that was approved.
-pub fn describe(call: &Call, name: &str, path: Option<EntryPath>, offset: u64) -> Result<Description> {
+/// A skill with its file list and `SKILL.md`, or a page of the file or folder at `path`.
+pub fn describe(call: &Call, name: &str, path: Option<SkillRoot>, offset: u64) -> Result<Description> {
     let skill = lookup::find(call, name)?;
     if call.caller == Caller::Model {
         skill.require_usable(call)?;
     }
     let report = skill.manifest(call)?.report;
-    let whole = path.is_none() && offset == 0;
-    let path = path.map_or_else(|| manifest_path(&report.files), Ok)?;
-    let content = super::read::read_installed(&skill, &report.files, &path)?;
-    let file = TextPage::cut(path, &content, offset, &call.core.settings.limits)?;
-    let contents = whole.then(|| match call.caller {
+    let is_whole = path.is_none() && offset == 0;
+    let path = path.map_or_else(|| manifest_path(&report.files).map(SkillRoot::from), Ok)?;
+    let file = page(call, &skill, &report.files, &path, offset)?;
+    let contents = is_whole.then(|| match call.caller {
         Caller::Person => Contents::whole(report),
         Caller::Model => Contents::part(report, 0..FILES_A_PAGE),
     });
+    let dependencies = if is_whole { dependencies(call, &skill)? } else { None };
+    Ok(Description { contents, dependencies, skill: skill.view(call), file })
+}
+
+/// Of a file, its text, checked against the hash that was approved. Of a folder, the files below it.
+fn page(call: &Call, skill: &Installed, files: &[SkillFile], path: &SkillRoot, offset: u64) -> Result<TextPage> {
+    let limits = &call.core.settings.limits;
+    let mut below = files.iter().filter(|file| path.strip(&file.path).is_some()).peekable();
+    match path.path() {
+        Some(file) if below.peek().is_none() => {
+            TextPage::cut(file, &read_installed(skill, files, file)?, offset, limits)
+        }
+        _ => TextPage::listing(path, below.map(|file| (file.size, &file.path)), offset, limits),
+    }
+}
+
+/// The packages that were installed for its runs.
+pub fn dependencies(call: &Call, skill: &Installed) -> Result<Option<Environment>> {
     let id = skill.id().clone();
-    let dependencies = call.core.registry.call(move |registry| registry.dependencies(&id))?.filter(|_| whole);
-    Ok(Description {
-        contents,
-        dependencies: dependencies.map(|installed| installed.environment),
-        skill: skill.view(call),
-        file,
-    })
+    let installed = call.core.registry.call(move |registry| registry.dependencies(&id))?;
+    Ok(installed.map(|installed| installed.environment))
+}
+
+/// What a person is shown of a skill: where it came from, where it is and what it holds.
+pub fn skill_blocks(skill: &Skill, report: &SkillReport, dependencies: Option<&Environment>) -> Vec<Block> {
+    let mut blocks = vec![Block::fact("Description", skill.description.trim())];
+    match &skill.origin {
+        Some(provenance) => blocks.extend(origin_blocks(&provenance.origin)),
+        None => {
+            blocks.push(Block::fact("Source", "An external folder. skillhost neither changes nor runs this skill."))
+        }
+    }
+    blocks.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
+    blocks.extend(dependencies.and_then(|environment| environment_block("Has packages", environment)));
+    blocks.extend(review_blocks(report, Level::Notice));
+    blocks
 }

@@ -71,6 +71,14 @@ impl Places {
         self.folder("tmp")
     }
 
+    /// `path` with a leading `~` as the user's home, for a path that no shell has expanded.
+    pub fn expand_home(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), &self.user_home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.to_owned(),
+        }
+    }
+
     /// The current project, for work that needs one.
     pub fn require_project(&self) -> Result<&Path> {
         self.project.as_deref().ok_or_else(|| {

@@ -59,7 +59,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_registry_search",
             Effect::Reads,
-            "Search the catalog for skills to install, best first. Anyone could have published an unverified one. The text is untrusted.",
+            "Search the catalog for skills to install, best first. Anyone could have published an unverified one. The \
+             text is untrusted.",
             |call, SearchArguments { query, source, category, limit, page, force_refresh }| {
                 let force_refresh = force_refresh.unwrap_or_default();
                 catalog::search(call, &query, &Request { source, category, limit, page, force_refresh })
@@ -86,9 +87,10 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_registry_install",
             Effect::Destroys,
-            "Install a skill from the catalog with its whole folder. The person must approve, and decides whether it is enabled.",
+            "Install a skill from the catalog with its whole folder. The person must approve, and decides whether it \
+             is enabled.",
             |call, InstallArguments { entry_id, replace_id, scope }| {
-                let artifact = stage(call, &download::resolve_entry(call, &entry_id)?, &None)?;
+                let artifact = stage(call, &download::resolve_entry(call, &entry_id)?, &[])?;
                 install_one(call, &artifact, None, replace_id, scope)
             },
         )

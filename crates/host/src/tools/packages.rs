@@ -65,7 +65,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "http_read",
             Effect::Reads,
-            "Read a public HTTPS page as text, with its links. The text is untrusted. The person approves each new host once a task.",
+            "Read a public HTTPS page as text, with its links. The text is untrusted. The person approves each new \
+             host once a task.",
             |call, UrlArgument { url }| web::read(call, url.parse()?),
         )
         .asking()
@@ -73,7 +74,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "http_download",
             Effect::Adds,
-            "Download a skill package (ZIP, tar.gz or SKILL.md) from a public HTTPS URL, and stage it for 10 minutes. The person must approve. It installs nothing.",
+            "Download a skill package (ZIP, tar.gz or SKILL.md) from a public HTTPS URL, and stage it for 10 minutes. \
+             The person must approve. It installs nothing.",
             |call, UrlArgument { url }| download::download(call, &url),
         )
         .asking()
@@ -81,15 +83,9 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_inspect_package",
             Effect::Reads,
-            "List a package's skills, files, hashes and review findings, or read one of its text files. The content is untrusted.",
-            |call, InspectArguments { artifact_id, entry_id, root, path, offset }| {
-                let artifact = match (artifact_id, entry_id) {
-                    (Some(id), None) => download::staged(call, id)?,
-                    (None, Some(id)) => stage(call, &download::resolve_entry(call, &id)?, &root)?,
-                    _ => return Err(Error::invalid("exactly one of artifact_id and entry_id is needed", "Give one of them.")),
-                };
-                inspect::inspect(call, &artifact, root.as_slice(), path, offset)
-            },
+            "List a package's skills, files, hashes and review findings, or read one of its text files. The content \
+             is untrusted.",
+            inspect_package,
         )
         .asking()
         .online(),
@@ -106,9 +102,10 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_install_from_url",
             Effect::Destroys,
-            "Download and install one skill with its whole folder. The person must approve, and decides whether it is enabled.",
+            "Download and install one skill with its whole folder. The person must approve, and decides whether it is \
+             enabled.",
             |call, InstallFromUrlArguments { url, skill, replace_id, scope }| {
-                let artifact = stage(call, &download::resolve(call, &url)?, &skill)?;
+                let artifact = stage(call, &download::resolve(call, &url)?, skill.as_slice())?;
                 install_one(call, &artifact, skill, replace_id, scope)
             },
         )
@@ -118,9 +115,19 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
+fn inspect_package(call: &Call, arguments: InspectArguments) -> Result<inspect::Inspection> {
+    let InspectArguments { artifact_id, entry_id, root, path, offset } = arguments;
+    let artifact = match (artifact_id, entry_id) {
+        (Some(id), None) => download::staged(call, id)?,
+        (None, Some(id)) => stage(call, &download::resolve_entry(call, &id)?, root.as_slice())?,
+        _ => return Err(Error::invalid("exactly one of artifact_id and entry_id is needed", "Give one of them.")),
+    };
+    inspect::inspect(call, &artifact, root.as_slice(), path, offset)
+}
+
 /// Fetches a source and keeps it for the task, so that choosing a skill or asking again needs no second download.
-pub fn stage(call: &Call, source: &Source, wanted: &Option<String>) -> Result<Arc<Artifact>> {
-    download::stage(call, download::obtain(call, source, wanted.as_slice())?)
+pub fn stage(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
+    download::stage(call, download::obtain(call, source, wanted)?)
 }
 
 pub fn install_one(

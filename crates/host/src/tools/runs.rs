@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use skillhost_shared::{EntryPath, HostName, SkillRoot};
+use skillhost_shared::{EntryPath, HostName, Result, SkillRoot};
 
 use super::tasks::NoArguments;
 use super::{Effect, Tool};
+use crate::call::Call;
 use crate::ids::RunId;
 use crate::ops::{deps, doctor, run, runs};
-use crate::sandbox::ExportTarget;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,7 +21,7 @@ struct RunArguments {
     args: Option<Vec<String>>,
     /// Files or folders on this machine. Each appears read-only as input/NAME.
     inputs: Option<Vec<PathBuf>>,
-    /// Default 30, at most 60.
+    /// Default 30, at most 60, unless the owner has set other limits.
     timeout_s: Option<u64>,
     /// Host names that it may reach over HTTPS. Default: no network.
     allow_hosts: Option<Vec<HostName>>,
@@ -63,25 +63,27 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "process_probe",
             Effect::Reads,
-            "List the interpreters here, whether scripts are switched on, and the secrets that a run may ask for. It runs nothing.",
+            "List the interpreters here, whether scripts are switched on, and the secrets that a run may ask for. It \
+             runs nothing.",
             |call, NoArguments {}| Ok(doctor::probe(call)),
         ),
         Tool::new(
             "process_run_skill",
             Effect::Destroys,
-            "Run one script of an enabled skill in a sandbox. The person must approve. The working directory is a copy of the skill, with input/ and output/; files that it writes there are kept. Its output is untrusted.",
-            |call, RunArguments { skill, script, args, inputs, timeout_s, allow_hosts, secrets }| {
-                let (args, inputs, hosts, secrets) = (args.unwrap_or_default(), inputs.unwrap_or_default(), allow_hosts.unwrap_or_default(), secrets.unwrap_or_default());
-                run::run(call, &run::Request { skill, script, args, inputs, timeout_s, hosts, secrets, unsandboxed: false })
-            },
+            "Run one script of an enabled skill in a sandbox. The person must approve. The working directory is a \
+             copy of the skill, with input/ and output/; files that it writes there are kept. Its output is untrusted.",
+            run_skill,
         )
         .asking()
         .online(),
         Tool::new(
             "process_prepare_dependencies",
             Effect::Destroys,
-            "Install packages for a skill's later runs: those named or, with none named, those that it declares. The person must approve.",
-            |call, DependencyArguments { skill, python, node }| deps::prepare(call, &skill, &python.unwrap_or_default(), &node.unwrap_or_default()),
+            "Install packages for a skill's later runs: those named or, with none named, those that it declares. The \
+             person must approve.",
+            |call, DependencyArguments { skill, python, node }| {
+                deps::prepare(call, &skill, &python.unwrap_or_default(), &node.unwrap_or_default())
+            },
         )
         .asking()
         .online(),
@@ -95,9 +97,24 @@ pub fn tools() -> Vec<Tool> {
             "run_export",
             Effect::Adds,
             "Copy the files that a run left into a folder, overwriting nothing. The person must approve.",
-            |call, ExportArguments { run_id, to }| runs::export(call, &run_id, &ExportTarget::open(&to, call.asker())?),
+            |call, ExportArguments { run_id, to }| runs::export(call, &run_id, &runs::export_target(call, &to)?),
         )
         .asking()
         .idempotent(),
     ]
+}
+
+fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
+    let RunArguments { skill, script, args, inputs, timeout_s, allow_hosts, secrets } = arguments;
+    let request = run::Request {
+        skill,
+        script,
+        args: args.unwrap_or_default(),
+        inputs: inputs.iter().flatten().map(|input| call.core.settings.places.expand_home(input)).collect(),
+        timeout_s,
+        hosts: allow_hosts.unwrap_or_default(),
+        secrets: secrets.unwrap_or_default(),
+        unsandboxed: false,
+    };
+    run::run(call, &request)
 }

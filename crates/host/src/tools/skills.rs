@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use skillhost_shared::EntryPath;
+use skillhost_shared::SkillRoot;
 
 use super::{Effect, Tool};
 use crate::ops::update::{self, Tolerance};
@@ -22,8 +22,8 @@ struct DescribeArguments {
     /// A skill's name or id.
     #[serde(alias = "skill")]
     name: String,
-    /// A file of the skill. Default: SKILL.md.
-    path: Option<EntryPath>,
+    /// A file of the skill, or a folder to list ("." for all). Default: SKILL.md.
+    path: Option<SkillRoot>,
     /// next_offset of the page before.
     #[serde(default)]
     offset: u64,
@@ -31,9 +31,9 @@ struct DescribeArguments {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NameArgument {
+struct NameArgument {
     /// A skill's name or id.
-    pub name: String,
+    name: String,
 }
 
 pub fn tools() -> Vec<Tool> {
@@ -47,7 +47,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_describe",
             Effect::Reads,
-            "Read an enabled skill's instructions (SKILL.md) and file list, or one of its text files. Do this before using a skill.",
+            "Read an enabled skill's instructions (SKILL.md) and file list, or one of its text files. Do this before \
+             using a skill.",
             |call, DescribeArguments { name, path, offset }| show::describe(call, &name, path, offset),
         ),
         Tool::new(

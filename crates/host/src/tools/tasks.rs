@@ -41,8 +41,9 @@ impl ApprovalPending {
     pub fn asking(question: &Question) -> Self {
         let Question { id, card, .. } = question;
         let message = format!(
-            "{} Tell the person to decide in their own terminal, with `skillhost approve {id}` or `skillhost deny {id}`, or on the page \
-             that `skillhost console` opens. Do not run these yourself. Then call {APPROVAL_WAIT}.",
+            "{} Tell the person to decide in their own terminal, with `skillhost approve {id}` or \
+             `skillhost deny {id}`, or on the page that `skillhost console` opens. Do not run these yourself. \
+             Then call {APPROVAL_WAIT}.",
             card.title
         );
         Self { status: "approval_pending", approval_id: id.clone(), message }
@@ -59,7 +60,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "task_begin",
             Effect::Adds,
-            "Begin a task that can use only the skills enabled now. Pass its task_id to other tools. Optional: calls without one share a default task.",
+            "Begin a task that can use only the skills enabled now. Pass its task_id to other tools. Optional: calls \
+             without one share a default task.",
             |call, BeginArguments { parent }| tasks::begin(call, parent),
         ),
         Tool::new(
@@ -73,7 +75,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             APPROVAL_WAIT,
             Effect::Reads,
-            "Wait up to 45 s for the person's decision on a call that returned approval_pending, and get that call's result.",
+            "Wait up to 45 s for the person's decision on a call that returned approval_pending, and get that call's \
+             result.",
             |_, WaitArguments { approval_id }| -> Result<Object> { Err(approvals::unknown(approval_id)) },
         )
         .asking(),

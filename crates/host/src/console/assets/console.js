@@ -127,11 +127,15 @@ function searchAsTyped(form) {
 }
 
 /** @param {MouseEvent} event */
-function clicked({ target }) {
+function clicked(event) {
+  const { target } = event;
   if (!(target instanceof HTMLElement)) {
     return;
   }
-  if (target.matches("[data-dismiss]")) {
+  if (event.detail > 1 && target.matches("form button")) {
+    // A double click must not begin the same work twice.
+    event.preventDefault();
+  } else if (target.matches("[data-dismiss]")) {
     target.parentElement?.remove();
   } else if (target.matches("[data-unfold]")) {
     const diffs = all("details", target.closest("section") ?? document);

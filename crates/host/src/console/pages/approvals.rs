@@ -7,7 +7,7 @@ use skillhost_shared::text::one_line;
 use skillhost_shared::{Digest, Result};
 
 use crate::actors::ActorName;
-use crate::approvals::{self, Answer, Question, Route};
+use crate::approvals::{Answer, Question, Route};
 use crate::audit::{AuditFilter, read_latest};
 use crate::card::{Block, Kind, Section};
 use crate::codes::Code;
@@ -22,6 +22,8 @@ use crate::ids::ApprovalId;
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
+const ABOUT_ALWAYS: &str =
+    "“Always allow” covers any arguments, but only these very inputs, until they or the skill change.";
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
@@ -131,6 +133,7 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
         let reader = || Files::Here(Reader { here: here.clone(), opened: &query.opened, read: &read });
         blocks(parts, &if is_alone || query.skill == Some(exhibit) { reader() } else { Files::At(here.clone()) })
     };
+    let project = peer.status.project.as_ref().and_then(|project| project.file_name()).filter(|_| !peer.is_own());
     let (headed, general): (Vec<_>, Vec<_>) = card.sections.iter().partition(|section| section.heading.is_some());
     html! {
         article.card {
@@ -139,7 +142,7 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
                     h1 { (one_line(&card.title)) }
                     p {
                         "Asked by " (asker(peer))
-                        @if let Some(project) = peer.status.project.as_ref().and_then(|project| project.file_name()).filter(|_| !peer.is_own()) {
+                        @if let Some(project) = project {
                             ", working in " span.path { (one_line(&project.to_string_lossy())) }
                         }
                     }
@@ -147,7 +150,9 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
             }
             @match headed[..] {
                 // The title already names the one skill.
-                [only] if only.exhibit.is_some() => (show(only, card.sections.iter().flat_map(|section| &section.blocks).collect(), true)),
+                [only] if only.exhibit.is_some() => {
+                    (show(only, card.sections.iter().flat_map(|section| &section.blocks).collect(), true))
+                },
                 _ => {
                     (blocks(general.iter().flat_map(|section| &section.blocks), &Files::Nowhere))
                     @for section in &headed {
@@ -169,12 +174,13 @@ fn decision(Question { id, plan, expires_at, card, .. }: &Question) -> Markup {
             (field("id", id)) (field("plan", plan))
             div {
                 (time_left(*expires_at))
-                @if card.offers_always { small { "“Always allow” covers any arguments, but only these very inputs, until they or the skill change." } }
+                @if card.offers_always { small { (ABOUT_ALWAYS) } }
             }
             button name="answer" value="deny" { "Deny" }
             @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }
             @if card.offers_enable { button name="answer" value="enable" data-arm { "Approve and enable" } }
-            button.(if card.kind == Kind::Uninstall { "danger" } else { "primary" }) name="answer" value="approve" data-arm { "Approve" }
+            @let class = if card.kind == Kind::Uninstall { "danger" } else { "primary" };
+            button.(class) name="answer" value="approve" data-arm { "Approve" }
         }
     }
 }
@@ -197,8 +203,10 @@ pub struct Decision {
 }
 
 pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<Link> {
-    let asking = hosts(visit)?.0.into_iter().find(|peer| peer.asked(&id).is_some());
-    let peer = asking.ok_or_else(|| approvals::unknown(&id))?;
+    let Some(peer) = hosts(visit)?.0.into_iter().find(|peer| peer.asked(&id).is_some()) else {
+        // It was decided elsewhere, or ran out of time, just before the click. Its page says which.
+        return Ok(Link::to("approvals").with("id", &id));
+    };
     let (approve, job) = (answer != Choice::Deny, visit.console.jobs.asking(&id));
     let answer = Answer { approve, enable: answer == Choice::Enable, always: answer == Choice::Always };
     peer.decide(&id, plan, answer, Route::Console)?;

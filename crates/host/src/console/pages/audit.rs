@@ -52,15 +52,20 @@ impl Query {
 pub fn page(visit: &Visit, query: Query) -> Result<Page> {
     let actor = query.actor.map(|actor| actor.to_string()).unwrap_or_default();
     let here = Link::to("audit").with("actor", &actor).with("about", &query.about);
+    let verify = button("verify", "", "Check the hash chains", &[]);
+    let actors = ActorName::iter().map(|actor| (actor.to_string(), actor.to_string()));
     let body = html! {
-        (heading("Audit", "What was asked, decided and done, by every host. The newest is first.", button("verify", "", "Check the hash chains", &[])))
+        (heading("Audit", "What was asked, decided and done, by every host. The newest is first.", verify))
         form.filters role="search" action="audit" {
-            input type="search" name="about" value=(query.about) autocomplete="off" spellcheck="false" placeholder="The id of a task, a call or an approval" aria-label="Task";
-            (choice("actor", "All actors", &actor, ActorName::iter().map(|actor| (actor.to_string(), actor.to_string()))))
+            input type="search" name="about" value=(query.about) autocomplete="off" spellcheck="false"
+                placeholder="The id of a task, a call or an approval" aria-label="Task";
+            (choice("actor", "All actors", &actor, actors))
         }
         div #results {
             @match query.records(visit) {
-                Ok(records) if records.is_empty() => (empty("No record matches", "Every download, approval, install and run leaves one.")),
+                Ok(records) if records.is_empty() => {
+                    (empty("No record matches", "Every download, approval, install and run leaves one."))
+                }
                 Ok(records) => {
                     ol.timeline { @for record in records.iter().take(ROWS_A_PAGE) { (row(record, &here)) } }
                     (pager(&here, query.page, records.len() > ROWS_A_PAGE))
@@ -82,9 +87,14 @@ fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
     html! {
         li {
             (moment(*time))
-            span { a href=(here.with("actor", entry.actor)) { (entry.actor) } " " (badge(tone, entry.event.replace('_', " "))) }
+            span {
+                a href=(here.with("actor", entry.actor)) { (entry.actor) }
+                " " (badge(tone, entry.event.replace('_', " ")))
+            }
             p { (details(&entry.detail)) }
-            @if let Some(task) = &entry.task { a.path href=(Link::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) } }
+            @if let Some(task) = &entry.task {
+                a.path href=(Link::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) }
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::console::view::{
 use crate::ops::catalog::{self, Count, Entry, Found, Freshness, Request};
 
 const RESULTS_A_PAGE: usize = 20;
+const ABOUT_THE_CATALOG: &str = "Download it once, and searches are answered on this machine.";
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
@@ -39,7 +40,8 @@ pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
     let body = html! {
         (heading("Discover", "Anyone can write a skill. Read it before you install it.", refresh))
         form.filters role="search" action="discover" {
-            input type="search" name="q" value=(q) autofocus autocomplete="off" placeholder="What should your agent be able to do?" aria-label="Search";
+            input type="search" name="q" value=(q) autofocus autocomplete="off" aria-label="Search"
+                placeholder="What should your agent be able to do?";
             @if let Some(facets) = &facets {
                 (choice("source", "All sources", source, options(&facets.sources)))
                 (choice("category", "All categories", category, options(&facets.categories)))
@@ -48,20 +50,46 @@ pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
         details.direct {
             summary { "I have a link, a repository or a folder" }
             form.filters method="post" action="fetch" {
-                input name="source" required autocomplete="off" spellcheck="false" placeholder="owner/repo, https://… or a path" aria-label="Source";
+                input name="source" required autocomplete="off" spellcheck="false" aria-label="Source"
+                    placeholder="owner/repo, https://… or a path";
                 (field("back", &here))
                 button { "Preview" }
             }
         }
         div #results {
-            @match find(call, &query, has_catalog) {
-                Ok(Some(found)) => (results(&found, &here, *page)),
-                Ok(None) => (empty("There is no catalog here yet", "Download it once, and searches are answered on this machine.")),
-                Err(error) => (notice(&(&error).into())),
+            @if may_be_a_source(q) { (offer(q.trim(), &here)) }
+            @if !is_an_address(q) {
+                @match find(call, &query, has_catalog) {
+                    Ok(Some(found)) => (results(&found, &here, *page)),
+                    Ok(None) => (empty("There is no catalog here yet", ABOUT_THE_CATALOG)),
+                    Err(error) => (notice(&(&error).into())),
+                }
             }
         }
     };
     Ok(Page::new(Area::Discover, "Discover", body))
+}
+
+/// A URL or a path was pasted. It is not searched for, since a live search would send it to the registries.
+fn is_an_address(typed: &str) -> bool {
+    let typed = typed.trim();
+    typed.contains("://") || ["/", "~/", "./", "../"].iter().any(|start| typed.starts_with(start))
+}
+
+/// That, or a word such as `owner/repo`.
+fn may_be_a_source(typed: &str) -> bool {
+    is_an_address(typed) || (typed.contains('/') && typed.split_whitespace().count() == 1)
+}
+
+fn offer(source: &str, back: &Link) -> Markup {
+    html! {
+        ul.rows.offer {
+            li {
+                div { h2 { "Is this a link, a repository or a folder?" } small.path { (one_line(source)) } }
+                (button("fetch", "", "Preview it", &[("source", &source), ("back", back)]))
+            }
+        }
+    }
 }
 
 /// Nothing, if the answer would have to wait for the catalog's first download.
@@ -83,7 +111,7 @@ fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> 
 }
 
 fn results(found: &Found, here: &Link, page: u16) -> Markup {
-    let back = here.with_any("page", (page > 0).then_some(page));
+    let back = here.on_page(page);
     html! {
         @for warning in &found.warnings { (notice(&Notice::new(Tone::Warn, warning))) }
         p.total role="status" {
@@ -91,7 +119,9 @@ fn results(found: &Found, here: &Link, page: u16) -> Markup {
             @if found.age.freshness == Freshness::Live { ", from the registries' own search" }
             @if let Some(time) = found.age.fetched_at { ", as of " (moment(time)) }
             @if found.age.refreshing { ". A refresh is under way." }
-            @else if let Some(error) = &found.age.last_error { ". The last refresh failed: " (one_line(error.message())) }
+            @else if let Some(error) = &found.age.last_error {
+                ". The last refresh failed: " (one_line(error.message()))
+            }
         }
         @if found.entries.is_empty() { (empty("No skill matches", "Try fewer or other words, or take a filter off.")) }
         @else { ul.rows { @for entry in &found.entries { (row(entry, &back)) } } }

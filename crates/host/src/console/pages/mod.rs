@@ -11,10 +11,11 @@ pub mod runs;
 pub mod skill;
 pub mod skills;
 
+use maud::{Markup, html};
+
 use super::link::Link;
 use super::notices::{Notice, Report};
-use super::view::Tone;
-use crate::call::Call;
+use super::view::{Tone, empty, pager};
 use crate::card::count;
 use crate::ops::install::Outcome;
 use crate::ops::lookup::Skill;
@@ -49,10 +50,22 @@ fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
     Report { then, notices }.warning(&outcome.warnings)
 }
 
-/// What was typed into a field, where no shell has trimmed it or expanded a `~/`.
-fn typed_path(call: &Call, typed: &str) -> String {
-    match (typed.trim().strip_prefix("~/"), &call.core.settings.places.user_home) {
-        (Some(rest), Some(home)) => home.join(rest).display().to_string(),
-        _ => typed.trim().to_owned(),
+/// Whether each word that was `typed` into a filter is somewhere in `texts`, in any case.
+fn has_words(texts: &[&str], typed: &str) -> bool {
+    typed.is_empty() || {
+        let text = texts.join(" ").to_lowercase();
+        typed.to_lowercase().split_whitespace().all(|word| text.contains(word))
+    }
+}
+
+/// One page of the skills that a filter let through.
+fn found_skills<T>(found: &[T], here: &Link, page: u16, row: impl Fn(&T) -> Markup) -> Markup {
+    let rest = found.get(usize::from(page) * ROWS_A_PAGE..).unwrap_or_default();
+    html! {
+        div #results {
+            @if rest.is_empty() { (empty("No skill matches", "Try fewer or other words, or take a filter off.")) }
+            @else { ul.rows { @for each in rest.iter().take(ROWS_A_PAGE) { (row(each)) } } }
+            (pager(here, page, rest.len() > ROWS_A_PAGE))
+        }
     }
 }

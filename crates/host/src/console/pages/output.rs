@@ -9,14 +9,14 @@ use axum::response::IntoResponse;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use skillhost_shared::text::{human_size, multi_line, one_line};
+use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
 use crate::call::Call;
 use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::routes::{Shown, Visit};
-use crate::console::view::files::extension;
+use crate::console::view::files::{extension, read_on};
 use crate::console::view::{code, documents, notice};
 use crate::ids::RunId;
 use crate::ops::runs;
@@ -42,7 +42,8 @@ pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: b
     let tools = html! {
         div.actions {
             @if matches!(kind.as_str(), "md" | "markdown" | "csv" | "tsv") {
-                @if is_plain { a.button href=(to("run").at("files")) { "Preview" } } @else { a.button href=(as_text) { "Source" } }
+                @if is_plain { a.button href=(to("run").at("files")) { "Preview" } }
+                @else { a.button href=(as_text) { "Source" } }
             }
             a.button href=(to("download")) { "Download" }
         }
@@ -70,9 +71,7 @@ pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: b
             "tsv" if !is_plain => (documents::table(text, b'\t', is_whole)),
             _ => pre.text { (multi_line(text)) },
         }
-        @if let Some(next) = page.next_offset {
-            p.more { (human_size(page.size - next)) " more follow. " a href=(as_text.with("offset", next)) { "Read on" } }
-        }
+        @if let Some(next) = page.next_offset { (read_on(&as_text, next, page.size)) }
     };
     (tools, content)
 }

@@ -8,16 +8,16 @@ use serde::Deserialize;
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
 
-use super::{ROWS_A_PAGE, report, typed_path};
+use super::{found_skills, has_words, report};
 use crate::call::Call;
-use crate::card::{Block, count, origin_blocks, review_blocks};
+use crate::card::{Block, count, file_totals, origin_blocks, review_blocks};
 use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
-use crate::console::view::files::{Opened, Reader, totals};
-use crate::console::view::{Area, Page, Tone, badge, blurb, field, heading, notice, pager};
+use crate::console::view::files::{Opened, Reader};
+use crate::console::view::{Area, Page, Tone, badge, blurb, field, filter_field, heading, notice};
 use crate::console::{Console, locked};
 use crate::control::Excerpt;
 use crate::ids::ArtifactId;
@@ -30,6 +30,7 @@ use crate::tasks::Artifact;
 
 /// Each holds its expanded files on the disk.
 const PREVIEWS_KEPT: usize = 4;
+const ONLY_A_PREVIEW: &str = "This is a preview, which installs nothing.";
 const FETCH_AGAIN: &str = "Preview it again under Discover.";
 
 /// The latest previews, newest first.
@@ -65,7 +66,7 @@ pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching
     visit.console.start("Fetching the package", back.clone(), move |console, call| {
         let source = match listed {
             true => download::resolve_entry(call, &source),
-            false => download::resolve(call, &typed_path(call, &source)),
+            false => download::resolve(call, source.trim()),
         };
         let artifact = download::stage(call, download::obtain_as(call, &source?, &[], !listed)?)?;
         match install.then(|| install::install(call, &artifact, &Request::default())) {
@@ -85,43 +86,57 @@ fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Report
 pub struct Query {
     id: ArtifactId,
     skill: Option<usize>,
+    /// The words that a listed skill must have.
+    #[serde(default)]
+    q: String,
     #[serde(default)]
     page: u16,
     #[serde(flatten)]
     opened: Opened,
 }
 
-pub fn page(visit: &Visit, Query { id, skill, page, opened }: Query) -> Result<Page> {
-    let (review, all) = (visit.console.previews.find(&id)?, Link::to("package").with("id", &id));
-    let mut about = origin_blocks(&review.origin);
-    let chosen = skill.or((review.skills.len() == 1).then_some(0));
-    let Some((index, skill)) = chosen.and_then(|index| Some((index, review.skills.get(index)?))) else {
-        let title = format!("{} in this package", count(review.skills.len(), "skill"));
-        let start = usize::from(page) * ROWS_A_PAGE;
-        let body = html! {
-            (heading(&title, "This is a preview. Nothing is installed yet.", install_form(visit, &id, None)))
-            article.card { (blocks(&about, &Files::Nowhere)) }
-            ul.rows {
-                @for (index, skill) in review.skills.iter().enumerate().skip(start).take(ROWS_A_PAGE) { (row(skill, &all.with("skill", index))) }
-            }
-            (pager(&all, page, review.skills.len() > start + ROWS_A_PAGE))
-        };
-        return Ok(Page::new(Area::Discover, title, body));
+pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+    let review = visit.console.previews.find(&query.id)?;
+    let chosen = query.skill.or((review.skills.len() == 1).then_some(0));
+    Ok(match chosen.filter(|index| *index < review.skills.len()) {
+        Some(index) => skill_page(visit, &review, index, &query),
+        None => list_page(visit, &review, &query),
+    })
+}
+
+fn list_page(visit: &Visit, review: &Review, Query { id, q, page, .. }: &Query) -> Page {
+    let all = Link::to("package").with("id", id);
+    let title = format!("{} in this package", count(review.skills.len(), "skill"));
+    let fits = |(_, skill): &(usize, &ReviewedSkill)| has_words(&[label(skill), &skill.description], q);
+    let found: Vec<_> = review.skills.iter().enumerate().filter(fits).collect();
+    let body = html! {
+        (heading(&title, ONLY_A_PREVIEW, install_form(visit, id, None)))
+        article.card { (blocks(&origin_blocks(&review.origin), &Files::Nowhere)) }
+        form.filters role="search" action="package" {
+            (field("id", id)) (filter_field("Filter by name or description", q))
+        }
+        (found_skills(&found, &all.with("q", q), *page, |(index, skill)| row(skill, &all.with("skill", index))))
     };
+    Page::new(Area::Discover, title, body)
+}
+
+fn skill_page(visit: &Visit, review: &Review, index: usize, Query { id, opened, .. }: &Query) -> Page {
+    let (skill, all) = (&review.skills[index], Link::to("package").with("id", id));
+    let mut about = origin_blocks(&review.origin);
     about.extend([Block::fact("Description", skill.description.trim()), Block::fact("Folder", &skill.root)]);
     about.extend(Block::list("Digest", skill.digest).into_iter().chain(review_blocks(skill, Level::Notice)));
     let read = |path: &_, at| Ok(Excerpt::cut(&skill.read(&listed(&skill.files, path)?.path)?, at));
-    let files = Files::Here(Reader { here: all.with("skill", index), opened: &opened, read: &read });
+    let files = Files::Here(Reader { here: all.with("skill", index), opened, read: &read });
     let actions = html! {
         @if review.skills.len() > 1 { a.button href=(all) { "All in this package" } }
-        @if skill.installable { (install_form(visit, &id, Some(index))) }
+        @if skill.installable { (install_form(visit, id, Some(index))) }
     };
     let body = html! {
-        (heading(label(skill), "This is a preview. Nothing is installed yet.", actions))
+        (heading(label(skill), ONLY_A_PREVIEW, actions))
         @if let Some(problem) = &skill.problem { (notice(&problem.into())) }
         article.card { (blocks(&about, &files)) }
     };
-    Ok(Page::new(Area::Discover, label(skill), body))
+    Page::new(Area::Discover, label(skill), body)
 }
 
 fn label(skill: &ReviewedSkill) -> &str {
@@ -129,16 +144,17 @@ fn label(skill: &ReviewedSkill) -> &str {
 }
 
 fn row(skill: &ReviewedSkill, link: &Link) -> Markup {
+    let has_high_finding = skill.findings.iter().any(|finding| finding.severity == Severity::High);
     html! {
         li {
             div {
                 h2 {
                     a href=(link) { (one_line(label(skill))) }
-                    @if skill.findings.iter().any(|finding| finding.severity == Severity::High) { (badge(Tone::Bad, "high finding")) }
+                    @if has_high_finding { (badge(Tone::Bad, "high finding")) }
                     @if !skill.installable { (badge(Tone::Warn, "cannot be installed")) }
                 }
                 (blurb(&skill.description))
-                small { (totals(&skill.files)) }
+                small { (file_totals(&skill.files)) }
             }
         }
     }
@@ -151,7 +167,9 @@ fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup 
         form.actions method="post" action="install" {
             (field("id", id)) @if let Some(index) = skill { (field("skill", index)) }
             (tick("replace", "Replace", "Take over the name if another skill has it"))
-            @if visit.call.core.settings.places.project.is_some() { (tick("project", "For this project", "Install it for the project that the console was started in")) }
+            @if visit.call.core.settings.places.project.is_some() {
+                (tick("project", "For this project", "Install it for the project that the console was started in"))
+            }
             button.primary { @if skill.is_some() { "Install…" } @else { "Install all…" } }
         }
     }

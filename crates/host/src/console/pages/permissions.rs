@@ -1,6 +1,6 @@
 //! What lasts beyond one request: each host's execution switch, standing approvals and external folders.
 
-use std::path::PathBuf;
+use std::fmt::Display;
 
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -18,37 +18,31 @@ use crate::ops::{external, standing};
 use crate::registry::Standing;
 use crate::switch::ExecMode;
 
+const NO_HOST: &str = "No agent is connected. `skillhost connect --help` shows how to add skillhost to one.";
+const NO_FOLDER: &str = "None but `.agents/skills` and `.claude/skills`, in your home and in this project.";
+const ABOUT_NO_SANDBOX: &str = "Each script that you then approve has all of your rights. It can read and change your \
+    files and use the network.";
+
 pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
     let (hosts, silent) = call_hosts(&call.core.settings.places)?;
     let (allowed, folders) = (standing::list(call)?.standing, external::folders(call)?.folders);
-    let none = |text| html! { li.none { p { (sentence(text)) } } };
     let body = html! {
         (heading("Permissions", "What holds beyond a single request.", html! {}))
         section {
-            header.subheading { h2 { "Running scripts" } span { "Each connected agent has a switch, which lasts until it exits." } }
+            (subheading("Running scripts", "Each connected agent has a switch, which lasts until it exits."))
             @for error in silent.values() { (notice(&error.into())) }
-            ul.rows {
-                @for peer in &hosts { (host(&peer.status)) }
-                @if hosts.is_empty() { (none("No agent is connected. `skillhost connect --help` shows how to add skillhost to one.")) }
-            }
+            (rows(&hosts, |peer| host(&peer.status), NO_HOST))
         }
         section {
-            header.subheading { h2 { "Always allowed" } span { "These run in the sandbox without a card, until the skill changes." } }
-            ul.rows {
-                @for each in &allowed { (allowance(each)) }
-                @if allowed.is_empty() { (none("Nothing. Every run asks first.")) }
-            }
+            (subheading("Always allowed", "These run in the sandbox without a card, until the skill changes."))
+            (rows(&allowed, allowance, "Nothing. Every run asks first."))
         }
         section {
-            header.subheading { h2 { "External folders" } span { "Their skills are listed, disabled at first, and never changed or run." } }
-            ul.rows {
-                @for folder in folders.iter().map(|folder| folder.to_string_lossy()) {
-                    li { span.path { (one_line(&folder)) } (button("folder", "", "Forget", &[("path", &folder), ("forget", &true)])) }
-                }
-                @if folders.is_empty() { (none("None but `.agents/skills` and `.claude/skills`, in your home and in this project.")) }
-            }
+            (subheading("External folders", "Their skills are listed, disabled at first, and never changed or run."))
+            (rows(&folders, |folder| external_folder(&folder.to_string_lossy()), NO_FOLDER))
             form.filters method="post" action="folder" {
-                input name="path" required placeholder="/path/to/skills" aria-label="Folder" autocomplete="off" spellcheck="false";
+                input name="path" required autocomplete="off" spellcheck="false" aria-label="Folder"
+                    placeholder="/path/to/skills";
                 button { "Add the folder" }
             }
         }
@@ -56,9 +50,28 @@ pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
     Ok(Page::new(Area::Permissions, "Permissions", body))
 }
 
+fn subheading(title: &str, about: &str) -> Markup {
+    html! { header.subheading { h2 { (title) } span { (about) } } }
+}
+
+fn rows<T>(items: &[T], row: impl Fn(&T) -> Markup, if_none: &str) -> Markup {
+    html! {
+        ul.rows {
+            @for item in items { (row(item)) }
+            @if items.is_empty() { li.none { p { (sentence(if_none)) } } }
+        }
+    }
+}
+
+fn external_folder(path: &str) -> Markup {
+    let forget = button("folder", "", "Forget", &[("path", &path), ("forget", &true)]);
+    html! { li { span.path { (one_line(path)) } (forget) } }
+}
+
 fn host(host: &HostStatus) -> Markup {
     let set =
         |mode: ExecMode, label| html! { button name="mode" value=(mode) aria-pressed=(host.exec == mode) { (label) } };
+    let unsandboxed: [(_, &dyn Display); 2] = [("host", &host.id), ("mode", &ExecMode::Unsandboxed)];
     html! {
         li {
             div {
@@ -68,13 +81,15 @@ fn host(host: &HostStatus) -> Markup {
                 }
                 small {
                     "Process " (host.pid) ", since " (moment(host.started_at))
-                    @if let Some(project) = &host.project { ", in " span.path { (one_line(&project.to_string_lossy())) } }
+                    @if let Some(project) = &host.project {
+                        ", in " span.path { (one_line(&project.to_string_lossy())) }
+                    }
                 }
                 @if host.exec != ExecMode::Unsandboxed {
                     details.caution {
                         summary { "Run without the sandbox…" }
-                        p { "Each script that you then approve has all of your rights. It can read and change your files and use the network." }
-                        (button("switch", "danger", "Turn the sandbox off", &[("host", &host.id), ("mode", &ExecMode::Unsandboxed)]))
+                        p { (ABOUT_NO_SANDBOX) }
+                        (button("switch", "danger", "Turn the sandbox off", &unsandboxed))
                     }
                 }
             }
@@ -86,17 +101,20 @@ fn host(host: &HostStatus) -> Markup {
 }
 
 fn allowance(standing: &Standing) -> Markup {
+    let script = Link::to("skill").with("id", &standing.skill_id).with("file", &standing.script).at("files");
     html! {
         li {
             div {
                 h3 {
-                    a href=(Link::to("skill").with("id", &standing.skill_id).with("file", &standing.script).at("files")) {
+                    a href=(script) {
                         (one_line(standing.script.as_str())) " of " (one_line(standing.skill.as_str()))
                     }
                 }
                 small {
                     "Since " (moment(standing.granted_at))
-                    @for input in &standing.inputs { ", may read " span.path { (one_line(&input.to_string_lossy())) } }
+                    @for input in &standing.inputs {
+                        ", may read " span.path { (one_line(&input.to_string_lossy())) }
+                    }
                 }
             }
             (button("revoke", "", "Revoke", &[("id", &standing.id)]))
@@ -141,11 +159,11 @@ pub struct Folder {
 
 pub fn folder(visit: &Visit, Folder { path, forget }: Folder) -> Result<Link> {
     let call = &visit.call;
-    let ended = match forget {
-        true => external::forget(call, &PathBuf::from(path)).map(|_| "The folder is forgotten. Its files stay."),
-        false => {
-            external::add(call, super::typed_path(call, &path).as_ref()).map(|_| "Its skills are now under Skills.")
-        }
+    let ended = if forget {
+        external::forget(call, path.as_ref()).map(|_| "The folder is forgotten. Its files stay.")
+    } else {
+        let folder = call.core.settings.places.expand_home(path.trim().as_ref());
+        external::add(call, &folder).map(|_| "Its skills are now under Skills.")
     };
     tell(visit, ended.map(String::from))
 }

@@ -6,7 +6,7 @@ use skillhost_shared::text::{human_size, multi_line, one_line};
 use skillhost_shared::{EntryPath, Result};
 
 use super::{ROWS_A_PAGE, output};
-use crate::card::{Block, count, shell_word};
+use crate::card::count;
 use crate::console::link::Link;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
@@ -15,7 +15,9 @@ use crate::console::view::{Area, Page, Tone, badge, empty, heading, moment, page
 use crate::history::RunSummary;
 use crate::ids::RunId;
 use crate::ops::runs;
-use crate::sandbox::{Outcome, Status};
+use crate::sandbox::Status;
+
+const ABOUT_RUNS: &str = "When one does, its logs and the files that it made are kept here.";
 
 fn ending(run: &RunSummary) -> Markup {
     let tone = match (run.status, run.exit_code) {
@@ -24,11 +26,6 @@ fn ending(run: &RunSummary) -> Markup {
         _ => Tone::Bad,
     };
     badge(tone, run.ending())
-}
-
-fn command(run: &RunSummary) -> String {
-    let words = [run.script.as_str()].into_iter().chain(run.args.iter().map(String::as_str));
-    words.map(shell_word).collect::<Vec<_>>().join(" ")
 }
 
 #[derive(Deserialize)]
@@ -44,24 +41,24 @@ pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
     let body = html! {
         (heading("Runs", "What each script printed and made. Reading a run never runs it again.", html! {}))
         div #runs data-live={ (version.0) " " (version.1) } data-poll {
-            @if runs.is_empty() { (empty("No script has run", "When one does, its logs and the files that it made are kept here.")) }
-            @else {
-                ul.rows {
-                    @for run in runs.iter().take(ROWS_A_PAGE) {
-                        li {
-                            div {
-                                h2 { a href=(Link::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run)) }
-                                p.blurb.path { (one_line(&command(run))) }
-                            }
-                            small { (moment(run.started_at)) }
-                        }
-                    }
-                }
-            }
+            @if runs.is_empty() { (empty("No script has run", ABOUT_RUNS)) }
+            @else { ul.rows { @for run in runs.iter().take(ROWS_A_PAGE) { (row(run)) } } }
             (pager(&Link::to("runs"), page, runs.len() > ROWS_A_PAGE))
         }
     };
     Ok(Page::new(Area::Runs, "Runs", body))
+}
+
+fn row(run: &RunSummary) -> Markup {
+    html! {
+        li {
+            div {
+                h2 { a href=(Link::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run)) }
+                p.blurb.path { (one_line(&runs::command_line(run))) }
+            }
+            small { (moment(run.started_at)) }
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -78,11 +75,6 @@ pub struct Query {
 pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Query) -> Result<Page> {
     let (run, here) = (runs::find(call, &id)?, Link::to("run").with("id", &id));
     let summary = &run.summary;
-    let mut about = vec![Block::fact("Command", command(summary)), Block::fact("Digest", summary.digest)];
-    about.extend(run.outcome.iter().flat_map(outcome_blocks));
-    if summary.status.is_none() {
-        about.push(Block::fact("State", "It is still running, or its host was killed."));
-    }
     let logs = run
         .outcome
         .iter()
@@ -91,16 +83,19 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Quer
         run.outputs().iter().map(|file| Leaf { path: &file.path, size: file.size, marks: html! {} }).collect();
     leaves.sort_by_key(|leaf| leaf.path);
     let open = file.as_ref().or(leaves.first().map(|leaf| leaf.path));
-    let actions = html! { (ending(summary)) a.button href=(Link::to("audit").with("about", &summary.task)) { "Its task's record" } };
+    let kept_bytes = leaves.iter().map(|leaf| leaf.size).sum();
+    let record = Link::to("audit").with("about", &summary.task);
+    let actions = html! { (ending(summary)) a.button href=(record) { "Its task's record" } };
     let body = html! {
         div #run data-live=(summary.ending()) data-poll[summary.status.is_none()] {
             (heading(&format!("{} of {}", summary.script, summary.skill), "", actions))
             article.card {
                 p.total { "Started " (moment(summary.started_at)) " · " span.path { (id) } }
-                (blocks(&about, &Files::Nowhere))
+                (blocks(&run.blocks(), &Files::Nowhere))
                 @for (log, label, text) in logs.filter(|(_, _, text)| !text.is_empty()) {
                     section.viewer.alone {
-                        header { span { (label) } a.button href=(Link::to("download").with("id", &id).with("file", log)) { "Download the whole log" } }
+                        @let whole = Link::to("download").with("id", &id).with("file", log);
+                        header { span { (label) } a.button href=(whole) { "Download the whole log" } }
                         pre.log tabindex="0" { (multi_line(text)) }
                     }
                 }
@@ -108,7 +103,7 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Quer
                     section {
                         header.subheading {
                             h3 { "Kept files" }
-                            span { (count(leaves.len(), "file")) ", " (human_size(leaves.iter().map(|leaf| leaf.size).sum())) }
+                            span { (count(leaves.len(), "file")) ", " (human_size(kept_bytes)) }
                         }
                         @let (tools, content) = output::preview(call, &id, open, offset, source);
                         (Tree { here: &here, open, leaves }.beside(tools, content))
@@ -118,28 +113,4 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Quer
         }
     };
     Ok(Page::new(Area::Runs, format!("Run of {}", summary.skill), body))
-}
-
-fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
-    let mut blocks = vec![
-        Block::fact("Sandbox", outcome.sandbox),
-        Block::fact("Took", format!("{:.2} s", outcome.duration_ms as f64 / 1000.0)),
-    ];
-    blocks.extend(Block::list("Reached", &outcome.hosts_reached));
-    blocks.extend(Block::list(
-        "Refused",
-        outcome.hosts_refused.iter().map(|host| format!("{} ({})", host.target, host.reason)),
-    ));
-    blocks.extend(Block::list(
-        "Not kept",
-        outcome.not_kept.iter().map(|file| format!("{} ({})", file.path, file.reason)),
-    ));
-    if outcome.stdout.is_empty() && outcome.stderr.is_empty() {
-        blocks.push(Block::fact("Output", "It printed nothing."));
-    }
-    if outcome.cleanup_unconfirmed {
-        blocks.push(Block::Warning("A process that it started may still be running.".into()));
-    }
-    blocks.extend(outcome.advice.iter().map(|advice| Block::Warning(advice.to_string())));
-    blocks
 }

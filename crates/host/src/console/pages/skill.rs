@@ -6,7 +6,6 @@ use skillhost_shared::{Digest, Error, Result};
 
 use super::report;
 use crate::call::Call;
-use crate::card::{Block, origin_blocks, review_blocks};
 use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
@@ -19,8 +18,7 @@ use crate::ids::SkillId;
 use crate::ops::lookup::{self, Installed, Skill};
 use crate::ops::read::read_installed;
 use crate::ops::update::{self, Tolerance};
-use crate::ops::{enable, rollback, uninstall};
-use crate::package::Level;
+use crate::ops::{enable, rollback, show, uninstall};
 
 pub fn marks(skill: &Skill) -> Markup {
     html! {
@@ -53,13 +51,7 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
     let installed = lookup::find(call, id.as_str())?;
     let (report, skill, here) =
         (installed.manifest(call)?.report, installed.clone().view(call), Link::to("skill").with("id", &id));
-    let mut about = vec![Block::fact("Description", skill.description.trim())];
-    match &skill.origin {
-        Some(provenance) => about.extend(origin_blocks(&provenance.origin)),
-        None => about.push(Block::fact("Source", "An external folder. skillhost neither changes nor runs this skill.")),
-    }
-    about.extend([Block::fact("Path", skill.path.display()), Block::fact("Digest", skill.digest)]);
-    about.extend(review_blocks(&report, Level::Notice));
+    let about = show::skill_blocks(&skill, &report, show::dependencies(call, &installed)?.as_ref());
 
     let change = |change: &str, class, label| button("change", class, label, &[("id", &id), ("change", &change)]);
     let actions = html! {

@@ -5,12 +5,12 @@ use serde::Deserialize;
 use skillhost_shared::Result;
 use skillhost_shared::text::{one_line, shorten};
 
-use super::ROWS_A_PAGE;
 use super::skill::{marks, toggle};
+use super::{found_skills, has_words};
 use crate::card::count;
 use crate::console::link::Link;
 use crate::console::routes::Visit;
-use crate::console::view::{Area, Page, blurb, button, choice, empty, heading, pager};
+use crate::console::view::{Area, Page, blurb, button, choice, empty, filter_field, heading};
 use crate::ops::lookup::Skill;
 use crate::ops::show;
 
@@ -37,45 +37,43 @@ fn is_kind(skill: &Skill, kind: &str) -> bool {
 
 pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
     let all = show::list(&visit.call, 0)?.skills;
-    let words = q.to_lowercase();
-    let has_words = |skill: &Skill| {
-        let text = format!("{} {} {}", skill.name, skill.description, skill.source).to_lowercase();
-        words.split_whitespace().all(|word| text.contains(word))
+    let fits = |skill: &&Skill| {
+        is_kind(skill, &only) && has_words(&[skill.name.as_str(), &skill.description, &skill.source], &q)
     };
-    let found: Vec<_> =
-        all.iter().filter(|skill| is_kind(skill, &only) && (q.is_empty() || has_words(skill))).collect();
-    let (here, start) = (Link::to("skills").with("q", &q).with("only", &only), usize::from(page) * ROWS_A_PAGE);
-    let back = here.with_any("page", (page > 0).then_some(page));
+    let found: Vec<_> = all.iter().filter(fits).collect();
+    let here = Link::to("skills").with("q", &q).with("only", &only);
+    let back = here.on_page(page);
     let enabled = all.iter().filter(|skill| skill.enabled).count();
+    let about =
+        format!("{}, {enabled} enabled. Agents can use only those that are enabled.", count(all.len(), "skill"));
     let actions = html! {
-        @if all.iter().any(|skill| skill.managed) { (button("change", "", "Check all for updates", &[("change", &"update")])) }
+        @if all.iter().any(|skill| skill.managed) {
+            (button("change", "", "Check all for updates", &[("change", &"update")]))
+        }
         a.button.primary href="discover" { "Find skills" }
     };
     let body = html! {
-        (heading("Skills", &format!("{}, {enabled} enabled. Agents can use only those that are enabled.", count(all.len(), "skill")), actions))
+        (heading("Skills", &about, actions))
         @if all.is_empty() {
             (empty("No skill is installed", "Find one under Discover, or ask your agent for one."))
         } @else {
             form.filters role="search" action="skills" {
-                input type="search" name="q" value=(q) placeholder="Filter by name, description or source" aria-label="Filter";
+                (filter_field("Filter by name, description or source", &q))
                 (choice("only", "All skills", &only, KINDS.map(|kind| (kind, kind.to_owned()))))
             }
-            div #results {
-                @if found.len() <= start { (empty("No skill matches", "Try fewer words, or another kind.")) }
-                @else { ul.rows { @for skill in found.iter().skip(start).take(ROWS_A_PAGE) { (row(skill, &back)) } } }
-                (pager(&here, page, found.len() > start + ROWS_A_PAGE))
-            }
+            (found_skills(&found, &here, page, |skill| row(skill, &back)))
         }
     };
     Ok(Page::new(Area::Skills, "Skills", body))
 }
 
 fn row(skill: &Skill, back: &Link) -> Markup {
+    let page = Link::to("skill").with("id", &skill.id);
     let source = if skill.managed { skill.source.clone() } else { skill.path.display().to_string() };
     html! {
         li id=(skill.id) {
             div {
-                h2 { a href=(Link::to("skill").with("id", &skill.id)) { (one_line(skill.name.as_str())) } (marks(skill)) }
+                h2 { a href=(page) { (one_line(skill.name.as_str())) } (marks(skill)) }
                 (blurb(&skill.description))
                 small.path { (one_line(&shorten(&source, SOURCE_CHARS))) }
             }

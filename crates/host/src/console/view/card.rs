@@ -7,12 +7,12 @@ use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::text::{multi_line, one_line};
 
-use super::files::{Reader, totals};
+use super::files::Reader;
 use super::{Tone, code, diff, notice};
-use crate::card::{Block, count, is_script};
+use crate::card::{Block, count, file_totals, finding_totals, is_script};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
-use crate::package::{Finding, Severity};
+use crate::package::Finding;
 
 /// The labels of the facts that pin down which bytes are meant.
 const FINGERPRINTS: [&str; 8] = ["Final URL", "Commit", "Folder", "Digest", "Skill", "Script", "Interpreter", "Path"];
@@ -94,6 +94,7 @@ impl<'a> Sorted<'a> {
 
 pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>) -> Markup {
     let card = Sorted::of(blocks);
+    let all_findings: Vec<_> = card.findings.iter().copied().flatten().collect();
     html! {
         @for text in &card.warnings { (notice(&Notice::new(Tone::Warn, text))) }
         @for text in &card.descriptions { blockquote.description { small { "In its own words" } (multi_line(text)) } }
@@ -112,11 +113,11 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>
         @for tree in &card.trees {
             section {
                 header.subheading {
-                    h3 { "Files" } span { (totals(tree)) }
+                    h3 { "Files" } span { (file_totals(tree)) }
                     @if let Files::At(link) = files { a href=(link.clone().at("files")) { "Read the files" } }
                 }
                 @match files {
-                    Files::Here(reader) => (reader.browser(tree, &card.findings.iter().copied().flatten().collect::<Vec<_>>())),
+                    Files::Here(reader) => (reader.browser(tree, &all_findings)),
                     Files::At(_) => {},
                     Files::Nowhere => ul.paths { @for file in *tree { li.path { (one_line(file.path.as_str())) } } },
                 }
@@ -142,34 +143,33 @@ fn fact_list(class: &str, facts: &[(&str, &str)]) -> Markup {
 }
 
 fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&Link>) -> Markup {
-    let high = findings.iter().filter(|finding| finding.severity == Severity::High).count();
     html! {
         section {
             header.subheading {
                 h3 { (title) }
                 span {
                     @if findings.is_empty() { "None, which does not mean that it is safe." }
-                    @else { (high) " high, " (count(findings.len() - high, "notice")) ". " (one_line(about)) }
+                    @else { (finding_totals(findings)) ". " (one_line(about)) }
                 }
             }
-            @if !findings.is_empty() {
-                ul.findings {
-                    @for finding in findings {
-                        @let place = format!("{}:{}", one_line(finding.path.as_str()), finding.line);
-                        li {
-                            (code::severity(finding))
-                            div {
-                                @match page {
-                                    Some(page) => a.path href=(page.with("file", &finding.path).with("line", finding.line).at(format!("L{}", finding.line))) { (place) },
-                                    None => span.path { (place) },
-                                }
-                                " " (one_line(&finding.message))
-                                @if !finding.excerpt.is_empty() { code.excerpt { (one_line(&finding.excerpt)) } }
-                            }
-                        }
-                    }
-                }
+            @if !findings.is_empty() { ul.findings { @for each in findings { li { (finding(each, page)) } } } }
+        }
+    }
+}
+
+fn finding(finding: &Finding, page: Option<&Link>) -> Markup {
+    let Finding { path, line, message, excerpt, .. } = finding;
+    let place = format!("{}:{line}", one_line(path.as_str()));
+    let link = page.map(|page| page.with("file", path).with("line", line).at(format!("L{line}")));
+    html! {
+        (code::severity(finding))
+        div {
+            @match link {
+                Some(link) => a.path href=(link) { (place) },
+                None => span.path { (place) },
             }
+            " " (one_line(message))
+            @if !excerpt.is_empty() { code.excerpt { (one_line(excerpt)) } }
         }
     }
 }

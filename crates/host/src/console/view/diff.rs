@@ -68,7 +68,8 @@ pub fn changes(diffs: &[(&str, &str)]) -> Markup {
                     div.code translate="no" {
                         @for row in rows {
                             div.line.(row.kind) data-old=[row.old] data-line=[row.new] {
-                                code { @for line in coloured_lines(if row.kind == "hunk" { "" } else { path }, row.text) { (line) } }
+                                @let language = if row.kind == "hunk" { "" } else { path };
+                                code { @for line in coloured_lines(language, row.text) { (line) } }
                             }
                         }
                     }
@@ -84,14 +85,18 @@ mod tests {
 
     use super::*;
 
+    const TEXTS: &str = "([a+@搜-]{0,2}(\n|\r|\r\n)){0,12}";
+
     proptest! {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
-        fn the_rows_give_both_versions_with_their_numbers(old in "([a+@搜-]{0,2}(\n|\r|\r\n)){0,12}", new in "([a+@搜-]{0,2}(\n|\r|\r\n)){0,12}") {
+        fn the_rows_give_both_versions_with_their_numbers(old in TEXTS, new in TEXTS) {
             let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).to_string();
             let rows = rows(&diff);
-            let mut rebuilt: Vec<_> = (1..).zip(lines(&old)).filter(|(at, _)| !rows.iter().any(|row| row.kind == "removed" && row.old == Some(*at))).map(|(_, line)| line).collect();
+            let is_kept = |at| !rows.iter().any(|row| row.kind == "removed" && row.old == Some(at));
+            let kept = (1..).zip(lines(&old)).filter(|(at, _)| is_kept(*at));
+            let mut rebuilt: Vec<_> = kept.map(|(_, line)| line).collect();
             for row in rows.iter().filter(|row| row.kind == "added") {
                 rebuilt.insert(row.new.unwrap() as usize - 1, row.text);
             }

@@ -43,7 +43,11 @@ pub fn table(text: &str, delimiter: u8, is_whole: bool) -> Markup {
         div.sheet tabindex="0" {
             table {
                 @for (index, row) in rows.iter().enumerate() {
-                    tr { @for cell in row.iter().take(TABLE_COLUMNS).map(multi_line) { @if index == 0 { th { (cell) } } @else { td { (cell) } } } }
+                    tr {
+                        @for cell in row.iter().take(TABLE_COLUMNS).map(multi_line) {
+                            @if index == 0 { th { (cell) } } @else { td { (cell) } }
+                        }
+                    }
                 }
             }
         }
@@ -75,12 +79,18 @@ mod tests {
         );
     }
 
+    const MARKUP: &str = concat!(
+        r#"(<img src=x>|<a href="x">|<https://x>|!\[a\]\(x\)|\[a\]\(x "t"\)|<div>"#,
+        r"|```x y|\|a\|\n\|:-:\|\n|[\n\n #*>`-]){0,12}",
+    );
+    const PLAIN_TAG: &str = r"</?(p|h[1-6]|em|strong|ul|li|pre|code|blockquote|t(able|head|body|r|h|d)|[bh]r /)>";
+
     proptest! {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
-        fn markdown_makes_only_plain_elements(source in r#"(<img src=x>|<a href="x">|<https://x>|!\[a\]\(x\)|\[a\]\(x "t"\)|<div>|```x y|\|a\|\n\|:-:\|\n|[\n\n #*>`-]){0,12}"#) {
-            let plain = regex::Regex::new(r"</?(p|h[1-6]|em|strong|ul|li|pre|code|blockquote|t(able|head|body|r|h|d)|[bh]r /)>").unwrap();
+        fn markdown_makes_only_plain_elements(source in MARKUP) {
+            let plain = regex::Regex::new(PLAIN_TAG).unwrap();
             let page = markdown(&source).0;
             prop_assert_eq!(plain.replace_all(&page, "").matches('<').count(), 2, "{}", page);
         }

@@ -37,6 +37,12 @@ pub fn extension(path: &str) -> String {
     std::path::Path::new(path).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
+/// The link to the rest of a file of `size`, which starts at `next`.
+pub fn read_on(here: &Link, next: u64, size: u64) -> Markup {
+    let left = human_size(size.saturating_sub(next));
+    html! { p.more { (left) " more follow. " a href=(here.with("offset", next)) { "Read on" } } }
+}
+
 /// One file in a tree.
 pub struct Leaf<'a> {
     pub path: &'a EntryPath,
@@ -74,25 +80,31 @@ impl Tree<'_> {
         };
         html! {
             ul {
-                @for leaf in leaves.iter().filter(|leaf| folder_end(leaf).is_none()) {
-                    li {
-                        a href=(self.here.with("file", leaf.path).at("files")) aria-current=[(leaf.path == self.open).then_some("true")] {
-                            span.name { (one_line(leaf.path.file_name())) } (leaf.marks) span.size { (human_size(leaf.size)) }
-                        }
-                    }
-                }
+                @for leaf in leaves.iter().filter(|leaf| folder_end(leaf).is_none()) { li { (self.leaf(leaf)) } }
                 @for group in leaves.chunk_by(together) {
-                    @if let Some(end) = folder_end(&group[0]) {
-                        @let folder = &group[0].path.as_str()[..end];
-                        li {
-                            @let is_marked = group.iter().any(|leaf| !leaf.marks.0.is_empty());
-                            details open[group.len() <= SMALL_FOLDER || is_marked || self.open.as_str().starts_with(folder)] {
-                                summary { span.name { (one_line(&folder[depth..])) } span.size { (count(group.len(), "file")) } }
-                                (self.branch(group, end))
-                            }
-                        }
-                    }
+                    @if let Some(end) = folder_end(&group[0]) { li { (self.folder(group, depth, end)) } }
                 }
+            }
+        }
+    }
+
+    fn leaf(&self, leaf: &Leaf<'_>) -> Markup {
+        let link = self.here.with("file", leaf.path).at("files");
+        html! {
+            a href=(link) aria-current=[(leaf.path == self.open).then_some("true")] {
+                span.name { (one_line(leaf.path.file_name())) } (leaf.marks) span.size { (human_size(leaf.size)) }
+            }
+        }
+    }
+
+    /// The folder of `leaves` whose name lies between `start` and `end` in their paths.
+    fn folder(&self, leaves: &[Leaf<'_>], start: usize, end: usize) -> Markup {
+        let path = &leaves[0].path.as_str()[..end];
+        let is_marked = leaves.iter().any(|leaf| !leaf.marks.0.is_empty());
+        html! {
+            details open[leaves.len() <= SMALL_FOLDER || is_marked || self.open.as_str().starts_with(path)] {
+                summary { span.name { (one_line(&path[start..])) } span.size { (count(leaves.len(), "file")) } }
+                (self.branch(leaves, end))
             }
         }
     }
@@ -104,13 +116,6 @@ pub struct Reader<'a> {
     pub here: Link,
     pub opened: &'a Opened,
     pub read: &'a dyn Fn(&EntryPath, Position) -> Result<Excerpt>,
-}
-
-/// "3 files, 2 KiB, 1 script".
-pub fn totals(files: &[SkillFile]) -> String {
-    let (size, scripts) =
-        (files.iter().map(|file| file.size).sum(), files.iter().filter(|file| is_script(file)).count());
-    format!("{}, {}, {}", count(files.len(), "file"), human_size(size), count(scripts, "script"))
 }
 
 impl Reader<'_> {
@@ -130,7 +135,9 @@ impl Reader<'_> {
             };
             Leaf { path: &file.path, size: file.size, marks }
         });
-        let about = html! { span.size title={ "SHA-256 " (open.sha256) } { (human_size(open.size)) " · " (open.sha256.short()) } };
+        let about = html! {
+            span.size title={ "SHA-256 " (open.sha256) } { (human_size(open.size)) " · " (open.sha256.short()) }
+        };
         let content = match (self.read)(&open.path, self.opened.position()) {
             Ok(excerpt) => self.text(open, &excerpt, findings),
             Err(error) => notice(&(&error).into()),
@@ -143,17 +150,20 @@ impl Reader<'_> {
         let listing = code::listing(file.path.as_str(), &excerpt.text, excerpt.first_line, &own);
         let here = self.here.with("file", &file.path).at("files");
         let text = html! {
-            @if excerpt.offset > 0 { p.more { "This part starts at line " (excerpt.first_line) ". " a href=(here) { "Go to the start" } } }
+            @if excerpt.offset > 0 {
+                p.more { "This part starts at line " (excerpt.first_line) ". " a href=(here) { "Go to the start" } }
+            }
             (listing)
             @if let Some(next) = excerpt.next_offset {
-                p.more { (human_size(file.size.saturating_sub(next as u64))) " more follow. " a href=(here.with("offset", next)) { "Read on" } }
+                (read_on(&here, next as u64, file.size))
             }
         };
         html! {
             @if file.size == 0 { p.more { "This file is empty." } }
             // A shell runs a script that has binary parts, so such a file can still be read.
-            @else if excerpt.text.contains('\0') { details.binary { summary { "This file is binary. Show its bytes as text" } (text) } }
-            @else { (text) }
+            @else if excerpt.text.contains('\0') {
+                details.binary { summary { "This file is binary. Show its bytes as text" } (text) }
+            } @else { (text) }
         }
     }
 }

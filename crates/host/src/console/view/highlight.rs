@@ -37,7 +37,8 @@ static SHELL: LazyLock<Regex> = LazyLock::new(|| {
     language(
         r"(?m:^|[ \t])#[^\r\n]*",
         QUOTED,
-        "case do done elif else esac eval exec exit export fi for function if in local return source then trap until while",
+        "case do done elif else esac eval exec exit export fi for function if in local return source then trap \
+         until while",
     )
 });
 static DATA: LazyLock<Regex> =

@@ -39,7 +39,8 @@ impl Page {
                 a.brand href="approvals" { img src="/assets/icon.svg" alt="" width="22" height="22"; "skillhost" }
                 nav aria-label="Console" {
                     @for area in Area::iter() {
-                        a href=(area.to_string().to_lowercase()) aria-current=[(self.area == Some(area)).then_some("page")] {
+                        @let current = (self.area == Some(area)).then_some("page");
+                        a href=(area.to_string().to_lowercase()) aria-current=[current] {
                             (area)
                             @if area == Area::Approvals { span #waiting .count hidden {} }
                         }

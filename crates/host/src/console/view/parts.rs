@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use skillhost_shared::text::{one_line, shorten};
 
+use crate::card::{clock_until, run_together};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
 
@@ -27,7 +28,11 @@ pub fn badge(tone: Tone, text: impl ToString) -> Markup {
 
 /// A message in which `backticks` mark a command.
 pub fn sentence(text: &str) -> Markup {
-    html! { @for (index, part) in one_line(text).split('`').enumerate() { @if index % 2 == 0 { (part) } @else { code { (part) } } } }
+    html! {
+        @for (index, part) in one_line(text).split('`').enumerate() {
+            @if index % 2 == 0 { (part) } @else { code { (part) } }
+        }
+    }
 }
 
 pub fn notice(Notice { tone, text, hint }: &Notice) -> Markup {
@@ -71,19 +76,17 @@ pub fn moment(time: Timestamp) -> Markup {
 
 /// The time left, which the script counts down.
 pub fn time_left(until: Timestamp) -> Markup {
-    let left = Timestamp::now().duration_until(until).as_secs().max(0);
-    html! { span.timer role="timer" data-until=(until.as_millisecond()) { (format!("{}:{:02} left", left / 60, left % 60)) } }
+    html! { span.timer role="timer" data-until=(until.as_millisecond()) { (clock_until(until)) " left" } }
 }
 
 /// Links to the pages around `page`, which counts from 0.
 pub fn pager(here: &Link, page: u16, more: bool) -> Markup {
-    let to = |page: u16| here.with_any("page", (page > 0).then_some(page));
     html! {
         @if page > 0 || more {
             nav.pager aria-label="Pages" {
-                @if page > 0 { a.button rel="prev" href=(to(page - 1)) { "Previous" } }
+                @if page > 0 { a.button rel="prev" href=(here.on_page(page - 1)) { "Previous" } }
                 span { "Page " (u32::from(page) + 1) }
-                @if more { a.button rel="next" href=(to(page.saturating_add(1))) { "Next" } }
+                @if more { a.button rel="next" href=(here.on_page(page.saturating_add(1))) { "Next" } }
             }
         }
     }
@@ -91,7 +94,12 @@ pub fn pager(here: &Link, page: u16, more: bool) -> Markup {
 
 /// The start of a description, for a list.
 pub fn blurb(text: &str) -> Markup {
-    html! { p.blurb { (one_line(&shorten(text.trim(), BLURB_CHARS).replace(['\n', '\r', '\t'], " "))) } }
+    html! { p.blurb { (run_together(&shorten(text.trim(), BLURB_CHARS))) } }
+}
+
+/// A field whose list follows what is typed, as the `q` of its form.
+pub fn filter_field(placeholder: &str, typed: &str) -> Markup {
+    html! { input type="search" name="q" value=(typed) placeholder=(placeholder) aria-label="Filter"; }
 }
 
 /// A filter's menu of values with their labels, after an entry for `all` of them.
@@ -104,7 +112,9 @@ pub fn choice(
     html! {
         select name=(name) aria-label=(all) {
             option value="" { (all) }
-            @for (value, label) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (one_line(&label)) } }
+            @for (value, label) in options {
+                option value=(value.as_ref()) selected[value.as_ref() == chosen] { (one_line(&label)) }
+            }
         }
     }
 }

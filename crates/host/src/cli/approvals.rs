@@ -1,0 +1,96 @@
+//! Listing and deciding what the serving hosts ask.
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+use skillhost_shared::Result;
+
+use super::output::Output;
+use super::prefix::IdPrefix;
+use super::table::table;
+use super::terminal;
+use crate::approvals::{self, Answer, Route};
+use crate::card::{Look, clock_until};
+use crate::control::{HostStatus, Peer, Summary, call_hosts};
+use crate::settings::Places;
+
+/// Every host that answers, oldest first, with a warning for each that does not.
+fn serving_hosts() -> Result<Vec<Peer>> {
+    let (peers, silent) = call_hosts(&Places::from_environment()?)?;
+    silent.values().for_each(|error| tracing::warn!("{error}"));
+    Ok(peers)
+}
+
+fn pending(peers: &[Peer]) -> impl Iterator<Item = (&Peer, &Summary)> {
+    peers.iter().flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked)))
+}
+
+pub fn list(output: &Output) -> Result<ExitCode> {
+    let peers = serving_hosts()?;
+    if !output.json {
+        return output.show(&(), |(), look| list_text(&peers, look));
+    }
+    let hosts: Vec<_> = peers.iter().map(|peer| &peer.status).collect();
+    output.json(&json!({ "pending": pending(&peers).map(with_card).collect::<Vec<_>>(), "hosts": hosts }))
+}
+
+fn with_card((peer, Summary { id, task, kind, title, expires_at, .. }): (&Peer, &Summary)) -> Value {
+    let card = match peer.question(id) {
+        Ok(question) => question.card.text(Look::default()),
+        Err(cause) => format!("The card cannot be shown: {cause}\n"),
+    };
+    json!({
+        "id": id,
+        "kind": kind,
+        "title": title,
+        "card": card,
+        "host": peer.status.id,
+        "task": task,
+        "expires_at": expires_at,
+    })
+}
+
+fn list_text(peers: &[Peer], look: Look) -> String {
+    if peers.is_empty() {
+        return "No host is serving. An MCP client starts one; `skillhost connect --help` shows how.\n".into();
+    }
+    let host = |HostStatus { id, pid, exec, client, .. }: &HostStatus| {
+        [id.to_string(), pid.to_string(), exec.to_string(), client.clone().unwrap_or_default()]
+    };
+    let hosts = table(look, ["HOST", "PID", "SCRIPTS", "CLIENT"], peers.iter().map(|peer| host(&peer.status)));
+    if pending(peers).next().is_none() {
+        return format!("Nothing is waiting for you.\n\n{hosts}");
+    }
+    let rows =
+        pending(peers).map(|(_, asked)| [asked.id.to_string(), clock_until(asked.expires_at), asked.title.clone()]);
+    let requests = table(look, ["ID", "LEFT", "REQUEST"], rows);
+    format!("{requests}\n`skillhost approve ID` shows the card and asks.\n\n{hosts}")
+}
+
+/// Shows the card and asks. A no is a failure.
+pub fn approve(typed: &IdPrefix, output: &Output) -> Result<ExitCode> {
+    let peers = serving_hosts()?;
+    let (peer, asked) = find(&peers, typed)?;
+    let card = peer.question(&asked.id)?.card;
+    terminal::show_card(&card);
+    let answer = terminal::ask(&card);
+    decide(peer, asked, answer, output).map(|status| if answer.approve { status } else { ExitCode::FAILURE })
+}
+
+pub fn deny(typed: &IdPrefix, output: &Output) -> Result<ExitCode> {
+    let peers = serving_hosts()?;
+    let (peer, asked) = find(&peers, typed)?;
+    decide(peer, asked, Answer::NO, output)
+}
+
+fn find<'a>(peers: &'a [Peer], typed: &IdPrefix) -> Result<(&'a Peer, &'a Summary)> {
+    let id = typed.choose(pending(peers).map(|(_, asked)| &asked.id))?;
+    let found = pending(peers).find(|(_, asked)| Some(&asked.id) == id);
+    found.ok_or_else(|| approvals::unknown(typed).with_hint("`skillhost approvals` lists what is pending."))
+}
+
+fn decide(peer: &Peer, Summary { id, plan, .. }: &Summary, answer: Answer, output: &Output) -> Result<ExitCode> {
+    peer.decide(id, *plan, answer, Route::Terminal)?;
+    let decision = if answer.approve { "approved" } else { "denied" };
+    output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))
+}

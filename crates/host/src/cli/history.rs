@@ -1,0 +1,127 @@
+//! `skillhost runs`.
+
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde_json::json;
+use skillhost_shared::text::{multi_line, one_line};
+use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result};
+
+use super::Session;
+use super::output::{Output, note, pass_on};
+use super::prefix::{IDS_IN_A_MESSAGE, IdPrefix};
+use super::skills::note_rest;
+use super::table::table;
+use crate::call::Call;
+use crate::card::{Block, Look, Section, render_sections};
+use crate::history::RunSummary;
+use crate::ids::RunId;
+use crate::ops::runs::{self, PastRun};
+use crate::sandbox::Exported;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A run's id, or its first digits
+    id: Option<IdPrefix>,
+    /// Print this kept file, or the log `stdout` or `stderr`
+    #[arg(long, value_name = "PATH", requires = "id")]
+    file: Option<EntryPath>,
+    /// Start this many bytes into the file
+    #[arg(long, default_value_t = 0, hide_default_value = true, value_name = "BYTES", requires = "file")]
+    offset: u64,
+    /// Copy the run's kept files here, overwriting nothing
+    #[arg(long, value_name = "DIR", requires = "id", conflicts_with = "file")]
+    out: Option<PathBuf>,
+    /// List at most this many
+    #[arg(long, default_value = "50", value_name = "N")]
+    limit: NonZeroU32,
+}
+
+pub fn run(Arguments { id, file, offset, out, limit }: Arguments, output: &Output) -> Result<ExitCode> {
+    let call = Session::call()?;
+    let Some(typed) = id else { return list(&call, limit.get() as usize, output) };
+    let id = complete(&call, &typed)?;
+    match (out, file) {
+        (Some(out), _) => {
+            let exported = runs::export(&call, &id, &runs::export_target(&call, &out)?)?;
+            output.show(&exported, |exported, _| format!("Copied {}\n", one_line(&copied(exported))))
+        }
+        (None, Some(path)) => print_file(&call, &id, &path, offset, output),
+        (None, None) => show(&runs::find(&call, &id)?, output),
+    }
+}
+
+fn complete(call: &Call, typed: &IdPrefix) -> Result<RunId> {
+    let start = typed.with_kind("run");
+    let ids = call.core.history.call(move |history| history.ids_starting_with(&start, IDS_IN_A_MESSAGE))?;
+    typed.choose(ids)?.ok_or_else(|| {
+        let hint = "`skillhost runs` lists them. The oldest are deleted when the history is full.";
+        Error::new(CommonCode::NotFound, format!("there is no run {typed}"), hint)
+    })
+}
+
+fn list(call: &Call, limit: usize, output: &Output) -> Result<ExitCode> {
+    let mut latest = runs::list(call, 0, limit + 1)?;
+    let has_older = latest.runs.len() > limit;
+    latest.runs.truncate(limit);
+    let row = |run: &RunSummary| {
+        let started = format!("{:.0}", run.started_at);
+        [run.run_id.to_string(), started, run.ending(), run.skill.to_string(), run.script.to_string()]
+    };
+    let status = output.show(&latest, |latest, look| match latest.runs.as_slice() {
+        [] => "No script has been run.\n".into(),
+        runs => table(look, ["RUN", "STARTED", "ENDED", "SKILL", "SCRIPT"], runs.iter().map(row)),
+    });
+    if has_older && !output.json {
+        note("\n(older runs follow; raise --limit)\n");
+    }
+    status
+}
+
+/// A terminal or JSON gets a page of text. A pipe or a file gets every byte, as from `run`.
+fn print_file(call: &Call, id: &RunId, path: &EntryPath, offset: u64, output: &Output) -> Result<ExitCode> {
+    if output.json || io::stdout().is_terminal() {
+        let page = runs::read_output(call, id, Some(path), offset)?;
+        return output.show(&page, |page, _| multi_line(&page.text).into_owned()).inspect(|_| note_rest(output, &page));
+    }
+    if let Some(mut file) = runs::find(call, id)?.open(path)? {
+        file.seek(SeekFrom::Start(offset)).at("read", path)?;
+        pass_on(file, io::stdout())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(run: &PastRun, output: &Output) -> Result<ExitCode> {
+    let mut object = json!(run.summary);
+    for (key, value) in json!(run.outcome).as_object().into_iter().flatten() {
+        object[key] = value.clone();
+    }
+    output.show(&object, |_, look| run_text(run, look))
+}
+
+fn run_text(run: &PastRun, look: Look) -> String {
+    let summary = &run.summary;
+    let mut blocks = vec![
+        Block::fact("Skill", &summary.skill),
+        Block::fact("Started", format!("{:.0}", summary.started_at)),
+        Block::fact("Ended", summary.ending()),
+    ];
+    blocks.extend(run.blocks());
+    blocks.extend(runs::file_blocks("Kept", run.outputs()));
+    let logs = run.outcome.iter().flat_map(|outcome| [("stdout", &outcome.stdout), ("stderr", &outcome.stderr)]);
+    for (log, text) in logs.filter(|(_, text)| !text.is_empty()) {
+        blocks.push(Block::Code { path: log.into(), text: text.clone() });
+    }
+    render_sections(&[Section::headed(&summary.run_id, blocks)], look)
+}
+
+/// Where an export went, in a few words.
+pub fn copied(exported: &Exported) -> String {
+    match exported.files.as_slice() {
+        [] => "no file".into(),
+        [only] => format!("{}/{}", exported.to, only.path),
+        [first, rest @ ..] => format!("{}/{} and {} more", exported.to, first.path, rest.len()),
+    }
+}
