@@ -66,7 +66,7 @@ pub fn confine_script(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAd
     for path in blueprint.readable.iter().map(AsRef::as_ref).chain([root]) {
         profile.allow_beneath(READ, path);
     }
-    for name in [layout::SKILL, layout::HOME, layout::TMP] {
+    for name in [layout::WORKSPACE, layout::HOME, layout::TMP] {
         profile.allow_beneath("file-write*", &root.join(name));
     }
     if let Some(proxy) = proxy {

@@ -61,9 +61,10 @@ impl Drop for Root {
 }
 
 /// Makes the folders of [`layout`] in `root`, and lists them.
-pub fn lay_out(root: &Path) -> Result<[PathBuf; 7]> {
+pub fn lay_out(root: &Path) -> Result<[PathBuf; 8]> {
     let input = &format!("{}/{}", layout::WORK, layout::INPUT);
-    let names = [layout::SKILL, layout::WORK, input, layout::HOME, layout::TMP, layout::SHM, layout::LAUNCH];
+    use layout::{HOME, LAUNCH, SHM, SKILLS, TMP, WORK, WORKSPACE};
+    let names = [WORKSPACE, SKILLS, WORK, input, HOME, TMP, SHM, LAUNCH];
     let folders = names.map(|name| root.join(name));
     for folder in &folders {
         fs::create_dir(folder).at("create", folder)?;

@@ -164,13 +164,14 @@ fn a_secret_among_the_arguments_stays_out_of_the_history() {
 #[test]
 fn a_file_saved_outside_the_working_directory_is_reported() {
     let world = World::new();
-    world.install(&Tree::skill("saver").file("save.sh", "echo 1 > \"$TMPDIR/report\"; echo 2 > output/kept"));
+    let script = r#"mkdir ../../memory; touch "$TMPDIR/report" ../beside ../../memory/note output/kept"#;
+    world.install(&Tree::skill("saver").file("save.sh", script));
     let ran = world.json(&["run", "saver", "save.sh", "--yes"]);
-    assert_eq!(
-        (each(&ran["outputs"], "path"), each(&ran["not_kept"], "path")),
-        (vec![json!("output/kept")], vec![json!("/tmp/report")])
-    );
     assert!(world.run(&["runs", text(&ran["run_id"])]).stdout.contains("/tmp/report"));
+    let mut lost = each(&ran["not_kept"], "path");
+    lost.sort_by_key(ToString::to_string);
+    assert_eq!(each(&ran["outputs"], "path"), ["output/kept"]);
+    assert_eq!(lost, ["../../memory/note", "../beside", "/tmp/report"]);
 }
 
 #[test]

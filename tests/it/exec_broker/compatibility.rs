@@ -65,6 +65,7 @@ const worker = new Worker("require('node:worker_threads').parentPort.postMessage
 assert.equal(square((await once(worker, "message"))[0]), 9);
 fs.copyFileSync("scripts/sibling.mjs", `${os.tmpdir()}/copy.mjs`);
 assert.ok(os.cpus().length > 0 && process.memoryUsage().rss > 0 && os.userInfo().username);
+assert.ok(Object.values(os.networkInterfaces()).flat().every((found) => found.internal));
 console.log("all well");
 "#;
 

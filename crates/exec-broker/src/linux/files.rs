@@ -60,7 +60,7 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
     if is_alone && !AccessNet::from_all(abi).is_empty() {
         ruleset = ruleset.handle_access(AccessNet::from_all(abi))?;
     }
-    let mut writable = [layout::SKILL, layout::HOME, layout::TMP].map(|name| root.join(name)).to_vec();
+    let mut writable = [layout::WORKSPACE, layout::HOME, layout::TMP].map(|name| root.join(name)).to_vec();
     let mut readable = vec![root.join(layout::LAUNCH)];
     if is_alone {
         readable.extend(blueprint.readable.iter().cloned().chain(MACHINE_FILES.map(Into::into)));

@@ -61,15 +61,15 @@ impl<'a> Collector<'a> {
     /// script that was given such a path says that it saved them.
     pub fn report_strays(&mut self, root: &File, workspace: &Workspace<'_>) {
         let _ = walk(root, |entry| {
-            let is_writable = [layout::SKILL, layout::TMP].iter().any(|folder| entry.path.starts_with(folder));
+            let is_writable = [layout::WORKSPACE, layout::TMP].iter().any(|folder| entry.path.starts_with(folder));
             if !is_writable || entry.path == workspace.path || entry.is_too_deep() {
                 return Ok(Step::Skip);
             }
             if entry.is_file() {
-                let seen = entry
-                    .path
-                    .strip_prefix(layout::SKILL)
-                    .map_or_else(|_| Path::new("/").join(entry.path), |beside| Path::new("..").join(beside));
+                let above = [(layout::SKILLS, ".."), (layout::WORKSPACE, "../..")].into_iter();
+                let mut from_work =
+                    above.flat_map(|(top, up)| entry.path.strip_prefix(top).map(|rest| Path::new(up).join(rest)));
+                let seen = from_work.next().unwrap_or_else(|| Path::new("/").join(entry.path));
                 self.pass_over(&seen, "it is outside the working directory; have the script write under output/");
             }
             Ok(if self.not_kept.len() < MAX_LISTED { Step::Enter } else { Step::Stop })

@@ -53,7 +53,7 @@ pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> 
 
 fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> Result<Workspace<'a>> {
     // Scripts that package or check a skill expect its folder to have its name.
-    let path = Path::new(layout::SKILL).join(skill.name.as_str());
+    let path = Path::new(layout::SKILLS).join(skill.name.as_str());
     let opened = || {
         renameat(root, layout::WORK, root, &path)?;
         Writer::for_owner(open_folder(root, &path)?)

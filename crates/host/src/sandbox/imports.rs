@@ -1,4 +1,4 @@
-//! Lets scripts import from their skill and from its dependency environment.
+//! Sets up the interpreters: imports from the skill and its dependency environment, and what a tier lacks.
 
 use std::path::Path;
 
@@ -29,8 +29,14 @@ pub fn set_up(
 ) -> Result<()> {
     if let Some(folder) = environment {
         // Node looks in each folder above a module, for `import` as well as for `require`.
-        let link = Path::new(layout::SKILL).join(NODE_PACKAGES);
+        let link = Path::new(layout::SKILLS).join(NODE_PACKAGES);
         symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link).at("create", &link)?;
+    }
+    let is_for_node = |file: &SkillFile| Runtime::of_script(&file.path, "") == Some(Runtime::Node);
+    if prepared.tier() == Tier::Landlock
+        && (job.script.interpreter.name == Runtime::Node || job.skill.files.iter().any(is_for_node))
+    {
+        startup.preload_in_node("interfaces.cjs", include_bytes!("startup/interfaces.cjs"))?;
     }
     // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
     if environment.is_none() && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared)) {

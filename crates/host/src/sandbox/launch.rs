@@ -66,4 +66,14 @@ impl Startup {
         self.files.file(Path::new(name), 0o444).and_then(|mut file| file.write_all(content)).at("write", name)?;
         Ok(self.root.join(layout::LAUNCH).join(name))
     }
+
+    /// Has every Node process load a start-up file before its script.
+    pub fn preload_in_node(&mut self, name: &str, content: &[u8]) -> Result<()> {
+        let option = format!(" --require {}", serde_json::Value::from(self.write(name, content)?.to_string_lossy()));
+        match self.variables.iter_mut().find(|(variable, _)| variable == "NODE_OPTIONS") {
+            Some((_, options)) => options.push(option),
+            None => self.set("NODE_OPTIONS", option.trim_start()),
+        }
+        Ok(())
+    }
 }

@@ -50,8 +50,7 @@ impl HostGrant<'_> {
         for name in ["NO_PROXY", "no_proxy"] {
             startup.set(name, "localhost,127.0.0.1,::1");
         }
-        let tunnel = startup.write("tunnel.cjs", include_bytes!("startup/tunnel.cjs"))?;
-        startup.set("NODE_OPTIONS", format!("--require {}", serde_json::Value::from(tunnel.to_string_lossy())));
+        startup.preload_in_node("tunnel.cjs", include_bytes!("startup/tunnel.cjs"))?;
         self.trust(startup)
     }
 

@@ -61,10 +61,12 @@ pub enum Tier {
 
 /// The folders in a sandbox's root.
 pub mod layout {
+    /// Two levels above the working directory, where skills that expect an agent's workspace make folders.
+    pub const WORKSPACE: &str = "workspace";
     /// Holds the working directory, which the host renames after the skill.
-    pub const SKILL: &str = "skill";
+    pub const SKILLS: &str = "workspace/skills";
     /// The working directory, as it is first named.
-    pub const WORK: &str = "skill/work";
+    pub const WORK: &str = "workspace/skills/work";
     /// The name of the read-only folder in the working directory.
     pub const INPUT: &str = "input";
     /// The script's `HOME`.

@@ -20,8 +20,8 @@ impl OwnFile {
         let real = PathBuf::from(readlink(&file.handle())?);
         let names: Vec<_> = real.strip_prefix(root).or(Err(Errno::EPERM))?.iter().map(|name| name.to_str()).collect();
         match names[..] {
-            [Some(layout::SKILL), _, Some(layout::INPUT), ..] => Err(Errno::EROFS),
-            [Some(layout::SKILL | layout::HOME | layout::TMP | layout::SHM), _, ..] => Ok(file),
+            [Some(layout::WORKSPACE), _, _, Some(layout::INPUT), ..] => Err(Errno::EROFS),
+            [Some(layout::WORKSPACE | layout::HOME | layout::TMP | layout::SHM), _, ..] => Ok(file),
             [Some(layout::HOME | layout::TMP)] => Ok(file),
             _ => Err(Errno::EPERM),
         }
