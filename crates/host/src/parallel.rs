@@ -1,5 +1,6 @@
 //! Spreading blocking work over a few threads.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use skillhost_shared::{Error, IoContext, Result};
@@ -29,6 +30,17 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Re
             .map(|helper| helper.join().unwrap_or_else(|_| Err(Error::internal("a thread panicked"))));
         joined.fold(own, Result::and)
     })
+}
+
+/// Like [`in_parallel`], giving each item's result, in their order.
+pub fn map_in_parallel<T: Sync, U: Send + Sync>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let slots: Vec<_> = items.iter().map(|item| (item, OnceLock::new())).collect();
+    in_parallel(&slots, threads, |(item, slot)| work(item).map(|result| drop(slot.set(result))))?;
+    Ok(slots.into_iter().filter_map(|(_, slot)| slot.into_inner()).collect())
 }
 
 /// Does `work` for each of a few items on a thread of its own.

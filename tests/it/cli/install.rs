@@ -155,3 +155,27 @@ fn inspect_lists_and_reads_without_installing() {
     );
     assert!(world.listed("name").is_empty());
 }
+
+#[test]
+fn a_given_name_or_description_makes_up_for_that_fault_alone() {
+    let world = World::new();
+    let folder = |frontmatter: &str| {
+        let tree = Tree::default().file("SKILL.md", format!("---\n{frontmatter}\n---\n"));
+        tree.write_to(world.path("files/+++")).display().to_string()
+    };
+    let (name, description) = (["--as", "named"], ["--description", "Given"]);
+    let both = [name, description].concat();
+    for (frontmatter, given, code) in [
+        ("license: MIT", &name[..], "description_missing"),
+        ("license: MIT", &description, "name_unusable"),
+        ("allowed-tools: 7", &both, "allowed_tools_invalid"),
+    ] {
+        assert_eq!(world.error(&[&["install", &folder(frontmatter), "--yes"], given].concat())["code"], code);
+    }
+    let installed = world.json(&[&["install", &folder("license: MIT"), "--yes"], &both[..]].concat());
+    assert_eq!(installed["installed"][0]["description"], "Given");
+    let again = ["install", &folder("description: Own"), "--replace", "--yes"];
+    let replaced = world.json(&[&again, &both[..]].concat());
+    assert_eq!(replaced["installed"][0]["description"], "Own");
+    assert!(text(&replaced["warnings"][0]).contains("--description is not used"));
+}

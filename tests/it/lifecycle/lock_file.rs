@@ -204,3 +204,25 @@ fn a_model_cannot_write_the_lock_file_without_a_card() {
     );
     assert_eq!(world.read(LOCK), "version = 1\n");
 }
+
+#[test]
+fn a_description_given_to_a_skill_without_one_lasts_until_it_has_its_own() {
+    let world = World::new();
+    let github = GitHub::on(&world.net);
+    let publish = |text: &str| github.push(REPO, "main", &Tree::default().file("skills/bare/SKILL.md", text));
+    publish("# Bare\n");
+    let refusal = world.error(&["install", REPO, "--yes"]);
+    assert!(refusal["code"] == "frontmatter_missing" && text(&refusal["hint"]).contains("--description"));
+    world.json(&["install", REPO, "--description", "Says \"little\"", "--project", "--yes"]);
+
+    forget_state(&world);
+    world.json(&["sync", "--yes"]);
+    publish("# Bare, again\n");
+    let updated = &world.json(&["update", "--yes"])["installed"][0];
+    assert_eq!(updated["description"], "Says \"little\"");
+    assert_eq!(world.run(&["show", "bare", "--file", "SKILL.md"]).expect(0).stdout, "# Bare, again\n");
+
+    publish("---\ndescription: Its own\n---\n");
+    assert_eq!(world.json(&["update", "--yes"])["installed"][0]["description"], "Its own");
+    assert!(!world.read(LOCK).contains("description"));
+}

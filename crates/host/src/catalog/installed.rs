@@ -63,7 +63,7 @@ pub fn source_key(source: &Source) -> String {
 }
 
 fn keys_of(provenance: &Provenance, name: &str) -> Vec<String> {
-    let Provenance { origin, root } = provenance;
+    let Provenance { origin, root, .. } = provenance;
     let Ok(source) = origin.latest() else { return Vec::new() };
     let (own, folder) = (source_key(&source), root.path().map(|path| path.file_name()));
     let repository = source.repository().and_then(|whole| on_github(&whole)).or_else(|| on_github(&source));

@@ -15,7 +15,7 @@ use crate::card::{Block, Look, Section, count, is_script, origin_blocks, render_
 use crate::ops::download;
 use crate::ops::inspect::{self, Inspection};
 use crate::ops::install::{self, Failure, Outcome, Replace};
-use crate::package::{Level, Severity, SkillReport};
+use crate::package::{Given, GivenDescription, Level, Severity, SkillReport};
 use crate::registry::Scope;
 
 const SOURCE: &str = "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
@@ -44,6 +44,9 @@ pub enum Command {
         /// Install under another name
         #[arg(long = "as", value_name = "NAME")]
         rename: Option<SkillName>,
+        /// Describe a skill whose SKILL.md has no description, so that it can be installed
+        #[arg(long, value_name = "TEXT")]
+        description: Option<GivenDescription>,
         /// Install for this project, and record it in skillhost.lock
         #[arg(long)]
         project: bool,
@@ -65,17 +68,15 @@ pub enum Command {
 impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
-            Self::Install { source, skills, all, enable, replace, rename, project, consent } => {
+            Self::Install { source, skills, all, enable, replace, rename, description, project, consent } => {
                 let call = Session::asking(consent)?;
                 let (replace, scope) =
                     (if replace { Replace::Any } else { Replace::Nothing }, Scope::project_if(project));
                 scope.project(&call.core.settings.places)?;
                 let artifact = download::obtain(&call, &download::resolve(&call, &source)?, &skills)?;
-                let outcome = install::install(
-                    &call,
-                    &artifact,
-                    &install::Request { skills, all, enable, replace, rename, scope },
-                )?;
+                let given = Given { name: rename, description };
+                let request = install::Request { skills, all, enable, replace, given, scope };
+                let outcome = install::install(&call, &artifact, &request)?;
                 show_outcome(&outcome, "Installed", output)
             }
             Self::Inspect { source, skills, page } => {
@@ -107,7 +108,10 @@ pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
         .installed
         .iter()
         .map(|skill| format!("{done} {} ({}, {} scope)\n", skill.name, state(skill), skill.scope));
-    let unchanged = outcome.unchanged.iter().map(|skill| format!("{} is unchanged ({})\n", skill.name, state(skill)));
+    let unchanged = outcome
+        .unchanged
+        .iter()
+        .map(|skill| format!("{} is unchanged ({}, {} scope)\n", skill.name, state(skill), skill.scope));
     let next = match outcome.installed.iter().filter(|skill| !skill.enabled).collect::<Vec<_>>()[..] {
         [] => String::new(),
         [only] => format!("To let agents use it: skillhost enable {}\n", only.name),

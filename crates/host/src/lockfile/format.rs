@@ -9,6 +9,7 @@ use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 
 use super::invalid;
 use crate::database::too_new;
+use crate::package::GivenDescription;
 use crate::settings::parse_toml;
 
 const FORMAT_VERSION: u64 = 1;
@@ -34,6 +35,8 @@ pub struct LockEntry {
     pub path: SkillRoot,
     pub commit: Option<String>,
     pub version: Option<String>,
+    /// Only for a skill that has none of its own.
+    pub description: Option<GivenDescription>,
     pub digest: Digest,
 }
 
@@ -128,12 +131,16 @@ impl fmt::Display for LockFile {
             f,
             "# The skills of this project. `skillhost sync` installs exactly these.\nversion = {FORMAT_VERSION}"
         )?;
-        for (name, LockEntry { source, path, commit, version, digest }) in &self.skills {
+        for (name, LockEntry { source, path, commit, version, description, digest }) in &self.skills {
             writeln!(f, "\n[skills.{}]", quoted(name.as_str()))?;
-            let (path, digest) = (Some(path.to_string()), Some(digest.to_string()));
-            for (key, value) in
-                [("source", source), ("path", &path), ("commit", commit), ("version", version), ("digest", &digest)]
-            {
+            for (key, value) in [
+                ("source", source),
+                ("path", &Some(path.to_string())),
+                ("commit", commit),
+                ("version", version),
+                ("description", &description.as_ref().map(GivenDescription::to_string)),
+                ("digest", &Some(digest.to_string())),
+            ] {
                 value.iter().try_for_each(|value| writeln!(f, "{key} = {}", quoted(value)))?;
             }
         }
@@ -184,7 +191,7 @@ mod tests {
         #[test]
         fn what_is_written_reads_back(entries in prop::collection::vec(("[a-c搜]{1,3}(\\.js)?", prop::option::of("\\PC{0,9}|[\\[=\r\n\\x00\\x7f'\"\\\\]{0,12}"), "[a'\" ]{1,4}"), 0..4)) {
             let entry = |(name, source, path): (String, Option<String>, String)| {
-                let entry = LockEntry { commit: source.clone(), version: None, path: path.parse().unwrap(), digest: Digest::of(&name), source };
+                let entry = LockEntry { commit: source.clone(), version: None, description: source.as_ref().and_then(|text| text.parse().ok()), path: path.parse().unwrap(), digest: Digest::of(&name), source };
                 (name.parse().unwrap(), entry)
             };
             let lock = LockFile { skills: entries.into_iter().map(entry).collect() };

@@ -61,6 +61,7 @@ fn entry(skill: &Managed, project: &Path) -> LockEntry {
         path: provenance.root.clone(),
         commit: origin.commit.clone(),
         version: origin.version.clone(),
+        description: provenance.given_description.clone(),
         digest: skill.version.digest,
     }
 }

@@ -18,7 +18,7 @@ use crate::card::count;
 use crate::codes::Code;
 use crate::ids::ArtifactId;
 use crate::package::{Job, ReviewedSkill, SkillReport, Survey};
-use crate::parallel::{in_parallel, usable_cores};
+use crate::parallel::{map_in_parallel, usable_cores};
 use crate::source::Origin;
 use crate::tasks::Artifact;
 
@@ -83,15 +83,14 @@ fn extract(
         *load += sizes[index];
         share.push(index);
     }
-    let (surveyed, done) = (Mutex::new(Some(job)), Mutex::new(BTreeMap::new()));
-    in_parallel(&shares, shares.len(), |(_, share)| {
+    let surveyed = Mutex::new(Some(job));
+    let extracted = map_in_parallel(&shares, shares.len(), |(_, share)| {
         let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
         let first = surveyed.lock().map_err(Error::internal)?.take();
-        let skills =
-            first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))?;
-        done.lock().map(|mut done| done.extend(share.iter().copied().zip(skills))).map_err(Error::internal)
+        first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))
     })?;
-    Ok(done.into_inner().map_err(Error::internal)?.into_values().collect())
+    let places = shares.into_iter().flat_map(|(_, share)| share);
+    Ok(places.zip(extracted.into_iter().flatten()).collect::<BTreeMap<_, _>>().into_values().collect())
 }
 
 /// The root of each skill that was named, once.

@@ -158,7 +158,8 @@ impl<'a> Project<'a> {
                 .at(revision)
                 .map_err(|cause| refused(name, format_args!("has a wrong commit or version: {cause}")))?;
         }
-        Ok(Wanted { known: entry.commit.clone().map(|commit| (commit, entry.digest)), ..wanted })
+        let known = entry.commit.clone().map(|commit| (commit, entry.digest));
+        Ok(Wanted { known, description: entry.description.clone(), ..wanted })
     }
 
     /// A local source must really lie inside the project, whatever links lead to it.
@@ -176,6 +177,7 @@ impl<'a> Project<'a> {
             source,
             root,
             known: None,
+            description: None,
         })
     }
 

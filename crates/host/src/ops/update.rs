@@ -64,6 +64,7 @@ fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<C
                 source: provenance.origin.latest()?,
                 root: Some(provenance.root.clone()),
                 known: provenance.origin.commit.clone().map(|commit| (commit, skill.version.digest)),
+                description: provenance.given_description.clone(),
             })
         })
     };

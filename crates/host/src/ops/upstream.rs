@@ -7,7 +7,7 @@ use skillhost_shared::{Digest, Error, Result, SkillRoot};
 use super::install::Candidate;
 use super::{download, inspect};
 use crate::call::Call;
-use crate::package::{PackageCode, Survey};
+use crate::package::{Given, GivenDescription, PackageCode, Survey};
 use crate::registry::SkillKey;
 use crate::source::Source;
 
@@ -19,6 +19,8 @@ pub struct Wanted {
     pub root: Option<SkillRoot>,
     /// A commit, and the digest that the skill had there.
     pub known: Option<(String, Digest)>,
+    /// What describes it if it still has no description of its own.
+    pub description: Option<GivenDescription>,
 }
 
 impl Wanted {
@@ -95,12 +97,9 @@ fn fetch_group(call: &Call, whole: Option<&Source>, group: &[&Wanted]) -> Result
     })?;
     let by_root: HashMap<_, _> = review.skills.iter().map(|skill| (&skill.root, skill)).collect();
     let candidate = |one: &&Wanted| {
-        let mut candidate = Candidate::new(
-            &review,
-            by_root[&one.find(&review.survey)?],
-            Some(one.key.name.clone()),
-            one.key.project.clone(),
-        )?;
+        let given = Given { name: Some(one.key.name.clone()), description: one.description.clone() };
+        let mut candidate =
+            Candidate::new(&review, by_root[&one.find(&review.survey)?], &given, one.key.project.clone())?;
         if whole.is_some() {
             candidate.provenance.origin = artifact.package.for_source(&one.source).origin_with(&review.survey);
         }

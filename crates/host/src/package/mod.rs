@@ -3,6 +3,7 @@
 mod container;
 mod convert;
 mod folder;
+mod given;
 mod job;
 mod recheck;
 mod reviewed;
@@ -12,6 +13,7 @@ mod survey;
 
 pub use container::{Container, LooseFiles};
 pub use convert::{html_to_text, normalise_catalog};
+pub use given::{Given, GivenDescription};
 pub use job::Job;
 pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{

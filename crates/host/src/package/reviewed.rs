@@ -14,6 +14,8 @@ use skillhost_shared::{
     CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, SkillRoot, skill_digest,
 };
 
+use super::Given;
+
 const READING: &str = "read an extracted file";
 
 /// All that is known of one skill in a package, as `inspect` gives it. Its text is outside text.
@@ -100,6 +102,18 @@ impl ReviewedSkill {
         };
         let (frontmatter_json, spool) = (metadata.frontmatter_json, hashes.spool.clone());
         Ok(Self(Arc::new(Shared { report, frontmatter_json, spans, spool })))
+    }
+
+    /// The skill as it can be installed with what a person has `given`, or why it cannot.
+    pub fn completed(&self, given: &Given) -> Result<Self> {
+        let Some(problem) = &self.problem else { return Ok(self.clone()) };
+        let Shared { report, frontmatter_json, spans, spool } = &*self.0;
+        Ok(Self(Arc::new(Shared {
+            report: given.complete(report, problem)?,
+            frontmatter_json: frontmatter_json.clone(),
+            spans: spans.clone(),
+            spool: spool.clone(),
+        })))
     }
 
     /// The whole frontmatter as JSON text, if it is valid YAML.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 
 use crate::ids::{SkillId, VersionId};
-use crate::package::{ReviewedSkill, SkillReport};
+use crate::package::{GivenDescription, ReviewedSkill, SkillReport};
 use crate::sandbox::Environment;
 use crate::settings::Places;
 use crate::source::Origin;
@@ -68,6 +68,9 @@ pub struct Provenance {
     pub origin: Origin,
     /// The skill's folder, without the archive's wrapper, whose name changes from one version to the next.
     pub root: SkillRoot,
+    /// What a person wrote for a skill that has no description. It stands in until a version has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_description: Option<GivenDescription>,
 }
 
 impl Provenance {

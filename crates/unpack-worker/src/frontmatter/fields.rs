@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 use skillhost_shared::SkillName;
-use skillhost_shared::protocol::unpack::{DiagnosticCode as Code, Level, Metadata};
+use skillhost_shared::protocol::unpack::{DiagnosticCode as Code, Level, MAX_DESCRIPTION_CHARS, Metadata};
 use skillhost_shared::text::shorten;
 
 use super::Diagnostics;
 use super::yaml::Document;
 
 const SPECIFIED_KEYS: [&str; 6] = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
-const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MAX_TOOLS: usize = 100;
 const MAX_LABEL_CHARS: usize = 200;
 

@@ -127,15 +127,8 @@ fn note_form(head: &[u8], text: &str, first_line: usize, notes: &mut Diagnostics
 /// Why a skill with this metadata cannot be installed.
 pub fn problem(metadata: &Metadata) -> Option<Error> {
     let fault = metadata.diagnostics.iter().find(|note| note.level == Level::Error)?;
-    let hint = match fault.code {
-        Code::FrontmatterTooLarge => "End the frontmatter with a `---` line, and move long text below it.",
-        Code::FrontmatterNotUtf8 => "Save SKILL.md as UTF-8.",
-        Code::NameUnusable => "Give it a `name:` of 1 to 64 letters, digits and hyphens.",
-        Code::AllowedToolsInvalid => "Write it as in `allowed-tools: Read Bash(git status)`, or remove it.",
-        _ => "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`.",
-    };
     // A key that seems to be missing may have been swallowed by a line that is not YAML.
     let broken = metadata.diagnostics.iter().find(|note| note.code == Code::YamlRepaired);
     let cause = broken.map(|note| format!("; {}", note.message)).unwrap_or_default();
-    Some(Error::new(fault.code, format!("{}{cause}", fault.message), hint))
+    Some(fault.code.refusal(format!("{}{cause}", fault.message)))
 }

@@ -61,6 +61,9 @@ fn about(step: &Step) -> Vec<Block> {
         Block::fact("Folder", &candidate.skill.root),
         Block::fact("Digest", candidate.digest),
     ]);
+    if candidate.provenance.given_description.is_some() {
+        blocks.push(Block::fact("Note", "The skill has no description of its own. That one was given for it."));
+    }
     blocks.extend(review_blocks(&candidate.skill, Level::Warning));
     let place = candidate
         .key

@@ -19,7 +19,7 @@ use crate::call::{Call, Caller};
 use crate::card::{Kind, count};
 use crate::codes::Code;
 use crate::ids::SkillId;
-use crate::package::Survey;
+use crate::package::{Given, Survey, SurveyedSkill};
 use crate::registry::{Managed, Scope, SkillKey};
 use crate::tasks::Artifact;
 
@@ -42,7 +42,7 @@ pub struct Request {
     pub all: bool,
     pub enable: bool,
     pub replace: Replace,
-    pub rename: Option<SkillName>,
+    pub given: Given,
     pub scope: Scope,
 }
 
@@ -128,15 +128,14 @@ pub fn keep(call: &Call, skills: Vec<Installed>, enable: bool, outcome: &mut Out
 }
 
 fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) -> Result<Vec<SkillRoot>> {
-    let label = |skill: &crate::package::SurveyedSkill| {
-        skill.name.as_ref().map_or_else(|| skill.root.to_string(), SkillName::to_string)
-    };
+    let label =
+        |skill: &SurveyedSkill| skill.name.as_ref().map_or_else(|| skill.root.to_string(), SkillName::to_string);
     let roots = if !request.skills.is_empty() {
         inspect::select(survey, &request.skills)?
     } else if request.all || survey.skills.len() == 1 {
         survey.roots()
     } else {
-        let about = |skill: &crate::package::SurveyedSkill| match &skill.problem {
+        let about = |skill: &SurveyedSkill| match &skill.problem {
             Some(problem) => format!("cannot be installed: {problem}"),
             None => skill.description.clone(),
         };
@@ -145,16 +144,16 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
             let mut names: Vec<_> = survey.skills.iter().take(NAMES_IN_A_MESSAGE).map(label).collect();
             names.extend((survey.skills.len() > NAMES_IN_A_MESSAGE).then(|| "…".to_owned()));
             let hint = match call.caller {
-                Caller::Person => "Mark some with space in the picker, choose with --skill NAME, or take all with --all.".to_owned(),
+                Caller::Person => "Choose with --skill NAME, or take all with --all.".to_owned(),
                 Caller::Model => format!("Give one as `root` to skill_install_package, with artifact_id {}; skill_inspect_package describes them.", artifact.id),
             };
             Error::new(Code::ChoiceRequired, format!("the package has {}: {}", count(survey.skills.len(), "skill"), names.join(", ")), hint)
         })?;
         picked.into_iter().map(|index| survey.skills[index].root.clone()).collect()
     };
-    if request.rename.is_some() && roots.len() > 1 {
+    if (request.given.name.is_some() || request.given.description.is_some()) && roots.len() > 1 {
         return Err(Error::invalid(
-            format!("--as gives one name, but {} are chosen", count(roots.len(), "skill")),
+            format!("--as and --description are for one skill, but {} are chosen", count(roots.len(), "skill")),
             "Choose one with --skill.",
         ));
     }
@@ -170,7 +169,10 @@ fn candidates(
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for skill in &review.skills {
-        match Candidate::new(&review, skill, request.rename.clone(), project.clone()) {
+        if request.given.description.is_some() && !skill.description.is_empty() {
+            outcome.warnings.push("--description is not used, since the skill has a description of its own.".into());
+        }
+        match Candidate::new(&review, skill, &request.given, project.clone()) {
             Ok(candidate) => candidates.push(candidate),
             Err(error) => outcome.failed.push(Failure { name: skill.name.clone(), root: skill.root.clone(), error }),
         }

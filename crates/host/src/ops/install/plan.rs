@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use skillhost_shared::{Digest, Result, SkillName};
+use skillhost_shared::{Digest, Result};
 
 use crate::call::Call;
 use crate::ops::compare::{Comparison, Side};
 use crate::ops::inspect::Review;
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
-use crate::package::{DiagnosticCode, ReviewedSkill};
+use crate::package::{Given, ReviewedSkill};
 use crate::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
 
 /// A reviewed skill that can be installed, and where it would go.
@@ -23,20 +23,17 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Fails with the skill's problem, unless that is only its name and `rename` gives one.
-    pub fn new(
-        review: &Review,
-        skill: &ReviewedSkill,
-        rename: Option<SkillName>,
-        project: Option<PathBuf>,
-    ) -> Result<Self> {
-        let (name, digest) = match (skill.identity(), rename, skill.digest) {
-            (Ok((name, digest)), rename, _) => (rename.unwrap_or_else(|| name.clone()), digest),
-            (Err(problem), Some(name), Some(digest)) if problem.is(DiagnosticCode::NameUnusable) => (name, digest),
-            (Err(problem), ..) => return Err(problem),
+    /// Fails with the skill's problem, unless what is `given` makes up for it.
+    pub fn new(review: &Review, skill: &ReviewedSkill, given: &Given, project: Option<PathBuf>) -> Result<Self> {
+        let provenance = Provenance {
+            origin: review.origin.clone(),
+            root: review.survey.unwrapped(&skill.root),
+            given_description: given.description.clone().filter(|_| skill.description.is_empty()),
         };
-        let provenance = Provenance { origin: review.origin.clone(), root: review.survey.unwrapped(&skill.root) };
-        Ok(Self { skill: skill.clone(), digest, key: SkillKey { name, project }, provenance })
+        let skill = skill.completed(given)?;
+        let (own_name, digest) = skill.identity()?;
+        let name = given.name.as_ref().unwrap_or(own_name).clone();
+        Ok(Self { skill, digest, key: SkillKey { name, project }, provenance })
     }
 }
 
@@ -80,6 +77,7 @@ impl Step {
             let version = &old.skill.version;
             version.digest == self.candidate.digest
                 && old.edits.is_empty()
+                && version.provenance.given_description == self.candidate.provenance.given_description
                 && version.provenance.origin.locator == self.candidate.provenance.origin.locator
         })
     }

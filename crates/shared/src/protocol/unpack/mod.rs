@@ -24,6 +24,9 @@ pub const SURVEYED_DESCRIPTION_CHARS: usize = 1024;
 /// The most items in one message of a list that is sent in parts.
 pub const BATCH: usize = 512;
 
+/// The longest description that the Agent Skills specification allows.
+pub const MAX_DESCRIPTION_CHARS: usize = 1024;
+
 /// The protocol of the unpack worker.
 pub struct Unpack;
 

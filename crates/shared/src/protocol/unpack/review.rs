@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
-use crate::{Digest, EntryPath, HostName, SkillName};
+use crate::{Digest, EntryPath, Error, HostName, SkillName};
 
 /// What a skill's frontmatter says.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +94,26 @@ pub enum DiagnosticCode {
     FileNameCase,
     /// A byte order mark, blank lines before the frontmatter, or line ends other than LF.
     TextForm,
+}
+
+impl DiagnosticCode {
+    /// The refusal of a skill that has this error.
+    pub fn refusal(self, message: String) -> Error {
+        let hint = match self {
+            Self::FrontmatterTooLarge => "End the frontmatter with a `---` line, and move long text below it.",
+            Self::FrontmatterNotUtf8 => "Save SKILL.md as UTF-8.",
+            Self::NameUnusable => {
+                "Give it a `name:` of 1 to 64 letters, digits and hyphens. A person can also install it with --as NAME."
+            }
+            Self::AllowedToolsInvalid => "Write it as in `allowed-tools: Read Bash(git status)`, or remove it.",
+            Self::FrontmatterMissing | Self::DescriptionMissing => {
+                "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`. \
+                 A person can also install it as it is, with --description TEXT."
+            }
+            _ => "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`.",
+        };
+        Error::new(self, message, hint)
+    }
 }
 
 /// What a skill's files show.
