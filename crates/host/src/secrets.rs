@@ -4,16 +4,23 @@ use serde_json::Value;
 
 use crate::sandbox::Redactor;
 
+pub const SHORTEST_SECRET_BYTES: usize = 8;
+
+/// A short value, such as `eu` or the key `ollama`, turns up by chance: redacting it would damage texts and files.
+pub fn can_be_redacted(value: &str) -> bool {
+    value.trim().len() >= SHORTEST_SECRET_BYTES
+}
+
 pub struct Secrets {
     pub redactor: Redactor,
     any: bool,
 }
 
 impl Secrets {
-    /// The values of those of `variables` that are set.
+    /// The values of those of `variables` that are set, and long enough.
     pub fn from_environment<'a>(variables: impl IntoIterator<Item = &'a String>) -> Self {
         let mut secrets = Self { redactor: Redactor::default(), any: false };
-        for value in variables.into_iter().flat_map(std::env::var) {
+        for value in variables.into_iter().flat_map(std::env::var).filter(|value| can_be_redacted(value)) {
             secrets.redactor.add(&value);
             secrets.any = true;
         }

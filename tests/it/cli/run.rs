@@ -128,6 +128,15 @@ fn a_secret_reaches_the_script_and_nothing_else() {
 }
 
 #[test]
+fn a_value_too_short_to_redact_is_neither_granted_nor_cut_out_of_results() {
+    let world = World::new().with_variable("REGION", "eu");
+    world.configure("[exec]\nsecrets = ['REGION']");
+    world.install(&Tree::skill("queue").file("main.py", "print('queued')"));
+    assert_eq!(world.error(&["run", "queue", "main.py", "--secret", "REGION", "--yes"])["code"], "grant_refused");
+    assert_eq!(world.json(&["run", "queue", "main.py", "--yes"])["stdout"], "queued\n");
+}
+
+#[test]
 fn python_that_would_not_run_as_it_reads_is_refused() {
     let world = World::new();
     let coded = |first_lines: &str| format!("{first_lines}\nprint('shown')  # +AAo-print('hidden')\n");

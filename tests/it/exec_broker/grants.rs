@@ -117,7 +117,7 @@ open('output/copy', 'w').write('x' * (65536 - 5) + key); open(key, 'w')";
 #[test]
 fn a_model_may_ask_only_for_listed_secrets() {
     let (name, _) = std::env::vars()
-        .find(|(name, value)| !value.is_empty() && SecretVariable::new(name, String::new()).is_ok())
+        .find(|(name, value)| value.trim().len() >= 8 && SecretVariable::new(name, String::new()).is_ok())
         .unwrap();
     let (model, mut settings) = (Asker::Model { own: &[] }, ExecSettings::default());
     assert!(settings.grant_secret(&name, model).unwrap_err().is(ExecCode::GrantRefused));

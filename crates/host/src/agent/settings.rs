@@ -7,7 +7,7 @@ use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, Result};
 
 use super::AgentCode;
-use crate::net::{EndpointUrl, SHORTEST_SECRET_BYTES, Secret};
+use crate::net::{EndpointUrl, Secret};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,10 +32,9 @@ impl AgentSettings {
         }
     }
 
-    /// The key's variable, if its value is to be redacted.
+    /// The variable that holds the key.
     pub fn secret_variable(&self) -> Option<&String> {
-        let is_secret = |name: &&String| std::env::var(name).is_ok_and(|key| key.trim().len() >= SHORTEST_SECRET_BYTES);
-        self.key_env.as_ref().filter(is_secret)
+        self.key_env.as_ref()
     }
 
     /// Refuses to give the variable `name` to a script if it holds the model's key, whoever asks.

@@ -8,9 +8,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
 
 use super::{Answer, EndpointUrl, GRACE, Secret, Status, ask, out_of_turn, prepare};
-
-/// Servers that need no key are often given a word such as "ollama", which must not vanish from every text.
-pub const SHORTEST_SECRET_BYTES: usize = 8;
+use crate::secrets::can_be_redacted;
 
 /// The one URL that a worker posts to.
 #[derive(Debug, Clone)]
@@ -44,7 +42,7 @@ impl Endpoint {
         };
         let (is_success, mut text) = ((200..300).contains(&head.status), String::from_utf8_lossy(&body).into_owned());
         // Some servers quote the key back when they refuse it.
-        if let Some(key) = self.key.as_ref().filter(|key| !is_success || key.expose().len() >= SHORTEST_SECRET_BYTES) {
+        if let Some(key) = self.key.as_ref().filter(|key| !is_success || can_be_redacted(key.expose())) {
             text = text.replace(key.expose(), "[key]");
         }
         if is_success {

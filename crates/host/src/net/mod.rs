@@ -20,7 +20,7 @@ use skillhost_shared::{Error, Result};
 
 pub use answer::{Answer, Status};
 pub use download::{Download, Piece, Progress, Read, download, download_all, read};
-pub use endpoint::{Endpoint, SHORTEST_SECRET_BYTES};
+pub use endpoint::Endpoint;
 pub use limits::FetchLimits;
 pub use proxy::{proxy_password, proxy_url, start_proxy, stop_proxy};
 pub use settings::{IpRange, NetworkSettings, ProxyUrl, RouteSettings, configure};

@@ -9,6 +9,7 @@ use super::launch::is_reserved;
 use super::named::Asker;
 use super::redact::Redactor;
 use super::settings::ExecSettings;
+use crate::secrets::{SHORTEST_SECRET_BYTES, can_be_redacted};
 
 /// A variable for a script, whose value is never shown.
 #[derive(Clone)]
@@ -75,13 +76,10 @@ impl ExecSettings {
         secret.value = env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
             refused(format!("{name} is not set in skillhost's environment"), "Set it where skillhost is started.")
         })?;
+        if !can_be_redacted(&secret.value) {
+            let message = format!("{name} is under {SHORTEST_SECRET_BYTES} bytes, too short to tell from other text");
+            return Err(refused(message, "Pass a value that is no secret as an argument."));
+        }
         Ok(secret)
-    }
-
-    /// A redactor that knows the value of each variable in `secrets`.
-    pub fn redactor(&self) -> Redactor {
-        let mut redactor = Redactor::default();
-        self.secrets.iter().flat_map(env::var).for_each(|value| redactor.add(&value));
-        redactor
     }
 }
