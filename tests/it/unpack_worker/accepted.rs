@@ -92,6 +92,15 @@ fn zips_from_windows_and_a_mac_give_the_clean_skill() {
 }
 
 #[test]
+fn a_tar_from_a_mac_gives_the_clean_skill() {
+    let clean = Tree::skill("demo").script("scripts/a.py", "");
+    let littered = clean.clone().file("._SKILL.md", "x").file("scripts/._a.py", "x");
+    let mac = skills(&packed(Tree::new().file("._demo", "x").with("demo", &littered).tar_gz()));
+    assert_eq!((mac.len(), mac[0].digest), (1, Some(clean.digest())));
+    assert_eq!(mac[0].left_out, ["._SKILL.md".parse().unwrap(), "scripts/._a.py".parse().unwrap()]);
+}
+
+#[test]
 fn a_skill_with_bad_metadata_can_still_be_reviewed() {
     let skills = skills(&packed(Tree::new().file("skill.md", "# No frontmatter").file("a.py", "").zip()));
     assert_eq!((problems(&skills), paths(&skills[0])), (vec!["frontmatter_missing"], vec!["a.py", "skill.md"]));

@@ -17,9 +17,10 @@ pub fn is_manifest(file_name: &str) -> bool {
     file_name.eq_ignore_ascii_case(MANIFEST)
 }
 
-/// Whether a file or folder of this name is never installed.
+/// Whether a file or folder of this name is never installed. In `._NAME`, macOS keeps the attributes of `NAME`.
 pub fn is_left_out(name: &str) -> bool {
-    let matches = |name: &str| [".git", "__MACOSX", ".DS_Store"].iter().any(|junk| name.eq_ignore_ascii_case(junk));
+    const JUNK: [&str; 3] = [".git", "__MACOSX", ".DS_Store"];
+    let matches = |name: &str| name.starts_with("._") || JUNK.iter().any(|junk| name.eq_ignore_ascii_case(junk));
     if name.is_ascii() { matches(name) } else { matches(&fold(name)) }
 }
 
