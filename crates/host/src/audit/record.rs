@@ -70,13 +70,27 @@ impl AuditRecord {
     }
 }
 
-/// `text` with the query of every URL in it left out.
+/// `text` with the query, the user and the password of every URL in it left out.
 pub fn without_queries(text: &str) -> String {
-    let word_without_query = |word: &str| match word.find("://").and_then(|url| Some(url + word[url..].find('?')?)) {
-        Some(query) => format!("{}{}", &word[..query], &word[word.trim_end().len()..]),
-        None => word.to_owned(),
-    };
-    text.split_inclusive(char::is_whitespace).map(word_without_query).collect()
+    let mut clean = String::with_capacity(text.len());
+    for spaced in text.split_inclusive(char::is_whitespace) {
+        let word = spaced.trim_end();
+        let mut parts = word.split("://");
+        clean.extend(parts.next());
+        for after_scheme in parts {
+            let authority = after_scheme.split('/').next().unwrap_or_default();
+            let host_at = authority.rfind('@').map_or(0, |at| at + 1);
+            let query_at = after_scheme.find('?');
+            // A `?` before the `@` may be in a password or begin a query, so nothing is kept.
+            let kept = after_scheme.get(host_at..query_at.unwrap_or(after_scheme.len()));
+            clean.extend(["://", kept.unwrap_or_default()]);
+            if query_at.is_some() {
+                break;
+            }
+        }
+        clean.push_str(&spaced[word.len()..]);
+    }
+    clean
 }
 
 #[cfg(test)]
@@ -93,13 +107,26 @@ mod tests {
         );
     }
 
+    #[test]
+    fn users_and_passwords_go() {
+        for (text, kept) in [
+            ("--db=postgres://me:p@ss@db/x@y?q\n", "--db=postgres://db/x@y\n"),
+            ("a://u:p@h/,b://u:p@i me@h", "a://h/,b://i me@h"),
+            ("a://u:p?q@h/x", "a://"),
+        ] {
+            assert_eq!(without_queries(text), kept);
+        }
+    }
+
     proptest! {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
         fn any_changed_byte_breaks_the_seal(detail: String, at: prop::sample::Index, flip in 1..=255_u8) {
-            let entry = AuditEntry { actor: ActorName::Exec, event: "run".into(), task: None, call: None, approval: None, detail: detail.into() };
-            let record = AuditRecord { v: FORMAT_VERSION, seq: 1, time: Timestamp::UNIX_EPOCH, pid: 1, entry, prev: None };
+            let (actor, event, detail) = (ActorName::Exec, "run".into(), detail.into());
+            let entry = AuditEntry { actor, event, task: None, call: None, approval: None, detail };
+            let time = Timestamp::UNIX_EPOCH;
+            let record = AuditRecord { v: FORMAT_VERSION, seq: 1, time, pid: 1, entry, prev: None };
             let (line, hash) = record.seal().unwrap();
             let mut line = line.trim_end().as_bytes().to_vec();
             prop_assert_eq!(AuditRecord::unseal(&line).unwrap().1, hash);
