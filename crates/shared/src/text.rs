@@ -58,6 +58,7 @@ pub fn styles_a_symbol(before: &str, c: char) -> bool {
 
 /// The encoding that a Python file declares, if ASCII bytes may mean something else in it.
 pub fn disguising_encoding(text: &str) -> Option<String> {
+    const PLAIN: [&str; 8] = ["", "utf8", "utf8sig", "ascii", "usascii", "latin1", "iso88591", "cp1252"];
     let lines = text.trim_start_matches('\u{feff}').split_inclusive('\n').flat_map(|line| line.trim_end().split('\r'));
     let comments = lines.take(2).filter(|line| line.trim_start().starts_with('#'));
     let values =
@@ -66,10 +67,9 @@ pub fn disguising_encoding(text: &str) -> Option<String> {
         value.trim_start().chars().take_while(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).collect::<String>()
     };
     let is_plain = |name: &str| {
-        matches!(
-            &*name.to_lowercase().replace(['-', '_'], ""),
-            "" | "utf8" | "utf8sig" | "ascii" | "usascii" | "latin1" | "iso88591" | "cp1252"
-        )
+        let name = name.to_lowercase().replace('_', "-");
+        // Python ignores what follows `utf-8-`, as in Emacs's `utf-8-unix`.
+        name.starts_with("utf-8-") || PLAIN.contains(&&*name.replace('-', ""))
     };
     values.map(name).find(|name| !is_plain(name))
 }
@@ -105,6 +105,12 @@ mod tests {
         assert_eq!(multi_line("a\r\n\tb\rc\u{9b}"), "a\r\n\tb\\rc\\u{9b}");
         assert_eq!(one_line("搜索 ⚠\u{fe0f}"), "搜索 ⚠\u{fe0f}");
         assert_eq!(one_line("⚠\u{fe0f}\u{fe0f}"), "⚠\u{fe0f}\\u{fe0f}");
+    }
+
+    #[test]
+    fn a_suffix_leaves_utf_8_plain_and_nothing_else() {
+        assert_eq!(disguising_encoding("# -*- coding: UTF_8-unix -*-"), None);
+        assert_eq!(disguising_encoding("# -*- coding: utf-7-unix -*-").unwrap(), "utf-7-unix");
     }
 
     #[test]
