@@ -1,7 +1,8 @@
 //! Small file operations that several parts of the host need.
 
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use skillhost_shared::{IoContext, Result};
@@ -21,6 +22,11 @@ pub fn names_in(folder: &Path) -> Result<Vec<String>> {
         .filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose())
         .collect::<io::Result<_>>()
         .at("list", folder)
+}
+
+/// Makes `folder`, and any above it, for the user alone.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Deletes a folder that need not exist, with all that is in it, read-only folders too. No link is followed.

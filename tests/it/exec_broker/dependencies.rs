@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 use skillhost_host::sandbox::{DependencyJob, Environment, ExecCode, RunLimits, Runtime, install_dependencies};
-use skillhost_shared::Result;
+use skillhost_shared::{Digest, Result};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
 use crate::support::net::{Response, TestNet};
@@ -89,6 +89,20 @@ fn nothing_is_built_and_nothing_comes_from_another_host() {
 
         rig.settings.index_hosts = vec!["files.test".parse().unwrap()];
         assert_eq!(install(rig, &net, &["elsewhere"]).unwrap().packages.len(), 1);
+    });
+}
+
+#[test]
+fn a_script_without_an_extension_declares_packages_and_any_spelling_replaces_one() {
+    any_tier(|rig| {
+        rig.add("scripts/task", "#!/usr/bin/env -S uv run --script\n# /// script\n# dependencies = ['tides']\n# ///\n");
+        let planned = |python: &[String], current| {
+            rig.engine().plan_dependencies(rig.skill(), python, &[], current).unwrap().installers.remove(0).packages
+        };
+        assert_eq!(planned(&[], None), ["tides"]);
+        let python = vec!["python-docx==1.0".into()];
+        let current = Environment { digest: Digest::of(""), size: 0, python, node: Vec::new(), packages: Vec::new() };
+        assert_eq!(planned(&["Python_Docx==1.1".into()], Some(&current)), ["Python_Docx==1.1"]);
     });
 }
 

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::HostName;
 use skillhost_shared::protocol::exec::{Cause, Resource, Tier};
+use skillhost_shared::protocol::unpack::python_package;
 
 use super::engine::Prepared;
 use super::interpreter::Runtime;
@@ -18,15 +19,6 @@ use super::secrets::is_variable_name;
 const MAX_ADVICE: usize = 8;
 const MAX_NAME_BYTES: usize = 200;
 
-/// Python modules whose package has another name.
-#[rustfmt::skip]
-const PACKAGES: [(&str, &str); 18] = [
-    ("Bio", "biopython"), ("Crypto", "pycryptodome"), ("OpenSSL", "pyopenssl"), ("PIL", "pillow"), ("attr", "attrs"),
-    ("bs4", "beautifulsoup4"), ("cv2", "opencv-python-headless"), ("dateutil", "python-dateutil"),
-    ("docx", "python-docx"), ("dotenv", "python-dotenv"), ("fitz", "pymupdf"), ("jwt", "pyjwt"),
-    ("googleapiclient", "google-api-python-client"), ("pptx", "python-pptx"), ("serial", "pyserial"),
-    ("skimage", "scikit-image"), ("sklearn", "scikit-learn"), ("yaml", "pyyaml"),
-];
 #[rustfmt::skip]
 const NO_NETWORK: [&str; 8] = [
     "Temporary failure in name resolution", "Name or service not known", "Could not resolve host", "EAI_AGAIN",
@@ -184,7 +176,7 @@ fn missing_module(line: &str) -> Option<Advice> {
     let quoted_after = |sign| Some(line.split_once(sign)?.1.split_once('\'')?.0);
     if let Some(name) = quoted_after("No module named '") {
         let module = name.split('.').next().filter(|module| is_plain(module, "_"))?;
-        let package = PACKAGES.iter().find(|(known, _)| *known == module).map_or(module, |(_, package)| package);
+        let package = python_package(module);
         return Some(Advice::MissingModule {
             runtime: Runtime::Python,
             module: module.into(),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::redact::{Redactor, Stream};
 use super::settings::RunLimits;
-use super::writer::create_private;
+use crate::files::create_private;
 
 /// The log of standard output in a run's folder. There is none if nothing was printed.
 pub const STDOUT_LOG: &str = "stdout.log";

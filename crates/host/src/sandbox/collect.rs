@@ -13,9 +13,9 @@ use skillhost_shared::{Digest, EntryPath};
 use super::fill::{OUTPUT, Stamp, Workspace};
 use super::outcome::{KeptFile, NotKept};
 use super::redact::Redactor;
-use super::script::extension;
 use super::settings::RunLimits;
-use super::writer::{Writer, create_private};
+use super::writer::Writer;
+use crate::files::create_private;
 
 /// The folder, in a run's folder, that has its kept files at their paths. There is none if nothing was kept.
 pub const KEPT_FILES: &str = "files";
@@ -113,7 +113,7 @@ impl<'a> Collector<'a> {
         if self.redactor.text(text) != text {
             return Err("its name has a secret in it".into());
         }
-        if self.limits.strict && !(entry.path.starts_with(OUTPUT) && matches!(&*extension(&path), "txt" | "md")) {
+        if self.limits.strict && !(entry.path.starts_with(OUTPUT) && matches!(&*path.extension(), "txt" | "md")) {
             return Err("the strict limits keep only .txt and .md files under output/".into());
         }
         if self.kept.len() as u64 >= self.limits.kept_files {

@@ -10,7 +10,6 @@ use super::engine::Prepared;
 use super::interpreter::Runtime;
 use super::launch::Startup;
 use super::run::Job;
-use super::script::extension;
 
 /// The folder of Python packages in a dependency environment.
 pub const PYTHON_PACKAGES: &str = "python";
@@ -61,7 +60,7 @@ pub fn set_up(
 /// PYTHONPATH comes before the standard library. A folder with no `__init__` never wins against a module.
 fn can_hide_a_standard_module(file: &SkillFile) -> bool {
     match file.path.names().collect::<Vec<_>>()[..] {
-        [_] => matches!(&*extension(&file.path), "py" | "pyc" | "so"),
+        [_] => matches!(&*file.path.extension(), "py" | "pyc" | "so"),
         [folder, name] => folder != "scripts" && name.starts_with("__init__."),
         _ => false,
     }

@@ -108,7 +108,7 @@ impl Interpreter {
     }
 
     fn remember(&self, cache: &Path, note: &Path) -> io::Result<()> {
-        super::writer::create_private(cache)?;
+        crate::files::create_private(cache)?;
         let mut draft = tempfile::NamedTempFile::new_in(cache)?;
         draft.write_all(&serde_json::to_vec(self)?)?;
         Ok(draft.persist(note).map(drop)?)

@@ -114,7 +114,7 @@ impl Engine {
     /// Without a sandbox, and under the strict limits, only the conventional place will do.
     pub(super) fn check_place(&self, path: &EntryPath, tier: Tier) -> Result<()> {
         let is_conventional =
-            path.parent().as_str() == "scripts" && matches!(&*extension(path), "py" | "js" | "cjs" | "mjs");
+            path.parent().as_str() == "scripts" && matches!(&*path.extension(), "py" | "js" | "cjs" | "mjs");
         let condition = match tier {
             _ if is_conventional => return Ok(()),
             Tier::None => "without a sandbox",
@@ -132,7 +132,7 @@ impl Engine {
 impl Runtime {
     /// The runtime for a file, by its extension or else its first line.
     pub fn of_script(path: &EntryPath, text: &str) -> Option<Self> {
-        match &*extension(path) {
+        match &*path.extension() {
             "py" => return Some(Self::Python),
             "js" | "cjs" | "mjs" | "ts" | "cts" | "mts" => return Some(Self::Node),
             "sh" | "bash" => return Some(Self::Bash),
@@ -150,12 +150,8 @@ impl Runtime {
     }
 }
 
-pub(super) fn extension(path: &EntryPath) -> String {
-    path.file_name().rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
-}
-
 fn is_typescript(path: &EntryPath) -> bool {
-    matches!(&*extension(path), "ts" | "cts" | "mts")
+    matches!(&*path.extension(), "ts" | "cts" | "mts")
 }
 
 fn typescript_options(node: &Interpreter) -> Result<Vec<&'static str>> {

@@ -130,9 +130,3 @@ impl RunLimits {
         Allowance { memory_bytes: self.memory_bytes, processes: self.processes, disk_bytes: self.disk_bytes }
     }
 }
-
-impl Default for RunLimits {
-    fn default() -> Self {
-        Self::DEFAULT
-    }
-}

@@ -1,7 +1,5 @@
 //! Where the config file, the state and the current project are.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -98,5 +96,5 @@ fn find_project(here: &Path) -> Option<PathBuf> {
 
 /// Makes a folder and its parents, for the owner only.
 pub fn create_private_folder(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).at("create", folder)
+    crate::files::create_private(folder).at("create", folder)
 }

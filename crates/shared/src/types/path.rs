@@ -79,6 +79,11 @@ impl EntryPath {
         self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
     }
 
+    /// What follows the last dot of its last name, in lower case. Empty if there is no dot.
+    pub fn extension(&self) -> String {
+        self.file_name().rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+    }
+
     /// The folder that holds it.
     pub fn parent(&self) -> SkillRoot {
         SkillRoot(self.0.rsplit_once('/').map(|(folder, _)| Self(folder.to_owned())))

@@ -28,7 +28,7 @@ pub fn archive_format(start: &[u8]) -> Option<&'static str> {
 /// Whether a ZIP is a document by its name and by its content.
 pub fn is_document(path: &EntryPath, content: &[u8]) -> bool {
     let has = |part: &str| memchr::memmem::find(content, part.as_bytes()).is_some();
-    DOCUMENTS.contains(&&*super::extension(path))
+    DOCUMENTS.contains(&&*path.extension())
         && ["[Content_Types].xml", "mimetype", ".npy", ".kml", ".iwa", "document.json"].into_iter().any(has)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use skillhost_shared::protocol::unpack::Ecosystem;
+use skillhost_shared::protocol::unpack::{Ecosystem, python_package};
 
 use super::needs::{around, prefix};
 use super::words::Words;
@@ -32,23 +32,6 @@ static NODE_BUILT_IN: Words = Words::new(
     os path perf_hooks process querystring readline stream string_decoder timers tls tty url util v8 vm worker_threads \
     zlib",
 );
-/// Well-known modules whose package has another name.
-const PYTHON_PACKAGES: [(&str, &str); 14] = [
-    ("Bio", "biopython"),
-    ("Crypto", "pycryptodome"),
-    ("PIL", "pillow"),
-    ("bs4", "beautifulsoup4"),
-    ("cv2", "opencv-python"),
-    ("dateutil", "python-dateutil"),
-    ("docx", "python-docx"),
-    ("dotenv", "python-dotenv"),
-    ("fitz", "pymupdf"),
-    ("jwt", "pyjwt"),
-    ("pptx", "python-pptx"),
-    ("skimage", "scikit-image"),
-    ("sklearn", "scikit-learn"),
-    ("yaml", "pyyaml"),
-];
 const MAX_NAME_BYTES: usize = 100;
 const MAX_MANIFEST_BYTES: usize = 1 << 20;
 
@@ -103,7 +86,7 @@ pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item =
     });
     let modules = imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
     let foreign = modules.filter(|module| !PYTHON_BUILT_IN.has(module) && !own.contains(module));
-    foreign.map(|module| PYTHON_PACKAGES.iter().find(|known| known.0 == module).map_or(module, |known| known.1))
+    foreign.map(python_package)
 }
 
 pub fn of_javascript(text: &str) -> impl Iterator<Item = &str> {

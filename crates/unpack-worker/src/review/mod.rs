@@ -40,7 +40,7 @@ impl Role {
     fn of(path: &EntryPath, content: &[u8]) -> Self {
         let start = &content[..content.len().min(4096)];
         let shebang = start.strip_prefix(b"#!").and_then(|rest| rest.split(|byte| *byte == b'\n').next());
-        match (&*extension(path), shebang.map(String::from_utf8_lossy)) {
+        match (&*path.extension(), shebang.map(String::from_utf8_lossy)) {
             ("py", _) => Self::Python,
             ("js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx", _) => Self::JavaScript,
             ("md" | "mdx" | "markdown" | "txt" | "rst", _) => Self::Prose,
@@ -118,10 +118,6 @@ fn readings(content: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
         Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
     });
     std::iter::once(Cow::Borrowed(content)).chain(decoded)
-}
-
-fn extension(path: &EntryPath) -> String {
-    path.file_name().rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase()).unwrap_or_default()
 }
 
 fn line_start(text: &[u8], at: usize) -> usize {

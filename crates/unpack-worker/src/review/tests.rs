@@ -248,6 +248,12 @@ fn python_in_a_disguising_encoding_is_new_with_every_change() {
 }
 
 #[test]
+fn an_import_is_named_by_its_package() {
+    let packages = review(&[("a.py", b"import serial, attr\n")]).needs.packages;
+    assert_eq!(packages.iter().map(|package| &*package.name).collect::<Vec<_>>(), ["attrs", "pyserial"]);
+}
+
+#[test]
 fn a_long_command_gives_no_half_names() {
     let packages = review(&[("SKILL.md", format!("npm install {}", "left-pad ".repeat(40)).as_bytes())]).needs.packages;
     assert_eq!(packages.iter().map(|package| &*package.name).collect::<Vec<_>>(), ["left-pad"]);

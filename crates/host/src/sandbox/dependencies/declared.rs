@@ -7,7 +7,8 @@ use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{EntryPath, Error, Result, SkillFile};
 
 use super::spec;
-use crate::sandbox::script::{Skill, extension};
+use crate::sandbox::interpreter::Runtime;
+use crate::sandbox::script::Skill;
 
 /// The packages that are asked for.
 #[derive(Default)]
@@ -27,7 +28,9 @@ pub fn read(skill: Skill<'_>) -> Result<Wanted> {
         let (list, found) = match &*file.path.file_name().to_ascii_lowercase() {
             "requirements.txt" if is_own => (&mut wanted.python, requirements(&text(file)?, &file.path)?),
             "package.json" if is_own => (&mut wanted.node, package_json(&text(file)?, &file.path)?),
-            _ if extension(&file.path) == "py" => (&mut wanted.python, script_header(&text(file)?, &file.path)?),
+            _ if matches!(&*file.path.extension(), "py" | "") => {
+                (&mut wanted.python, script_header(&text(file)?, &file.path)?)
+            }
             _ => continue,
         };
         if !found.is_empty() {
@@ -52,12 +55,15 @@ fn requirements(text: &str, path: &EntryPath) -> Result<Vec<String>> {
     entries.map(|(line, number)| spec::python(line, &format!("{path}, line {number}"))).collect()
 }
 
-/// The `script` block of PEP 723.
+/// The `script` block of PEP 723, if this is Python.
 fn script_header(text: &str, path: &EntryPath) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Header {
         #[serde(default)]
         dependencies: Vec<String>,
+    }
+    if Runtime::of_script(path, text) != Some(Runtime::Python) {
+        return Ok(Vec::new());
     }
     let after_start = text.lines().skip_while(|line| line.trim_end() != "# /// script").skip(1);
     let comment: Vec<_> = after_start.map_while(|line| line.strip_prefix('#')).map(str::trim).collect();
@@ -83,9 +89,9 @@ mod tests {
 
     #[test]
     fn manifests_are_read_as_people_save_them() {
-        let path = &"f".parse().unwrap();
+        let path = &"f.py".parse().unwrap();
         assert_eq!(requirements("# plots\r\n\r\nnumpy>=2  # arrays\r\n", path).unwrap(), ["numpy>=2"]);
-        assert!(requirements("a\n--index-url x\n", path).unwrap_err().message().contains("f, line 2"));
+        assert!(requirements("a\n--index-url x\n", path).unwrap_err().message().contains("f.py, line 2"));
         let script =
             "#!/bin/x\r\n# /// script\r\n# dependencies = [\r\n#   \"rich\",\r\n#\r\n# ]\r\n# ///\r\n# Notes\r\n";
         assert_eq!(script_header(script, path).unwrap(), ["rich"]);

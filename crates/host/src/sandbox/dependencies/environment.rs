@@ -15,9 +15,10 @@ use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile, skill_di
 use tempfile::TempDir;
 
 use super::plan::Installer;
+use crate::files::create_private;
 use crate::sandbox::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
 use crate::sandbox::interpreter::Runtime;
-use crate::sandbox::writer::{Writer, create_private};
+use crate::sandbox::writer::Writer;
 
 const MAX_LOCK_BYTES: u64 = 16 << 20;
 const MAX_NAME_CHARS: usize = 214;

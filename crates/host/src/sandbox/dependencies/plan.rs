@@ -110,18 +110,24 @@ impl Engine {
 /// A package that is named again takes its new versions.
 fn named(python: &[String], node: &[String], current: Option<&Environment>) -> Result<Wanted> {
     const ORIGIN: &str = "as named";
-    let merge = |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> &str| -> Vec<String> {
-        let is_kept = |old: &&String| !now.iter().any(|new| name(new).eq_ignore_ascii_case(name(old)));
+    let merge = |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> String| -> Vec<String> {
+        let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
         before.into_iter().flatten().filter(is_kept).chain(now).cloned().collect()
     };
-    let python = merge(current.map(|current| &current.python), python, |text| spec::split_python(text).0);
-    let node = merge(current.map(|current| &current.node), node, |text| spec::split_node(text).0);
+    let python = merge(current.map(|current| &current.python), python, python_name);
+    let node = merge(current.map(|current| &current.node), node, |text| spec::split_node(text).0.to_lowercase());
     let node = node.iter().map(|text| spec::split_node(text)).map(|(name, range)| spec::node(name, range, ORIGIN));
     Ok(Wanted {
         python: python.iter().map(|text| spec::python(text, ORIGIN)).collect::<Result<_>>()?,
         node: node.collect::<Result<_>>()?,
         sources: Vec::new(),
     })
+}
+
+/// The package that `requirement` names, in the one spelling of PEP 503.
+fn python_name(requirement: &str) -> String {
+    let words = spec::split_python(requirement).0.split(['-', '_', '.']).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
 fn npm(node: &Path) -> Result<PathBuf> {

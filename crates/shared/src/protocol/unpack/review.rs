@@ -119,7 +119,7 @@ impl DiagnosticCode {
 /// What a skill's files show.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
-    /// The first of the `.git`, `__MACOSX` and `.DS_Store` paths that are not installed.
+    /// The first of the `.git`, `__MACOSX`, `.DS_Store` and `._*` paths that are not installed.
     pub left_out: Vec<EntryPath>,
     /// What deserves a look, `high` first. None does not mean safe.
     pub findings: Vec<Finding>,
@@ -211,4 +211,29 @@ pub enum Ecosystem {
     Python,
     /// npm.
     Node,
+}
+
+/// The PyPI package that has `module`: its namesake, unless it is well known to have another name.
+pub fn python_package(module: &str) -> &str {
+    match module {
+        "Bio" => "biopython",
+        "Crypto" => "pycryptodome",
+        "OpenSSL" => "pyopenssl",
+        "PIL" => "pillow",
+        "attr" => "attrs",
+        "bs4" => "beautifulsoup4",
+        "cv2" => "opencv-python-headless",
+        "dateutil" => "python-dateutil",
+        "docx" => "python-docx",
+        "dotenv" => "python-dotenv",
+        "fitz" => "pymupdf",
+        "googleapiclient" => "google-api-python-client",
+        "jwt" => "pyjwt",
+        "pptx" => "python-pptx",
+        "serial" => "pyserial",
+        "skimage" => "scikit-image",
+        "sklearn" => "scikit-learn",
+        "yaml" => "pyyaml",
+        _ => module,
+    }
 }
