@@ -57,6 +57,7 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
         features.features(rig)
     if "console" in parts:
         console.pages(rig, catalogs[0], queries[0])
+        console.buttons(rig)
     heading("Work", "Time", "Memory")
     for catalog, asked in zip(catalogs if "catalog" in parts else [], queries, strict=False):
         features.catalog(rig, catalog, asked)

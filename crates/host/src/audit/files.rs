@@ -12,6 +12,7 @@ use super::record::FORMAT_VERSION;
 use crate::actors::ActorName;
 use crate::codes::Code;
 use crate::database::too_new;
+use crate::files::{Locked, if_found, names_in};
 
 /// A head always fills this much, so that one write within one sector replaces it.
 const HEAD_BYTES: usize = 256;
@@ -62,7 +63,7 @@ impl LogFiles {
     pub fn older_starts(&self) -> Result<Vec<u64>> {
         let prefix = format!("{}.", self.actor);
         let start = |name: &str| name.strip_prefix(&prefix)?.strip_suffix(".jsonl")?.parse().ok();
-        let entries = crate::files::names_in(&self.folder)?;
+        let entries = names_in(&self.folder)?;
         let mut starts: Vec<u64> = entries.iter().filter_map(|name| start(name)).collect();
         starts.sort_unstable();
         Ok(starts)
@@ -70,17 +71,12 @@ impl LogFiles {
 
     /// The head and every part, oldest first, as they were at one moment: each part is open, with its length then.
     pub fn snapshot(&self) -> Result<(Option<Head>, Vec<Part>)> {
-        let lock = crate::files::if_found(File::open(self.head())).at("open", self.head())?;
-        let head = match &lock {
-            Some(lock) => {
-                lock.lock_shared().at("lock", self.head())?;
-                self.read_head(lock)?
-            }
-            None => None,
-        };
+        let lock = if_found(File::open(self.head())).at("open", self.head())?;
+        let _locked = lock.as_ref().map(Locked::shared).transpose().at("lock", self.head())?;
+        let head = lock.as_ref().map_or(Ok(None), |file| self.read_head(file))?;
         let mut parts = Vec::new();
         for path in self.older_starts()?.into_iter().map(|start| self.older(start)).chain([self.current()]) {
-            if let Some(file) = crate::files::if_found(File::open(&path)).at("open", &path)? {
+            if let Some(file) = if_found(File::open(&path)).at("open", &path)? {
                 parts.push(Part { length: file.metadata().at("read", &path)?.len(), file, path });
             }
         }

@@ -81,7 +81,8 @@ impl Registry {
     /// Stores new readings and drops those of `vanished` skills. A skill whose digest changed is disabled.
     pub fn remember_externals(&mut self, readings: &[ExternalReading], vanished: &[PathBuf]) -> Result<()> {
         let sql = "INSERT INTO external_skills VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL, ?7) ON CONFLICT (path) DO UPDATE
-                   SET stamp = ?3, name = ?4, enabled_at = iif(digest = ?5, enabled_at, NULL), digest = ?5, description = ?6, manifest = ?7";
+                   SET stamp = ?3, name = ?4, enabled_at = iif(digest = ?5, enabled_at, NULL), digest = ?5,
+                       description = ?6, manifest = ?7";
         self.write(|db| {
             for ExternalReading { path, known, manifest } in readings {
                 let (stamp, name, digest) =

@@ -43,7 +43,8 @@ impl Registry {
     /// The standing approvals of one skill, or of all.
     pub fn standing(&mut self, skill: Option<&SkillId>) -> Result<Vec<Standing>> {
         let sql = "SELECT a.id, a.skill, s.name, a.digest, a.script, a.inputs, a.granted_at
-                   FROM standing_approvals a JOIN skills s ON s.id = a.skill WHERE ?1 IS NULL OR a.skill = ?1 ORDER BY s.name, a.script";
+                   FROM standing_approvals a JOIN skills s ON s.id = a.skill
+                   WHERE ?1 IS NULL OR a.skill = ?1 ORDER BY s.name, a.script";
         self.database.read(|db| {
             rows(db, sql, [skill.map(SkillId::as_str)], |row| {
                 let (inputs, fingerprints) = row.json::<Vec<(PathBuf, Digest)>>(5)?.into_iter().unzip();

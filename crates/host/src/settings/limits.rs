@@ -12,7 +12,7 @@ const RUN: RunLimits = RunLimits::DEFAULT;
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
-/// No sum or product of two limits can overflow, and no time can leave the calendar.
+/// No sum of two limits can overflow, and no time can leave the calendar.
 const LARGEST: i64 = 1 << 44;
 const LONGEST_SECONDS: i64 = 365 * 24 * 3600;
 
