@@ -10,7 +10,7 @@ use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 use super::invalid;
 use crate::database::too_new;
 use crate::package::GivenDescription;
-use crate::settings::parse_toml;
+use crate::settings::parse_toml_part;
 
 const FORMAT_VERSION: u64 = 1;
 const MAX_TABLE_BYTES: usize = 64 << 10;
@@ -68,9 +68,7 @@ impl Table<'_> {
             let line = self.lines_before + 1;
             return Err(invalid(path, format_args!("line {line}: the table is over {MAX_TABLE_BYTES} bytes long")));
         }
-        // Blank lines in front make the error count lines as the file does.
-        let in_place = |_| parse_toml(&("\n".repeat(self.lines_before) + self.text));
-        parse_toml(self.text).or_else(in_place).map_err(|cause| invalid(path, cause))
+        parse_toml_part(self.text, self.lines_before).map_err(|cause| invalid(path, cause))
     }
 }
 
@@ -185,16 +183,34 @@ mod tests {
         }
     }
 
+    #[test]
+    fn the_lines_above_a_fault_cost_nothing() {
+        let table = Table { lines_before: usize::MAX - 2, text: "\nversion = ?" };
+        let error = table.parse::<Versioned>(Path::new("skillhost.lock")).err().unwrap();
+        assert!(error.message().contains(&format!("line {}", usize::MAX)));
+    }
+
+    fn any_entry() -> impl Strategy<Value = (SkillName, LockEntry)> {
+        let text = prop::option::of("\\PC{0,9}|[\\[=\r\n\\x00\\x7f'\"\\\\]{0,12}");
+        ("[a-c搜]{1,3}(\\.js)?", text, "[a'\" ]{1,4}").prop_map(|(name, text, path)| {
+            let entry = LockEntry {
+                source: text.clone(),
+                path: path.parse().unwrap(),
+                commit: text.clone(),
+                version: None,
+                description: text.and_then(|text| text.parse().ok()),
+                digest: Digest::of(&name),
+            };
+            (name.parse().unwrap(), entry)
+        })
+    }
+
     proptest! {
         #![proptest_config(skillhost_shared::seeded!())]
 
         #[test]
-        fn what_is_written_reads_back(entries in prop::collection::vec(("[a-c搜]{1,3}(\\.js)?", prop::option::of("\\PC{0,9}|[\\[=\r\n\\x00\\x7f'\"\\\\]{0,12}"), "[a'\" ]{1,4}"), 0..4)) {
-            let entry = |(name, source, path): (String, Option<String>, String)| {
-                let entry = LockEntry { commit: source.clone(), version: None, description: source.as_ref().and_then(|text| text.parse().ok()), path: path.parse().unwrap(), digest: Digest::of(&name), source };
-                (name.parse().unwrap(), entry)
-            };
-            let lock = LockFile { skills: entries.into_iter().map(entry).collect() };
+        fn what_is_written_reads_back(entries in prop::collection::vec(any_entry(), 0..4)) {
+            let lock = LockFile { skills: entries.into_iter().collect() };
             prop_assert_eq!(parse(&lock.to_string()), Ok(lock));
         }
     }
