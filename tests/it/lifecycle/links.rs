@@ -35,6 +35,25 @@ fn copies_follow_enabling_updates_and_uninstalls() {
 }
 
 #[test]
+fn linking_again_asks_nothing_and_restores_a_deleted_folder() {
+    let (world, _github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    std::fs::remove_dir_all(world.path(CLAUDE)).unwrap();
+    world.json(&["link", "claude-code"]);
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "one\n");
+}
+
+#[test]
+fn a_copy_that_became_a_link_is_not_followed() {
+    let (world, _github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    std::fs::rename(world.path(CLAUDE).join("pdf"), world.path(CLAUDE).join("mine")).unwrap();
+    std::os::unix::fs::symlink("mine", world.path(CLAUDE).join("pdf")).unwrap();
+    assert!(text(&world.json(&["disable", "pdf"])["warnings"][0]).contains("symbolic link"));
+    assert_eq!(world.names(format!("{CLAUDE}/mine")), ["SKILL.md", "notes.md"]);
+}
+
+#[test]
 fn removing_one_of_two_agents_leaves_the_other_its_copy() {
     let (world, _github) = with_pdf(&["--project"]);
     for agent in ["codex", "cursor", "claude-code"] {

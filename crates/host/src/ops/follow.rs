@@ -39,7 +39,11 @@ fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>
         lock.skills.remove(&key.name);
         lock.skills.extend(installed.get(key).map(|skill| (key.name.clone(), entry(skill, project))));
         if lock.skills.get(&key.name).is_some_and(|entry| entry.source.is_none()) {
-            warnings.push(format!("Others cannot sync {}: it is from outside the project, or from a URL with a query, which {LOCK_FILE} does not record. --replace changes its source.", key.name));
+            warnings.push(format!(
+                "Others cannot sync {}: it is from outside the project, or from a URL with a query, \
+                 which {LOCK_FILE} does not record. --replace changes its source.",
+                key.name
+            ));
         }
     }
     if lock != before {

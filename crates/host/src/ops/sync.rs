@@ -15,6 +15,7 @@ use crate::call::Call;
 use crate::card::{Kind, count};
 use crate::codes::Code;
 use crate::lockfile::{LockEntry, LockFile, npm};
+use crate::parallel::{map_in_parallel, usable_cores};
 use crate::registry::{Managed, OnDisk, SkillKey};
 use crate::settings::LOCK_FILE;
 use crate::source::{Source, SourceCode};
@@ -95,7 +96,8 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
                 new.key.name,
                 locked.short()
             ),
-            "Nothing was installed. To take the new content, install it with --project --replace, and commit the lock file.",
+            "Nothing was installed. To take the new content, install it with --project --replace, \
+             and commit the lock file.",
         )),
     };
     let mut outcome = project.restore(call, Kind::Sync, &wanted, options, &is_locked)?;
@@ -135,13 +137,16 @@ impl<'a> Project<'a> {
             extra: self.installed.keys().filter(|name| !lock.skills.contains_key(name)).cloned().collect(),
             ..Drift::default()
         };
-        for (name, entry) in &lock.skills {
-            let list = match self.installed.get(name) {
-                None => &mut drift.missing,
-                Some(skill) if skill.version.digest == entry.digest && OnDisk::scan(&skill.path)?.is(entry.digest) => {
-                    &mut drift.in_sync
-                }
-                Some(_) => &mut drift.different,
+        let locked = Vec::from_iter(&lock.skills);
+        let in_sync = map_in_parallel(&locked, usable_cores(), |(name, entry)| match self.installed.get(name) {
+            Some(skill) if skill.version.digest == entry.digest => Ok(OnDisk::scan(&skill.path)?.is(entry.digest)),
+            _ => Ok(false),
+        })?;
+        for (name, is_in_sync) in lock.skills.keys().zip(in_sync) {
+            let list = match self.installed.contains_key(name) {
+                _ if is_in_sync => &mut drift.in_sync,
+                true => &mut drift.different,
+                false => &mut drift.missing,
             };
             list.push(name.clone());
         }
@@ -233,7 +238,8 @@ impl<'a> Project<'a> {
             false => Err(Error::new(
                 SourceCode::DigestMismatch,
                 format!("{} does not have the hash that {} recorded for it", new.key.name, npm::FILE),
-                "Nothing was installed. That file pins no commit, so the source has probably moved on; --latest takes what it holds now.",
+                "Nothing was installed. That file pins no commit, so the source has probably moved on; \
+                 --latest takes what it holds now.",
             )),
         };
         let mut outcome = self.restore(call, Kind::Install, &wanted, options, &is_recorded)?;

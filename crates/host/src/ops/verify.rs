@@ -9,7 +9,8 @@ use super::lookup::{self, Installed};
 use crate::call::Call;
 use crate::card::count;
 use crate::codes::Code;
-use crate::registry::{Difference, Managed, OnDisk, Scope, store_path};
+use crate::parallel::{map_in_parallel, usable_cores};
+use crate::registry::{Dependencies, Difference, Managed, OnDisk, Scope, store_path};
 
 #[derive(Debug, Serialize)]
 pub struct Verified {
@@ -30,23 +31,13 @@ pub struct SkillVerdict {
 /// Hashes every file and package of the named skills, or of all managed ones. It changes nothing.
 pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
     let skills = lookup::managed(call, names, "verify")?;
-    let judge = |skill: Managed| {
-        let (mut differences, id) = (local_edits(call, &skill, &OnDisk::scan(&skill.path)?)?, skill.id.clone());
-        if let Some(packages) = call.core.registry.call(move |registry| registry.dependencies(&id))? {
-            let folder = store_path(&call.core.settings.places, &skill.key.name, &packages.id);
-            if !OnDisk::scan_all(&folder)?.is(packages.environment.digest) {
-                differences.push(Difference { path: folder.display().to_string(), change: "packages_changed" });
-            }
-        }
-        Ok(SkillVerdict {
-            scope: skill.key.scope(),
-            name: skill.key.name,
-            path: skill.path,
-            intact: differences.is_empty(),
-            differences,
-        })
-    };
-    let skills = skills.into_iter().map(judge).collect::<Result<Vec<_>>>()?;
+    let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
+    let packages: Vec<_> = call
+        .core
+        .registry
+        .call(move |registry| registry.at_once(|registry| ids.iter().map(|id| registry.dependencies(id)).collect()))?;
+    let skills: Vec<_> = skills.into_iter().zip(packages).collect();
+    let skills = map_in_parallel(&skills, usable_cores(), |(skill, packages)| judge(call, skill, packages.as_ref()))?;
     let modified = skills.iter().filter(|skill| !skill.intact).count();
     let error = (modified > 0).then(|| {
         let message = format!("{} changed since being installed", count(modified, "skill"));
@@ -57,6 +48,18 @@ pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
         )
     });
     Ok(Verified { skills, error })
+}
+
+fn judge(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Result<SkillVerdict> {
+    let mut differences = local_edits(call, skill, &OnDisk::scan(&skill.path)?)?;
+    if let Some(packages) = packages {
+        let folder = store_path(&call.core.settings.places, &skill.key.name, &packages.id);
+        if !OnDisk::scan_all(&folder)?.is(packages.environment.digest) {
+            differences.push(Difference { path: folder.display().to_string(), change: "packages_changed" });
+        }
+    }
+    let (name, scope, path) = (skill.key.name.clone(), skill.key.scope(), skill.path.clone());
+    Ok(SkillVerdict { name, scope, path, intact: differences.is_empty(), differences })
 }
 
 /// How `on_disk` differs from what was installed.

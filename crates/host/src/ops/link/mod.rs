@@ -2,13 +2,14 @@
 
 mod agents;
 mod copy;
+mod plan;
 mod refresh;
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::{CommonCode, Error, IoContext, Result};
+use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
 
 pub use self::agents::Agent;
 pub use self::refresh::refresh_copies;
@@ -16,7 +17,7 @@ use crate::actors::ActorName;
 use crate::approvals::Approval;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
-use crate::registry::{Link, Managed, Scope};
+use crate::registry::{Link, Managed, Registry, Scope};
 
 #[derive(Debug, Serialize)]
 pub struct Links {
@@ -46,25 +47,11 @@ pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     };
     let shown = plan()?;
     let (link, skills) = &shown;
-    let mut blocks = vec![Block::fact("Folder", link.folder.display())];
-    blocks.push(
-        Block::list("Copies now", skills.iter().map(|(name, _)| name))
-            .unwrap_or_else(|| Block::fact("Copies now", format!("nothing: no {scope} skill is enabled"))),
-    );
-    blocks.push(Block::fact(
-        "Effect",
-        format!("Each enabled {scope} skill is copied there, and follows updates, disables and uninstalls."),
-    ));
-    blocks.push(Block::Warning(format!(
-        "{agent} runs the scripts of these copies itself, outside skillhost's sandbox and approvals."
-    )));
-    Approval::ask(
-        call,
-        &shown,
-        Card::new(Kind::Link, format!("Link {agent}?"), vec![Section::of(blocks)]),
-        Vec::new(),
-    )?
-    .consume(&plan()?)?;
+    // That was approved before, so this only brings the copies up to date.
+    if call.core.registry.call(Registry::links)?.contains(link) {
+        return refreshed(call);
+    }
+    Approval::ask(call, &shown, card(link, skills, scope), Vec::new())?.consume(&plan()?)?;
 
     call.audit(ActorName::Registry, "link", json!(link))?;
     std::fs::create_dir_all(&link.folder).at("create", &link.folder)?;
@@ -72,12 +59,25 @@ pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     refreshed(call)
 }
 
+fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope: Scope) -> Card {
+    let nothing = || Block::fact("Copies now", format!("nothing: no {scope} skill is enabled"));
+    let effect = format!("Each enabled {scope} skill is copied there, and follows updates, disables and uninstalls.");
+    let blocks = vec![
+        Block::fact("Folder", folder.display()),
+        Block::list("Copies now", skills.iter().map(|(name, _)| name)).unwrap_or_else(nothing),
+        Block::fact("Effect", effect),
+        Block::Warning(format!(
+            "{agent} runs the scripts of these copies itself, outside skillhost's sandbox and approvals."
+        )),
+    ];
+    Card::new(Kind::Link, format!("Link {agent}?"), vec![Section::of(blocks)])
+}
+
 /// Removes the copies too, unless another linked agent shares the folder.
 pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let project = scope.project(&call.core.settings.places)?;
-    let Some(link) =
-        list(call)?.links.into_iter().find(|link| link.agent == agent.to_string() && link.project == project)
-    else {
+    let links = call.core.registry.call(Registry::links)?;
+    let Some(link) = links.into_iter().find(|link| link.agent == agent.to_string() && link.project == project) else {
         return Err(Error::new(
             CommonCode::NotFound,
             format!("{agent} is not linked in {scope} scope"),
@@ -121,7 +121,16 @@ fn locate(call: &Call, agent: Agent, scope: Scope) -> Result<Link> {
 
 /// `path` with the links resolved in the part of it that exists.
 fn real_path(path: &Path) -> Result<PathBuf> {
-    let existing = path.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(path);
+    let existing = existing_part(path);
     let rest = path.strip_prefix(existing).map_err(Error::internal)?;
     Ok(existing.canonicalize().at("resolve", existing)?.join(rest).components().collect())
+}
+
+fn existing_part(path: &Path) -> &Path {
+    path.ancestors().find(|above| exists(above)).unwrap_or(path)
+}
+
+/// A link counts, wherever it leads.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
