@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use serde_json::json;
 use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
@@ -50,10 +51,21 @@ fn with<S, F: Fn(Arc<Settings>) -> S>(settings: &Arc<Settings>, make: F) -> impl
     move || make(settings.clone())
 }
 
+/// A reviewed package stays open until its plan is done, and a plan may have a thousand; macOS begins with 256.
+fn allow_many_open_files() {
+    /// The most that macOS accepts.
+    const WANTED: rlim_t = 10_240;
+    if let Ok((..WANTED, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // If it is refused, only a very large plan fails, and says why.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(WANTED), hard);
+    }
+}
+
 impl Core {
     /// Starts the actors, none of which opens a file or starts a worker until it is needed, and clears
     /// what a crash left. The runtime lasts as long as the process.
     pub fn start(settings: Settings, long_lived: bool) -> Result<Arc<Self>> {
+        allow_many_open_files();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
