@@ -13,6 +13,7 @@ use crate::approvals::Approval;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, origin_blocks};
 use crate::codes::Code;
+use crate::ids::VersionId;
 use crate::registry::{Batch, Change, Enabling, Managed, OnDisk, Purpose, store_path};
 
 struct Plan {
@@ -21,6 +22,8 @@ struct Plan {
     earlier: Managed,
     on_disk: OnDisk,
     enabling: Enabling,
+    /// The packages that go, because they were installed for a skill from another source.
+    lost_packages: Option<VersionId>,
 }
 
 /// The two versions swap, so a second rollback undoes the first.
@@ -33,15 +36,15 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let keys = [key.clone()];
     let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
     approval.consume(&Plan::new(call, lookup::find(call, id.as_str())?)?.binding())?;
-    let intent = json!({ "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest });
-    let change = Change::RollBack { id: id.clone(), enabling: plan.enabling };
-    let leftover = call.audited(
-        ActorName::Registry,
-        "rollback",
-        vec![intent],
-        || Batch::begin(&call.core)?.commit(vec![change]),
-        |_| json!({}),
-    )?;
+    let intent = json!({
+        "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest,
+    });
+    let mut changes = vec![Change::RollBack { id: id.clone(), enabling: plan.enabling }];
+    if plan.lost_packages.is_some() {
+        changes.push(Change::Provide { id: id.clone(), name: key.name.clone(), dependencies: None });
+    }
+    let commit = || Batch::begin(&call.core)?.commit(changes);
+    let leftover = call.audited(ActorName::Registry, "rollback", vec![intent], commit, |_| json!({}))?;
     let warnings = leftover.into_iter().chain(follow::changed(call, [&key])).collect();
     Ok(Outcome { installed: vec![lookup::find(call, id.as_str())?.view(call)], warnings, ..Outcome::default() })
 }
@@ -71,11 +74,15 @@ impl Plan {
         }
         let same_source = earlier.version.provenance.same_source(&current.version.provenance);
         let enabling = if same_source { Enabling::AsBefore } else { Enabling::Disabled };
-        Ok(Self { on_disk: OnDisk::scan(&current.path)?, current, earlier, enabling })
+        let id = current.id.clone();
+        let packages = call.core.registry.call(move |registry| registry.dependencies(&id))?;
+        let lost_packages = packages.filter(|_| !same_source).map(|packages| packages.id);
+        Ok(Self { on_disk: OnDisk::scan(&current.path)?, current, earlier, enabling, lost_packages })
     }
 
     fn binding(&self) -> impl serde::Serialize + '_ {
-        (&self.current.version.id, &self.earlier.version.id, self.current.enabled_at.is_some(), &self.on_disk)
+        let Self { current, earlier, on_disk, lost_packages, .. } = self;
+        (&current.version.id, &earlier.version.id, current.enabled_at.is_some(), on_disk, lost_packages)
     }
 
     fn card(&self, call: &Call) -> Result<Card> {
@@ -89,6 +96,7 @@ impl Plan {
         let version = &self.earlier.version;
         blocks.extend(origin_blocks(&version.provenance.origin));
         blocks.extend([
+            Block::fact("Scope", self.current.key.scope()),
             Block::fact("Digest", version.digest),
             Block::fact("Installed", format!("{:.0}", version.installed_at)),
         ]);
@@ -97,6 +105,9 @@ impl Plan {
                 "The current version was edited. It stays in {} until the next update.",
                 self.current.path.display()
             )));
+        }
+        if self.lost_packages.is_some() {
+            blocks.push(Block::Warning("That version is from another source, so the skill's packages go.".into()));
         }
         let stays_enabled = self.enabling == Enabling::AsBefore && self.current.enabled_at.is_some();
         blocks.push(Block::fact(
