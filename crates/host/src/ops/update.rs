@@ -56,26 +56,32 @@ impl Tolerance {
 /// Each named skill, or every managed one, with what its source holds now; `None` for one that is pinned.
 fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<Candidate>>)>> {
     let skills = lookup::managed(call, names, "update")?;
-    let wanted = |skill: &Managed| {
-        let provenance = &skill.version.provenance;
-        (!provenance.origin.pinned).then(|| {
-            Ok(Wanted {
-                key: skill.key.clone(),
-                source: provenance.origin.latest()?,
-                root: Some(provenance.root.clone()),
-                known: provenance.origin.commit.clone().map(|commit| (commit, skill.version.digest)),
-                description: provenance.given_description.clone(),
-            })
-        })
-    };
-    let mut fetched = fetch_each(call, &skills.iter().filter_map(wanted).flatten().collect::<Vec<_>>())?.into_iter();
-    let mut pair = |skill: Managed| {
-        let found = wanted(&skill).map(|wanted| {
-            wanted.and_then(|_| fetched.next().unwrap_or_else(|| Err(Error::internal("a result is missing"))))
-        });
-        (skill, found)
-    };
-    Ok(skills.into_iter().map(&mut pair).collect())
+    let (mut found, mut places, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+    found.resize_with(skills.len(), || None);
+    for (place, skill) in skills.iter().enumerate().filter(|(_, skill)| !skill.version.provenance.origin.pinned) {
+        match newest_of(skill) {
+            Ok(one) => {
+                places.push(place);
+                wanted.push(one);
+            }
+            Err(error) => found[place] = Some(Err(error)),
+        }
+    }
+    for (place, result) in places.into_iter().zip(fetch_each(call, &wanted)?) {
+        found[place] = Some(result);
+    }
+    Ok(skills.into_iter().zip(found).collect())
+}
+
+fn newest_of(skill: &Managed) -> Result<Wanted> {
+    let provenance = &skill.version.provenance;
+    Ok(Wanted {
+        key: skill.key.clone(),
+        source: provenance.origin.latest()?,
+        root: Some(provenance.root.clone()),
+        known: provenance.origin.commit.clone().map(|commit| (commit, skill.version.digest)),
+        description: provenance.given_description.clone(),
+    })
 }
 
 /// Updates under one card. A skill that cannot be updated fails alone.

@@ -1,15 +1,21 @@
 //! Fetching many named skills again, with one download for each repository.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
-use skillhost_shared::{Digest, Error, Result, SkillRoot};
+use skillhost_shared::{Digest, Error, Result, SkillName, SkillRoot};
 
 use super::install::Candidate;
 use super::{download, inspect};
-use crate::call::Call;
+use crate::call::{Call, Caller};
+use crate::net::FetchCode;
 use crate::package::{Given, GivenDescription, PackageCode, Survey};
+use crate::parallel::map_in_parallel;
 use crate::registry::SkillKey;
-use crate::source::Source;
+use crate::source::{Source, SourceCode};
+
+/// Most of the time goes to waiting for servers.
+const SOURCES_AT_ONCE: u64 = 4;
 
 /// A skill, and where it was last found.
 pub struct Wanted {
@@ -31,79 +37,143 @@ impl Wanted {
         })
     }
 
-    /// The skill in its old folder or, if it has moved, the one with its name.
-    fn find(&self, survey: &Survey) -> Result<SkillRoot> {
-        let in_place = survey.skills.iter().find(|skill| Some(survey.unwrapped(&skill.root)) == self.root);
-        let namesakes = || survey.skills.iter().filter(|skill| skill.name.as_ref() == Some(&self.key.name));
-        in_place
-            .or_else(|| namesakes().next().filter(|_| namesakes().count() == 1))
-            .map(|skill| skill.root.clone())
-            .ok_or_else(|| {
-                let message = format!("{} no longer has the skill {}", self.source, self.key.name);
-                Error::new(
-                    PackageCode::SkillNotFound,
-                    message,
-                    "Inspect the source to see where it went, and install it again with --replace.",
-                )
-            })
+    /// What a site's index calls it.
+    fn listed_name(&self) -> String {
+        let folder = self.root.as_ref().and_then(SkillRoot::path).map(|path| path.file_name());
+        folder.unwrap_or(self.key.name.as_str()).to_owned()
+    }
+
+    fn gone(&self) -> Error {
+        Error::new(
+            PackageCode::SkillNotFound,
+            format!("{} no longer has the skill {}", self.source, self.key.name),
+            "Inspect the source to see where it went, and install it again with --replace.",
+        )
     }
 }
+
+/// A wanted skill, with its place in the caller's list.
+type Member<'a> = (usize, &'a Wanted);
+type Found = (usize, Result<Candidate>);
 
 /// One result for each of `wanted`, in its order.
 pub fn fetch_each(call: &Call, wanted: &[Wanted]) -> Result<Vec<Result<Candidate>>> {
-    let mut groups: HashMap<Source, Vec<usize>> = HashMap::new();
-    for (index, one) in wanted.iter().enumerate() {
-        groups.entry(one.source.repository().unwrap_or_else(|| one.source.clone())).or_default().push(index);
-    }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, members)| members[0]);
-
-    let mut results = Vec::new();
-    for (whole, members) in groups {
-        let group: Vec<_> = members.iter().map(|index| &wanted[*index]).collect();
-        let is_shared = group.iter().any(|one| one.source != group[0].source);
-        let found = fetch_group(call, is_shared.then_some(&whole), &group)
-            .unwrap_or_else(|error| group.iter().map(|_| Err(error.clone())).collect());
-        let confirmed = group.iter().zip(found).map(|(one, found)| {
-            // Git attributes can make a folder's files differ from the same folder in the commit's archive.
-            let other_way = || fetch_group(call, (!is_shared).then_some(&whole), &[one]).ok()?.pop()?.ok();
-            found.map(|found| match whole != one.source && one.contradicts(&found) {
-                true => other_way().filter(|second| !one.contradicts(second)).unwrap_or(found),
-                false => found,
-            })
-        });
-        results.extend(members.into_iter().zip(confirmed));
-        call.check_cancelled()?;
-    }
-    results.sort_by_key(|(index, _)| *index);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
+    let repositories = group(wanted.iter().enumerate(), |source| source.repository().unwrap_or_else(|| source.clone()));
+    let by_person = call.caller == Caller::Person;
+    // A model's download may need a card, and cards come one at a time.
+    let threads = if by_person { SOURCES_AT_ONCE.min(call.core.settings.limits.staged_packages) } else { 1 };
+    let upstream = Upstream { call, by_person, progress_bar: Mutex::default() };
+    let found = map_in_parallel(&repositories, threads as usize, |(whole, members)| {
+        let found = upstream.fetch_repository(whole, members);
+        call.check_cancelled().map(|()| found)
+    })?;
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
+    found.sort_by_key(|(place, _)| *place);
+    Ok(found.into_iter().map(|(_, result)| result).collect())
 }
 
-/// Takes the group out of the `whole` repository or else from the one source that it has.
-fn fetch_group(call: &Call, whole: Option<&Source>, group: &[&Wanted]) -> Result<Vec<Result<Candidate>>> {
-    let names: Vec<_> = group
-        .iter()
-        .map(|one| {
-            one.root
-                .as_ref()
-                .and_then(SkillRoot::path)
-                .map_or(one.key.name.as_str(), |path| path.file_name())
-                .to_owned()
-        })
-        .collect();
-    let artifact = download::obtain(call, whole.unwrap_or(&group[0].source), &names)?;
-    let review = inspect::review(call, &artifact, |survey| {
-        Ok(group.iter().flat_map(|one| one.find(survey)).collect::<HashSet<_>>().into_iter().collect())
-    })?;
-    let by_root: HashMap<_, _> = review.skills.iter().map(|skill| (&skill.root, skill)).collect();
-    let candidate = |one: &&Wanted| {
-        let given = Given { name: Some(one.key.name.clone()), description: one.description.clone() };
-        let mut candidate =
-            Candidate::new(&review, by_root[&one.find(&review.survey)?], &given, one.key.project.clone())?;
-        if whole.is_some() {
-            candidate.provenance.origin = artifact.package.for_source(&one.source).origin_with(&review.survey);
-        }
-        Ok(candidate)
+/// The members for which `key` gives one source, in the order of the first of each.
+fn group<'a>(members: impl Iterator<Item = Member<'a>>, key: fn(&Source) -> Source) -> Vec<(Source, Vec<Member<'a>>)> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for (place, one) in members {
+        groups.entry(key(&one.source)).or_default().push((place, one));
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, members)| members[0].0);
+    groups
+}
+
+struct Upstream<'a> {
+    call: &'a Call,
+    by_person: bool,
+    /// Held by the one download that is shown.
+    progress_bar: Mutex<()>,
+}
+
+impl Upstream<'_> {
+    /// Members with different sources in the `whole` repository share its archive, if that can be used.
+    fn fetch_repository(&self, whole: &Source, members: &[Member<'_>]) -> Vec<Found> {
+        let sources = group(members.iter().copied(), Source::clone);
+        let from = if let [(only, _)] = &sources[..] { only } else { whole };
+        let failure = match self.take(from, members) {
+            Ok(found) => {
+                let confirm = |((place, found), (_, one)): (Found, &Member<'_>)| {
+                    let other_way = if from == whole { &one.source } else { whole };
+                    (place, found.map(|found| self.confirm(one, found, Some(other_way).filter(|other| *other != from))))
+                };
+                return found.into_iter().zip(members).map(confirm).collect();
+            }
+            Err(failure) => failure,
+        };
+        let separately = sources.iter().flat_map(|(source, members)| {
+            let is_worth_trying = source != from && spares_its_folders(&failure);
+            let found = if is_worth_trying { self.take(source, members) } else { Err(failure.clone()) };
+            found.unwrap_or_else(|error| members.iter().map(|(place, _)| (*place, Err(error.clone()))).collect())
+        });
+        separately.collect()
+    }
+
+    /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
+    /// way to what the `other_way` to that commit holds, if only that is as it was known.
+    fn confirm(&self, one: &Wanted, found: Candidate, other_way: Option<&Source>) -> Candidate {
+        let second = other_way.filter(|_| one.contradicts(&found)).and_then(|from| self.take(from, &[(0, one)]).ok());
+        let second = second.and_then(|mut found| found.pop()?.1.ok());
+        second.filter(|second| !one.contradicts(second)).unwrap_or(found)
+    }
+
+    /// Takes `members` out of one download of `from`.
+    fn take(&self, from: &Source, members: &[Member<'_>]) -> Result<Vec<Found>> {
+        let Self { call, by_person, .. } = *self;
+        let names: Vec<_> = members.iter().map(|(_, one)| one.listed_name()).collect();
+        let mut shown = None;
+        let mut progress = |received, total| {
+            shown = shown.take().or_else(|| self.progress_bar.try_lock().ok());
+            shown.iter().for_each(|_| call.front.progress(received, total));
+        };
+        let artifact = download::obtain_reporting(call, from, &names, by_person, &mut progress)?;
+        drop(shown);
+
+        let mut roots = Vec::new();
+        let review = inspect::review(call, &artifact, |survey| {
+            roots = find_each(survey, members);
+            Ok(roots.iter().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect())
+        })?;
+        let by_root: HashMap<_, _> = review.skills.iter().map(|skill| (&skill.root, skill)).collect();
+        let candidate = |one: &Wanted, root: Option<SkillRoot>| {
+            let skill = by_root[&root.ok_or_else(|| one.gone())?];
+            let given = Given { name: Some(one.key.name.clone()), description: one.description.clone() };
+            let mut candidate = Candidate::new(&review, skill, &given, one.key.project.clone())?;
+            if one.source != *from {
+                candidate.provenance.origin = artifact.package.for_source(&one.source).origin_with(&review.survey);
+            }
+            Ok(candidate)
+        };
+        Ok(members.iter().zip(roots).map(|((place, one), root)| (*place, candidate(one, root))).collect())
+    }
+}
+
+/// For each member, the skill in its old folder or, if it has moved, the only one with its name.
+fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
+    let by_folder: HashMap<_, _> =
+        survey.skills.iter().map(|skill| (survey.unwrapped(&skill.root), &skill.root)).collect();
+    let mut by_name: HashMap<&SkillName, Option<&SkillRoot>> = HashMap::new();
+    for (name, root) in survey.skills.iter().filter_map(|skill| Some((skill.name.as_ref()?, &skill.root))) {
+        by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(root));
+    }
+    let find = |(_, one): &Member<'_>| {
+        let in_place = one.root.as_ref().and_then(|root| by_folder.get(root).copied());
+        in_place.or_else(|| *by_name.get(&one.key.name)?).cloned()
     };
-    Ok(group.iter().map(candidate).collect())
+    members.iter().map(find).collect()
+}
+
+/// Whether a repository's folders may still come one by one, although its archive failed so.
+fn spares_its_folders(failure: &Error) -> bool {
+    use PackageCode::*;
+    let of_the_archive =
+        [TooManyEntries, ArchiveTooLarge, UnsafePath, DuplicateEntry, HiddenPath, BackslashPath, LinkRefused, NoSkills];
+    // skills.sh keeps copies of skills whose repository has gone.
+    failure.is(SourceCode::SourceNotFound)
+        || failure.is(FetchCode::DownloadTooLarge)
+        || of_the_archive.into_iter().any(|code| failure.is(code))
 }
