@@ -159,6 +159,12 @@ impl Index {
     fn score(&self, query: &str) -> io::Result<Scores> {
         let slots = query::slots(query, self.stems.terms(), &self.spellings, self.rows)?;
         let mut scores = Scores::of(&slots, &self.stems, self.rows)?;
+        if let Some(folder) = Some(query.trim_end_matches('/')).filter(|folder| folder.contains('/')) {
+            let mut ids = starting_with(self.ids.terms(), format!("{folder}/"))?;
+            while let Some((_, id)) = ids.next() {
+                for_each_posting(&self.ids, id, |doc, _| scores.mark_start_of_id(doc))?;
+            }
+        }
         let name = name_key(query);
         for longer in longer_names(&self.names, &name)? {
             for_each_posting(&self.names, &longer, |doc, _| scores.mark_start_of_name(doc))?;

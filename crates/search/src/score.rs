@@ -58,6 +58,11 @@ impl Scores {
         *score = (*score + *score / 4 + MAX_GAIN / 8).min(EXACT - 1);
     }
 
+    /// The query is the repository or folder that this document's id lies in.
+    pub fn mark_start_of_id(&mut self, doc: DocId) {
+        self.0[doc as usize] = EXACT - 1;
+    }
+
     /// The query is this document's name.
     pub fn mark_name(&mut self, doc: DocId) {
         self.0[doc as usize] |= EXACT;

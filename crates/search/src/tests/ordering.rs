@@ -16,6 +16,19 @@ fn an_exact_name_beats_every_other_advantage() {
 }
 
 #[test]
+fn a_repository_finds_its_own_skills_first() {
+    let index = Index::in_memory([
+        row("other", "acme-tools-guide", "Acme tools."),
+        row("acme/tools-old/moon", "moon", "Phases."),
+        row("acme/tools/skills/tides", "tides", "High water."),
+    ])
+    .unwrap();
+    for query in ["acme/tools", "acme/tools/"] {
+        assert_eq!(found(&index, query), ["acme/tools/skills/tides", "other"]);
+    }
+}
+
+#[test]
 fn standing_breaks_ties() {
     let tied = |id, name| row(id, name, "Look up tides.");
     let index = Index::in_memory([
