@@ -9,6 +9,7 @@ mod saved;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod triggers;
 mod unicode;
 mod words;
 

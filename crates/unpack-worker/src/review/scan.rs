@@ -4,20 +4,20 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use skillhost_shared::protocol::unpack::Severity;
 
 use super::findings::Findings;
 use super::rules::{Check, Hit, RULES};
+use super::triggers::Triggers;
 use super::{Subject, line_end, line_start};
 
 /// Each search may read to the end of a command, so after this many finds one more covers all the rest of it.
 const MAX_HIGHS_AT_ONCE: usize = 8;
 
 pub struct Scanner {
-    triggers: AhoCorasick,
+    triggers: Triggers,
     /// For each trigger, its rule.
     owners: Vec<usize>,
     /// For each rule, the words of which it needs one more.
@@ -38,29 +38,23 @@ impl Scanner {
         let owned =
             RULES.iter().enumerate().flat_map(|(owner, rule)| rule.triggers.iter().map(move |word| (word, owner)));
         let (words, owners): (Vec<&&str>, Vec<_>) = owned.unzip();
-        let triggers = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).prefilter(false).build(words);
         let also = RULES.iter().map(|rule| rule.also.iter().map(Finder::new).collect()).collect();
-        Self {
-            triggers: triggers.expect("the triggers are few"),
-            owners,
-            also,
-            patterns: vec![OnceCell::new(); RULES.len()],
-        }
+        Self { triggers: Triggers::new(words), owners, also, patterns: vec![OnceCell::new(); RULES.len()] }
     }
 
     pub fn scan(&self, subject: &Subject<'_>, findings: &mut Findings) {
         let lower = subject.text.to_ascii_lowercase();
         let mut progress = vec![Progress::default(); RULES.len()];
-        for trigger in self.triggers.find_overlapping_iter(&lower) {
-            let owner = self.owners[trigger.pattern()];
+        for trigger in self.triggers.find_in(&lower) {
+            let owner = self.owners[trigger.word];
             let (rule, progress) = (&RULES[owner], &mut progress[owner]);
-            if trigger.start() < progress.triggered {
+            if trigger.start < progress.triggered {
                 continue;
             }
-            progress.triggered = command_end(&lower, trigger.start());
+            progress.triggered = command_end(&lower, trigger.start);
             let (before, after) = rule.lines_around;
             let start =
-                (0..before).fold(line_start(&lower, trigger.start()), |at, _| line_start(&lower, at.saturating_sub(1)));
+                (0..before).fold(line_start(&lower, trigger.start), |at, _| line_start(&lower, at.saturating_sub(1)));
             let end = (0..after).fold(progress.triggered, |at, _| line_end(&lower, at));
             let mut from = start.max(progress.searched).min(end);
             let has = |word: &Finder<'_>| word.find(&lower[from..end]).is_some();
