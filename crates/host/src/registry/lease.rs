@@ -1,6 +1,6 @@
 //! Leases on skills, across processes: exclusive for a change, shared for a run.
 //!
-//! Each name stands for one byte of one file, so a thousand leases need one descriptor, and the
+//! Each name stands for one byte of one of a few files, so a thousand leases need few descriptors, and the
 //! kernel frees those of a killed host. Such locks belong to the process, so its own are counted here.
 
 use std::collections::HashMap;
@@ -22,9 +22,15 @@ pub enum Purpose {
     Run,
 }
 
+/// The kernel searches all of a file's locks for each new one, so they are spread over this many.
+const FILES: i64 = 32;
+
+/// The files in which this process holds a lease. Closing one frees all of its locks.
 #[derive(Default)]
-struct Table {
-    file: Option<File>,
+struct Table(HashMap<i64, LockFile>);
+
+struct LockFile {
+    file: File,
     /// For each locked byte, what it is held for and by how many.
     held: HashMap<i64, (Purpose, usize)>,
 }
@@ -71,17 +77,42 @@ impl Leases {
 
 impl Table {
     fn hold(&mut self, settings: &Settings, byte: i64, purpose: Purpose) -> Result<bool> {
+        let number = byte % FILES;
+        match self.0.get_mut(&number) {
+            Some(open) => open.hold(byte, purpose),
+            None => {
+                let file = super::open_lock(&settings.places, &format!("leases-{number}"))?;
+                let mut new = LockFile { file, held: HashMap::new() };
+                let is_held = new.hold(byte, purpose)?;
+                self.0.extend(is_held.then_some((number, new)));
+                Ok(is_held)
+            }
+        }
+    }
+
+    fn release(&mut self, bytes: &[i64]) {
+        let freed: Vec<_> = bytes
+            .iter()
+            .filter(|byte| self.0.get_mut(&(*byte % FILES)).is_some_and(|open| open.let_go(**byte)))
+            .collect();
+        self.0.retain(|_, open| !open.held.is_empty());
+        for byte in freed {
+            if let Some(open) = self.0.get(&(byte % FILES)) {
+                let _ = set_lock(&open.file, *byte, libc::F_UNLCK as _);
+            }
+        }
+    }
+}
+
+impl LockFile {
+    fn hold(&mut self, byte: i64, purpose: Purpose) -> Result<bool> {
         if let Some((held_for, holders)) = self.held.get_mut(&byte) {
             let shared = (*held_for, purpose) == (Purpose::Run, Purpose::Run);
             *holders += usize::from(shared);
             return Ok(shared);
         }
-        let file = match self.file.take() {
-            Some(file) => file,
-            None => super::open_lock(&settings.places, "leases")?,
-        };
         let kind = if purpose == Purpose::Run { libc::F_RDLCK } else { libc::F_WRLCK };
-        match set_lock(self.file.insert(file), byte, kind as _) {
+        match set_lock(&self.file, byte, kind as _) {
             Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
             locked => {
                 locked.doing("take a lease")?;
@@ -91,22 +122,19 @@ impl Table {
         }
     }
 
-    fn release(&mut self, byte: i64) {
-        match (self.held.get_mut(&byte), &self.file) {
-            (Some((_, holders @ 2..)), _) => *holders -= 1,
-            (Some(_), Some(file)) => {
-                let _ = set_lock(file, byte, libc::F_UNLCK as _);
-                self.held.remove(&byte);
-            }
-            _ => {}
+    /// Whether that was the byte's last holder.
+    fn let_go(&mut self, byte: i64) -> bool {
+        if let Some((_, holders @ 2..)) = self.held.get_mut(&byte) {
+            *holders -= 1;
+            return false;
         }
+        self.held.remove(&byte).is_some()
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut table = self.leases.table();
-        self.bytes.iter().for_each(|byte| table.release(*byte));
+        self.leases.table().release(&self.bytes);
     }
 }
 
