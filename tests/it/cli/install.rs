@@ -179,3 +179,12 @@ fn a_given_name_or_description_makes_up_for_that_fault_alone() {
     assert_eq!(replaced["installed"][0]["description"], "Own");
     assert!(text(&replaced["warnings"][0]).contains("--description is not used"));
 }
+
+#[test]
+fn the_card_names_the_chosen_skills_that_are_left_out() {
+    let world = World::new();
+    world.install(&Tree::skill("taken").file("other", ""));
+    let package = world.zip("both", &Tree::skills(&["taken", "free"]));
+    let shown = world.run(&["install", &package, "--all", "--yes"]).expect(1).stderr;
+    assert!(shown.contains("Install free?") && shown.contains("Left out: skills/taken: another skill"), "{shown}");
+}

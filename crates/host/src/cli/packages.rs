@@ -14,7 +14,7 @@ use super::{Consent, Session};
 use crate::card::{Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks};
 use crate::ops::download;
 use crate::ops::inspect::{self, Inspection};
-use crate::ops::install::{self, Failure, Outcome, Replace};
+use crate::ops::install::{self, Outcome, Replace};
 use crate::package::{Given, GivenDescription, Level, Severity, SkillReport};
 use crate::registry::Scope;
 
@@ -100,8 +100,8 @@ pub fn show_outcome(outcome: &Outcome, done: &str, output: &Output) -> Result<Ex
 /// Also tells of warnings and failures, on standard error.
 pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
     warn_each(&outcome.warnings);
-    for Failure { name, root, error } in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {
-        let which = name.as_ref().filter(|_| root.path().is_none()).map_or(root.as_str(), SkillName::as_str);
+    for failure in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {
+        let (which, error) = (failure.label(), &failure.error);
         remark("failed", Style::new().red(), &format!("{which}: {error} [{}]. {}", error.code(), error.hint()));
     }
     let installed = outcome

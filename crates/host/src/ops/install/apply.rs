@@ -10,9 +10,11 @@ use crate::call::Call;
 use crate::card::Kind;
 use crate::durable::{NewFolder, write_folders};
 use crate::ids::{SkillId, VersionId};
+use crate::ops::follow;
 use crate::ops::lookup::{Installed, Skill};
-use crate::ops::{follow, link};
-use crate::registry::{Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, SkillKey, Version, store_path};
+use crate::registry::{
+    Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Registry, SkillKey, Version, store_path,
+};
 
 /// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
 pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcome) -> Result<()> {
@@ -35,7 +37,8 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
             .map(|step| step.binding(step.replaces.as_ref().map(|old| (&old.skill, &old.on_disk))))
             .collect();
         let exhibits = steps.iter().map(|step| step.candidate.skill.clone()).collect();
-        Approval::ask(call, &shown, card::card(kind, &steps, &link::list(call)?.links), exhibits)?
+        let links = call.core.registry.call(Registry::links)?;
+        Approval::ask(call, &shown, card::card(kind, &steps, &outcome.failed, &links), exhibits)?
     };
 
     let keys: Vec<_> = steps.iter().map(|step| step.candidate.key.clone()).collect();

@@ -1,11 +1,13 @@
 //! The card of an install or an update.
 
-use super::Step;
+use super::{Failure, Step};
 use crate::card::{Block, Card, Kind, Section, count, origin_blocks, review_blocks};
-use crate::package::Level;
+use crate::package::{Level, Severity};
 use crate::registry::{Enabling, Link};
 
-pub fn card(kind: Kind, steps: &[Step], links: &[Link]) -> Card {
+const FAILURES_ON_A_CARD: usize = 5;
+
+pub fn card(kind: Kind, steps: &[Step], failed: &[Failure], links: &[Link]) -> Card {
     let verb = if kind == Kind::Update { "Update" } else { "Install" };
     let title = match steps {
         [only] if only.replaces.is_some() && kind == Kind::Install => format!("Replace {}?", only.candidate.key.name),
@@ -23,7 +25,7 @@ pub fn card(kind: Kind, steps: &[Step], links: &[Link]) -> Card {
         sections.push(Section { exhibit: Some(index), ..Section::headed(&step.candidate.key.name, blocks) });
     }
     // A long card scrolls, and its end is what the person sees beside the question.
-    sections.push(Section::of(conclusion(steps, links)));
+    sections.push(Section::of([left_out(failed), conclusion(steps, links)].concat()));
     Card { offers_enable: !steps.iter().all(Step::ends_enabled), ..Card::new(kind, title, sections) }
 }
 
@@ -79,13 +81,18 @@ fn about(step: &Step) -> Vec<Block> {
     blocks
 }
 
+fn left_out(failed: &[Failure]) -> Vec<Block> {
+    let told = |failure: &Failure| Block::Warning(format!("Left out: {}: {}.", failure.label(), failure.error));
+    let more = failed.len().checked_sub(FAILURES_ON_A_CARD).filter(|more| *more > 0);
+    let more = more.map(|more| Block::Warning(format!("Left out: {more} more, which the result lists.")));
+    failed.iter().take(FAILURES_ON_A_CARD).map(told).chain(more).collect()
+}
+
 fn conclusion(steps: &[Step], links: &[Link]) -> Vec<Block> {
     let names = |wanted: &dyn Fn(&Step) -> bool| {
         steps.iter().filter(|step| wanted(step)).map(|step| step.candidate.key.name.as_str()).collect::<Vec<_>>()
     };
-    let flagged = names(&|step| {
-        step.candidate.skill.findings.iter().any(|finding| finding.severity == crate::package::Severity::High)
-    });
+    let flagged = names(&|step| step.candidate.skill.findings.iter().any(|finding| finding.severity == Severity::High));
     let mut blocks = Vec::new();
     if !flagged.is_empty() {
         blocks.push(Block::Warning(format!("High findings in: {}.", flagged.join(", "))));

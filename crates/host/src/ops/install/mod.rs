@@ -65,6 +65,13 @@ pub struct Failure {
     pub error: Error,
 }
 
+impl Failure {
+    /// Its folder, which unlike its name tells it from every other skill of a package.
+    pub fn label(&self) -> &str {
+        self.name.as_ref().filter(|_| self.root.path().is_none()).map_or(self.root.as_str(), SkillName::as_str)
+    }
+}
+
 impl Outcome {
     /// Sums up the failures in `error`.
     pub fn concluded(mut self) -> Self {
@@ -140,15 +147,8 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
             None => skill.description.clone(),
         };
         let options: Vec<_> = survey.skills.iter().map(|skill| (label(skill), about(skill))).collect();
-        let picked = call.front.pick(&options)?.filter(|picked| !picked.is_empty()).ok_or_else(|| {
-            let mut names: Vec<_> = survey.skills.iter().take(NAMES_IN_A_MESSAGE).map(label).collect();
-            names.extend((survey.skills.len() > NAMES_IN_A_MESSAGE).then(|| "…".to_owned()));
-            let hint = match call.caller {
-                Caller::Person => "Choose with --skill NAME, or take all with --all.".to_owned(),
-                Caller::Model => format!("Give one as `root` to skill_install_package, with artifact_id {}; skill_inspect_package describes them.", artifact.id),
-            };
-            Error::new(Code::ChoiceRequired, format!("the package has {}: {}", count(survey.skills.len(), "skill"), names.join(", ")), hint)
-        })?;
+        let picked = call.front.pick(&options)?.filter(|picked| !picked.is_empty());
+        let picked = picked.ok_or_else(|| choice_required(call, artifact, &options))?;
         picked.into_iter().map(|index| survey.skills[index].root.clone()).collect()
     };
     if (request.given.name.is_some() || request.given.description.is_some()) && roots.len() > 1 {
@@ -158,6 +158,20 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
         ));
     }
     Ok(roots)
+}
+
+fn choice_required(call: &Call, artifact: &Artifact, options: &[(String, String)]) -> Error {
+    let mut names: Vec<_> = options.iter().take(NAMES_IN_A_MESSAGE).map(|(label, _)| label.as_str()).collect();
+    names.extend((options.len() > NAMES_IN_A_MESSAGE).then_some("…"));
+    let hint = match call.caller {
+        Caller::Person => "Choose with --skill NAME, or take all with --all.".to_owned(),
+        Caller::Model => format!(
+            "Give one as `root` to skill_install_package, with artifact_id {}; skill_inspect_package describes them.",
+            artifact.id
+        ),
+    };
+    let message = format!("the package has {}: {}", count(options.len(), "skill"), names.join(", "));
+    Error::new(Code::ChoiceRequired, message, hint)
 }
 
 /// The skills that can be installed. Of several with one name, one whose folder has that name comes first.
