@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use skillhost_shared::protocol::{exec::Exec, fetch::Fetch, unpack::Unpack};
+use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, Result};
 
 use crate::actors::{ActorName, Handle, Service};
 use crate::backoff::Backoff;
 use crate::call::Call;
-use crate::sandbox::Prepared;
+use crate::sandbox::{Prepared, Used};
 use crate::settings::Settings;
 
 /// More than this would make the number of processes depend on the busiest moment so far.
 const MOST_IDLE: usize = 1;
 /// A fetch worker reads the resolver's settings only when it starts, so it must not grow old.
 const IDLE_LIFE: Duration = Duration::from_secs(60);
+/// Taking one sandbox down and building the next fills two cores, which would hold up the result of the run.
+const RESULT_FIRST: Duration = Duration::from_millis(1);
 
 /// A worker that is ready for a request.
 pub trait Ready: Sized + Send + 'static {
@@ -66,7 +68,9 @@ impl Ready for Prepared {
 
 impl Pool<Prepared> {
     /// Has a broker that has finished a run build the next sandbox.
-    pub fn refill(&mut self, broker: Worker<Exec>) {
+    pub fn refill(&mut self, used: Used) {
+        std::thread::sleep(RESULT_FIRST);
+        let broker = used.into_broker();
         if self.idle.len() < MOST_IDLE
             && let Ok(prepared) = self.settings.exec.prepare(broker)
         {

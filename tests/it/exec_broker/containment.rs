@@ -83,8 +83,11 @@ fn a_run_sees_nothing_of_the_one_before_it() {
         rig.add("scripts/second.py", &format!("{places}print(any(map(os.path.exists, places)))"));
         let first = rig.start(rig.prepare(), "scripts/first.py", &Default::default());
         printed(&first.outcome.unwrap());
-        let second =
-            rig.start(rig.engine().prepare(first.broker.unwrap()).unwrap(), "scripts/second.py", &Default::default());
+        let second = rig.start(
+            rig.engine().prepare(first.used.unwrap().into_broker()).unwrap(),
+            "scripts/second.py",
+            &Default::default(),
+        );
         assert_eq!(printed(&second.outcome.unwrap()), "False");
     });
 }

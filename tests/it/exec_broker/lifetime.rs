@@ -72,7 +72,7 @@ fn calling_off_sends_sigterm_and_then_sigkill() {
                 (outcome.status, outcome.exit_code, outcome.stderr.trim()),
                 (Status::Cancelled, None, "terminated")
             );
-            assert!(!outcome.cleanup_unconfirmed && finished.broker.is_none());
+            assert!(!outcome.cleanup_unconfirmed && finished.used.is_none());
             assert_eq!(daemons(rig), []);
         }
     });
@@ -100,7 +100,7 @@ fn the_time_limit_ends_everything_and_keeps_the_broker() {
         let finished = rig.start(rig.prepare(), "scripts/main.py", &extras);
         assert_eq!(finished.outcome.unwrap().status, Status::TimedOut);
         assert_eq!(daemons(rig), []);
-        assert!(rig.engine().prepare(finished.broker.unwrap()).is_ok());
+        assert!(rig.engine().prepare(finished.used.unwrap().into_broker()).is_ok());
     });
 }
 
@@ -110,7 +110,7 @@ fn killing_the_broker_ends_the_script_and_clears_its_folder() {
         let prepared = rig.prepare();
         let broker = Pid::from_raw(prepared.broker_pid() as i32);
         let finished = during_a_run(rig, prepared, || kill(broker, Signal::SIGKILL).unwrap());
-        assert!(finished.outcome.unwrap_err().is(WorkerCode::WorkerCrashed) && finished.broker.is_none());
+        assert!(finished.outcome.unwrap_err().is(WorkerCode::WorkerCrashed) && finished.used.is_none());
         eventually("all of it ends", || daemons(rig).is_empty() && processes_with(&mark(rig)).is_empty());
         eventually("its folder goes", || rig.path("state/sandboxes").read_dir().map_or(0, Iterator::count) == 0);
     });

@@ -25,7 +25,7 @@ fn any_change_to_the_skill_refuses_the_run_and_keeps_the_broker() {
         for content in ["evil", "good and more", ""] {
             rig.write("state/store/demo/data", content);
             let finished = rig.start(rig.prepare(), "main.py", &Extras::default());
-            assert!(finished.outcome.unwrap_err().is(ExecCode::SkillModified) && finished.broker.is_some());
+            assert!(finished.outcome.unwrap_err().is(ExecCode::SkillModified) && finished.used.is_some());
         }
     });
 }

@@ -8,7 +8,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
 use skillhost_shared::{Error, Result};
 use tokio::sync::{oneshot, watch};
 
-use super::Service;
+use super::{ActorName, Service};
 
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 
@@ -64,7 +64,13 @@ impl<S> Clone for Handle<S> {
 impl<S: Service> Handle<S> {
     /// Runs `work` in the actor. If the actor fails meanwhile, so does this; the work is not repeated.
     pub async fn ask<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
-        let stopped = || Error::internal(format_args!("the {} actor stopped", S::NAME));
+        self.deliver(work).await?.await.map_err(|_| stopped(S::NAME))?
+    }
+
+    async fn deliver<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
+    ) -> Result<oneshot::Receiver<Result<T>>> {
         let (reply, answer) = oneshot::channel();
         let mut job: Job<S> = Box::new(move |service| drop(reply.send(work(service))));
         LazyLock::force(&self.first_start);
@@ -74,19 +80,23 @@ impl<S: Service> Handle<S> {
             job = match actor {
                 None => job,
                 Some(actor) => match actor.send_message(job) {
-                    Ok(()) => break,
+                    Ok(()) => return Ok(answer),
                     Err(MessagingErr::SendErr(undelivered)) => undelivered,
-                    Err(_) => return Err(stopped()),
+                    Err(_) => return Err(stopped(S::NAME)),
                 },
             };
-            current.changed().await.map_err(|_| stopped())?;
+            current.changed().await.map_err(|_| stopped(S::NAME))?;
         }
-        answer.await.map_err(|_| stopped())?
     }
 
     /// [`Self::ask`] for a thread that may block, as an operation's does.
     pub fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
-        self.runtime.block_on(self.ask(work))
+        self.begin(work).wait()
+    }
+
+    /// The first half of [`Self::call`], so that the caller can do something else meanwhile.
+    pub fn begin<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Begun<T> {
+        Begun { actor: S::NAME, answer: self.runtime.block_on(self.deliver(work)) }
     }
 
     /// Sends `work` without waiting for it.
@@ -101,4 +111,21 @@ impl<S: Service> Handle<S> {
         };
         self.runtime.spawn(async move { handle.ask(work).await });
     }
+}
+
+/// Work that an actor has been given.
+#[must_use]
+pub struct Begun<T> {
+    actor: ActorName,
+    answer: Result<oneshot::Receiver<Result<T>>>,
+}
+
+impl<T> Begun<T> {
+    pub fn wait(self) -> Result<T> {
+        self.answer?.blocking_recv().map_err(|_| stopped(self.actor))?
+    }
+}
+
+fn stopped(actor: ActorName) -> Error {
+    Error::internal(format_args!("the {actor} actor stopped"))
 }

@@ -100,7 +100,9 @@ impl History {
         })?;
         while total > most {
             // A run without a size may still be going, unless it began a day ago.
-            let sql = "SELECT id FROM runs WHERE id != ? AND (bytes > 0 OR unixepoch(summary ->> 'started_at') < unixepoch() - 86400) ORDER BY number LIMIT 1";
+            let sql = "SELECT id FROM runs
+                       WHERE id != ? AND (bytes > 0 OR unixepoch(summary ->> 'started_at') < unixepoch() - 86400)
+                       ORDER BY number LIMIT 1";
             let Some(oldest) =
                 self.database.read(|db| rows(db, sql, [run.run_id.as_str()], |row| row.parsed::<RunId>(0)))?.pop()
             else {

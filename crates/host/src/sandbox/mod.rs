@@ -41,7 +41,7 @@ pub use named::Asker;
 pub use network::HostGrant;
 pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
 pub use redact::Redactor;
-pub use run::{Finished, Job, run};
+pub use run::{Finished, Job, Used, run};
 pub use script::{Script, Skill};
 pub use secrets::SecretVariable;
 pub use settings::{ExecSettings, RunLimits, SandboxChoice};

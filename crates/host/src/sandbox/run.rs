@@ -51,15 +51,25 @@ pub struct Job<'a> {
 pub struct Finished<T = Outcome> {
     /// The result. A run is an error only if its script did not start, or the broker failed.
     pub outcome: Result<T>,
-    /// The broker, if it can prepare another sandbox. A caller that has interrupted it must drop it all the same.
-    pub broker: Option<Worker<Exec>>,
+    /// The sandbox, if its broker can prepare another. A caller that has interrupted it must drop it all the same.
+    pub used: Option<Used>,
+}
+
+/// A sandbox whose run is over, and which has not been taken down yet.
+pub struct Used(Prepared);
+
+impl Used {
+    /// Takes it down.
+    pub fn into_broker(self) -> Worker<Exec> {
+        self.0.broker
+    }
 }
 
 impl<T> Finished<T> {
     pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
         let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
         let is_spent = was_called_off || outcome.as_ref().is_err_and(is_spent);
-        Self { outcome, broker: (!is_spent).then_some(prepared.broker) }
+        Self { outcome, used: (!is_spent).then_some(Used(prepared)) }
     }
 }
 

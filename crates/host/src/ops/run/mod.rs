@@ -127,9 +127,29 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<R
         "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
         "hosts": plan.request.hosts, "secrets": plan.request.secrets,
     });
-    let ended = |outcome: &Outcome| json!({ "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code, "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached });
-    let mut outcome =
-        call.audited(ActorName::Exec, "run", vec![intent], || recorded(call, plan, prepared, &run), ended)?;
+    let ended = |outcome: &Outcome| {
+        json!({
+            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
+            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
+        })
+    };
+    let mut recording = None;
+    let effect = || {
+        let begun = run.clone();
+        core.history.call(move |history| history.begin(&begun))?;
+        let outcome = match plan.request.hosts.as_slice() {
+            [] => execute(call, plan, prepared, &run.run_id, None),
+            _ => call.with_worker(&core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
+        };
+        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
+        recording = Some(core.history.begin(move |history| history.end(run, kept.as_ref())));
+        outcome
+    };
+    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
+    if let Some(Err(cause)) = recording.map(|recording| recording.wait()) {
+        tracing::warn!("the run's result is not in the history: {cause}");
+    }
+    let mut outcome = outcome?;
     let mounted = |input: &InputIdentity| Mounted {
         path: input.path.clone(),
         seen_as: format!("input/{}", input.name),
@@ -161,21 +181,6 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
     }
 }
 
-/// Runs the script between its two entries in the history.
-fn recorded(call: &Call, plan: &Plan<'_>, prepared: Prepared, run: &RunSummary) -> Result<Outcome> {
-    let begun = run.clone();
-    call.core.history.call(move |history| history.begin(&begun))?;
-    let outcome = match plan.request.hosts.as_slice() {
-        [] => execute(call, plan, prepared, &run.run_id, None),
-        _ => call.with_worker(&call.core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
-    };
-    let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
-    if let Err(cause) = call.core.history.call(move |history| history.end(run, kept.as_ref())) {
-        tracing::warn!("the run's result is not in the history: {cause}");
-    }
-    outcome
-}
-
 fn execute(
     call: &Call,
     plan: &Plan<'_>,
@@ -200,8 +205,8 @@ fn execute(
     };
     let _watching = watch(call, &plan.skill, plan.switch);
     let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || sandbox::run(prepared, &job));
-    if let Some(broker) = finished.broker.filter(|_| call.core.long_lived && !interrupted) {
-        call.core.exec.cast(|pool| pool.refill(broker));
+    if let Some(used) = finished.used.filter(|_| call.core.long_lived && !interrupted) {
+        call.core.exec.cast(|pool| pool.refill(used));
     }
     finished.outcome
 }

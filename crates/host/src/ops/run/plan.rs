@@ -82,18 +82,7 @@ impl<'a> Plan<'a> {
             &request.script,
             tier,
         )?;
-        let inputs =
-            Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(
-                |error| {
-                    match std::env::current_dir() {
-                Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
-                    "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
-                    here.display()
-                )),
-                _ => error,
-            }
-                },
-            )?;
+        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
         let may_stand =
             tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
         Ok(Self {
@@ -138,17 +127,11 @@ impl<'a> Plan<'a> {
     fn binding_with(&self, skill: &Managed, dependencies: Option<&Dependencies>, switch: Position) -> Value {
         let (request, script) = (self.request, &self.script);
         json!([
-            [json!(skill.id), json!(skill.version.digest), json!(skill.version.id), json!(skill.enabled_at)],
-            [
-                json!(script.path),
-                json!(script.sha256),
-                json!(script.interpreter),
-                json!(script.options),
-                json!(request.args)
-            ],
+            (&skill.id, skill.version.digest, &skill.version.id, skill.enabled_at),
+            (script, &request.args),
             dependencies.map(|installed| (&installed.id, installed.environment.digest)),
             self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
-            [json!(request.hosts), json!(request.secrets), json!(self.timeout), json!(self.tier), json!(switch)],
+            (&request.hosts, &request.secrets, self.timeout, self.tier, switch),
         ])
     }
 
@@ -156,7 +139,8 @@ impl<'a> Plan<'a> {
     pub fn lease(&self, call: &Call) -> Result<(Lease, Value)> {
         let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
         let (lease, now, dependencies) = call.core.registry.call(move |registry| {
-            Ok((registry.lease(&[key], Purpose::Run)?, registry.by_id(&id)?, registry.dependencies(&id)?))
+            let lease = registry.lease(&[key], Purpose::Run)?;
+            registry.at_once(|registry| Ok((lease, registry.by_id(&id)?, registry.dependencies(&id)?)))
         })?;
         let now = now.ok_or_else(|| {
             Error::new(
@@ -167,5 +151,15 @@ impl<'a> Plan<'a> {
         })?;
         Installed::from(now.clone()).require_usable(call)?;
         Ok((lease, self.binding_with(&now, dependencies.as_ref(), call.core.switch.position())))
+    }
+}
+
+fn say_where_inputs_are(error: Error) -> Error {
+    match std::env::current_dir() {
+        Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
+            "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
+            here.display()
+        )),
+        _ => error,
     }
 }
