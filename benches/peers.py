@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inputs import Files, write_folder, write_zip
 from rig import Client, Home, Rig
-from timing import Command, Contender, medians, p99, race, ready, versus
+from timing import FLOOR, Command, Contender, medians, p99, race, ready, versus
 
 Install = Callable[[Home], Command]
 PYTHON = "/usr/bin/python3"
@@ -32,11 +32,16 @@ def into_new_homes(rig: Rig, tools: dict[str, Install]) -> dict[str, Contender]:
     return {name: partial(lambda install: install(Home(rig)), install) for name, install in tools.items()}
 
 
+def durable_copy(folder: Path) -> Install:
+    """The least that an install which survives a power cut must do: no start-up, review, hash or record."""
+    return lambda home: home.command("sh", "-c", 'cp -r "$0" copy && sync -f copy', folder)
+
+
 def installs(rig: Rig, repository: Files, skill: str) -> None:
     folder, archive = write_folder(repository, rig.scratch()), write_zip(repository, rig.scratch() / "all.zip")
     for container, source in (("a ZIP", archive), ("a folder", folder)):
         for what, chosen, target in (("one skill", skill, 0.25), ("the whole repository", None, 0.5)):
-            tools = installers(source, folder, chosen)
+            tools = installers(source, folder, chosen) | ({} if chosen else {FLOOR: durable_copy(folder)})
             versus(f"Install {what} from {container}", medians(into_new_homes(rig, tools), 15, flush=True), target)
     peaks = {name: install(Home(rig)).peak_mib() for name, install in installers(archive, folder, None).items()}
     versus("Memory to install the whole repository", peaks, 0.5, "MiB")
@@ -46,9 +51,8 @@ def collections(rig: Rig, size: int) -> None:
     folder = write_folder(rig.inputs.repository(size), rig.scratch())
     tools = installers(folder, folder, None, with_npm=True)
     if size >= 1000:
-        versus(
-            f"Install {size:,} skills", medians(into_new_homes(rig, tools), 3 if size == 1000 else 1, flush=True), 0.5
-        )
+        contenders = into_new_homes(rig, tools | {FLOOR: durable_copy(folder)})
+        versus(f"Install {size:,} skills", medians(contenders, 5 if size == 1000 else 1, flush=True), 0.5)
     listers = {"skillhost": Home(rig).skillhost("list", "--json")}
     if "gh" in tools:
         listers["gh"] = Home(rig).command("gh", "skill", "list", "--json", "skillName,path")

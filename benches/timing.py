@@ -12,6 +12,9 @@ from pathlib import Path
 # Prepares a round, untimed, and returns the work to time.
 Contender = Callable[[], Callable[[], object]]
 
+# A contender that shows how much of the time no tool can avoid. It is not a peer.
+FLOOR = "cp and sync"
+
 
 @dataclass
 class Command:
@@ -83,7 +86,10 @@ def row(*cells: str) -> None:
 
 def versus(work: str, results: Mapping[str, float], target: float, unit: str = "ms") -> None:
     """One row: skillhost against the best of the others."""
-    ours, peers = results["skillhost"], {name: value for name, value in results.items() if name != "skillhost"}
+    ours = results["skillhost"]
+    peers = {name: value for name, value in results.items() if name not in ("skillhost", FLOOR)}
+    if FLOOR in results:
+        work += f" ({FLOOR} alone: {figure(results[FLOOR], unit)})"
     if not peers:
         return row(work, figure(ours, unit), "not installed", "", f"{target}")
     ratio = ours / min(peers.values())
