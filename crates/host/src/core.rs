@@ -66,6 +66,9 @@ impl Core {
     /// what a crash left. The runtime lasts as long as the process.
     pub fn start(settings: Settings, long_lived: bool) -> Result<Arc<Self>> {
         allow_many_open_files();
+        if !long_lived {
+            skillhost_shared::allocator::keep_freed_memory();
+        }
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()

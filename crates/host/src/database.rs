@@ -108,7 +108,8 @@ impl Database {
         match self.durability {
             _ if !is_new => Ok(()),
             Durability::PowerCut => connection.execute_batch(
-                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA fullfsync = ON",
+                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA fullfsync = ON;
+                 PRAGMA cache_size = -256; PRAGMA cache_spill = OFF",
             ),
             Durability::Crash => use_write_ahead_log(&connection),
         }

@@ -1,5 +1,6 @@
 //! Writing many files so that they survive a power cut, in few flushes of the disk.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -46,7 +47,9 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
     let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else { return Ok(()) };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
-    in_parallel(folders, usable_cores(), NewFolder::write)?;
+    let mut largest_first: Vec<_> = folders.iter().collect();
+    largest_first.sort_by_cached_key(|folder| Reverse(folder.files.iter().map(|file| file.size).sum::<u64>()));
+    in_parallel(&largest_first, usable_cores(), |folder| folder.write())?;
 
     if folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= MANY_FILES
         && let Some(flushed) = flush_file_system(&on_the_disk)

@@ -8,7 +8,8 @@ use skillhost_shared::{Error, checked_string};
 pub fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the system's random source works");
-    random.iter().map(|byte| format!("{byte:02x}")).collect()
+    let nibbles = random.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    nibbles.flat_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
 }
 
 const ID_BYTES: usize = 8;

@@ -14,6 +14,9 @@ pub fn usable_cores() -> usize {
 
 /// Does `work` for each item on up to `threads` threads, this one included. No item is begun after a failure.
 pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    if threads.min(items.len()) <= 1 {
+        return items.iter().try_for_each(work);
+    }
     let next = AtomicUsize::new(0);
     let take_turns = || {
         while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {

@@ -1,5 +1,7 @@
 //! What two skillhost processes both need: protocols, framing, checked types and confinement.
 
+#[allow(unsafe_code)]
+pub mod allocator;
 pub mod confine;
 mod error;
 pub mod frame;

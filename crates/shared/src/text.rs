@@ -26,6 +26,9 @@ pub fn multi_line(text: &str) -> Cow<'_, str> {
 }
 
 fn reveal(text: &str, keep: impl Fn(char, &str) -> bool) -> Cow<'_, str> {
+    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
+        return Cow::Borrowed(text);
+    }
     let mut shown = String::new();
     let mut copied = 0;
     for (at, c) in text.char_indices() {

@@ -18,14 +18,15 @@ use crate::source::{self, Manifests, Source};
 /// How many of the paths that are left out of one skill are reported.
 const MAX_LEFT_OUT: usize = 100;
 
-pub fn run(host: &Host, file: Option<File>, name: String, limits: PackageLimits) -> Result<()> {
+pub fn run(host: &Host, file: Option<File>, mut manifests: Manifests, limits: PackageLimits) -> Result<()> {
     let mut listing = Listing::new(limits);
-    let mut manifests = Manifests::new(name, limits);
     let is_file = file.is_some();
     let mut source = source::open(host, file, &mut listing, &mut manifests)?;
-    survey(host, &listing, &manifests)?;
-    let wrapper = is_file.then(|| listing.wrapper()).flatten();
-    host.send(&Reply::Surveyed { wrapper, commit: manifests.commit.clone() })?;
+    if manifests.are_wanted {
+        survey(host, &listing, &manifests)?;
+        let wrapper = is_file.then(|| listing.wrapper()).flatten();
+        host.send(&Reply::Surveyed { wrapper, commit: manifests.commit.clone() })?;
+    }
 
     let (request, files) = host.recv()?;
     let (Request::Extract(roots), [spool]) = (request, &files[..]) else { return Err(out_of_turn()) };

@@ -13,14 +13,16 @@ mod source;
 use std::process::ExitCode;
 
 use skillhost_shared::protocol::unpack::{Reply, Request, Unpack};
-use skillhost_shared::{Result, worker};
+use skillhost_shared::{Result, allocator, worker};
 
 use crate::host::{Host, out_of_turn};
+use crate::source::Manifests;
 #[cfg(fuzzing)]
 pub use crate::{frontmatter::read as read_frontmatter, review::Reviewer};
 
 /// The entry point.
 pub fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     worker::main::<Unpack, ()>(
         || Ok((confinement::apply()?, ())),
         |channel, ()| {
@@ -37,7 +39,9 @@ fn serve(host: &Host) -> Result<()> {
         let mut files = files.into_iter();
         match (request, files.next(), files.next()) {
             (Request::Probe(probe), ..) => host.send(&Reply::Probed(probe.attempt()))?,
-            (Request::Open { name, limits }, file, None) => return job::run(host, file, name, limits),
+            (Request::Open { name, limits, survey }, file, None) => {
+                return job::run(host, file, Manifests::new(name, limits, survey), limits);
+            }
             (Request::Html { url, max_bytes }, Some(page), None) => {
                 return host.send(&Reply::Page(html::to_text(page, &url, max_bytes as usize)?));
             }

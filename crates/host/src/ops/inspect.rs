@@ -7,8 +7,6 @@ use std::sync::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::protocol::unpack::Unpack;
-use skillhost_shared::worker::Worker;
 use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
 
 use super::read::{Contents, FILES_A_PAGE, TextPage};
@@ -43,12 +41,11 @@ pub fn review(
 ) -> Result<Review> {
     let (settings, package) = (&call.core.settings, &artifact.package);
     let scratch = settings.places.scratch()?;
-    let open = |worker| Job::open(worker, &package.container, &settings.limits.package, &scratch);
     call.unpacking(|worker| {
         let review = || {
-            let job = open(worker)?;
+            let job = Job::open(worker, &package.container, &settings.limits.package, &scratch)?;
             let survey = package.narrow(job.survey())?;
-            let skills = extract(call, job, &open, &choose(&survey)?)?;
+            let skills = extract(call, job, &choose(&survey)?)?;
             Ok(Review { origin: package.origin_with(&survey), survey, skills })
         };
         let intent =
@@ -64,12 +61,7 @@ pub fn review(
 }
 
 /// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
-fn extract(
-    call: &Call,
-    job: Job,
-    open: &(dyn Fn(Worker<Unpack>) -> Result<Job> + Sync),
-    roots: &[SkillRoot],
-) -> Result<Vec<ReviewedSkill>> {
+fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
     let sizes = roots.iter().map(|root| job.survey().at(root).map(|skill| skill.size)).collect::<Result<Vec<_>>>()?;
     let workers = (sizes.iter().sum::<u64>() / BYTES_FOR_A_WORKER).clamp(1, roots.len().max(1) as u64) as usize;
     if workers == 1 {
@@ -83,11 +75,11 @@ fn extract(
         *load += sizes[index];
         share.push(index);
     }
-    let surveyed = Mutex::new(Some(job));
+    let (opened, surveyed) = (job.opened(), Mutex::new(Some(job)));
     let extracted = map_in_parallel(&shares, shares.len(), |(_, share)| {
         let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
         let first = surveyed.lock().map_err(Error::internal)?.take();
-        first.map_or_else(|| call.unpacking(|worker| open(worker)?.extract(&own)), |job| job.extract(&own))
+        first.map_or_else(|| call.unpacking(|worker| opened.join(worker)?.extract(&own)), |job| job.extract(&own))
     })?;
     let places = shares.into_iter().flat_map(|(_, share)| share);
     Ok(places.zip(extracted.into_iter().flatten()).collect::<BTreeMap<_, _>>().into_values().collect())

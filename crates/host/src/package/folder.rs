@@ -2,19 +2,25 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
+use rustix::fs::{Dir, DirEntry, FileType};
 use skillhost_shared::protocol::unpack::{EntryKind, ListedEntry, PackageCode, rules::is_left_out};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
+use crate::parallel::{map_in_parallel, usable_cores};
+
+const LISTING: &str = "list the folder";
+/// From this many entries on, a folder is worth another thread.
+const WIDE: usize = 64;
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
 
 /// Which file an entry was when it was listed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Identity(nix::libc::dev_t, nix::libc::ino_t);
 
 impl Identity {
@@ -23,46 +29,72 @@ impl Identity {
     }
 }
 
-/// The entries below `top`. It stops at one more than `max_entries`, which is enough to refuse them.
-pub fn list(top: BorrowedFd<'_>, max_entries: u64) -> Result<Vec<(ListedEntry, Identity)>> {
-    let mut walk = Walk { entries: Vec::new(), max_entries };
-    walk.enter(top, b".", &[]).doing("list the folder")?;
-    Ok(walk.entries)
+type Entries = Vec<(ListedEntry, Identity)>;
+
+/// The entries below `top`. It stops soon after `max_entries`, with enough to refuse them.
+pub fn list(top: BorrowedFd<'_>, max_entries: u64) -> Result<Entries> {
+    let walk = Walk { found: AtomicU64::new(0), max_entries };
+    let folder = open_folder(top, b".").doing(LISTING)?;
+    let entries = walk.enter(folder, &[], usable_cores())?;
+    // A list that was cut short must never pass for the whole, as it could if entries vanished meanwhile.
+    if walk.found.into_inner() > max_entries && entries.len() as u64 <= max_entries {
+        return Err(changed(b"."));
+    }
+    Ok(entries)
 }
 
 struct Walk {
-    entries: Vec<(ListedEntry, Identity)>,
+    found: AtomicU64,
     max_entries: u64,
 }
 
 impl Walk {
-    fn enter(&mut self, parent: BorrowedFd<'_>, name: &[u8], prefix: &[u8]) -> nix::Result<()> {
-        let mut folder = Dir::openat(parent, name, READ | OFlag::O_DIRECTORY, Mode::empty())?;
-        let names = folder.iter().map(|item| item.map(|item| item.file_name().to_bytes().to_vec()));
-        let names = names.filter(|name| !matches!(name.as_deref(), Ok(b"." | b"..")));
-        let names: Vec<_> = names.take(self.max_entries.saturating_add(1) as usize).collect::<nix::Result<_>>()?;
-        for name in names {
-            if self.entries.len() as u64 > self.max_entries {
-                break;
-            }
-            let status = match fstatat(&folder, &name[..], AtFlags::AT_SYMLINK_NOFOLLOW) {
-                Err(Errno::ENOENT) => continue,
-                status => status?,
-            };
-            let (kind, path, place) = (kind_of(&status), [prefix, &name].concat(), self.entries.len());
-            // A path that the worker will refuse is not entered, which bounds the depth.
-            let enters = kind == EntryKind::Folder
-                && !is_left_out(&String::from_utf8_lossy(&name))
-                && EntryPath::new(&String::from_utf8_lossy(&path)).is_ok();
-            let inner = enters.then(|| [&path[..], b"/"].concat());
-            self.entries.push((ListedEntry { name: path, kind }, Identity::of(&status)));
-            match inner.map_or(Ok(()), |inner| self.enter(folder.as_fd(), &name, &inner)) {
-                Err(Errno::EACCES) => self.entries[place].0.kind = EntryKind::Unreadable,
-                entered => entered?,
+    /// Each folder comes right before its own entries. Only the first wide folder on a path gets the `threads`.
+    fn enter(&self, mut folder: Dir, prefix: &[u8], threads: usize) -> Result<Entries> {
+        let items = folder.by_ref().filter(|item| !item.as_ref().is_ok_and(is_self_or_parent));
+        let items = items.take_while(|_| self.found.fetch_add(1, Ordering::Relaxed) <= self.max_entries);
+        let items = items.collect::<Result<Vec<_>, _>>().doing(LISTING)?;
+        let folder = folder.fd().doing(LISTING)?;
+        let (here, below) = if items.len() >= WIDE { (threads, 1) } else { (1, threads) };
+        let visited = map_in_parallel(&items, here, |item| self.visit(folder, item, prefix, below))?;
+        Ok(visited.into_iter().flatten().collect())
+    }
+
+    fn visit(&self, folder: BorrowedFd<'_>, item: &DirEntry, prefix: &[u8], threads: usize) -> Result<Entries> {
+        let name = item.file_name().to_bytes();
+        let (mut kind, identity) = match item.file_type() {
+            FileType::Directory => (EntryKind::Folder, Identity::default()),
+            _ => match fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
+                Ok(status) => (kind_of(&status), Identity::of(&status)),
+                Err(Errno::ENOENT) => return Ok(Vec::new()),
+                Err(Errno::EACCES) => (EntryKind::Unreadable, Identity::default()),
+                Err(cause) => return Err(cause).doing(LISTING),
+            },
+        };
+        let (path, mut entries) = ([prefix, name].concat(), Vec::new());
+        // A path that the worker will refuse is not entered, which bounds the depth.
+        if kind == EntryKind::Folder
+            && !is_left_out(&String::from_utf8_lossy(name))
+            && EntryPath::new(&String::from_utf8_lossy(&path)).is_ok()
+        {
+            match open_folder(folder, name) {
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => kind = EntryKind::Unreadable,
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(entries),
+                inner => entries = self.enter(inner.doing(LISTING)?, &[&path[..], b"/"].concat(), threads)?,
             }
         }
-        Ok(())
+        entries.insert(0, (ListedEntry { name: path, kind }, identity));
+        Ok(entries)
     }
+}
+
+/// The C library's reader of folders would make twice the system calls.
+fn open_folder(parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<Dir> {
+    Ok(Dir::new(openat(parent, name, READ | OFlag::O_DIRECTORY, Mode::empty())?)?)
+}
+
+fn is_self_or_parent(item: &DirEntry) -> bool {
+    matches!(item.file_name().to_bytes(), b"." | b"..")
 }
 
 fn kind_of(status: &FileStat) -> EntryKind {
@@ -82,20 +114,20 @@ pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: Identity) -> Resul
     let opened = openat(top, &entry.name[..], READ, Mode::empty()).and_then(|file| Ok((fstat(&file)?, file)));
     match opened {
         Ok((status, file)) if Identity::of(&status) == listed && kind_of(&status) == entry.kind => Ok(file.into()),
-        Ok(_) | Err(Errno::ENOENT | Errno::ELOOP | Errno::ENOTDIR) => Err(changed(entry)),
+        Ok(_) | Err(Errno::ENOENT | Errno::ELOOP | Errno::ENOTDIR) => Err(changed(&entry.name)),
         Err(cause) => Err(unreadable(entry, &cause.into())),
     }
 }
 
-fn changed(entry: &ListedEntry) -> Error {
-    let message = format!("`{}` changed while the folder was being read", String::from_utf8_lossy(&entry.name));
+fn changed(name: &[u8]) -> Error {
+    let message = format!("`{}` changed while the folder was being read", String::from_utf8_lossy(name));
     Error::new(PackageCode::SourceChanged, message, "Try again when nothing is writing to the folder.")
 }
 
 /// The error for a listed file that could not be read to its listed length.
 pub fn unreadable(entry: &ListedEntry, cause: &io::Error) -> Error {
     if cause.kind() == io::ErrorKind::UnexpectedEof {
-        return changed(entry);
+        return changed(&entry.name);
     }
     Error::io(format_args!("read `{}`", String::from_utf8_lossy(&entry.name)), cause)
 }

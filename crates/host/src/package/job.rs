@@ -20,10 +20,54 @@ const OUT_OF_TURN: &str = "a reply out of turn";
 /// A surveyed package. Dropping it ends its worker.
 pub struct Job {
     worker: Worker<Unpack>,
+    opened: Opened,
+}
+
+/// All that a worker needs to take a share of a surveyed package.
+#[derive(Clone)]
+pub struct Opened {
+    container: Container,
     supplier: Option<Supplier>,
     limits: PackageLimits,
     tmp_folder: PathBuf,
-    survey: Survey,
+    survey: Arc<Survey>,
+}
+
+impl Opened {
+    /// Has a further, fresh `worker` list the package, without surveying it again.
+    pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
+        self.send(&worker, false).map(|()| Job { worker, opened: self.clone() })
+    }
+
+    fn send(&self, worker: &Worker<Unpack>, survey: bool) -> Result<()> {
+        let open = Request::Open { name: self.container.name().to_owned(), limits: self.limits, survey };
+        match &self.container.content {
+            Content::File(file) => worker.send(&open, &[file.as_fd()])?,
+            Content::Folder(_) | Content::Loose(_) => worker.send(&open, &[])?,
+        }
+        self.supplier.iter().try_for_each(|supplier| supplier.send_list(worker))
+    }
+
+    fn receive_survey(&mut self, worker: &Worker<Unpack>) -> Result<Survey> {
+        let mut survey = Survey::default();
+        loop {
+            match (next_reply(worker, PATIENCE)?, &mut self.supplier) {
+                (Reply::Want { entries, max_bytes }, Some(supplier)) if max_bytes <= self.limits.head_bytes() => {
+                    let heads = spool::create(&self.tmp_folder, max_bytes.saturating_mul(entries.len() as u64))?;
+                    supplier.supply(worker, (&entries, max_bytes), (&mut SpoolWriter::default(), &heads))?;
+                }
+                (Reply::Skills(skills), _) => {
+                    recheck::surveyed(&survey.skills, &skills, &self.limits).map_err(|what| worker.misbehaved(what))?;
+                    survey.skills.extend(skills);
+                }
+                (Reply::Surveyed { wrapper, commit }, _) => {
+                    (survey.wrapper, survey.commit) = (wrapper, commit);
+                    return recheck::survey(&survey).map(|()| survey).map_err(|what| worker.misbehaved(what));
+                }
+                _ => return Err(worker.misbehaved(OUT_OF_TURN)),
+            }
+        }
+    }
 }
 
 impl Job {
@@ -35,75 +79,57 @@ impl Job {
         limits: &PackageLimits,
         tmp_folder: &Path,
     ) -> Result<Self> {
-        let supplier = Supplier::of(&container.content, limits)?;
-        let open = Request::Open { name: container.name().to_owned(), limits: *limits };
-        match &container.content {
-            Content::File(file) => worker.send(&open, &[file.as_fd()])?,
-            Content::Folder(_) | Content::Loose(_) => worker.send(&open, &[])?,
-        }
-        if let Some(supplier) = &supplier {
-            supplier.send_list(&worker)?;
-        }
-        let mut job =
-            Self { worker, supplier, limits: *limits, tmp_folder: tmp_folder.into(), survey: Survey::default() };
-        job.receive_survey()?;
-        Ok(job)
-    }
-
-    fn receive_survey(&mut self) -> Result<()> {
-        loop {
-            match (next_reply(&self.worker, PATIENCE)?, &mut self.supplier) {
-                (Reply::Want { entries, max_bytes }, Some(supplier)) if max_bytes <= self.limits.head_bytes() => {
-                    let heads = spool::create(&self.tmp_folder, max_bytes.saturating_mul(entries.len() as u64))?;
-                    supplier.supply(&self.worker, (&entries, max_bytes), (&mut SpoolWriter::default(), &heads))?;
-                }
-                (Reply::Skills(skills), _) => {
-                    recheck::surveyed(&self.survey.skills, &skills, &self.limits)
-                        .map_err(|what| self.worker.misbehaved(what))?;
-                    self.survey.skills.extend(skills);
-                }
-                (Reply::Surveyed { wrapper, commit }, _) => {
-                    (self.survey.wrapper, self.survey.commit) = (wrapper, commit);
-                    return recheck::survey(&self.survey).map_err(|what| self.worker.misbehaved(what));
-                }
-                _ => return Err(self.worker.misbehaved(OUT_OF_TURN)),
-            }
-        }
+        let mut opened = Opened {
+            container: container.clone(),
+            supplier: Supplier::of(&container.content, limits)?,
+            limits: *limits,
+            tmp_folder: tmp_folder.into(),
+            survey: Arc::default(),
+        };
+        opened.send(&worker, true)?;
+        opened.survey = opened.receive_survey(&worker)?.into();
+        Ok(Self { worker, opened })
     }
 
     /// The skills in the package.
     pub fn survey(&self) -> &Survey {
-        &self.survey
+        &self.opened.survey
+    }
+
+    /// What lets further workers take shares of the package.
+    pub fn opened(&self) -> Opened {
+        self.opened.clone()
     }
 
     /// Extracts and reviews the skills at `roots`, giving one result for each, in that order.
     /// A bad skill has a `problem` and spoils no other.
-    pub fn extract(mut self, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
-        let chosen = roots.iter().map(|root| self.survey.at(root)).collect::<Result<Vec<_>>>()?;
+    pub fn extract(self, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+        let Self { mut worker, opened: Opened { mut supplier, limits, tmp_folder, survey, .. } } = self;
+        let chosen = roots.iter().map(|root| survey.at(root)).collect::<Result<Vec<_>>>()?;
         let expected_bytes = chosen.iter().fold(0_u64, |total, skill| total.saturating_add(skill.size));
-        let spool = spool::create(&self.tmp_folder, expected_bytes)?;
-        self.worker.send(&Request::Extract(roots.to_vec()), &[spool.as_fd()])?;
+        let spool = spool::create(&tmp_folder, expected_bytes)?;
+        worker.send(&Request::Extract(roots.to_vec()), &[spool.as_fd()])?;
 
-        self.supplier.iter_mut().for_each(Supplier::rewind);
+        supplier.iter_mut().for_each(Supplier::rewind);
         let mut writer = SpoolWriter::default();
         let mut extracted = Vec::with_capacity(roots.len());
         while extracted.len() < roots.len() {
-            match (next_reply(&self.worker, PATIENCE)?, &mut self.supplier) {
+            match (next_reply(&worker, PATIENCE)?, &mut supplier) {
                 (Reply::Want { entries, max_bytes }, Some(supplier)) => {
-                    supplier.supply(&self.worker, (&entries, max_bytes), (&mut writer, &spool))?;
+                    supplier.supply(&worker, (&entries, max_bytes), (&mut writer, &spool))?;
                 }
                 (Reply::Extracted(skill), _) => {
-                    recheck::extracted(&skill, &self.limits).map_err(|what| self.worker.misbehaved(what))?;
+                    recheck::extracted(&skill, &limits).map_err(|what| worker.misbehaved(what))?;
                     extracted.push(*skill);
                 }
-                _ => return Err(self.worker.misbehaved(OUT_OF_TURN)),
+                _ => return Err(worker.misbehaved(OUT_OF_TURN)),
             }
         }
 
         // From here on nothing else can write to the spool, so what is hashed is what will be installed.
-        self.worker.end();
+        worker.end();
         let spool_bytes = spool.metadata().doing("examine the extracted files")?.len();
-        recheck::spans(&extracted, spool_bytes, &self.limits).map_err(|what| self.worker.misbehaved(what))?;
+        recheck::spans(&extracted, spool_bytes, &limits).map_err(|what| worker.misbehaved(what))?;
         let mut hashes = Hashes::new(Arc::new(spool));
         chosen
             .into_iter()

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::protocol::unpack::{Diagnostic, ExtractedSkill, Finding, Needs, Span, SurveyedSkill};
 use skillhost_shared::{
-    CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, SkillRoot, skill_digest,
+    CommonCode, Digest, EntryPath, Error, Hasher, IoContext, Result, SkillFile, SkillName, SkillRoot, skill_digest,
 };
 
 use super::Given;
@@ -177,7 +177,9 @@ impl Hashes {
         if let Some(digest) = self.known.get(&span) {
             return Ok(*digest);
         }
-        let (digest, _) = Digest::of_copy(span.reader(&self.spool), io::sink())?;
+        let mut hasher = Hasher::default();
+        span.copy(&self.spool, &mut hasher)?;
+        let digest = hasher.finish();
         self.known.insert(span, digest);
         Ok(digest)
     }

@@ -13,11 +13,13 @@ use skillhost_shared::{Error, Result};
 use super::container::{Content, Loose};
 use super::folder::{self, Identity};
 
+#[derive(Clone)]
 enum Listed {
-    Folder(Arc<OwnedFd>, Vec<(ListedEntry, Identity)>),
+    Folder(Arc<OwnedFd>, Arc<[(ListedEntry, Identity)]>),
     Loose(Arc<Loose>),
 }
 
+#[derive(Clone)]
 pub struct Supplier {
     listed: Listed,
     /// Entries are asked for in rising order, so that a worker cannot keep the host copying.
@@ -29,7 +31,9 @@ impl Supplier {
     pub fn of(content: &Content, limits: &PackageLimits) -> Result<Option<Self>> {
         let listed = match content {
             Content::File(_) => return Ok(None),
-            Content::Folder(top) => Listed::Folder(top.clone(), folder::list(top.as_fd(), limits.archive_entries)?),
+            Content::Folder(top) => {
+                Listed::Folder(top.clone(), folder::list(top.as_fd(), limits.archive_entries)?.into())
+            }
             Content::Loose(loose) => Listed::Loose(loose.clone()),
         };
         Ok(Some(Self { listed, next: 0 }))

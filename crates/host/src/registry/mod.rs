@@ -68,7 +68,11 @@ impl Registry {
     /// The user's skills and the current project's, by name, a project's first.
     pub fn visible(&mut self) -> Result<Vec<Managed>> {
         let project = self.project();
-        self.select(select_skills!("WHERE s.project IN ('', ?) ORDER BY s.name, s.project DESC"), [project])
+        // This is the index's order. For any other, SQLite would copy every row to sort it.
+        let mut skills =
+            self.select(select_skills!("WHERE s.project IN ('', ?) ORDER BY s.name, s.project"), [project])?;
+        skills.chunk_by_mut(|left, right| left.key.name == right.key.name).for_each(<[_]>::reverse);
+        Ok(skills)
     }
 
     /// The skills of one project, or the user's, by name.
@@ -129,7 +133,8 @@ impl Registry {
                 for sql in [
                     "UPDATE skills SET enabled_at = ?1 WHERE id = ?2 AND (?1 IS NULL
                      OR enabled_at IS NULL AND ?3 = (SELECT digest FROM versions WHERE id = version))",
-                    "UPDATE external_skills SET enabled_at = ?1 WHERE id = ?2 AND (?1 IS NULL OR enabled_at IS NULL AND ?3 = digest)",
+                    "UPDATE external_skills SET enabled_at = ?1 WHERE id = ?2 AND (?1 IS NULL
+                     OR enabled_at IS NULL AND ?3 = digest)",
                 ] {
                     execute(db, sql, params![now, id.as_str(), digest.to_string()])?;
                 }

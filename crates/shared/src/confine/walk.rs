@@ -7,10 +7,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, SFlag, fchmodat, fstatat};
+use rustix::fs::Dir;
 
 /// Each level holds a descriptor and a stack frame.
 pub const MAX_DEPTH: usize = 64;
@@ -97,20 +97,21 @@ fn descend(
     path: &mut PathBuf,
     visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
 ) -> io::Result<Step> {
-    let mut folder = Dir::from_fd(folder)?;
-    let listed = folder.iter().map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
-    let mut names = listed.collect::<nix::Result<Vec<_>>>()?;
+    let mut listing = Dir::new(folder)?;
+    let listed = listing.by_ref().map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
+    let mut names = listed.collect::<io::Result<Vec<_>>>()?;
+    let folder = listing.fd()?;
     names.sort_unstable();
     for name in names.iter().filter(|name| *name != "." && *name != "..") {
-        let stat = match fstatat(&folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
+        let stat = match fstatat(folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
             Err(Errno::ENOENT) => continue,
             stat => stat?,
         };
         path.push(name);
-        let entry = Entry { folder: folder.as_fd(), name, path, stat };
+        let entry = Entry { folder, name, path, stat };
         let mut step = visit(&entry)?;
         if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
-            step = match open_folder(&folder, name) {
+            step = match open_folder(folder, name) {
                 Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Step::Skip,
                 inner => descend(inner?, path, visit)?,
             };

@@ -20,6 +20,12 @@ impl SkillName {
     /// The name that `text` stands for, as `PDF Tools` stands for `pdf-tools`.
     /// `None` if it has no letter or digit, or is too long.
     pub fn normalise(text: &str) -> Option<Self> {
+        let is_plain_word =
+            |word: &str| !word.is_empty() && word.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+        // Nearly every name is like this, and needs none of the Unicode tables.
+        if text.len() <= MAX_CHARS && text.split('-').all(is_plain_word) {
+            return Some(Self(text.to_owned()));
+        }
         let visible: String = text.chars().filter(|c| !is_invisible(*c)).collect();
         let mut name = String::new();
         let mut separator = None;

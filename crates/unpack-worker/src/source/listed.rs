@@ -31,24 +31,36 @@ impl<'a> Listed<'a> {
         listing.sort()?;
 
         let listed = Self(host);
-        let mut wanted: Vec<_> = listing.entries().iter().filter(|entry| entry.is_manifest()).collect();
+        let mut wanted: Vec<_> = listing.entries().iter().filter(|entry| manifests.wants(entry)).collect();
         wanted.sort_unstable_by_key(|entry| entry.place);
-        for batch in wanted.chunks(HEADS_AT_ONCE) {
-            let (heads, file) = listed.ask(batch, listing.limits.head_bytes())?;
+        let batches = wanted.chunks(HEADS_AT_ONCE);
+        listed.ask(batches, listing.limits.head_bytes(), |batch, heads, file| {
             for (entry, head) in batch.iter().zip(heads) {
-                manifests.read(&entry.path, head.map(|span| span.reader(&file)));
+                manifests.read(&entry.path, head.map(|span| span.reader(file)));
             }
-        }
+        })?;
         Ok(listed)
     }
 
-    fn ask(&self, wanted: &[&Entry], max_bytes: u64) -> Result<(Vec<Result<Span>>, File)> {
-        self.0.send(&Reply::Want { entries: wanted.iter().map(|entry| entry.place as u64).collect(), max_bytes })?;
-        let (request, mut files) = self.0.recv()?;
-        match (request, files.pop()) {
-            (Request::Supplied(contents), Some(file)) => Ok((contents, file)),
-            _ => Err(out_of_turn()),
+    /// Gives `take` the contents of each batch, while the host is already copying those of the next.
+    fn ask<'e>(
+        &self,
+        batches: impl Iterator<Item = &'e [&'e Entry]>,
+        max_bytes: u64,
+        mut take: impl FnMut(&[&Entry], Vec<Result<Span>>, &File),
+    ) -> Result<()> {
+        let want = |batch: &&[&Entry]| {
+            self.0.send(&Reply::Want { entries: batch.iter().map(|entry| entry.place as u64).collect(), max_bytes })
+        };
+        let mut batches = batches.peekable();
+        batches.peek().map_or(Ok(()), want)?;
+        while let Some(batch) = batches.next() {
+            let (request, files) = self.0.recv()?;
+            let (Request::Supplied(contents), [file]) = (request, &files[..]) else { return Err(out_of_turn()) };
+            batches.peek().map_or(Ok(()), want)?;
+            take(batch, contents, file);
         }
+        Ok(())
     }
 }
 
@@ -56,9 +68,7 @@ impl Source for Listed<'_> {
     /// The host writes to the spool itself.
     fn fill(&mut self, wanted: &[&Entry], _spool: &File) -> Result<Vec<Result<Span>>> {
         let mut contents = Vec::with_capacity(wanted.len());
-        for batch in wanted.chunks(BATCH) {
-            contents.extend(self.ask(batch, u64::MAX)?.0);
-        }
+        self.ask(wanted.chunks(BATCH), u64::MAX, |_, batch, _| contents.extend(batch))?;
         Ok(contents)
     }
 }

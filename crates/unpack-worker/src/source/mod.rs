@@ -53,13 +53,15 @@ pub fn open<'a>(
 pub struct Manifests {
     pub skills: BTreeMap<SkillRoot, SurveyedSkill>,
     pub commit: Option<String>,
+    /// Whether a survey was asked for. If not, no head is read.
+    pub are_wanted: bool,
     package_name: String,
     limits: PackageLimits,
 }
 
 impl Manifests {
-    pub fn new(package_name: String, limits: PackageLimits) -> Self {
-        Self { skills: BTreeMap::new(), commit: None, package_name, limits }
+    pub fn new(package_name: String, limits: PackageLimits, are_wanted: bool) -> Self {
+        Self { skills: BTreeMap::new(), commit: None, are_wanted, package_name, limits }
     }
 
     /// Takes an archive's comment as its commit if it has that form.
@@ -76,6 +78,10 @@ impl Manifests {
             self.commit.is_some() && rest.is_some_and(|rest| rest.starts_with('-') && !rest.contains('/'))
         };
         root.path().filter(|path| !is_wrapper(path)).map_or(&self.package_name, EntryPath::file_name)
+    }
+
+    fn wants(&self, entry: &Entry) -> bool {
+        self.are_wanted && entry.is_manifest()
     }
 
     fn read(&mut self, path: &EntryPath, content: Result<impl Read>) {

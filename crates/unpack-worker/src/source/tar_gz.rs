@@ -115,7 +115,7 @@ fn list(item: &mut TarEntry<'_, '_>, gauge: &Gauge, listing: &mut Listing, manif
     }
     let start = gauge.compressed.get();
     let Some(entry) = listing.add(&name, kind)? else { return Ok(()) };
-    if entry.is_manifest() {
+    if manifests.wants(entry) {
         manifests.read(&entry.path, Ok(&mut *item));
     }
     io::copy(item, &mut io::sink()).map_err(|cause| damaged(&entry.path, cause))?;

@@ -47,6 +47,8 @@ pub enum Request {
         name: String,
         /// The limits to judge it by.
         limits: PackageLimits,
+        /// False if another worker has surveyed it, so that this one only lists it and waits to extract.
+        survey: bool,
     },
     /// The next entries of a package that the host lists. An empty batch ends the list.
     Entries(Vec<ListedEntry>),
