@@ -77,10 +77,10 @@ fn a_suspended_host_is_named_and_holds_up_no_other() {
     let [later, _] = [&mut asleep, &mut awake].map(|client| ask(client, "http_download", json!({ "url": URL })));
     let signal = |signal| kill(Pid::from_raw(asleep.server.id() as i32), signal).unwrap();
     signal(Signal::SIGSTOP);
-    let page = eventually("the host to stop", || {
-        Some(console.get("approvals")).filter(|page| page.body.contains("does not answer"))
-    });
-    console.press(&page, "Deny").shows(&["Denied", "does not answer"]);
+    // The signal takes a moment, and may arrive while a page is being made.
+    eventually("the host to stop", || console.get("approvals").body.contains("does not answer").then_some(()));
+    console.get(&format!("approvals?id={later}")).shows(&["cannot be reached"]);
+    console.press(&console.get("approvals"), "Deny").shows(&["Denied", "does not answer"]);
     let mut exec = Terminal::start(world.command(&["exec", "off"]));
     let status = exec.status();
     signal(Signal::SIGCONT);

@@ -24,6 +24,10 @@ const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run somet
     `skillhost connect --help` shows how to add skillhost to an agent.";
 const ABOUT_ALWAYS: &str =
     "“Always allow” covers any arguments, but only these very inputs, until they or the skill change.";
+const GONE: (&str, &str) =
+    ("This request is no longer pending", "It was decided or ran out of time, or its host has stopped.");
+const UNREACHED: (&str, &str) =
+    ("This request cannot be reached", "Its host may be one that does not answer. If so, it is still undecided.");
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
@@ -66,7 +70,9 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
                 html! { (heading(&asked.title, "Its card cannot be shown.", deny)) (notice(&(&error).into())) },
             )
         }
-        (_, Some(id)) => ("ended", ended(visit, id)?),
+        // The version differs, so that the page follows once the host answers.
+        (_, Some(id)) if !silent.is_empty() => ("unreached", ended(visit, id, UNREACHED)?),
+        (_, Some(id)) => ("ended", ended(visit, id, GONE)?),
         (_, None) => {
             ("none", html! { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) })
         }
@@ -94,8 +100,8 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
     Ok(Page::new(Area::Approvals, "Approvals", body))
 }
 
-/// What became of a request, as the audit log has it.
-fn ended(visit: &Visit, id: &ApprovalId) -> Result<Markup> {
+/// What became of a request, as the audit log has it. `unrecorded` is said if that tells of no end.
+fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Markup> {
     let filter =
         AuditFilter { actor: Some(ActorName::Approvals), approval: Some(id.clone()), ..AuditFilter::default() };
     let last = read_latest(&visit.call.core.settings.places.state, &filter, 1)?.pop();
@@ -105,7 +111,7 @@ fn ended(visit: &Visit, id: &ApprovalId) -> Result<Markup> {
         Some("expired") => ("This request has expired", "Nobody answered in time, which means no."),
         Some("plan_changed") => ("This request is void", "Something on its card changed, so nothing was done."),
         Some("withdrawn") => ("This request was withdrawn", "Nothing was done."),
-        _ => ("This request is no longer pending", "It was decided or ran out of time, or its host has stopped."),
+        _ => unrecorded,
     };
     let actions = html! {
         a.button href=(Link::to("audit").with("about", id)) { "See its record" }
