@@ -8,7 +8,7 @@ use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::actors::ActorName;
+use crate::actors::{ActorName, Begun};
 use crate::approvals::{Answer, Question, Route};
 use crate::audit::AuditEntry;
 use crate::codes::Code;
@@ -109,29 +109,20 @@ impl Call {
     /// Writes one record for each of `details`.
     pub fn audit_each(&self, actor: ActorName, event: &str, details: Vec<Value>) -> Result<()> {
         let approval = self.approval.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        self.audit_for(approval, actor, event, details)
+        self.begin_audit(approval, actor, event, details).finish()
     }
 
-    pub(crate) fn audit_for(
+    pub(crate) fn begin_audit(
         &self,
         approval: Option<ApprovalId>,
         actor: ActorName,
         event: &str,
         details: Vec<Value>,
-    ) -> Result<()> {
+    ) -> Recording {
         let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
         let blank = AuditEntry { actor, event: event.to_owned(), task, call, approval, detail: Value::Null };
         let entries = details.into_iter().map(move |detail| AuditEntry { detail, ..blank.clone() });
-        self.core.audit.call(move |audit| audit.append(actor, entries)).map_err(|cause| {
-            if cause.is(Code::FormatTooNew) {
-                return cause;
-            }
-            Error::new(
-                Code::AuditUnavailable,
-                format!("nothing is done without its audit record: {cause}"),
-                cause.hint(),
-            )
-        })
+        Recording(self.core.audit.begin(move |audit| audit.append(actor, entries)))
     }
 
     /// Records each of `intents`, then does `effect`, then records how it ended.
@@ -154,6 +145,22 @@ impl Call {
             tracing::warn!("the end of `{event}` was not recorded: {cause}");
         }
         result
+    }
+}
+
+/// Audit records that are being written. Nothing that they tell of may be done before they are finished.
+#[must_use]
+pub struct Recording(Begun<()>);
+
+impl Recording {
+    pub fn finish(self) -> Result<()> {
+        self.0.wait().map_err(|cause| {
+            if cause.is(Code::FormatTooNew) {
+                return cause;
+            }
+            let message = format!("nothing is done without its audit record: {cause}");
+            Error::new(Code::AuditUnavailable, message, cause.hint())
+        })
     }
 }
 

@@ -9,7 +9,7 @@ mod supervisor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use handle::Handle;
+pub use handle::{Begun, Handle};
 pub use supervisor::Supervisor;
 
 /// Each actor's name, which is also the name of its audit log.

@@ -8,7 +8,7 @@ use skillhost_shared::{Digest, Error, Result, frame};
 use super::state::{Event, State};
 use super::{Answer, Route, expired};
 use crate::actors::ActorName;
-use crate::call::{Call, Caller};
+use crate::call::{Call, Caller, Recording};
 use crate::card::Card;
 use crate::codes::Code;
 use crate::ids::ApprovalId;
@@ -24,6 +24,8 @@ pub struct Approval<'a> {
     id: ApprovalId,
     answer: Answer,
     closed: bool,
+    /// The record of the yes, which is written while the operation checks its plan again.
+    recording: Option<Recording>,
 }
 
 fn digest_of(plan: &impl Serialize) -> Result<Digest> {
@@ -58,7 +60,7 @@ impl<'a> Approval<'a> {
         }
         let (approvals, task, plan) = (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
         let (question, decision) = approvals.call(move |approvals| approvals.open(task, plan, card, exhibits))?;
-        let mut approval = Self { call, id: question.id.clone(), answer: Answer::NO, closed: false };
+        let mut approval = Self { call, id: question.id.clone(), answer: Answer::NO, closed: false, recording: None };
         approval
             .audit("requested", json!({ "kind": question.card.kind, "title": question.card.title, "plan": plan }))?;
 
@@ -82,10 +84,14 @@ impl<'a> Approval<'a> {
             }
             Err(cancelled) => return approval.audit("withdrawn", json!({})).and(Err(cancelled)),
         };
-        approval.audit(state.into(), json!({ "by": route, "enable": answer.enable, "always": answer.always }))?;
-        approval.answer = answer;
+        let recording = approval
+            .begin_audit(state.into(), json!({ "by": route, "enable": answer.enable, "always": answer.always }));
+        if state == State::Approved {
+            (approval.answer, approval.recording) = (answer, Some(recording));
+            return Ok(approval);
+        }
+        recording.finish()?;
         match state {
-            State::Approved => Ok(approval),
             State::Expired => Err(expired()),
             _ => Err(Error::new(
                 Code::ApprovalDenied,
@@ -98,6 +104,7 @@ impl<'a> Approval<'a> {
     /// Uses the approval on the plan as it is now, which must be the plan that was shown.
     /// The call's later audit records carry this approval's id.
     pub fn consume(mut self, plan_now: &impl Serialize) -> Result<Answer> {
+        self.recording.take().map_or(Ok(()), Recording::finish)?;
         self.call.check_cancelled()?;
         let using = Event::Use { task: self.call.task.id.clone(), plan: digest_of(plan_now)? };
         if self.close(using)? != State::Used {
@@ -119,12 +126,17 @@ impl<'a> Approval<'a> {
     }
 
     fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {
-        self.call.audit_for(Some(self.id.clone()), ActorName::Approvals, event, vec![detail])
+        self.begin_audit(event, detail).finish()
+    }
+
+    fn begin_audit(&self, event: &str, detail: serde_json::Value) -> Recording {
+        self.call.begin_audit(Some(self.id.clone()), ActorName::Approvals, event, vec![detail])
     }
 }
 
 impl Drop for Approval<'_> {
     fn drop(&mut self) {
+        let _ = self.recording.take().map(Recording::finish);
         if !self.closed {
             let _ = self.close(Event::Withdraw);
         }

@@ -122,34 +122,7 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<R
     }
 
     let run = summary(call, plan);
-    let intent = json!({
-        "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
-        "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
-        "hosts": plan.request.hosts, "secrets": plan.request.secrets,
-    });
-    let ended = |outcome: &Outcome| {
-        json!({
-            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
-            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
-        })
-    };
-    let mut recording = None;
-    let effect = || {
-        let begun = run.clone();
-        core.history.call(move |history| history.begin(&begun))?;
-        let outcome = match plan.request.hosts.as_slice() {
-            [] => execute(call, plan, prepared, &run.run_id, None),
-            _ => call.with_worker(&core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
-        };
-        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
-        recording = Some(core.history.begin(move |history| history.end(run, kept.as_ref())));
-        outcome
-    };
-    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
-    if let Some(Err(cause)) = recording.map(|recording| recording.wait()) {
-        tracing::warn!("the run's result is not in the history: {cause}");
-    }
-    let mut outcome = outcome?;
+    let mut outcome = recorded(call, plan, prepared, &run)?;
     let mounted = |input: &InputIdentity| Mounted {
         path: input.path.clone(),
         seen_as: format!("input/{}", input.name),
@@ -179,6 +152,41 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
         status: None,
         exit_code: None,
     }
+}
+
+/// Runs the script between its entries in the audit log and in the history, which are written side by side.
+fn recorded(call: &Call, plan: &Plan<'_>, prepared: Prepared, run: &RunSummary) -> Result<Outcome> {
+    let (history, begun) = (&call.core.history, run.clone());
+    let (beginning, mut ending) = (history.begin(move |history| history.begin(&begun)), None);
+    let end = |outcome: Option<&Outcome>| {
+        let (run, outcome) = (run.clone(), outcome.cloned());
+        history.begin(move |history| history.end(run, outcome.as_ref()))
+    };
+    let effect = || {
+        beginning.wait()?;
+        let outcome = match plan.request.hosts.as_slice() {
+            [] => execute(call, plan, prepared, &run.run_id, None),
+            _ => call.with_worker(&call.core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
+        };
+        ending = Some(end(outcome.as_ref().ok()));
+        outcome
+    };
+    let intent = json!({
+        "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
+        "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
+        "hosts": plan.request.hosts, "secrets": plan.request.secrets,
+    });
+    let ended = |outcome: &Outcome| {
+        json!({
+            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
+            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
+        })
+    };
+    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
+    if let (Err(cause), Ok(_)) = (ending.unwrap_or_else(|| end(None)).wait(), &outcome) {
+        tracing::warn!("the run's result is not in the history: {cause}");
+    }
+    outcome
 }
 
 fn execute(
