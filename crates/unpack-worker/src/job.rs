@@ -18,7 +18,13 @@ use crate::source::{self, Manifests, Source};
 /// How many of the paths that are left out of one skill are reported.
 const MAX_LEFT_OUT: usize = 100;
 
-pub fn run(host: &Host, file: Option<File>, mut manifests: Manifests, limits: PackageLimits) -> Result<()> {
+pub fn run(
+    host: &Host,
+    file: Option<File>,
+    mut manifests: Manifests,
+    limits: PackageLimits,
+    reviewer: &Reviewer,
+) -> Result<()> {
     let mut listing = Listing::new(limits);
     let is_file = file.is_some();
     let mut source = source::open(host, file, &mut listing, &mut manifests)?;
@@ -30,7 +36,7 @@ pub fn run(host: &Host, file: Option<File>, mut manifests: Manifests, limits: Pa
 
     let (request, files) = host.recv()?;
     let (Request::Extract(roots), [spool]) = (request, &files[..]) else { return Err(out_of_turn()) };
-    extract(host, &roots, spool, &mut *source, &listing, &manifests)
+    extract(host, &roots, spool, &mut *source, &listing, &manifests, reviewer)
 }
 
 fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
@@ -71,6 +77,7 @@ fn extract(
     source: &mut dyn Source,
     listing: &Listing,
     manifests: &Manifests,
+    reviewer: &Reviewer,
 ) -> Result<()> {
     let skills: Vec<_> = roots.iter().map(|root| listing.files_of(root)).collect();
     // Nested skills share their files, and every container is read best in its own order.
@@ -78,10 +85,9 @@ fn extract(
     let contents = source.fill(&wanted.values().copied().collect::<Vec<_>>(), spool)?;
     let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
 
-    let reviewer = Reviewer::new();
     for (root, files) in roots.iter().zip(skills) {
         let mut skill = match files.and_then(|files| locate(&files, &contents)) {
-            Ok(files) => review(files, spool, manifests.folder_name(root), &listing.limits, &reviewer)?,
+            Ok(files) => review(files, spool, manifests.folder_name(root), &listing.limits, reviewer)?,
             Err(problem) => ExtractedSkill { problem: Some(problem), ..ExtractedSkill::default() },
         };
         skill.review.left_out = listing.left_out_of(root).take(MAX_LEFT_OUT).collect();

@@ -34,13 +34,15 @@ pub fn main() -> ExitCode {
 
 /// Does one job, so that nothing which one input did to this process can touch another.
 fn serve(host: &Host) -> Result<()> {
+    // Made now, since a worker is usually started some time before it is needed.
+    let reviewer = review::Reviewer::new();
     loop {
         let (request, files) = host.recv()?;
         let mut files = files.into_iter();
         match (request, files.next(), files.next()) {
             (Request::Probe(probe), ..) => host.send(&Reply::Probed(probe.attempt()))?,
             (Request::Open { name, limits, survey }, file, None) => {
-                return job::run(host, file, Manifests::new(name, limits, survey), limits);
+                return job::run(host, file, Manifests::new(name, limits, survey), limits, &reviewer);
             }
             (Request::Html { url, max_bytes }, Some(page), None) => {
                 return host.send(&Reply::Page(html::to_text(page, &url, max_bytes as usize)?));

@@ -99,17 +99,26 @@ impl<S: Service> Handle<S> {
         Begun { actor: S::NAME, answer: self.runtime.block_on(self.deliver(work)) }
     }
 
+    /// Like [`Self::cast`], but returns only once the actor has the work. Otherwise an actor that has yet to start
+    /// may wait for the caller's processor, and get a later call first.
+    pub fn hand_over(&self, work: impl FnOnce(&mut S) + Send + 'static) {
+        drop(self.begin(Self::unanswered(work)));
+    }
+
     /// Sends `work` without waiting for it.
     pub fn cast(&self, work: impl FnOnce(&mut S) + Send + 'static) {
         if let Some(actor) = &*self.current.borrow() {
             return drop(actor.send_message(Box::new(work)));
         }
         let handle = self.clone();
-        let work = move |service: &mut S| {
+        self.runtime.spawn(async move { handle.ask(Self::unanswered(work)).await });
+    }
+
+    fn unanswered(work: impl FnOnce(&mut S) + Send) -> impl FnOnce(&mut S) -> Result<()> + Send {
+        move |service| {
             work(service);
             Ok(())
-        };
-        self.runtime.spawn(async move { handle.ask(work).await });
+        }
     }
 }
 

@@ -121,7 +121,7 @@ pub fn obtain_reporting(
     progress: Progress<'_>,
 ) -> Result<Arc<Artifact>> {
     // It starts while the package is downloaded or hashed.
-    call.core.unpack.cast(Pool::warm_up);
+    call.core.unpack.hand_over(Pool::warm_up);
     let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
         (Some(path), _) if by_person => Ok(Artifact::new(open_local(path)?, reserve(call)?)),

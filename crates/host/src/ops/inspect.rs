@@ -15,7 +15,7 @@ use crate::call::{Call, Caller};
 use crate::card::count;
 use crate::codes::Code;
 use crate::ids::ArtifactId;
-use crate::package::{Job, ReviewedSkill, SkillReport, Survey};
+use crate::package::{Job, Opened, ReviewedSkill, SkillReport, Survey};
 use crate::parallel::{map_in_parallel, usable_cores};
 use crate::source::Origin;
 use crate::tasks::Artifact;
@@ -40,24 +40,19 @@ pub fn review(
     choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
 ) -> Result<Review> {
     let (settings, package) = (&call.core.settings, &artifact.package);
-    let scratch = settings.places.scratch()?;
-    call.unpacking(|worker| {
-        let review = || {
-            let job = Job::open(worker, &package.container, &settings.limits.package, &scratch)?;
+    let review = || {
+        // A folder is listed while the worker is still starting.
+        let opened = Opened::new(&package.container, &settings.limits.package, &settings.places.scratch()?)?;
+        call.unpacking(|worker| {
+            let job = opened.survey(worker)?;
             let survey = package.narrow(job.survey())?;
             let skills = extract(call, job, &choose(&survey)?)?;
             Ok(Review { origin: package.origin_with(&survey), survey, skills })
-        };
-        let intent =
-            json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
-        call.audited(
-            ActorName::Unpack,
-            "review",
-            vec![intent],
-            review,
-            |review| json!({ "skills": review.skills.len() }),
-        )
-    })
+        })
+    };
+    let intent =
+        json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
+    call.audited(ActorName::Unpack, "review", vec![intent], review, |review| json!({ "skills": review.skills.len() }))
 }
 
 /// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.

@@ -23,7 +23,7 @@ pub struct Job {
     opened: Opened,
 }
 
-/// All that a worker needs to take a share of a surveyed package.
+/// A package as far as the host looks into it by itself, which any number of workers can then be given.
 #[derive(Clone)]
 pub struct Opened {
     container: Container,
@@ -34,7 +34,25 @@ pub struct Opened {
 }
 
 impl Opened {
-    /// Has a further, fresh `worker` list the package, without surveying it again.
+    /// Lists a folder. Spool files will be made, unlinked, in `tmp_folder`.
+    pub fn new(container: &Container, limits: &PackageLimits, tmp_folder: &Path) -> Result<Self> {
+        Ok(Self {
+            container: container.clone(),
+            supplier: Supplier::of(&container.content, limits)?,
+            limits: *limits,
+            tmp_folder: tmp_folder.into(),
+            survey: Arc::default(),
+        })
+    }
+
+    /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
+    pub fn survey(mut self, worker: Worker<Unpack>) -> Result<Job> {
+        self.send(&worker, true)?;
+        self.survey = self.receive_survey(&worker)?.into();
+        Ok(Job { worker, opened: self })
+    }
+
+    /// Gives a package that has been surveyed to a further, fresh `worker`.
     pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
         self.send(&worker, false).map(|()| Job { worker, opened: self.clone() })
     }
@@ -71,24 +89,14 @@ impl Opened {
 }
 
 impl Job {
-    /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
-    /// Spool files are made, unlinked, in `tmp_folder`.
+    /// [`Opened::new`], then [`Opened::survey`].
     pub fn open(
         worker: Worker<Unpack>,
         container: &Container,
         limits: &PackageLimits,
         tmp_folder: &Path,
     ) -> Result<Self> {
-        let mut opened = Opened {
-            container: container.clone(),
-            supplier: Supplier::of(&container.content, limits)?,
-            limits: *limits,
-            tmp_folder: tmp_folder.into(),
-            survey: Arc::default(),
-        };
-        opened.send(&worker, true)?;
-        opened.survey = opened.receive_survey(&worker)?.into();
-        Ok(Self { worker, opened })
+        Opened::new(container, limits, tmp_folder)?.survey(worker)
     }
 
     /// The skills in the package.

@@ -14,7 +14,7 @@ mod survey;
 pub use container::{Container, LooseFiles};
 pub use convert::{html_to_text, normalise_catalog};
 pub use given::{Given, GivenDescription};
-pub use job::Job;
+pub use job::{Job, Opened};
 pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{
     Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs, PackageCode,
