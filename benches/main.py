@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import compatibility
 import console
 import features
 import peers
@@ -25,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--skill", default="skill-7", help="the one skill to install from it")
     parser.add_argument("--catalog", type=Path, help="a catalog to search, in place of 100,000 made-up rows")
     parser.add_argument("--queries", type=Path, help="queries for it, one a line")
+    parser.add_argument("--scripts", type=Path, help="instead, compare --help of the skills in this folder")
     return parser.parse_args()
 
 
@@ -68,7 +70,11 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
 def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory(prefix="skillhost-benchmark-") as folder:
-        measure(Rig(arguments.programs, Path(folder).resolve(), arguments.seed), arguments)
+        rig = Rig(arguments.programs, Path(folder).resolve(), arguments.seed)
+        if arguments.scripts:
+            compatibility.compare(rig, arguments.scripts)
+        else:
+            measure(rig, arguments)
 
 
 if __name__ == "__main__":
