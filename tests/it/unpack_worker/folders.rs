@@ -39,3 +39,15 @@ fn a_local_path_gives_the_fallback_name() {
         assert_eq!(Container::open(&home.path().join(path)).unwrap().name(), name);
     }
 }
+
+#[test]
+fn a_folder_is_walked_to_its_depth_limit_and_no_further() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = Tree::skills(&["a"]).write_to(&home);
+    let listed = || open(&Container::open(&folder).unwrap(), &PackageLimits::DEFAULT).map(drop);
+    let deepest = folder.join("deep").join(r".\/".repeat(127));
+    fs::create_dir_all(&deepest).unwrap();
+    assert_eq!(listed(), Ok(()));
+    fs::create_dir(deepest.join("one-more")).unwrap();
+    assert_eq!(listed().unwrap_err().code(), "path_too_deep");
+}

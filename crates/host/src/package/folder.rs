@@ -10,6 +10,7 @@ use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
 use rustix::fs::{Dir, DirEntry, FileType};
 use skillhost_shared::protocol::unpack::{EntryKind, ListedEntry, PackageCode, rules::is_left_out};
+use skillhost_shared::text::shorten;
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
 use crate::parallel::{map_in_parallel, usable_cores};
@@ -17,6 +18,8 @@ use crate::parallel::{map_in_parallel, usable_cores};
 const LISTING: &str = "list the folder";
 /// From this many entries on, a folder is worth another thread.
 const WIDE: usize = 64;
+/// Each level holds a descriptor and a stack frame.
+const MAX_DEPTH: usize = 128;
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
 
 /// Which file an entry was when it was listed.
@@ -72,11 +75,15 @@ impl Walk {
             },
         };
         let (path, mut entries) = ([prefix, name].concat(), Vec::new());
-        // A path that the worker will refuse is not entered, which bounds the depth.
+        // A path that the worker will refuse is not entered.
         if kind == EntryKind::Folder
             && !is_left_out(&String::from_utf8_lossy(name))
             && EntryPath::new(&String::from_utf8_lossy(&path)).is_ok()
         {
+            // Names such as `.\` add nothing to an entry's path, so that alone does not bound the depth.
+            if path.iter().filter(|byte| **byte == b'/').count() >= MAX_DEPTH {
+                return Err(too_deep(&path));
+            }
             match open_folder(folder, name) {
                 Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => kind = EntryKind::Unreadable,
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(entries),
@@ -117,6 +124,11 @@ pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: Identity) -> Resul
         Ok(_) | Err(Errno::ENOENT | Errno::ELOOP | Errno::ENOTDIR) => Err(changed(&entry.name)),
         Err(cause) => Err(unreadable(entry, &cause.into())),
     }
+}
+
+fn too_deep(path: &[u8]) -> Error {
+    let message = format!("`{}` is over {MAX_DEPTH} levels deep", shorten(&String::from_utf8_lossy(path), 80));
+    Error::new(PackageCode::PathTooDeep, message, "Remove that folder, or give the folder of one skill.")
 }
 
 fn changed(name: &[u8]) -> Error {
