@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
+use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillName, SkillRoot};
 
 use super::install::{self, Candidate, Failure, Outcome, Step};
@@ -15,6 +16,7 @@ use crate::call::Call;
 use crate::card::{Kind, count};
 use crate::codes::Code;
 use crate::lockfile::{LockEntry, LockFile, npm};
+use crate::package::{Job, LooseFiles, Severity};
 use crate::parallel::{map_in_parallel, usable_cores};
 use crate::registry::{Managed, OnDisk, SkillKey};
 use crate::settings::LOCK_FILE;
@@ -85,6 +87,7 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
     let needed = drift.missing.iter().chain(&drift.different).map(|name| (name, &lock.skills[name]));
     let (needed, sourceless): (Vec<_>, Vec<_>) = needed.partition(|(_, entry)| entry.source.is_some());
     let wanted = needed.into_iter().map(|(name, entry)| project.locked(name, entry)).collect::<Result<Vec<_>>>()?;
+    review_descriptions(call, &wanted)?;
     let is_locked = |new: &Candidate| match lock.skills[&new.key.name].digest {
         locked if locked == new.digest => Ok(()),
         locked => Err(Error::new(
@@ -139,7 +142,7 @@ impl<'a> Project<'a> {
         };
         let locked = Vec::from_iter(&lock.skills);
         let in_sync = map_in_parallel(&locked, usable_cores(), |(name, entry)| match self.installed.get(name) {
-            Some(skill) if skill.version.digest == entry.digest => Ok(OnDisk::scan(&skill.path)?.is(entry.digest)),
+            Some(skill) if is_as_locked(skill, entry) => Ok(OnDisk::scan(&skill.path)?.is(entry.digest)),
             _ => Ok(false),
         })?;
         for (name, is_in_sync) in lock.skills.keys().zip(in_sync) {
@@ -246,6 +249,37 @@ impl<'a> Project<'a> {
         outcome.warnings.extend(warnings);
         Ok(Synced { outcome, removed: Vec::new() })
     }
+}
+
+fn is_as_locked(skill: &Managed, entry: &LockEntry) -> bool {
+    let given = skill.version.provenance.given_description.as_ref();
+    skill.version.digest == entry.digest && given.is_none_or(|given| Some(given) == entry.description.as_ref())
+}
+
+/// A model reads a description, and one from the lock file is in none of the files that are reviewed.
+fn review_descriptions(call: &Call, wanted: &[Wanted]) -> Result<()> {
+    let described: Vec<_> = wanted.iter().filter_map(|one| Some((&one.key.name, one.description.as_ref()?))).collect();
+    if described.is_empty() {
+        return Ok(());
+    }
+    let (limits, scratch) = (&call.core.settings.limits.package, call.core.settings.places.scratch()?);
+    let mut files = LooseFiles::new(&scratch)?;
+    for (name, description) in described {
+        files.add_file(&format!("{name}/{MANIFEST}"), false, description.as_str().as_bytes())?;
+    }
+    let reviewed = call.unpacking(|worker| {
+        let job = Job::open(worker, &files.finish(LOCK_FILE), limits, &scratch)?;
+        let roots = job.survey().roots();
+        job.extract(&roots)
+    })?;
+    reviewed.iter().try_for_each(|one| match one.findings.iter().find(|found| found.severity == Severity::High) {
+        None => Ok(()),
+        Some(finding) => Err(Error::new(
+            Code::InvalidLockFile,
+            format!("the lock file's description of {} has a high finding: {}", one.root, finding.message),
+            format!("Nothing was installed. Rewrite that description in {LOCK_FILE}."),
+        )),
+    })
 }
 
 fn refused(name: &SkillName, why: impl std::fmt::Display) -> Error {

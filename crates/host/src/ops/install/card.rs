@@ -64,7 +64,10 @@ fn about(step: &Step) -> Vec<Block> {
         Block::fact("Digest", candidate.digest),
     ]);
     if candidate.provenance.given_description.is_some() {
-        blocks.push(Block::fact("Note", "The skill has no description of its own. That one was given for it."));
+        blocks.push(Block::fact(
+            "Note",
+            "The skill has no description of its own. That one is from --description or the lock file.",
+        ));
     }
     blocks.extend(review_blocks(&candidate.skill, Level::Warning));
     let place = candidate

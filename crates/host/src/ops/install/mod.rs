@@ -211,7 +211,16 @@ fn place(call: &Call, candidate: Candidate, holder: Option<&Managed>, request: &
         (replace, _) => !matches!(replace, Replace::Nothing),
     };
     match holder {
-        Some(holder) if holder.version.digest == candidate.digest && !may_replace => Ok(None),
+        Some(holder) if holder.version.digest == candidate.digest && !may_replace => {
+            match holder.version.provenance.given_description == candidate.provenance.given_description {
+                true => Ok(None),
+                false => Err(Error::new(
+                    Code::NameTaken,
+                    format!("{} is installed with another description", holder.key.name),
+                    "Add --replace to give it this one.",
+                )),
+            }
+        }
         Some(holder) if !may_replace => Err(taken(call, holder)),
         _ => Step::new(call, candidate, holder, request.enable)
             .map(|step| Some(step).filter(|step| !step.changes_nothing())),

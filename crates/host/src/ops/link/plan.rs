@@ -27,6 +27,9 @@ pub fn jobs(call: &Call, warnings: &mut Vec<String>) -> Result<Vec<Job>> {
     let mut folders: HashMap<PathBuf, Result<AgentFolder>> = HashMap::new();
     let mut reachable = Vec::new();
     for (path, skill) in differing(call, warnings)? {
+        if skill.as_ref().is_some_and(|skill| skill.version.provenance.given_description.is_some()) {
+            warnings.push(format!("{} has no description of its own, so the agent may not load it.", path.display()));
+        }
         let parent = path.parent().unwrap_or(&path);
         match folders.entry(parent.to_owned()).or_insert_with(|| AgentFolder::open(parent)) {
             Ok(folder) => reachable.push((SkillCopy { folder: folder.clone(), path }, skill)),
