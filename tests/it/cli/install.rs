@@ -188,3 +188,15 @@ fn the_card_names_the_chosen_skills_that_are_left_out() {
     let shown = world.run(&["install", &package, "--all", "--yes"]).expect(1).stderr;
     assert!(shown.contains("Install free?") && shown.contains("Left out: skills/taken: another skill"), "{shown}");
 }
+
+#[test]
+fn a_long_json_result_is_whole_and_escaped_throughout() {
+    let (world, description) = (World::new(), "搜\u{202e}".repeat(500));
+    let manifest = |name: &str| format!("---\nname: {name}\ndescription: {description}\n---\n");
+    let names = (0..40).map(|number| format!("s{number}"));
+    let tree = names.fold(Tree::new(), |tree, name| tree.file(&format!("{name}/SKILL.md"), manifest(&name)));
+    world.json(&["install", &world.zip("many", &tree), "--all", "--yes"]);
+    let listed = world.run(&["list", "--json"]).expect(0);
+    assert!(!listed.stdout.contains('\u{202e}'));
+    assert_eq!(each(&listed.json()["skills"], "description"), vec![json!(description); 40]);
+}

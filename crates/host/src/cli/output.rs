@@ -1,7 +1,8 @@
 //! Results on standard output, and everything else on standard error.
 
+use std::borrow::Cow;
 use std::fmt::Write as _;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use console::{Style, Term};
@@ -10,6 +11,9 @@ use skillhost_shared::text::{is_invisible, one_line};
 use skillhost_shared::{Error, IoContext, Result};
 
 use crate::card::Look;
+
+/// Half of what a pipe holds, so that one piece is read while the next is written.
+const PIECE_BYTES: usize = 32 << 10;
 
 pub struct Output {
     pub json: bool,
@@ -84,14 +88,21 @@ impl Output {
     }
 
     pub fn json(&self, result: &impl Serialize) -> Result<ExitCode> {
-        let text = if io::stdout().is_terminal() {
-            serde_json::to_string_pretty(result)
-        } else {
-            serde_json::to_string(result)
+        // In pieces, so that a long result needs no copy and its reader can begin.
+        let mut to = BufWriter::with_capacity(PIECE_BYTES, Escaping(io::stdout()));
+        let written = match io::stdout().is_terminal() {
+            true => serde_json::to_writer_pretty(&mut to, result),
+            false => serde_json::to_writer(&mut to, result),
         };
-        let mut text = escape_for_terminal(text.map_err(Error::internal)?);
-        text.push('\n');
-        print(text.as_bytes())
+        match written {
+            Ok(()) => unless_reader_left(writeln!(to).and_then(|()| to.flush()))?,
+            Err(cause) if cause.is_io() => unless_reader_left(Err(cause.into()))?,
+            Err(cause) => {
+                drop(to.into_parts());
+                return Err(Error::internal(cause));
+            }
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     /// A document of our own making.
@@ -116,17 +127,35 @@ fn print(bytes: &[u8]) -> Result<ExitCode> {
 
 /// Copies every byte. It is no failure if whoever reads them has gone away.
 pub fn pass_on(mut from: impl Read, mut to: impl Write) -> Result<()> {
-    match io::copy(&mut from, &mut to).and_then(|_| to.flush()) {
+    unless_reader_left(io::copy(&mut from, &mut to).and_then(|_| to.flush()))
+}
+
+fn unless_reader_left(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.doing("write the result"),
     }
 }
 
+/// Takes JSON in pieces that are whole characters, as serde_json writes them and a `BufWriter` joins them.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        let json = str::from_utf8(piece).map_err(io::Error::other)?;
+        self.0.write_all(escape_for_terminal(json).as_bytes()).map(|()| piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// The same JSON, with escapes for the controls that serde_json leaves bare. They occur only inside strings.
-fn escape_for_terminal(json: String) -> String {
+fn escape_for_terminal(json: &str) -> Cow<'_, str> {
     let acts = |c: char| c >= '\x7f' && (c.is_control() || is_invisible(c));
     if json.is_ascii() && !json.contains('\x7f') || !json.contains(acts) {
-        return json;
+        return json.into();
     }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
@@ -136,5 +165,5 @@ fn escape_for_terminal(json: String) -> String {
             escaped.push(c);
         }
     }
-    escaped
+    escaped.into()
 }
