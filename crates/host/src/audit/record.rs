@@ -78,12 +78,12 @@ pub fn without_queries(text: &str) -> String {
         let mut parts = word.split("://");
         clean.extend(parts.next());
         for after_scheme in parts {
-            let authority = after_scheme.split('/').next().unwrap_or_default();
+            let authority = after_scheme.split(['/', '"']).next().unwrap_or_default();
             let host_at = authority.rfind('@').map_or(0, |at| at + 1);
             let query_at = after_scheme.find('?');
             // A `?` before the `@` may be in a password or begin a query, so nothing is kept.
             let kept = after_scheme.get(host_at..query_at.unwrap_or(after_scheme.len()));
-            clean.extend(["://", kept.unwrap_or_default()]);
+            clean.extend([if host_at > 0 { "://…@" } else { "://" }, kept.unwrap_or_default()]);
             if query_at.is_some() {
                 break;
             }
@@ -110,9 +110,10 @@ mod tests {
     #[test]
     fn users_and_passwords_go() {
         for (text, kept) in [
-            ("--db=postgres://me:p@ss@db/x@y?q\n", "--db=postgres://db/x@y\n"),
-            ("a://u:p@h/,b://u:p@i me@h", "a://h/,b://i me@h"),
-            ("a://u:p?q@h/x", "a://"),
+            ("--db=postgres://me:p@ss@db/x@y?q\n", "--db=postgres://…@db/x@y\n"),
+            ("a://u:p@h/,b://u:p@i me@h", "a://…@h/,b://…@i me@h"),
+            ("a://u:p?q@h/x", "a://…@"),
+            (r#"{"url":"a://h","to":"me@i"}"#, r#"{"url":"a://h","to":"me@i"}"#),
         ] {
             assert_eq!(without_queries(text), kept);
         }

@@ -63,7 +63,6 @@ fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
     let Arguments { name, script, inputs, out, timeout, hosts, secrets, unsandboxed, consent, args } = arguments;
     let call = Session::asking(consent)?;
     let target = out.map(|out| runs::export_target(&call, &out)).transpose()?;
-    let inputs = inputs.iter().map(|input| call.core.settings.places.expand_home(input)).collect();
     let request = Request { skill: name, script, args, inputs, timeout_s: timeout, hosts, secrets, unsandboxed };
     let result = run::run(&call, &request)?;
 

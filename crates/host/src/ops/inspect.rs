@@ -22,7 +22,7 @@ use crate::tasks::Artifact;
 
 /// What a model gets of a package with several skills at once.
 const SKILLS_A_PAGE: usize = 10;
-/// Less than this is reviewed before another worker would have started and surveyed the package.
+/// Less than this is reviewed before another worker would have started and listed the package.
 const BYTES_FOR_A_WORKER: u64 = 1 << 20;
 
 /// Some of a package's skills, extracted and hashed.

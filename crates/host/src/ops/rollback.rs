@@ -26,7 +26,7 @@ struct Plan {
     lost_packages: Option<VersionId>,
 }
 
-/// The two versions swap, so a second rollback undoes the first.
+/// The two versions swap, so a second rollback undoes the first, though it brings back no packages.
 pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let plan = Plan::new(call, lookup::find(call, name)?)?;
     let (id, key) = (plan.current.id.clone(), plan.current.key.clone());

@@ -110,7 +110,7 @@ fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
         skill,
         script,
         args: args.unwrap_or_default(),
-        inputs: inputs.iter().flatten().map(|input| call.core.settings.places.expand_home(input)).collect(),
+        inputs: inputs.unwrap_or_default(),
         timeout_s,
         hosts: allow_hosts.unwrap_or_default(),
         secrets: secrets.unwrap_or_default(),

@@ -20,7 +20,7 @@ impl OwnFile {
         let real = PathBuf::from(readlink(&file.handle())?);
         let names: Vec<_> = real.strip_prefix(root).or(Err(Errno::EPERM))?.iter().map(|name| name.to_str()).collect();
         match names[..] {
-            [Some(layout::WORKSPACE), _, _, Some(layout::INPUT), ..] => Err(Errno::EROFS),
+            [_, _, _, Some(layout::INPUT), ..] if real.starts_with(root.join(layout::SKILLS)) => Err(Errno::EROFS),
             [Some(layout::WORKSPACE | layout::HOME | layout::TMP | layout::SHM), _, ..] => Ok(file),
             [Some(layout::HOME | layout::TMP)] => Ok(file),
             _ => Err(Errno::EPERM),

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::plan::Plan;
 use super::lookup;
-use crate::actors::ActorName;
+use crate::actors::{ActorName, Begun};
 use crate::approvals::Approval;
 use crate::audit::without_queries;
 use crate::call::{Call, Caller};
@@ -154,21 +154,18 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
     }
 }
 
-/// Runs the script between its entries in the audit log and in the history, which are written side by side.
+/// Runs the script between its entries in the audit log and in the history. The last two are written side by side.
 fn recorded(call: &Call, plan: &Plan<'_>, prepared: Prepared, run: &RunSummary) -> Result<Outcome> {
-    let (history, begun) = (&call.core.history, run.clone());
-    let (beginning, mut ending) = (history.begin(move |history| history.begin(&begun)), None);
-    let end = |outcome: Option<&Outcome>| {
-        let (run, outcome) = (run.clone(), outcome.cloned());
-        history.begin(move |history| history.end(run, outcome.as_ref()))
-    };
+    let (history, mut ending) = (&call.core.history, None);
     let effect = || {
-        beginning.wait()?;
+        let begun = run.clone();
+        history.call(move |history| history.begin(&begun))?;
         let outcome = match plan.request.hosts.as_slice() {
             [] => execute(call, plan, prepared, &run.run_id, None),
             _ => call.with_worker(&call.core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
         };
-        ending = Some(end(outcome.as_ref().ok()));
+        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
+        ending = Some(history.begin(move |history| history.end(run, kept.as_ref())));
         outcome
     };
     let intent = json!({
@@ -183,7 +180,7 @@ fn recorded(call: &Call, plan: &Plan<'_>, prepared: Prepared, run: &RunSummary) 
         })
     };
     let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
-    if let (Err(cause), Ok(_)) = (ending.unwrap_or_else(|| end(None)).wait(), &outcome) {
+    if let Some(Err(cause)) = ending.map(Begun::wait) {
         tracing::warn!("the run's result is not in the history: {cause}");
     }
     outcome

@@ -82,7 +82,8 @@ impl<'a> Plan<'a> {
             &request.script,
             tier,
         )?;
-        let inputs = Input::open_all(&request.inputs, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
+        let named: Vec<_> = request.inputs.iter().map(|path| call.core.settings.places.expand_home(path)).collect();
+        let inputs = Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
         let may_stand =
             tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
         Ok(Self {
