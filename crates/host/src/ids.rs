@@ -40,7 +40,10 @@ macro_rules! ids {
 
 fn check(prefix: &str, text: &str) -> Result<String, Error> {
     match text.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('_')) {
-        Some(digits) if digits.len() == ID_BYTES * 2 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
+        Some(digits)
+            if digits.len() == ID_BYTES * 2
+                && digits.bytes().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
+        {
             Ok(text.to_owned())
         }
         _ => Err(Error::invalid(

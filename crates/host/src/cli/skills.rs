@@ -1,5 +1,6 @@
 //! The commands over installed skills.
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -85,7 +86,8 @@ pub enum ExternalCommand {
 impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
-            Self::List => output.show(&show::list(&Session::call()?, 0)?, listing),
+            // The process ends next, which frees a long list at once.
+            Self::List => output.show(&*ManuallyDrop::new(show::list(&Session::call()?, 0)?), listing),
             Self::Show { name, page } => {
                 let described = show::describe(&Session::call()?, &name, page.file.map(Into::into), page.offset)?;
                 output.show(&described, description).inspect(|_| note_rest(output, &described.file))

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rusqlite::{Connection, Row, params};
-use skillhost_shared::{Error, IoContext, Result, SkillName};
+use skillhost_shared::{Error, IoContext, Result, SkillName, SkillRoot};
 
 pub use self::commit::{Change, Enabling, NewVersion};
 pub use self::external::{ExternalReading, KnownExternal};
@@ -31,6 +31,7 @@ use crate::codes::Code;
 use crate::database::{Columns, Database, Durability, execute, rows};
 use crate::files::Locked;
 use crate::ids::{SkillId, VersionId};
+use crate::package::GivenDescription;
 use crate::settings::{Places, Settings};
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
@@ -193,11 +194,18 @@ fn gone() -> Error {
 }
 
 fn version(row: &Row<'_>) -> rusqlite::Result<Version> {
+    // Reading the column twice is quicker than serde's `flatten`, which copies every field first.
+    #[derive(serde::Deserialize)]
+    struct BesideOrigin {
+        root: SkillRoot,
+        given_description: Option<GivenDescription>,
+    }
+    let BesideOrigin { root, given_description } = row.json(3)?;
     Ok(Version {
         id: row.parsed(0)?,
         digest: row.parsed(1)?,
         description: row.get(2)?,
-        provenance: row.json(3)?,
+        provenance: Provenance { origin: row.json(3)?, root, given_description },
         installed_at: row.parsed(4)?,
     })
 }

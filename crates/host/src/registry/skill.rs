@@ -62,7 +62,7 @@ pub(super) fn project_column(project: Option<&Path>) -> &str {
 }
 
 /// Where a version came from: a package, and a folder in it.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Provenance {
     #[serde(flatten)]
     pub origin: Origin,
