@@ -76,9 +76,10 @@ pub fn without_queries(text: &str) -> String {
     for spaced in text.split_inclusive(char::is_whitespace) {
         let word = spaced.trim_end();
         let mut parts = word.split("://");
-        clean.extend(parts.next());
+        let before = parts.next().unwrap_or_default();
+        clean.push_str(before);
         for after_scheme in parts {
-            let authority = after_scheme.split(['/', '"']).next().unwrap_or_default();
+            let authority = authority(after_scheme, before.contains('"'));
             let host_at = authority.rfind('@').map_or(0, |at| at + 1);
             let query_at = after_scheme.find('?');
             // A `?` before the `@` may be in a password or begin a query, so nothing is kept.
@@ -91,6 +92,14 @@ pub fn without_queries(text: &str) -> String {
         clean.push_str(&spaced[word.len()..]);
     }
     clean
+}
+
+/// A quote ends the authority only of a URL that is inside quotes, and only if it is not escaped.
+/// Any other may be part of a password.
+fn authority(after_scheme: &str, is_quoted: bool) -> &str {
+    let authority = after_scheme.split('/').next().unwrap_or_default();
+    let closes = |at: &usize| is_quoted && !authority[..*at].ends_with('\\');
+    &authority[..authority.match_indices('"').map(|(at, _)| at).find(closes).unwrap_or(authority.len())]
 }
 
 #[cfg(test)]
@@ -113,6 +122,8 @@ mod tests {
             ("--db=postgres://me:p@ss@db/x@y?q\n", "--db=postgres://…@db/x@y\n"),
             ("a://u:p@h/,b://u:p@i me@h", "a://…@h/,b://…@i me@h"),
             ("a://u:p?q@h/x", "a://…@"),
+            (r#"a://u:p"q@h/x"#, "a://…@h/x"),
+            (r#"{"url":"a://u:p\"q@h"}"#, r#"{"url":"a://…@h"}"#),
             (r#"{"url":"a://h","to":"me@i"}"#, r#"{"url":"a://h","to":"me@i"}"#),
         ] {
             assert_eq!(without_queries(text), kept);
