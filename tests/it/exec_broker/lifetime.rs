@@ -24,7 +24,9 @@ if os.fork() == 0:
     os._exit(0)
 os.close(start)
 os.read(started, 1)
-time.sleep(float(sys.argv[2]))
+# In steps, since Python leaves a signal that comes just before a sleep unhandled until the sleep ends.
+for _ in range(int(sys.argv[2]) * 50):
+    time.sleep(0.02)
 ";
 
 fn mark(rig: &Rig) -> String {
