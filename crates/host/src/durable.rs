@@ -1,13 +1,13 @@
 //! Writing many files so that they survive a power cut, in few flushes of the disk.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use skillhost_shared::{IoContext, Result, SkillFile};
 
+use crate::files::folders_of;
 use crate::parallel::{in_parallel, usable_cores};
 
 /// Flushes that wait side by side share the disk's commits.
@@ -27,9 +27,7 @@ pub struct NewFolder<'a> {
 impl NewFolder<'_> {
     /// Itself and every folder in it, parents first.
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        let inner: BTreeSet<_> =
-            self.files.iter().flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1)).collect();
-        inner.into_iter().map(|inner| self.path.join(inner))
+        folders_of(self.files).into_iter().map(|inner| self.path.join(inner))
     }
 
     fn write(&self) -> Result<()> {

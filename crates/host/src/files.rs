@@ -1,11 +1,12 @@
 //! Small file operations that several parts of the host need.
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use skillhost_shared::{IoContext, Result};
+use skillhost_shared::{IoContext, Result, SkillFile};
 
 /// Turns "no such file" into `None`.
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -22,6 +23,11 @@ pub fn names_in(folder: &Path) -> Result<Vec<String>> {
         .filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose())
         .collect::<io::Result<_>>()
         .at("list", folder)
+}
+
+/// The folders that hold `files`, parents first. The top is the empty path.
+pub fn folders_of(files: &[SkillFile]) -> BTreeSet<&Path> {
+    files.iter().flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1)).collect()
 }
 
 /// Makes `folder`, and any above it, for the user alone.

@@ -40,6 +40,7 @@ macro_rules! ids {
 
 fn check(prefix: &str, text: &str) -> Result<String, Error> {
     match text.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('_')) {
+        // Folding spares a branch on each random digit, which shows in a long list.
         Some(digits)
             if digits.len() == ID_BYTES * 2
                 && digits.bytes().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>

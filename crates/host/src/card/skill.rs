@@ -12,7 +12,7 @@ const SCRIPT_EXTENSIONS: &[&str] =
 
 /// Whether an agent might run this file, here or elsewhere.
 pub fn is_script(file: &SkillFile) -> bool {
-    let extension = file.path.file_name().rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+    let extension = file.path.file_name().contains('.').then(|| file.path.extension());
     match extension {
         _ if file.executable => true,
         Some(extension) => SCRIPT_EXTENSIONS.contains(&extension.as_str()),

@@ -10,7 +10,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile};
 
-use crate::files::if_found;
+use crate::files::{folders_of, if_found};
 
 const UNFINISHED: &str = ".skillhost-unfinished";
 /// Python makes it beside a module that it imports.
@@ -113,11 +113,6 @@ impl SkillCopy {
         }
         Ok(())
     }
-}
-
-/// The folders that hold `files`, parents first. The top is the empty path.
-fn folders_of(files: &[SkillFile]) -> BTreeSet<&Path> {
-    files.iter().flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1)).collect()
 }
 
 /// `files`, with `SKILL.md` last: an agent takes the folder for a skill only once that is there.
