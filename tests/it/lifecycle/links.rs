@@ -135,3 +135,33 @@ fn a_project_that_was_out_of_reach_keeps_its_copies_in_hand() {
     world.json(&["disable", "pdf"]);
     assert!(world.names("project/.claude/skills").is_empty());
 }
+
+#[test]
+fn a_deleted_folder_is_not_made_again_without_an_audit_record() {
+    let (world, _github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    std::fs::remove_dir_all(world.path("home/.claude")).unwrap();
+    world.write("state/audit/registry.head", "damaged");
+    assert!(text(&world.json(&["link", "claude-code"])["warnings"][0]).contains("audit record"));
+    assert!(!world.path("home/.claude").exists());
+}
+
+#[test]
+fn a_skill_that_cannot_be_copied_fails_alone_and_leaves_no_part() {
+    let (world, _github) = with_pdf(&[]);
+    let edited = world.install(&greeter("greeter"));
+    world.write(&format!("{}/scripts/wait.py", text(&edited["path"])), "edited");
+    let warnings = world.json(&["link", "claude-code", "--yes"])["warnings"].clone();
+    assert!(text(&warnings[0]).contains("wait.py of greeter is not the file that was approved"), "{warnings}");
+    assert_eq!(world.names(CLAUDE), ["pdf"]);
+}
+
+#[test]
+fn what_a_killed_link_left_is_no_skill_and_goes_at_the_next_change() {
+    let (world, _github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    Tree::skill("half").write_to(world.path(CLAUDE).join(".skillhost-unfinished/half"));
+    assert_eq!(world.listed("name"), ["pdf"]);
+    world.json(&["disable", "pdf"]);
+    assert!(world.names(CLAUDE).is_empty());
+}

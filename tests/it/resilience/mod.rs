@@ -4,6 +4,8 @@ mod crashes;
 #[cfg(target_os = "linux")]
 mod disks;
 #[cfg(target_os = "linux")]
+mod flushes;
+#[cfg(target_os = "linux")]
 mod leaks;
 mod races;
 mod workers;

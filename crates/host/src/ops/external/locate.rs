@@ -8,6 +8,7 @@ use skillhost_shared::Result;
 use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
 
 use crate::call::Call;
+use crate::ops::link::UNFINISHED;
 
 /// Where agents keep skills, in the home and in a project.
 const AGENT_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
@@ -58,7 +59,7 @@ fn search(root: &Path, known: &mut HashSet<PathBuf>) -> Vec<PathBuf> {
 
 /// The real path of an entry of a real folder, if skills may lie there.
 fn inner_folder(entry: &DirEntry) -> Option<PathBuf> {
-    entry.file_name().to_str().filter(|name| !is_left_out(name) && *name != "node_modules")?;
+    entry.file_name().to_str().filter(|name| !is_left_out(name) && !["node_modules", UNFINISHED].contains(name))?;
     match entry.file_type().ok()? {
         kind if kind.is_symlink() => entry.path().canonicalize().ok(),
         kind => kind.is_dir().then(|| entry.path()),

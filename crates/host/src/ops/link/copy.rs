@@ -2,42 +2,18 @@
 //! agent added beside them stays.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::Dir;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile};
 
+use super::folder::{AgentFolder, UNFINISHED, flush_folder, is_absent, moved};
 use crate::files::{folders_of, if_found};
 
-const UNFINISHED: &str = ".skillhost-unfinished";
 /// Python makes it beside a module that it imports.
 const CACHE: &str = "__pycache__";
-
-/// An agent's folder, held open, so that no path can lead out of it.
-#[derive(Clone)]
-pub struct AgentFolder(Arc<Dir>);
-
-impl AgentFolder {
-    /// Makes it if need be. It must still be where it was when it was linked.
-    pub fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let existing = super::existing_part(path);
-            if existing.canonicalize()? != existing {
-                return Err(moved());
-            }
-            std::fs::create_dir_all(path)?;
-            Dir::open_ambient_dir(path, cap_std::ambient_authority())
-        };
-        open().map(Arc::new).map(Self).at("open", path)
-    }
-}
-
-fn moved() -> io::Error {
-    io::Error::other("a symbolic link now leads there")
-}
 
 /// The place of one skill's copy.
 pub struct SkillCopy {
@@ -47,14 +23,15 @@ pub struct SkillCopy {
 }
 
 impl SkillCopy {
-    fn name(&self) -> &Path {
+    pub fn name(&self) -> &Path {
         self.path.file_name().unwrap_or_default().as_ref()
     }
 
     fn open(&self) -> Result<Option<Dir>> {
-        let opened = match if_found(self.folder.0.symlink_metadata(self.name())) {
+        let Some(folder) = self.folder.dir() else { return Ok(None) };
+        let opened = match if_found(folder.symlink_metadata(self.name())) {
             Ok(Some(found)) if found.is_symlink() => Err(moved()),
-            Ok(Some(_)) => self.folder.0.open_dir(self.name()).map(Some),
+            Ok(Some(_)) => folder.open_dir(self.name()).map(Some),
             absent => absent.map(|_| None),
         };
         opened.at("open", &self.path)
@@ -73,7 +50,7 @@ impl SkillCopy {
                 }
                 // A folder of the old version may be a file in the new one.
                 Ok(found) => found.is_dir() && our_folders.contains(Path::new(path.as_str())),
-                Err(cause) => matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
+                Err(cause) => is_absent(&cause),
             };
             if !is_free {
                 return Ok(Some(path.clone()));
@@ -84,8 +61,7 @@ impl SkillCopy {
 
     /// Removes `files`, and each folder that this leaves empty.
     pub fn remove(&self, files: &[SkillFile]) -> Result<()> {
-        let Some(dir) = self.open()? else { return Ok(()) };
-        let _ = dir.remove_file(UNFINISHED);
+        let Some((dir, folder)) = self.open()?.zip(self.folder.dir()) else { return Ok(()) };
         for file in manifest_last(files).into_iter().rev().filter(|file| dir.is_file(&file.path)) {
             dir.remove_file(&file.path).at("remove", self.path.join(&file.path))?;
         }
@@ -93,25 +69,27 @@ impl SkillCopy {
             let _ = dir.remove_dir_all(inner.join(CACHE));
             let _ = dir.remove_dir(inner);
         }
-        let _ = self.folder.0.remove_dir(self.name());
-        Ok(())
+        folder.remove_dir(self.name()).or_else(|_| self.flush(&dir, files))
     }
 
-    /// Each file appears whole, so that a pass after a crash still knows it for skillhost's own.
-    pub fn write(&self, files: &[SkillFile], read: &dyn Fn(&EntryPath) -> Result<Vec<u8>>) -> Result<()> {
-        self.folder.0.create_dir_all(self.name()).at("create", &self.path)?;
-        let dir = self.open()?.ok_or(io::ErrorKind::NotFound).at("open", &self.path)?;
+    /// Moves `files` here from [`UNFINISHED`]: all at once, unless the folder is there with what others added.
+    pub fn move_in(&self, files: &[SkillFile]) -> Result<()> {
+        let folder = self.folder.dir().ok_or(io::ErrorKind::NotFound).at("open", &self.folder.path)?;
+        let waiting = Path::new(UNFINISHED).join(self.name());
+        let Some(dir) = self.open()? else {
+            return folder.rename(waiting, folder, self.name()).at("create", &self.path);
+        };
         for inner in folders_of(files) {
             dir.create_dir_all(inner).at("create", self.path.join(inner))?;
         }
         for file in manifest_last(files) {
-            let (content, mode) = (read(&file.path)?, if file.executable { 0o755 } else { 0o644 });
-            dir.open_with(UNFINISHED, OpenOptions::new().write(true).create_new(true).mode(mode))
-                .and_then(|mut unfinished| unfinished.write_all(&content))
-                .and_then(|()| dir.rename(UNFINISHED, &dir, &file.path))
-                .at("write", self.path.join(&file.path))?;
+            folder.rename(waiting.join(&file.path), &dir, &file.path).at("write", self.path.join(&file.path))?;
         }
-        Ok(())
+        self.flush(&dir, files)
+    }
+
+    fn flush(&self, dir: &Dir, files: &[SkillFile]) -> Result<()> {
+        folders_of(files).into_iter().try_for_each(|inner| flush_folder(dir, inner).at("flush", self.path.join(inner)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod copy;
+mod folder;
 mod plan;
 mod refresh;
 
@@ -12,6 +13,7 @@ use serde_json::json;
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
 
 pub use self::agents::Agent;
+pub use self::folder::UNFINISHED;
 pub use self::refresh::refresh_copies;
 use crate::actors::ActorName;
 use crate::approvals::Approval;

@@ -1,11 +1,12 @@
-//! Which copies differ from the registry, and may be changed.
+//! Which copies differ from the registry, and may be changed. Nothing here writes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use skillhost_shared::{Result, SkillFile};
 
-use super::copy::{AgentFolder, SkillCopy};
+use super::copy::SkillCopy;
+use super::folder::AgentFolder;
 use super::{enabled_in, exists};
 use crate::call::Call;
 use crate::ops::lookup::Installed;
@@ -31,7 +32,7 @@ pub fn jobs(call: &Call, warnings: &mut Vec<String>) -> Result<Vec<Job>> {
             warnings.push(format!("{} has no description of its own, so the agent may not load it.", path.display()));
         }
         let parent = path.parent().unwrap_or(&path);
-        match folders.entry(parent.to_owned()).or_insert_with(|| AgentFolder::open(parent)) {
+        match folders.entry(parent.to_owned()).or_insert_with(|| AgentFolder::find(parent)) {
             Ok(folder) => reachable.push((SkillCopy { folder: folder.clone(), path }, skill)),
             Err(cause) => warnings.push(left_as_it_is(&path, cause)),
         }

@@ -1,16 +1,22 @@
 //! Bringing every linked agent's folder in line with the registry.
 
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::OnceLock;
+
 use serde_json::json;
-use skillhost_shared::{Digest, IoContext, Result, SkillFile};
+use skillhost_shared::{Digest, Error, IoContext, Result, SkillFile};
 
 use super::exists;
+use super::folder::AgentFolder;
 use super::plan::{Job, jobs};
 use crate::actors::ActorName;
 use crate::call::Call;
+use crate::durable::{NewFolder, write_folders};
 use crate::files::Locked;
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
-use crate::parallel::{map_in_parallel, usable_cores};
+use crate::parallel::{in_parallel, usable_cores};
 use crate::registry::{CopyRecord, open_lock};
 
 /// The change that led here stands whatever happens, so trouble comes back as warnings.
@@ -44,16 +50,70 @@ fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
         jobs.iter().map(|job| job.record(None, [&job.old_files[..], &job.new_files].concat())).collect();
     registry.call(move |registry| registry.record_copies(&claims, &[]))?;
 
+    let mut by_folder: HashMap<_, Vec<_>> = HashMap::new();
+    let attempts: Vec<_> = jobs.iter().map(|job| Attempt { job, failure: OnceLock::new() }).collect();
+    attempts.iter().for_each(|attempt| by_folder.entry(&attempt.job.copy.folder.path).or_default().push(attempt));
+    by_folder.values().try_for_each(|attempts| carry_out(&attempts[0].job.copy.folder, attempts))?;
+
     let (mut done, mut gone) = (Vec::new(), Vec::new());
-    for (job, result) in jobs.iter().zip(map_in_parallel(&jobs, usable_cores(), |job| Ok(job.carry_out()))?) {
+    for Attempt { job, failure } in attempts {
         let path = &job.copy.path;
-        match result {
-            Err(cause) => warnings.push(format!("The copy in {} is incomplete: {cause}.", path.display())),
-            Ok(()) if job.skill.is_none() && !exists(path) => gone.push(path.clone()),
-            Ok(()) => done.push(job.record(job.digest(), job.new_files.clone())),
+        match failure.into_inner() {
+            Some(cause) => warnings.push(format!("The copy in {} is incomplete: {cause}.", path.display())),
+            None if job.skill.is_none() && !exists(path) => gone.push(path.clone()),
+            None => done.push(job.record(job.digest(), job.new_files.clone())),
         }
     }
     registry.call(move |registry| registry.record_copies(&done, &gone))
+}
+
+/// A job, and the first thing that went wrong with it. Each fails alone.
+struct Attempt<'a> {
+    job: &'a Job,
+    failure: OnceLock<Error>,
+}
+
+impl Attempt<'_> {
+    fn note(&self, result: Result<()>) {
+        let _ = result.map_err(|cause| self.failure.set(cause));
+    }
+}
+
+/// New files are flushed together before any takes its place, so a power cut leaves none there that is not whole.
+fn carry_out(folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Result<()> {
+    let incoming: Vec<_> =
+        attempts.iter().filter_map(|attempt| Some((*attempt, attempt.job.skill.as_ref()?))).collect();
+    if let Err(cause) = write_aside(folder, &incoming) {
+        incoming.iter().for_each(|(attempt, _)| attempt.note(Err(cause.clone())));
+    }
+    in_parallel(attempts, usable_cores(), |attempt| {
+        let job = attempt.job;
+        attempt.note(job.copy.remove(&job.old_files));
+        if job.skill.is_some() && attempt.failure.get().is_none() {
+            attempt.note(job.copy.move_in(&job.new_files));
+        }
+        Ok(())
+    })?;
+    let settled = folder.clear_room().and(folder.flush());
+    attempts.iter().for_each(|attempt| attempt.note(settled.clone()));
+    Ok(())
+}
+
+fn write_aside(folder: &AgentFolder, incoming: &[(&Attempt<'_>, &Installed)]) -> Result<()> {
+    if incoming.is_empty() {
+        return Ok(());
+    }
+    let room = folder.make_room()?;
+    let new = incoming.iter().map(|&(attempt, skill)| {
+        let Job { copy, new_files, .. } = attempt.job;
+        let fill = Box::new(move |file: &SkillFile, mut to: &std::fs::File| {
+            let content = read_installed(skill, new_files, &file.path);
+            attempt.note(content.and_then(|content| to.write_all(&content).at("write", copy.path.join(&file.path))));
+            Ok(())
+        });
+        NewFolder { path: room.join(copy.name()), files: new_files, fill }
+    });
+    write_folders(&new.collect::<Vec<_>>())
 }
 
 impl Job {
@@ -63,11 +123,5 @@ impl Job {
 
     fn record(&self, digest: Option<Digest>, files: Vec<SkillFile>) -> CopyRecord {
         CopyRecord { path: self.copy.path.clone(), digest, files }
-    }
-
-    fn carry_out(&self) -> Result<()> {
-        self.copy.remove(&self.old_files)?;
-        let Some(skill) = &self.skill else { return Ok(()) };
-        self.copy.write(&self.new_files, &|path| read_installed(skill, &self.new_files, path))
     }
 }

@@ -1,0 +1,46 @@
+//! What reaches the disk before it is recorded, as a power cut would find it.
+
+use std::process::Command;
+
+use crate::support::packages::Tree;
+use crate::support::world::{Ran, World};
+
+/// The flushes that a command makes between its last two commits to the registry.
+fn flushes_before_the_record(world: &World, arguments: &[&str]) -> Vec<String> {
+    let (source, library) = (world.write("files/flushes.c", include_str!("flushes.c")), world.path("files/flushes.so"));
+    assert!(Command::new("cc").args(["-shared", "-fPIC", &source, "-o"]).arg(&library).status().unwrap().success());
+    let told = Ran::from(world.command(arguments).env("LD_PRELOAD", library).output().unwrap()).expect(0).stderr;
+    let (state, folder) = (world.path("state"), world.path("home/.claude/skills"));
+    let is_of_state = |line: &&str| line.contains(state.to_str().unwrap());
+    let flushes: Vec<_> = told.lines().filter(|line| line.starts_with("flush")).collect();
+    assert!(flushes.last().is_some_and(is_of_state), "the record comes last: {told}");
+    let between = flushes.into_iter().rev().skip_while(is_of_state).take_while(|line| !is_of_state(line));
+    between.map(|line| line.replace(folder.to_str().unwrap(), "skills")).collect()
+}
+
+#[test]
+fn a_copy_and_its_removal_are_flushed_before_they_are_recorded() {
+    let world = World::new();
+    world.install(&Tree::skill("pdf").file("notes/one.md", "one"));
+    let has = |flushes: &[String], end: &str| assert!(flushes.iter().any(|line| line.ends_with(end)), "{flushes:?}");
+    let flushes = flushes_before_the_record(&world, &["link", "claude-code", "--yes"]);
+    ["/pdf/SKILL.md", "/pdf/notes/one.md", "/pdf/notes", "\tskills"].iter().for_each(|end| has(&flushes, end));
+
+    // What the agent added keeps the folder there, so the files leave it and come back one by one.
+    world.write("home/.claude/skills/pdf/notes/mine.md", "mine");
+    has(&flushes_before_the_record(&world, &["disable", "pdf"]), "\tskills/pdf/notes");
+    let flushes = flushes_before_the_record(&world, &["enable", "pdf"]);
+    ["/pdf/notes/one.md", "\tskills/pdf/notes", "\tskills/pdf"].iter().for_each(|end| has(&flushes, end));
+    assert_eq!(world.names("home/.claude/skills/pdf/notes"), ["mine.md", "one.md"]);
+}
+
+#[test]
+fn many_copies_share_one_flush() {
+    let world = World::new();
+    let names: Vec<_> = (0..130).map(|number| format!("skill-{number}")).collect();
+    let package = world.zip("many", &Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>()));
+    world.json(&["install", &package, "--all", "--enable", "--yes"]);
+    let flushes = flushes_before_the_record(&world, &["link", "claude-code", "--yes"]);
+    assert!(matches!(&flushes[..], [last, first] if first.starts_with("flush all") && last == "flush\tskills"));
+    assert_eq!(world.names("home/.claude/skills").len(), 130);
+}
