@@ -25,6 +25,7 @@ mod ops;
 pub mod package;
 mod parallel;
 mod registry;
+mod reserve;
 pub mod sandbox;
 mod secrets;
 mod settings;

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::process::Command;
 
 use nix::mount::{MsFlags, mount, umount};
+use serde_json::json;
 
 use crate::support::packages::{Tree, noise};
-use crate::support::world::{World, text};
+use crate::support::world::{World, each, text};
 
 const INSIDE: &str = "SKILLHOST_TEST_OWN_MOUNTS";
 
@@ -34,6 +35,13 @@ fn on_a_small_disk(test: fn(&World)) {
     assert!(inner.status.success() && report.contains("1 passed"), "{report}");
 }
 
+/// Takes all the space that is free.
+fn fill(world: &World) -> std::fs::File {
+    let mut filler = std::fs::File::options().append(true).create(true).open(world.path("state/filler")).unwrap();
+    while filler.write_all(&[1; 4096]).is_ok() {}
+    filler
+}
+
 fn version(size: usize) -> Tree {
     Tree::skill("pdf").file("a/one", noise(size)).file("b/two", noise(size + 1))
 }
@@ -43,12 +51,11 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
     on_a_small_disk(|world| {
         let old = world.install(&version(9000))["digest"].clone();
         let package = world.zip("new", &version(10_000));
-        let mut filler = std::fs::File::options().append(true).create(true).open(world.path("state/filler")).unwrap();
 
         let mut failures = 0;
         loop {
             // One more page is free each time, so each attempt gets a little further.
-            while filler.write_all(&[1; 4096]).is_ok() {}
+            let filler = fill(world);
             filler.set_len(filler.metadata().unwrap().len() - 4096 * failures).unwrap();
             let ran = world.run(&["install", &package, "--replace", "--yes", "--json"]);
             world.json(&["verify"]);
@@ -95,7 +102,32 @@ fn a_read_only_home_is_read_and_not_changed() {
 fn a_skill_can_be_disabled_on_a_full_disk() {
     on_a_small_disk(|world| {
         world.install(&version(100));
-        assert!(std::fs::write(world.path("state/filler"), noise(3 << 20)).is_err());
+        fill(world);
         assert_eq!(world.json(&["disable", "pdf"])["skills"][0]["enabled"], false);
+    });
+}
+
+#[test]
+fn skills_are_removed_from_a_full_disk_with_their_records() {
+    on_a_small_disk(|world| {
+        let names = ["a", "b", "c"];
+        world.json(&["install", &world.zip("all", &Tree::skills(&names)), "--all", "--enable", "--yes"]);
+        world.json(&["link", "claude-code", "--yes"]);
+        for name in names {
+            fill(world);
+            assert_eq!(world.error(&["uninstall", name])["code"], "approval_required");
+            fill(world);
+            assert_eq!(world.json(&["deps", name, "--remove"])["warnings"], json!([]));
+            fill(world);
+            assert_eq!(world.json(&["uninstall", name, "--yes"])["warnings"], json!([]));
+        }
+        fill(world);
+        world.json(&["unlink", "claude-code"]);
+        assert!(world.names("state/store").is_empty() && world.names("home/.claude/skills").is_empty());
+        let events = each(&world.json(&["audit"])["records"], "event");
+        for event in ["uninstall", "uninstall_done"] {
+            assert_eq!(events.iter().filter(|found| *found == event).count(), names.len(), "{event}");
+        }
+        world.json(&["audit", "--verify"]);
     });
 }

@@ -13,6 +13,7 @@ use crate::card::{Block, Card, Kind, Section, mentioned_packages};
 use crate::ids::VersionId;
 use crate::package::SkillReport;
 use crate::registry::{Batch, Change, Dependencies, Managed, Purpose};
+use crate::reserve;
 use crate::sandbox::{self, DependencyJob, DependencyPlan, Environment, Prepared};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -72,6 +73,7 @@ pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> R
 /// Deletes a skill's packages. That only takes something away from its runs, so a person is not asked twice.
 pub fn remove(call: &Call, name: &str) -> Result<Provided> {
     let skill = lookup::find(call, name)?.into_managed("install packages for")?;
+    let _space = reserve::release(&call.core.settings.places);
     let key = skill.key.clone();
     let _lease = call.core.registry.call(move |registry| registry.lease(&[key], Purpose::Change))?;
     commit(call, Batch::begin(&call.core)?, &skill, None)

@@ -1,4 +1,4 @@
-//! What follows a change of the registry: the project's lock file, and linked agents' copies.
+//! What follows a change of the registry: the project's lock file, linked agents' copies, and the reserve.
 
 use std::path::Path;
 
@@ -9,6 +9,7 @@ use crate::call::Call;
 use crate::files::Locked;
 use crate::lockfile::{LockEntry, LockFile};
 use crate::registry::{Managed, SkillKey, open_lock};
+use crate::reserve;
 use crate::settings::LOCK_FILE;
 use crate::source::Registry;
 
@@ -19,7 +20,9 @@ pub fn check<'a>(keys: impl IntoIterator<Item = &'a SkillKey>) -> Result<()> {
 
 /// The change stands whatever happens here, so trouble comes back as warnings.
 pub fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) -> Vec<String> {
-    [record_in_lock(call, keys), refresh_copies(call)].concat()
+    let warnings = [record_in_lock(call, keys), refresh_copies(call)].concat();
+    reserve::refill(&call.core.settings.places);
+    warnings
 }
 
 /// Makes the lock file's entries for `keys` say what is installed. Other entries stay as they are.

@@ -13,6 +13,7 @@ use crate::approvals::Approval;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, count};
 use crate::registry::{Batch, Change, Managed, OnDisk, Purpose, Scope};
+use crate::reserve;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Uninstalled {
@@ -34,6 +35,7 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         .collect::<Result<Vec<_>>>()?;
     follow::check(skills.iter().map(|skill| &skill.key))?;
     let shown = plan(&skills)?;
+    let _space = reserve::release(&call.core.settings.places);
     let approval = Approval::ask(call, &shown, card(&skills, &shown), Vec::new())?;
 
     let keys: Vec<_> = skills.iter().map(|skill| skill.key.clone()).collect();

@@ -20,6 +20,7 @@ use crate::approvals::Approval;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
 use crate::registry::{Link, Managed, Registry, Scope};
+use crate::reserve;
 
 #[derive(Debug, Serialize)]
 pub struct Links {
@@ -86,6 +87,7 @@ pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
             "`skillhost link` lists the links.",
         ));
     };
+    let _space = reserve::release(&call.core.settings.places);
     call.audit(ActorName::Registry, "unlink", json!(link))?;
     call.core.registry.call(move |registry| registry.remove_link(&link))?;
     refreshed(call)
