@@ -58,6 +58,8 @@ pub enum Code {
     OutOfSync,
     /// A new version has a `high` finding, and nobody is there to read it.
     NewFinding,
+    /// An update or a sync would have to keep more packages open than the process may.
+    TooManySources,
     /// There is no earlier version to go back to.
     NoPreviousVersion,
     /// The execution switch is off.

@@ -1,6 +1,7 @@
 //! Kills, races and failing disks lose nothing.
 
 mod crashes;
+mod descriptors;
 #[cfg(target_os = "linux")]
 mod disks;
 #[cfg(target_os = "linux")]

@@ -195,16 +195,18 @@ impl<'a> Project<'a> {
         kind: Kind,
         wanted: &[Wanted],
         options: Options,
-        is_expected: &dyn Fn(&Candidate) -> Result<()>,
+        is_expected: &(dyn Fn(&Candidate) -> Result<()> + Sync),
     ) -> Result<Outcome> {
         let (mut outcome, mut steps, mut unchanged) = (Outcome::default(), Vec::new(), Vec::new());
-        for (one, found) in wanted.iter().zip(fetch_each(call, wanted)?) {
-            let holder = self.installed.get(&one.key.name);
-            let step =
-                found.and_then(|new| is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable)));
-            match step.and_then(|step| options.tolerance.check(&step).map(|()| step)) {
-                Ok(step) if step.changes_nothing() => unchanged.extend(holder.cloned().map(Installed::from)),
-                Ok(step) => steps.push(step),
+        let plan = |_, new: Candidate| {
+            let holder = self.installed.get(&new.key.name);
+            let step = is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable))?;
+            options.tolerance.check(&step).map(|()| Some(step).filter(|step| !step.changes_nothing()))
+        };
+        for (one, found) in wanted.iter().zip(fetch_each(call, wanted, &plan)?) {
+            match found.map(|found| found.step) {
+                Ok(None) => unchanged.extend(self.installed.get(&one.key.name).cloned().map(Installed::from)),
+                Ok(Some(step)) => steps.push(step),
                 Err(error) => outcome.failed.push(Failure {
                     name: Some(one.key.name.clone()),
                     root: one.root.clone().unwrap_or_default(),

@@ -6,7 +6,7 @@ use skillhost_shared::{Digest, Error, Result, SkillName};
 use super::compare::Comparison;
 use super::install::{self, Candidate, Failure, Outcome, Step};
 use super::lookup::{self, Installed};
-use super::upstream::{Wanted, fetch_each};
+use super::upstream::{Latest, Wanted, fetch_each};
 use crate::call::Call;
 use crate::card::Kind;
 use crate::codes::Code;
@@ -54,7 +54,11 @@ impl Tolerance {
 }
 
 /// Each named skill, or every managed one, with what its source holds now; `None` for one that is pinned.
-fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<Candidate>>)>> {
+fn latest(
+    call: &Call,
+    names: &[String],
+    plan: impl Fn(&Managed, Candidate) -> Result<Option<Step>> + Sync,
+) -> Result<Vec<(Managed, Option<Result<Latest>>)>> {
     let skills = lookup::managed(call, names, "update")?;
     let (mut found, mut places, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
     found.resize_with(skills.len(), || None);
@@ -67,8 +71,10 @@ fn latest(call: &Call, names: &[String]) -> Result<Vec<(Managed, Option<Result<C
             Err(error) => found[place] = Some(Err(error)),
         }
     }
-    for (place, result) in places.into_iter().zip(fetch_each(call, &wanted)?) {
-        found[place] = Some(result);
+    for (place, result) in
+        places.iter().zip(fetch_each(call, &wanted, &|index, new| plan(&skills[places[index]], new))?)
+    {
+        found[*place] = Some(result);
     }
     Ok(skills.into_iter().zip(found).collect())
 }
@@ -87,22 +93,20 @@ fn newest_of(skill: &Managed) -> Result<Wanted> {
 /// Updates under one card. A skill that cannot be updated fails alone.
 pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Outcome> {
     let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
-    for (skill, found) in latest(call, names)? {
+    let plan = |skill: &Managed, new: Candidate| {
+        let may_change = new.digest != skill.version.digest || tolerance.discard_edits;
+        let step =
+            may_change.then(|| Step::update(call, new, skill)).transpose()?.filter(|step| !step.changes_nothing());
+        step.iter().try_for_each(|step| tolerance.check(step)).map(|()| step)
+    };
+    for (skill, found) in latest(call, names, plan)? {
         if found.is_none() {
             outcome.warnings.push(format!(
                 "{} is pinned to {}. To move it, install another with --replace.",
                 skill.key.name, skill.version.provenance.origin
             ));
         }
-        let step = found.transpose().and_then(|found| {
-            let step = found
-                .filter(|new| new.digest != skill.version.digest || tolerance.discard_edits)
-                .map(|new| Step::update(call, new, &skill))
-                .transpose()?
-                .filter(|step| !step.changes_nothing());
-            step.iter().try_for_each(|step| tolerance.check(step)).map(|()| step)
-        });
-        match step {
+        match found.transpose().map(|found| found?.step) {
             Ok(Some(step)) => steps.push(step),
             Ok(None) => outcome.unchanged.push(Installed::from(skill).view(call)),
             Err(error) => {
@@ -136,7 +140,7 @@ pub struct Freshness {
 
 /// It changes nothing.
 pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
-    let judge = |(skill, found): (Managed, Option<Result<Candidate>>)| {
+    let judge = |(skill, found): (Managed, Option<Result<Latest>>)| {
         let (status, latest_digest, problem) = match found {
             None => ("pinned", None, None),
             Some(Ok(new)) => {
@@ -147,7 +151,7 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
         let (scope, source) = (skill.key.scope(), skill.version.provenance.origin.to_string());
         Freshness { name: skill.key.name, scope, source, status, digest: skill.version.digest, latest_digest, problem }
     };
-    let skills: Vec<_> = latest(call, names)?.into_iter().map(judge).collect();
+    let skills: Vec<_> = latest(call, names, |_, _| Ok(None))?.into_iter().map(judge).collect();
     Ok(Outdated { error: skills.iter().find_map(|skill| skill.problem.clone()), skills })
 }
 
@@ -164,8 +168,9 @@ pub struct Diff {
 
 /// What an update would change. It changes nothing.
 pub fn diff(call: &Call, name: &str) -> Result<Diff> {
-    let (skill, found) = latest(call, &[name.to_owned()])?.remove(0);
-    let step = found.transpose()?.map(|new| Step::update(call, new, &skill)).transpose()?;
+    let (skill, found) =
+        latest(call, &[name.to_owned()], |skill, new| Step::update(call, new, skill).map(Some))?.remove(0);
+    let step = found.transpose()?.and_then(|found| found.step);
     let (name, pinned) = (skill.key.name.clone(), step.is_none());
     Ok(match step.and_then(|step| step.replaces) {
         Some(old) => Diff { name, pinned, comparison: old.comparison, local_edits: old.edits },

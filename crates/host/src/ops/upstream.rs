@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use skillhost_shared::{Digest, Error, Result, SkillName, SkillRoot};
+use nix::sys::resource::{Resource, getrlimit};
+use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
 
-use super::install::Candidate;
+use super::install::{Candidate, Step};
 use super::{download, inspect};
 use crate::call::{Call, Caller};
+use crate::codes::Code;
 use crate::net::FetchCode;
 use crate::package::{Given, GivenDescription, PackageCode, Survey};
 use crate::parallel::map_in_parallel;
@@ -16,6 +19,8 @@ use crate::source::{Source, SourceCode};
 
 /// Most of the time goes to waiting for servers.
 const SOURCES_AT_ONCE: u64 = 4;
+/// The open files that an install needs beside its packages: for leases, databases and writing.
+const SPARE_FILES: u64 = 64;
 
 /// A skill, and where it was last found.
 pub struct Wanted {
@@ -52,20 +57,29 @@ impl Wanted {
     }
 }
 
+/// What a source holds of a wanted skill.
+pub struct Latest {
+    pub digest: Digest,
+    /// It keeps its package open. A package that no step needs is closed at once.
+    pub step: Option<Step>,
+}
+
+/// Says what is to be done, if anything, with what was found for the wanted skill at a place.
+pub type Planner<'a> = &'a (dyn Fn(usize, Candidate) -> Result<Option<Step>> + Sync);
 /// A wanted skill, with its place in the caller's list.
 type Member<'a> = (usize, &'a Wanted);
-type Found = (usize, Result<Candidate>);
+type Found<T = Candidate> = (usize, Result<T>);
 
 /// One result for each of `wanted`, in its order.
-pub fn fetch_each(call: &Call, wanted: &[Wanted]) -> Result<Vec<Result<Candidate>>> {
+pub fn fetch_each(call: &Call, wanted: &[Wanted], planner: Planner<'_>) -> Result<Vec<Result<Latest>>> {
     let repositories = group(wanted.iter().enumerate(), |source| source.repository().unwrap_or_else(|| source.clone()));
     let by_person = call.caller == Caller::Person;
     // A model's download may need a card, and cards come one at a time.
     let threads = if by_person { SOURCES_AT_ONCE.min(call.core.settings.limits.staged_packages) } else { 1 };
-    let upstream = Upstream { call, by_person, progress_bar: Mutex::default() };
+    let upstream = Upstream { call, planner, by_person, progress_bar: Mutex::default(), steps: AtomicU64::new(0) };
     let found = map_in_parallel(&repositories, threads as usize, |(whole, members)| {
         let found = upstream.fetch_repository(whole, members);
-        call.check_cancelled().map(|()| found)
+        call.check_cancelled().and(found)
     })?;
     let mut found: Vec<_> = found.into_iter().flatten().collect();
     found.sort_by_key(|(place, _)| *place);
@@ -85,14 +99,16 @@ fn group<'a>(members: impl Iterator<Item = Member<'a>>, key: fn(&Source) -> Sour
 
 struct Upstream<'a> {
     call: &'a Call,
+    planner: Planner<'a>,
     by_person: bool,
     /// Held by the one download that is shown.
     progress_bar: Mutex<()>,
+    steps: AtomicU64,
 }
 
 impl Upstream<'_> {
     /// Members with different sources in the `whole` repository share its archive, if that can be used.
-    fn fetch_repository(&self, whole: &Source, members: &[Member<'_>]) -> Vec<Found> {
+    fn fetch_repository(&self, whole: &Source, members: &[Member<'_>]) -> Result<Vec<Found<Latest>>> {
         let sources = group(members.iter().copied(), Source::clone);
         let from = if let [(only, _)] = &sources[..] { only } else { whole };
         let failure = match self.take(from, members) {
@@ -101,7 +117,7 @@ impl Upstream<'_> {
                     let other_way = if from == whole { &one.source } else { whole };
                     (place, found.map(|found| self.confirm(one, found, Some(other_way).filter(|other| *other != from))))
                 };
-                return found.into_iter().zip(members).map(confirm).collect();
+                return found.into_iter().zip(members).map(confirm).map(|found| self.plan(found)).collect();
             }
             Err(failure) => failure,
         };
@@ -110,7 +126,16 @@ impl Upstream<'_> {
             let found = if is_worth_trying { self.take(source, members) } else { Err(failure.clone()) };
             found.unwrap_or_else(|error| members.iter().map(|(place, _)| (*place, Err(error.clone()))).collect())
         });
-        separately.collect()
+        separately.map(|found| self.plan(found)).collect()
+    }
+
+    /// The outer error ends the whole operation.
+    fn plan(&self, (place, found): Found) -> Result<Found<Latest>> {
+        let latest = found.and_then(|new| Ok(Latest { digest: new.digest, step: (self.planner)(place, new)? }));
+        if latest.as_ref().is_ok_and(|latest| latest.step.is_some()) {
+            require_spare_files(self.steps.fetch_add(1, Ordering::Relaxed) + 1)?;
+        }
+        Ok((place, latest))
     }
 
     /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
@@ -150,6 +175,21 @@ impl Upstream<'_> {
         };
         Ok(members.iter().zip(roots).map(|((place, one), root)| (*place, candidate(one, root))).collect())
     }
+}
+
+/// Refuses a plan of so many `steps` that carrying it out could run out of descriptors part of the way.
+fn require_spare_files(steps: u64) -> Result<()> {
+    let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE).doing("read the limit on open files")?;
+    // A step keeps one file open at most, and often shares it. Counting is slow, so it waits until it matters.
+    let in_use = || std::fs::read_dir("/dev/fd").map_or(steps, |open| open.count() as u64);
+    if steps == 1 || steps + 2 * SPARE_FILES <= limit || in_use() + SPARE_FILES <= limit {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::TooManySources,
+        format!("each source to install from needs an open file, and the limit of {limit} is too low for them all"),
+        "Nothing was changed. Raise the limit with `ulimit -n`, or give `update` fewer names at a time.",
+    ))
 }
 
 /// For each member, the skill in its old folder or, if it has moved, the only one with its name.
