@@ -1,5 +1,6 @@
 //! A package's bytes before anything has looked into them.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -24,7 +25,8 @@ pub struct Container {
 #[derive(Debug, Clone)]
 pub(super) enum Content {
     File(Arc<File>),
-    Folder(Arc<OwnedFd>),
+    /// With the only names in it that count, if not all do.
+    Folder(Arc<OwnedFd>, Option<Arc<HashSet<Vec<u8>>>>),
     Loose(Arc<Loose>),
 }
 
@@ -50,7 +52,7 @@ impl Container {
         let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name = name_of(&real);
         if kind.is_dir() {
-            Ok(Self { name, content: Content::Folder(Arc::new(file.into())) })
+            Ok(Self { name, content: Content::Folder(Arc::new(file.into()), None) })
         } else if !kind.is_file() {
             let message = format!("{} is neither a file nor a folder", path.display());
             Err(Error::new(PackageCode::NotAPackage, message, "Save the package to a file and give its path."))
@@ -60,6 +62,15 @@ impl Container {
             let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
             Ok(Self::file(file, stem.strip_suffix(".tar").unwrap_or(stem)))
         }
+    }
+
+    /// A local folder as if nothing but `names` were in it. No worker learns of the rest.
+    #[must_use]
+    pub fn only<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
+        if let Content::Folder(_, only) = &mut self.content {
+            *only = Some(Arc::new(names.into_iter().map(Vec::from).collect()));
+        }
+        self
     }
 
     /// What a skill at the top is called if its frontmatter gives no name.

@@ -1,5 +1,6 @@
 //! Lists a local folder and opens its files, following no link.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -34,9 +35,10 @@ impl Identity {
 
 type Entries = Vec<(ListedEntry, Identity)>;
 
-/// The entries below `top`. It stops soon after `max_entries`, with enough to refuse them.
-pub fn list(top: BorrowedFd<'_>, max_entries: u64) -> Result<Entries> {
-    let walk = Walk { found: AtomicU64::new(0), max_entries };
+/// The entries below `top`, or `only` those at and below some of its names.
+/// It stops soon after `max_entries`, with enough to refuse them.
+pub fn list(top: BorrowedFd<'_>, only: Option<&HashSet<Vec<u8>>>, max_entries: u64) -> Result<Entries> {
+    let walk = Walk { found: AtomicU64::new(0), only, max_entries };
     let folder = open_folder(top, b".").doing(LISTING)?;
     let entries = walk.enter(folder, &[], usable_cores())?;
     // A list that was cut short must never pass for the whole, as it could if entries vanished meanwhile.
@@ -46,15 +48,20 @@ pub fn list(top: BorrowedFd<'_>, max_entries: u64) -> Result<Entries> {
     Ok(entries)
 }
 
-struct Walk {
+struct Walk<'a> {
     found: AtomicU64,
+    only: Option<&'a HashSet<Vec<u8>>>,
     max_entries: u64,
 }
 
-impl Walk {
+impl Walk<'_> {
     /// Each folder comes right before its own entries. Only the first wide folder on a path gets the `threads`.
     fn enter(&self, mut folder: Dir, prefix: &[u8], threads: usize) -> Result<Entries> {
-        let items = folder.by_ref().filter(|item| !item.as_ref().is_ok_and(is_self_or_parent));
+        let only = self.only.filter(|_| prefix.is_empty());
+        let is_passed_over = |item: &DirEntry| {
+            is_self_or_parent(item) || only.is_some_and(|only| !only.contains(item.file_name().to_bytes()))
+        };
+        let items = folder.by_ref().filter(|item| !item.as_ref().is_ok_and(is_passed_over));
         let items = items.take_while(|_| self.found.fetch_add(1, Ordering::Relaxed) <= self.max_entries);
         let items = items.collect::<Result<Vec<_>, _>>().doing(LISTING)?;
         let folder = folder.fd().doing(LISTING)?;

@@ -61,7 +61,7 @@ impl Opened {
         let open = Request::Open { name: self.container.name().to_owned(), limits: self.limits, survey };
         match &self.container.content {
             Content::File(file) => worker.send(&open, &[file.as_fd()])?,
-            Content::Folder(_) | Content::Loose(_) => worker.send(&open, &[])?,
+            Content::Folder(..) | Content::Loose(_) => worker.send(&open, &[])?,
         }
         self.supplier.iter().try_for_each(|supplier| supplier.send_list(worker))
     }

@@ -31,8 +31,8 @@ impl Supplier {
     pub fn of(content: &Content, limits: &PackageLimits) -> Result<Option<Self>> {
         let listed = match content {
             Content::File(_) => return Ok(None),
-            Content::Folder(top) => {
-                Listed::Folder(top.clone(), folder::list(top.as_fd(), limits.archive_entries)?.into())
+            Content::Folder(top, only) => {
+                Listed::Folder(top.clone(), folder::list(top.as_fd(), only.as_deref(), limits.archive_entries)?.into())
             }
             Content::Loose(loose) => Listed::Loose(loose.clone()),
         };

@@ -1,37 +1,44 @@
 //! Reading the external skills that have changed, and remembering what they hold.
 
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillhost_shared::protocol::unpack::rules::is_left_out;
-use skillhost_shared::worker::WorkerCode;
-use skillhost_shared::{CommonCode, Digest, Error, Hasher, Result, SkillRoot};
+use skillhost_shared::{CommonCode, Digest, Error, Hasher, Result};
 
 use super::locate::locate;
+use super::review::review_each;
 use crate::call::Call;
 use crate::files::walk;
 use crate::ids::SkillId;
-use crate::package::{Container, Job, PackageLimits};
+use crate::package::PackageLimits;
 use crate::registry::{External, ExternalReading, KnownExternal, Manifest, Registry, SkillKey};
 
-/// Every external skill, the enabled ones first. A worker starts only for one that has changed.
+/// Every external skill, the enabled ones first. Workers start only for those that have changed.
 pub fn discover(call: &Call) -> Result<Vec<External>> {
     let found = locate(call)?;
     if found.is_empty() {
         return Ok(Vec::new());
     }
     let mut known = call.core.registry.call(Registry::known_externals)?;
+    let stamped =
+        |(path, project): (PathBuf, _)| Some((stamp(&path, &call.core.settings.limits.package)?, path, project));
+    let found: Vec<_> = found.into_iter().filter_map(stamped).collect();
+    let changed = found.iter().filter(|(stamp, path, _)| known.get(path).is_none_or(|known| known.stamp != *stamp));
+    let mut reviews = review_each(call, changed.map(|(_, path, _)| path.as_path()))?;
+
     let (mut skills, mut readings) = (Vec::new(), Vec::new());
-    for (path, project) in found {
-        let Some(stamp) = stamp(&path, &call.core.settings.limits.package) else { continue };
-        let current = match known.remove(&path) {
-            Some(known) if known.stamp == stamp => known,
-            before => {
-                let Some(reading) = read(call, &path, stamp, before)? else { continue };
-                readings.push_mut(reading).known.clone()
+    for (stamp, path, project) in found {
+        let before = known.remove(&path);
+        let current = match reviews.remove(&path) {
+            Some(review) => {
+                reading(&path, stamp, review, before).map(|reading| readings.push_mut(reading).known.clone())
             }
+            None => before,
         };
-        let KnownExternal { id, name: Some(name), digest, description, enabled_at, .. } = current else { continue };
+        let Some(KnownExternal { id, name: Some(name), digest, description, enabled_at, .. }) = current else {
+            continue;
+        };
         skills.push(External { id, key: SkillKey { name, project }, digest, description, enabled_at, path });
     }
     if !readings.is_empty() {
@@ -64,32 +71,30 @@ fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
 }
 
 /// `None` after a failure of this machine, which says nothing lasting about the skill.
-fn read(call: &Call, path: &Path, stamp: Digest, before: Option<KnownExternal>) -> Result<Option<ExternalReading>> {
-    let settings = &call.core.settings;
-    let scratch = settings.places.scratch().unwrap_or_else(|_| std::env::temp_dir());
-    let reviewed = call.unpacking(|worker| {
-        Job::open(worker, &Container::open(path)?, &settings.limits.package, &scratch)?.extract(&[SkillRoot::TOP])
-    });
-    let skill = match reviewed {
-        Ok(mut skills) => skills.pop().filter(|skill| skill.problem.is_none()),
-        Err(error) if WorkerCode::covers(&error) || error.is(CommonCode::Cancelled) => return Err(error),
+fn reading(
+    path: &Path,
+    stamp: Digest,
+    review: Result<Manifest>,
+    before: Option<KnownExternal>,
+) -> Option<ExternalReading> {
+    let manifest = match review {
         Err(error) if is_passing(&error) => {
             tracing::warn!("the external skill in {} is left out: {error}", path.display());
-            return Ok(None);
+            return None;
         }
-        Err(_) => None,
+        review => review.ok().filter(|manifest| manifest.report.problem.is_none()),
     };
-    let digest = skill.as_ref().and_then(|skill| skill.digest).unwrap_or(stamp);
-    let manifest = skill.as_ref().map(Manifest::from);
+    let skill = manifest.as_ref().map(|manifest| &manifest.report);
+    let digest = skill.and_then(|skill| skill.digest).unwrap_or(stamp);
     let known = KnownExternal {
         enabled_at: before.as_ref().filter(|before| before.digest == digest).and_then(|before| before.enabled_at),
         id: before.map_or_else(SkillId::random, |before| before.id),
-        name: skill.as_ref().and_then(|skill| skill.name.clone()),
+        name: skill.and_then(|skill| skill.name.clone()),
         description: skill.map(|skill| skill.description.clone()).unwrap_or_default(),
         stamp,
         digest,
     };
-    Ok(Some(ExternalReading { path: path.to_owned(), known, manifest }))
+    Some(ExternalReading { path: path.to_owned(), known, manifest })
 }
 
 fn is_passing(error: &Error) -> bool {

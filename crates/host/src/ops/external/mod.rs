@@ -2,6 +2,7 @@
 
 mod discover;
 mod locate;
+mod review;
 
 use std::path::{Path, PathBuf};
 
