@@ -89,3 +89,20 @@ fn an_external_folder_is_added_paged_filtered_and_forgotten() {
     console.press(&added, "Forget");
     assert!(listed("skills").is_empty() && world.names("home/mine/skills").len() == 51);
 }
+
+#[test]
+fn a_description_that_was_given_is_not_called_the_skills_own() {
+    const OWN: &str = "In its own words";
+    let world = World::new();
+    let bare = |text: &str| Response::ok(Tree::new().file("SKILL.md", format!("---\nname: bare\n---\n{text}")).zip());
+    world.net.serve(URL, bare("one"));
+    world.json(&["install", URL, "--description", "Reads the tides.", "--yes"]);
+    world.install(&greeter("greeter"));
+    let console = Console::start(&world);
+    console.follow(&console.get("skills"), "greeter").shows(&[OWN]);
+    let page = console.follow(&console.get("skills"), "bare");
+    world.net.serve(URL, bare("two"));
+    for page in [&page, &console.press(&page, "Update…")] {
+        assert!(!page.shows(&["Reads the tides.", "has no description of its own"]).text().contains(OWN));
+    }
+}

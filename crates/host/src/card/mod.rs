@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::Finding;
 
-pub use self::skill::{file_totals, finding_totals, is_script, mentioned_packages, origin_blocks, review_blocks};
+pub use self::skill::{
+    GIVEN_DESCRIPTION, description_blocks, file_totals, finding_totals, is_script, mentioned_packages, origin_blocks,
+    review_blocks,
+};
 pub use self::text::{Look, render_sections};
 pub use self::words::{clock_until, count, run_together, shell_word};
 

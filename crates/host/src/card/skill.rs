@@ -10,6 +10,9 @@ use crate::source::Origin;
 const SCRIPT_EXTENSIONS: &[&str] =
     &["py", "js", "cjs", "mjs", "ts", "cts", "mts", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb", "pl"];
 
+/// The label of a description that stands in for a skill's own.
+pub const GIVEN_DESCRIPTION: &str = "Described as";
+
 /// Whether an agent might run this file, here or elsewhere.
 pub fn is_script(file: &SkillFile) -> bool {
     let extension = file.path.file_name().contains('.').then(|| file.path.extension());
@@ -36,6 +39,15 @@ pub fn finding_totals(findings: &[Finding]) -> String {
 /// The third-party packages that its files mention, such as "pypdf (python)".
 pub fn mentioned_packages(skill: &SkillReport) -> impl Iterator<Item = String> {
     skill.needs.packages.iter().map(|package| format!("{} ({})", package.name, package.ecosystem))
+}
+
+/// A skill's description and, if that `is_given` by a person, whose it is.
+pub fn description_blocks(text: &str, is_given: bool) -> Vec<Block> {
+    const NOTE: &str = "The skill has no description of its own. That one is from --description or the lock file.";
+    match is_given {
+        true => vec![Block::fact(GIVEN_DESCRIPTION, text.trim()), Block::fact("Note", NOTE)],
+        false => vec![Block::fact("Description", text.trim())],
+    }
 }
 
 /// The needs, the diagnostics from `least` up, the files and the findings.

@@ -9,7 +9,7 @@ use super::deps::environment_block;
 use super::lookup::{self, Installed, Skill};
 use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path, read_installed};
 use crate::call::{Call, Caller};
-use crate::card::{Block, origin_blocks, review_blocks};
+use crate::card::{Block, description_blocks, origin_blocks, review_blocks};
 use crate::package::{Level, SkillReport};
 use crate::sandbox::Environment;
 
@@ -91,7 +91,8 @@ pub fn dependencies(call: &Call, skill: &Installed) -> Result<Option<Environment
 
 /// What a person is shown of a skill: where it came from, where it is and what it holds.
 pub fn skill_blocks(skill: &Skill, report: &SkillReport, dependencies: Option<&Environment>) -> Vec<Block> {
-    let mut blocks = vec![Block::fact("Description", skill.description.trim())];
+    let is_given = skill.origin.as_ref().is_some_and(|provenance| provenance.given_description.is_some());
+    let mut blocks = description_blocks(&skill.description, is_given);
     match &skill.origin {
         Some(provenance) => blocks.extend(origin_blocks(&provenance.origin)),
         None => {

@@ -9,7 +9,7 @@ use skillhost_shared::text::{multi_line, one_line};
 
 use super::files::Reader;
 use super::{Tone, code, diff, notice};
-use crate::card::{Block, count, file_totals, finding_totals, is_script};
+use crate::card::{Block, GIVEN_DESCRIPTION, count, file_totals, finding_totals, is_script};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
 use crate::package::Finding;
@@ -43,7 +43,8 @@ impl Files<'_> {
 #[derive(Default)]
 struct Sorted<'a> {
     warnings: Vec<&'a str>,
-    descriptions: Vec<&'a str>,
+    /// Each with its heading.
+    descriptions: Vec<(&'a str, &'a str)>,
     facts: Vec<(&'a str, &'a str)>,
     fingerprints: Vec<(&'a str, &'a str)>,
     /// With the warning that introduces them.
@@ -64,7 +65,10 @@ impl<'a> Sorted<'a> {
                     blocks.next();
                 }
                 (Block::Warning(text), _) => sorted.warnings.push(text),
-                (Block::Fact(label, text), _) if label == "Description" => sorted.descriptions.push(text),
+                (Block::Fact(label, text), _) if label == "Description" => {
+                    sorted.descriptions.push(("In its own words", text))
+                }
+                (Block::Fact(label, text), _) if label == GIVEN_DESCRIPTION => sorted.descriptions.push((label, text)),
                 (Block::Fact(label, value), _) if is_fingerprint(label, value) => {
                     sorted.fingerprints.push((label, value))
                 }
@@ -97,7 +101,7 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>
     let all_findings: Vec<_> = card.findings.iter().copied().flatten().collect();
     html! {
         @for text in &card.warnings { (notice(&Notice::new(Tone::Warn, text))) }
-        @for text in &card.descriptions { blockquote.description { small { "In its own words" } (multi_line(text)) } }
+        @for (whose, text) in &card.descriptions { blockquote.description { small { (whose) } (multi_line(text)) } }
         @if !card.facts.is_empty() || !card.fingerprints.is_empty() {
             div.summary { (fact_list("facts", &card.facts)) (fact_list("facts fingerprints", &card.fingerprints)) }
         }

@@ -1,7 +1,7 @@
 //! The card of an install or an update.
 
 use super::{Failure, Step};
-use crate::card::{Block, Card, Kind, Section, count, origin_blocks, review_blocks};
+use crate::card::{Block, Card, Kind, Section, count, description_blocks, origin_blocks, review_blocks};
 use crate::package::{Level, Severity};
 use crate::registry::{Enabling, Link};
 
@@ -58,17 +58,8 @@ fn about(step: &Step) -> Vec<Block> {
         }
         blocks.extend(old.comparison.blocks());
     }
-    blocks.extend([
-        Block::fact("Description", candidate.skill.description.trim()),
-        Block::fact("Folder", &candidate.skill.root),
-        Block::fact("Digest", candidate.digest),
-    ]);
-    if candidate.provenance.given_description.is_some() {
-        blocks.push(Block::fact(
-            "Note",
-            "The skill has no description of its own. That one is from --description or the lock file.",
-        ));
-    }
+    blocks.extend(description_blocks(&candidate.skill.description, candidate.provenance.given_description.is_some()));
+    blocks.extend([Block::fact("Folder", &candidate.skill.root), Block::fact("Digest", candidate.digest)]);
     blocks.extend(review_blocks(&candidate.skill, Level::Warning));
     let place = candidate
         .key
