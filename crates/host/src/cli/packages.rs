@@ -1,6 +1,7 @@
 //! The commands that take a SOURCE.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Subcommand;
 use console::Style;
@@ -11,12 +12,14 @@ use super::output::{Output, remark, warn_each};
 use super::skills::{Page, note_rest, state};
 use super::table::table;
 use super::{Consent, Session};
+use crate::call::Call;
 use crate::card::{Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks};
 use crate::ops::download;
 use crate::ops::inspect::{self, Inspection};
 use crate::ops::install::{self, Outcome, Replace};
 use crate::package::{Given, GivenDescription, Level, Severity, SkillReport};
 use crate::registry::Scope;
+use crate::tasks::Artifact;
 
 const SOURCE: &str = "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
 /// A package with more skills than this gets a table, unless some are chosen.
@@ -73,7 +76,7 @@ impl Command {
                 let (replace, scope) =
                     (if replace { Replace::Any } else { Replace::Nothing }, Scope::project_if(project));
                 scope.project(&call.core.settings.places)?;
-                let artifact = download::obtain(&call, &download::resolve(&call, &source)?, &skills)?;
+                let artifact = obtain(&call, &source, &skills)?;
                 let given = Given { name: rename, description };
                 let request = install::Request { skills, all, enable, replace, given, scope };
                 let outcome = install::install(&call, &artifact, &request)?;
@@ -81,7 +84,7 @@ impl Command {
             }
             Self::Inspect { source, skills, page } => {
                 let call = Session::call()?;
-                let artifact = download::obtain(&call, &download::resolve(&call, &source)?, &skills)?;
+                let artifact = obtain(&call, &source, &skills)?;
                 let inspection = inspect::inspect(&call, &artifact, &skills, page.file, page.offset)?;
                 let status =
                     output.show(&inspection, |inspection, look| inspection_text(inspection, !skills.is_empty(), look));
@@ -163,4 +166,8 @@ fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String 
         Section::headed(name(skill), blocks)
     }));
     render_sections(&sections, look)
+}
+
+fn obtain(call: &Call, typed: &str, wanted: &[String]) -> Result<Arc<Artifact>> {
+    download::obtain(call, &download::resolve(call, typed)?, download::Request { wanted, typed: true, progress: None })
 }

@@ -17,7 +17,7 @@ use crate::card::{Block, Card, Kind, Section};
 use crate::ids::ArtifactId;
 use crate::net::{self, FetchCode, Progress};
 use crate::package::{Container, Job};
-use crate::source::{self, Fetched, Fetcher, Source, SourceCode};
+use crate::source::{self, Fetched, Fetcher, Hosts, Source, SourceCode};
 use crate::tasks::{Artifact, Place};
 use crate::workers::Pool;
 
@@ -101,36 +101,35 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
     })
 }
 
-/// Fetches a source. `wanted` names the skills that will be chosen from it, if that is known.
-/// What a person typed needs no card; for a model, neither does a source that stays on the fixed list of hosts.
-pub fn obtain(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
-    obtain_as(call, source, wanted, call.caller == Caller::Person)
+/// How a source is asked for.
+#[derive(Default)]
+pub struct Request<'a> {
+    /// The skills that will be chosen from it, if that is known.
+    pub wanted: &'a [String],
+    /// Whether a person typed the source, rather than picking it from a list or leaving it to a model.
+    pub typed: bool,
+    /// Is told of the download in place of the call's front.
+    pub progress: Option<Progress<'a>>,
 }
 
-/// Like [`obtain`], where `by_person` says whether a person typed the source, rather than picking it from a list.
-pub fn obtain_as(call: &Call, source: &Source, wanted: &[String], by_person: bool) -> Result<Arc<Artifact>> {
-    obtain_reporting(call, source, wanted, by_person, &mut |received, total| call.front.progress(received, total))
-}
-
-/// Like [`obtain_as`], telling `progress` in place of the call's front.
-pub fn obtain_reporting(
-    call: &Call,
-    source: &Source,
-    wanted: &[String],
-    by_person: bool,
-    progress: Progress<'_>,
-) -> Result<Arc<Artifact>> {
+/// Fetches a source. One that was typed needs no card, and neither does one that stays on the fixed list of hosts.
+pub fn obtain(call: &Call, source: &Source, Request { wanted, typed, progress }: Request<'_>) -> Result<Arc<Artifact>> {
+    let mut tell_front = |received, total| call.front.progress(received, total);
+    let progress: Progress<'_> = match progress {
+        Some(progress) => progress,
+        None => &mut tell_front,
+    };
     // It starts while the package is downloaded or hashed.
     call.core.unpack.hand_over(Pool::warm_up);
     let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
-        (Some(path), _) if by_person => Ok(Artifact::new(open_local(path)?, reserve(call)?)),
+        (Some(path), _) if typed => Ok(Artifact::new(open_local(path)?, reserve(call)?)),
         (Some(_), _) => Err(Error::new(
             SourceCode::LocalSourceRefused,
             "that source is a local path, which tools do not read",
             "A person can do it on the command line.",
         )),
-        (None, _) if by_person => fetch(Hosts::Any),
+        (None, _) if typed => fetch(Hosts::Any),
         (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(Hosts::Any)),
         (None, None) => match (fetch(Hosts::Trusted), source.url()) {
             (Err(detour), Some(url)) if detour.is(FetchCode::HostRefused) => {
@@ -187,12 +186,6 @@ fn reserve(call: &Call) -> Result<Place> {
     call.core.tasks.call(move |tasks| tasks.reserve(&task))
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Hosts {
-    Trusted,
-    Any,
-}
-
 fn fetch(
     call: &Call,
     source: &Source,
@@ -205,10 +198,9 @@ fn fetch(
     let unpack = &|container: &Container| {
         call.unpacking(|worker| Job::open(worker, container, &settings.limits.package, folder))
     };
-    let any_host = hosts == Hosts::Any;
     let fetch = || {
         call.fetching(|worker| {
-            source::fetch(source, Fetcher { worker, limits, folder, any_host, wanted, unpack, progress })
+            source::fetch(source, Fetcher { worker, limits, folder, hosts, wanted, unpack, progress })
         })
     };
     let ended = |fetched: &Fetched| json!({ "final_url": fetched.origin.final_url, "sha256": fetched.origin.sha256 });

@@ -155,7 +155,8 @@ impl Upstream<'_> {
             shown = shown.take().or_else(|| self.progress_bar.try_lock().ok());
             shown.iter().for_each(|_| call.front.progress(received, total));
         };
-        let artifact = download::obtain_reporting(call, from, &names, by_person, &mut progress)?;
+        let request = download::Request { wanted: &names, typed: by_person, progress: Some(&mut progress) };
+        let artifact = download::obtain(call, from, request)?;
         drop(shown);
 
         let mut roots = Vec::new();

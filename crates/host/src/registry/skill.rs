@@ -69,7 +69,7 @@ pub struct Provenance {
     /// The skill's folder, without the archive's wrapper, whose name changes from one version to the next.
     pub root: SkillRoot,
     /// What a person wrote for a skill that has no description. It stands in until a version has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub given_description: Option<GivenDescription>,
 }
 

@@ -19,6 +19,16 @@ const MAX_JSON_BYTES: u64 = 16 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const RETRIES: usize = 2;
 
+/// Where the requests for a source may go.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Hosts {
+    /// Every hop must be to one of [`trusted_hosts`], and another fails with `host_refused`.
+    #[default]
+    Trusted,
+    /// To any public host: a person typed the source or approved its download card.
+    Any,
+}
+
 /// The means to fetch one source.
 pub struct Fetcher<'a> {
     /// A configured fetch worker.
@@ -27,9 +37,8 @@ pub struct Fetcher<'a> {
     pub limits: &'a FetchLimits,
     /// Where unlinked files are made.
     pub folder: &'a Path,
-    /// Whether a person typed the source or approved its download card. If not, every hop must be to one of
-    /// [`trusted_hosts`], and another fails with `host_refused`.
-    pub any_host: bool,
+    /// Where its requests may go.
+    pub hosts: Hosts,
     /// The skills that the caller will choose, if it knows. Of a site's index, only these are fetched.
     pub wanted: &'a [String],
     /// Surveys an archive in a fresh unpack worker, for registries whose archives must be checked file by file.
@@ -59,7 +68,10 @@ pub fn parse_json<T: DeserializeOwned>(url: &HttpsUrl, bytes: &[u8]) -> Result<T
 
 impl Fetcher<'_> {
     fn scoped(&self, rules: Rules) -> Rules {
-        Rules { hosts: (!self.any_host).then(trusted_hosts), ..rules }
+        match self.hosts {
+            Hosts::Trusted => Rules { hosts: Some(trusted_hosts()), ..rules },
+            Hosts::Any => Rules { hosts: None, ..rules },
+        }
     }
 
     pub(super) fn read(&self, url: &HttpsUrl) -> Result<Answer<Read>> {

@@ -21,7 +21,7 @@ use skillhost_shared::{Error, HostName, HttpsUrl, IoContext, Result};
 use strum::IntoStaticStr;
 
 pub use fetched::Fetched;
-pub use fetcher::Fetcher;
+pub use fetcher::{Fetcher, Hosts};
 use github::{Folder, Repo};
 use locator::{Label, Locator};
 pub use origin::{Moderation, Origin, Registry};

@@ -127,7 +127,7 @@ fn inspect_package(call: &Call, arguments: InspectArguments) -> Result<inspect::
 
 /// Fetches a source and keeps it for the task, so that choosing a skill or asking again needs no second download.
 pub fn stage(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
-    download::stage(call, download::obtain(call, source, wanted)?)
+    download::stage(call, download::obtain(call, source, download::Request { wanted, ..Default::default() })?)
 }
 
 pub fn install_one(

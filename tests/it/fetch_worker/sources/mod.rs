@@ -6,7 +6,7 @@ mod sites;
 
 use skillhost_host::net::FetchLimits;
 use skillhost_host::package::{Container, Job, PackageLimits, ReviewedSkill};
-use skillhost_host::source::{self, Fetched, Fetcher, Origin, Source};
+use skillhost_host::source::{self, Fetched, Fetcher, Hosts, Origin, Source};
 use skillhost_shared::{Digest, Error, Result, worker::Worker};
 
 use crate::support::net::TestNet;
@@ -25,7 +25,7 @@ fn plain_tides() -> Tree {
 #[derive(Default)]
 struct Asking<'a> {
     limits: FetchLimits,
-    any_host: bool,
+    hosts: Hosts,
     wanted: &'a [String],
 }
 
@@ -53,13 +53,10 @@ fn review(fetched: &Fetched) -> Result<Got> {
 
 impl Asking<'_> {
     fn fetch(&self, net: &TestNet, source: &Source) -> Result<Fetched> {
-        let Self { limits, any_host, wanted } = self;
+        let Self { limits, hosts, wanted } = self;
         let (worker, folder) = (&net.worker(), &std::env::temp_dir());
         let progress = &mut |received, total: Option<u64>| assert!(total.is_none_or(|total| received <= total));
-        source::fetch(
-            source,
-            Fetcher { worker, limits, folder, any_host: *any_host, wanted, unpack: &unpack, progress },
-        )
+        source::fetch(source, Fetcher { worker, limits, folder, hosts: *hosts, wanted, unpack: &unpack, progress })
     }
 
     fn get(&self, net: &TestNet, text: &str) -> Result<Got> {

@@ -1,6 +1,6 @@
 use serde_json::json;
 use skillhost_host::net::FetchLimits;
-use skillhost_host::source::{self, Registry, SEARCHABLE, Source};
+use skillhost_host::source::{self, Hosts, Registry, SEARCHABLE, Source};
 
 use super::{Asking, again, asked, exactly, get, plain_tides, refusal, tides};
 use crate::support::net::{GitHub, Hub, Release, Response, TestNet};
@@ -168,7 +168,7 @@ fn skillhub_leaves_its_hosts_only_with_a_card() {
     net.serve("https://bucket.example/t.zip", Response::ok(tides().zip()));
     hub.fail_next(2, Response::redirect("https://bucket.example/t.zip?signature=hunter2"));
     assert_eq!((refusal(&net, "skillhub/tides").code(), asked(&net, "bucket.example")), ("host_refused", 0));
-    let got = Asking { any_host: true, ..Asking::default() }.get(&net, "skillhub/tides").unwrap();
+    let got = Asking { hosts: Hosts::Any, ..Asking::default() }.get(&net, "skillhub/tides").unwrap();
     assert_eq!(got.origin.final_url.as_deref(), Some("https://bucket.example/t.zip"));
 }
 

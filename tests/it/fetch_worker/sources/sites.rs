@@ -1,7 +1,7 @@
 //! Plain URLs, well-known indexes and local paths.
 
 use serde_json::json;
-use skillhost_host::source::{self, Registry, Source};
+use skillhost_host::source::{self, Hosts, Registry, Source};
 use skillhost_shared::{Digest, Result};
 
 use super::{Asking, Got, plain_tides, refusal, review, tides};
@@ -12,7 +12,7 @@ const SITE: &str = "https://docs.example";
 const INDEX: &str = "https://docs.example/.well-known/agent-skills/index.json";
 
 fn approved(net: &TestNet, text: &str) -> Result<Got> {
-    Asking { any_host: true, ..Asking::default() }.get(net, text)
+    Asking { hosts: Hosts::Any, ..Asking::default() }.get(net, text)
 }
 
 fn page() -> Response {
@@ -63,7 +63,8 @@ fn a_wrong_digest_refuses_that_skill_and_no_other_that_is_chosen() {
     well_known(&net, SITE, &[("tides", &tides()), ("moon", &Tree::skill("moon")), ("sun", &Tree::skill("sun"))]);
     net.serve(&INDEX.replace("index.json", "tides.tar.gz"), Response::ok(plain_tides().tar_gz()));
     net.serve(&INDEX.replace("index.json", "moon/SKILL.md"), Response::ok("changed"));
-    let choosing = |name: &str| Asking { any_host: true, wanted: &[name.into()], ..Asking::default() }.get(&net, SITE);
+    let choosing =
+        |name: &str| Asking { hosts: Hosts::Any, wanted: &[name.into()], ..Asking::default() }.get(&net, SITE);
     assert_eq!(choosing("tides").unwrap_err().code(), "digest_mismatch");
     assert_eq!(choosing("moon").unwrap_err().code(), "digest_mismatch");
     assert_eq!(choosing("Sun").unwrap().digests(), [Tree::skill("sun").digest()]);

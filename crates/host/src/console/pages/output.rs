@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::routes::{Shown, Visit};
-use crate::console::view::files::{extension, read_on};
+use crate::console::view::files::read_on;
 use crate::console::view::{code, documents, notice};
 use crate::ids::RunId;
 use crate::ops::runs;
@@ -26,7 +26,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 const POLICY: &str = "sandbox; default-src 'none'; frame-ancestors 'none'";
 
 fn image_type(path: &EntryPath) -> Option<&'static str> {
-    match extension(path.as_str()).as_str() {
+    match path.extension().as_str() {
         "png" => Some("image/png"),
         "jpg" | "jpeg" => Some("image/jpeg"),
         "gif" => Some("image/gif"),
@@ -37,7 +37,7 @@ fn image_type(path: &EntryPath) -> Option<&'static str> {
 
 /// The buttons for a kept file, and its preview. With `source`, Markdown and tables are shown as text.
 pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: bool) -> (Markup, Markup) {
-    let (to, kind) = (|page| Link::to(page).with("id", id).with("file", path), extension(path.as_str()));
+    let (to, kind) = (|page| Link::to(page).with("id", id).with("file", path), path.extension());
     let (as_text, is_plain) = (to("run").with("source", true).at("files"), source || offset > 0);
     let tools = html! {
         div.actions {

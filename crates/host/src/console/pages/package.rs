@@ -68,7 +68,8 @@ pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching
             true => download::resolve_entry(call, &source),
             false => download::resolve(call, source.trim()),
         };
-        let artifact = download::stage(call, download::obtain_as(call, &source?, &[], !listed)?)?;
+        let request = download::Request { typed: !listed, ..Default::default() };
+        let artifact = download::stage(call, download::obtain(call, &source?, request)?)?;
         match install.then(|| install::install(call, &artifact, &Request::default())) {
             Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
             Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),

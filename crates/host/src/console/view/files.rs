@@ -32,11 +32,6 @@ impl Opened {
     }
 }
 
-/// In lower case, and empty if there is none.
-pub fn extension(path: &str) -> String {
-    std::path::Path::new(path).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
-}
-
 /// The link to the rest of a file of `size`, which starts at `next`.
 pub fn read_on(here: &Link, next: u64, size: u64) -> Markup {
     let left = human_size(size.saturating_sub(next));

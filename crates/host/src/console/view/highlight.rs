@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use skillhost_shared::EntryPath;
 
 /// The style class of each group of a language's pattern.
 const CLASSES: [&str; 4] = ["comment", "string", "keyword", "number"];
@@ -46,7 +47,7 @@ static DATA: LazyLock<Regex> =
 
 fn language_of(path: &str, text: &str) -> Option<&'static Regex> {
     let shebang = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or_default();
-    Some(match super::files::extension(path).as_str() {
+    Some(match EntryPath::new(path).map(|path| path.extension()).unwrap_or_default().as_str() {
         "py" => &PYTHON,
         "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => &JAVASCRIPT,
         "sh" | "bash" | "zsh" => &SHELL,
