@@ -91,9 +91,7 @@ def compare(rig: Rig, checkouts: Path) -> None:
     steady = {script: answer for script, answer in answers.items() if under_bubblewrap(script) == answer}
     heading("Tier", f"Status 0, of {len(answers)} (among {len(scripts)})", f"The same, of {len(steady)}", "The others")
     for tier in ("namespaces", "landlock"):
-        home = Home(rig)
-        with (home.state / "config.toml").open("a") as config:
-            config.write(f'[exec]\nsandbox = "{tier}"\n')
+        home = Home(rig, sandbox=tier)
         ours = {script: answer for script in answers if (answer := through_skillhost(home, script))}
         same = [script for script, answer in steady.items() if ours.get(script) == answer]
         others = [script for script in answers if script not in (same if script in steady else ours)]

@@ -26,7 +26,7 @@ def timed(work: Work, before: Work = lambda: None) -> float:
 
 
 class Stage:
-    """A project with 50 skills from 5 archives, and a 20-file skill in two versions; all times `scale`."""
+    """A project with 50 skills from 5 archives, a 20-file skill in two versions, and 3 wheels; all times `scale`."""
 
     def __init__(self, rig: Rig, scale: int) -> None:
         self.rig, self.home = rig, Home(rig)
@@ -44,6 +44,9 @@ class Stage:
         self.data = write_folder(
             {f"{number}.txt": rig.inputs.prose(10_000) for number in range(10 * scale)}, rig.scratch() / "data"
         )
+        self.packages = [f"package{scale}x{number}" for number in range(3 * scale)]
+        for name in self.packages:
+            rig.publish_package(name, rig.inputs.modules())
         self.publish_next()
         self.install()
 
@@ -58,6 +61,15 @@ class Stage:
         self.install()
         self.home.skillhost("uninstall", "subject", "--yes")()
 
+    def remove_packages(self) -> None:
+        self.home.skillhost("deps", "subject", "--remove")()
+
+    def timed_deps(self, install: Work) -> float:
+        """Each round starts with no packages, and none are left to slow the other features."""
+        taken = timed(install, self.remove_packages)
+        self.remove_packages()
+        return taken
+
 
 def command_line(stage: Stage) -> Timings:
     cli = stage.home.skillhost
@@ -71,6 +83,8 @@ def command_line(stage: Stage) -> Timings:
         "run, with an input folder that it copies",
         timed(cli("run", "subject", "scripts/copy.py", "--input", stage.data, "--yes")),
     )
+    wanted = [f"--python={name}" for name in stage.packages]
+    yield "deps, with the installer's own time", stage.timed_deps(cli("deps", "subject", *wanted, "--yes"))
     for words in (
         "rollback subject --yes",
         "diff subject",
@@ -120,6 +134,8 @@ def mcp(stage: Stage) -> Timings:
         run_id = run()["run_id"]
         yield "run_read_output", timed(tool("run_read_output", run_id=run_id, path="output/data/0.txt"))
         yield "run_export", median(lambda: tool("run_export", run_id=run_id, to=str(stage.rig.scratch())), ROUNDS)
+        prepare = tool("process_prepare_dependencies", skill="subject", python=stage.packages)
+        yield "process_prepare_dependencies", stage.timed_deps(prepare)
         page = stage.rig.served / "page.html"
         page.write_text(
             "".join(f"<p><a href='{path.name}'>{path.read_text()[:2000]}</a>" for path in stage.data.iterdir())

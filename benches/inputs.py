@@ -38,6 +38,15 @@ class Inputs:
             for path, content in self.skill(f"skill-{number}", files, size).items()
         }
 
+    def modules(self, count: int = 20) -> Files:
+        """Python source of about 7 KiB a file."""
+
+        def module() -> bytes:
+            functions = (f"def f{number}(text):\n    return text + {self.words(12)!r}\n\n\n" for number in range(60))
+            return "".join(functions).encode()
+
+        return {"__init__.py": b"", **{f"part_{number}.py": module() for number in range(count)}}
+
     def heavy_repository(self, scale: int = 1) -> Files:
         """3,500 entries that make a ZIP of about 70 MiB, times `scale`."""
         images = {f"assets/{number}.png": self.random.randbytes(26_600) for number in range(2700 * scale)}
@@ -73,3 +82,15 @@ def write_zip(files: Mapping[str, bytes], path: Path) -> Path:
         for name, content in files.items():
             archive.writestr(f"repository-main/{name}", content)
     return path
+
+
+def write_wheel(name: str, modules: Mapping[str, bytes], folder: Path) -> None:
+    """Version 1.0 of the package `name`."""
+    info = f"{name}-1.0.dist-info"
+    files = {f"{name}/{path}": content for path, content in modules.items()}
+    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n".encode()
+    files[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"]).encode()
+    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+        for path, content in files.items():
+            wheel.writestr(path, content)

@@ -12,10 +12,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from inputs import Inputs
+from inputs import Files, Inputs, write_wheel
 from timing import Command
 
 HOST = "files.example"
+INDEX = "simple"
 
 
 class QuietFiles(http.server.SimpleHTTPRequestHandler):
@@ -51,11 +52,17 @@ class Rig:
     def url(self, served: Path) -> str:
         return f"https://{HOST}/{served.name}"
 
+    def publish_package(self, name: str, modules: Files) -> None:
+        """Puts a wheel in the Python index, whose pages are the server's own listings of folders."""
+        folder = self.served / INDEX / name
+        folder.mkdir(parents=True)
+        write_wheel(name, modules, folder)
+
 
 class Home:
     """A new user, in a new project."""
 
-    def __init__(self, rig: Rig, catalog: Path | None = None) -> None:
+    def __init__(self, rig: Rig, catalog: Path | None = None, sandbox: str = "auto") -> None:
         self.rig, self.path = rig, rig.scratch()
         self.project, self.state = self.path / "project", self.path / "state"
         (self.project / ".git").mkdir(parents=True)
@@ -70,6 +77,7 @@ class Home:
         (self.state / "config.toml").write_text(
             f'[catalog]\nurl = "{rig.url(catalog or Path("none"))}"\nopenhuman = false\n'
             "refresh_on_boot = false\nlive_search = false\n[limits]\ncatalog_bytes = 1073741824\n"
+            f'[exec]\nsandbox = "{sandbox}"\npython_index = "https://{HOST}/{INDEX}/"\n'
             f'[[network.route]]\nhost = "{HOST}"\nconnect = "127.0.0.1:{rig.port}"\nca = "{rig.certificate}"\n'
         )
 
