@@ -33,7 +33,7 @@ struct Job {
 
 enum Opened {
     Answer { response: Response, redirected_to: Option<HttpsUrl> },
-    Detour(HttpsUrl),
+    Detour(HttpsUrl, u8),
 }
 
 /// The way to the host: each write is announced on the channel, then made to the attached socket.
@@ -78,7 +78,7 @@ impl Job {
             let next = in_flight.pop_front().expect("one request is started for each URL");
             let (response, redirected_to) = match next.await.map_err(Error::internal)?? {
                 Opened::Answer { response, redirected_to } => (response, redirected_to),
-                Opened::Detour(url) => return Ok(Some(Reply::Detour(url))),
+                Opened::Detour(url, redirects) => return Ok(Some(Reply::Detour(url, redirects))),
             };
             let head = head::of(&response, redirected_to);
             // Nothing asks for a range, so a 206 would pass off a part as the whole.
@@ -104,7 +104,7 @@ impl Job {
         let Rules { redirects, idle_time, .. } = self.rules;
         for hop in 0..=redirects {
             if !self.rules.allows(&url) {
-                return Ok(Opened::Detour(url));
+                return Ok(Opened::Detour(url, hop));
             }
             let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
             let response = response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;

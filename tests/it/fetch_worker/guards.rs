@@ -64,7 +64,7 @@ fn a_host_off_the_list_is_neither_looked_up_nor_asked() {
     net.serve(PAGE, Response::redirect("https://b.example/x"));
     let (worker, rules) = (net.worker(), Rules { hosts: Some(vec!["a.example".parse().unwrap()]), ..rules() });
     assert!(
-        matches!(answer(&worker, PAGE, &rules), Ok(Answer::Detour(url)) if url.to_string() == "https://b.example/x")
+        matches!(answer(&worker, PAGE, &rules), Ok(Answer::Detour(url, 1)) if url.to_string() == "https://b.example/x")
     );
     assert_eq!(failure(&worker, "https://b.example/x", &rules), "host_refused");
     assert_eq!((net.urls(), net.dns.lookups()), (vec![PAGE.to_owned()], vec![]));

@@ -16,8 +16,8 @@ pub enum Answer<T> {
     Body(T),
     /// It answered with another status, such as 304 or 404.
     Status(Box<Status>),
-    /// The way leads to this URL, whose host is not allowed. Nothing was sent to it.
-    Detour(HttpsUrl),
+    /// So many redirects lead to this URL, whose host is not allowed. Nothing was sent to it.
+    Detour(HttpsUrl, u8),
 }
 
 impl<T> Answer<T> {
@@ -26,7 +26,7 @@ impl<T> Answer<T> {
         match self {
             Self::Body(body) => Ok(body),
             Self::Status(status) => Err(status.error()),
-            Self::Detour(url) => Err(Error::new(
+            Self::Detour(url, _) => Err(Error::new(
                 FetchCode::HostRefused,
                 format!("the request leads to {url}, whose host has not been approved"),
                 "Ask for that URL itself, so that a person can approve it.",
@@ -47,7 +47,7 @@ impl<T> Answer<T> {
         Ok(match self {
             Self::Body(body) => Answer::Body(convert(body)?),
             Self::Status(status) => Answer::Status(status),
-            Self::Detour(url) => Answer::Detour(url),
+            Self::Detour(url, redirects) => Answer::Detour(url, redirects),
         })
     }
 }

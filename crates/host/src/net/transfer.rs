@@ -72,7 +72,9 @@ impl Transfer<'_> {
                 let status = Status::new(url.to_string(), had_query, &head, body);
                 return Ok(Ok(Answer::Status(Box::new(status))));
             }
-            Reply::Detour(url) if !self.rules.allows(&url) => return Ok(Ok(Answer::Detour(url))),
+            Reply::Detour(url, redirects) if self.is_detour(asked, &url, redirects) => {
+                return Ok(Ok(Answer::Detour(url, redirects)));
+            }
             Reply::Failed(error) => return Ok(Err(error)),
             _ => return Err(out_of_turn(self.worker)),
         };
@@ -97,6 +99,11 @@ impl Transfer<'_> {
                 _ => return Err(out_of_turn(self.worker)),
             }
         }
+    }
+
+    /// Only a URL that is not allowed itself is a detour without a redirect.
+    fn is_detour(&self, asked: &HttpsUrl, url: &HttpsUrl, redirects: u8) -> bool {
+        !self.rules.allows(url) && (u8::from(self.rules.allows(asked))..=self.rules.redirects).contains(&redirects)
     }
 
     fn final_url(&self, asked: &HttpsUrl, head: &Head) -> Result<HttpsUrl> {

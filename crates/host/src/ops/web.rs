@@ -1,6 +1,7 @@
 //! Reading a web page for a model.
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -33,12 +34,14 @@ pub struct Page {
 }
 
 /// Reads `url` as text. A URL can carry data out, so each host on the way needs the person's yes once a task.
+/// The limits on redirects and time are for the whole way, less the time that the person takes.
 pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
     let limits = &call.core.settings.limits;
     let task = call.task.id.clone();
     let mut hosts = call.core.tasks.call(move |tasks| Ok(tasks.readable_hosts(&task)))?;
     hosts.extend(crate::source::trusted_hosts());
-    for _ in 0..=limits.redirects {
+    let mut rules = Rules { max_bytes: limits.text_read_bytes * MARKUP_FACTOR, ..limits.fetch().text() };
+    loop {
         let host = url.host_name().ok_or_else(|| {
             Error::new(FetchCode::UrlRefused, "the URL names an IP address", "Give the server's name.")
         })?;
@@ -46,22 +49,30 @@ pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
             allow(call, &url, &host)?;
             hosts.push(host);
         }
-        let rules = Rules {
-            max_bytes: limits.text_read_bytes * MARKUP_FACTOR,
-            hosts: Some(hosts.clone()),
-            ..limits.fetch().text()
-        };
-        let fetch = || call.fetching(|worker| net::read(worker, &url, &rules));
+        rules.hosts = Some(hosts.clone());
+        let (started, fetch) = (Instant::now(), || {
+            call.fetching(|worker| net::read(worker, &url, &rules))
+                .map_err(|error| of_the_whole_way(error, limits.redirects))
+        });
         match call.audited(ActorName::Fetch, "read", vec![json!({ "url": url.to_string() })], fetch, |_| json!({}))? {
-            Answer::Detour(next) => url = next,
+            Answer::Detour(next, redirects) => {
+                let taken = Duration::from_millis(started.elapsed().as_millis() as u64);
+                (url, rules.total_time) = (next, rules.total_time.saturating_sub(taken));
+                rules.redirects -= redirects;
+            }
             answer => return page(call, answer.body()?),
         }
     }
-    Err(Error::new(
-        FetchCode::TooManyRedirects,
-        format!("the page redirects to more than {} other hosts", limits.redirects),
-        "Give the final URL.",
-    ))
+}
+
+/// The worker knows only how many redirects were left.
+fn of_the_whole_way(error: Error, limit: u8) -> Error {
+    match error.is(FetchCode::TooManyRedirects) {
+        true => {
+            Error::new(FetchCode::TooManyRedirects, format!("the page takes more than {limit} redirects"), error.hint())
+        }
+        false => error,
+    }
 }
 
 fn allow(call: &Call, url: &HttpsUrl, host: &HostName) -> Result<()> {

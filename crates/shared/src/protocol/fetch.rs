@@ -89,8 +89,8 @@ pub enum Reply {
     },
     /// An answer with its body: any answer to a post, or the start of one that is not a success.
     Whole(Head, Vec<u8>),
-    /// The next hop is not among the allowed hosts. Nothing was sent to it.
-    Detour(HttpsUrl),
+    /// The next hop, after this many redirects, is not among the allowed hosts. Nothing was sent to it.
+    Detour(HttpsUrl, u8),
     /// The answer to [`Request::StopProxy`].
     Stopped(ProxyReport),
     /// The request failed. The worker can take another.
