@@ -1,12 +1,13 @@
 //! The context of one command or tool call, which every operation takes.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Wake, Waker};
 
 use serde_json::{Value, json};
 use skillhost_shared::worker::Interrupter;
 use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::actors::{ActorName, Begun};
 use crate::approvals::{Answer, Question, Route};
@@ -86,15 +87,12 @@ impl Call {
 
     /// Runs `work`, interrupting a worker if the call is cancelled meanwhile. Also gives whether it was.
     pub fn interruptible<T>(&self, interrupter: Interrupter, work: impl FnOnce() -> T) -> (T, bool) {
-        // Whoever takes it first decides, so a worker that is reused was surely not interrupted.
-        let armed = Arc::new(Mutex::new(Some(interrupter)));
-        let take = |armed: &Mutex<Option<Interrupter>>| armed.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let (cancel, watched) = (self.cancel.clone(), armed.clone());
-        let _watching = AbortOnDropHandle::new(self.core.runtime.spawn(async move {
-            cancel.cancelled().await;
-            take(&watched).inspect(Interrupter::interrupt);
-        }));
-        (work(), take(&armed).is_none())
+        let tripwire = Arc::new(Tripwire(Mutex::new(Some(interrupter))));
+        let (waker, mut cancelled) = (Waker::from(tripwire.clone()), pin!(self.cancel.cancelled()));
+        if cancelled.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+            waker.wake();
+        }
+        (work(), tripwire.disarm().is_none())
     }
 
     pub(crate) fn act_under(&self, approval: ApprovalId) {
@@ -145,6 +143,22 @@ impl Call {
             tracing::warn!("the end of `{event}` was not recorded: {cause}");
         }
         result
+    }
+}
+
+/// Interrupts a worker when it is woken, on the thread that cancels.
+struct Tripwire(Mutex<Option<Interrupter>>);
+
+impl Tripwire {
+    /// Whoever comes first decides, so a worker that is reused was surely not interrupted.
+    fn disarm(&self) -> Option<Interrupter> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl Wake for Tripwire {
+    fn wake(self: Arc<Self>) {
+        self.disarm().inspect(Interrupter::interrupt);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSqlError, Type};
-use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Row};
 use serde::{Serialize, de::DeserializeOwned};
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
@@ -60,19 +60,19 @@ impl Database {
     /// Runs `change` as one transaction, together with the migrations that the file still needs.
     pub fn write<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let migrations = self.migrations;
-        let transaction = self.connect()?.transaction_with_behavior(TransactionBehavior::Immediate);
-        let committed = transaction.and_then(|transaction| {
+        let committed = Writing::begin(self.connect()?).and_then(|writing| {
+            let db = writing.0;
             // Another host may have migrated it since it was opened, even past what this one knows.
-            let found = format_version(&transaction)?;
+            let found = format_version(db)?;
             if found > migrations.len() {
                 return Ok(Err(found));
             }
             for (done, script) in migrations.iter().enumerate().skip(found) {
-                transaction.execute_batch(script)?;
-                transaction.pragma_update(None, "user_version", done + 1)?;
+                db.execute_batch(script)?;
+                db.pragma_update(None, "user_version", done + 1)?;
             }
-            let value = change(&transaction)?;
-            transaction.commit().map(|()| Ok(value))
+            let value = change(db)?;
+            execute(db, "COMMIT", []).map(|_| Ok(value))
         });
         let value = committed.map_err(|cause| failure(&self.path, &cause))?.map_err(|found| self.too_new(found))?;
         self.version = migrations.len();
@@ -119,6 +119,24 @@ impl Database {
 
     fn too_new(&self, found: usize) -> Error {
         too_new(&self.path, found as u64, self.migrations.len() as u64)
+    }
+}
+
+/// A transaction that is rolled back unless it has been committed. Rusqlite's own would compile its statements
+/// each time, which takes as long as a small change.
+struct Writing<'a>(&'a Connection);
+
+impl<'a> Writing<'a> {
+    fn begin(db: &'a Connection) -> rusqlite::Result<Self> {
+        execute(db, "BEGIN IMMEDIATE", []).map(|_| Self(db))
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit() {
+            let _ = self.0.execute_batch("ROLLBACK");
+        }
     }
 }
 

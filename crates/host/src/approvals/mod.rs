@@ -74,6 +74,8 @@ struct Open {
     /// The skills whose files the person may read before deciding.
     exhibits: Vec<ReviewedSkill>,
     waiter: Option<oneshot::Sender<Decision>>,
+    /// Why the decision could not be recorded, which makes it a no.
+    unrecorded: Option<Error>,
 }
 
 pub struct Approvals {
@@ -115,26 +117,28 @@ impl Approvals {
         let open = self.open.get_mut(id).filter(|open| open.terms.plan == plan).ok_or_else(|| unknown(id))?;
         let now = Timestamp::now();
         let state = open.terms.apply(&Event::Answer { approve: answer.approve, now }).ok_or_else(|| unknown(id))?;
-        // If the decision cannot be recorded, the waiter is dropped unanswered, which means no.
-        let waiter = open.waiter.take();
-        let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
-        self.record.write(|db| {
-            execute(db, sql, params![<&str>::from(state), <&str>::from(route), now.to_string(), open.row])
-        })?;
         let card = &open.question.card;
         let answer = Answer {
             enable: answer.enable && card.offers_enable,
             always: answer.always && card.offers_always,
             ..answer
         };
-        if let Some(waiter) = waiter {
+        // The waiter can check its plan meanwhile. It cannot use the answer before this has returned.
+        if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
+        }
+        let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
+        let row = params![<&str>::from(state), <&str>::from(route), now.to_string(), open.row];
+        if let Err(cause) = self.record.write(|db| execute(db, sql, row)) {
+            open.unrecorded = Some(cause.clone());
+            return Err(cause);
         }
         if state == State::Expired { Err(expired()) } else { Ok(()) }
     }
 
     fn open(
         &mut self,
+        id: ApprovalId,
         task: TaskId,
         plan: Digest,
         card: Card,
@@ -147,7 +151,7 @@ impl Approvals {
         }
         let now = Timestamp::now();
         let expires_at = now + SignedDuration::from_secs(limits.approval_seconds as i64);
-        let question = Question { id: ApprovalId::random(), task, plan, expires_at, card: Arc::new(card) };
+        let question = Question { id, task, plan, expires_at, card: Arc::new(card) };
         let title = self.settings.secrets.redact(&question.card.title);
         let row = self.record.write(|db| {
             let sql = "INSERT INTO approvals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)";
@@ -164,7 +168,7 @@ impl Approvals {
         let terms = Terms::new(question.task.clone(), plan, expires_at);
         self.open.insert(
             question.id.clone(),
-            Open { question: question.clone(), terms, row, exhibits, waiter: Some(waiter) },
+            Open { question: question.clone(), terms, row, exhibits, waiter: Some(waiter), unrecorded: None },
         );
         Ok((question, decision))
     }
@@ -172,6 +176,7 @@ impl Approvals {
     /// Applies the last event of an approval and forgets it.
     fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
         let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
+        open.unrecorded.map_or(Ok(()), Err)?;
         if let Some(state) = open.terms.apply(event) {
             let sql = "UPDATE approvals SET state = ? WHERE number = ?";
             self.record.write(|db| execute(db, sql, params![<&str>::from(state), open.row]))?;

@@ -35,12 +35,18 @@ fn digest_of(plan: &impl Serialize) -> Result<Digest> {
 impl<'a> Approval<'a> {
     /// Shows `card` and waits for a yes. `plan` holds every fact that the card's promise rests on.
     pub fn ask(call: &'a Call, plan: &impl Serialize, card: Card, exhibits: Vec<ReviewedSkill>) -> Result<Self> {
-        Self::obtain(call, plan, card, exhibits, None)
+        Self::obtain(call, plan, card, exhibits, None, || {})
+    }
+
+    /// Like [`Self::ask`]. If the answer does not come at once, the wait is used for `meanwhile`, which must have no
+    /// effect that outlasts a no.
+    pub fn ask_while(call: &'a Call, plan: &impl Serialize, card: Card, meanwhile: impl FnOnce()) -> Result<Self> {
+        Self::obtain(call, plan, card, Vec::new(), None, meanwhile)
     }
 
     /// The yes that the person gave beforehand, with "always allow". It is recorded like any other.
     pub fn standing(call: &'a Call, plan: &impl Serialize, card: Card) -> Result<Self> {
-        Self::obtain(call, plan, card, Vec::new(), Some(Route::Standing))
+        Self::obtain(call, plan, card, Vec::new(), Some(Route::Standing), || {})
     }
 
     fn obtain(
@@ -49,6 +55,7 @@ impl<'a> Approval<'a> {
         card: Card,
         exhibits: Vec<ReviewedSkill>,
         given: Option<Route>,
+        meanwhile: impl FnOnce(),
     ) -> Result<Self> {
         call.check_cancelled()?;
         if call.caller == Caller::Model && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES) {
@@ -59,10 +66,13 @@ impl<'a> Approval<'a> {
             return Err(Error::invalid(message, "A person can do this on the command line."));
         }
         let (approvals, task, plan) = (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
-        let (question, decision) = approvals.call(move |approvals| approvals.open(task, plan, card, exhibits))?;
-        let mut approval = Self { call, id: question.id.clone(), answer: Answer::NO, closed: false, recording: None };
-        approval
-            .audit("requested", json!({ "kind": question.card.kind, "title": question.card.title, "plan": plan }))?;
+        let mut approval = Self { call, id: ApprovalId::random(), answer: Answer::NO, closed: false, recording: None };
+        let requested =
+            approval.begin_audit("requested", json!({ "kind": card.kind, "title": card.title, "plan": plan }));
+        let id = approval.id.clone();
+        let opened = approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
+        requested.finish()?;
+        let (question, decision) = opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
 
         let at_once = match given {
             Some(route) => Some((Answer::YES, route)),
@@ -71,13 +81,15 @@ impl<'a> Approval<'a> {
         if let Some((answer, route)) = at_once {
             let id = question.id.clone();
             approvals.call(move |approvals| approvals.decide(&id, plan, answer, route))?;
+        } else {
+            meanwhile();
         }
         let patience = std::time::Duration::from_secs(call.core.settings.limits.approval_seconds);
         let waited = call.wait(async { tokio::time::timeout(patience, decision).await });
         call.front.settled();
         let (state, answer, route) = match waited {
             Ok(Ok(Ok(decision))) => decision,
-            Ok(Ok(Err(_))) => return Err(Error::internal("the decision could not be recorded, which means no")),
+            Ok(Ok(Err(_))) => return Err(Error::internal("the approvals actor stopped, which means no")),
             Ok(Err(_)) => {
                 approval.close(Event::Timeout)?;
                 return approval.audit("expired", json!({})).and(Err(expired()));

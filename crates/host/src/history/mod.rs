@@ -95,8 +95,9 @@ impl History {
                 "UPDATE runs SET bytes = ?, summary = ?, outcome = ? WHERE id = ?",
                 params![bytes, to_json(&run)?, outcome, run.run_id.as_str()],
             )?;
-            db.prepare_cached("UPDATE total SET bytes = bytes + ? RETURNING bytes")?
-                .query_row([bytes * recorded as u64], |row| row.get(0))
+            // `RETURNING` would make a temporary table, which takes longer than all the rest.
+            execute(db, "UPDATE total SET bytes = bytes + ?", [bytes * recorded as u64])?;
+            db.prepare_cached("SELECT bytes FROM total")?.query_row([], |row| row.get(0))
         })?;
         while total > most {
             // A run without a size may still be going, unless it began a day ago.

@@ -1,7 +1,8 @@
 //! A question as an elicitation form, and the client's reply as an answer.
 
 use rmcp::model::{
-    ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ProtocolVersion, ServerRequest,
+    BooleanSchema, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
+    ElicitationSchema, ProtocolVersion, ServerRequest,
 };
 use rmcp::service::PeerRequestOptions;
 use serde_json::json;
@@ -41,16 +42,15 @@ impl Way {
 /// Nothing on the form is ticked beforehand.
 pub fn form(question: &Question) -> Result<ElicitRequest> {
     let card = &question.card;
-    let tick = |title: &str| json!({ "type": "boolean", "title": title, "default": false });
-    let mut properties = json!({ "approve": tick("Approve") });
+    let tick = |title: &'static str| move |field: BooleanSchema| field.title(title).with_default(false);
+    let mut schema = ElicitationSchema::builder().required_bool_with("approve", tick("Approve"));
     if card.offers_enable {
-        properties["enable"] = tick("Also enable it");
+        schema = schema.optional_bool_with("enable", tick("Also enable it"));
     }
     if card.offers_always {
-        properties["always"] =
-            tick("Always allow this script, with any arguments and no other inputs, until the skill changes");
+        let title = "Always allow this script, with any arguments and no other inputs, until the skill changes";
+        schema = schema.optional_bool_with("always", tick(title));
     }
-    let schema = json!({ "type": "object", "properties": properties, "required": ["approve"] });
     Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: format!(
@@ -58,7 +58,7 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
             card.text(Look::default()),
             question.id
         ),
-        requested_schema: serde_json::from_value(schema).map_err(Error::internal)?,
+        requested_schema: schema.build().map_err(Error::internal)?,
     }))
 }
 

@@ -9,7 +9,7 @@ use skillhost_shared::{Digest, Error, Result, SkillName};
 use crate::call::{Call, Caller};
 use crate::codes::Code;
 use crate::ids::SkillId;
-use crate::registry::{External, Managed, Manifest, Provenance, Revision, Scope, SkillKey};
+use crate::registry::{External, Managed, Manifest, Provenance, Registry, Revision, Scope, SkillKey};
 
 /// A skill of either kind.
 #[derive(Debug, Clone)]
@@ -165,9 +165,54 @@ pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
     Ok(Finder::new(call).candidates(wanted)?.remove(0))
 }
 
+/// Begins to look for the skill with this name or id, which must be skillhost's own to `verb`. The closure waits for
+/// it, and for what `read` finds at the same moment.
+pub fn seek_managed<'a, T: Send + 'static>(
+    call: &'a Call,
+    wanted: &'a str,
+    verb: &'a str,
+    read: fn(&mut Registry, &Managed) -> Result<T>,
+) -> Result<impl FnOnce() -> Result<(Managed, T)> + 'a> {
+    let sought = Sought::new(wanted)?;
+    let winner = move |registry: &mut Registry| {
+        let winner = sought.among_managed(registry)?.into_iter().next();
+        winner.map(|skill| read(registry, &skill).map(|more| (skill, more))).transpose()
+    };
+    let seeking = call.core.registry.begin(|registry| registry.at_once(winner));
+    Ok(move || match seeking.wait()? {
+        Some(found) => Ok(found),
+        // This says why, unless the skill has just been installed.
+        None => {
+            let skill = find(call, wanted)?.into_managed(verb)?;
+            call.core.registry.call(move |registry| read(registry, &skill).map(|more| (skill, more)))
+        }
+    })
+}
+
 /// Each of the skills once. One unknown name refuses all.
 pub fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>> {
     Finder::new(call).each(wanted, |candidates| Ok(candidates.into_iter().take(1).collect()))
+}
+
+/// A name, which counts as an id if it has the form of one.
+#[derive(Clone)]
+struct Sought {
+    id: Option<SkillId>,
+    name: SkillName,
+}
+
+impl Sought {
+    fn new(typed: &str) -> Result<Self> {
+        Ok(Self { id: typed.parse().ok(), name: typed.parse()? })
+    }
+
+    /// The winner is first.
+    fn among_managed(&self, registry: &mut Registry) -> Result<Vec<Managed>> {
+        match &self.id {
+            Some(id) => registry.by_id(id).map(Vec::from_iter),
+            None => registry.named(std::slice::from_ref(&self.name)),
+        }
+    }
 }
 
 /// Looks up names, searching the external folders at most once.
@@ -183,12 +228,9 @@ impl<'a> Finder<'a> {
 
     /// The managed skills that answer to `wanted` or, if none does, the external ones. The winner is first.
     fn candidates(&mut self, wanted: &str) -> Result<Vec<Installed>> {
-        let (id, name) = (wanted.parse::<SkillId>().ok(), wanted.parse::<SkillName>()?);
-        let (by_id, by_name) = (id.clone(), name.clone());
-        let managed = self.call.core.registry.call(move |registry| match by_id {
-            Some(id) => registry.by_id(&id).map(Vec::from_iter),
-            None => registry.named(&[by_name]),
-        })?;
+        let sought = Sought::new(wanted)?;
+        let Sought { id, name } = sought.clone();
+        let managed = self.call.core.registry.call(move |registry| sought.among_managed(registry))?;
         if !managed.is_empty() {
             return Ok(managed.into_iter().map(Installed::from).collect());
         }

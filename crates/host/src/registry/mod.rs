@@ -37,6 +37,7 @@ use crate::settings::{Places, Settings};
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 pub const DATABASE_FILE: &str = "registry.db";
 const STORE: &str = "store";
+const LOCKS: &str = "locks";
 
 macro_rules! select_skills {
     ($rest:literal) => {
@@ -85,11 +86,9 @@ impl Registry {
     pub fn named(&mut self, names: &[SkillName]) -> Result<Vec<Managed>> {
         let (sql, project) =
             (select_skills!("WHERE s.name = ? AND s.project IN ('', ?) ORDER BY s.project DESC"), self.project());
-        let places = &self.settings.places;
-        self.database.read(|db| {
-            let _one_lock_for_all = db.unchecked_transaction()?;
-            let each = names.iter().map(|name| rows(db, sql, [name.as_str(), &project], |row| managed(row, places)));
-            Ok(each.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().flatten().collect())
+        self.at_once(|registry| {
+            let each = names.iter().map(|name| registry.select(sql, [name.as_str(), &project]));
+            Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
         })
     }
 
@@ -117,9 +116,11 @@ impl Registry {
 
     /// Makes several reads under one lock of the database, so that they agree with each other.
     pub fn at_once<T>(&mut self, reads: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.database.read(|db| db.execute_batch("BEGIN"))?;
+        let began =
+            self.database.read(|db| db.is_autocommit().then(|| execute(db, "BEGIN", [])).transpose())?.is_some();
         let result = reads(self);
-        self.database.read(|db| if db.is_autocommit() { Ok(()) } else { db.execute_batch("COMMIT") }).and(result)
+        let end = |db: &Connection| if began && !db.is_autocommit() { execute(db, "COMMIT", []) } else { Ok(0) };
+        self.database.read(end).and(result)
     }
 
     pub fn revision(&mut self) -> Result<Revision> {
@@ -181,8 +182,9 @@ pub fn store_path(places: &Places, name: &SkillName, version: &VersionId) -> Pat
 
 /// A file to lock, shared by all hosts.
 pub fn open_lock(places: &Places, name: &str) -> Result<File> {
-    let path = places.folder("locks")?.join(name);
-    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path).at("open", &path)
+    let path = places.state.join(LOCKS).join(name);
+    let open = || File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
+    open().or_else(|_| places.folder(LOCKS).and_then(|_| open().at("open", &path)))
 }
 
 fn next_revision(db: &Connection) -> rusqlite::Result<u64> {

@@ -134,7 +134,7 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
     let out_of = OUT_OF.iter().filter(|(sign, _)| printed.contains(sign));
     let mut advice: Vec<_> = out_of.map(|&(_, resource)| Advice::LimitReached { resource }).collect();
     if job.hosts.is_none() && NO_NETWORK.iter().any(|sign| printed.contains(sign)) {
-        let named = [printed, &job.arguments.join(" "), &job.script.text].map(hosts_in);
+        let named = [printed, &job.arguments.join(" "), &job.contents.script.text].map(hosts_in);
         advice.push(Advice::NoNetwork { hosts: named.into_iter().find(|hosts| !hosts.is_empty()).unwrap_or_default() });
     }
     let is_refused_write =
@@ -155,8 +155,12 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
     let passed = job.arguments.iter().map(String::as_str).filter(|argument| {
         let is_bare =
             argument.contains(['.', '/']) && !argument.starts_with("input/") && !argument.starts_with("output");
-        let is_own =
-            job.skill.files.iter().any(|file| file.path.as_str().starts_with(argument.trim_start_matches("./")));
+        let is_own = job
+            .contents
+            .skill
+            .files
+            .iter()
+            .any(|file| file.path.as_str().starts_with(argument.trim_start_matches("./")));
         (is_outside(argument) && printed.contains(argument))
             || (is_bare && !is_own && complaints().any(|line| line.contains(argument)))
     });

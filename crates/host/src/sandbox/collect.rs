@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use nix::sys::stat::{Mode, fchmod};
-use skillhost_shared::confine::walk::{Entry, Step, walk};
+use skillhost_shared::confine::walk::{Entry, Step, walk, walk_one};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::{human_size, shorten};
 use skillhost_shared::{Digest, EntryPath};
@@ -42,17 +42,15 @@ impl<'a> Collector<'a> {
     }
 
     pub fn collect(&mut self, workspace: &Workspace<'_>) {
-        let _ = fchmod(&workspace.folder, Mode::S_IRWXU);
+        let _ = fchmod(workspace.folder(), Mode::S_IRWXU);
         // `output/` goes first, so that litter elsewhere cannot use up the limits.
-        for wants_output in [true, false] {
-            let walked = walk(&workspace.folder, |entry| {
-                let is_wanted =
-                    entry.path.starts_with(OUTPUT) == wants_output && !entry.path.starts_with(layout::INPUT);
-                Ok(if is_wanted { self.visit(entry, workspace) } else { Step::Skip })
-            });
-            if let Err(cause) = walked {
-                self.pass_over(Path::new("."), &format!("it could not be read to the end: {cause}"));
-            }
+        let output = walk_one(workspace.folder(), OUTPUT, |entry| Ok(self.visit(entry, workspace)));
+        let rest = walk(workspace.folder(), |entry| {
+            let is_wanted = ![OUTPUT, layout::INPUT].iter().any(|folder| entry.path.as_os_str() == *folder);
+            Ok(if is_wanted { self.visit(entry, workspace) } else { Step::Skip })
+        });
+        for cause in [output, rest].into_iter().filter_map(Result::err) {
+            self.pass_over(Path::new("."), &format!("it could not be read to the end: {cause}"));
         }
         self.kept.sort_unstable_by(|left, right| left.path.cmp(&right.path));
     }
@@ -60,9 +58,8 @@ impl<'a> Collector<'a> {
     /// Reports the files that were left beside the working directory or in the temporary folder, where a
     /// script that was given such a path says that it saved them.
     pub fn report_strays(&mut self, root: &File, workspace: &Workspace<'_>) {
-        let _ = walk(root, |entry| {
-            let is_writable = [layout::WORKSPACE, layout::TMP].iter().any(|folder| entry.path.starts_with(folder));
-            if !is_writable || entry.path == workspace.path || entry.is_too_deep() {
+        let mut report = |entry: &Entry<'_>| {
+            if entry.path == workspace.path || entry.is_too_deep() {
                 return Ok(Step::Skip);
             }
             if entry.is_file() {
@@ -73,7 +70,10 @@ impl<'a> Collector<'a> {
                 self.pass_over(&seen, "it is outside the working directory; have the script write under output/");
             }
             Ok(if self.not_kept.len() < MAX_LISTED { Step::Enter } else { Step::Stop })
-        });
+        };
+        for folder in [layout::TMP, layout::WORKSPACE] {
+            let _ = walk_one(root, folder, &mut report);
+        }
     }
 
     /// Reports that `path` is not kept.

@@ -12,7 +12,7 @@ use skillhost_shared::protocol::exec::{Blueprint, Built, Exec, ExecCode, Reply, 
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
-use super::interpreter::{Interpreter, Runtime, locate};
+use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
 use super::settings::{ExecSettings, RunLimits};
 use super::{gaps, readable};
 
@@ -29,6 +29,7 @@ struct Setup {
     limits: RunLimits,
     state: PathBuf,
     home: Option<PathBuf>,
+    interpreters: Interpreters,
 }
 
 impl Engine {
@@ -36,7 +37,9 @@ impl Engine {
     pub fn new(settings: ExecSettings, limits: RunLimits, state: &Path, home: Option<&Path>) -> Self {
         let real =
             |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into());
-        Self(Arc::new(Setup { settings, limits, state: real(state), home: home.map(real) }))
+        let state = real(state);
+        let interpreters = Interpreters::remembered_in(state.join("interpreters"));
+        Self(Arc::new(Setup { settings, limits, state, home: home.map(real), interpreters }))
     }
 
     /// The `[exec]` table.
@@ -55,7 +58,7 @@ impl Engine {
 
     /// The interpreter that runs scripts of this kind. Nothing is run to find it.
     pub fn interpreter(&self, runtime: Runtime) -> Result<Interpreter> {
-        Interpreter::identify(runtime, self.locate(runtime)?, &self.0.state.join("interpreters"))
+        self.0.interpreters.identify(runtime, self.locate(runtime)?)
     }
 
     pub(super) fn locate(&self, runtime: Runtime) -> Result<PathBuf> {
@@ -121,7 +124,8 @@ impl Engine {
                 for pipe in &output {
                     fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).doing("set up a pipe")?;
                 }
-                Ok(Sandbox { built, root, output, listener: blueprint.proxy.then(next).transpose()?, _lease: lease })
+                let listener = blueprint.proxy.then(next).transpose()?;
+                Ok(Sandbox { built, root, output, listener, is_empty: true, _lease: lease })
             }
             (Reply::Ended(_), _) => Err(Error::cancelled()),
         }
@@ -134,12 +138,14 @@ fn ask(broker: &Worker<Exec>, request: &Request) -> Result<(Reply, Vec<OwnedFd>)
     broker.recv(PATIENCE)
 }
 
-/// The host's side of one empty sandbox.
+/// The host's side of one sandbox.
 pub struct Sandbox {
     pub built: Built,
     pub root: File,
     pub output: [File; 2],
     pub listener: Option<OwnedFd>,
+    /// Whether no skill has been copied into it, even in part.
+    pub is_empty: bool,
     /// Closed last, so that the keeper pays for freeing the files.
     _lease: OwnedFd,
 }

@@ -10,7 +10,7 @@ use nix::fcntl::renameat;
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmod, fchmodat, fstat};
 use skillhost_shared::confine::walk::{Step, open_folder, walk};
 use skillhost_shared::protocol::exec::{ExecCode, Tier, layout};
-use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillFile};
+use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillFile, SkillName};
 
 use super::input::Input;
 use super::script::Skill;
@@ -23,7 +23,7 @@ const BACKDATE: Duration = Duration::from_secs(2);
 
 /// A working directory as it was before the run.
 pub struct Workspace<'a> {
-    pub folder: File,
+    writer: Writer,
     /// Its path from the sandbox's root.
     pub path: PathBuf,
     pub originals: HashMap<&'a Path, (&'a SkillFile, Stamp)>,
@@ -39,19 +39,42 @@ impl From<&FileStat> for Stamp {
     }
 }
 
-/// Fills the sandbox whose root is `root`.
-pub fn fill<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> Result<Workspace<'a>> {
-    copy_in(root, skill, inputs, tier).map_err(|error| {
-        if !error.is(CommonCode::DiskFull) {
-            return error;
+impl Workspace<'_> {
+    /// The working directory.
+    pub fn folder(&self) -> &File {
+        self.writer.top()
+    }
+
+    /// Copies the inputs in.
+    pub fn add_inputs(&mut self, inputs: &[Input], skill: &SkillName, tier: Tier) -> Result<()> {
+        for input in inputs {
+            let name = Path::new(layout::INPUT).join(&input.identity().name);
+            if self.originals.keys().any(|path| path.starts_with(&name)) {
+                let message = format!("{skill} has its own {}", name.display());
+                return Err(Error::new(ExecCode::InputRefused, message, "Give the input another name."));
+            }
+            input.copy(&mut self.writer).map_err(blame_the_limit)?;
         }
-        error.with_hint(
-            "The skill and its inputs count towards a run's disk limit. Give less, or raise it under [limits].",
-        )
-    })
+        if tier != Tier::Namespaces {
+            seal_inputs(self.folder()).doing("make the inputs read-only")?;
+        }
+        Ok(())
+    }
 }
 
-fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> Result<Workspace<'a>> {
+fn blame_the_limit(error: Error) -> Error {
+    if !error.is(CommonCode::DiskFull) {
+        return error;
+    }
+    error.with_hint("The skill and its inputs count towards a run's disk limit. Give less, or raise it under [limits].")
+}
+
+/// Copies `skill` into the sandbox whose root is `root`, checking the hash of each file.
+pub fn copy_skill<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
+    copy_in(root, skill).map_err(blame_the_limit)
+}
+
+fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
     // Scripts that package or check a skill expect its folder to have its name.
     let path = Path::new(layout::SKILLS).join(skill.name.as_str());
     let opened = || {
@@ -73,18 +96,7 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>, inputs: &[Input], tier: Tier) -> R
         originals.insert(file.path.as_ref(), (file, Stamp::from(&stat)));
     }
     work.folder(Path::new(OUTPUT)).at("create", OUTPUT)?;
-    for input in inputs {
-        let name = Path::new(layout::INPUT).join(&input.identity().name);
-        if originals.keys().any(|path: &&Path| path.starts_with(&name)) {
-            let message = format!("{} has its own {}", skill.name, name.display());
-            return Err(Error::new(ExecCode::InputRefused, message, "Give the input another name."));
-        }
-        input.copy(&mut work)?;
-    }
-    if tier != Tier::Namespaces {
-        seal_inputs(work.top()).doing("make the inputs read-only")?;
-    }
-    Ok(Workspace { folder: work.top().try_clone().doing("open the working directory")?, path, originals })
+    Ok(Workspace { writer: work, path, originals })
 }
 
 /// Where no mount makes `input/` read-only, its modes do. A script's own copies then inherit them.

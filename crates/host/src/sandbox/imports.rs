@@ -9,7 +9,7 @@ use skillhost_shared::{IoContext, Result, SkillFile};
 use super::engine::Prepared;
 use super::interpreter::Runtime;
 use super::launch::Startup;
-use super::run::Job;
+use super::stage::Contents;
 
 /// The folder of Python packages in a dependency environment.
 pub const PYTHON_PACKAGES: &str = "python";
@@ -18,14 +18,9 @@ pub const NODE_PACKAGES: &str = "node_modules";
 /// The minor version of Python 3 from which multiprocessing wants a Unix socket.
 const USES_FORK_SERVER: u32 = 14;
 
-/// `work` is the working directory as the script sees it, and `environment` a real path.
-pub fn set_up(
-    prepared: &Prepared,
-    startup: &mut Startup,
-    job: &Job<'_>,
-    work: &Path,
-    environment: Option<&Path>,
-) -> Result<()> {
+/// `work` is the working directory as the script sees it. The environment must be given by its real path.
+pub fn set_up(prepared: &Prepared, startup: &mut Startup, contents: Contents<'_>, work: &Path) -> Result<()> {
+    let Contents { skill, script, environment, .. } = contents;
     if let Some(folder) = environment {
         // Node looks in each folder above a module, for `import` as well as for `require`.
         let link = Path::new(layout::SKILLS).join(NODE_PACKAGES);
@@ -33,16 +28,16 @@ pub fn set_up(
     }
     let is_for_node = |file: &SkillFile| Runtime::of_script(&file.path, "") == Some(Runtime::Node);
     if prepared.tier() == Tier::Landlock
-        && (job.script.interpreter.name == Runtime::Node || job.skill.files.iter().any(is_for_node))
+        && (script.interpreter.name == Runtime::Node || skill.files.iter().any(is_for_node))
     {
         startup.preload_in_node("interfaces.cjs", include_bytes!("startup/interfaces.cjs"))?;
     }
     // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
     if environment.is_none() && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared)) {
-        if job.script.interpreter.name == Runtime::Python && job.script.path.parent().path().is_none() {
+        if script.interpreter.name == Runtime::Python && script.path.parent().path().is_none() {
             return Ok(());
         }
-        if !job.skill.files.iter().any(can_hide_a_standard_module) && !work.to_string_lossy().contains(':') {
+        if !skill.files.iter().any(can_hide_a_standard_module) && !work.to_string_lossy().contains(':') {
             startup.set("PYTHONPATH", work);
             return Ok(());
         }

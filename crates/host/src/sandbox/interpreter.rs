@@ -1,9 +1,11 @@
 //! Finds and identifies interpreters, without running them and without the caller's PATH.
 
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +22,7 @@ const SYSTEM_PLACES: &[&str] =
     &["/opt/homebrew/bin", "/usr/local/bin", "/Library/Developer/CommandLineTools/usr/bin", "/bin"];
 
 /// A kind of interpreter. Its name is also its key in the `[exec]` table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Runtime {
@@ -85,9 +87,30 @@ pub struct Interpreter {
     pub sha256: Digest,
 }
 
+/// The interpreters that have been hashed: by this host, and by any host in a folder of notes.
+#[derive(Debug)]
+pub(super) struct Interpreters {
+    notes: PathBuf,
+    known: Mutex<HashMap<Runtime, Interpreter>>,
+}
+
+impl Interpreters {
+    pub fn remembered_in(notes: PathBuf) -> Self {
+        Self { notes, known: Mutex::default() }
+    }
+
+    /// Identifies the program at `path`, which is read again only if it has changed.
+    pub fn identify(&self, name: Runtime, path: PathBuf) -> Result<Interpreter> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(same) = known.get(&name).filter(|known| known.path == path && known.recheck().is_ok()) {
+            return Ok(same.clone());
+        }
+        Interpreter::identify(name, path, &self.notes).inspect(|found| drop(known.insert(name, found.clone())))
+    }
+}
+
 impl Interpreter {
-    /// Identifies the program at `path`. Hashes are remembered in the folder `cache`.
-    pub(super) fn identify(name: Runtime, path: PathBuf, cache: &Path) -> Result<Self> {
+    fn identify(name: Runtime, path: PathBuf, cache: &Path) -> Result<Self> {
         let file = File::open(&path).at("open", &path)?;
         let mut start = [0; 2];
         if file.read_exact_at(&mut start, 0).is_ok() && start == *b"#!" {

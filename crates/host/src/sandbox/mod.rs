@@ -1,7 +1,7 @@
 //! Running a skill's script through an exec broker. Every function blocks.
 //!
 //! Before the card: [`Engine::script`], [`Input::open`], [`ExecSettings::grant_secret`] and [`Engine::prepare`].
-//! After the approval: [`run`], which checks all of it again.
+//! While the person decides: [`Ahead::stage`]. After the approval: [`run`], which checks all of it again.
 
 mod advice;
 mod capture;
@@ -26,6 +26,7 @@ mod script;
 mod secrets;
 mod session;
 mod settings;
+mod stage;
 mod writer;
 
 pub use advice::Advice;
@@ -46,3 +47,4 @@ pub use script::{Script, Skill};
 pub use secrets::SecretVariable;
 pub use settings::{ExecSettings, RunLimits, SandboxChoice};
 pub use skillhost_shared::protocol::exec::{ExecCode, Resource, Tier};
+pub use stage::{Ahead, Contents};

@@ -1,34 +1,32 @@
-//! One run, from an empty sandbox to its outcome.
+//! One run, from its approval to its outcome.
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use skillhost_shared::protocol::exec::{Cause, Exec, ExecCode, Launch};
+use skillhost_shared::protocol::exec::{Cause, Exec, Launch};
 use skillhost_shared::worker::{Worker, WorkerCode};
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Error, Result};
 
 use super::capture::{Capture, STDOUT_LOG};
 use super::collect::Collector;
 use super::engine::Prepared;
 use super::input::Input;
-use super::launch::Startup;
 use super::network::HostGrant;
 use super::outcome::{Outcome, RefusedHost, Status};
 use super::redact::Redactor;
-use super::script::{Script, Skill};
+use super::script::Script;
 use super::secrets::SecretVariable;
-use super::{advice, fill, imports, readable, session};
+use super::stage::{Ahead, Contents, Staged, stage};
+use super::{advice, session};
 
 /// What shells add to the number of a signal.
 const SIGNALLED: i32 = 128;
 
 /// An approved run.
 pub struct Job<'a> {
-    /// The skill.
-    pub skill: Skill<'a>,
-    /// Its script.
-    pub script: &'a Script,
+    /// The skill, its script and its dependencies.
+    pub contents: Contents<'a>,
     /// The script's arguments.
     pub arguments: &'a [String],
     /// What appears under `input/`.
@@ -39,8 +37,6 @@ pub struct Job<'a> {
     pub hosts: Option<HostGrant<'a>>,
     /// The variables that it gets.
     pub secrets: &'a [SecretVariable],
-    /// The folder of the skill's dependency environment, if it has one.
-    pub environment: Option<&'a Path>,
     /// The known secrets. Those of this run are added to them.
     pub redactor: &'a Redactor,
     /// The run's folder, for its logs and kept files. It is made when there is something to put in it.
@@ -74,30 +70,22 @@ impl<T> Finished<T> {
 }
 
 /// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
-pub fn run(mut prepared: Prepared, job: &Job<'_>) -> Finished {
-    let outcome = attempt(&mut prepared, job);
+/// `ahead` is what was staged in this sandbox for the job's contents, if anything was.
+pub fn run<'a>(mut prepared: Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Finished {
+    let outcome = attempt(&mut prepared, ahead, job);
     let was_called_off =
         outcome.as_ref().is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
     Finished::new(prepared, outcome, was_called_off)
 }
 
-fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
-    check(prepared, job)?;
-    let environment = job.environment.map(|folder| folder.canonicalize().at("open", folder)).transpose()?;
-    let mut blueprint = prepared.blueprint.clone();
-    blueprint.proxy = job.hosts.is_some();
-    blueprint.readable.extend(environment.clone());
-    if !readable::covers(&blueprint.readable, &job.script.interpreter.path) {
-        readable::add_installation(&mut blueprint.readable, &job.script.interpreter.path, prepared.engine.home());
+fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Result<Outcome> {
+    if job.arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::invalid("an argument has a NUL character in it", "Pass binary data as an input file."));
     }
-    if blueprint != prepared.blueprint {
-        prepared.rebuild(blueprint)?;
-    }
-
-    let workspace = fill::fill(&prepared.sandbox.root, job.skill, job.inputs, prepared.tier())?;
-    let mut startup = Startup::new(prepared)?;
-    let directory = prepared.sandbox.built.root.join(&workspace.path);
-    imports::set_up(prepared, &mut startup, job, &directory, environment.as_deref())?;
+    let Contents { skill, script, .. } = job.contents;
+    let Staged { mut workspace, mut startup } =
+        ahead.and_then(|ahead| ahead.if_current(skill)).map_or_else(|| stage(prepared, job.contents), Ok)?;
+    workspace.add_inputs(job.inputs, skill.name, prepared.tier())?;
     let redactor = job.redactor.with(job.secrets);
     for secret in job.secrets {
         startup.set(secret.name(), &secret.value);
@@ -106,13 +94,13 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
         grant.open(prepared, &mut startup)?;
     }
     let launch = Launch {
-        program: job.script.interpreter.path.clone(),
-        arguments: arguments(job),
+        program: script.interpreter.path.clone(),
+        arguments: arguments(script, job.arguments),
         environment: startup.variables,
-        directory,
+        directory: prepared.sandbox.built.root.join(&workspace.path),
         timeout: job.timeout,
     };
-    job.script.interpreter.recheck()?;
+    script.interpreter.recheck()?;
 
     let limits = prepared.engine.limits();
     let (mut capture, started) = (Capture::new(&redactor, limits, Some(job.keep_in)), Instant::now());
@@ -166,24 +154,10 @@ fn attempt(prepared: &mut Prepared, job: &Job<'_>) -> Result<Outcome> {
     Ok(outcome)
 }
 
-fn check(prepared: &Prepared, job: &Job<'_>) -> Result<()> {
-    let script = job.script;
-    prepared.engine.check_place(&script.path, prepared.tier())?;
-    if !job.skill.files.iter().any(|file| file.path == script.path && file.sha256 == script.sha256) {
-        let message = format!("`{}` is not the script that was approved", script.path);
-        return Err(Error::new(ExecCode::SkillModified, message, "Ask again, to approve it as it is now."));
-    }
-    if job.arguments.iter().any(|argument| argument.contains('\0')) {
-        return Err(Error::invalid("an argument has a NUL character in it", "Pass binary data as an input file."));
-    }
-    if job.hosts.is_some() { prepared.check_host_grant() } else { Ok(()) }
-}
-
-fn arguments(job: &Job<'_>) -> Vec<OsString> {
+fn arguments(script: &Script, given: &[String]) -> Vec<OsString> {
     // A script named like an option must not be taken for one.
-    let path = job.script.path.as_str();
-    let script =
-        if path.starts_with(['-', '+']) || !path.contains('/') { format!("./{path}") } else { path.to_owned() };
-    let options = job.script.options.iter().map(Into::into);
-    options.chain([script.into()]).chain(job.arguments.iter().map(Into::into)).collect()
+    let path = script.path.as_str();
+    let path = if path.starts_with(['-', '+']) || !path.contains('/') { format!("./{path}") } else { path.to_owned() };
+    let options = script.options.iter().map(Into::into);
+    options.chain([path.into()]).chain(given.iter().map(Into::into)).collect()
 }

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
 use serde::Serialize;
 use skillhost_shared::confine::walk::open_file;
 use skillhost_shared::protocol::exec::{ExecCode, Tier};
@@ -11,6 +13,7 @@ use skillhost_shared::text::disguising_encoding;
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName};
 
 use super::engine::Engine;
+use super::fill::Stamp;
 use super::interpreter::{Interpreter, Runtime};
 
 /// The first Node that runs TypeScript at all.
@@ -42,6 +45,13 @@ impl Skill<'_> {
             return Err(self.changed(file.path.as_str(), "its content differs"));
         }
         Ok(())
+    }
+
+    /// Tells whether any of its files is written or replaced later. `None` if one cannot be examined.
+    pub(super) fn stamps(&self) -> Option<Vec<Stamp>> {
+        let folder = self.open().ok()?;
+        let stat = |file: &SkillFile| fstatat(&folder, file.path.as_str(), AtFlags::AT_SYMLINK_NOFOLLOW).ok();
+        self.files.iter().map(|file| stat(file).as_ref().map(Stamp::from)).collect()
     }
 
     /// The verified text of `file`.

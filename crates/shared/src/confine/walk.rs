@@ -92,6 +92,11 @@ pub fn walk(top: impl AsFd, mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step
     descend(open_folder(top, ".")?, &mut PathBuf::new(), &mut visit).map(drop)
 }
 
+/// Like [`walk`], for the one entry `name` of `top` and what is below it.
+pub fn walk_one(top: impl AsFd, name: &str, mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>) -> io::Result<()> {
+    examine(top.as_fd(), name.as_ref(), &mut PathBuf::new(), &mut visit).map(drop)
+}
+
 fn descend(
     folder: OwnedFd,
     path: &mut PathBuf,
@@ -103,23 +108,32 @@ fn descend(
     let folder = listing.fd()?;
     names.sort_unstable();
     for name in names.iter().filter(|name| *name != "." && *name != "..") {
-        let stat = match fstatat(folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
-            Err(Errno::ENOENT) => continue,
-            stat => stat?,
-        };
-        path.push(name);
-        let entry = Entry { folder, name, path, stat };
-        let mut step = visit(&entry)?;
-        if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
-            step = match open_folder(folder, name) {
-                Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Step::Skip,
-                inner => descend(inner?, path, visit)?,
-            };
-        }
-        path.pop();
-        if step == Step::Stop {
-            return Ok(step);
+        if examine(folder, name, path, visit)? == Step::Stop {
+            return Ok(Step::Stop);
         }
     }
     Ok(Step::Skip)
+}
+
+fn examine(
+    folder: BorrowedFd<'_>,
+    name: &OsStr,
+    path: &mut PathBuf,
+    visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
+) -> io::Result<Step> {
+    let stat = match fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
+        Err(Errno::ENOENT) => return Ok(Step::Skip),
+        stat => stat?,
+    };
+    path.push(name);
+    let entry = Entry { folder, name, path, stat };
+    let mut step = visit(&entry)?;
+    if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
+        step = match open_folder(folder, name) {
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Step::Skip,
+            inner => descend(inner?, path, visit)?,
+        };
+    }
+    path.pop();
+    Ok(step)
 }

@@ -1,35 +1,31 @@
 //! Running one script of an enabled skill.
 
 mod advice;
+mod approved;
 mod card;
 mod plan;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{EntryPath, Error, HostName, Result};
-use tokio_util::task::AbortOnDropHandle;
 
-use self::plan::Plan;
-use super::lookup;
-use crate::actors::{ActorName, Begun};
+pub use self::approved::watch;
+use self::plan::{Plan, Records};
+use super::lookup::{self, Installed};
+use crate::actors::ActorName;
 use crate::approvals::Approval;
 use crate::audit::without_queries;
 use crate::call::{Call, Caller};
 use crate::codes::Code;
-use crate::history::{RunSummary, run_folder};
+use crate::history::RunSummary;
 use crate::ids::RunId;
-use crate::registry::{Managed, store_path};
-use crate::sandbox::{self, HostGrant, InputIdentity, Job, Outcome, Prepared};
+use crate::sandbox::{Ahead, InputIdentity, Outcome, Prepared};
 use crate::switch::{ExecMode, Position};
 
-/// How soon a run notices that its skill was disabled in another host.
-const WATCH_EVERY: Duration = Duration::from_millis(200);
 const OUTPUTS_FOR_A_MODEL: usize = 200;
 
 #[derive(Debug)]
@@ -79,11 +75,11 @@ pub fn switch_for(call: &Call) -> Result<Position> {
 
 pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     let switch = switch_for(call)?;
-    let skill = lookup::find(call, &request.skill)?;
-    let managed = skill.clone().into_managed("run")?;
-    skill.require_usable(call)?;
+    let found = lookup::seek_managed(call, &request.skill, "run", Records::read)?;
     let planned = |prepared: Prepared| {
-        let plan = Plan::new(call, request, managed, switch, &prepared);
+        let (skill, records) = found()?;
+        Installed::from(skill.clone()).require_usable(call)?;
+        let plan = Plan::new(call, request, (skill, records), switch, &prepared);
         plan.and_then(|plan| approve_and_run(call, &plan, prepared))
     };
     let settings = &call.core.settings;
@@ -98,15 +94,17 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     result
 }
 
-fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<RunResult> {
+fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Result<RunResult> {
     let (core, card, wanted) = (&call.core, card::card(plan, &prepared), plan.standing());
+    let mut ahead = None;
     let approval = match &wanted {
         Some(wanted) if plan.standing.iter().any(|given| given.covers(wanted)) => {
             Approval::standing(call, &plan.binding(), card)
         }
-        _ => Approval::ask(call, &plan.binding(), card, Vec::new()),
+        _ => Approval::ask_while(call, &plan.binding(), card, || ahead = Ahead::stage(&mut prepared, plan.contents())),
     }?;
 
+    let _watching = watch(call, &plan.skill, plan.switch);
     let _slot = core.run_slots.try_acquire().map_err(|_| {
         Error::new(
             Code::Busy,
@@ -122,7 +120,7 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<R
     }
 
     let run = summary(call, plan);
-    let mut outcome = recorded(call, plan, prepared, &run)?;
+    let mut outcome = approved::carry_out(call, plan, &run, prepared, ahead)?;
     let mounted = |input: &InputIdentity| Mounted {
         path: input.path.clone(),
         seen_as: format!("input/{}", input.name),
@@ -152,84 +150,4 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
         status: None,
         exit_code: None,
     }
-}
-
-/// Runs the script between its entries in the audit log and in the history. The last two are written side by side.
-fn recorded(call: &Call, plan: &Plan<'_>, prepared: Prepared, run: &RunSummary) -> Result<Outcome> {
-    let (history, mut ending) = (&call.core.history, None);
-    let effect = || {
-        let begun = run.clone();
-        history.call(move |history| history.begin(&begun))?;
-        let outcome = match plan.request.hosts.as_slice() {
-            [] => execute(call, plan, prepared, &run.run_id, None),
-            _ => call.with_worker(&call.core.fetch, |proxy| execute(call, plan, prepared, &run.run_id, Some(&proxy))),
-        };
-        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
-        ending = Some(history.begin(move |history| history.end(run, kept.as_ref())));
-        outcome
-    };
-    let intent = json!({
-        "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
-        "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
-        "hosts": plan.request.hosts, "secrets": plan.request.secrets,
-    });
-    let ended = |outcome: &Outcome| {
-        json!({
-            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
-            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
-        })
-    };
-    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
-    if let Some(Err(cause)) = ending.map(Begun::wait) {
-        tracing::warn!("the run's result is not in the history: {cause}");
-    }
-    outcome
-}
-
-fn execute(
-    call: &Call,
-    plan: &Plan<'_>,
-    prepared: Prepared,
-    id: &RunId,
-    proxy: Option<&Worker<Fetch>>,
-) -> Result<Outcome> {
-    let settings = &call.core.settings;
-    let environment =
-        plan.dependencies.as_ref().map(|installed| store_path(&settings.places, &plan.skill.key.name, &installed.id));
-    let job = Job {
-        skill: plan.files(),
-        script: &plan.script,
-        arguments: &plan.request.args,
-        inputs: &plan.inputs,
-        timeout: plan.timeout,
-        hosts: proxy.map(|proxy| HostGrant { hosts: &plan.request.hosts, proxy, settings: &settings.network }),
-        secrets: &plan.secrets,
-        environment: environment.as_deref(),
-        redactor: &settings.secrets.redactor,
-        keep_in: &run_folder(&settings.places, id),
-    };
-    let _watching = watch(call, &plan.skill, plan.switch);
-    let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || sandbox::run(prepared, &job));
-    if let Some(used) = finished.used.filter(|_| call.core.long_lived && !interrupted) {
-        call.core.exec.cast(|pool| pool.refill(used));
-    }
-    finished.outcome
-}
-
-/// Cancels the call once its skill is disabled, by any host, or the switch is moved.
-pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandle<()> {
-    let (core, cancel) = (call.core.clone(), call.cancel.clone());
-    let (id, enabled_at) = (skill.id.clone(), skill.enabled_at);
-    AbortOnDropHandle::new(call.core.runtime.spawn(async move {
-        loop {
-            tokio::time::sleep(WATCH_EVERY).await;
-            let id = id.clone();
-            let is_enabled = core
-                .registry
-                .ask(move |registry| Ok(registry.by_id(&id)?.is_some_and(|skill| skill.enabled_at == enabled_at)));
-            if core.switch.position() != switch || is_enabled.await != Ok(true) {
-                return cancel.cancel();
-            }
-        }
-    }))
 }

@@ -1,5 +1,6 @@
 //! Everything that a run would use, opened and checked before the card is shown.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,19 +11,38 @@ use crate::call::Call;
 use crate::codes::Code;
 use crate::ids::StandingId;
 use crate::ops::lookup::Installed;
-use crate::registry::{Dependencies, Lease, Managed, Purpose, Standing};
-use crate::sandbox::{self, Input, Prepared, Script, SecretVariable, Tier};
+use crate::registry::{Dependencies, Lease, Managed, Purpose, Registry, Standing, store_path};
+use crate::sandbox::{self, Contents, Input, Prepared, Script, SecretVariable, Tier};
 use crate::switch::Position;
 
 /// A card shows every argument, so their length is bounded, well below what a kernel takes.
 const ARGUMENT_BYTES: usize = 128 << 10;
 const MOST_GRANTS: usize = 64;
 
+/// What the registry has on a skill beside its row.
+pub struct Records {
+    files: Vec<SkillFile>,
+    standing: Vec<Standing>,
+    dependencies: Option<Dependencies>,
+}
+
+impl Records {
+    pub fn read(registry: &mut Registry, skill: &Managed) -> Result<Self> {
+        Ok(Self {
+            files: registry.manifest(&skill.version.id)?.report.files,
+            standing: registry.standing(Some(&skill.id))?,
+            dependencies: registry.dependencies(&skill.id)?,
+        })
+    }
+}
+
 pub struct Plan<'a> {
     pub request: &'a Request,
     pub skill: Managed,
     files: Vec<SkillFile>,
     pub dependencies: Option<Dependencies>,
+    /// The folder of those.
+    environment: Option<PathBuf>,
     pub script: Script,
     pub inputs: Vec<Input>,
     pub secrets: Vec<SecretVariable>,
@@ -38,7 +58,7 @@ impl<'a> Plan<'a> {
     pub fn new(
         call: &Call,
         request: &'a Request,
-        skill: Managed,
+        (skill, Records { files, standing, dependencies }): (Managed, Records),
         switch: Position,
         prepared: &Prepared,
     ) -> Result<Self> {
@@ -70,13 +90,9 @@ impl<'a> Plan<'a> {
                     .and_then(|()| engine.settings().grant_secret(name, call.asker()))
             })
             .collect::<Result<_>>()?;
-        let (id, version) = (skill.id.clone(), skill.version.id.clone());
-        let (manifest, standing, dependencies) = call.core.registry.call(move |registry| {
-            registry.at_once(|registry| {
-                Ok((registry.manifest(&version)?, registry.standing(Some(&id))?, registry.dependencies(&id)?))
-            })
-        })?;
-        let files = manifest.report.files;
+        let environment = dependencies
+            .as_ref()
+            .map(|installed| store_path(&call.core.settings.places, &skill.key.name, &installed.id));
         let script = engine.script(
             sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &files },
             &request.script,
@@ -91,6 +107,7 @@ impl<'a> Plan<'a> {
             skill,
             files,
             dependencies,
+            environment,
             script,
             inputs,
             secrets,
@@ -102,8 +119,13 @@ impl<'a> Plan<'a> {
         })
     }
 
-    pub fn files(&self) -> sandbox::Skill<'_> {
-        sandbox::Skill { name: &self.skill.key.name, folder: &self.skill.path, files: &self.files }
+    pub fn contents(&self) -> Contents<'_> {
+        Contents {
+            skill: sandbox::Skill { name: &self.skill.key.name, folder: &self.skill.path, files: &self.files },
+            script: &self.script,
+            environment: self.environment.as_deref(),
+            has_hosts: !self.request.hosts.is_empty(),
+        }
     }
 
     /// The standing approval that would cover this run, if one may.

@@ -1,0 +1,109 @@
+//! An approved run: its records, its sandbox, and what stops it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use skillhost_shared::Result;
+use skillhost_shared::protocol::fetch::Fetch;
+use skillhost_shared::worker::Worker;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::plan::Plan;
+use crate::actors::ActorName;
+use crate::call::Call;
+use crate::history::{RunSummary, run_folder};
+use crate::registry::Managed;
+use crate::sandbox::{self, Ahead, HostGrant, Job, Outcome, Prepared};
+use crate::switch::Position;
+
+/// How soon a run notices that its skill was disabled in another host.
+const WATCH_EVERY: Duration = Duration::from_millis(200);
+
+/// Runs the script, with a proxy if hosts are granted.
+pub fn carry_out<'a>(
+    call: &Call,
+    plan: &'a Plan<'_>,
+    run: &RunSummary,
+    prepared: Prepared,
+    ahead: Option<Ahead<'a>>,
+) -> Result<Outcome> {
+    let (settings, mut reusable) = (&call.core.settings, None);
+    let execute = |proxy: Option<&Worker<Fetch>>| {
+        let job = Job {
+            contents: plan.contents(),
+            arguments: &plan.request.args,
+            inputs: &plan.inputs,
+            timeout: plan.timeout,
+            hosts: proxy.map(|proxy| HostGrant { hosts: &plan.request.hosts, proxy, settings: &settings.network }),
+            secrets: &plan.secrets,
+            redactor: &settings.secrets.redactor,
+            keep_in: &run_folder(&settings.places, &run.run_id),
+        };
+        let (finished, interrupted) =
+            call.interruptible(prepared.interrupter()?, || sandbox::run(prepared, ahead, &job));
+        reusable = finished.used.filter(|_| call.core.long_lived && !interrupted);
+        finished.outcome
+    };
+    let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
+        [] => execute(None),
+        _ => call.with_worker(&call.core.fetch, |proxy| execute(Some(&proxy))),
+    });
+    if let Some(used) = reusable {
+        call.core.exec.cast(|pool| pool.refill(used));
+    }
+    outcome
+}
+
+/// Does `execute` between the run's entries in the audit log and in the history, which are written side by side.
+fn recorded(
+    call: &Call,
+    plan: &Plan<'_>,
+    run: &RunSummary,
+    execute: impl FnOnce() -> Result<Outcome>,
+) -> Result<Outcome> {
+    let (history, noted, mut ending) = (&call.core.history, run.clone(), None);
+    let beginning = history.begin(move |history| history.begin(&noted));
+    let end = |outcome: Option<Outcome>| {
+        let run = run.clone();
+        history.begin(move |history| history.end(run, outcome.as_ref()))
+    };
+    let effect = || {
+        let outcome = beginning.wait().and_then(|()| execute());
+        ending = Some(end(outcome.as_ref().ok().cloned()));
+        outcome
+    };
+    let intent = json!({
+        "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
+        "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
+        "hosts": plan.request.hosts, "secrets": plan.request.secrets,
+    });
+    let ended = |outcome: &Outcome| {
+        json!({
+            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
+            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
+        })
+    };
+    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
+    if let Err(cause) = ending.unwrap_or_else(|| end(None)).wait() {
+        tracing::warn!("the run's result is not in the history: {cause}");
+    }
+    outcome
+}
+
+/// Cancels the call once its skill is disabled, by any host, or the switch is moved.
+pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandle<()> {
+    let (core, cancel) = (call.core.clone(), call.cancel.clone());
+    let (id, enabled_at) = (skill.id.clone(), skill.enabled_at);
+    AbortOnDropHandle::new(call.core.runtime.spawn(async move {
+        loop {
+            tokio::time::sleep(WATCH_EVERY).await;
+            let id = id.clone();
+            let is_enabled = core
+                .registry
+                .ask(move |registry| Ok(registry.by_id(&id)?.is_some_and(|skill| skill.enabled_at == enabled_at)));
+            if core.switch.position() != switch || is_enabled.await != Ok(true) {
+                return cancel.cancel();
+            }
+        }
+    }))
+}

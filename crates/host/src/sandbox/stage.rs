@@ -1,0 +1,88 @@
+//! Puts the verified skill into a sandbox, with all that its script needs to start but no input and no grant.
+
+use std::path::Path;
+
+use skillhost_shared::protocol::exec::{ExecCode, Tier};
+use skillhost_shared::{Error, IoContext, Result};
+
+use super::engine::Prepared;
+use super::fill::{self, Stamp, Workspace};
+use super::launch::Startup;
+use super::script::{Script, Skill};
+use super::{imports, readable};
+
+/// Each pending approval may hold this much memory. A larger skill is copied after the yes.
+const MOST_BYTES_AHEAD: u64 = 8 << 20;
+
+/// What a sandbox holds for a run.
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    /// The skill.
+    pub skill: Skill<'a>,
+    /// Its script.
+    pub script: &'a Script,
+    /// The folder of the skill's dependency environment, if it has one.
+    pub environment: Option<&'a Path>,
+    /// Whether it needs a listener for a proxy.
+    pub has_hosts: bool,
+}
+
+/// The host's side of a sandbox that holds its [`Contents`].
+pub(super) struct Staged<'a> {
+    pub workspace: Workspace<'a>,
+    pub startup: Startup,
+}
+
+/// A sandbox that was staged while the person decided, with the state of the store before that.
+pub struct Ahead<'a>(Staged<'a>, Vec<Stamp>);
+
+impl<'a> Ahead<'a> {
+    /// Only where the copy has no path on the machine, so that nothing can reach it during the wait.
+    /// If it fails, the run tries again and says why.
+    pub fn stage(prepared: &mut Prepared, contents: Contents<'a>) -> Option<Self> {
+        let bytes: u64 = contents.skill.files.iter().map(|file| file.size).sum();
+        if prepared.tier() != Tier::Namespaces || bytes > MOST_BYTES_AHEAD {
+            return None;
+        }
+        let stamps = contents.skill.stamps()?;
+        stage(prepared, contents).ok().map(|staged| Self(staged, stamps))
+    }
+
+    /// The copy, unless a file in the store has been touched since.
+    pub(super) fn if_current(self, skill: Skill<'_>) -> Option<Staged<'a>> {
+        (skill.stamps()? == self.1).then_some(self.0)
+    }
+}
+
+pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Result<Staged<'a>> {
+    check(prepared, contents)?;
+    let interpreter = &contents.script.interpreter.path;
+    let environment = contents.environment.map(|folder| folder.canonicalize().at("open", folder)).transpose()?;
+    let mut blueprint = prepared.blueprint.clone();
+    blueprint.proxy = contents.has_hosts;
+    if let Some(folder) = environment.as_ref().filter(|folder| !blueprint.readable.contains(folder)) {
+        blueprint.readable.push(folder.clone());
+    }
+    if !readable::covers(&blueprint.readable, interpreter) {
+        readable::add_installation(&mut blueprint.readable, interpreter, prepared.engine.home());
+    }
+    if blueprint != prepared.blueprint || !prepared.sandbox.is_empty {
+        prepared.rebuild(blueprint)?;
+    }
+
+    prepared.sandbox.is_empty = false;
+    let workspace = fill::copy_skill(&prepared.sandbox.root, contents.skill)?;
+    let mut startup = Startup::new(prepared)?;
+    let work = prepared.sandbox.built.root.join(&workspace.path);
+    imports::set_up(prepared, &mut startup, Contents { environment: environment.as_deref(), ..contents }, &work)?;
+    Ok(Staged { workspace, startup })
+}
+
+fn check(prepared: &Prepared, Contents { skill, script, has_hosts, .. }: Contents<'_>) -> Result<()> {
+    prepared.engine.check_place(&script.path, prepared.tier())?;
+    if !skill.files.iter().any(|file| file.path == script.path && file.sha256 == script.sha256) {
+        let message = format!("`{}` is not the script that was approved", script.path);
+        return Err(Error::new(ExecCode::SkillModified, message, "Ask again, to approve it as it is now."));
+    }
+    if has_hosts { prepared.check_host_grant() } else { Ok(()) }
+}
