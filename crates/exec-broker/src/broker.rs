@@ -1,16 +1,16 @@
-//! The broker's loop: it starts a keeper for each sandbox, and relays between it and the host.
+//! The broker's loop: it starts a keeper for each sandbox, and ends the last one when the host calls it off.
 
 use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Exec, Launch, Reply, Request};
+use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Exec, Reply};
 use skillhost_shared::worker::HostChannel;
-use skillhost_shared::{Error, Result};
+use skillhost_shared::Result;
 
 use crate::sys::{self, Reaped};
 use crate::{Building, family, keeper, platform, unavailable};
@@ -20,43 +20,32 @@ const WIND_DOWN: Duration = family::LONGEST_END.saturating_add(Duration::from_se
 
 /// Serves the host until the end of its input.
 pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
-    let mut waiting = None;
-    while let Some((request, _)) = host.recv()? {
-        match request {
-            Request::Prepare(blueprint) => {
-                waiting = None;
-                while matches!(sys::reap(), Reaped::Child(..)) {}
-                match Sandbox::build(&blueprint) {
-                    Ok((sandbox, descriptors)) => {
-                        let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-                        host.send(&Reply::Prepared(Ok(sandbox.built.clone())), &descriptors)?;
-                        waiting = Some(sandbox);
-                    }
-                    Err(error) => host.send(&Reply::Prepared(Err(error)), &[])?,
-                }
+    let mut last = None;
+    while let Some((blueprint, _)) = host.recv()? {
+        last = None;
+        while matches!(sys::reap(), Reaped::Child(..)) {}
+        match Sandbox::build(&blueprint) {
+            Ok((sandbox, descriptors)) => {
+                let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
+                host.send(&Reply::Prepared(Ok(sandbox.built.clone())), &descriptors)?;
+                last = Some(sandbox);
             }
-            Request::Launch(launch) => {
-                let ending = match waiting.take() {
-                    Some(sandbox) => sandbox.run(&launch, host).unwrap_or_else(|_| sandbox.destroy()),
-                    None => idle(Cause::NotStarted(Error::internal("no sandbox was prepared"))),
-                };
-                host.send(&Reply::Ended(ending), &[])?;
-            }
+            Err(error) => host.send(&Reply::Prepared(Err(error)), &[])?,
         }
     }
-    // The host may have called off a run that it had not launched yet.
-    let _ = host.send(&Reply::Ended(idle(Cause::CalledOff)), &[]);
+    let ending = match last {
+        Some(sandbox) => sandbox.call_off().unwrap_or_else(|_| sandbox.destroy()),
+        None => Ending { cause: Cause::CalledOff, cleanup_confirmed: true },
+    };
+    // The host may be gone.
+    let _ = host.send(&Reply::Ended(ending), &[]);
     Ok(())
-}
-
-fn idle(cause: Cause) -> Ending {
-    Ending { cause, cleanup_confirmed: true }
 }
 
 /// A keeper whose sandbox is ready. It takes the sandbox down when this is dropped.
 struct Sandbox {
     keeper: Pid,
-    channel: Channel<Launch, Ending>,
+    channel: Channel<(), Ending>,
     built: Built,
 }
 
@@ -70,21 +59,12 @@ impl Sandbox {
         Ok((Self { keeper, channel: channel.retype(), built: built? }, descriptors))
     }
 
-    fn run(&self, launch: &Launch, host: &HostChannel<Exec>) -> io::Result<Ending> {
-        self.channel.send(launch, &[])?;
-        let mut deadline = Instant::now() + launch.timeout + WIND_DOWN;
-        let mut host = Some(host.socket().as_fd());
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            let [from_keeper, from_host] = sys::wait([Some(self.channel.socket().as_fd()), host], left)?;
-            if !from_keeper.is_empty() {
-                return Ok(self.channel.recv()?.ok_or(io::ErrorKind::UnexpectedEof)?.0);
-            }
-            if !from_host.is_empty() {
-                self.channel.socket().shutdown(Shutdown::Write)?;
-                (host, deadline) = (None, Instant::now() + WIND_DOWN);
-            }
-        }
-        Err(io::ErrorKind::TimedOut.into())
+    /// Gives the ending that the run has had, or now has.
+    fn call_off(&self) -> io::Result<Ending> {
+        // Either fails only if the keeper is gone, and then reading cannot block.
+        let _ = self.channel.socket().shutdown(Shutdown::Write);
+        let _ = self.channel.socket().set_read_timeout(Some(WIND_DOWN));
+        Ok(self.channel.recv()?.ok_or(io::ErrorKind::UnexpectedEof)?.0)
     }
 
     /// The last resort, for a keeper that died or hung. It is not reaped yet, so its id is still its own.

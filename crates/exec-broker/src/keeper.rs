@@ -1,10 +1,10 @@
 //! The keeper: it builds one sandbox, watches over its run, and clears it away.
 
-use std::io::{self, Read};
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::unistd::setsid;
 use skillhost_shared::frame::Channel;
@@ -18,22 +18,23 @@ use crate::{Building, starter, sys, unavailable};
 
 /// A keeper's whole life. The end of input on `broker` calls the run off, and also tells of the broker's death.
 pub fn live(broker: UnixStream, blueprint: &Blueprint, site: Site) -> io::Result<()> {
-    let broker = Channel::<Result<Built>, Launch>::new(broker);
-    let (mut lease, host_lease) = io::pipe()?;
+    let broker = Channel::<Result<Built>, ()>::new(broker);
+    let (host, hosts_end) = UnixStream::pair()?;
     let (mut keeper, built, mut for_host) = match Keeper::build(blueprint, site) {
         Ok(parts) => parts,
         Err(error) => return broker.send(&Err(error), &[]),
     };
-    for_host.insert(3, host_lease.into());
+    for_host.insert(3, hosts_end.into());
     let sent = broker.send(&Ok(built), &for_host.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(for_host);
 
-    let broker = broker.retype::<Ending, Launch>();
-    let cause = sent.and_then(|()| keeper.run(&broker)).unwrap_or(Cause::Lost);
-    let cleanup_confirmed = keeper.family.end(&cause, &mut keeper.watch);
-    let _ = broker.send(&Ending { cause, cleanup_confirmed }, &[]);
+    let (broker, host) = (broker.retype::<Ending, ()>(), Channel::<Ending, Launch>::new(host));
+    let cause = sent.and_then(|()| keeper.run(&host, broker.socket().as_fd())).unwrap_or(Cause::Lost);
+    let ending = Ending { cleanup_confirmed: keeper.family.end(&cause, &mut keeper.watch), cause };
+    // The broker reads its copy only if the run is called off.
+    let _ = (host.send(&ending, &[]), broker.send(&ending, &[]));
     // The host collects the outputs first, and does not wait for the teardown.
-    let _ = lease.read(&mut [0]);
+    let _ = io::copy(&mut host.socket(), &mut io::sink());
     Ok(())
 }
 
@@ -45,7 +46,7 @@ struct Keeper {
 }
 
 impl Keeper {
-    /// Also gives the descriptors for the host, the lease aside.
+    /// Also gives the descriptors for the host, its socket aside.
     fn build(blueprint: &Blueprint, site: Site) -> Result<(Self, Built, Vec<OwnedFd>)> {
         // Out of the broker's group, so that it is left to clear up when that group is killed.
         setsid().step("start a session")?;
@@ -75,14 +76,23 @@ impl Keeper {
     }
 
     /// Waits for the launch, then for the first reason to end the run.
-    fn run(&mut self, broker: &Channel<Ending, Launch>) -> io::Result<Cause> {
-        let Some((launch, _)) = broker.recv()? else { return Ok(Cause::CalledOff) };
+    fn run(&mut self, host: &Channel<Ending, Launch>, broker: BorrowedFd<'_>) -> io::Result<Cause> {
+        loop {
+            let [from_broker, from_host] = sys::wait([Some(broker), Some(host.socket().as_fd())], Duration::MAX)?;
+            if !from_broker.is_empty() {
+                return Ok(Cause::CalledOff);
+            }
+            if !from_host.is_empty() {
+                break;
+            }
+        }
+        let Some((launch, _)) = host.recv()? else { return Ok(Cause::CalledOff) };
         self.starter.send(&launch, &[])?;
         let deadline = Instant::now() + launch.timeout;
         self.watch.begin();
         loop {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Ok(Cause::TimedOut) };
-            let called_off = self.family.wait(Some(broker.socket().as_fd()), left, &mut self.watch)?;
+            let called_off = self.family.wait(Some(broker), left, &mut self.watch)?;
             if let Some(cause) = self.family.leader_ended() {
                 // Its socket closes when the program starts, so a message can only be a failure to start it.
                 return Ok(self.starter.recv()?.map_or(cause, |(error, _)| Cause::NotStarted(error)));

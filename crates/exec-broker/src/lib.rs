@@ -3,8 +3,8 @@
 //! Each sandbox is three single-threaded processes:
 //!
 //! ```text
-//! broker          talks to the host, and outlives the run
-//! '- keeper       builds the sandbox, watches the limits, ends and reaps every descendant
+//! broker          starts one keeper after another, and ends one that is lost
+//! '- keeper       builds the sandbox, takes the launch, watches the limits, ends and reaps every descendant
 //!    '- starter   confines itself, checks that, waits, then becomes the script
 //! ```
 

@@ -155,6 +155,11 @@ impl<P: Protocol> Worker<P> {
         Ok(Interrupter { socket, how: if P::ANSWERS_INTERRUPT { Shutdown::Write } else { Shutdown::Both } })
     }
 
+    /// False once it has been interrupted, or has died.
+    pub fn takes_requests(&self) -> bool {
+        io::Write::write(&mut self.channel.socket(), &[]).is_ok()
+    }
+
     /// The socket, for polling beside other descriptors.
     pub fn socket(&self) -> &UnixStream {
         self.channel.socket()

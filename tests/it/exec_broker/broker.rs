@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use skillhost_host::sandbox::SandboxChoice;
-use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Exec, ExecCode, Launch, Reply, Request, Tier};
+use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier};
+use skillhost_shared::frame::Channel;
 use skillhost_shared::worker::Worker;
 
 use super::rig::{Extras, Kernel, Rig, both_tiers, eventually, printed, with_rig};
@@ -14,7 +14,8 @@ use crate::support::programs;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Vec<OwnedFd> {
+/// Gives the standard output and the keeper of a new sandbox.
+fn prepare(broker: &Worker<Exec>, rig: &Rig) -> (File, Channel<Launch, Ending>) {
     let blueprint = Blueprint {
         tier: rig.tier,
         readable: ["/usr", "/bin", "/lib", "/lib64"].map(Into::into).into(),
@@ -22,13 +23,14 @@ fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Vec<OwnedFd> {
         allowance: Allowance { memory_bytes: 1 << 30, processes: 16, disk_bytes: 1 << 20 },
         proxy: false,
     };
-    broker.send(&Request::Prepare(blueprint), &[]).unwrap();
-    let (reply, descriptors) = broker.recv(PATIENCE).unwrap();
+    broker.send(&blueprint, &[]).unwrap();
+    let (reply, mut descriptors) = broker.recv(PATIENCE).unwrap();
     assert!(matches!(reply, Reply::Prepared(Ok(_))), "{reply:?}");
-    descriptors
+    let keeper = Channel::new(descriptors.remove(3).into());
+    (descriptors.remove(1).into(), keeper)
 }
 
-fn launch(broker: &Worker<Exec>, program: &str, command: &str) -> Cause {
+fn launch(keeper: &Channel<Launch, Ending>, program: &str, command: &str) -> Cause {
     let arguments = vec!["-c".into(), command.into()];
     let launch = Launch {
         program: program.into(),
@@ -37,15 +39,10 @@ fn launch(broker: &Worker<Exec>, program: &str, command: &str) -> Cause {
         directory: "/".into(),
         timeout: PATIENCE,
     };
-    broker.send(&Request::Launch(launch), &[]).unwrap();
-    ending(broker)
-}
-
-fn ending(broker: &Worker<Exec>) -> Cause {
-    match broker.recv(PATIENCE).unwrap().0 {
-        Reply::Ended(ending) if ending.cleanup_confirmed => ending.cause,
-        reply => panic!("{reply:?}"),
-    }
+    keeper.send(&launch, &[]).unwrap();
+    let (ending, _) = keeper.recv().unwrap().unwrap();
+    assert!(ending.cleanup_confirmed, "{ending:?}");
+    ending.cause
 }
 
 #[test]
@@ -55,11 +52,11 @@ fn one_broker_serves_run_after_run_and_leaves_nothing() {
         let open = || std::fs::read_dir(format!("/proc/{}/fd", broker.pid())).unwrap().count();
         let idle = open();
         for status in 0..20 {
-            let stdout = prepare(&broker, rig).remove(1);
-            assert_eq!(launch(&broker, "/bin/sh", &format!("echo {status}; exit {status}")), Cause::Exited(status));
-            assert_eq!(io::read_to_string(File::from(stdout)).unwrap(), format!("{status}\n"));
+            let (stdout, keeper) = prepare(&broker, rig);
+            assert_eq!(launch(&keeper, "/bin/sh", &format!("echo {status}; exit {status}")), Cause::Exited(status));
+            assert_eq!(io::read_to_string(stdout).unwrap(), format!("{status}\n"));
         }
-        eventually("the descriptors are closed", || open() == idle);
+        eventually("only the socket to the last keeper is left", || open() == idle + 1);
         eventually("the folders are gone", || rig.path("scratch").read_dir().map_or(0, Iterator::count) == 0);
     });
 }
@@ -68,13 +65,9 @@ fn one_broker_serves_run_after_run_and_leaves_nothing() {
 fn a_launch_that_fails_says_why_and_the_next_works() {
     both_tiers(|rig| {
         let broker = rig.broker();
-        assert!(matches!(launch(&broker, "/bin/sh", ":"), Cause::NotStarted(error) if error.code() == "internal"));
-        let _held = prepare(&broker, rig);
-        assert!(
-            matches!(launch(&broker, "/bin/absent", ":"), Cause::NotStarted(error) if error.is(ExecCode::LaunchFailed))
-        );
-        let _held = prepare(&broker, rig);
-        assert_eq!(launch(&broker, "/bin/sh", "kill -s 40 $$"), Cause::Signalled(40));
+        let failed = launch(&prepare(&broker, rig).1, "/bin/absent", ":");
+        assert!(matches!(failed, Cause::NotStarted(error) if error.is(ExecCode::LaunchFailed)));
+        assert_eq!(launch(&prepare(&broker, rig).1, "/bin/sh", "kill -s 40 $$"), Cause::Signalled(40));
     });
 }
 
@@ -84,7 +77,8 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
         let mut broker = rig.broker();
         let _held = prepare(&broker, rig);
         broker.interrupter().unwrap().interrupt();
-        assert_eq!(ending(&broker), Cause::CalledOff);
+        let called_off = Ending { cause: Cause::CalledOff, cleanup_confirmed: true };
+        assert!(matches!(broker.recv(PATIENCE).unwrap().0, Reply::Ended(ending) if ending == called_off));
         eventually("the broker exits", || !broker.is_alive());
     });
 }

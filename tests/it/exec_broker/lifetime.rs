@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use skillhost_host::sandbox::{Finished, Prepared, Status};
 use skillhost_shared::worker::WorkerCode;
 
-use super::rig::{Extras, Rig, both_tiers, each_tier, eventually, printed, processes_with};
+use super::rig::{Extras, Rig, any_tier, both_tiers, each_tier, eventually, printed, processes_with};
 
 /// Leaves a daemon that ignores SIGTERM and has `argv[1] + "-daemon"` among its arguments, then sleeps for `argv[2]`.
 const DAEMON: &str = "
@@ -35,6 +35,11 @@ fn mark(rig: &Rig) -> String {
 
 fn daemons(rig: &Rig) -> Vec<Pid> {
     processes_with(&format!("{}-daemon", mark(rig)))
+}
+
+fn keeper_of(prepared: &Prepared) -> Pid {
+    let children = format!("/proc/{0}/task/{0}/children", prepared.broker_pid());
+    Pid::from_raw(std::fs::read_to_string(children).unwrap().trim().parse().unwrap())
 }
 
 /// Runs [`DAEMON`] for a long time, and does `act` once its daemon is there.
@@ -86,10 +91,13 @@ fn a_run_that_was_called_off_beforehand_never_starts() {
         let prepared = rig.prepare();
         assert!(prepared.is_ready());
         prepared.interrupter().unwrap().interrupt();
-        eventually("it is seen to be spent", || !prepared.is_ready());
         let outcome =
             rig.add("main.py", "print('ran')").start(prepared, "main.py", &Extras::default()).outcome.unwrap();
         assert_eq!((outcome.status, outcome.stdout.as_str()), (Status::Cancelled, ""));
+
+        let prepared = rig.prepare();
+        prepared.interrupter().unwrap().interrupt();
+        eventually("it is seen to be spent", || !prepared.is_ready());
     });
 }
 
@@ -122,10 +130,23 @@ fn killing_the_broker_ends_the_script_and_clears_its_folder() {
 fn losing_the_keeper_is_reported_as_unconfirmed() {
     both_tiers(|rig| {
         let prepared = rig.prepare();
-        let children = format!("/proc/{0}/task/{0}/children", prepared.broker_pid());
-        let keeper = Pid::from_raw(std::fs::read_to_string(children).unwrap().trim().parse().unwrap());
+        let keeper = keeper_of(&prepared);
         let outcome = during_a_run(rig, prepared, || kill(keeper, Signal::SIGKILL).unwrap()).outcome.unwrap();
         assert_eq!((outcome.status, outcome.cleanup_unconfirmed), (Status::Failed, true));
+        eventually("the daemon ends all the same", || daemons(rig).is_empty());
+    });
+}
+
+#[test]
+fn a_keeper_that_hangs_is_ended_when_the_run_is_called_off() {
+    any_tier(|rig| {
+        let prepared = rig.prepare();
+        let (keeper, interrupter) = (keeper_of(&prepared), prepared.interrupter().unwrap());
+        let finished = during_a_run(rig, prepared, || {
+            kill(keeper, Signal::SIGSTOP).unwrap();
+            interrupter.interrupt();
+        });
+        assert!(finished.outcome.unwrap().cleanup_unconfirmed && finished.used.is_none());
         eventually("the daemon ends all the same", || daemons(rig).is_empty());
     });
 }

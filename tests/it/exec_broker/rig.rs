@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use skillhost_host::sandbox::{
-    self, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared, Redactor,
+    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared, Redactor,
     RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status, Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
@@ -152,18 +152,16 @@ impl Rig {
         let keep_in = self.path("state/run");
         let _ = fs::remove_dir_all(&keep_in);
         let job = Job {
-            skill: self.skill(),
-            script,
+            contents: Contents { skill: self.skill(), script, environment: extras.environment, has_hosts: extras.hosts.is_some() },
             arguments: &extras.arguments.iter().map(ToString::to_string).collect::<Vec<_>>(),
             inputs: extras.inputs,
             timeout: extras.timeout.unwrap_or(Duration::from_secs(120)),
             hosts: extras.hosts,
             secrets: extras.secrets,
-            environment: extras.environment,
             redactor: &Redactor::default(),
             keep_in: &keep_in,
         };
-        sandbox::run(prepared, &job)
+        sandbox::run(prepared, None, &job)
     }
 
     pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<Outcome> {

@@ -74,8 +74,8 @@ struct Open {
     /// The skills whose files the person may read before deciding.
     exhibits: Vec<ReviewedSkill>,
     waiter: Option<oneshot::Sender<Decision>>,
-    /// Why the decision could not be recorded, which makes it a no.
-    unrecorded: Option<Error>,
+    /// Who decided, and when.
+    decided: Option<(Route, Timestamp)>,
 }
 
 pub struct Approvals {
@@ -123,15 +123,9 @@ impl Approvals {
             always: answer.always && card.offers_always,
             ..answer
         };
-        // The waiter can check its plan meanwhile. It cannot use the answer before this has returned.
+        open.decided = Some((route, now));
         if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
-        }
-        let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
-        let row = params![<&str>::from(state), <&str>::from(route), now.to_string(), open.row];
-        if let Err(cause) = self.record.write(|db| execute(db, sql, row)) {
-            open.unrecorded = Some(cause.clone());
-            return Err(cause);
         }
         if state == State::Expired { Err(expired()) } else { Ok(()) }
     }
@@ -168,20 +162,18 @@ impl Approvals {
         let terms = Terms::new(question.task.clone(), plan, expires_at);
         self.open.insert(
             question.id.clone(),
-            Open { question: question.clone(), terms, row, exhibits, waiter: Some(waiter), unrecorded: None },
+            Open { question: question.clone(), terms, row, exhibits, waiter: Some(waiter), decided: None },
         );
         Ok((question, decision))
     }
 
-    /// Applies the last event of an approval and forgets it.
+    /// Applies the last event of an approval, records its decision, and forgets it. A yes that cannot be recorded fails.
     fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
         let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
-        open.unrecorded.map_or(Ok(()), Err)?;
-        if let Some(state) = open.terms.apply(event) {
-            let sql = "UPDATE approvals SET state = ? WHERE number = ?";
-            self.record.write(|db| execute(db, sql, params![<&str>::from(state), open.row]))?;
-        }
-        Ok(open.terms.state())
+        let state = open.terms.apply(event).unwrap_or(open.terms.state());
+        let (by, at) = open.decided.map(|(route, at)| (<&str>::from(route), at.to_string())).unzip();
+        let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
+        self.record.write(|db| execute(db, sql, params![<&str>::from(state), by, at, open.row])).map(|_| state)
     }
 }
 

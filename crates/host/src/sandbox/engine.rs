@@ -2,13 +2,15 @@
 
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use skillhost_shared::protocol::exec::{Blueprint, Built, Exec, ExecCode, Reply, Request, Tier};
+use skillhost_shared::protocol::exec::{Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier};
+use skillhost_shared::frame::Channel;
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -115,27 +117,26 @@ impl Engine {
                 "Set SKILLHOST_HOME to a folder elsewhere.",
             ));
         }
-        match ask(broker, &Request::Prepare(blueprint.clone()))? {
+        // Sending fails once the broker has been interrupted, and it is the reply that says so.
+        let _ = broker.send(blueprint, &[]);
+        match broker.recv(PATIENCE)? {
             (Reply::Prepared(built), descriptors) => {
                 let (built, mut descriptors) = (built?, descriptors.into_iter());
                 let mut next = || descriptors.next().ok_or_else(|| broker.misbehaved("too few descriptors"));
-                let (root, output, lease) = (next()?.into(), [File::from(next()?), next()?.into()], next()?);
+                let (root, output) = (next()?.into(), [File::from(next()?), next()?.into()]);
+                let keeper = UnixStream::from(next()?);
+                let patient = keeper.set_write_timeout(Some(PATIENCE)).and(keeper.set_read_timeout(Some(PATIENCE)));
+                patient.doing("set up a socket")?;
                 // A script can reopen its own pipe and empty it between a poll and a read.
                 for pipe in &output {
                     fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).doing("set up a pipe")?;
                 }
                 let listener = blueprint.proxy.then(next).transpose()?;
-                Ok(Sandbox { built, root, output, listener, is_empty: true, _lease: lease })
+                Ok(Sandbox { built, root, output, listener, is_empty: true, keeper: Channel::new(keeper) })
             }
             (Reply::Ended(_), _) => Err(Error::cancelled()),
         }
     }
-}
-
-fn ask(broker: &Worker<Exec>, request: &Request) -> Result<(Reply, Vec<OwnedFd>)> {
-    // Sending fails once the broker has been interrupted, and it is the reply that says so.
-    let _ = broker.send(request, &[]);
-    broker.recv(PATIENCE)
 }
 
 /// The host's side of one sandbox.
@@ -147,7 +148,7 @@ pub struct Sandbox {
     /// Whether no skill has been copied into it, even in part.
     pub is_empty: bool,
     /// Closed last, so that the keeper pays for freeing the files.
-    _lease: OwnedFd,
+    pub keeper: Channel<Launch, Ending>,
 }
 
 /// A sandbox that waits for one run, with its broker. Dropping it takes both down.

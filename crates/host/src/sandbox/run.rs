@@ -104,7 +104,7 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
 
     let limits = prepared.engine.limits();
     let (mut capture, started) = (Capture::new(&redactor, limits, Some(job.keep_in)), Instant::now());
-    let ending = session::execute(prepared, launch, &mut capture)?;
+    let ending = session::execute(prepared, &launch, &mut capture)?;
     let (duration, printed) = (started.elapsed(), capture.finish());
     // A proxy that died took its record along, which is no reason to lose the script's work.
     let traffic = job.hosts.map(|grant| grant.close());

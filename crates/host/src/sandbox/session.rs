@@ -7,33 +7,37 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Reply, Request};
+use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Reply};
 use skillhost_shared::{IoContext, Result};
 
 use super::capture::Capture;
 use super::engine::{PATIENCE, Prepared};
 
+const READING: &str = "read the script's output";
 const PIECE_BYTES: usize = 64 << 10;
 /// Enough to empty the largest pipes, and no more if something still writes to them.
 const LAST_PIECES: usize = 64;
 
 /// Fails if the program did not start, or if the broker failed.
-pub fn execute(prepared: &Prepared, launch: Launch, capture: &mut Capture<'_>) -> Result<Ending> {
-    let (broker, deadline) = (&prepared.broker, Instant::now() + launch.timeout + PATIENCE);
-    match broker.send(&Request::Launch(launch), &[]) {
-        // One that was interrupted or has died cannot be written to, and its reply says which.
-        Err(error) if !error.is(skillhost_shared::worker::WorkerCode::WorkerCrashed) => return Err(error),
-        _ => {}
-    }
+pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) -> Result<Ending> {
+    let (broker, keeper) = (&prepared.broker, &prepared.sandbox.keeper);
     let mut pipes = Pipes { open: prepared.sandbox.output.each_ref().map(Some), piece: vec![0; PIECE_BYTES], capture };
-    while let Some(left) = deadline.checked_duration_since(Instant::now())
-        && !pipes.pump(Some(broker.socket().as_fd()), left).doing("read the script's output")?
-    {}
-    let (Reply::Ended(mut ending), _) = broker.recv(Duration::from_secs(1))? else {
-        return Err(broker.misbehaved("a reply out of turn"));
+    let is_launched = broker.takes_requests() && keeper.send(launch, &[]).is_ok();
+    let has_spoken = is_launched && pipes.pump_until(keeper.socket().as_fd(), launch.timeout + PATIENCE)?;
+    let mut ending = match has_spoken.then(|| keeper.recv()) {
+        Some(Ok(Some((ending, _)))) if ending.cause != Cause::CalledOff => ending,
+        // Only the broker can end what a lost keeper leaves, and a keeper cannot tell its death from a call-off.
+        _ => {
+            broker.interrupter()?.interrupt();
+            pipes.pump_until(broker.socket().as_fd(), PATIENCE)?;
+            match broker.recv(Duration::ZERO)?.0 {
+                Reply::Ended(ending) => ending,
+                Reply::Prepared(_) => return Err(broker.misbehaved("a reply out of turn")),
+            }
+        }
     };
     for _ in 0..LAST_PIECES {
-        if pipes.pump(None, Duration::ZERO).doing("read the script's output")? {
+        if pipes.pump(None, Duration::ZERO).doing(READING)? == Heard::Nothing {
             break;
         }
     }
@@ -47,6 +51,13 @@ pub fn execute(prepared: &Prepared, launch: Launch, capture: &mut Capture<'_>) -
     }
 }
 
+#[derive(PartialEq)]
+enum Heard {
+    Nothing,
+    Output,
+    Speaker,
+}
+
 struct Pipes<'a, 'b> {
     open: [Option<&'a File>; 2],
     piece: Vec<u8>,
@@ -54,14 +65,25 @@ struct Pipes<'a, 'b> {
 }
 
 impl Pipes<'_, '_> {
-    /// Reads a piece of each pipe that has one. True if `broker` has spoken, or if nothing came in time.
-    fn pump(&mut self, broker: Option<BorrowedFd<'_>>, patience: Duration) -> io::Result<bool> {
-        let sources = [self.open[0].map(AsFd::as_fd), self.open[1].map(AsFd::as_fd), broker];
+    /// Reads until `speaker` has something to say. False if `patience` runs out first.
+    fn pump_until(&mut self, speaker: BorrowedFd<'_>, patience: Duration) -> Result<bool> {
+        let deadline = Instant::now() + patience;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            if self.pump(Some(speaker), left).doing(READING)? == Heard::Speaker {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Reads a piece of each pipe that has one.
+    fn pump(&mut self, speaker: Option<BorrowedFd<'_>>, patience: Duration) -> io::Result<Heard> {
+        let sources = [self.open[0].map(AsFd::as_fd), self.open[1].map(AsFd::as_fd), speaker];
         let mut polled: Vec<_> =
             sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
         match poll(&mut polled, PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX)) {
-            Ok(0) => return Ok(true),
-            Err(Errno::EINTR) => return Ok(false),
+            Ok(0) => return Ok(Heard::Nothing),
+            Err(Errno::EINTR) => return Ok(Heard::Output),
             polled => polled?,
         };
         let mut events = polled.iter().map(|source| source.any() != Some(false));
@@ -75,6 +97,6 @@ impl Pipes<'_, '_> {
                 Err(cause) => return Err(cause),
             }
         }
-        Ok(ready[2])
+        Ok(if ready[2] { Heard::Speaker } else { Heard::Output })
     }
 }

@@ -1,7 +1,8 @@
 //! The messages of the exec broker.
 //!
-//! A run takes two requests. [`Request::Prepare`] builds an empty sandbox, which the host fills through
-//! a descriptor. [`Request::Launch`] starts one program in it. The broker therefore reads no skill.
+//! The broker is sent a [`Blueprint`], and builds an empty sandbox in place of any earlier one. The host fills that
+//! through a descriptor, so the broker reads no skill. Then the host sends the sandbox's keeper one [`Launch`], and
+//! gets its [`Ending`]. The end of the broker's input calls the run off.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -20,27 +21,18 @@ pub struct Exec;
 impl Protocol for Exec {
     const BINARY: &'static str = "skillhost-exec-broker";
     const ANSWERS_INTERRUPT: bool = true;
-    type Request = Request;
+    type Request = Blueprint;
     type Reply = Reply;
-}
-
-/// What the host sends.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Build a sandbox, in place of any that is waiting.
-    Prepare(Blueprint),
-    /// Start a program in the waiting sandbox, which is used up.
-    Launch(Launch),
 }
 
 /// What the broker sends.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// The answer to [`Request::Prepare`]. A sandbox comes with these descriptors: its root folder, the
-    /// program's standard output and error, a lease that keeps the folder until it is closed, and the
+    /// The answer to a [`Blueprint`]. A sandbox comes with these descriptors: its root folder, the program's
+    /// standard output and error, the socket to its keeper, which keeps the folder until that is closed, and the
     /// proxy's listener if one was asked for.
     Prepared(Result<Built>),
-    /// The answer to [`Request::Launch`], and to the end of input.
+    /// The answer to the end of input, once the last sandbox has been emptied of processes.
     Ended(Ending),
 }
 

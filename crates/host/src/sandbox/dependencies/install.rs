@@ -110,7 +110,7 @@ fn install(prepared: &mut Prepared, installer: &Installer, work: &mut Writer, jo
     installer.interpreter.recheck()?;
     let redactor = Redactor::default();
     let mut capture = Capture::new(&redactor, limits, None);
-    let ending = session::execute(prepared, launch, &mut capture)?;
+    let ending = session::execute(prepared, &launch, &mut capture)?;
     let what = match ending.cause {
         Cause::Exited(0) if ending.cleanup_confirmed => return Ok(()),
         Cause::CalledOff => return Err(Error::cancelled()),
