@@ -45,7 +45,7 @@ fn an_agent_downloads_inspects_installs_and_runs() {
                 .all(|fact| card.contains(fact)),
             "{card}"
         );
-        assert_eq!(installed["installed"][0]["enabled"], false);
+        assert!(installed["installed"][0]["enabled"] == false && installed["installed"][0]["description"] == "");
         assert_eq!(client.call("skill_list", json!({}))["skills"][0]["description"], "");
         assert_eq!(code(&client.call("skill_describe", json!({ "name": "greeter" }))), "skill_disabled");
         assert_eq!(code(&client.call("process_run_skill", greet())), "skill_disabled");
@@ -82,7 +82,8 @@ fn another_hosts_url_needs_two_cards_and_github_one() {
     let install = client.form();
     assert_eq!(install["params"]["requestedSchema"]["properties"]["enable"]["default"], false);
     client.accept(&install, json!({ "approve": true, "enable": true }));
-    assert_eq!(client.result(call)["installed"][0]["enabled"], true);
+    let installed = client.result(call)["installed"][0].clone();
+    assert!(installed["enabled"] == true && !text(&installed["description"]).is_empty(), "{installed}");
 
     assert_eq!(code(&client.call("skill_install_from_url", json!({ "url": "acme/tools" }))), "choice_required");
     let chosen = client.approving("skill_install_from_url", json!({ "url": "acme/tools", "skill": "b" }));

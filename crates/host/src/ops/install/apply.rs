@@ -76,8 +76,11 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
     outcome
         .warnings
         .extend(follow::changed(call, skills.iter().map(|skill| &skill.key).filter(|_| kind != Kind::Sync)));
-    let view =
-        |(step, skill): (&Step, Managed)| Skill { enabled: step.ends_enabled(), ..Installed::from(skill).view(call) };
+    let view = |(step, skill): (&Step, Managed)| {
+        let (enabled, description) = (step.ends_enabled(), skill.version.description.clone());
+        let skill = Installed::from(skill).view(call);
+        if enabled { Skill { enabled, description, ..skill } } else { skill }
+    };
     outcome.installed.extend(steps.iter().zip(skills).map(view));
     Ok(())
 }
