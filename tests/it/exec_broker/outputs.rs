@@ -98,6 +98,17 @@ fn an_export_overwrites_nothing_and_is_whole_or_absent() {
 }
 
 #[test]
+fn a_models_export_keeps_an_unpacked_office_file_whole() {
+    any_tier(|rig| {
+        let outcome = shell(rig, "mkdir -p un/_rels .git/_rels; touch un/_rels/.rels un/_rels/.env .git/_rels/.rels");
+        let target = ExportTarget::open(&rig.path("home"), Asker::Model { own: &[] }).unwrap();
+        let exported = target.export(&rig.path("state/run"), &outcome.outputs).unwrap();
+        assert_eq!((exported.files.len(), exported.left_out.len()), (1, 2));
+        assert!(rig.path("home/un/_rels/.rels").exists());
+    });
+}
+
+#[test]
 fn an_export_reaches_neither_a_replaced_folder_nor_our_state_from_above() {
     any_tier(|rig| {
         let outcome = shell(rig, "mkdir state; echo x > state/config.toml");

@@ -150,7 +150,7 @@ fn export_card(run: &RunSummary, plan: &Exported) -> Card {
         Block::fact("Into", &plan.to),
     ];
     blocks.extend(file_blocks("File", &plan.files));
-    blocks.extend(Block::list("Left out", &plan.left_out));
+    blocks.extend(Block::list("Hidden, left out", &plan.left_out));
     blocks.push(Block::fact("Effect", "A script wrote these files. They are copied, and nothing is overwritten."));
     let title = format!("Copy {} to {}?", count(plan.files.len(), "file"), plan.to);
     Card::new(Kind::Export, title, vec![Section::of(blocks)])

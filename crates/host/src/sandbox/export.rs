@@ -13,7 +13,7 @@ use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
 use super::collect::KEPT_FILES;
-use super::named::{Asker, ClosedFolders, Followed, follow};
+use super::named::{Asker, ClosedFolders, Followed, follow, has_hidden_name};
 use super::outcome::KeptFile;
 use super::writer::Writer;
 
@@ -31,7 +31,7 @@ pub struct Exported {
     pub to: String,
     /// The files that it received.
     pub files: Vec<KeptFile>,
-    /// Hidden files, which an export that a model asked for does not write.
+    /// Hidden files, which an export that a model asked for does not write. A person can, with `skillhost runs`.
     pub left_out: Vec<EntryPath>,
 }
 
@@ -53,7 +53,7 @@ impl ExportTarget {
     /// What exporting `files` would do, for the card. It fails if one of them is already there.
     pub fn plan(&self, files: &[KeptFile]) -> Result<Exported> {
         let (hidden, files): (Vec<_>, Vec<_>) =
-            files.iter().cloned().partition(|file| self.by_model && file.path.is_hidden());
+            files.iter().cloned().partition(|file| self.by_model && has_hidden_name(file.path.as_ref()));
         let flags = nix::fcntl::AtFlags::AT_SYMLINK_NOFOLLOW;
         if let Some(taken) =
             files.iter().find(|file| nix::sys::stat::fstatat(&self.followed.reached, &self.place(file), flags).is_ok())

@@ -13,7 +13,7 @@ use skillhost_shared::protocol::exec::{ExecCode, layout};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, Hasher, IoContext, Result};
 
-use super::named::{Asker, follow, is_hidden, place};
+use super::named::{Asker, follow, has_hidden_name, place};
 use super::settings::RunLimits;
 use super::writer::Writer;
 
@@ -185,9 +185,7 @@ type Listing = (Vec<(PathBuf, Option<Version>)>, u64);
 fn list(folder: &File, asker: Asker<'_>) -> io::Result<Listing> {
     let (closed, mut entries, mut left_out) = (asker.closed_folders(), Vec::new(), 0);
     walk(folder, |entry| {
-        // An unpacked Office file is broken without this one, which holds nothing private.
-        let is_private = is_hidden(entry.name) && !entry.path.ends_with("_rels/.rels");
-        if is_private || closed.has(&entry.stat) || !(entry.is_file() || entry.is_folder()) {
+        if has_hidden_name(entry.path) || closed.has(&entry.stat) || !(entry.is_file() || entry.is_folder()) {
             left_out += 1;
             return Ok(Step::Skip);
         }

@@ -54,7 +54,14 @@ pub fn place(stat: &FileStat) -> (u64, u64) {
     return (stat.st_dev as u64, stat.st_ino);
 }
 
-pub fn is_hidden(name: &std::ffi::OsStr) -> bool {
+/// Whether any name in `path` starts with a dot. An unpacked Office file is broken without its `_rels/.rels`, which
+/// holds nothing private and which no program runs, so that one does not count.
+pub fn has_hidden_name(path: &Path) -> bool {
+    let counted = path.parent().filter(|_| path.ends_with("_rels/.rels")).unwrap_or(path);
+    counted.iter().any(is_hidden)
+}
+
+fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
