@@ -9,6 +9,7 @@ use std::process::{Child, Command};
 use skillhost_host::sandbox::Tier;
 
 use super::rig::{Rig, each_tier, printed};
+use crate::support::skip;
 
 /// Asserts that each Python statement fails in the sandbox and succeeds outside. They see the arguments as `a`.
 #[track_caller]
@@ -134,7 +135,16 @@ fn another_process_can_be_neither_signalled_nor_read() {
             "resource.prlimit(int(a[0]), resource.RLIMIT_CORE, (0, 0))",
             "os.setpriority(os.PRIO_PROCESS, int(a[0]), 19); assert os.getpriority(os.PRIO_PROCESS, int(a[0])) == 19",
         ];
-        assert_denied(rig, &attempts, &[&bystander.0.id().to_string()], || {});
+        let is_lowest = Command::new("nice").output().unwrap().stdout == b"19\n";
+        if is_lowest {
+            skip("a priority that can be lowered");
+        }
+        assert_denied(
+            rig,
+            &attempts[..attempts.len() - usize::from(is_lowest)],
+            &[&bystander.0.id().to_string()],
+            || {},
+        );
     });
 }
 
