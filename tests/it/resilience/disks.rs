@@ -50,7 +50,7 @@ fn version(size: usize) -> Tree {
 fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
     on_a_small_disk(|world| {
         let old = world.install(&version(9000))["digest"].clone();
-        let package = world.zip("new", &version(10_000));
+        let package = world.zip("new", &version(14_000));
 
         let mut failures = 0;
         loop {
@@ -68,7 +68,7 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
             failures += 1;
         }
         assert!(failures > 10);
-        assert_eq!(world.listed("digest"), [version(10_000).digest().to_string()]);
+        assert_eq!(world.listed("digest"), [version(14_000).digest().to_string()]);
         assert!(world.names("state/staging").is_empty());
         world.json(&["audit", "--verify"]);
     });

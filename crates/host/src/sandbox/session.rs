@@ -14,15 +14,15 @@ use super::capture::Capture;
 use super::engine::{PATIENCE, Prepared};
 
 const READING: &str = "read the script's output";
-const PIECE_BYTES: usize = 64 << 10;
+const PIECE_BYTES: usize = 32 << 10;
 /// Enough to empty the largest pipes, and no more if something still writes to them.
-const LAST_PIECES: usize = 64;
+const LAST_PIECES: usize = 128;
 
 /// Fails if the program did not start, or if the broker failed.
 pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) -> Result<Ending> {
     let (broker, keeper) = (&prepared.broker, &prepared.sandbox.keeper);
-    let mut pipes = Pipes { open: prepared.sandbox.output.each_ref().map(Some), piece: vec![0; PIECE_BYTES], capture };
     let is_launched = broker.takes_requests() && keeper.send(launch, &[]).is_ok();
+    let mut pipes = Pipes { open: prepared.sandbox.output.each_ref().map(Some), piece: vec![0; PIECE_BYTES], capture };
     let has_spoken = is_launched && pipes.pump_until(keeper.socket().as_fd(), launch.timeout + PATIENCE)?;
     let mut ending = match has_spoken.then(|| keeper.recv()) {
         Some(Ok(Some((ending, _)))) if ending.cause != Cause::CalledOff => ending,

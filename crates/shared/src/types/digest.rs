@@ -19,7 +19,8 @@ impl Digest {
     /// Copies `from` into `to`, giving the digest and the number of the bytes copied.
     pub fn of_copy(from: impl io::Read, mut to: impl io::Write) -> io::Result<(Self, u64)> {
         use io::BufRead;
-        let mut from = io::BufReader::with_capacity(64 << 10, from);
+        // Freeing 64 KiB or more would make glibc tidy its heap after every file.
+        let mut from = io::BufReader::with_capacity(48 << 10, from);
         let (mut hasher, mut size) = (Hasher::default(), 0);
         loop {
             let chunk = match from.fill_buf() {
