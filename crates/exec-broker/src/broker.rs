@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use skillhost_shared::Result;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Exec, Reply};
 use skillhost_shared::worker::HostChannel;
-use skillhost_shared::Result;
 
 use crate::sys::{self, Reaped};
 use crate::{Building, family, keeper, platform, unavailable};

@@ -101,6 +101,35 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
 }
 
 #[test]
+fn packages_for_another_python_are_refused_until_they_are_installed_again() {
+    let (world, index) = (World::new(), "[exec]\npython_index = 'https://index.test/simple/'");
+    world.configure(index);
+    world.net.serve_wheel("index.test", "tides", "");
+    world.install(&Tree::skill("sea").file("main.py", "import tides\nprint(tides.NAME)"));
+    world.json(&["deps", "sea", "--python", "tides", "--yes"]);
+
+    std::fs::create_dir_all(world.path("home/tool/bin")).unwrap();
+    std::fs::copy("/usr/bin/python3", world.path("home/tool/bin/python3.99")).unwrap();
+    world.configure(&format!("{index}\npython = '~/tool/bin/python3.99'"));
+    let run = ["run", "sea", "main.py", "--yes"];
+    let refused = world.error(&run);
+    assert!(
+        refused["code"] == "interpreter_changed" && text(&refused["hint"]).ends_with("skillhost deps sea"),
+        "{refused}"
+    );
+    assert_eq!(world.json(&["deps", "sea", "--yes"])["python"], json!(["tides"]));
+    assert_eq!(world.json(&run)["stdout"], "tides\n");
+}
+
+#[test]
+fn doctor_counts_a_named_program_that_cannot_be_used_as_a_problem() {
+    let world = World::new();
+    world.configure("[exec]\npython = 'python3'\nuv = '~/absent'");
+    let problems = world.run(&["doctor", "--json"]).expect(1).json()["problems"].clone();
+    assert_eq!(each(&problems, "code"), ["interpreter_missing"; 2]);
+}
+
+#[test]
 fn an_unsandboxed_run_takes_plain_scripts_only_and_no_hosts() {
     let world = World::new();
     world.install(&greeter("greeter").file("scripts/tool.sh", "true"));

@@ -5,8 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use skillhost_host::sandbox::SandboxChoice;
-use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier};
 use skillhost_shared::frame::Channel;
+use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier};
 use skillhost_shared::worker::Worker;
 
 use super::rig::{Extras, Kernel, Rig, both_tiers, eventually, printed, with_rig};

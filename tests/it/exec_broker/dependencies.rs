@@ -101,8 +101,31 @@ fn a_script_without_an_extension_declares_packages_and_any_spelling_replaces_one
         };
         assert_eq!(planned(&[], None), ["tides"]);
         let python = vec!["python-docx==1.0".into()];
-        let current = Environment { digest: Digest::of(""), size: 0, python, node: Vec::new(), packages: Vec::new() };
+        let current = Environment {
+            digest: Digest::of(""),
+            size: 0,
+            python,
+            python_minor: None,
+            node: Vec::new(),
+            packages: Vec::new(),
+        };
         assert_eq!(planned(&["Python_Docx==1.1".into()], Some(&current)), ["Python_Docx==1.1"]);
+    });
+}
+
+#[test]
+fn a_lock_file_pins_the_packages_for_which_it_is_current() {
+    any_tier(|rig| {
+        let lock = json!({ "packages": {
+            "": { "dependencies": { "waves": "^3", "tides": "^1" } },
+            "node_modules/waves": { "version": "3.0.1" },
+            "node_modules/tides": { "version": "1.2.0" },
+        } });
+        rig.add("scripts/package.json", r#"{"dependencies": {"waves": "^3", "tides": "^2"}}"#);
+        if rig.add("scripts/package-lock.json", &lock.to_string()).has(Runtime::Node) {
+            let plan = rig.engine().plan_dependencies(rig.skill(), &[], &[], None).unwrap();
+            assert_eq!(plan.installers[0].packages, ["tides@^2", "waves@3.0.1"]);
+        }
     });
 }
 

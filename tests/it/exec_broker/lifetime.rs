@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use skillhost_host::sandbox::{Finished, Prepared, Status};
+use skillhost_host::sandbox::{Advice, Finished, Prepared, Status};
 use skillhost_shared::worker::WorkerCode;
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, each_tier, eventually, printed, processes_with};
@@ -108,7 +108,11 @@ fn the_time_limit_ends_everything_and_keeps_the_broker() {
             Extras { arguments: &[&mark(rig), "100"], timeout: Some(Duration::from_millis(500)), ..Extras::default() };
         rig.add("scripts/main.py", DAEMON);
         let finished = rig.start(rig.prepare(), "scripts/main.py", &extras);
-        assert_eq!(finished.outcome.unwrap().status, Status::TimedOut);
+        let outcome = finished.outcome.unwrap();
+        assert_eq!(
+            (outcome.status, outcome.advice),
+            (Status::TimedOut, vec![Advice::OutOfTime { had_network: false }])
+        );
         assert_eq!(daemons(rig), []);
         assert!(rig.engine().prepare(finished.used.unwrap().into_broker()).is_ok());
     });

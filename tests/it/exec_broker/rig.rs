@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use skillhost_host::sandbox::{
-    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared, Redactor,
-    RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status, Tier,
+    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared,
+    Redactor, RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status, Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
 use skillhost_shared::worker::Worker;
@@ -149,10 +149,26 @@ impl Rig {
     }
 
     pub fn start_approved(&self, prepared: Prepared, script: &sandbox::Script, extras: &Extras<'_>) -> Finished {
+        self.start_after(prepared, script, extras, None)
+    }
+
+    /// With a `wait` for the person, the sandbox is staged before that.
+    pub fn start_after(
+        &self,
+        mut prepared: Prepared,
+        script: &sandbox::Script,
+        extras: &Extras<'_>,
+        wait: Option<&dyn Fn()>,
+    ) -> Finished {
         let keep_in = self.path("state/run");
         let _ = fs::remove_dir_all(&keep_in);
         let job = Job {
-            contents: Contents { skill: self.skill(), script, environment: extras.environment, has_hosts: extras.hosts.is_some() },
+            contents: Contents {
+                skill: self.skill(),
+                script,
+                environment: extras.environment,
+                has_hosts: extras.hosts.is_some(),
+            },
             arguments: &extras.arguments.iter().map(ToString::to_string).collect::<Vec<_>>(),
             inputs: extras.inputs,
             timeout: extras.timeout.unwrap_or(Duration::from_secs(120)),
@@ -161,7 +177,9 @@ impl Rig {
             redactor: &Redactor::default(),
             keep_in: &keep_in,
         };
-        sandbox::run(prepared, None, &job)
+        let ahead = wait.and_then(|_| sandbox::Ahead::stage(&mut prepared, job.contents));
+        wait.inspect(|wait| wait());
+        sandbox::run(prepared, ahead, &job)
     }
 
     pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<Outcome> {

@@ -31,6 +31,29 @@ fn any_change_to_the_skill_refuses_the_run_and_keeps_the_broker() {
 }
 
 #[test]
+fn a_skill_counts_as_it_is_after_the_wait_for_the_person() {
+    both_tiers(|rig| {
+        rig.add("main.py", "print(open('data').read())").add("data", "good");
+        let script = rig.engine().script(rig.skill(), &"main.py".parse().unwrap(), rig.tier).unwrap();
+        let data = rig.path("state/store/demo/data");
+        let write = |content: &str| {
+            std::fs::write(data.with_extension("new"), content)
+                .and_then(|()| std::fs::rename(data.with_extension("new"), &data))
+                .unwrap()
+        };
+        for (before, after) in [("good", None), ("good", Some("good")), ("evil", Some("good")), ("good", Some("evil"))]
+        {
+            write(before);
+            let wait = || after.into_iter().for_each(write);
+            match rig.start_after(rig.prepare(), &script, &Extras::default(), Some(&wait)).outcome {
+                refused if after == Some("evil") => assert!(refused.unwrap_err().is(ExecCode::SkillModified)),
+                ran => assert_eq!(printed(&ran.unwrap()), "good"),
+            }
+        }
+    });
+}
+
+#[test]
 fn only_scripts_run() {
     any_tier(|rig| {
         rig.add("SKILL.md", "").add("tools/a.py", "").add("scripts/a.py", "").add("windows.sh", "true\r\n");
@@ -90,7 +113,12 @@ fn a_virtual_environment_brings_its_packages() {
 #[test]
 fn typescript_runs_or_is_refused_with_the_version_that_it_needs() {
     any_tier(|rig| {
-        if !rig.add("main.ts", "const answer: number = 42; console.log(answer);").has(Runtime::Node) {
+        // Imports are as Bun and bundlers take them, where Node has the hook for that.
+        let source = "import * as loader from 'node:module';\n\
+            const paths: string[] = 'registerHooks' in loader ? ['./part', './part.js', './lib'] : ['./part.ts'];\n\
+            for (const path of paths) if ((await import(path)).answer !== 42) throw path;\nconsole.log(42);";
+        rig.add("part.ts", "export const answer: number = 42;").add("lib/index.ts", "export * from '../part';");
+        if !rig.add("main.ts", source).has(Runtime::Node) {
             return;
         }
         match rig.engine().script(rig.skill(), &"main.ts".parse().unwrap(), rig.tier) {
@@ -111,6 +139,7 @@ fn a_failed_run_says_what_it_lacked() {
                 Advice::MissingModule { runtime: Runtime::Python, module: module(), package: module() },
             ),
             ("import sys; open(sys.argv[1])", Advice::UnreadablePath { path: outside.clone() }),
+            ("import subprocess; subprocess.run(['absent'])", Advice::MissingProgram { name: "absent".into() }),
             ("import os; os.environ['TIDES_API_KEY']", Advice::MissingSecret { name: "TIDES_API_KEY".into() }),
             (
                 // The flag gives the resolver's failure without a query being sent.

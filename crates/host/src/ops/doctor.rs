@@ -87,6 +87,7 @@ pub fn doctor(call: &Call) -> Health {
             "The reasons are given with the sandbox.",
         ));
     }
+    problems.extend(call.core.settings.exec.misconfigured());
     Health {
         version: env!("CARGO_PKG_VERSION"),
         state: places.state.clone(),

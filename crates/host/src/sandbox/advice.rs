@@ -77,6 +77,11 @@ pub enum Advice {
     },
     /// Mended by having the script write its result elsewhere.
     ReadOnlyInput,
+    /// Mended by more time, or by what the script was waiting for.
+    OutOfTime {
+        /// Whether it could reach any host.
+        had_network: bool,
+    },
     /// Mended by a smaller job, or by the owner raising the limit.
     LimitReached {
         /// Which limit.
@@ -96,6 +101,7 @@ impl fmt::Display for Advice {
             Self::MissingSecret { name } => write!(f, "the variable {name} was not granted"),
             Self::MissingProgram { name } => write!(f, "the program `{name}` is not among the system's"),
             Self::ReadOnlyInput => f.write_str("the script tried to change an input, and inputs are read-only"),
+            Self::OutOfTime { .. } => f.write_str("the run reached its time limit"),
             Self::LimitReached { resource } => write!(f, "the run reached its limit on {resource}"),
         }
     }
@@ -108,6 +114,9 @@ pub(super) fn explain(outcome: &Outcome, cause: &Cause, job: &Job<'_>, prepared:
     let mut advice: Vec<_> = ungranted.map(|host| Advice::RefusedHost { host }).collect();
     match cause {
         Cause::Exceeded(resource) => advice.push(Advice::LimitReached { resource: *resource }),
+        Cause::TimedOut => {
+            advice.push(Advice::OutOfTime { had_network: job.hosts.is_some() || prepared.tier() == Tier::None })
+        }
         Cause::Signalled(signal) if *signal == nix::sys::signal::Signal::SIGXFSZ as i32 => {
             advice.push(Advice::LimitReached { resource: Resource::Disk });
         }
@@ -115,7 +124,9 @@ pub(super) fn explain(outcome: &Outcome, cause: &Cause, job: &Job<'_>, prepared:
     }
     if outcome.status != Status::Cancelled && outcome.exit_code != Some(0) {
         let printed = format!("{}\n{}", outcome.stderr, outcome.stdout);
-        advice.extend(printed.lines().filter_map(|line| missing_module(line).or_else(|| missing_program(line))));
+        let lines = std::iter::once("").chain(printed.lines()).zip(printed.lines());
+        advice
+            .extend(lines.filter_map(|(before, line)| missing_module(line).or_else(|| missing_program(before, line))));
         advice.extend(missing_secrets(&printed, job));
         if prepared.tier() != Tier::None {
             advice.extend(sandbox_faults(&printed, job, prepared));
@@ -196,8 +207,18 @@ fn missing_module(line: &str) -> Option<Advice> {
     })
 }
 
-fn missing_program(line: &str) -> Option<Advice> {
-    let name = line.strip_suffix(": command not found")?.rsplit(' ').next()?;
+/// In the words of Bash, dash, Node, and Python, whose line `before` tells a program from a file.
+fn missing_program(before: &str, line: &str) -> Option<Advice> {
+    let of_shell = || {
+        let of_dash = || line.strip_suffix(": not found").filter(|start| start.contains("sh: "));
+        line.strip_suffix(": command not found").or_else(of_dash)?.rsplit(": ").next()
+    };
+    let of_node = || line.strip_suffix(" ENOENT")?.split_once("spawn")?.1.trim_start_matches("Sync").strip_prefix(' ');
+    let of_python = || {
+        let name = line.strip_suffix('\'')?.split_once("No such file or directory: '")?.1;
+        before.contains("raise child_exception_type(").then_some(name)
+    };
+    let name = of_shell().or_else(of_node).or_else(of_python)?;
     is_plain(name, "._-").then(|| Advice::MissingProgram { name: name.into() })
 }
 
@@ -242,6 +263,25 @@ mod tests {
         ] {
             let package = missing_module(line).map(|advice| serde_json::to_value(advice).unwrap()["package"].clone());
             assert_eq!(package, expected.map(Into::into), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_missing_program_is_told_from_a_missing_file() {
+        let (raised, absent) = (
+            "    raise child_exception_type(errno_num, err_msg, err_filename)",
+            "FileNotFoundError: [Errno 2] No such file or directory: 'soffice'",
+        );
+        for (before, line, is_program) in [
+            ("", "main.sh: line 1: soffice: command not found", true),
+            ("", "/bin/sh: 1: soffice: not found", true),
+            ("", "Error: spawnSync soffice ENOENT", true),
+            ("", "Error: spawn soffice ENOENT", true),
+            (raised, absent, true),
+            ("    open('soffice')", absent, false),
+        ] {
+            let expected = is_program.then(|| Advice::MissingProgram { name: "soffice".into() });
+            assert_eq!(missing_program(before, line), expected, "{line}");
         }
     }
 

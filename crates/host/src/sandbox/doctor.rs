@@ -11,7 +11,7 @@ use skillhost_shared::protocol::exec::{Exec, Tier};
 use skillhost_shared::worker::Worker;
 
 use super::engine::Engine;
-use super::interpreter::{Interpreter, Runtime};
+use super::interpreter::{Interpreter, Runtime, locate};
 use super::settings::SandboxChoice;
 
 /// Where version managers put programs, below the home unless absolute. A `*` is any one folder.
@@ -90,6 +90,13 @@ impl Engine {
             diagnosis.stronger = Some(remedy(self.settings().sandbox, &programs.join(Exec::BINARY), setting));
         }
         diagnosis
+    }
+
+    /// Why each program that the `[exec]` table names cannot be used.
+    pub fn misconfigured(&self) -> Vec<Error> {
+        let named = Runtime::ALL.into_iter().filter(|runtime| self.settings().program(*runtime).is_some());
+        let uv = self.settings().uv.as_deref().and_then(|uv| locate("uv", "uv", Some(uv)).err());
+        named.filter_map(|runtime| self.interpreter(runtime).err()).chain(uv).collect()
     }
 
     fn suggestions(&self) -> Vec<String> {

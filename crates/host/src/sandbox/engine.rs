@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use skillhost_shared::protocol::exec::{Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier};
 use skillhost_shared::frame::Channel;
+use skillhost_shared::protocol::exec::{Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier};
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -64,12 +64,7 @@ impl Engine {
     }
 
     pub(super) fn locate(&self, runtime: Runtime) -> Result<PathBuf> {
-        let configured = match runtime {
-            Runtime::Python => &self.settings().python,
-            Runtime::Node => &self.settings().node,
-            Runtime::Bash => &self.settings().bash,
-        };
-        locate(&runtime.to_string(), runtime.program_name(), configured.as_deref())
+        locate(&runtime.to_string(), runtime.program_name(), self.settings().program(runtime))
     }
 
     /// Has `broker` build a sandbox of the strongest tier that passes its check from the inside.

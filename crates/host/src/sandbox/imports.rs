@@ -7,8 +7,9 @@ use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result, SkillFile};
 
 use super::engine::Prepared;
-use super::interpreter::Runtime;
+use super::interpreter::{Runtime, python_minor};
 use super::launch::Startup;
+use super::script::is_typescript;
 use super::stage::Contents;
 
 /// The folder of Python packages in a dependency environment.
@@ -31,6 +32,9 @@ pub fn set_up(prepared: &Prepared, startup: &mut Startup, contents: Contents<'_>
         && (script.interpreter.name == Runtime::Node || skill.files.iter().any(is_for_node))
     {
         startup.preload_in_node("interfaces.cjs", include_bytes!("startup/interfaces.cjs"))?;
+    }
+    if is_typescript(&script.path) {
+        startup.preload_in_node("extensions.cjs", include_bytes!("startup/extensions.cjs"))?;
     }
     // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
     if environment.is_none() && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared)) {
@@ -62,8 +66,6 @@ fn can_hide_a_standard_module(file: &SkillFile) -> bool {
 }
 
 fn may_use_fork_server(prepared: &Prepared) -> bool {
-    prepared.engine.locate(Runtime::Python).is_ok_and(|python| {
-        let minor = python.file_name().and_then(|name| name.to_str()?.strip_prefix("python3.")?.parse::<u32>().ok());
-        minor.is_none_or(|minor| minor >= USES_FORK_SERVER)
-    })
+    let python = prepared.engine.locate(Runtime::Python);
+    python.is_ok_and(|python| python_minor(&python).is_none_or(|minor| minor >= USES_FORK_SERVER))
 }

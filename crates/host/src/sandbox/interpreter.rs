@@ -157,16 +157,20 @@ impl Interpreter {
     }
 }
 
+/// The 12 of Python 3.12, where the real file is named `python3.12`, as in every usual installation.
+pub(super) fn python_minor(program: &Path) -> Option<u32> {
+    program.canonicalize().ok()?.file_name()?.to_str()?.strip_prefix("python3.")?.trim_end_matches('t').parse().ok()
+}
+
 /// The path by which to start the program that the config names under `key`, or else the system's `program`.
 pub(super) fn locate(key: &str, program: &str, configured: Option<&Path>) -> Result<PathBuf> {
     let is_program = |path: &Path| fs::metadata(path).is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
     let path = match configured {
         Some(path) if path.is_absolute() && is_program(path) => path.to_owned(),
         Some(path) => {
-            return Err(missing(
-                key,
-                format!("exec.{key} is {}, which is not the full path of a program", path.display()),
-            ));
+            let message = format!("exec.{key} is {}, which is not the full path of a program", path.display());
+            let hint = "Give the program's own file, such as /opt/tool/bin/NAME, or remove that line.";
+            return Err(Error::new(ExecCode::InterpreterMissing, message, hint.replace("NAME", program)));
         }
         None => {
             let found = SYSTEM_PLACES.iter().map(|place| Path::new(place).join(program)).find(|path| is_program(path));
@@ -182,7 +186,8 @@ pub(super) fn locate(key: &str, program: &str, configured: Option<&Path>) -> Res
 }
 
 fn missing(key: &str, message: String) -> Error {
-    let hint =
-        format!("Install it, or set `{key}` under [exec] to the real program. `skillhost doctor` suggests the line.");
+    let hint = format!(
+        "Install it, or set `{key}` under [exec] to the real program. `skillhost doctor` lists any that it finds."
+    );
     Error::new(ExecCode::InterpreterMissing, message, hint)
 }

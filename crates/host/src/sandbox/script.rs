@@ -160,7 +160,7 @@ impl Runtime {
     }
 }
 
-fn is_typescript(path: &EntryPath) -> bool {
+pub(super) fn is_typescript(path: &EntryPath) -> bool {
     matches!(&*path.extension(), "ts" | "cts" | "mts")
 }
 

@@ -1,11 +1,13 @@
 //! The `[exec]` table of the config file, and the limits of a run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 use skillhost_shared::protocol::exec::{Allowance, Tier};
 use skillhost_shared::{Error, HttpsUrl, Result};
+
+use super::interpreter::Runtime;
 
 /// The `[exec]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -29,6 +31,17 @@ pub struct ExecSettings {
     pub node_index: Option<HttpsUrl>,
     /// Other hosts from which those two serve their files.
     pub index_hosts: Vec<skillhost_shared::HostName>,
+}
+
+impl ExecSettings {
+    /// The interpreter that is named for `runtime`.
+    pub(super) fn program(&self, runtime: Runtime) -> Option<&Path> {
+        match runtime {
+            Runtime::Python => self.python.as_deref(),
+            Runtime::Node => self.node.as_deref(),
+            Runtime::Bash => self.bash.as_deref(),
+        }
+    }
 }
 
 /// The values of `exec.sandbox`. No setting turns the sandbox off.

@@ -59,9 +59,13 @@ impl Settings {
         let secrets = Secrets::from_environment(file.exec.secrets.iter().chain(file.agent.secret_variable()));
         let mut network = file.network;
         for ca in network.route.iter_mut().filter_map(|route| route.ca.as_mut()) {
-            *ca = places.config_file.with_file_name(&ca);
+            *ca = places.config_file.with_file_name(places.expand_home(ca));
         }
-        let exec = Engine::new(file.exec, limits.run(), &places.state, places.user_home.as_deref());
+        let mut exec = file.exec;
+        for program in [&mut exec.python, &mut exec.node, &mut exec.bash, &mut exec.uv].into_iter().flatten() {
+            *program = places.expand_home(program);
+        }
+        let exec = Engine::new(exec, limits.run(), &places.state, places.user_home.as_deref());
         Ok(Self { places, network, catalog: file.catalog, agent: file.agent, exec, limits, secrets })
     }
 }

@@ -52,6 +52,14 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[M
             "Have it write under output/. A script that only edits in place cannot work on an input.".into()
         }
         Advice::MissingProgram { .. } => "A person can install it with the system's package manager.".into(),
+        Advice::OutOfTime { had_network } => {
+            let (time, packages) = match caller {
+                Caller::Person => ("--timeout", format!("`skillhost deps {skill}`")),
+                Caller::Model => ("timeout_s", "process_prepare_dependencies".to_owned()),
+            };
+            let offline = format!(" It had no network: if it was waiting to install packages, use {packages} instead.");
+            format!("Give it less work, or more time with {time}.{}", if *had_network { "" } else { &offline })
+        }
         Advice::LimitReached { .. } => {
             "Give it less work, or have a person raise that limit under [limits] in the config file.".into()
         }

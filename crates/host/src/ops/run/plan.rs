@@ -12,7 +12,7 @@ use crate::codes::Code;
 use crate::ids::StandingId;
 use crate::ops::lookup::Installed;
 use crate::registry::{Dependencies, Lease, Managed, Purpose, Registry, Standing, store_path};
-use crate::sandbox::{self, Contents, Input, Prepared, Script, SecretVariable, Tier};
+use crate::sandbox::{self, Contents, Input, Prepared, Runtime, Script, SecretVariable, Tier};
 use crate::switch::Position;
 
 /// A card shows every argument, so their length is bounded, well below what a kernel takes.
@@ -98,6 +98,9 @@ impl<'a> Plan<'a> {
             &request.script,
             tier,
         )?;
+        if let Some(installed) = dependencies.as_ref().filter(|_| script.interpreter.name != Runtime::Node) {
+            engine.check_environment(&installed.environment, &skill.key.name, call.asker())?;
+        }
         let named: Vec<_> = request.inputs.iter().map(|path| call.core.settings.places.expand_home(path)).collect();
         let inputs = Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
         let may_stand =

@@ -10,6 +10,8 @@ use super::spec;
 use crate::sandbox::interpreter::Runtime;
 use crate::sandbox::script::Skill;
 
+const NPM_LOCK: &str = "package-lock.json";
+
 /// The packages that are asked for.
 #[derive(Default)]
 pub struct Wanted {
@@ -27,7 +29,14 @@ pub fn read(skill: Skill<'_>) -> Result<Wanted> {
         let text = |file: &SkillFile| skill.read(file).map(|text| text.trim_start_matches('\u{feff}').to_owned());
         let (list, found) = match &*file.path.file_name().to_ascii_lowercase() {
             "requirements.txt" if is_own => (&mut wanted.python, requirements(&text(file)?, &file.path)?),
-            "package.json" if is_own => (&mut wanted.node, package_json(&text(file)?, &file.path)?),
+            "package.json" if is_own => {
+                let is_its_lock = |other: &&SkillFile| {
+                    other.path.file_name() == NPM_LOCK && other.path.parent() == file.path.parent()
+                };
+                let lock = skill.files.iter().find(is_its_lock);
+                let pins = lock.map(|lock| Pins::read(&text(lock)?, &lock.path)).transpose()?.unwrap_or_default();
+                (&mut wanted.node, package_json(&text(file)?, &file.path, &pins)?)
+            }
             _ if matches!(&*file.path.extension(), "py" | "") => {
                 (&mut wanted.python, script_header(&text(file)?, &file.path)?)
             }
@@ -73,14 +82,41 @@ fn script_header(text: &str, path: &EntryPath) -> Result<Vec<String>> {
     header.dependencies.iter().map(|wanted| spec::python(wanted, path.as_str())).collect()
 }
 
-fn package_json(text: &str, path: &EntryPath) -> Result<Vec<String>> {
-    #[derive(Deserialize)]
-    struct Manifest {
-        #[serde(default)]
-        dependencies: BTreeMap<String, String>,
+/// A `package.json`, or one package in a lock file.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodePackage {
+    version: Option<String>,
+    dependencies: BTreeMap<String, String>,
+}
+
+/// A `package-lock.json` of npm 7 or later: each package by its folder, and the manifest as it was under "".
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Pins {
+    packages: BTreeMap<String, NodePackage>,
+}
+
+impl Pins {
+    fn read(text: &str, path: &EntryPath) -> Result<Self> {
+        serde_json::from_str(text).map_err(|cause| unreadable(path, cause))
     }
-    let manifest: Manifest = serde_json::from_str(text).map_err(|cause| unreadable(path, cause))?;
-    manifest.dependencies.iter().map(|(name, range)| spec::node(name, range, path.as_str())).collect()
+
+    /// The locked version, unless the manifest has asked for another range since.
+    fn of(&self, name: &str, range: &str) -> Option<&str> {
+        self.packages.get("")?.dependencies.get(name).filter(|locked_for| *locked_for == range)?;
+        self.packages.get(&format!("node_modules/{name}"))?.version.as_deref()
+    }
+}
+
+fn package_json(text: &str, path: &EntryPath, pins: &Pins) -> Result<Vec<String>> {
+    let manifest: NodePackage = serde_json::from_str(text).map_err(|cause| unreadable(path, cause))?;
+    let wanted = |(name, range): (&String, &String)| {
+        // The range is checked too, so that a lock file cannot turn a URL or an alias into the index's package.
+        let declared = spec::node(name, range, path.as_str())?;
+        pins.of(name, range).map_or(Ok(declared), |version| spec::node(name, version, NPM_LOCK))
+    };
+    manifest.dependencies.iter().map(wanted).collect()
 }
 
 #[cfg(test)]
@@ -97,6 +133,6 @@ mod tests {
         assert_eq!(script_header(script, path).unwrap(), ["rich"]);
         assert!(script_header("# /// script\n# dependencies = ['unclosed']\nx = 1\n", path).unwrap().is_empty());
         let manifest = r#"{"dependencies": {"a": "^1"}, "devDependencies": {"b": "1"}}"#;
-        assert_eq!(package_json(manifest, path).unwrap(), ["a@^1"]);
+        assert_eq!(package_json(manifest, path, &Pins::default()).unwrap(), ["a@^1"]);
     }
 }

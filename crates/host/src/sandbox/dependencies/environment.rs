@@ -10,14 +10,17 @@ use nix::sys::stat::{Mode, fchmod};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::confine::walk::{Entry, Step, open_file, walk};
+use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::text::shorten;
-use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile, skill_digest};
+use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, skill_digest};
 use tempfile::TempDir;
 
 use super::plan::Installer;
 use crate::files::create_private;
+use crate::sandbox::engine::Engine;
 use crate::sandbox::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
-use crate::sandbox::interpreter::Runtime;
+use crate::sandbox::interpreter::{Runtime, python_minor};
+use crate::sandbox::named::Asker;
 use crate::sandbox::writer::Writer;
 
 const MAX_LOCK_BYTES: u64 = 16 << 20;
@@ -34,10 +37,32 @@ pub struct Environment {
     pub size: u64,
     /// The Python packages that were asked for.
     pub python: Vec<String>,
+    /// The minor version of Python 3 that they were chosen for, if that is known.
+    pub python_minor: Option<u32>,
     /// The Node packages that were asked for.
     pub node: Vec<String>,
     /// Every package that is in it.
     pub packages: Vec<Package>,
+}
+
+impl Engine {
+    /// Fails if `environment` has packages for another version of Python than runs now get. Compiled ones would
+    /// not load, and would hide that Python's own.
+    pub fn check_environment(&self, environment: &Environment, skill: &SkillName, asker: Asker<'_>) -> Result<()> {
+        let Some((then, now)) = self.python_change(environment) else { return Ok(()) };
+        let hint = match asker {
+            Asker::Person => format!("Install them again: skillhost deps {skill}"),
+            Asker::Model { .. } => format!("Install them again: call process_prepare_dependencies for {skill}."),
+        };
+        let message = format!("the packages of {skill} are for Python 3.{then}, and scripts now get Python 3.{now}");
+        Err(Error::new(ExecCode::InterpreterChanged, message, hint))
+    }
+
+    /// The minor versions then and now, if they differ.
+    pub(super) fn python_change(&self, environment: &Environment) -> Option<(u32, u32)> {
+        let (then, now) = (environment.python_minor?, python_minor(&self.locate(Runtime::Python).ok()?)?);
+        (then != now).then_some((then, now))
+    }
 }
 
 /// An installed package.
@@ -71,8 +96,14 @@ impl Draft {
             Ok((Writer::new(File::open(folder.path())?), folder))
         };
         let (writer, folder) = begun().at("create a folder in", parent)?;
-        let record =
-            Environment { digest: Digest::of(""), size: 0, python: Vec::new(), node: Vec::new(), packages: Vec::new() };
+        let record = Environment {
+            digest: Digest::of(""),
+            size: 0,
+            python: Vec::new(),
+            python_minor: None,
+            node: Vec::new(),
+            packages: Vec::new(),
+        };
         Ok(Self { folder, writer, room, files: Vec::new(), record })
     }
 
@@ -81,7 +112,10 @@ impl Draft {
         let runtime = installer.interpreter.name;
         let (top, asked) = match runtime {
             Runtime::Node => (NODE_PACKAGES, &mut self.record.node),
-            _ => (PYTHON_PACKAGES, &mut self.record.python),
+            _ => {
+                self.record.python_minor = python_minor(&installer.interpreter.path);
+                (PYTHON_PACKAGES, &mut self.record.python)
+            }
         };
         asked.clone_from(&installer.packages);
         let walked = walk(work, |entry| {

@@ -126,7 +126,12 @@ fn install(prepared: &mut Prepared, installer: &Installer, work: &mut Writer, jo
 }
 
 fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyReport) -> Error {
-    let said = stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(QUOTED_BYTES))..].trim();
+    // npm labels every line, and ends with the path of a log that goes with the sandbox.
+    let lines = stderr.lines().filter(|line| !line.contains("A complete log of this run"));
+    let words =
+        lines.flat_map(|line| line.trim_start_matches("npm error").trim_start_matches("npm ERR!").split_whitespace());
+    let said = words.collect::<Vec<_>>().join(" ");
+    let said = &said[said.ceil_char_boundary(said.len().saturating_sub(QUOTED_BYTES))..];
     let hint = match traffic.refused.first() {
         _ if said.contains("No module named pip") => {
             "Install pip for this Python, or set `uv` under [exec].".to_owned()
@@ -138,11 +143,8 @@ fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyRepor
             "It asked for {}, which is not the index. If the index serves its files from there, add it to `index_hosts` under [exec].",
             refusal.target
         ),
+        None if installer.interpreter.name == Runtime::Node => "Check the names and versions.".to_owned(),
         None => "Check the names and versions. A Python package must have a wheel for this machine.".to_owned(),
     };
-    Error::new(
-        ExecCode::DependencyFailed,
-        format!("{} {what}: {}", installer.name, said.split_whitespace().collect::<Vec<_>>().join(" ")),
-        hint,
-    )
+    Error::new(ExecCode::DependencyFailed, format!("{} {what}: {said}", installer.name), hint)
 }

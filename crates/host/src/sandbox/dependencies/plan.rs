@@ -48,6 +48,7 @@ pub struct Installer {
 
 impl Engine {
     /// Plans the packages that `skill` declares or, if any are named, those with what `current` was asked for.
+    /// With none named, a `current` that is for another Python is planned again as it was asked for.
     pub fn plan_dependencies(
         &self,
         skill: Skill<'_>,
@@ -62,8 +63,11 @@ impl Engine {
                 "Only the owner can change the preset.",
             ));
         }
-        let wanted =
-            if python.is_empty() && node.is_empty() { declared::read(skill)? } else { named(python, node, current)? };
+        let wanted = match current {
+            _ if !python.is_empty() || !node.is_empty() => named(python, node, current)?,
+            Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], current)?,
+            _ => declared::read(skill)?,
+        };
         match wanted.python.len() + wanted.node.len() {
             0 => {
                 let message =
