@@ -34,7 +34,9 @@ fn the_first_search_asks_the_registries_and_later_ones_the_catalog() {
 
     let (_idle, asked) = (settle(&world), world.net.requests().len());
     assert_eq!(ids(&world.json(&["search", "tides"])), ["clawhub/moons"]);
+    assert_eq!(ids(&world.json(&["search", "tides", "--source", "clawhub"])), ["clawhub/moons"]);
     assert_eq!(world.net.requests().len(), asked);
+    assert_eq!(ids(&world.json(&["search", "tides", "--source", "SkillHub"])), ["skillhub/@li/old-tides"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The registries' own search, for when there is no catalog yet.
+//! The registries' own search, for when the catalog has none of their rows.
 
 use std::time::Duration;
 

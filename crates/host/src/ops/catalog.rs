@@ -116,13 +116,14 @@ pub struct Sources {
     pub age: Age,
 }
 
-/// The rows that match `query`, best first. With no catalog yet, the registries' own results.
+/// The rows that match `query`, best first. With no catalog yet, or for a registry that the catalog leaves out,
+/// the registries' own results.
 pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
     let selection = request.selection(call)?;
     // A person can see that the rows are old, and may be typing.
     let need = if call.caller == Caller::Model { Need::NewRows } else { Need::AnyRows };
     let mut view = open(call, request.force_refresh, need)?;
-    if !view.snapshot.is_whole()
+    if (!view.snapshot.is_whole() || lacks_source(&view, selection))
         && call.core.settings.catalog.searches_live()
         && !query.trim().is_empty()
         && selection.category.is_none()
@@ -170,6 +171,11 @@ pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<Cata
         None if view.snapshot.is_whole() => Ok(view.ask(|index| index.get(id)).ok().flatten()),
         None => Ok(None),
     }
+}
+
+fn lacks_source(view: &View<'_>, selection: Selection<'_>) -> bool {
+    let lacks = |source| view.snapshot.peek(|index| Ok(!index.sources()?.iter().any(|facet| facet.is_called(source))));
+    selection.source.and_then(lacks) == Some(true)
 }
 
 fn open(call: &Call, force_refresh: bool, need: Need) -> Result<View<'_>> {

@@ -1,4 +1,4 @@
-//! The registries' own search APIs, for when there is no catalog yet.
+//! The registries' own search APIs, for when the catalog has none of their rows.
 
 use serde_json::Value;
 use skillhost_shared::protocol::catalog::CatalogRow;
