@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use skillhost_shared::{IoContext, Result, SkillFile};
 
 use crate::files::folders_of;
-use crate::parallel::{in_parallel, usable_cores};
+use crate::parallel::{beside, in_parallel, usable_cores};
 
 /// Flushes that wait side by side share the disk's commits.
 const FLUSHING_THREADS: usize = 8;
@@ -40,34 +40,51 @@ impl NewFolder<'_> {
     }
 }
 
-/// Makes `folders`, which are on one file system and must not exist, and flushes all that is in them.
-pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
-    let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else { return Ok(()) };
+/// What is left to do before written folders are durable.
+#[must_use]
+pub struct Unflushed(Option<(File, PathBuf)>);
+
+impl Unflushed {
+    /// Finishes the flush. `meanwhile` may move the folders.
+    pub fn flush_while<T>(self, meanwhile: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some((on_the_disk, path)) = self.0 else { return meanwhile() };
+        let (flushed, done) = beside(|| flush_file_system(&on_the_disk), meanwhile)?;
+        flushed.at("flush", path).and(done)
+    }
+
+    pub fn flush(self) -> Result<()> {
+        self.flush_while(|| Ok(()))
+    }
+}
+
+/// Makes `folders`, which are on one file system and must not exist.
+pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
+    let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else { return Ok(Unflushed(None)) };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
     let mut largest_first: Vec<_> = folders.iter().collect();
     largest_first.sort_by_cached_key(|folder| Reverse(folder.files.iter().map(|file| file.size).sum::<u64>()));
     in_parallel(&largest_first, usable_cores(), |folder| folder.write())?;
 
-    if folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= MANY_FILES
-        && let Some(flushed) = flush_file_system(&on_the_disk)
-    {
-        return flushed.at("flush", parent);
+    if cfg!(target_os = "linux") && folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= MANY_FILES {
+        return Ok(Unflushed(Some((on_the_disk, parent.to_owned()))));
     }
     let paths = folders
         .iter()
         .flat_map(|folder| folder.files.iter().map(|file| folder.path.join(&file.path)).chain(folder.folders()));
-    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, |path| {
-        File::open(path).and_then(|file| file.sync_all()).at("flush", path)
-    })
+    let flush = |path: &PathBuf| File::open(path).and_then(|file| file.sync_all()).at("flush", path);
+    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, flush).map(|()| Unflushed(None))
 }
 
+/// Flushes the whole file system that has this file.
 #[cfg(target_os = "linux")]
-fn flush_file_system(on_it: &File) -> Option<nix::Result<()>> {
-    Some(nix::unistd::syncfs(on_it))
+pub fn flush_file_system(on_it: &File) -> nix::Result<()> {
+    nix::unistd::syncfs(on_it)
 }
 
+/// Flushes every file system.
 #[cfg(not(target_os = "linux"))]
-fn flush_file_system(_: &File) -> Option<nix::Result<()>> {
-    None
+pub fn flush_file_system(_: &File) -> nix::Result<()> {
+    nix::unistd::sync();
+    Ok(())
 }

@@ -55,3 +55,11 @@ pub fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync
         threads.into_iter().map(|thread| thread.join().map_err(|_| Error::internal("a thread panicked"))).collect()
     })
 }
+
+/// Does `other` on a thread of its own while this one does `own`.
+pub fn beside<T: Send, U>(other: impl FnOnce() -> T + Send, own: impl FnOnce() -> U) -> Result<(T, U)> {
+    std::thread::scope(|scope| {
+        let (thread, own) = (std::thread::Builder::new().spawn_scoped(scope, other).doing("start a thread")?, own());
+        Ok((thread.join().map_err(|_| Error::internal("a thread panicked"))?, own))
+    })
+}

@@ -28,7 +28,7 @@ pub fn run(
     let mut listing = Listing::new(limits);
     let is_file = file.is_some();
     let mut source = source::open(host, file, &mut listing, &mut manifests)?;
-    if manifests.are_wanted {
+    if manifests.depth.is_some() {
         survey(host, &listing, &manifests)?;
         let wrapper = is_file.then(|| listing.wrapper()).flatten();
         host.send(&Reply::Surveyed { wrapper, commit: manifests.commit.clone() })?;
@@ -44,7 +44,11 @@ fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
         return Err(no_skills(listing));
     }
     let judged = |skill: &SurveyedSkill| match listing.files_of(&skill.root) {
-        Ok(files) => SurveyedSkill { size: files.iter().map(|(_, entry)| entry.size()).sum(), ..skill.clone() },
+        Ok(files) => SurveyedSkill {
+            size: files.iter().map(|(_, entry)| entry.size()).sum(),
+            files: files.len() as u64,
+            ..skill.clone()
+        },
         Err(problem) => SurveyedSkill { problem: Some(problem), ..skill.clone() },
     };
     let skills: Vec<_> = manifests.skills.values().collect();
@@ -85,15 +89,14 @@ fn extract(
     let contents = source.fill(&wanted.values().copied().collect::<Vec<_>>(), spool)?;
     let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
 
-    for (root, files) in roots.iter().zip(skills) {
+    host.send_all(roots.iter().zip(skills).map(|(root, files)| {
         let mut skill = match files.and_then(|files| locate(&files, &contents)) {
             Ok(files) => review(files, spool, manifests.folder_name(root), &listing.limits, reviewer)?,
             Err(problem) => ExtractedSkill { problem: Some(problem), ..ExtractedSkill::default() },
         };
         skill.review.left_out = listing.left_out_of(root).take(MAX_LEFT_OUT).collect();
-        host.send(&Reply::Extracted(skill.into()))?;
-    }
-    Ok(())
+        Ok(Reply::Extracted(skill.into()))
+    }))
 }
 
 fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> Result<Vec<SpooledFile>> {

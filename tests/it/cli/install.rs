@@ -125,6 +125,7 @@ fn one_bad_skill_fails_alone_and_the_status_says_so() {
     let outcome = world.run(&["install", &world.zip("all", &tree), "--all", "--yes", "--json"]).expect(1).json();
     assert_eq!(each(&outcome["installed"], "name"), ["good"]);
     assert_eq!(each(&outcome["failed"], "code"), ["link_refused", "name_taken"]);
+    assert_eq!(each(&outcome["failed"], "name"), ["linked", "good"]);
     assert!(text(&outcome["failed"][0]["message"]).contains("notes.md"));
 }
 

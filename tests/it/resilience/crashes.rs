@@ -17,9 +17,19 @@ fn kills() -> usize {
 
 #[test]
 fn a_killed_change_leaves_the_old_version_or_the_new_and_no_litter() {
+    kill_changes(12, kills());
+}
+
+/// So many files are moved into the store while they are being flushed.
+#[test]
+fn so_does_a_killed_change_of_many_files() {
+    kill_changes(130, kills() / 2);
+}
+
+fn kill_changes(files: usize, kills: usize) {
     let world = World::new();
     let version = |size: usize| {
-        (0..12)
+        (0..files)
             .fold(Tree::skill("pdf"), |tree, file| tree.file(&format!("part{}/{file}", file % 3), noise(size + file)))
     };
     let packages =
@@ -30,7 +40,7 @@ fn a_killed_change_leaves_the_old_version_or_the_new_and_no_litter() {
 
     let mut random = TestRunner::new(skillhost_shared::seeded!());
     let (mut current, mut landed, mut interrupted) = (Some(packages[0].1.clone()), 0, 0);
-    while landed < kills() {
+    while landed < kills {
         let (uninstall, moment) = (prop::bool::weighted(0.3), 0.0..1.0).new_tree(&mut random).unwrap().current();
         let (package, digest) = packages.iter().find(|(_, digest)| Some(digest) != current.as_ref()).unwrap();
         let (arguments, intended) = match current {

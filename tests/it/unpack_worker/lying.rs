@@ -31,7 +31,14 @@ fn frame(reply: Reply) -> Vec<u8> {
 }
 
 fn survey(count: usize) -> Vec<u8> {
-    let skill = SurveyedSkill { root: SkillRoot::TOP, name: None, description: String::new(), size: 0, problem: None };
+    let skill = SurveyedSkill {
+        root: SkillRoot::TOP,
+        name: None,
+        description: String::new(),
+        size: 0,
+        files: 0,
+        problem: None,
+    };
     [frame(Reply::Skills(vec![skill; count])), frame(Reply::Surveyed { wrapper: None, commit: None })].concat()
 }
 

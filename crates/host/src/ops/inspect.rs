@@ -1,84 +1,23 @@
 //! Looking into a package.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
 
 use super::read::{Contents, FILES_A_PAGE, TextPage};
-use crate::actors::ActorName;
+use super::review::{Review, review};
 use crate::call::{Call, Caller};
 use crate::card::count;
 use crate::codes::Code;
 use crate::ids::ArtifactId;
-use crate::package::{Job, Opened, ReviewedSkill, SkillReport, Survey};
-use crate::parallel::{map_in_parallel, usable_cores};
+use crate::package::{ReviewedSkill, SkillReport, Survey};
 use crate::source::Origin;
 use crate::tasks::Artifact;
 
 /// What a model gets of a package with several skills at once.
 const SKILLS_A_PAGE: usize = 10;
-/// Less than this is reviewed before another worker would have started and listed the package.
-const BYTES_FOR_A_WORKER: u64 = 1 << 20;
-
-/// Some of a package's skills, extracted and hashed.
-pub struct Review {
-    pub origin: Origin,
-    /// All the skills that the package's source points at.
-    pub survey: Survey,
-    pub skills: Vec<ReviewedSkill>,
-}
-
-/// Has a worker survey the package, and extracts the skills that `choose` then picks.
-pub fn review(
-    call: &Call,
-    artifact: &Artifact,
-    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
-) -> Result<Review> {
-    let (settings, package) = (&call.core.settings, &artifact.package);
-    let review = || {
-        // A folder is listed while the worker is still starting.
-        let opened = Opened::new(&package.container, &settings.limits.package, &settings.places.scratch()?)?;
-        call.unpacking(|worker| {
-            let job = opened.survey(worker)?;
-            let survey = package.narrow(job.survey())?;
-            let skills = extract(call, job, &choose(&survey)?)?;
-            Ok(Review { origin: package.origin_with(&survey), survey, skills })
-        })
-    };
-    let intent =
-        json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
-    call.audited(ActorName::Unpack, "review", vec![intent], review, |review| json!({ "skills": review.skills.len() }))
-}
-
-/// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
-fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
-    let sizes = roots.iter().map(|root| job.survey().at(root).map(|skill| skill.size)).collect::<Result<Vec<_>>>()?;
-    let workers = (sizes.iter().sum::<u64>() / BYTES_FOR_A_WORKER).clamp(1, roots.len().max(1) as u64) as usize;
-    if workers == 1 {
-        return job.extract(roots);
-    }
-    let mut shares = vec![(0, Vec::new()); workers.min(usable_cores())];
-    let mut largest_first: Vec<_> = (0..roots.len()).collect();
-    largest_first.sort_by_key(|index| Reverse(sizes[*index]));
-    for index in largest_first {
-        let (load, share) = shares.iter_mut().min_by_key(|(load, _)| *load).expect("there is a share");
-        *load += sizes[index];
-        share.push(index);
-    }
-    let (opened, surveyed) = (job.opened(), Mutex::new(Some(job)));
-    let extracted = map_in_parallel(&shares, shares.len(), |(_, share)| {
-        let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
-        let first = surveyed.lock().map_err(Error::internal)?.take();
-        first.map_or_else(|| call.unpacking(|worker| opened.join(worker)?.extract(&own)), |job| job.extract(&own))
-    })?;
-    let places = shares.into_iter().flat_map(|(_, share)| share);
-    Ok(places.zip(extracted.into_iter().flatten()).collect::<BTreeMap<_, _>>().into_values().collect())
-}
 
 /// The root of each skill that was named, once.
 pub fn select(survey: &Survey, wanted: &[String]) -> Result<Vec<SkillRoot>> {

@@ -14,6 +14,7 @@ pub mod install;
 pub mod link;
 pub mod lookup;
 pub mod read;
+pub mod review;
 pub mod rollback;
 pub mod run;
 pub mod runs;

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use nix::sys::resource::{Resource, getrlimit};
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
 
+use super::download;
 use super::install::{Candidate, Step};
-use super::{download, inspect};
+use super::review::review;
 use crate::call::{Call, Caller};
 use crate::codes::Code;
 use crate::net::FetchCode;
@@ -160,7 +161,7 @@ impl Upstream<'_> {
         drop(shown);
 
         let mut roots = Vec::new();
-        let review = inspect::review(call, &artifact, |survey| {
+        let review = review(call, &artifact, |survey| {
             roots = find_each(survey, members);
             Ok(roots.iter().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect())
         })?;

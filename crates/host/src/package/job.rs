@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillhost_shared::protocol::unpack::{PackageLimits, Reply, Request, SpoolWriter, Unpack};
+use skillhost_shared::protocol::unpack::{Depth, PackageLimits, Reply, Request, SpoolWriter, Unpack};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result, SkillRoot};
 
@@ -46,18 +46,31 @@ impl Opened {
     }
 
     /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
-    pub fn survey(mut self, worker: Worker<Unpack>) -> Result<Job> {
-        self.send(&worker, true)?;
+    pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<Job> {
+        self.send(&worker, Some(depth))?;
         self.survey = self.receive_survey(&worker)?.into();
         Ok(Job { worker, opened: self })
     }
 
-    /// Gives a package that has been surveyed to a further, fresh `worker`.
-    pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
-        self.send(&worker, false).map(|()| Job { worker, opened: self.clone() })
+    /// Whether it is an archive or a lone `SKILL.md`.
+    pub fn is_one_file(&self) -> bool {
+        self.supplier.is_none()
     }
 
-    fn send(&self, worker: &Worker<Unpack>, survey: bool) -> Result<()> {
+    /// The length of the package, or of the files that were listed.
+    pub fn size(&self) -> u64 {
+        match &self.container.content {
+            Content::File(file) => file.metadata().map_or(0, |found| found.len()),
+            Content::Folder(..) | Content::Loose(_) => self.supplier.as_ref().map_or(0, Supplier::size),
+        }
+    }
+
+    /// Gives a package that has been surveyed to a further, fresh `worker`.
+    pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
+        self.send(&worker, None).map(|()| Job { worker, opened: self.clone() })
+    }
+
+    fn send(&self, worker: &Worker<Unpack>, survey: Option<Depth>) -> Result<()> {
         let open = Request::Open { name: self.container.name().to_owned(), limits: self.limits, survey };
         match &self.container.content {
             Content::File(file) => worker.send(&open, &[file.as_fd()])?,
@@ -96,7 +109,7 @@ impl Job {
         limits: &PackageLimits,
         tmp_folder: &Path,
     ) -> Result<Self> {
-        Opened::new(container, limits, tmp_folder)?.survey(worker)
+        Opened::new(container, limits, tmp_folder)?.survey(worker, Depth::Heads)
     }
 
     /// The skills in the package.

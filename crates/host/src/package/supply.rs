@@ -58,6 +58,12 @@ impl Supplier {
         }
     }
 
+    /// The length of all the files.
+    pub fn size(&self) -> u64 {
+        let size = |entry: &ListedEntry| if let EntryKind::File { size, .. } = entry.kind { size } else { 0 };
+        (0..).map_while(|place| self.entry(place)).map(size).fold(0, u64::saturating_add)
+    }
+
     /// Lets every entry be asked for once more.
     pub fn rewind(&mut self) {
         self.next = 0;

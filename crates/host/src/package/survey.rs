@@ -114,6 +114,7 @@ mod tests {
             name: SkillName::normalise(name),
             description: String::new(),
             size: 0,
+            files: 0,
             problem: None,
         };
         Survey { skills: skills.iter().map(skill).collect(), wrapper: "repo-main".parse().ok(), commit: None }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use rusqlite::{Connection, params};
-use skillhost_shared::{IoContext, Result, SkillName};
+use skillhost_shared::{Error, IoContext, Result, SkillName};
 
 use super::{Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
 use crate::database::{Columns, execute, rows, to_json};
@@ -25,8 +25,21 @@ pub enum Enabling {
 
 /// A version that waits in a batch.
 pub struct NewVersion {
-    pub version: Version,
-    pub manifest: Manifest,
+    version: Version,
+    /// JSON, made beforehand so that the write lock is held briefly.
+    provenance: String,
+    manifest: String,
+}
+
+impl NewVersion {
+    pub fn new(version: Version, manifest: &Manifest) -> Result<Self> {
+        let (provenance, manifest) = (to_json(&version.provenance), to_json(manifest));
+        Ok(Self {
+            version,
+            provenance: provenance.map_err(Error::internal)?,
+            manifest: manifest.map_err(Error::internal)?,
+        })
+    }
 }
 
 /// One skill's part of a commit. The caller holds its lease.
@@ -74,17 +87,10 @@ impl Change {
         let enabling = match self {
             Self::Put { key, new, enabling, keep_packages, .. } => {
                 execute(db, "DELETE FROM environments WHERE skill = ? AND NOT ?", params![id, keep_packages])?;
-                let NewVersion { version, manifest } = &**new;
+                let NewVersion { version, provenance, manifest } = &**new;
                 execute(db, "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)", [id])?;
                 let (digest, installed_at) = (version.digest.to_string(), version.installed_at.to_string());
-                let row = params![
-                    version.id.as_str(),
-                    digest,
-                    version.description,
-                    to_json(&version.provenance)?,
-                    installed_at,
-                    to_json(manifest)?
-                ];
+                let row = params![version.id.as_str(), digest, version.description, provenance, installed_at, manifest];
                 execute(db, "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)", row)?;
                 let sql = "INSERT INTO skills VALUES (?, ?, ?, ?, NULL, NULL)
                            ON CONFLICT (id) DO UPDATE SET previous = version, version = excluded.version";
@@ -116,9 +122,9 @@ impl Change {
 }
 
 impl Registry {
-    /// Applies all of `changes` or none. Their new folders are in `batch`, already durable.
+    /// Moves the new folders of `changes` from `batch` into the store, where nothing names them yet.
     /// Afterwards [`Self::settle`] must run, whatever the result.
-    pub fn commit(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
+    pub(super) fn move_in(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
         let store = self.settings.places.folder(STORE)?;
         let _turn = self.write_mutex()?;
         let incoming: Vec<_> = changes.iter().filter_map(Change::incoming).collect();
@@ -132,6 +138,12 @@ impl Registry {
         if !incoming.is_empty() {
             File::open(&store).and_then(|store| store.sync_all()).at("flush", &store)?;
         }
+        Ok(())
+    }
+
+    /// Applies all of `changes` or none. Their new folders have been moved in, and are durable.
+    pub(super) fn commit(&mut self, changes: &[Change]) -> Result<()> {
+        let _turn = self.write_mutex()?;
         self.database.write(|db| {
             let now = next_revision(db)?;
             changes.iter().try_for_each(|change| change.apply(db, now))

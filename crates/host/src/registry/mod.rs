@@ -86,10 +86,13 @@ impl Registry {
     pub fn named(&mut self, names: &[SkillName]) -> Result<Vec<Managed>> {
         let (sql, project) =
             (select_skills!("WHERE s.name = ? AND s.project IN ('', ?) ORDER BY s.project DESC"), self.project());
-        self.at_once(|registry| {
-            let each = names.iter().map(|name| registry.select(sql, [name.as_str(), &project]));
-            Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-        })
+        let settings = self.settings.clone();
+        let read = |db: &Connection| {
+            let each =
+                names.iter().map(|name| rows(db, sql, [name.as_str(), &project], |row| managed(row, &settings.places)));
+            Ok(each.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().flatten().collect())
+        };
+        self.at_once(|registry| registry.database.read(read))
     }
 
     /// The visible skill with this id.

@@ -21,6 +21,10 @@ pub struct Batch<'a> {
     _in_use: Locked<File>,
 }
 
+/// Changes whose new folders are in the store, but not in its database.
+#[must_use]
+pub struct MovedIn(Vec<Change>);
+
 impl<'a> Batch<'a> {
     pub fn begin(core: &'a Core) -> Result<Self> {
         let places = &core.settings.places;
@@ -35,10 +39,22 @@ impl<'a> Batch<'a> {
         self.path.join(folder_name(name, version))
     }
 
-    /// Has the registry commit `changes`. A warning comes back if an old version could not be deleted.
-    pub fn commit(mut self, changes: Vec<Change>) -> Result<Option<String>> {
+    /// Has the registry commit `changes`, whose new folders are durable. A warning comes back if an old version
+    /// could not be deleted.
+    pub fn commit(self, changes: Vec<Change>) -> Result<Option<String>> {
+        let moved = self.move_in(changes)?;
+        self.finish(moved)
+    }
+
+    /// The first half of [`Self::commit`], for which the folders need not be durable yet.
+    pub fn move_in(&self, changes: Vec<Change>) -> Result<MovedIn> {
         let path = self.path.clone();
-        self.core.registry.call(move |registry| registry.commit(&path, &changes))?;
+        self.core.registry.call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
+    }
+
+    /// The second half.
+    pub fn finish(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
+        self.core.registry.call(move |registry| registry.commit(&changes))?;
         self.cleared = true;
         let leftover = clear(self.core, self.path.clone()).err();
         Ok(leftover.map(|cause| {

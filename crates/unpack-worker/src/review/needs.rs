@@ -1,7 +1,9 @@
 //! The hosts, variables and packages that a skill seems to need.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 use skillhost_shared::protocol::unpack::{Ecosystem, NeededPackage, Needs, SpooledFile};
 use skillhost_shared::{EntryPath, HostName};
@@ -45,6 +47,12 @@ const INSTALLERS: [(&str, Ecosystem); 8] = [
     ("bun add ", Ecosystem::Node),
 ];
 
+/// Most files have none of these markers, and one search for them all tells.
+static RARE_MARKERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let markers = READS_VARIABLE.into_iter().chain(INSTALLERS.map(|(marker, _)| marker));
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(markers).expect("the markers are few")
+});
+
 pub struct NeedsFinder<'a> {
     /// The names of the skill's own files and folders, which an import may mean.
     own_modules: HashSet<&'a str>,
@@ -63,10 +71,10 @@ impl<'a> NeedsFinder<'a> {
     pub fn look(&mut self, path: &EntryPath, role: Role, text: &str) {
         if role != Role::Data {
             self.find_hosts(role, text);
-            self.find_variables(role, text);
-            for (marker, ecosystem) in INSTALLERS {
-                self.add_packages(ecosystem, around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)));
+            if RARE_MARKERS.is_match(text) {
+                self.find_marked(text);
             }
+            self.find_expanded_variables(role, text);
         }
         match (role, path.file_name()) {
             (_, "requirements.txt") => self.add_packages(Ecosystem::Python, text.lines()),
@@ -97,14 +105,20 @@ impl<'a> NeedsFinder<'a> {
         }
     }
 
-    fn find_variables(&mut self, role: Role, text: &str) {
+    /// The variables that code reads, and the packages that commands install.
+    fn find_marked(&mut self, text: &str) {
         let named = READS_VARIABLE.iter().flat_map(|marker| {
             let name =
                 move |rest| if marker.ends_with('.') { Some(rest) } else { str::strip_prefix(rest, ['"', '\'']) };
             around(text, marker).filter_map(move |(_, rest)| variable(name(rest)?))
         });
         add(&mut self.variables, named.map(str::to_owned));
+        for (marker, ecosystem) in INSTALLERS {
+            self.add_packages(ecosystem, around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)));
+        }
+    }
 
+    fn find_expanded_variables(&mut self, role: Role, text: &str) {
         let expanded = around(text, "$").filter_map(|(_, rest)| variable(rest.strip_prefix('{').unwrap_or(rest)));
         if role == Role::Shell {
             let lines = text.lines().map(|line| line.split_once('=').unwrap_or((line, "")));

@@ -31,7 +31,7 @@ impl<'a> Listed<'a> {
         listing.sort()?;
 
         let listed = Self(host);
-        let mut wanted: Vec<_> = listing.entries().iter().filter(|entry| manifests.wants(entry)).collect();
+        let mut wanted = manifests.choose(listing);
         wanted.sort_unstable_by_key(|entry| entry.place);
         let batches = wanted.chunks(HEADS_AT_ONCE);
         listed.ask(batches, listing.limits.head_bytes(), |batch, heads, file| {

@@ -13,7 +13,7 @@ use std::io::{Read, Seek};
 
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::protocol::unpack::{
-    CopyFault, EntryKind, Metadata, PackageCode, PackageLimits, SURVEYED_DESCRIPTION_CHARS, Span, SpoolWriter,
+    CopyFault, Depth, EntryKind, Metadata, PackageCode, PackageLimits, SURVEYED_DESCRIPTION_CHARS, Span, SpoolWriter,
     SurveyedSkill,
 };
 use skillhost_shared::{EntryPath, Error, IoContext, Result, SkillRoot, text::shorten};
@@ -53,15 +53,15 @@ pub fn open<'a>(
 pub struct Manifests {
     pub skills: BTreeMap<SkillRoot, SurveyedSkill>,
     pub commit: Option<String>,
-    /// Whether a survey was asked for. If not, no head is read.
-    pub are_wanted: bool,
+    /// The survey that was asked for. Without one, no head is read.
+    pub depth: Option<Depth>,
     package_name: String,
     limits: PackageLimits,
 }
 
 impl Manifests {
-    pub fn new(package_name: String, limits: PackageLimits, are_wanted: bool) -> Self {
-        Self { skills: BTreeMap::new(), commit: None, are_wanted, package_name, limits }
+    pub fn new(package_name: String, limits: PackageLimits, depth: Option<Depth>) -> Self {
+        Self { skills: BTreeMap::new(), commit: None, depth, package_name, limits }
     }
 
     /// Takes an archive's comment as its commit if it has that form.
@@ -81,7 +81,18 @@ impl Manifests {
     }
 
     fn wants(&self, entry: &Entry) -> bool {
-        self.are_wanted && entry.is_manifest()
+        self.depth.is_some() && entry.is_manifest()
+    }
+
+    /// The manifests of a complete `listing` whose heads are needed. Any other is noted by its root alone.
+    fn choose<'a>(&mut self, listing: &'a Listing) -> Vec<&'a Entry> {
+        let mut needed: Vec<_> = listing.entries().iter().filter(|entry| self.wants(entry)).collect();
+        if self.depth == Some(Depth::Roots) {
+            for entry in needed.extract_if(.., |entry| listing.files_of(&entry.path.parent()).is_ok()) {
+                self.note(entry.path.parent(), Metadata::default(), None);
+            }
+        }
+        needed
     }
 
     fn read(&mut self, path: &EntryPath, content: Result<impl Read>) {
@@ -94,8 +105,12 @@ impl Manifests {
             Ok(metadata) => (frontmatter::problem(&metadata), metadata),
             Err(problem) => (Some(problem), Metadata::default()),
         };
-        let description = shorten(&metadata.description, SURVEYED_DESCRIPTION_CHARS).into_owned();
-        self.skills.insert(root.clone(), SurveyedSkill { root, name: metadata.name, description, size: 0, problem });
+        self.note(root, metadata, problem);
+    }
+
+    fn note(&mut self, root: SkillRoot, Metadata { name, description, .. }: Metadata, problem: Option<Error>) {
+        let description = shorten(&description, SURVEYED_DESCRIPTION_CHARS).into_owned();
+        self.skills.insert(root.clone(), SurveyedSkill { root, name, description, size: 0, files: 0, problem });
     }
 }
 

@@ -37,10 +37,8 @@ impl Zip {
         archive.validate_header_consistency().map_err(refusal)?;
 
         manifests.note_comment(archive.comment());
-        for entry in listing.entries() {
-            if manifests.wants(entry) {
-                manifests.read(&entry.path, archive.by_index(entry.place).map_err(|cause| damaged(&entry.path, cause)));
-            }
+        for entry in manifests.choose(listing) {
+            manifests.read(&entry.path, archive.by_index(entry.place).map_err(|cause| damaged(&entry.path, cause)));
         }
         Ok(Self(archive))
     }

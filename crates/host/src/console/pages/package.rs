@@ -21,8 +21,8 @@ use crate::console::view::{Area, Page, Tone, badge, blurb, field, filter_field, 
 use crate::console::{Console, locked};
 use crate::control::Excerpt;
 use crate::ids::ArtifactId;
-use crate::ops::inspect::{self, Review};
 use crate::ops::install::{self, Replace, Request};
+use crate::ops::review::{Review, review_all};
 use crate::ops::{download, read::listed};
 use crate::package::{Level, ReviewedSkill, Severity};
 use crate::registry::Scope;
@@ -79,7 +79,7 @@ pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching
 }
 
 fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Report> {
-    console.previews.add(artifact.id.clone(), inspect::review(call, artifact, |survey| Ok(survey.roots()))?);
+    console.previews.add(artifact.id.clone(), review_all(call, artifact)?);
     Ok(Report::silent(Link::to("package").with("id", &artifact.id)))
 }
 

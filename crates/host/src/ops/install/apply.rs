@@ -65,23 +65,24 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
         })
     };
     let intents = steps.iter().zip(&skills).map(intent).collect();
+    let enabled: Vec<_> = steps.iter().map(Step::ends_enabled).collect();
     outcome.warnings.extend(call.audited(
         ActorName::Registry,
         &kind.to_string(),
         intents,
-        || write(call, &steps, &skills),
+        || write(call, steps, &skills),
         |_| json!({}),
     )?);
     // A sync follows the lock file, and so never writes it.
     outcome
         .warnings
         .extend(follow::changed(call, skills.iter().map(|skill| &skill.key).filter(|_| kind != Kind::Sync)));
-    let view = |(step, skill): (&Step, Managed)| {
-        let (enabled, description) = (step.ends_enabled(), skill.version.description.clone());
+    let view = |(enabled, skill): (bool, Managed)| {
+        let description = skill.version.description.clone();
         let skill = Installed::from(skill).view(call);
         if enabled { Skill { enabled, description, ..skill } } else { skill }
     };
-    outcome.installed.extend(steps.iter().zip(skills).map(view));
+    outcome.installed.extend(enabled.into_iter().zip(skills).map(view));
     Ok(())
 }
 
@@ -105,26 +106,26 @@ fn prospect(call: &Call, step: &Step) -> Managed {
     }
 }
 
-fn write(call: &Call, steps: &[Step], skills: &[Managed]) -> Result<Option<String>> {
+fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<String>> {
     let batch = Batch::begin(&call.core)?;
-    let (mut folders, mut changes) = (Vec::new(), Vec::new());
-    for (step, skill) in steps.iter().zip(skills) {
-        let reviewed = &step.candidate.skill;
-        folders.push(NewFolder {
-            path: batch.slot(&skill.key.name, &skill.version.id),
-            files: &reviewed.files,
-            fill: Box::new(|file, to| call.check_cancelled().and_then(|()| reviewed.copy(&file.path, to))),
-        });
-        let new = Box::new(NewVersion { version: skill.version.clone(), manifest: reviewed.into() });
-        changes.push(Change::Put {
+    let folders = steps.iter().zip(skills).map(|(step, skill)| NewFolder {
+        path: batch.slot(&skill.key.name, &skill.version.id),
+        files: &step.candidate.skill.files,
+        fill: Box::new(|file, to| call.check_cancelled().and_then(|()| step.candidate.skill.copy(&file.path, to))),
+    });
+    let unflushed = write_folders(&folders.collect::<Vec<_>>())?;
+    // Each step is used up here, so that its extracted files are freed during the flush too.
+    let change = |(step, skill): (Step, &Managed)| {
+        Ok(Change::Put {
             id: skill.id.clone(),
             key: skill.key.clone(),
-            new,
+            new: NewVersion::new(skill.version.clone(), &(&step.candidate.skill).into())?.into(),
             enabling: step.enabling,
             keep_packages: step.same_source,
-        });
-    }
-    write_folders(&folders)?;
+        })
+    };
+    let moved =
+        unflushed.flush_while(|| batch.move_in(steps.into_iter().zip(skills).map(change).collect::<Result<_>>()?))?;
     call.check_cancelled()?;
-    batch.commit(changes)
+    batch.finish(moved)
 }

@@ -12,8 +12,9 @@ use skillhost_shared::{Error, Result, SkillName, SkillRoot};
 
 pub use self::apply::apply;
 pub use self::plan::{Candidate, Step, present};
-use super::inspect::{self, Review};
+use super::inspect;
 use super::lookup::{Installed, Skill};
+use super::review::{Review, review, review_all};
 use crate::approvals::Approvals;
 use crate::call::{Call, Caller};
 use crate::card::{Kind, count};
@@ -65,6 +66,12 @@ pub struct Failure {
     pub error: Error,
 }
 
+impl Request {
+    fn is_for_one(&self) -> bool {
+        self.given.name.is_some() || self.given.description.is_some()
+    }
+}
+
 impl Failure {
     /// Its folder, which unlike its name tells it from every other skill of a package.
     pub fn label(&self) -> &str {
@@ -92,7 +99,11 @@ impl Outcome {
 pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Outcome> {
     let project = request.scope.project(&call.core.settings.places)?;
     call.core.approvals.cast(Approvals::warm_up);
-    let review = inspect::review(call, artifact, |survey| choose(call, artifact, survey, request))?;
+    let review = if request.all && request.skills.is_empty() && !request.is_for_one() {
+        review_all(call, artifact)
+    } else {
+        review(call, artifact, |survey| choose(call, artifact, survey, request))
+    }?;
     let mut outcome = Outcome::default();
     let candidates = candidates(review, request, &project, &mut outcome);
     let present = plan::present(call, candidates.iter().map(|candidate| &candidate.key))?;
@@ -151,7 +162,7 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
         let picked = picked.ok_or_else(|| choice_required(call, artifact, &options))?;
         picked.into_iter().map(|index| survey.skills[index].root.clone()).collect()
     };
-    if (request.given.name.is_some() || request.given.description.is_some()) && roots.len() > 1 {
+    if request.is_for_one() && roots.len() > 1 {
         return Err(Error::invalid(
             format!("--as and --description are for one skill, but {} are chosen", count(roots.len(), "skill")),
             "Choose one with --skill.",

@@ -8,9 +8,9 @@ use skillhost_shared::{Digest, Result};
 
 use crate::call::Call;
 use crate::ops::compare::{Comparison, Side};
-use crate::ops::inspect::Review;
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
+use crate::ops::review::Review;
 use crate::package::{Given, ReviewedSkill};
 use crate::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
 

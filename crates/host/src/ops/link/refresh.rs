@@ -113,7 +113,7 @@ fn write_aside(folder: &AgentFolder, incoming: &[(&Attempt<'_>, &Installed)]) ->
         });
         NewFolder { path: room.join(copy.name()), files: new_files, fill }
     });
-    write_folders(&new.collect::<Vec<_>>())
+    write_folders(&new.collect::<Vec<_>>())?.flush()
 }
 
 impl Job {

@@ -16,6 +16,7 @@ use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result, SkillFile, S
 use tempfile::TempDir;
 
 use super::plan::Installer;
+use crate::durable::flush_file_system;
 use crate::files::create_private;
 use crate::sandbox::engine::Engine;
 use crate::sandbox::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
@@ -170,10 +171,7 @@ impl Draft {
 
     /// Makes it durable, and moves it to `into`.
     pub fn commit(self, into: &Path) -> Result<Environment> {
-        #[cfg(target_os = "linux")]
-        nix::unistd::syncfs(self.writer.top()).at("sync", into)?;
-        #[cfg(not(target_os = "linux"))]
-        nix::unistd::sync();
+        flush_file_system(self.writer.top()).at("sync", into)?;
         fs::rename(self.folder.path(), into).at("create", into)?;
         let _ = self.folder.keep();
         File::open(into.join("..")).and_then(|parent| parent.sync_all()).at("sync", into)?;

@@ -47,8 +47,8 @@ pub enum Request {
         name: String,
         /// The limits to judge it by.
         limits: PackageLimits,
-        /// False if another worker has surveyed it, so that this one only lists it and waits to extract.
-        survey: bool,
+        /// How to survey it. None if another worker has, so that this one only lists it and waits to extract.
+        survey: Option<Depth>,
     },
     /// The next entries of a package that the host lists. An empty batch ends the list.
     Entries(Vec<ListedEntry>),
@@ -147,8 +147,19 @@ pub struct SurveyedSkill {
     pub description: String,
     /// The length of its files together.
     pub size: u64,
+    /// How many those are.
+    pub files: u64,
     /// Why it cannot be installed.
     pub problem: Option<Error>,
+}
+
+/// How much a survey finds out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Depth {
+    /// Enough to extract every skill. One whose files are not refused may lack its name, description and problem.
+    Roots,
+    /// Enough to choose among them, from the head of each `SKILL.md`.
+    Heads,
 }
 
 /// One file of an extracted skill.
