@@ -49,15 +49,18 @@ fn killing_an_unpack_worker_fails_its_request_alone() {
     let mut client = Client::with_forms(&world);
     let inspect = json!({ "artifact_id": client.approving("http_download", json!({ "url": URL }))["artifact_id"] });
     client.call("skill_inspect_package", inspect.clone());
-    // The worker that waits for the next job is stopped, so that the job cannot end before the kill.
-    let worker = eventually("a waiting worker", || children(client.server.id(), "unpack-worker").pop());
-    signal(worker, Signal::SIGSTOP);
-    let doomed = client.begin("skill_inspect_package", inspect.clone());
-    let reviews = || each(&world.json(&["audit", "--actor", "unpack"])["records"], "event");
-    eventually("the job to begin", || (reviews().len() == 3).then_some(()));
-
-    signal(worker, Signal::SIGKILL);
-    assert_eq!(client.result(doomed)["error"]["code"], "worker_crashed");
+    let reviews = || each(&world.json(&["audit", "--actor", "unpack"])["records"], "event").len();
+    // A worker that is killed before it has the job is only replaced, and then this is tried again.
+    let error = eventually("a kill during a job", || {
+        // The worker that waits for the next job is stopped, so that the job cannot end before the kill.
+        let worker = eventually("a waiting worker", || children(client.server.id(), "unpack-worker").pop());
+        signal(worker, Signal::SIGSTOP);
+        let (before, doomed) = (reviews(), client.begin("skill_inspect_package", inspect.clone()));
+        eventually("the job to begin", || (reviews() > before).then_some(()));
+        signal(worker, Signal::SIGKILL);
+        client.result(doomed).get("error").cloned()
+    });
+    assert_eq!(error["code"], "worker_crashed");
     assert_eq!(client.call("skill_inspect_package", inspect)["skills"][0]["name"], "greeter");
 }
 
