@@ -157,6 +157,20 @@ fn a_skill_that_cannot_be_copied_fails_alone_and_leaves_no_part() {
 }
 
 #[test]
+fn an_old_copy_stays_whole_until_its_successor_is_written() {
+    let (world, github) = with_pdf(&[]);
+    world.json(&["link", "claude-code", "--yes"]);
+    let obstacle = world.write(&format!("{CLAUDE}/.skillhost-unfinished"), "");
+    github.push(REPO, "main", &Tree::skills(&["pdf"]).file("skills/pdf/notes.md", "two\n"));
+    assert!(text(&world.json(&["update", "pdf", "--yes"])["warnings"][0]).contains("unfinished"));
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "one\n");
+
+    std::fs::remove_file(obstacle).unwrap();
+    world.json(&["link", "claude-code", "--yes"]);
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "two\n");
+}
+
+#[test]
 fn what_a_killed_link_left_is_no_skill_and_goes_at_the_next_change() {
     let (world, _github) = with_pdf(&[]);
     world.json(&["link", "claude-code", "--yes"]);

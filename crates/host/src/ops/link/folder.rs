@@ -12,7 +12,7 @@ use crate::files::if_found;
 /// Where new copies wait in an agent's folder until they are whole and on the disk.
 pub const UNFINISHED: &str = ".skillhost-unfinished";
 
-/// It is held open once it exists, so that no path can lead out of it.
+/// It is held open once it exists, so that no link in a copy can lead a move or a removal out of it.
 #[derive(Clone)]
 pub struct AgentFolder {
     pub path: PathBuf,

@@ -67,7 +67,7 @@ fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
     registry.call(move |registry| registry.record_copies(&done, &gone))
 }
 
-/// A job, and the first thing that went wrong with it. Each fails alone.
+/// A job, and the first thing that went wrong with it.
 struct Attempt<'a> {
     job: &'a Job,
     failure: OnceLock<Error>,
@@ -88,7 +88,10 @@ fn carry_out(folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Result<()> {
     }
     in_parallel(attempts, usable_cores(), |attempt| {
         let job = attempt.job;
-        attempt.note(job.copy.remove(&job.old_files));
+        // An old copy stays if its successor could not be written.
+        if attempt.failure.get().is_none() {
+            attempt.note(job.copy.remove(&job.old_files));
+        }
         if job.skill.is_some() && attempt.failure.get().is_none() {
             attempt.note(job.copy.move_in(&job.new_files));
         }
