@@ -6,6 +6,7 @@ use std::process::Command;
 use nix::mount::{MsFlags, mount, umount};
 use serde_json::json;
 
+use crate::support::mcp::Client;
 use crate::support::packages::{Tree, noise};
 use crate::support::world::{World, each, text};
 
@@ -104,6 +105,19 @@ fn a_skill_can_be_disabled_on_a_full_disk() {
         world.install(&version(100));
         fill(world);
         assert_eq!(world.json(&["disable", "pdf"])["skills"][0]["enabled"], false);
+    });
+}
+
+#[test]
+fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() {
+    on_a_small_disk(|world| {
+        world.json(&["install", &world.zip("all", &Tree::skills(&["a", "b"])), "--all", "--enable", "--yes"]);
+        let mut client = Client::with_forms(world);
+        fill(world);
+        let (call, form) = (client.begin("skill_uninstall", json!({ "name": "a" })), client.form());
+        world.json(&["disable", "b"]);
+        client.accept(&form, json!({ "approve": true }));
+        assert_eq!(client.result(call)["removed"][0]["name"], "a");
     });
 }
 

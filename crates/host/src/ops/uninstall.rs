@@ -37,6 +37,8 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     let shown = plan(&skills)?;
     let _space = reserve::release(&call.core.settings.places);
     let approval = Approval::ask(call, &shown, card(&skills, &shown), Vec::new())?;
+    // Another change may have taken it back while the person decided.
+    let _space_again = reserve::release(&call.core.settings.places);
 
     let keys: Vec<_> = skills.iter().map(|skill| skill.key.clone()).collect();
     let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
