@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use skillhost_shared::{IoContext, Result, SkillFile};
 
@@ -72,8 +72,12 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
     let paths = folders
         .iter()
         .flat_map(|folder| folder.files.iter().map(|file| folder.path.join(&file.path)).chain(folder.folders()));
-    let flush = |path: &PathBuf| File::open(path).and_then(|file| file.sync_all()).at("flush", path);
-    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, flush).map(|()| Unflushed(None))
+    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, |path| flush(path)).map(|()| Unflushed(None))
+}
+
+/// Flushes a file, or the names in a folder.
+pub fn flush(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).at("flush", path)
 }
 
 /// Flushes the whole file system that has this file.

@@ -5,17 +5,34 @@ use std::process::Command;
 use crate::support::packages::Tree;
 use crate::support::world::{Ran, World};
 
-/// The flushes that a command makes between its last two commits to the registry.
-fn flushes_before_the_record(world: &World, arguments: &[&str]) -> Vec<String> {
+/// A line for each flush that a command has finished, among its other messages.
+fn with_flushes(world: &World, arguments: &[&str]) -> String {
     let (source, library) = (world.write("files/flushes.c", include_str!("flushes.c")), world.path("files/flushes.so"));
     assert!(Command::new("cc").args(["-shared", "-fPIC", &source, "-o"]).arg(&library).status().unwrap().success());
-    let told = Ran::from(world.command(arguments).env("LD_PRELOAD", library).output().unwrap()).expect(0).stderr;
+    Ran::from(world.command(arguments).env("LD_PRELOAD", library).output().unwrap()).expect(0).stderr
+}
+
+/// The flushes that a command makes between its last two commits to the registry.
+fn flushes_before_the_record(world: &World, arguments: &[&str]) -> Vec<String> {
+    let told = with_flushes(world, arguments);
     let (state, folder) = (world.path("state"), world.path("home/.claude/skills"));
     let is_of_state = |line: &&str| line.contains(state.to_str().unwrap());
     let flushes: Vec<_> = told.lines().filter(|line| line.starts_with("flush")).collect();
     assert!(flushes.last().is_some_and(is_of_state), "the record comes last: {told}");
     let between = flushes.into_iter().rev().skip_while(is_of_state).take_while(|line| !is_of_state(line));
     between.map(|line| line.replace(folder.to_str().unwrap(), "skills")).collect()
+}
+
+#[test]
+fn an_install_flushes_its_note_and_its_files_then_the_store_then_the_database() {
+    for (files, of_the_files) in [(1, "/notes/0.md"), (130, "flush all")] {
+        let world = World::new();
+        let skill = (0..files).fold(Tree::skill("pdf"), |tree, file| tree.file(&format!("notes/{file}.md"), "text"));
+        let told = with_flushes(&world, &["install", &world.zip("pdf", &skill), "--yes"]);
+        let [note, files, store, database] = ["/intent\n", of_the_files, "/state/store\n", "/registry.db"]
+            .map(|mark| told.find(mark).unwrap_or_else(|| panic!("no {mark} in {told}")));
+        assert!(note.max(files) < store && store < database, "{told}");
+    }
 }
 
 #[test]

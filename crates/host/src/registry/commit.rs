@@ -1,6 +1,5 @@
 //! The one way that the store changes: move new folders in, commit, move unused folders out.
 
-use std::fs::File;
 use std::path::Path;
 
 use rusqlite::{Connection, params};
@@ -8,6 +7,7 @@ use skillhost_shared::{Error, IoContext, Result, SkillName};
 
 use super::{Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
 use crate::database::{Columns, execute, rows, to_json};
+use crate::durable::flush;
 use crate::files::if_found;
 use crate::ids::{SkillId, VersionId};
 
@@ -67,7 +67,7 @@ pub enum Change {
 }
 
 impl Change {
-    fn incoming(&self) -> Option<String> {
+    pub(super) fn incoming(&self) -> Option<String> {
         match self {
             Self::Put { key, new, .. } => Some(folder_name(&key.name, &new.version.id)),
             Self::Provide { name, dependencies, .. } => dependencies.as_ref().map(|new| folder_name(name, &new.id)),
@@ -75,7 +75,7 @@ impl Change {
         }
     }
 
-    fn skill(&self) -> &SkillId {
+    pub(super) fn skill(&self) -> &SkillId {
         match self {
             Self::Put { id, .. } | Self::RollBack { id, .. } | Self::Provide { id, .. } | Self::Remove(id) => id,
         }
@@ -122,27 +122,29 @@ impl Change {
 }
 
 impl Registry {
-    /// Moves the new folders of `changes` from `batch` into the store, where nothing names them yet.
+    /// Notes in `batch`, durably, the folders that `skills` have in the store and those that are `incoming`.
     /// Afterwards [`Self::settle`] must run, whatever the result.
-    pub(super) fn move_in(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
-        let store = self.settings.places.folder(STORE)?;
-        let _turn = self.write_mutex()?;
-        let incoming: Vec<_> = changes.iter().filter_map(Change::incoming).collect();
-        let mut touched = self.database.read(|db| folders_of(db, changes))?;
-        touched.extend_from_slice(&incoming);
-        std::fs::write(batch.join(INTENT), touched.join("\n")).at("write to", batch)?;
-
-        for folder in &incoming {
-            std::fs::rename(batch.join(folder), store.join(folder)).at("move into place", store.join(folder))?;
-        }
-        if !incoming.is_empty() {
-            File::open(&store).and_then(|store| store.sync_all()).at("flush", &store)?;
-        }
-        Ok(())
+    pub(super) fn declare(&mut self, batch: &Path, skills: &[SkillId], incoming: Vec<String>) -> Result<()> {
+        let touched = [self.database.read(|db| folders_of(db, skills))?, incoming].concat();
+        let intent = batch.join(INTENT);
+        std::fs::write(&intent, touched.join("\n")).at("write to", batch)?;
+        // The file, its batch, and the folder of batches.
+        intent.ancestors().take(3).try_for_each(flush)
     }
 
-    /// Applies all of `changes` or none. Their new folders have been moved in, and are durable.
+    /// Moves the declared folders of `changes` from `batch` into the store, where nothing names them yet.
+    pub(super) fn move_in(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
+        let store = self.settings.places.folder(STORE)?;
+        changes.iter().filter_map(Change::incoming).try_for_each(|folder| {
+            std::fs::rename(batch.join(&folder), store.join(&folder)).at("move into place", store.join(&folder))
+        })
+    }
+
+    /// Applies all of `changes` or none. Their new folders have been moved in, and all that they hold is durable.
     pub(super) fn commit(&mut self, changes: &[Change]) -> Result<()> {
+        if changes.iter().any(|change| change.incoming().is_some()) {
+            flush(&self.settings.places.state.join(STORE))?;
+        }
         let _turn = self.write_mutex()?;
         self.database.write(|db| {
             let now = next_revision(db)?;
@@ -187,14 +189,14 @@ impl Registry {
     }
 }
 
-/// The folders that the changed skills have now.
-fn folders_of(db: &Connection, changes: &[Change]) -> rusqlite::Result<Vec<String>> {
+/// The folders that `skills` have now.
+fn folders_of(db: &Connection, skills: &[SkillId]) -> rusqlite::Result<Vec<String>> {
     let sql =
         "SELECT name, version, previous, e.id FROM skills s LEFT JOIN environments e ON e.skill = s.id WHERE s.id = ?";
     let _one_lock_for_all = db.unchecked_transaction()?;
     let mut folders = Vec::new();
-    for change in changes {
-        rows(db, sql, [change.skill().as_str()], |row| {
+    for skill in skills {
+        rows(db, sql, [skill.as_str()], |row| {
             for column in 1..=3 {
                 let (name, id) = (row.parsed(0)?, row.parsed_if_set(column)?);
                 folders.extend(id.map(|id| folder_name(&name, &id)));

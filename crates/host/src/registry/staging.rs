@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use skillhost_shared::{IoContext, Result, SkillName};
 
-use super::{Change, folder_name, open_lock};
+use super::{Change, Managed, folder_name, open_lock};
+use crate::actors::Begun;
 use crate::core::Core;
 use crate::files::{Locked, names_in, remove_tree};
-use crate::ids::{VersionId, random_hex};
+use crate::ids::{SkillId, VersionId, random_hex};
 
 const STAGING: &str = "staging";
 
@@ -20,6 +21,10 @@ pub struct Batch<'a> {
     /// Keeps any sweep away while this host is writing.
     _in_use: Locked<File>,
 }
+
+/// The note, which may still be being written, by which a change is undone or finished after a crash.
+#[must_use]
+pub struct Declared(Begun<()>);
 
 /// Changes whose new folders are in the store, but not in its database.
 #[must_use]
@@ -42,17 +47,31 @@ impl<'a> Batch<'a> {
     /// Has the registry commit `changes`, whose new folders are durable. A warning comes back if an old version
     /// could not be deleted.
     pub fn commit(self, changes: Vec<Change>) -> Result<Option<String>> {
-        let moved = self.move_in(changes)?;
+        let skills = changes.iter().map(|change| change.skill().clone()).collect();
+        let declared = self.declare_folders(skills, changes.iter().filter_map(Change::incoming).collect());
+        let moved = self.move_in(declared, changes)?;
         self.finish(moved)
     }
 
-    /// The first half of [`Self::commit`], for which the folders need not be durable yet.
-    pub fn move_in(&self, changes: Vec<Change>) -> Result<MovedIn> {
+    /// The first step of [`Self::commit`], for skills that get these versions. It goes on while they are written.
+    pub fn declare(&self, skills: &[Managed]) -> Declared {
+        let incoming = skills.iter().map(|skill| folder_name(&skill.key.name, &skill.version.id)).collect();
+        self.declare_folders(skills.iter().map(|skill| skill.id.clone()).collect(), incoming)
+    }
+
+    fn declare_folders(&self, skills: Vec<SkillId>, incoming: Vec<String>) -> Declared {
+        let path = self.path.clone();
+        Declared(self.core.registry.begin(move |registry| registry.declare(&path, &skills, incoming)))
+    }
+
+    /// The second step, for which the folders need not be durable yet.
+    pub fn move_in(&self, declared: Declared, changes: Vec<Change>) -> Result<MovedIn> {
+        declared.0.wait()?;
         let path = self.path.clone();
         self.core.registry.call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
     }
 
-    /// The second half.
+    /// The last step.
     pub fn finish(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
         self.core.registry.call(move |registry| registry.commit(&changes))?;
         self.cleared = true;

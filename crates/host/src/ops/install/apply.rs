@@ -108,6 +108,7 @@ fn prospect(call: &Call, step: &Step) -> Managed {
 
 fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<String>> {
     let batch = Batch::begin(&call.core)?;
+    let declared = batch.declare(skills);
     let folders = steps.iter().zip(skills).map(|(step, skill)| NewFolder {
         path: batch.slot(&skill.key.name, &skill.version.id),
         files: &step.candidate.skill.files,
@@ -124,8 +125,8 @@ fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<Str
             keep_packages: step.same_source,
         })
     };
-    let moved =
-        unflushed.flush_while(|| batch.move_in(steps.into_iter().zip(skills).map(change).collect::<Result<_>>()?))?;
+    let moved = unflushed
+        .flush_while(|| batch.move_in(declared, steps.into_iter().zip(skills).map(change).collect::<Result<_>>()?))?;
     call.check_cancelled()?;
     batch.finish(moved)
 }
