@@ -5,7 +5,8 @@ use std::fs::File;
 
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::protocol::unpack::{
-    BATCH, EntryKind, ExtractedSkill, PackageCode, PackageLimits, Reply, Request, Span, SpooledFile, SurveyedSkill,
+    BATCH, EntryKind, ExtractedSkill, Metadata, PackageCode, PackageLimits, Reply, Request, Span, SpooledFile,
+    SurveyedSkill,
 };
 use skillhost_shared::{Error, IoContext, Result, SkillRoot};
 
@@ -17,6 +18,7 @@ use crate::source::{self, Manifests, Source};
 
 /// How many of the paths that are left out of one skill are reported.
 const MAX_LEFT_OUT: usize = 100;
+const READING: &str = "read an extracted file";
 
 pub fn run(
     host: &Host,
@@ -74,6 +76,7 @@ fn no_skills(listing: &Listing) -> Error {
     )
 }
 
+/// Everything that is reported comes from the bytes in the spool, which are those that the host hashes.
 fn extract(
     host: &Host,
     roots: &[SkillRoot],
@@ -90,36 +93,38 @@ fn extract(
     let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
 
     host.send_all(roots.iter().zip(skills).map(|(root, files)| {
-        let mut skill = match files.and_then(|files| locate(&files, &contents)) {
-            Ok(files) => review(files, spool, manifests.folder_name(root), &listing.limits, reviewer)?,
-            Err(problem) => ExtractedSkill { problem: Some(problem), ..ExtractedSkill::default() },
+        let refused =
+            |problem, metadata| ExtractedSkill { problem: Some(problem), metadata, ..ExtractedSkill::default() };
+        let read = |files: &[SpooledFile]| read_manifest(files, spool, manifests.folder_name(root), &listing.limits);
+        let mut skill = match files.map(|files| locate(&files, &contents)) {
+            Ok((files, None)) => {
+                let (metadata, review) =
+                    (read(&files)?, reviewer.review(&files, |file| file.span.read(spool).doing(READING))?);
+                ExtractedSkill { problem: frontmatter::problem(&metadata), files, metadata, review }
+            }
+            Ok((sound, Some(problem))) => refused(problem, read(&sound).unwrap_or_default()),
+            Err(problem) => refused(problem, Metadata::default()),
         };
         skill.review.left_out = listing.left_out_of(root).take(MAX_LEFT_OUT).collect();
         Ok(Reply::Extracted(skill.into()))
     }))
 }
 
-fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> Result<Vec<SpooledFile>> {
+/// The files that reached the spool, and why the first of the others did not.
+fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> (Vec<SpooledFile>, Option<Error>) {
     let located = files.iter().map(|(path, entry)| {
         let executable = matches!(entry.kind, EntryKind::File { executable: true, .. });
         let span = contents.get(&entry.place).ok_or_else(out_of_turn)?.clone()?;
         Ok(SpooledFile { path: path.parse()?, executable, span })
     });
-    located.collect()
+    let mut problem = None;
+    (
+        located.filter_map(|file: Result<_>| file.map_err(|cause| _ = problem.get_or_insert(cause)).ok()).collect(),
+        problem,
+    )
 }
 
-/// Everything that is reported comes from the bytes in the spool, which are those that the host hashes.
-fn review(
-    files: Vec<SpooledFile>,
-    spool: &File,
-    folder: &str,
-    limits: &PackageLimits,
-    reviewer: &Reviewer,
-) -> Result<ExtractedSkill> {
-    const READING: &str = "read an extracted file";
+fn read_manifest(files: &[SpooledFile], spool: &File, folder: &str, limits: &PackageLimits) -> Result<Metadata> {
     let manifest = files.iter().find(|file| is_manifest(file.path.as_str())).ok_or_else(out_of_turn)?;
-    let metadata =
-        frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)?;
-    let review = reviewer.review(&files, |file| file.span.read(spool).doing(READING))?;
-    Ok(ExtractedSkill { problem: frontmatter::problem(&metadata), files, metadata, review })
+    frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)
 }

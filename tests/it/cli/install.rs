@@ -130,6 +130,19 @@ fn one_bad_skill_fails_alone_and_the_status_says_so() {
 }
 
 #[test]
+fn a_skill_with_a_damaged_file_fails_under_its_name() {
+    let world = World::new();
+    let content = noise(4000);
+    let mut package = Tree::skills(&["good", "torn"]).file("skills/torn/data", &content).zip();
+    let start = package.windows(16).position(|bytes| bytes == &content[2000..2016]).unwrap();
+    package[start] ^= 1;
+    let package = world.write("files/all.zip", package);
+    let outcome = world.run(&["install", &package, "--all", "--yes", "--json"]).expect(1).json();
+    assert_eq!(each(&outcome["installed"], "name"), ["good"]);
+    assert_eq!([&outcome["failed"][0]["name"], &outcome["failed"][0]["code"]], ["torn", "archive_corrupt"]);
+}
+
+#[test]
 fn a_source_folder_is_untouched_by_install_and_uninstall() {
     let world = World::new();
     let folder = greeter("mine").write_to(world.path("home/work/mine"));

@@ -75,7 +75,7 @@ impl Deref for ReviewedSkill {
 impl ReviewedSkill {
     pub(super) fn new(surveyed: &SurveyedSkill, skill: ExtractedSkill, hashes: &mut Hashes) -> Result<Self> {
         let ExtractedSkill { files, mut metadata, review, problem } = skill;
-        if files.is_empty() {
+        if files.is_empty() && metadata.name.is_none() {
             (metadata.name, metadata.description) = (surveyed.name.clone(), surveyed.description.clone());
         }
         let spans = files.iter().map(|file| file.span).collect();
