@@ -90,6 +90,15 @@ fn the_chain_runs_through_rotation() {
 }
 
 #[test]
+fn a_run_without_its_record_is_not_in_the_history() {
+    let world = World::new();
+    world.install(&Tree::skill("a").file("main.py", "print('ran')"));
+    std::fs::create_dir(world.path("state/audit/exec.jsonl")).unwrap();
+    assert_eq!(world.error(&["run", "a", "main.py", "--yes"])["code"], "audit_unavailable");
+    assert_eq!(world.json(&["runs"])["runs"], Value::Array(Vec::new()));
+}
+
+#[test]
 fn without_its_record_nothing_happens_except_a_disable() {
     let world = World::new();
     world.install(&Tree::skill("a"));

@@ -165,28 +165,26 @@ pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
     Ok(Finder::new(call).candidates(wanted)?.remove(0))
 }
 
-/// Begins to look for the skill with this name or id, which must be skillhost's own to `verb`. The closure waits for
-/// it, and for what `read` finds at the same moment.
-pub fn seek_managed<'a, T: Send + 'static>(
-    call: &'a Call,
-    wanted: &'a str,
-    verb: &'a str,
+/// The skill with this name or id, which must be skillhost's own to `verb`, and what `read` finds at the same moment.
+pub fn managed_with<T: Send + 'static>(
+    call: &Call,
+    wanted: &str,
+    verb: &str,
     read: fn(&mut Registry, &Managed) -> Result<T>,
-) -> Result<impl FnOnce() -> Result<(Managed, T)> + 'a> {
+) -> Result<(Managed, T)> {
     let sought = Sought::new(wanted)?;
     let winner = move |registry: &mut Registry| {
         let winner = sought.among_managed(registry)?.into_iter().next();
         winner.map(|skill| read(registry, &skill).map(|more| (skill, more))).transpose()
     };
-    let seeking = call.core.registry.begin(|registry| registry.at_once(winner));
-    Ok(move || match seeking.wait()? {
+    match call.core.registry.call(|registry| registry.at_once(winner))? {
         Some(found) => Ok(found),
         // This says why, unless the skill has just been installed.
         None => {
             let skill = find(call, wanted)?.into_managed(verb)?;
             call.core.registry.call(move |registry| read(registry, &skill).map(|more| (skill, more)))
         }
-    })
+    }
 }
 
 /// Each of the skills once. One unknown name refuses all.

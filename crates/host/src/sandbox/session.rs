@@ -26,7 +26,7 @@ pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) 
     let has_spoken = is_launched && pipes.pump_until(keeper.socket().as_fd(), launch.timeout + PATIENCE)?;
     let mut ending = match has_spoken.then(|| keeper.recv()) {
         Some(Ok(Some((ending, _)))) if ending.cause != Cause::CalledOff => ending,
-        // Only the broker can end what a lost keeper leaves, and a keeper cannot tell its death from a call-off.
+        // Only the broker can end what a lost keeper leaves. And to a keeper the broker's death looks like a call-off.
         _ => {
             broker.interrupter()?.interrupt();
             pipes.pump_until(broker.socket().as_fd(), PATIENCE)?;

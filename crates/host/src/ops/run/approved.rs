@@ -63,13 +63,10 @@ fn recorded(
 ) -> Result<Outcome> {
     let (history, noted, mut ending) = (&call.core.history, run.clone(), None);
     let beginning = history.begin(move |history| history.begin(&noted));
-    let end = |outcome: Option<Outcome>| {
-        let run = run.clone();
-        history.begin(move |history| history.end(run, outcome.as_ref()))
-    };
     let effect = || {
         let outcome = beginning.wait().and_then(|()| execute());
-        ending = Some(end(outcome.as_ref().ok().cloned()));
+        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
+        ending = Some(history.begin(move |history| history.end(run, kept.as_ref())));
         outcome
     };
     let intent = json!({
@@ -84,8 +81,9 @@ fn recorded(
         })
     };
     let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
-    if let Err(cause) = ending.unwrap_or_else(|| end(None)).wait() {
-        tracing::warn!("the run's result is not in the history: {cause}");
+    let id = run.run_id.clone();
+    if let Err(cause) = ending.unwrap_or_else(|| history.begin(move |history| history.forget(&id))).wait() {
+        tracing::warn!("the history does not show how the run ended: {cause}");
     }
     outcome
 }

@@ -75,10 +75,9 @@ pub fn switch_for(call: &Call) -> Result<Position> {
 
 pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     let switch = switch_for(call)?;
-    let found = lookup::seek_managed(call, &request.skill, "run", Records::read)?;
+    let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
+    Installed::from(skill.clone()).require_usable(call)?;
     let planned = |prepared: Prepared| {
-        let (skill, records) = found()?;
-        Installed::from(skill.clone()).require_usable(call)?;
         let plan = Plan::new(call, request, (skill, records), switch, &prepared);
         plan.and_then(|plan| approve_and_run(call, &plan, prepared))
     };
