@@ -1,6 +1,7 @@
 """skillhost beside the fastest other tool for each job."""
 
 import json
+import os
 import shutil
 import sqlite3
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from inputs import Files, write_folder, write_zip
 from rig import Client, Home, Rig
-from timing import FLOOR, Command, Contender, medians, p99, race, ready, versus
+from timing import COPY, REVIEW, Command, Contender, medians, p99, race, ready, versus
 
 Install = Callable[[Home], Command]
 PYTHON = "/usr/bin/python3"
@@ -32,27 +33,39 @@ def into_new_homes(rig: Rig, tools: dict[str, Install]) -> dict[str, Contender]:
     return {name: partial(lambda install: install(Home(rig)), install) for name, install in tools.items()}
 
 
-def durable_copy(folder: Path) -> Install:
-    """The least that an install which survives a power cut must do: no start-up, review, hash or record."""
-    return lambda home: home.command("sh", "-c", 'cp -r "$0" copy && sync -f copy', folder)
+def floors(rig: Rig, files: Files, source: Path) -> dict[str, Install]:
+    """What must come before the approval, and the least that must come after it: a durable copy, on every core."""
+    skills: dict[str, Files] = {}
+    for path, content in files.items():
+        skills.setdefault("/".join(path.split("/")[:2]), {})[path] = content
+    shares: list[Files] = [{} for _ in os.sched_getaffinity(0)]
+    for skill in sorted(skills.values(), key=len, reverse=True):
+        min(shares, key=len).update(skill)
+    folders = [write_folder(share, rig.scratch()) for share in shares]
+    copy = 'for share; do cp -r "$share" . & done; wait; sync -f .'
+    return {
+        REVIEW: lambda home: home.skillhost("inspect", source, "--json"),
+        COPY: lambda home: home.command("sh", "-c", copy, "sh", *folders),
+    }
 
 
 def installs(rig: Rig, repository: Files, skill: str) -> None:
     folder, archive = write_folder(repository, rig.scratch()), write_zip(repository, rig.scratch() / "all.zip")
     for container, source in (("a ZIP", archive), ("a folder", folder)):
         for what, chosen, target in (("one skill", skill, 0.25), ("the whole repository", None, 0.5)):
-            tools = installers(source, folder, chosen) | ({} if chosen else {FLOOR: durable_copy(folder)})
+            tools = installers(source, folder, chosen) | ({} if chosen else floors(rig, repository, source))
             versus(f"Install {what} from {container}", medians(into_new_homes(rig, tools), 15, flush=True), target)
     peaks = {name: install(Home(rig)).peak_mib() for name, install in installers(archive, folder, None).items()}
     versus("Memory to install the whole repository", peaks, 0.5, "MiB")
 
 
 def collections(rig: Rig, size: int) -> None:
-    folder = write_folder(rig.inputs.repository(size), rig.scratch())
+    files = rig.inputs.repository(size)
+    folder = write_folder(files, rig.scratch())
     tools = installers(folder, folder, None, with_npm=True)
     if size >= 1000:
-        contenders = into_new_homes(rig, tools | {FLOOR: durable_copy(folder)})
-        versus(f"Install {size:,} skills", medians(contenders, 5 if size == 1000 else 1, flush=True), 0.5)
+        contenders = into_new_homes(rig, tools | floors(rig, files, folder))
+        versus(f"Install {size:,} skills", medians(contenders, 9 if size == 1000 else 1, flush=True), 0.5)
     listers = {"skillhost": Home(rig).skillhost("list", "--json")}
     if "gh" in tools:
         listers["gh"] = Home(rig).command("gh", "skill", "list", "--json", "skillName,path")

@@ -12,8 +12,8 @@ from pathlib import Path
 # Prepares a round, untimed, and returns the work to time.
 Contender = Callable[[], Callable[[], object]]
 
-# A contender that shows how much of the time no tool can avoid. It is not a peer.
-FLOOR = "cp and sync"
+# Contenders that show where an install's time must go. They are not peers.
+REVIEW, COPY = "inspect", "cp and sync"
 
 
 @dataclass
@@ -87,9 +87,9 @@ def row(*cells: str) -> None:
 def versus(work: str, results: Mapping[str, float], target: float, unit: str = "ms") -> None:
     """One row: skillhost against the best of the others."""
     ours = results["skillhost"]
-    peers = {name: value for name, value in results.items() if name not in ("skillhost", FLOOR)}
-    if FLOOR in results:
-        work += f" ({FLOOR} alone: {figure(results[FLOOR], unit)})"
+    peers = {name: value for name, value in results.items() if name not in ("skillhost", REVIEW, COPY)}
+    if COPY in results:
+        work += f" ({REVIEW} alone: {figure(results[REVIEW], unit)}; {COPY}: {figure(results[COPY], unit)})"
     if not peers:
         return row(work, figure(ours, unit), "not installed", "", f"{target}")
     ratio = ours / min(peers.values())
