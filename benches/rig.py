@@ -55,7 +55,7 @@ class Rig:
     def publish_package(self, name: str, modules: Files) -> None:
         """Puts a wheel in the Python index, whose pages are the server's own listings of folders."""
         folder = self.served / INDEX / name
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         write_wheel(name, modules, folder)
 
 
