@@ -86,7 +86,8 @@ fn script_header(text: &str, path: &EntryPath) -> Result<Vec<String>> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct NodePackage {
-    version: Option<String>,
+    /// Only a lock file's counts, and a manifest may have a number here.
+    version: serde_json::Value,
     dependencies: BTreeMap<String, String>,
 }
 
@@ -105,7 +106,7 @@ impl Pins {
     /// The locked version, unless the manifest has asked for another range since.
     fn of(&self, name: &str, range: &str) -> Option<&str> {
         self.packages.get("")?.dependencies.get(name).filter(|locked_for| *locked_for == range)?;
-        self.packages.get(&format!("node_modules/{name}"))?.version.as_deref()
+        self.packages.get(&format!("node_modules/{name}"))?.version.as_str()
     }
 }
 
@@ -132,7 +133,7 @@ mod tests {
             "#!/bin/x\r\n# /// script\r\n# dependencies = [\r\n#   \"rich\",\r\n#\r\n# ]\r\n# ///\r\n# Notes\r\n";
         assert_eq!(script_header(script, path).unwrap(), ["rich"]);
         assert!(script_header("# /// script\n# dependencies = ['unclosed']\nx = 1\n", path).unwrap().is_empty());
-        let manifest = r#"{"dependencies": {"a": "^1"}, "devDependencies": {"b": "1"}}"#;
+        let manifest = r#"{"version": 1.0, "dependencies": {"a": "^1"}, "devDependencies": {"b": "1"}}"#;
         assert_eq!(package_json(manifest, path, &Pins::default()).unwrap(), ["a@^1"]);
     }
 }
