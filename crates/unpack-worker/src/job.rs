@@ -117,11 +117,14 @@ fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> 
         let span = contents.get(&entry.place).ok_or_else(out_of_turn)?.clone()?;
         Ok(SpooledFile { path: path.parse()?, executable, span })
     });
-    let mut problem = None;
-    (
-        located.filter_map(|file: Result<_>| file.map_err(|cause| _ = problem.get_or_insert(cause)).ok()).collect(),
-        problem,
-    )
+    let (mut sound, mut problem) = (Vec::new(), None);
+    for file in located {
+        match file {
+            Ok(file) => sound.push(file),
+            Err(cause) => problem = problem.or(Some(cause)),
+        }
+    }
+    (sound, problem)
 }
 
 fn read_manifest(files: &[SpooledFile], spool: &File, folder: &str, limits: &PackageLimits) -> Result<Metadata> {

@@ -86,7 +86,7 @@ impl Store {
         file.write_all(&json).and_then(|()| file.as_file().sync_all()).at("write", file.path())?;
         file.persist(self.0.join(STATE)).at("keep a catalog in", &self.0)?;
         // The old index is deleted next, so the old state must not come back.
-        File::open(&self.0).and_then(|folder| folder.sync_all()).at("flush", &self.0)
+        crate::durable::flush(&self.0)
     }
 
     /// Deletes all that the state does not name. The caller holds the lock.

@@ -169,8 +169,8 @@ pub(super) fn locate(key: &str, program: &str, configured: Option<&Path>) -> Res
         Some(path) if path.is_absolute() && is_program(path) => path.to_owned(),
         Some(path) => {
             let message = format!("exec.{key} is {}, which is not the full path of a program", path.display());
-            let hint = "Give the program's own file, such as /opt/tool/bin/NAME, or remove that line.";
-            return Err(Error::new(ExecCode::InterpreterMissing, message, hint.replace("NAME", program)));
+            let hint = format!("Give the program's own file, such as /opt/tool/bin/{program}, or remove that line.");
+            return Err(Error::new(ExecCode::InterpreterMissing, message, hint));
         }
         None => {
             let found = SYSTEM_PLACES.iter().map(|place| Path::new(place).join(program)).find(|path| is_program(path));

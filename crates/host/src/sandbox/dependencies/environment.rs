@@ -16,7 +16,7 @@ use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result, SkillFile, S
 use tempfile::TempDir;
 
 use super::plan::Installer;
-use crate::durable::flush_file_system;
+use crate::durable::{flush, flush_file_system};
 use crate::files::create_private;
 use crate::sandbox::engine::Engine;
 use crate::sandbox::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
@@ -174,7 +174,7 @@ impl Draft {
         flush_file_system(self.writer.top()).at("sync", into)?;
         fs::rename(self.folder.path(), into).at("create", into)?;
         let _ = self.folder.keep();
-        File::open(into.join("..")).and_then(|parent| parent.sync_all()).at("sync", into)?;
+        flush(&into.join(".."))?;
         Ok(Environment {
             digest: skill_digest(&self.files),
             size: self.files.iter().map(|file| file.size).sum(),
