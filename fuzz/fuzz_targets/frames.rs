@@ -6,9 +6,13 @@ use skillhost_shared::frame;
 use skillhost_shared::protocol::{catalog, exec, fetch, unpack};
 
 fn check<T: Serialize + DeserializeOwned>(body: &[u8]) {
-    let Ok(message) = frame::decode::<T>(body) else { return };
+    let Ok(message) = frame::decode::<T>(body) else {
+        return;
+    };
     let encoded = frame::encode(&message).expect("what was received can be sent");
-    let again: T = frame::read(&mut &encoded[..]).expect("what was sent can be received").expect("there is a frame");
+    let again: T = frame::read(&mut &encoded[..])
+        .expect("what was sent can be received")
+        .expect("there is a frame");
     assert_eq!(frame::encode(&again).unwrap(), encoded);
     assert!(frame::read::<T>(&mut &encoded[..encoded.len() - 1]).is_err());
     assert!(frame::decode::<T>(&[body, &[0]].concat()).is_err());

@@ -12,11 +12,16 @@ fn parse(text: &str) -> skillhost_shared::Result<LockFile> {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let lock = match parse(text) {
         Ok(lock) => lock,
-        Err(error) => return assert!(["invalid_lock_file", "format_too_new"].contains(&error.code())),
+        Err(error) => {
+            return assert!(["invalid_lock_file", "format_too_new"].contains(&error.code()));
+        }
     };
     for (name, entry) in &lock.skills {
         let path = Path::new(name.as_str()).join(entry.path.as_str());
-        assert!(path.components().all(|part| matches!(part, Component::Normal(_))));
+        assert!(
+            path.components()
+                .all(|part| matches!(part, Component::Normal(_)))
+        );
     }
     let written = lock.to_string();
     assert_eq!(parse(&written).as_ref(), Ok(&lock));

@@ -11,11 +11,23 @@ libfuzzer_sys::fuzz_target!(|received: &[u8]| {
     let request = match parse(received) {
         Parsed::Complete(request) => request,
         Parsed::Incomplete => return assert!(received.len() < 8192),
-        Parsed::Malformed => return assert_eq!(parse(&[received, b"\r\n\r\n"].concat()), Parsed::Malformed),
+        Parsed::Malformed => {
+            return assert_eq!(parse(&[received, b"\r\n\r\n"].concat()), Parsed::Malformed);
+        }
     };
-    let (Target { host, port, is_tunnel }, length) = (&request.target, request.length);
+    let (
+        Target {
+            host,
+            port,
+            is_tunnel,
+        },
+        length,
+    ) = (&request.target, request.length);
     assert!(length <= 8192 && (1..=254).contains(&host.len()));
-    assert!(host.bytes().all(|byte| byte.is_ascii_graphic() && !b"/@?#\\".contains(&byte)));
+    assert!(
+        host.bytes()
+            .all(|byte| byte.is_ascii_graphic() && !b"/@?#\\".contains(&byte))
+    );
     assert_eq!(parse(&received[..length / 2]), Parsed::Incomplete);
     assert_eq!(parse(&received[..length - 1]), Parsed::Incomplete);
     if *is_tunnel {

@@ -27,9 +27,20 @@ impl Bridge {
             .arg(server.get_program())
             .args(server.get_args())
             .current_dir(world.path("project"));
-        command.envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut bridge = Self { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process };
+        command.envs(
+            server
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut bridge = Self {
+            lines: BufReader::new(process.stdout.take().unwrap()).lines(),
+            process,
+        };
         let greeting = bridge.read();
         assert_eq!(
             greeting,
@@ -43,7 +54,14 @@ impl Bridge {
     }
 
     fn read(&mut self) -> Value {
-        serde_json::from_str(&self.lines.next().expect("the client is still running").unwrap()).unwrap()
+        serde_json::from_str(
+            &self
+                .lines
+                .next()
+                .expect("the client is still running")
+                .unwrap(),
+        )
+        .unwrap()
     }
 
     /// Calls a tool, which must show `cards` forms.
@@ -51,7 +69,11 @@ impl Bridge {
     fn call(&mut self, tool: &str, arguments: Value, cards: usize, reply: &Value) -> Value {
         self.write(json!({ "tool": tool, "arguments": arguments, "reply": reply }));
         let answer = self.read();
-        assert_eq!(answer["cards"].as_array().unwrap().len(), cards, "{answer:#}");
+        assert_eq!(
+            answer["cards"].as_array().unwrap().len(),
+            cards,
+            "{answer:#}"
+        );
         answer["result"].clone()
     }
 }
@@ -72,18 +94,33 @@ fn play(bridge: [String; 2], revision: &str) {
 
     for action in ["decline", "cancel"] {
         assert_eq!(
-            client.call("http_download", json!({ "url": URL }), 1, &json!({ "action": action }))["error"]["code"],
+            client.call(
+                "http_download",
+                json!({ "url": URL }),
+                1,
+                &json!({ "action": action })
+            )["error"]["code"],
             "approval_denied"
         );
     }
     assert!(world.net.requests().is_empty());
-    let artifact = client.call("http_download", json!({ "url": URL }), 1, yes)["artifact_id"].clone();
-    let root =
-        client.call("skill_inspect_package", json!({ "artifact_id": artifact }), 0, yes)["skills"][0]["root"].clone();
+    let artifact =
+        client.call("http_download", json!({ "url": URL }), 1, yes)["artifact_id"].clone();
+    let root = client.call(
+        "skill_inspect_package",
+        json!({ "artifact_id": artifact }),
+        0,
+        yes,
+    )["skills"][0]["root"]
+        .clone();
     let enable = json!({ "action": "accept", "content": { "approve": true, "enable": true } });
     assert_eq!(
-        client.call("skill_install_package", json!({ "artifact_id": artifact, "root": root }), 1, &enable)["installed"]
-            [0]["enabled"],
+        client.call(
+            "skill_install_package",
+            json!({ "artifact_id": artifact, "root": root }),
+            1,
+            &enable
+        )["installed"][0]["enabled"],
         true
     );
     let ran = client.call("process_run_skill", greet.clone(), 1, yes);
@@ -93,10 +130,22 @@ fn play(bridge: [String; 2], revision: &str) {
     for (tool, arguments, cards) in [
         ("skill_list", json!({}), 0),
         ("skill_describe", json!({ "name": "greeter" }), 0),
-        ("skill_describe", json!({ "name": "greeter", "path": "scripts/greet.py" }), 0),
+        (
+            "skill_describe",
+            json!({ "name": "greeter", "path": "scripts/greet.py" }),
+            0,
+        ),
         ("process_probe", json!({}), 0),
-        ("run_read_output", json!({ "run_id": ran["run_id"], "path": "stdout" }), 0),
-        ("run_export", json!({ "run_id": ran["run_id"], "to": "out" }), 1),
+        (
+            "run_read_output",
+            json!({ "run_id": ran["run_id"], "path": "stdout" }),
+            0,
+        ),
+        (
+            "run_export",
+            json!({ "run_id": ran["run_id"], "to": "out" }),
+            1,
+        ),
         ("skill_update", json!({ "name": "greeter" }), 1),
         ("task_begin", json!({}), 0),
     ] {
@@ -106,25 +155,39 @@ fn play(bridge: [String; 2], revision: &str) {
 
     let marker = marker(&world);
     let waiting = json!({ "skill": "greeter", "script": "scripts/wait.py", "args": [marker], "timeout_s": 60 });
-    client.write(json!({ "tool": "process_run_skill", "arguments": waiting, "reply": yes, "cancel": true }));
+    client.write(
+        json!({ "tool": "process_run_skill", "arguments": waiting, "reply": yes, "cancel": true }),
+    );
     eventually("the script", || is_running(&marker).then_some(()));
     client.write(json!("now"));
     client.read();
-    eventually("the cancel", || (world.json(&["runs"])["runs"][0]["status"] == "cancelled").then_some(()));
+    eventually("the cancel", || {
+        (world.json(&["runs"])["runs"][0]["status"] == "cancelled").then_some(())
+    });
 
     let mut client = Bridge::start(&world, &bridge, "none", revision);
-    for (keys, field, value) in [("y\n", "/stdout", "hello you\n"), ("n\n", "/error/code", "approval_denied")] {
+    for (keys, field, value) in [
+        ("y\n", "/stdout", "hello you\n"),
+        ("n\n", "/error/code", "approval_denied"),
+    ] {
         let id = client.call("process_run_skill", greet.clone(), 0, yes)["approval_id"].clone();
-        Terminal::start(world.command(&["approve", text(&id)])).answer("Approve?", keys).status();
+        Terminal::start(world.command(&["approve", text(&id)]))
+            .answer("Approve?", keys)
+            .status();
         assert_eq!(
-            client.call("approval_wait", json!({ "approval_id": id }), 0, yes).pointer(field),
+            client
+                .call("approval_wait", json!({ "approval_id": id }), 0, yes)
+                .pointer(field),
             Some(&json!(value))
         );
     }
 }
 
 fn installed(path: &str) -> String {
-    format!("{}/{path}", std::env::var("SKILLHOST_TEST_CLIENTS").expect("tests/clients/run sets it"))
+    format!(
+        "{}/{path}",
+        std::env::var("SKILLHOST_TEST_CLIENTS").expect("tests/clients/run sets it")
+    )
 }
 
 fn python(version: u8) -> [String; 2] {

@@ -35,7 +35,10 @@ pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
     }
     let ending = match last {
         Some(sandbox) => sandbox.call_off().unwrap_or_else(|_| sandbox.destroy()),
-        None => Ending { cause: Cause::CalledOff, cleanup_confirmed: true },
+        None => Ending {
+            cause: Cause::CalledOff,
+            cleanup_confirmed: true,
+        },
     };
     // The host may be gone.
     let _ = host.send(&Reply::Ended(ending), &[]);
@@ -51,12 +54,21 @@ struct Sandbox {
 
 impl Sandbox {
     fn build(blueprint: &Blueprint) -> Result<(Self, Vec<OwnedFd>)> {
-        let (keeper, socket) =
-            platform::spawn_keeper(blueprint.tier, |socket, site| keeper::live(socket, blueprint, site))?;
+        let (keeper, socket) = platform::spawn_keeper(blueprint.tier, |socket, site| {
+            keeper::live(socket, blueprint, site)
+        })?;
         let channel = Channel::<(), Result<Built>>::new(socket);
         let answer = channel.recv().step("hear from the sandbox")?;
-        let (built, descriptors) = answer.ok_or_else(|| unavailable("the sandbox died while it was being built"))?;
-        Ok((Self { keeper, channel: channel.retype(), built: built? }, descriptors))
+        let (built, descriptors) =
+            answer.ok_or_else(|| unavailable("the sandbox died while it was being built"))?;
+        Ok((
+            Self {
+                keeper,
+                channel: channel.retype(),
+                built: built?,
+            },
+            descriptors,
+        ))
     }
 
     /// Gives the ending that the run has had, or now has.
@@ -73,6 +85,9 @@ impl Sandbox {
             let _ = killpg(Pid::from_raw(group), Signal::SIGKILL);
         }
         let _ = kill(self.keeper, Signal::SIGKILL);
-        Ending { cause: Cause::Lost, cleanup_confirmed: false }
+        Ending {
+            cause: Cause::Lost,
+            cleanup_confirmed: false,
+        }
     }
 }

@@ -26,7 +26,11 @@ pub struct DiskGauge {
 
 impl DiskGauge {
     pub fn new(limit: u64) -> Self {
-        Self { limit, due: Instant::now(), blind_walks: 0 }
+        Self {
+            limit,
+            due: Instant::now(),
+            blind_walks: 0,
+        }
     }
 
     /// Notes that the run starts now.
@@ -45,14 +49,27 @@ impl DiskGauge {
             if entry.is_folder() {
                 entry.unlock(Mode::S_IRUSR | Mode::S_IXUSR);
             }
-            let is_counted = entry.is_file() && entry.stat.st_nlink > 1 && !linked.insert(entry.stat.st_ino);
-            used += ENTRY_BYTES.max(if is_counted { 0 } else { entry.stat.st_blocks as u64 * BLOCK_BYTES });
+            let is_counted =
+                entry.is_file() && entry.stat.st_nlink > 1 && !linked.insert(entry.stat.st_ino);
+            used += ENTRY_BYTES.max(if is_counted {
+                0
+            } else {
+                entry.stat.st_blocks as u64 * BLOCK_BYTES
+            });
             if entry.is_too_deep() {
                 used = u64::MAX;
             }
-            Ok(if used > self.limit { Step::Stop } else { Step::Enter })
+            Ok(if used > self.limit {
+                Step::Stop
+            } else {
+                Step::Enter
+            })
         });
-        self.blind_walks = if walked.is_ok() { 0 } else { self.blind_walks + 1 };
+        self.blind_walks = if walked.is_ok() {
+            0
+        } else {
+            self.blind_walks + 1
+        };
         self.due = Instant::now() + TICK.max(started.elapsed() * REST);
         used > self.limit || self.blind_walks >= MAX_BLIND_WALKS
     }

@@ -32,7 +32,12 @@ pub struct Family {
 
 impl Family {
     pub fn new(leader: Pid) -> io::Result<Self> {
-        Ok(Self { leader, leader_ended: None, childless: false, alarm: ChildAlarm::install()? })
+        Ok(Self {
+            leader,
+            leader_ended: None,
+            childless: false,
+            alarm: ChildAlarm::install()?,
+        })
     }
 
     /// How the leader ended, once it has.
@@ -41,14 +46,21 @@ impl Family {
     }
 
     /// Serves the family until something happens, for a [`TICK`] at most. True if `other` is readable.
-    pub fn wait(&mut self, other: Option<BorrowedFd<'_>>, patience: Duration, watch: &mut Watch) -> io::Result<bool> {
+    pub fn wait(
+        &mut self,
+        other: Option<BorrowedFd<'_>>,
+        patience: Duration,
+        watch: &mut Watch,
+    ) -> io::Result<bool> {
         let sources = [other, Some(self.alarm.0.as_fd()), watch.requests()];
         let [other, _, request] = sys::wait(sources, patience.min(TICK))?;
         watch.serve(request);
         self.alarm.reset();
         loop {
             match sys::reap() {
-                Reaped::Child(child, cause) if child == self.leader => self.leader_ended = Some(cause),
+                Reaped::Child(child, cause) if child == self.leader => {
+                    self.leader_ended = Some(cause)
+                }
                 Reaped::Child(..) => {}
                 rest => {
                     self.childless = matches!(rest, Reaped::Childless);
@@ -74,10 +86,17 @@ impl Family {
         self.childless && !platform::has_strays(self.leader)
     }
 
-    fn is_gone_within(&mut self, patience: Duration, repeat: Option<Signal>, watch: &mut Watch) -> bool {
+    fn is_gone_within(
+        &mut self,
+        patience: Duration,
+        repeat: Option<Signal>,
+        watch: &mut Watch,
+    ) -> bool {
         let deadline = Instant::now() + patience;
         while !self.is_gone() {
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return false };
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return false;
+            };
             if let Some(signal) = repeat {
                 platform::signal_family(self.leader, signal);
             }

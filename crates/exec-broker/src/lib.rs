@@ -30,7 +30,10 @@ use skillhost_shared::{Error, Result, worker};
 
 /// The entry point.
 pub fn main() -> std::process::ExitCode {
-    worker::main::<Exec, ()>(|| Ok((platform::confine_broker()?, ())), |host, ()| broker::serve(&host))
+    worker::main::<Exec, ()>(
+        || Ok((platform::confine_broker()?, ())),
+        |host, ()| broker::serve(&host),
+    )
 }
 
 /// Names the step of building a sandbox that failed.
@@ -46,5 +49,9 @@ impl<T, E: std::fmt::Display> Building<T> for Result<T, E> {
 }
 
 fn unavailable(reason: impl AsRef<str>) -> Error {
-    Error::new(ExecCode::SandboxUnavailable, reason, "Run `skillhost doctor` to see what this machine needs.")
+    Error::new(
+        ExecCode::SandboxUnavailable,
+        reason,
+        "Run `skillhost doctor` to see what this machine needs.",
+    )
 }

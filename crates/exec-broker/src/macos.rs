@@ -42,7 +42,10 @@ pub fn confine_broker() -> Result<Confinement> {
 }
 
 /// Starts a keeper for `tier`.
-pub fn spawn_keeper(tier: Tier, life: impl FnOnce(UnixStream, Site) -> io::Result<()>) -> Result<(Pid, UnixStream)> {
+pub fn spawn_keeper(
+    tier: Tier,
+    life: impl FnOnce(UnixStream, Site) -> io::Result<()>,
+) -> Result<(Pid, UnixStream)> {
     if matches!(tier, Tier::Namespaces | Tier::Landlock) {
         return Err(unavailable("it exists only on Linux"));
     }
@@ -59,7 +62,11 @@ impl Site {
 }
 
 /// Confines the starter.
-pub fn confine_script(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAddr>) -> Result<Confined> {
+pub fn confine_script(
+    blueprint: &Blueprint,
+    root: &Path,
+    proxy: Option<SocketAddr>,
+) -> Result<Confined> {
     const READ: &str = "file-read* file-map-executable process-exec";
     let mut profile = Profile::default();
     profile.add(BASE_RULES);
@@ -70,7 +77,10 @@ pub fn confine_script(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAd
         profile.allow_beneath("file-write*", &root.join(name));
     }
     if let Some(proxy) = proxy {
-        profile.add(&format!("(allow network-outbound (remote tcp \"localhost:{}\"))", proxy.port()));
+        profile.add(&format!(
+            "(allow network-outbound (remote tcp \"localhost:{}\"))",
+            proxy.port()
+        ));
     }
     profile.enter().step("apply the Seatbelt profile")?;
     Ok(Confined::default())
@@ -98,8 +108,17 @@ pub fn has_strays(leader: Pid) -> bool {
 pub struct Watch(Option<DiskGauge>);
 
 impl Watch {
-    pub fn new(blueprint: &Blueprint, _: &Root, _: Pid, _: Option<SocketAddr>, _: Option<OwnedFd>) -> Result<Self> {
-        Ok(Self((blueprint.tier == Tier::Seatbelt).then(|| DiskGauge::new(blueprint.allowance.disk_bytes))))
+    pub fn new(
+        blueprint: &Blueprint,
+        _: &Root,
+        _: Pid,
+        _: Option<SocketAddr>,
+        _: Option<OwnedFd>,
+    ) -> Result<Self> {
+        Ok(Self(
+            (blueprint.tier == Tier::Seatbelt)
+                .then(|| DiskGauge::new(blueprint.allowance.disk_bytes)),
+        ))
     }
 
     pub fn begin(&mut self) {
@@ -113,6 +132,9 @@ impl Watch {
     pub fn serve(&mut self, _: PollFlags) {}
 
     pub fn exceeded(&mut self, root: &Root) -> Option<Resource> {
-        self.0.as_mut()?.is_over(root, || 0).then_some(Resource::Disk)
+        self.0
+            .as_mut()?
+            .is_over(root, || 0)
+            .then_some(Resource::Disk)
     }
 }

@@ -26,17 +26,31 @@ impl Root {
     /// A file system that goes when its last descriptor does. The script sees it at `path`.
     #[cfg(target_os = "linux")]
     pub fn mounted(path: &Path, folder: File) -> Self {
-        Self { path: path.to_owned(), folder, on_disk: false }
+        Self {
+            path: path.to_owned(),
+            folder,
+            on_disk: false,
+        }
     }
 
     /// A new folder in `scratch`, locked while it is in use and removed when this is dropped.
     pub fn on_disk(scratch: &Path) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(scratch).at("create", scratch)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(scratch)
+            .at("create", scratch)?;
         let scratch = scratch.canonicalize().at("resolve", scratch)?;
-        let made =
-            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&scratch);
+        let made = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&scratch);
         let path = made.at("create a folder in", &scratch)?.keep();
-        let root = Self { folder: File::open(&path).at("open", &path)?, path, on_disk: true };
+        let root = Self {
+            folder: File::open(&path).at("open", &path)?,
+            path,
+            on_disk: true,
+        };
         root.folder.lock().at("lock", &root.path)?;
         lay_out(&root.path)?;
         Ok(root)
@@ -85,8 +99,11 @@ fn remove(path: &Path, folder: &File) {
 /// Removes what keepers left when they were killed, or when the power failed.
 fn sweep(scratch: &Path) {
     for entry in fs::read_dir(scratch).into_iter().flatten().flatten() {
-        let age =
-            entry.metadata().ok().filter(fs::Metadata::is_dir).and_then(|found| found.modified().ok()?.elapsed().ok());
+        let age = entry
+            .metadata()
+            .ok()
+            .filter(fs::Metadata::is_dir)
+            .and_then(|found| found.modified().ok()?.elapsed().ok());
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
             && age.is_some_and(|age| age > ABANDONED_AFTER)
             && let Ok(folder) = File::open(entry.path())

@@ -28,7 +28,9 @@ pub struct Outside(u64, u64);
 impl Outside {
     /// Notes it, before the sandbox is built.
     pub fn note() -> Result<Self> {
-        std::fs::metadata(platform::FORBIDDEN_FOLDER).map(Self::of).step("look at the machine's files")
+        std::fs::metadata(platform::FORBIDDEN_FOLDER)
+            .map(Self::of)
+            .step("look at the machine's files")
     }
 
     fn of(metadata: Metadata) -> Self {
@@ -36,7 +38,9 @@ impl Outside {
     }
 
     fn is_readable(self) -> bool {
-        File::open(platform::FORBIDDEN_FOLDER).and_then(|top| top.metadata()).is_ok_and(|found| Self::of(found) == self)
+        File::open(platform::FORBIDDEN_FOLDER)
+            .and_then(|top| top.metadata())
+            .is_ok_and(|found| Self::of(found) == self)
     }
 }
 
@@ -72,12 +76,21 @@ pub fn live(
     drop((stdout, stderr, confined));
 
     let keeper = keeper.retype::<Error, Launch>();
-    let Some((launch, _)) = keeper.recv()? else { return Ok(()) };
-    let error = platform::limit_processes(blueprint).err().unwrap_or_else(|| become_program(launch));
+    let Some((launch, _)) = keeper.recv()? else {
+        return Ok(());
+    };
+    let error = platform::limit_processes(blueprint)
+        .err()
+        .unwrap_or_else(|| become_program(launch));
     keeper.send(&error, &[])
 }
 
-fn confine(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAddr>, outside: Outside) -> Result<Confined> {
+fn confine(
+    blueprint: &Blueprint,
+    root: &Path,
+    proxy: Option<SocketAddr>,
+    outside: Outside,
+) -> Result<Confined> {
     setsid().step("start a session")?;
     umask(Mode::S_IWGRP | Mode::S_IWOTH);
     if blueprint.tier == Tier::None {
@@ -88,10 +101,14 @@ fn confine(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAddr>, outsid
     limit(Resource::RLIMIT_NOFILE, MAX_DESCRIPTORS)?;
     let confined = platform::confine_script(blueprint, root, proxy)?;
     if outside.is_readable() {
-        return Err(unavailable("the check from the inside could still read the machine's files"));
+        return Err(unavailable(
+            "the check from the inside could still read the machine's files",
+        ));
     }
     if platform::reaches_network(blueprint.tier) {
-        return Err(unavailable("the check from the inside could still use the machine's network"));
+        return Err(unavailable(
+            "the check from the inside could still use the machine's network",
+        ));
     }
     Ok(confined)
 }
@@ -99,11 +116,23 @@ fn confine(blueprint: &Blueprint, root: &Path, proxy: Option<SocketAddr>, outsid
 /// Returns only if it fails.
 fn become_program(launch: Launch) -> Error {
     let mut command = Command::new(&launch.program);
-    let cause =
-        command.args(launch.arguments).env_clear().envs(launch.environment).current_dir(launch.directory).exec();
+    let cause = command
+        .args(launch.arguments)
+        .env_clear()
+        .envs(launch.environment)
+        .current_dir(launch.directory)
+        .exec();
     let hint = match cause.kind() {
-        io::ErrorKind::ArgumentListTooLong => "Pass long text as an input file rather than as an argument.",
-        _ => "Check that every user may read the interpreter and its libraries, or name another under [exec].",
+        io::ErrorKind::ArgumentListTooLong => {
+            "Pass long text as an input file rather than as an argument."
+        }
+        _ => {
+            "Check that every user may read the interpreter and its libraries, or name another under [exec]."
+        }
     };
-    Error::new(ExecCode::LaunchFailed, format!("cannot start {}: {cause}", launch.program.display()), hint)
+    Error::new(
+        ExecCode::LaunchFailed,
+        format!("cannot start {}: {cause}", launch.program.display()),
+        hint,
+    )
 }

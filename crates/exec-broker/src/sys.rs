@@ -28,7 +28,10 @@ pub fn fork() -> io::Result<Option<Pid>> {
 
 /// Runs `life` in a copy of this process, whose only descriptor is a socket to this one.
 /// `life` must not use a descriptor that it captured.
-pub fn spawn(fork: Fork, life: impl FnOnce(UnixStream) -> io::Result<()>) -> io::Result<(Pid, UnixStream)> {
+pub fn spawn(
+    fork: Fork,
+    life: impl FnOnce(UnixStream) -> io::Result<()>,
+) -> io::Result<(Pid, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     if let Some(child) = fork()? {
         return Ok((child, ours));
@@ -65,10 +68,14 @@ pub fn reap() -> Reaped {
     match unsafe { libc::waitpid(-1, &raw mut status, flags) } {
         -1 if Errno::last() == Errno::ECHILD => Reaped::Childless,
         ..=0 => Reaped::Running,
-        child if libc::WIFEXITED(status) => {
-            Reaped::Child(Pid::from_raw(child), Cause::Exited(libc::WEXITSTATUS(status)))
-        }
-        child => Reaped::Child(Pid::from_raw(child), Cause::Signalled(libc::WTERMSIG(status))),
+        child if libc::WIFEXITED(status) => Reaped::Child(
+            Pid::from_raw(child),
+            Cause::Exited(libc::WEXITSTATUS(status)),
+        ),
+        child => Reaped::Child(
+            Pid::from_raw(child),
+            Cause::Signalled(libc::WTERMSIG(status)),
+        ),
     }
 }
 
@@ -93,7 +100,12 @@ impl ChildAlarm {
         ALARM.store(rope.into_raw_fd(), Ordering::Relaxed);
         let flags = SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP;
         // SAFETY: the handler only makes one write and keeps errno.
-        unsafe { sigaction(Signal::SIGCHLD, &SigAction::new(SigHandler::Handler(ring), flags, SigSet::empty())) }?;
+        unsafe {
+            sigaction(
+                Signal::SIGCHLD,
+                &SigAction::new(SigHandler::Handler(ring), flags, SigSet::empty()),
+            )
+        }?;
         Ok(Self(bell))
     }
 
@@ -108,12 +120,23 @@ pub fn wait<const N: usize>(
     sources: [Option<std::os::fd::BorrowedFd<'_>>; N],
     patience: Duration,
 ) -> io::Result<[PollFlags; N]> {
-    let mut polled: Vec<_> = sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
+    let mut polled: Vec<_> = sources
+        .iter()
+        .flatten()
+        .map(|source| PollFd::new(*source, PollFlags::POLLIN))
+        .collect();
     let rounded_up = patience.saturating_add(Duration::from_micros(999));
-    match poll(&mut polled, PollTimeout::try_from(rounded_up).unwrap_or(PollTimeout::MAX)) {
+    match poll(
+        &mut polled,
+        PollTimeout::try_from(rounded_up).unwrap_or(PollTimeout::MAX),
+    ) {
         Ok(_) | Err(Errno::EINTR) => {}
         Err(cause) => return Err(cause.into()),
     }
     let mut events = polled.iter().map(PollFd::revents);
-    Ok(sources.map(|source| source.and_then(|_| events.next()?).unwrap_or(PollFlags::empty())))
+    Ok(sources.map(|source| {
+        source
+            .and_then(|_| events.next()?)
+            .unwrap_or(PollFlags::empty())
+    }))
 }

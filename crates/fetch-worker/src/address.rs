@@ -11,7 +11,10 @@ const fn v4([a, b, c, d]: [u8; 4], length: u8) -> IpNet {
 }
 
 const fn v6(first: u16, second: u16, length: u8) -> IpNet {
-    IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::new(first, second, 0, 0, 0, 0, 0, 0), length))
+    IpNet::V6(Ipv6Net::new_assert(
+        Ipv6Addr::new(first, second, 0, 0, 0, 0, 0, 0),
+        length,
+    ))
 }
 
 /// Where the DNS of many proxy programs takes its made-up answers from.
@@ -37,7 +40,10 @@ const SPECIAL: &[(IpNet, &str)] = &[
     (v4([203, 0, 113, 0], 24), "a documentation"),
     (v4([224, 0, 0, 0], 4), "a multicast"),
     (v4([240, 0, 0, 0], 4), "a reserved"),
-    (IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::LOCALHOST, 128)), "a loopback"),
+    (
+        IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::LOCALHOST, 128)),
+        "a loopback",
+    ),
     (v6(0x2001, 0, 23), "a reserved"),
     (v6(0x2001, 0xdb8, 32), "a documentation"),
     (v6(0x3fff, 0, 20), "a documentation"),
@@ -52,7 +58,9 @@ const SPECIAL: &[(IpNet, &str)] = &[
 /// The IPv4 address that a mapped, NAT64 or 6to4 address leads to; otherwise the address itself.
 fn unwrapped(address: IpAddr) -> IpAddr {
     match address {
-        IpAddr::V6(outer) if NAT64.contains(&address) => Ipv4Addr::from_bits(outer.to_bits() as u32).into(),
+        IpAddr::V6(outer) if NAT64.contains(&address) => {
+            Ipv4Addr::from_bits(outer.to_bits() as u32).into()
+        }
         IpAddr::V6(outer) if SIX_TO_FOUR.contains(&address) => {
             Ipv4Addr::from_bits((outer.to_bits() >> 80) as u32).into()
         }
@@ -63,14 +71,22 @@ fn unwrapped(address: IpAddr) -> IpAddr {
 /// What kind of address this is, such as "a private", unless it is public.
 pub fn special(address: IpAddr) -> Option<&'static str> {
     let address = unwrapped(address);
-    SPECIAL.iter().find(|(block, _)| block.contains(&address)).map(|(_, kind)| *kind)
+    SPECIAL
+        .iter()
+        .find(|(block, _)| block.contains(&address))
+        .map(|(_, kind)| *kind)
 }
 
 /// Refuses `host` unless each of its `addresses` is public or in one of the owner's `fake_ranges`.
 pub fn check(host: &str, addresses: &[IpAddr], fake_ranges: &[IpNet]) -> Result<()> {
-    let is_fake = |address: &IpAddr| fake_ranges.iter().any(|range| range.contains(&address.to_canonical()));
+    let is_fake = |address: &IpAddr| {
+        fake_ranges
+            .iter()
+            .any(|range| range.contains(&address.to_canonical()))
+    };
     let mut real = addresses.iter().filter(|address| !is_fake(address));
-    let Some((address, kind)) = real.find_map(|address| Some((*address, special(*address)?))) else {
+    let Some((address, kind)) = real.find_map(|address| Some((*address, special(*address)?)))
+    else {
         return Ok(());
     };
     let hint = if BENCHMARKING.contains(&unwrapped(address)) {
@@ -79,7 +95,11 @@ pub fn check(host: &str, addresses: &[IpAddr], fake_ranges: &[IpNet]) -> Result<
     } else {
         "Only public servers are reached. For a server of your own, add a [[network.route]] to the config file."
     };
-    Err(Error::new(FetchCode::AddressRefused, format!("{host} is at {address}, {kind} address"), hint))
+    Err(Error::new(
+        FetchCode::AddressRefused,
+        format!("{host} is at {address}, {kind} address"),
+        hint,
+    ))
 }
 
 #[cfg(test)]
@@ -112,9 +132,15 @@ mod tests {
 
     #[test]
     fn a_literal_is_judged_in_any_spelling() {
-        for text in
-            ["2130706433", "0x7f.1", "0177.0.0.1", "127.1", "１２７.0.0.1", "%31%32%37.0.0.1", "[::ffff:7f00:1]"]
-        {
+        for text in [
+            "2130706433",
+            "0x7f.1",
+            "0177.0.0.1",
+            "127.1",
+            "１２７.0.0.1",
+            "%31%32%37.0.0.1",
+            "[::ffff:7f00:1]",
+        ] {
             let address = crate::network::literal(&url::Host::parse(text).unwrap()).unwrap();
             assert_eq!(special(address), Some("a loopback"), "{text}");
         }
@@ -123,13 +149,24 @@ mod tests {
     #[test]
     fn one_special_address_refuses_the_lot() {
         let error = check("a.example", &[ip("1.1.1.1"), ip("fd00::1")], &[]).unwrap_err();
-        assert_eq!((error.code(), error.message()), ("address_refused", "a.example is at fd00::1, a private address"));
+        assert_eq!(
+            (error.code(), error.message()),
+            (
+                "address_refused",
+                "a.example is at fd00::1, a private address"
+            )
+        );
     }
 
     #[test]
     fn fake_answers_pass_only_when_the_owner_names_their_range() {
         let fake = [ip("198.18.0.7")];
-        assert!(check("a.example", &fake, &[]).unwrap_err().hint().contains("network.fake_ip_ranges"));
+        assert!(
+            check("a.example", &fake, &[])
+                .unwrap_err()
+                .hint()
+                .contains("network.fake_ip_ranges")
+        );
         assert_eq!(check("a.example", &fake, &[BENCHMARKING]), Ok(()));
         assert!(check("a.example", &[fake[0], ip("10.0.0.1")], &[BENCHMARKING]).is_err());
     }

@@ -25,7 +25,9 @@ impl<W: Write> Write for Bounded<'_, W> {
             *self.overflowed = true;
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let written = self.to.write(&bytes[..(bytes.len() as u64).min(*self.room) as usize])?;
+        let written = self
+            .to
+            .write(&bytes[..(bytes.len() as u64).min(*self.room) as usize])?;
         *self.room -= written as u64;
         Ok(written)
     }
@@ -44,20 +46,39 @@ pub struct Body {
 impl Body {
     pub fn new(response: Response, gzip_asked: bool) -> Result<Self> {
         match head::encoding(response.headers()).as_deref() {
-            None => Ok(Self { response, gzipped: false }),
-            Some("gzip" | "x-gzip") if gzip_asked => Ok(Self { response, gzipped: true }),
+            None => Ok(Self {
+                response,
+                gzipped: false,
+            }),
+            Some("gzip" | "x-gzip") if gzip_asked => Ok(Self {
+                response,
+                gzipped: true,
+            }),
             Some(coding) => Err(Error::new(
                 FetchCode::EncodingRefused,
-                format!("{} sent a `{}` body, which was not asked for", host(&response), shorten(coding, 40)),
+                format!(
+                    "{} sent a `{}` body, which was not asked for",
+                    host(&response),
+                    shorten(coding, 40)
+                ),
                 "The server must send the file as it is. Download it another way and install the local file.",
             )),
         }
     }
 
     /// Decodes the body into `to`, taking each byte from `room`. True if there was more than that.
-    pub async fn copy(mut self, to: impl Write, room: &mut u64, idle_time: Duration) -> Result<bool> {
+    pub async fn copy(
+        mut self,
+        to: impl Write,
+        room: &mut u64,
+        idle_time: Duration,
+    ) -> Result<bool> {
         let (host, mut overflowed) = (host(&self.response), false);
-        let mut bounded = Bounded { to, room, overflowed: &mut overflowed };
+        let mut bounded = Bounded {
+            to,
+            room,
+            overflowed: &mut overflowed,
+        };
         let copied = if self.gzipped {
             let mut decoder = MultiGzDecoder::new(bounded);
             let pumped = self.pump(&mut decoder, &host, idle_time).await;
@@ -65,14 +86,20 @@ impl Body {
         } else {
             self.pump(&mut bounded, &host, idle_time).await
         };
-        if overflowed { Ok(true) } else { copied.map(|()| false) }
+        if overflowed {
+            Ok(true)
+        } else {
+            copied.map(|()| false)
+        }
     }
 
     async fn pump(&mut self, to: &mut impl Write, host: &str, idle_time: Duration) -> Result<()> {
         loop {
             let next = tokio::time::timeout(idle_time, self.response.chunk()).await;
             let next = next.map_err(|_| timed_out(host, "sent nothing for", idle_time))?;
-            let Some(chunk) = next.map_err(|cause| explain(host, cause))? else { return Ok(()) };
+            let Some(chunk) = next.map_err(|cause| explain(host, cause))? else {
+                return Ok(());
+            };
             to.write_all(&chunk).map_err(|cause| broken(host, &cause))?;
         }
     }

@@ -39,13 +39,17 @@ impl Pins {
 
     fn destination(&self, host: &str) -> Result<Destination> {
         let found = self.lock().get(host).map(|pin| pin.destination.clone());
-        found.ok_or_else(|| Error::internal(format_args!("the addresses of {host} were never checked")))
+        found.ok_or_else(|| {
+            Error::internal(format_args!("the addresses of {host} were never checked"))
+        })
     }
 }
 
 impl Resolve for Pins {
     fn resolve(&self, name: Name) -> Resolving {
-        let addresses = self.destination(name.as_str()).map(|destination| destination.addresses().to_vec());
+        let addresses = self
+            .destination(name.as_str())
+            .map(|destination| destination.addresses().to_vec());
         Box::pin(async move { Ok(Box::new(addresses?.into_iter()) as Addrs) })
     }
 }
@@ -59,7 +63,10 @@ struct Relay {
 
 impl Gate for Relay {
     async fn open(&self, target: &Target) -> Result<TcpStream> {
-        let opened = self.network.dial(&target.host, &self.pins.destination(&target.host)?).await;
+        let opened = self
+            .network
+            .dial(&target.host, &self.pins.destination(&target.host)?)
+            .await;
         if let Some(pin) = self.pins.lock().get_mut(&target.host) {
             pin.failure = opened.as_ref().err().cloned();
         }
@@ -87,24 +94,45 @@ pub struct Client {
 
 impl Client {
     /// `listener` is for the relay, and is needed if the settings name a proxy.
-    pub fn new(settings: fetch::Network, listener: Option<TcpListener>, system: System) -> Result<Self> {
+    pub fn new(
+        settings: fetch::Network,
+        listener: Option<TcpListener>,
+        system: System,
+    ) -> Result<Self> {
         let mut route_roots = HashMap::new();
         for route in &settings.routes {
             if let Some(pem) = &route.ca {
                 route_roots.insert(route.host.clone(), tls::route_store(&route.host, pem)?);
             }
         }
-        let password = settings.proxy.as_ref().map(|proxy| proxy.relay_password.clone());
-        let (network, pins) = (Arc::new(Network::new(settings, system.dns)?), Arc::new(Pins::default()));
+        let password = settings
+            .proxy
+            .as_ref()
+            .map(|proxy| proxy.relay_password.clone());
+        let (network, pins) = (
+            Arc::new(Network::new(settings, system.dns)?),
+            Arc::new(Pins::default()),
+        );
         let mut relay = None;
         if let Some((listener, password)) = listener.zip(password) {
             let address = listener.local_addr().doing("find the relay's address")?;
-            let proxy = reqwest::Proxy::all(format!("http://{address}")).map_err(Error::internal)?;
+            let proxy =
+                reqwest::Proxy::all(format!("http://{address}")).map_err(Error::internal)?;
             relay = Some(proxy.basic_auth(PROXY_USER, password.expose()));
-            let gate = Arc::new(Relay { network: network.clone(), pins: pins.clone() });
+            let gate = Arc::new(Relay {
+                network: network.clone(),
+                pins: pins.clone(),
+            });
             tokio::spawn(proxy::serve(listener, Some(password), gate));
         }
-        Ok(Self { network, pins, system_roots: system.roots, route_roots, relay, built: Mutex::default() })
+        Ok(Self {
+            network,
+            pins,
+            system_roots: system.roots,
+            route_roots,
+            relay,
+            built: Mutex::default(),
+        })
     }
 
     pub fn network(&self) -> &Arc<Network> {
@@ -120,16 +148,32 @@ impl Client {
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
-        let kind = match host.parse().ok().filter(|name| self.route_roots.contains_key(name)) {
+        let kind = match host
+            .parse()
+            .ok()
+            .filter(|name| self.route_roots.contains_key(name))
+        {
             _ if url.scheme() == "http" => Kind::Plain,
             Some(name) => Kind::OwnAuthority(name),
             None if destination.is_proxied() => Kind::Proxied,
             None => Kind::Direct,
         };
-        self.pins.lock().insert(host.to_owned(), Pin { destination, failure: None });
-        let sent = fill(self.client(kind)?.request(method, url.clone())).send().await;
+        self.pins.lock().insert(
+            host.to_owned(),
+            Pin {
+                destination,
+                failure: None,
+            },
+        );
+        let sent = fill(self.client(kind)?.request(method, url.clone()))
+            .send()
+            .await;
         sent.map_err(|cause| {
-            let relayed = self.pins.lock().get(host).and_then(|pin| pin.failure.clone());
+            let relayed = self
+                .pins
+                .lock()
+                .get(host)
+                .and_then(|pin| pin.failure.clone());
             relayed.unwrap_or_else(|| explain(host, cause))
         })
     }
@@ -158,7 +202,11 @@ impl Client {
             .pool_idle_timeout(KEEP_ALIVE)
             .user_agent(USER_AGENT);
         if kind == Kind::Proxied {
-            builder = builder.proxy(self.relay.clone().ok_or_else(|| Error::internal("the proxy has no relay"))?);
+            builder = builder.proxy(
+                self.relay
+                    .clone()
+                    .ok_or_else(|| Error::internal("the proxy has no relay"))?,
+            );
         }
         let client = builder.build().map_err(Error::internal)?;
         built.insert(kind, client.clone());

@@ -26,12 +26,22 @@ pub fn confine() -> Result<Confinement> {
     ])
     .when(libc::SYS_ioctl, &[(1, ALL, libc::FIONBIO as u32)])
     .when(libc::SYS_fcntl, &[(1, ALL, libc::F_GETFL as u32)])
-    .when(libc::SYS_fcntl, &[(1, ALL, libc::F_SETFL as u32), (2, libc::O_ASYNC as u32, 0)])
+    .when(
+        libc::SYS_fcntl,
+        &[(1, ALL, libc::F_SETFL as u32), (2, libc::O_ASYNC as u32, 0)],
+    )
     .when(libc::SYS_fcntl, &[(1, ALL, libc::F_DUPFD_CLOEXEC as u32)]);
     for family in [libc::AF_INET, libc::AF_INET6] {
-        for (kind, named) in [(libc::SOCK_STREAM, libc::IPPROTO_TCP), (libc::SOCK_DGRAM, libc::IPPROTO_UDP)] {
+        for (kind, named) in [
+            (libc::SOCK_STREAM, libc::IPPROTO_TCP),
+            (libc::SOCK_DGRAM, libc::IPPROTO_UDP),
+        ] {
             for protocol in [0, named] {
-                let arguments = [(0, ALL, family as u32), (1, SOCKET_TYPE, kind as u32), (2, ALL, protocol as u32)];
+                let arguments = [
+                    (0, ALL, family as u32),
+                    (1, SOCKET_TYPE, kind as u32),
+                    (2, ALL, protocol as u32),
+                ];
                 calls = calls.when(libc::SYS_socket, &arguments);
             }
         }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use reqwest::{Method, header};
-use skillhost_shared::protocol::fetch::{EndpointUrl, FetchCode, MAX_MODEL_BYTES, Reply, Secret, timed_out};
+use skillhost_shared::protocol::fetch::{
+    EndpointUrl, FetchCode, MAX_MODEL_BYTES, Reply, Secret, timed_out,
+};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, Result};
 
@@ -27,7 +29,10 @@ impl Endpoint {
     async fn exchange(&self, client: &Client, json: String, time: Duration) -> Result<Reply> {
         let url = self.url.expose();
         let port = url.port_or_known_default().unwrap_or(HTTPS_PORT);
-        let destination = client.network().locate_owners(url.host_str().unwrap_or_default(), port).await?;
+        let destination = client
+            .network()
+            .locate_owners(url.host_str().unwrap_or_default(), port)
+            .await?;
         let response = client
             .send(Method::POST, url, destination, |mut request| {
                 if let Some(key) = &self.key {
@@ -40,10 +45,17 @@ impl Endpoint {
             })
             .await?;
         let (head, mut answer) = (head::of(&response, None), Vec::new());
-        if Body::new(response, false)?.copy(&mut answer, &mut (MAX_MODEL_BYTES as u64), time).await? {
+        if Body::new(response, false)?
+            .copy(&mut answer, &mut (MAX_MODEL_BYTES as u64), time)
+            .await?
+        {
             return Err(Error::new(
                 FetchCode::DownloadTooLarge,
-                format!("the answer from {} is over {}", self.url, human_size(MAX_MODEL_BYTES as u64)),
+                format!(
+                    "the answer from {} is over {}",
+                    self.url,
+                    human_size(MAX_MODEL_BYTES as u64)
+                ),
                 "Check that agent.url names an OpenAI-compatible endpoint.",
             ));
         }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Method, Response, header};
-use skillhost_shared::protocol::fetch::{Fetch, FetchCode, Get, MAX_STATUS_BODY_BYTES, Reply, Rules, timed_out};
+use skillhost_shared::protocol::fetch::{
+    Fetch, FetchCode, Get, MAX_STATUS_BODY_BYTES, Reply, Rules, timed_out,
+};
 use skillhost_shared::worker::HostChannel;
 use skillhost_shared::{Error, HttpsUrl, IoContext, Result};
 use tokio::{sync::OnceCell, time::timeout};
@@ -32,7 +34,10 @@ struct Job {
 }
 
 enum Opened {
-    Answer { response: Response, redirected_to: Option<HttpsUrl> },
+    Answer {
+        response: Response,
+        redirected_to: Option<HttpsUrl>,
+    },
     Detour(HttpsUrl, u8),
 }
 
@@ -44,7 +49,10 @@ pub struct Parts<'a> {
 
 impl Write for Parts<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.channel.send(&Reply::Part(bytes.len().try_into().map_err(io::Error::other)?), &[])?;
+        self.channel.send(
+            &Reply::Part(bytes.len().try_into().map_err(io::Error::other)?),
+            &[],
+        )?;
         self.socket.write_all(bytes).map(|()| bytes.len())
     }
 
@@ -54,10 +62,21 @@ impl Write for Parts<'_> {
 }
 
 /// Fetches everything, giving the reply that ends the request early, if there is one.
-pub async fn run(client: Arc<Client>, Get { urls, rules }: Get, parts: Parts<'_>) -> Result<Option<Reply>> {
+pub async fn run(
+    client: Arc<Client>,
+    Get { urls, rules }: Get,
+    parts: Parts<'_>,
+) -> Result<Option<Reply>> {
     let (place, total_time) = (urls.first().map_or("", host), rules.total_time);
-    let first_hops = urls.iter().map(|url| (host(url).to_owned(), OnceCell::new())).collect();
-    let job = Arc::new(Job { client, rules, first_hops });
+    let first_hops = urls
+        .iter()
+        .map(|url| (host(url).to_owned(), OnceCell::new()))
+        .collect();
+    let job = Arc::new(Job {
+        client,
+        rules,
+        first_hops,
+    });
     timeout(total_time, job.deliver(&urls, parts))
         .await
         .map_err(|_| timed_out(place, "did not finish in", total_time))?
@@ -68,16 +87,27 @@ fn host(url: &HttpsUrl) -> &str {
 }
 
 impl Job {
-    async fn deliver(self: Arc<Self>, urls: &[HttpsUrl], mut parts: Parts<'_>) -> Result<Option<Reply>> {
+    async fn deliver(
+        self: Arc<Self>,
+        urls: &[HttpsUrl],
+        mut parts: Parts<'_>,
+    ) -> Result<Option<Reply>> {
         let (rules, channel) = (&self.rules, parts.channel);
-        let mut start = urls.iter().map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
+        let mut start = urls
+            .iter()
+            .map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
         let mut in_flight = VecDeque::new();
         let mut room = rules.max_bytes;
         for url in urls {
             in_flight.extend(start.by_ref().take(AT_ONCE - in_flight.len()));
-            let next = in_flight.pop_front().expect("one request is started for each URL");
+            let next = in_flight
+                .pop_front()
+                .expect("one request is started for each URL");
             let (response, redirected_to) = match next.await.map_err(Error::internal)?? {
-                Opened::Answer { response, redirected_to } => (response, redirected_to),
+                Opened::Answer {
+                    response,
+                    redirected_to,
+                } => (response, redirected_to),
                 Opened::Detour(url, redirects) => return Ok(Some(Reply::Detour(url, redirects))),
             };
             let head = head::of(&response, redirected_to);
@@ -89,30 +119,46 @@ impl Job {
             if !rules.cut && head.length.is_some_and(|length| length > room) {
                 return Err(rules.too_large(url, head.length));
             }
-            channel.send(&Reply::Head(head), &[]).doing("answer the host")?;
+            channel
+                .send(&Reply::Head(head), &[])
+                .doing("answer the host")?;
             let cut = body.copy(&mut parts, &mut room, rules.idle_time).await?;
             if cut && !rules.cut {
                 return Err(rules.too_large(url, None));
             }
-            channel.send(&Reply::End { cut }, &[]).doing("answer the host")?;
+            channel
+                .send(&Reply::End { cut }, &[])
+                .doing("answer the host")?;
         }
         Ok(None)
     }
 
     /// Follows redirects up to the head of the last answer.
     async fn open(self: Arc<Self>, mut url: HttpsUrl) -> Result<Opened> {
-        let Rules { redirects, idle_time, .. } = self.rules;
+        let Rules {
+            redirects,
+            idle_time,
+            ..
+        } = self.rules;
         for hop in 0..=redirects {
             if !self.rules.allows(&url) {
                 return Ok(Opened::Detour(url, hop));
             }
             let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
-            let response = response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
+            let response =
+                response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
             if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
-                return Ok(Opened::Answer { response, redirected_to: (hop > 0).then_some(url) });
+                return Ok(Opened::Answer {
+                    response,
+                    redirected_to: (hop > 0).then_some(url),
+                });
             }
-            let location = response.headers().get(header::LOCATION).and_then(|to| str::from_utf8(to.as_bytes()).ok());
-            let location = location.ok_or_else(|| broken(host(&url), &"a redirect names no location"))?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|to| str::from_utf8(to.as_bytes()).ok());
+            let location =
+                location.ok_or_else(|| broken(host(&url), &"a redirect names no location"))?;
             url = url.join(location).map_err(|refusal| {
                 let hint = "Only redirects to plain HTTPS on port 443 are followed. Find another link to the file.";
                 Error::new(FetchCode::UrlRefused, format!("{url} redirects, but {refusal}"), hint)
@@ -133,19 +179,33 @@ impl Job {
         };
         let Rules { gzip, unless, .. } = &self.rules;
         let headers = [
-            (header::ACCEPT_ENCODING, Some(if *gzip { "gzip" } else { "identity" })),
+            (
+                header::ACCEPT_ENCODING,
+                Some(if *gzip { "gzip" } else { "identity" }),
+            ),
             (header::IF_NONE_MATCH, unless.etag.as_deref()),
             (header::IF_MODIFIED_SINCE, unless.last_modified.as_deref()),
         ];
-        let headers = headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().ok()?))).collect();
-        self.client.send(Method::GET, url.expose(), destination, |request| request.headers(headers)).await
+        let headers = headers
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?.parse().ok()?)))
+            .collect();
+        self.client
+            .send(Method::GET, url.expose(), destination, |request| {
+                request.headers(headers)
+            })
+            .await
     }
 
     /// As much of an error's body as comes promptly, up to the limit. The status counts even if none does.
     async fn start_of(&self, response: Response) -> Vec<u8> {
         let (mut start, mut room) = (Vec::new(), MAX_STATUS_BODY_BYTES as u64);
         if let Ok(body) = Body::new(response, self.rules.gzip) {
-            let _ = timeout(STATUS_BODY_TIME, body.copy(&mut start, &mut room, STATUS_BODY_TIME)).await;
+            let _ = timeout(
+                STATUS_BODY_TIME,
+                body.copy(&mut start, &mut room, STATUS_BODY_TIME),
+            )
+            .await;
         }
         start
     }

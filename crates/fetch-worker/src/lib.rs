@@ -20,9 +20,14 @@ pub fn main() -> std::process::ExitCode {
     worker::main::<Fetch, _>(
         || {
             // This runtime starts no thread. It is built first because it needs a Unix socket pair.
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start a runtime")?;
-            let system = session::System { roots: tls::SystemRoots::load(), dns: dns::SystemDns::load() };
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .doing("start a runtime")?;
+            let system = session::System {
+                roots: tls::SystemRoots::load(),
+                dns: dns::SystemDns::load(),
+            };
             Ok((confine::confine()?, (runtime, system)))
         },
         |channel, (runtime, system)| runtime.block_on(session::serve(channel, system)),

@@ -54,10 +54,17 @@ pub fn literal<S>(host: &Host<S>) -> Option<IpAddr> {
 
 impl Network {
     pub fn new(settings: fetch::Network, system: SystemDns) -> Result<Self> {
-        let ranges = settings.fake_ip_ranges.iter().map(|&(address, length)| IpNet::new(address, length));
+        let ranges = settings
+            .fake_ip_ranges
+            .iter()
+            .map(|&(address, length)| IpNet::new(address, length));
         Ok(Self {
             dns: Dns::new(&settings.dns, system),
-            routes: settings.routes.into_iter().map(|route| (route.host, route.connect)).collect(),
+            routes: settings
+                .routes
+                .into_iter()
+                .map(|route| (route.host, route.connect))
+                .collect(),
             fake_ranges: ranges.collect::<Result<_, _>>().map_err(Error::internal)?,
             proxy: settings.proxy,
         })
@@ -69,7 +76,11 @@ impl Network {
             return Ok(routed);
         }
         let (addresses, from_dns) = self.addresses(host).await?;
-        address::check(host, &addresses, if from_dns { &self.fake_ranges } else { &[] })?;
+        address::check(
+            host,
+            &addresses,
+            if from_dns { &self.fake_ranges } else { &[] },
+        )?;
         Ok(self.destination(&addresses, HTTPS_PORT, true))
     }
 
@@ -79,26 +90,40 @@ impl Network {
             return Ok(routed);
         }
         let (addresses, _) = self.addresses(host).await?;
-        Ok(self.destination(&addresses, port, address::check(host, &addresses, &self.fake_ranges).is_ok()))
+        Ok(self.destination(
+            &addresses,
+            port,
+            address::check(host, &addresses, &self.fake_ranges).is_ok(),
+        ))
     }
 
     fn route(&self, host: &str) -> Option<Destination> {
         let address = self.routes.get(&host.parse().ok()?)?;
-        Some(Destination { addresses: vec![*address], proxied: false })
+        Some(Destination {
+            addresses: vec![*address],
+            proxied: false,
+        })
     }
 
     fn destination(&self, addresses: &[IpAddr], port: u16, is_public: bool) -> Destination {
-        let addresses = addresses.iter().map(|address| SocketAddr::new(*address, port)).collect();
-        Destination { addresses, proxied: is_public && self.proxy.is_some() }
+        let addresses = addresses
+            .iter()
+            .map(|address| SocketAddr::new(*address, port))
+            .collect();
+        Destination {
+            addresses,
+            proxied: is_public && self.proxy.is_some(),
+        }
     }
 
     /// The addresses of `host`, and whether they were looked up rather than spelled out.
     async fn addresses(&self, host: &str) -> Result<(Vec<IpAddr>, bool)> {
         match Host::parse(host).ok().as_ref().and_then(literal) {
             Some(address) => Ok((vec![address], false)),
-            None if host == "localhost" => {
-                Ok((vec![[127, 0, 0, 1].into(), std::net::Ipv6Addr::LOCALHOST.into()], false))
-            }
+            None if host == "localhost" => Ok((
+                vec![[127, 0, 0, 1].into(), std::net::Ipv6Addr::LOCALHOST.into()],
+                false,
+            )),
             None => Ok((self.dns.resolve(host).await?, true)),
         }
     }
@@ -107,13 +132,20 @@ impl Network {
     pub async fn dial(&self, host: &str, destination: &Destination) -> Result<TcpStream> {
         let dial = async {
             let Some(proxy) = self.proxy.as_ref().filter(|_| destination.proxied) else {
-                return race(&destination.addresses).await.map_err(|cause| connect_failed(host, &cause));
+                return race(&destination.addresses)
+                    .await
+                    .map_err(|cause| connect_failed(host, &cause));
             };
-            let (addresses, _) = self.addresses(&proxy.host).await.map_err(|cause| upstream::failed(proxy, cause))?;
+            let (addresses, _) = self
+                .addresses(&proxy.host)
+                .await
+                .map_err(|cause| upstream::failed(proxy, cause))?;
             let proxy_at = self.destination(&addresses, proxy.port, false);
             let mut outcome = Err(Error::internal("a destination has no address"));
             for address in &destination.addresses {
-                let stream = race(&proxy_at.addresses).await.map_err(|cause| upstream::failed(proxy, cause))?;
+                let stream = race(&proxy_at.addresses)
+                    .await
+                    .map_err(|cause| upstream::failed(proxy, cause))?;
                 outcome = upstream::tunnel(stream, proxy, *address).await;
                 if outcome.is_ok() {
                     break;
@@ -121,7 +153,9 @@ impl Network {
             }
             outcome
         };
-        tokio::time::timeout(DIAL_TIME, dial).await.map_err(|_| timed_out(host, "took no connection in", DIAL_TIME))?
+        tokio::time::timeout(DIAL_TIME, dial)
+            .await
+            .map_err(|_| timed_out(host, "took no connection in", DIAL_TIME))?
     }
 }
 

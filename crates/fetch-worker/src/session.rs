@@ -39,7 +39,9 @@ pub async fn serve(channel: HostChannel<Fetch>, system: System) -> io::Result<()
     let mut role = Role::Unconfigured(Box::new(system));
     loop {
         spoken(&host).await?;
-        let Some((request, attached)) = channel.recv()? else { return Ok(()) };
+        let Some((request, attached)) = channel.recv()? else {
+            return Ok(());
+        };
         let outcome = tokio::select! {
             biased;
             outcome = role.handle(request, attached.into_iter().next(), &channel) => outcome,
@@ -62,13 +64,22 @@ fn watch(channel: &HostChannel<Fetch>) -> io::Result<UnixStream> {
 
 /// Waits until the host has sent something or closed its socket.
 async fn spoken(host: &UnixStream) -> io::Result<()> {
-    let peek = || Ok(socket::recv(host.as_raw_fd(), &mut [0], MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT)?);
+    let peek = || {
+        Ok(socket::recv(
+            host.as_raw_fd(),
+            &mut [0],
+            MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
+        )?)
+    };
     host.async_io(Interest::READABLE, peek).await.map(drop)
 }
 
 fn listener(attached: OwnedFd) -> Result<TcpListener> {
     let listener = std::net::TcpListener::from(attached);
-    listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener)).doing("take over a listener")
+    listener
+        .set_nonblocking(true)
+        .and_then(|()| TcpListener::from_std(listener))
+        .doing("take over a listener")
 }
 
 impl Role {
@@ -81,7 +92,15 @@ impl Role {
         match (request, &*self, attached) {
             (Request::Probe(probe), ..) => Ok(Some(Reply::Probed(probe.attempt()))),
             (Request::Get(get), Self::Fetching(client), Some(socket)) => {
-                get::run(client.clone(), get, Parts { channel, socket: socket.into() }).await
+                get::run(
+                    client.clone(),
+                    get,
+                    Parts {
+                        channel,
+                        socket: socket.into(),
+                    },
+                )
+                .await
             }
             (Request::Post { json, time }, Self::Tied(client, endpoint), None) => {
                 endpoint.post(client, json, time).await.map(Some)
@@ -92,11 +111,17 @@ impl Role {
 
     /// Takes the next role. After a failure, or a request that does not fit, the worker has none.
     async fn change(&mut self, request: Request, attached: Option<OwnedFd>) -> Result<Reply> {
-        *self = match (request, std::mem::replace(self, Self::Finished), attached.map(listener).transpose()?) {
+        *self = match (
+            request,
+            std::mem::replace(self, Self::Finished),
+            attached.map(listener).transpose()?,
+        ) {
             (Request::Configure(settings), Self::Unconfigured(system), listener) => {
                 Self::Fetching(Arc::new(Client::new(settings, listener, *system)?))
             }
-            (Request::Tie { url, key }, Self::Fetching(client), None) => Self::Tied(client, Endpoint { url, key }),
+            (Request::Tie { url, key }, Self::Fetching(client), None) => {
+                Self::Tied(client, Endpoint { url, key })
+            }
             (Request::Proxy { hosts, password }, Self::Fetching(client), Some(listener)) => {
                 let grant = Arc::new(Grant::new(client.network().clone(), hosts));
                 let serving = tokio::spawn(proxy::serve(listener, password, grant.clone()));
@@ -107,7 +132,11 @@ impl Role {
                 let _ = serving.await;
                 return Ok(Reply::Stopped(grant.report()));
             }
-            _ => return Err(Error::internal("the fetch worker was asked for something outside its role")),
+            _ => {
+                return Err(Error::internal(
+                    "the fetch worker was asked for something outside its role",
+                ));
+            }
         };
         Ok(Reply::Ready)
     }

@@ -16,7 +16,10 @@ pub enum SystemRoots {
 impl SystemRoots {
     pub fn load() -> Self {
         #[cfg(target_os = "linux")]
-        if let Some(bundle) = openssl_probe::probe().cert_file.and_then(|path| std::fs::read(path).ok()) {
+        if let Some(bundle) = openssl_probe::probe()
+            .cert_file
+            .and_then(|path| std::fs::read(path).ok())
+        {
             return Self::Bundle(bundle);
         }
         Self::Listed(rustls_native_certs::load_native_certs().certs)
@@ -50,10 +53,15 @@ pub fn route_store(host: &HostName, pem: &[u8]) -> Result<RootCertStore> {
 }
 
 fn from_pem(pem: &[u8]) -> Option<RootCertStore> {
-    from_certificates(CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)).flatten())
+    from_certificates(
+        CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem))
+            .flatten(),
+    )
 }
 
-fn from_certificates<'a>(certificates: impl Iterator<Item = CertificateDer<'a>>) -> Option<RootCertStore> {
+fn from_certificates<'a>(
+    certificates: impl Iterator<Item = CertificateDer<'a>>,
+) -> Option<RootCertStore> {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(certificates);
     (!store.is_empty()).then_some(store)
@@ -62,8 +70,11 @@ fn from_certificates<'a>(certificates: impl Iterator<Item = CertificateDer<'a>>)
 pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
     // The other provider, aws-lc, spends longer gathering entropy in each new worker than a whole install takes.
     #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?;
+    let builder =
+        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .map_err(Error::internal)?;
     let mut config = builder.with_root_certificates(roots).with_no_client_auth();
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)

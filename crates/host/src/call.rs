@@ -60,36 +60,66 @@ pub struct Call {
 impl Call {
     pub fn new(core: Arc<Core>, task: Task, caller: Caller, front: Arc<dyn Front>) -> Self {
         let cancel = task.ended.child_token();
-        Self { core, id: CallId::random(), task, caller, front, cancel, approval: Mutex::default() }
+        Self {
+            core,
+            id: CallId::random(),
+            task,
+            caller,
+            front,
+            cancel,
+            approval: Mutex::default(),
+        }
     }
 
     /// A call of the host's own, in a task of its own.
     pub fn unattended(core: &Arc<Core>) -> Self {
-        Self::new(core.clone(), Task::for_new_client(&core.launch), Caller::Model, Arc::new(Nobody))
+        Self::new(
+            core.clone(),
+            Task::for_new_client(&core.launch),
+            Caller::Model,
+            Arc::new(Nobody),
+        )
     }
 
     /// Who names a path or a secret in this call.
     pub fn asker(&self) -> Asker<'_> {
         match self.caller {
             Caller::Person => Asker::Person,
-            Caller::Model => Asker::Model { own: &self.core.settings.places.own },
+            Caller::Model => Asker::Model {
+                own: &self.core.settings.places.own,
+            },
         }
     }
 
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+        if self.cancel.is_cancelled() {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
     }
 
     /// Blocks on `future` unless the call is cancelled first.
     pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
-        self.core.runtime.block_on(self.cancel.run_until_cancelled(future)).ok_or_else(Error::cancelled)
+        self.core
+            .runtime
+            .block_on(self.cancel.run_until_cancelled(future))
+            .ok_or_else(Error::cancelled)
     }
 
     /// Runs `work`, interrupting a worker if the call is cancelled meanwhile. Also gives whether it was.
-    pub fn interruptible<T>(&self, interrupter: Interrupter, work: impl FnOnce() -> T) -> (T, bool) {
+    pub fn interruptible<T>(
+        &self,
+        interrupter: Interrupter,
+        work: impl FnOnce() -> T,
+    ) -> (T, bool) {
         let tripwire = Arc::new(Tripwire(Mutex::new(Some(interrupter))));
         let (waker, mut cancelled) = (Waker::from(tripwire.clone()), pin!(self.cancel.cancelled()));
-        if cancelled.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+        if cancelled
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_ready()
+        {
             waker.wake();
         }
         (work(), tripwire.disarm().is_none())
@@ -106,7 +136,11 @@ impl Call {
 
     /// Writes one record for each of `details`.
     pub fn audit_each(&self, actor: ActorName, event: &str, details: Vec<Value>) -> Result<()> {
-        let approval = self.approval.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let approval = self
+            .approval
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         self.begin_audit(approval, actor, event, details).finish()
     }
 
@@ -118,9 +152,23 @@ impl Call {
         details: Vec<Value>,
     ) -> Recording {
         let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
-        let blank = AuditEntry { actor, event: event.to_owned(), task, call, approval, detail: Value::Null };
-        let entries = details.into_iter().map(move |detail| AuditEntry { detail, ..blank.clone() });
-        Recording(self.core.audit.begin(move |audit| audit.append(actor, entries)))
+        let blank = AuditEntry {
+            actor,
+            event: event.to_owned(),
+            task,
+            call,
+            approval,
+            detail: Value::Null,
+        };
+        let entries = details.into_iter().map(move |detail| AuditEntry {
+            detail,
+            ..blank.clone()
+        });
+        Recording(
+            self.core
+                .audit
+                .begin(move |audit| audit.append(actor, entries)),
+        )
     }
 
     /// Records each of `intents`, then does `effect`, then records how it ended.
@@ -137,7 +185,10 @@ impl Call {
         let result = effect();
         let (ending, detail) = match &result {
             Ok(value) => ("done", outcome(value)),
-            Err(error) => ("failed", json!({ "code": error.code(), "message": error.message() })),
+            Err(error) => (
+                "failed",
+                json!({ "code": error.code(), "message": error.message() }),
+            ),
         };
         if let Err(cause) = self.audit(actor, &format!("{event}_{ending}"), detail) {
             tracing::warn!("the end of `{event}` was not recorded: {cause}");

@@ -46,7 +46,10 @@ pub struct Core {
 }
 
 /// Makes an actor's state from the settings, as often as it is started.
-fn with<S, F: Fn(Arc<Settings>) -> S>(settings: &Arc<Settings>, make: F) -> impl Fn() -> S + use<S, F> {
+fn with<S, F: Fn(Arc<Settings>) -> S>(
+    settings: &Arc<Settings>,
+    make: F,
+) -> impl Fn() -> S + use<S, F> {
     let settings = settings.clone();
     move || make(settings.clone())
 }
@@ -75,10 +78,16 @@ impl Core {
             .build()
             .doing("start the runtime")?;
         let runtime = Box::leak(Box::new(runtime)).handle().clone();
-        let (settings, supervisor, leases) = (Arc::new(settings), Supervisor::start(&runtime)?, Leases::default());
+        let (settings, supervisor, leases) = (
+            Arc::new(settings),
+            Supervisor::start(&runtime)?,
+            Leases::default(),
+        );
         let core = Self {
             audit: supervisor.supervise(with(&settings, Audit::new)),
-            registry: supervisor.supervise(with(&settings, move |settings| Registry::new(settings, leases.clone()))),
+            registry: supervisor.supervise(with(&settings, move |settings| {
+                Registry::new(settings, leases.clone())
+            })),
             approvals: supervisor.supervise(with(&settings, Approvals::new)),
             tasks: supervisor.supervise(with(&settings, |settings| Tasks::new(&settings))),
             catalog: supervisor.supervise(Catalog::default),
@@ -97,8 +106,18 @@ impl Core {
         let audit = core.audit.clone();
         supervisor.report_to(move |failed, cause| {
             tracing::warn!("the {failed} actor failed and is being restarted: {cause}");
-            let (actor, detail) = (ActorName::Supervisor, json!({ "actor": failed, "cause": cause }));
-            let entry = AuditEntry { actor, event: "restart".into(), task: None, call: None, approval: None, detail };
+            let (actor, detail) = (
+                ActorName::Supervisor,
+                json!({ "actor": failed, "cause": cause }),
+            );
+            let entry = AuditEntry {
+                actor,
+                event: "restart".into(),
+                task: None,
+                call: None,
+                approval: None,
+                detail,
+            };
             audit.cast(move |audit| drop(audit.append(actor, [entry])));
         });
         if let Err(cause) = registry::sweep(&core).and(catalog::sweep(&core.settings.places)) {

@@ -40,11 +40,20 @@ pub struct Database {
 
 impl Database {
     pub fn new(path: PathBuf, migrations: &'static [&'static str], durability: Durability) -> Self {
-        Self { path, migrations, durability, connection: None, version: 0 }
+        Self {
+            path,
+            migrations,
+            durability,
+            connection: None,
+            version: 0,
+        }
     }
 
     /// Runs a query. A database that does not exist yet is empty, and is not made for this.
-    pub fn read<T: Default>(&mut self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub fn read<T: Default>(
+        &mut self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         if self.connection.is_none() && !self.path.try_exists().at("look for", &self.path)? {
             return Ok(T::default());
         }
@@ -58,7 +67,10 @@ impl Database {
     }
 
     /// Runs `change` as one transaction, together with the migrations that the file still needs.
-    pub fn write<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub fn write<T>(
+        &mut self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         let migrations = self.migrations;
         let committed = Writing::begin(self.connect()?).and_then(|writing| {
             let db = writing.0;
@@ -74,7 +86,9 @@ impl Database {
             let value = change(db)?;
             execute(db, "COMMIT", []).map(|_| Ok(value))
         });
-        let value = committed.map_err(|cause| failure(&self.path, &cause))?.map_err(|found| self.too_new(found))?;
+        let value = committed
+            .map_err(|cause| failure(&self.path, &cause))?
+            .map_err(|found| self.too_new(found))?;
         self.version = migrations.len();
         Ok(value)
     }
@@ -82,7 +96,9 @@ impl Database {
     /// Makes the journal, which is reused, long enough for a small change to need no new space on a full disk.
     /// The caller must keep every other writer away.
     pub fn reserve_journal(&self) -> std::io::Result<()> {
-        let mut journal = std::fs::File::options().append(true).open(self.path.with_extension("db-journal"))?;
+        let mut journal = std::fs::File::options()
+            .append(true)
+            .open(self.path.with_extension("db-journal"))?;
         let lacking = JOURNAL_RESERVE_BYTES.saturating_sub(journal.metadata()?.len());
         std::io::Write::write_all(&mut journal, &vec![0; lacking as usize])
     }
@@ -95,8 +111,17 @@ impl Database {
             None => {
                 create_private_folder(self.path.parent().unwrap_or(&self.path))?;
                 // SQLite would let others read it, and gives its logs the same mode. Any failure shows below.
-                let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&self.path);
-                (Connection::open(&self.path).and_then(configure).map_err(failed)?, true)
+                let _ = std::fs::File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(&self.path);
+                (
+                    Connection::open(&self.path)
+                        .and_then(configure)
+                        .map_err(failed)?,
+                    true,
+                )
             }
         };
         if self.version != self.migrations.len() {
@@ -148,20 +173,24 @@ fn configure(connection: Connection) -> rusqlite::Result<Connection> {
 }
 
 fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
-    connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))
+    connection
+        .prepare_cached("PRAGMA user_version")?
+        .query_row([], |row| row.get(0))
 }
 
 fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     // The switch writes only the header of an empty file, which is not worth three flushes.
     // Old rows are seldom read again, so a larger cache would only make a long-lived server grow.
-    let pragmas = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    let pragmas =
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
         PRAGMA wal_autocheckpoint = 128; PRAGMA cache_size = -256";
     let started = std::time::Instant::now();
     loop {
         // SQLite does not wait for the lock that the switch to a log needs.
         match connection.execute_batch(pragmas) {
             Err(cause)
-                if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < LOCK_PATIENCE =>
+                if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < LOCK_PATIENCE =>
             {
                 std::thread::sleep(Duration::from_millis(2));
             }
@@ -174,7 +203,10 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
 pub fn too_new(path: &Path, found: u64, known: u64) -> Error {
     Error::new(
         Code::FormatTooNew,
-        format!("{} has format version {found}, and this skillhost reads up to {known}", path.display()),
+        format!(
+            "{} has format version {found}, and this skillhost reads up to {known}",
+            path.display()
+        ),
         "Upgrade skillhost. The file was not changed.",
     )
 }
@@ -182,16 +214,28 @@ pub fn too_new(path: &Path, found: u64, known: u64) -> Error {
 fn failure(path: &Path, cause: &rusqlite::Error) -> Error {
     let message = format!("cannot use {}: {cause}", path.display());
     match cause.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => Error::new(CommonCode::DiskFull, message, "Free some disk space and try again."),
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => Error::new(
-            CommonCode::PermissionDenied,
+        Some(ErrorCode::DiskFull) => Error::new(
+            CommonCode::DiskFull,
             message,
-            "Make its folder writable, or set SKILLHOST_HOME to one that is.",
+            "Free some disk space and try again.",
         ),
-        Some(ErrorCode::DatabaseBusy) => Error::new(Code::Busy, message, "Another program has it locked. Try again."),
-        Some(ErrorCode::SystemIoFailure) => {
-            Error::new(CommonCode::Io, message, "Check that the disk has space and can be written.")
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+            Error::new(
+                CommonCode::PermissionDenied,
+                message,
+                "Make its folder writable, or set SKILLHOST_HOME to one that is.",
+            )
         }
+        Some(ErrorCode::DatabaseBusy) => Error::new(
+            Code::Busy,
+            message,
+            "Another program has it locked. Try again.",
+        ),
+        Some(ErrorCode::SystemIoFailure) => Error::new(
+            CommonCode::Io,
+            message,
+            "Check that the disk has space and can be written.",
+        ),
         _ => Error::new(
             Code::Database,
             message,
@@ -205,22 +249,33 @@ pub trait Columns {
     /// A text column through `FromStr`.
     fn parsed<T: FromStr<Err: Display>>(&self, column: usize) -> rusqlite::Result<T>;
     /// Likewise, where the column may be NULL.
-    fn parsed_if_set<T: FromStr<Err: Display>>(&self, column: usize) -> rusqlite::Result<Option<T>>;
+    fn parsed_if_set<T: FromStr<Err: Display>>(&self, column: usize)
+    -> rusqlite::Result<Option<T>>;
     /// A text column that holds JSON.
     fn json<T: DeserializeOwned>(&self, column: usize) -> rusqlite::Result<T>;
 }
 
 impl Columns for Row<'_> {
     fn parsed<T: FromStr<Err: Display>>(&self, column: usize) -> rusqlite::Result<T> {
-        self.get_ref(column)?.as_str()?.parse().map_err(|cause| unreadable(column, cause))
+        self.get_ref(column)?
+            .as_str()?
+            .parse()
+            .map_err(|cause| unreadable(column, cause))
     }
 
-    fn parsed_if_set<T: FromStr<Err: Display>>(&self, column: usize) -> rusqlite::Result<Option<T>> {
-        self.get_ref(column)?.as_str_or_null()?.map(|_| self.parsed(column)).transpose()
+    fn parsed_if_set<T: FromStr<Err: Display>>(
+        &self,
+        column: usize,
+    ) -> rusqlite::Result<Option<T>> {
+        self.get_ref(column)?
+            .as_str_or_null()?
+            .map(|_| self.parsed(column))
+            .transpose()
     }
 
     fn json<T: DeserializeOwned>(&self, column: usize) -> rusqlite::Result<T> {
-        serde_json::from_str(self.get_ref(column)?.as_str()?).map_err(|cause| unreadable(column, cause))
+        serde_json::from_str(self.get_ref(column)?.as_str()?)
+            .map_err(|cause| unreadable(column, cause))
     }
 }
 
@@ -234,7 +289,8 @@ fn unreadable(column: usize, cause: impl Display) -> rusqlite::Error {
 
 /// A value as JSON text, for a column.
 pub fn to_json(value: &impl Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value).map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
+    serde_json::to_string(value)
+        .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
 }
 
 /// All rows of a query, each through `read`.
@@ -244,11 +300,18 @@ pub fn rows<T>(
     parameters: impl rusqlite::Params,
     read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
 ) -> rusqlite::Result<Vec<T>> {
-    connection.prepare_cached(sql)?.query_map(parameters, read)?.collect()
+    connection
+        .prepare_cached(sql)?
+        .query_map(parameters, read)?
+        .collect()
 }
 
 /// Runs one statement and gives the number of rows that it changed.
-pub fn execute(connection: &Connection, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
+pub fn execute(
+    connection: &Connection,
+    sql: &str,
+    parameters: impl rusqlite::Params,
+) -> rusqlite::Result<usize> {
     connection.prepare_cached(sql)?.execute(parameters)
 }
 
@@ -256,16 +319,25 @@ pub fn execute(connection: &Connection, sql: &str, parameters: impl rusqlite::Pa
 mod tests {
     use super::*;
 
-    const STEPS: &[&str] = &["CREATE TABLE notes (text TEXT)", "ALTER TABLE notes ADD COLUMN stars INTEGER DEFAULT 5"];
+    const STEPS: &[&str] = &[
+        "CREATE TABLE notes (text TEXT)",
+        "ALTER TABLE notes ADD COLUMN stars INTEGER DEFAULT 5",
+    ];
 
     #[test]
     fn an_older_file_is_migrated_whole_and_then_refuses_an_older_host() {
         let folder = tempfile::tempdir().unwrap();
-        let open = |steps| Database::new(folder.path().join("test.db"), steps, Durability::PowerCut);
-        let (mut older, add) =
-            (open(&STEPS[..1]), |db: &Connection| execute(db, "INSERT INTO notes (text) VALUES ('kept')", []));
+        let open =
+            |steps| Database::new(folder.path().join("test.db"), steps, Durability::PowerCut);
+        let (mut older, add) = (open(&STEPS[..1]), |db: &Connection| {
+            execute(db, "INSERT INTO notes (text) VALUES ('kept')", [])
+        });
         older.write(add).unwrap();
-        let notes = open(STEPS).read(|db| rows(db, "SELECT * FROM notes", [], |row| <(String, u8)>::try_from(row)));
+        let notes = open(STEPS).read(|db| {
+            rows(db, "SELECT * FROM notes", [], |row| {
+                <(String, u8)>::try_from(row)
+            })
+        });
         assert_eq!(notes.unwrap(), [("kept".to_owned(), 5)]);
         assert_eq!(older.write(add).unwrap_err().code(), "format_too_new");
     }

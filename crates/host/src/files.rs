@@ -18,16 +18,26 @@ pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// The UTF-8 names in a folder, which need not exist.
 pub fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = if_found(std::fs::read_dir(folder)).at("list", folder)?.into_iter().flatten();
+    let entries = if_found(std::fs::read_dir(folder))
+        .at("list", folder)?
+        .into_iter()
+        .flatten();
     entries
-        .filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose())
+        .filter_map(|entry| {
+            entry
+                .map(|entry| entry.file_name().into_string().ok())
+                .transpose()
+        })
         .collect::<io::Result<_>>()
         .at("list", folder)
 }
 
 /// The folders that hold `files`, parents first. The top is the empty path.
 pub fn folders_of(files: &[SkillFile]) -> BTreeSet<&Path> {
-    files.iter().flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1)).collect()
+    files
+        .iter()
+        .flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1))
+        .collect()
 }
 
 /// Makes `folder`, and any above it, for the user alone.
@@ -90,7 +100,10 @@ pub fn walk(
 ) -> io::Result<()> {
     let mut folders = vec![std::path::PathBuf::new()];
     while let Some(folder) = folders.pop() {
-        for entry in if_found(std::fs::read_dir(root.join(&folder)))?.into_iter().flatten() {
+        for entry in if_found(std::fs::read_dir(root.join(&folder)))?
+            .into_iter()
+            .flatten()
+        {
             let entry = entry?;
             let name = entry.file_name();
             if !wanted(&name.to_string_lossy()) {

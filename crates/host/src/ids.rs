@@ -9,7 +9,9 @@ pub fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the system's random source works");
     let nibbles = random.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    nibbles.flat_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+    nibbles
+        .flat_map(|nibble| char::from_digit(nibble.into(), 16))
+        .collect()
 }
 
 const ID_BYTES: usize = 8;
@@ -39,11 +41,16 @@ macro_rules! ids {
 }
 
 fn check(prefix: &str, text: &str) -> Result<String, Error> {
-    match text.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('_')) {
+    match text
+        .strip_prefix(prefix)
+        .and_then(|rest| rest.strip_prefix('_'))
+    {
         // Folding spares a branch on each random digit, which shows in a long list.
         Some(digits)
             if digits.len() == ID_BYTES * 2
-                && digits.bytes().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
+                && digits
+                    .bytes()
+                    .fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
         {
             Ok(text.to_owned())
         }

@@ -33,7 +33,10 @@ impl Drop for Released<'_> {
 /// Sets the space aside, or as much of it as is free. Nothing is written, so this takes no time.
 pub fn refill(places: &Places) {
     let Ok(file) = open(places) else { return };
-    if file.metadata().is_ok_and(|status| status.blocks() * BLOCK_BYTES >= BYTES) {
+    if file
+        .metadata()
+        .is_ok_and(|status| status.blocks() * BLOCK_BYTES >= BYTES)
+    {
         return;
     }
     let (mut held, mut step) = (0, BYTES);
@@ -46,5 +49,10 @@ pub fn refill(places: &Places) {
 }
 
 fn open(places: &Places) -> std::io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(places.state.join(FILE))
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(places.state.join(FILE))
 }

@@ -19,8 +19,15 @@ pub struct Secrets {
 impl Secrets {
     /// The values of those of `variables` that are set, and long enough.
     pub fn from_environment<'a>(variables: impl IntoIterator<Item = &'a String>) -> Self {
-        let mut secrets = Self { redactor: Redactor::default(), any: false };
-        for value in variables.into_iter().flat_map(std::env::var).filter(|value| can_be_redacted(value)) {
+        let mut secrets = Self {
+            redactor: Redactor::default(),
+            any: false,
+        };
+        for value in variables
+            .into_iter()
+            .flat_map(std::env::var)
+            .filter(|value| can_be_redacted(value))
+        {
             secrets.redactor.add(&value);
             secrets.any = true;
         }
@@ -42,8 +49,12 @@ impl Secrets {
 pub fn rewrite_strings(value: &mut Value, rewrite: &dyn Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = rewrite(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite_strings(item, rewrite)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| rewrite_strings(field, rewrite)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| rewrite_strings(item, rewrite)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| rewrite_strings(field, rewrite)),
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }

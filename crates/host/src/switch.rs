@@ -7,7 +7,17 @@ use serde::{Deserialize, Serialize};
 
 /// Whether a model's requests to run a script may be put to the person.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum, strum::Display,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+    strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -39,7 +49,10 @@ impl Switch {
     pub fn set(&self, mode: ExecMode) {
         let mut position = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if position.mode != mode {
-            *position = Position { mode, generation: position.generation + 1 };
+            *position = Position {
+                mode,
+                generation: position.generation + 1,
+            };
         }
     }
 }

@@ -58,7 +58,9 @@ impl Ready for Prepared {
     const ACTOR: ActorName = ActorName::Exec;
 
     fn start(settings: &Settings) -> Result<Self> {
-        settings.exec.prepare(Worker::spawn(&settings.places.programs)?)
+        settings
+            .exec
+            .prepare(Worker::spawn(&settings.places.programs)?)
     }
 
     fn is_alive(&mut self) -> bool {
@@ -91,13 +93,18 @@ impl<W: Ready> Service for Pool<W> {
     const BLOCKS: bool = true;
 
     fn tidy(&mut self) {
-        self.idle.retain_mut(|(worker, since)| since.elapsed() < IDLE_LIFE && worker.is_alive());
+        self.idle
+            .retain_mut(|(worker, since)| since.elapsed() < IDLE_LIFE && worker.is_alive());
     }
 }
 
 impl<W: Ready> Pool<W> {
     pub fn new(settings: Arc<Settings>) -> Self {
-        Self { settings, idle: Vec::new(), backoff: Backoff::default() }
+        Self {
+            settings,
+            idle: Vec::new(),
+            backoff: Backoff::default(),
+        }
     }
 
     /// A worker, or how long to wait before asking again.
@@ -132,12 +139,19 @@ impl<W: Ready> Pool<W> {
 
 /// Work on one worker may use another, whose failures are its own pool's to count.
 fn is_failure_of<W: Ready>(error: &Error) -> bool {
-    WorkerCode::covers(error) && error.message().starts_with(&format!("skillhost-{}-", W::ACTOR))
+    WorkerCode::covers(error)
+        && error
+            .message()
+            .starts_with(&format!("skillhost-{}-", W::ACTOR))
 }
 
 impl Call {
     /// Gives `work` a worker of `pool`. If the worker is to blame for a failure, the next start is put off.
-    pub fn with_worker<W: Ready, T>(&self, pool: &Handle<Pool<W>>, work: impl FnOnce(W) -> Result<T>) -> Result<T> {
+    pub fn with_worker<W: Ready, T>(
+        &self,
+        pool: &Handle<Pool<W>>,
+        work: impl FnOnce(W) -> Result<T>,
+    ) -> Result<T> {
         let take = || loop {
             self.check_cancelled()?;
             match pool.call(Pool::take)? {
@@ -150,7 +164,8 @@ impl Call {
             Err(_) if self.cancel.is_cancelled() => Err(Error::cancelled()),
             Err(error) if is_failure_of::<W>(&error) => {
                 pool.cast(|pool| _ = pool.backoff.fail(Instant::now()));
-                let detail = json!({ "actor": W::ACTOR, "code": error.code(), "message": error.message() });
+                let detail =
+                    json!({ "actor": W::ACTOR, "code": error.code(), "message": error.message() });
                 let _ = self.audit(ActorName::Supervisor, "worker_failed", detail);
                 Err(error)
             }
@@ -162,7 +177,10 @@ impl Call {
     pub fn fetching<T>(&self, work: impl FnOnce(&Worker<Fetch>) -> Result<T>) -> Result<T> {
         let result = self.with_worker(&self.core.fetch, |worker| {
             let (result, interrupted) = self.interruptible(worker.interrupter()?, || work(&worker));
-            if !interrupted && crate::net::is_reusable(&worker) && !result.as_ref().is_err_and(WorkerCode::covers) {
+            if !interrupted
+                && crate::net::is_reusable(&worker)
+                && !result.as_ref().is_err_and(WorkerCode::covers)
+            {
                 self.core.fetch.cast(|pool| pool.keep(worker));
             }
             result
@@ -173,8 +191,9 @@ impl Call {
 
     /// Runs `work` on an unpack worker, which does that one job.
     pub fn unpacking<T>(&self, work: impl FnOnce(Worker<Unpack>) -> Result<T>) -> Result<T> {
-        let result =
-            self.with_worker(&self.core.unpack, |worker| self.interruptible(worker.interrupter()?, || work(worker)).0);
+        let result = self.with_worker(&self.core.unpack, |worker| {
+            self.interruptible(worker.interrupter()?, || work(worker)).0
+        });
         if self.core.long_lived {
             self.core.unpack.cast(Pool::warm_up);
         }

@@ -13,7 +13,9 @@ use tantivy::store::StoreReader;
 use tantivy::termdict::TermDictionary;
 use tantivy::{Directory, DocId, InvertedIndexReader, SegmentReader};
 
-use crate::layout::{self, CATEGORIES, FACET_KEY_END, IDS, NAMES, SOURCES, STEMS, starting_with, unusable};
+use crate::layout::{
+    self, CATEGORIES, FACET_KEY_END, IDS, NAMES, SOURCES, STEMS, starting_with, unusable,
+};
 use crate::order::{self, Columns};
 use crate::query::{self, MAX_QUERY_BYTES};
 use crate::score::{Scores, for_each_posting};
@@ -38,7 +40,12 @@ pub struct Selection<'a> {
 impl Selection<'_> {
     /// The first `limit` rows of any source and category.
     pub fn first(limit: usize) -> Self {
-        Self { source: None, category: None, offset: 0, limit }
+        Self {
+            source: None,
+            category: None,
+            offset: 0,
+            limit,
+        }
     }
 }
 
@@ -123,12 +130,21 @@ impl Index {
         if query.is_empty() {
             return self.browse(selection);
         }
-        let scores = self.score(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)]).map_err(unusable)?;
+        let scores = self
+            .score(&query[..query.floor_char_boundary(MAX_QUERY_BYTES)])
+            .map_err(unusable)?;
         let scores = self.filter(scores, selection).map_err(unusable)?;
         let total = scores.count();
-        let wanted =
-            if selection.offset < total { total.min(selection.offset.saturating_add(selection.limit)) } else { 0 };
-        self.page(total, order::best(&scores, &self.columns, wanted).into_iter(), selection)
+        let wanted = if selection.offset < total {
+            total.min(selection.offset.saturating_add(selection.limit))
+        } else {
+            0
+        };
+        self.page(
+            total,
+            order::best(&scores, &self.columns, wanted).into_iter(),
+            selection,
+        )
     }
 
     /// All rows, by standing.
@@ -136,7 +152,9 @@ impl Index {
         if self.filters(selection).next().is_none() {
             return self.page(self.rows, 0..self.rows as DocId, selection);
         }
-        let scores = self.filter(Scores::matching_all(self.rows), selection).map_err(unusable)?;
+        let scores = self
+            .filter(Scores::matching_all(self.rows), selection)
+            .map_err(unusable)?;
         self.page(scores.count(), scores.docs(), selection)
     }
 
@@ -159,7 +177,9 @@ impl Index {
     fn score(&self, query: &str) -> io::Result<Scores> {
         let slots = query::slots(query, self.stems.terms(), &self.spellings, self.rows)?;
         let mut scores = Scores::of(&slots, &self.stems, self.rows)?;
-        if let Some(folder) = Some(query.trim_end_matches('/')).filter(|folder| folder.contains('/')) {
+        if let Some(folder) =
+            Some(query.trim_end_matches('/')).filter(|folder| folder.contains('/'))
+        {
             let mut ids = starting_with(self.ids.terms(), format!("{folder}/"))?;
             while let Some((_, id)) = ids.next() {
                 for_each_posting(&self.ids, id, |doc, _| scores.mark_start_of_id(doc))?;
@@ -167,10 +187,16 @@ impl Index {
         }
         let name = name_key(query);
         for longer in longer_names(&self.names, &name)? {
-            for_each_posting(&self.names, &longer, |doc, _| scores.mark_start_of_name(doc))?;
+            for_each_posting(&self.names, &longer, |doc, _| {
+                scores.mark_start_of_name(doc)
+            })?;
         }
-        docs_with(&self.names, &name)?.into_iter().for_each(|doc| scores.mark_name(doc));
-        docs_with(&self.ids, query)?.into_iter().for_each(|doc| scores.mark_id(doc));
+        docs_with(&self.names, &name)?
+            .into_iter()
+            .for_each(|doc| scores.mark_name(doc));
+        docs_with(&self.ids, query)?
+            .into_iter()
+            .for_each(|doc| scores.mark_id(doc));
         Ok(scores)
     }
 
@@ -181,19 +207,43 @@ impl Index {
         Ok(scores)
     }
 
-    fn filters<'a>(&self, selection: Selection<'a>) -> impl Iterator<Item = (&InvertedIndexReader, &'a str)> {
-        let filters = [(&*self.sources, selection.source), (&*self.categories, selection.category)];
-        filters.into_iter().filter_map(|(field, label)| Some((field, label.filter(|label| !label.trim().is_empty())?)))
+    fn filters<'a>(
+        &self,
+        selection: Selection<'a>,
+    ) -> impl Iterator<Item = (&InvertedIndexReader, &'a str)> {
+        let filters = [
+            (&*self.sources, selection.source),
+            (&*self.categories, selection.category),
+        ];
+        filters.into_iter().filter_map(|(field, label)| {
+            Some((field, label.filter(|label| !label.trim().is_empty())?))
+        })
     }
 
-    fn page(&self, total: usize, docs: impl Iterator<Item = DocId>, selection: Selection<'_>) -> Result<Page> {
-        let rows = docs.skip(selection.offset).take(selection.limit).map(|doc| self.row(doc));
-        Ok(Page { total, rows: rows.collect::<Result<_>>()? })
+    fn page(
+        &self,
+        total: usize,
+        docs: impl Iterator<Item = DocId>,
+        selection: Selection<'_>,
+    ) -> Result<Page> {
+        let rows = docs
+            .skip(selection.offset)
+            .take(selection.limit)
+            .map(|doc| self.row(doc));
+        Ok(Page {
+            total,
+            rows: rows.collect::<Result<_>>()?,
+        })
     }
 
     fn row(&self, doc: DocId) -> Result<CatalogRow> {
-        let stored = self.store.get_document_bytes(self.columns.stored_at(doc)).map_err(unusable)?;
-        frame::read(&mut stored.as_slice()).map_err(unusable)?.ok_or_else(|| unusable("a row is empty"))
+        let stored = self
+            .store
+            .get_document_bytes(self.columns.stored_at(doc))
+            .map_err(unusable)?;
+        frame::read(&mut stored.as_slice())
+            .map_err(unusable)?
+            .ok_or_else(|| unusable("a row is empty"))
     }
 }
 
@@ -203,7 +253,11 @@ pub fn rank(rows: impl IntoIterator<Item = CatalogRow>, query: &str) -> Result<V
     let index = Index::in_memory(rows)?;
     let all = Selection::first(index.row_count());
     let mut seen = HashSet::new();
-    let rows = index.search(query, all)?.rows.into_iter().chain(index.browse(all)?.rows);
+    let rows = index
+        .search(query, all)?
+        .rows
+        .into_iter()
+        .chain(index.browse(all)?.rows);
     Ok(rows.filter(|row| seen.insert(row.id.clone())).collect())
 }
 
@@ -218,21 +272,40 @@ fn docs_with(field: &InvertedIndexReader, key: &str) -> io::Result<Vec<DocId>> {
 /// The names that start with `start`, unless so many do that it tells nothing.
 fn longer_names(names: &InvertedIndexReader, start: &str) -> io::Result<Vec<TermInfo>> {
     let mut terms = starting_with(names.terms(), start)?;
-    let found: Vec<_> = std::iter::from_fn(|| Some(terms.next()?.1.clone())).take(MAX_LONGER_NAMES + 1).collect();
-    Ok(if found.len() > MAX_LONGER_NAMES { Vec::new() } else { found })
+    let found: Vec<_> = std::iter::from_fn(|| Some(terms.next()?.1.clone()))
+        .take(MAX_LONGER_NAMES + 1)
+        .collect();
+    Ok(if found.len() > MAX_LONGER_NAMES {
+        Vec::new()
+    } else {
+        found
+    })
 }
 
 fn facet_term(field: &InvertedIndexReader, label: &str) -> io::Result<Option<TermInfo>> {
-    Ok(starting_with(field.terms(), layout::facet_key(label))?.next().map(|(_, info)| info.clone()))
+    Ok(starting_with(field.terms(), layout::facet_key(label))?
+        .next()
+        .map(|(_, info)| info.clone()))
 }
 
 fn facets(field: &InvertedIndexReader) -> io::Result<Vec<Facet>> {
     let mut facets = Vec::new();
     let mut terms = field.terms().stream()?;
     while let Some((term, info)) = terms.next() {
-        let name = term.rsplit(|byte| *byte == FACET_KEY_END).next().unwrap_or(term);
-        facets.push(Facet { name: String::from_utf8_lossy(name).into(), rows: info.doc_freq as usize });
+        let name = term
+            .rsplit(|byte| *byte == FACET_KEY_END)
+            .next()
+            .unwrap_or(term);
+        facets.push(Facet {
+            name: String::from_utf8_lossy(name).into(),
+            rows: info.doc_freq as usize,
+        });
     }
-    facets.sort_by(|left, right| right.rows.cmp(&left.rows).then_with(|| left.name.cmp(&right.name)));
+    facets.sort_by(|left, right| {
+        right
+            .rows
+            .cmp(&left.rows)
+            .then_with(|| left.name.cmp(&right.name))
+    });
     Ok(facets)
 }

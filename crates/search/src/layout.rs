@@ -54,7 +54,9 @@ pub fn unusable(cause: impl std::fmt::Display) -> Error {
 /// The fields above, in the order of their ids, and the columns.
 pub fn schema() -> Schema {
     let indexed = |option| {
-        let indexing = TextFieldIndexing::default().set_index_option(option).set_fieldnorms(false);
+        let indexing = TextFieldIndexing::default()
+            .set_index_option(option)
+            .set_fieldnorms(false);
         TextOptions::default().set_indexing_options(indexing)
     };
     let mut schema = Schema::builder();
@@ -84,14 +86,25 @@ pub fn facet_key(label: &str) -> Vec<u8> {
 }
 
 /// The terms that are `start` and then some more text.
-pub fn starting_with(terms: &TermDictionary, start: impl AsRef<[u8]>) -> std::io::Result<TermStreamer<'_>> {
+pub fn starting_with(
+    terms: &TermDictionary,
+    start: impl AsRef<[u8]>,
+) -> std::io::Result<TermStreamer<'_>> {
     let start = start.as_ref();
-    terms.range().gt(start).lt([start, &[FACET_KEY_END]].concat()).into_stream()
+    terms
+        .range()
+        .gt(start)
+        .lt([start, &[FACET_KEY_END]].concat())
+        .into_stream()
 }
 
 /// Declares the folder a finished index of this segment.
 pub fn seal(segment: &Segment) -> std::io::Result<()> {
-    let manifest = format!("{FORMAT} {} {}\n", segment.id().uuid_string(), segment.meta().max_doc());
+    let manifest = format!(
+        "{FORMAT} {} {}\n",
+        segment.id().uuid_string(),
+        segment.meta().max_doc()
+    );
     let directory = segment.index().directory();
     directory.atomic_write(Path::new(MANIFEST), manifest.as_bytes())?;
     directory.sync_directory()
@@ -99,10 +112,14 @@ pub fn seal(segment: &Segment) -> std::io::Result<()> {
 
 /// The segment that [`seal`] declared.
 pub fn sealed_segment(directory: Box<dyn Directory>) -> Result<Segment, Error> {
-    let manifest = directory.atomic_read(Path::new(MANIFEST)).map_err(unusable)?;
+    let manifest = directory
+        .atomic_read(Path::new(MANIFEST))
+        .map_err(unusable)?;
     let manifest = String::from_utf8_lossy(&manifest);
     let [FORMAT, id, rows] = manifest.split_whitespace().collect::<Vec<_>>()[..] else {
-        return Err(unusable("it is in another format than this version of skillhost reads"));
+        return Err(unusable(
+            "it is in another format than this version of skillhost reads",
+        ));
     };
     let index = tantivy::Index::open(directory).map_err(unusable)?;
     let id = SegmentId::from_uuid_string(id).map_err(unusable)?;

@@ -94,9 +94,13 @@ fn vary(window: &mut [Scored], columns: &Columns) {
         pinned: bool,
         prior: f32,
     }
-    let value =
-        |row: &Row| (f32::from(row.scored.0.0 & !EXACT) + if row.pinned { PINNED_BONUS } else { 0.0 }) * row.prior;
-    let sort = |rows: &mut [Row]| rows.sort_by_key(|row| (Reverse((row.pinned, value(row).to_bits())), row.scored.1));
+    let value = |row: &Row| {
+        (f32::from(row.scored.0.0 & !EXACT) + if row.pinned { PINNED_BONUS } else { 0.0 })
+            * row.prior
+    };
+    let sort = |rows: &mut [Row]| {
+        rows.sort_by_key(|row| (Reverse((row.pinned, value(row).to_bits())), row.scored.1))
+    };
 
     let mut rows: Vec<_> = (window.iter())
         .map(|&scored| Row {
@@ -108,11 +112,16 @@ fn vary(window: &mut [Scored], columns: &Columns) {
     sort(&mut rows);
     let mut namesakes = HashMap::with_capacity(rows.len());
     for row in &mut rows {
-        let better =
-            *namesakes.entry(columns.name_group.values.get_val(row.scored.1)).and_modify(|n| *n += 1).or_insert(0);
+        let better = *namesakes
+            .entry(columns.name_group.values.get_val(row.scored.1))
+            .and_modify(|n| *n += 1)
+            .or_insert(0);
         row.pinned &= better < PINNED;
         row.prior *= NAMESAKE_FACTOR.powi(better);
     }
     sort(&mut rows);
-    window.iter_mut().zip(rows).for_each(|(place, row)| *place = row.scored);
+    window
+        .iter_mut()
+        .zip(rows)
+        .for_each(|(place, row)| *place = row.scored);
 }

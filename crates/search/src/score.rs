@@ -37,7 +37,9 @@ impl Scores {
                 let factor = (reading.weight * 64.0) as u32;
                 let gain = |weight: u32| ((weight * factor) >> 8).clamp(1, MAX_GAIN.into()) as u16;
                 if slot.len() == 1 {
-                    for_each_posting(stems, &reading.term, |doc, weight| scores[doc as usize] += gain(weight))?;
+                    for_each_posting(stems, &reading.term, |doc, weight| {
+                        scores[doc as usize] += gain(weight)
+                    })?;
                     continue;
                 }
                 for_each_posting(stems, &reading.term, |doc, weight| {
@@ -77,20 +79,33 @@ impl Scores {
     pub fn within(self, field: &InvertedIndexReader, term: Option<TermInfo>) -> io::Result<Self> {
         let mut kept = vec![0; self.0.len()];
         if let Some(term) = term {
-            for_each_posting(field, &term, |doc, _| kept[doc as usize] = self.0[doc as usize])?;
+            for_each_posting(field, &term, |doc, _| {
+                kept[doc as usize] = self.0[doc as usize]
+            })?;
         }
         Ok(Self(kept))
     }
 
     /// How many documents match.
     pub fn count(&self) -> usize {
-        let count = |chunk: &[u16]| chunk.iter().map(|score| u16::from(*score != 0)).sum::<u16>();
-        self.0.chunks(u16::MAX.into()).map(|chunk| usize::from(count(chunk))).sum()
+        let count = |chunk: &[u16]| {
+            chunk
+                .iter()
+                .map(|score| u16::from(*score != 0))
+                .sum::<u16>()
+        };
+        self.0
+            .chunks(u16::MAX.into())
+            .map(|chunk| usize::from(count(chunk)))
+            .sum()
     }
 
     /// The matching documents, in order.
     pub fn docs(&self) -> impl Iterator<Item = DocId> {
-        (0..).zip(&self.0).filter(|(_, score)| **score != 0).map(|(doc, _)| doc)
+        (0..)
+            .zip(&self.0)
+            .filter(|(_, score)| **score != 0)
+            .map(|(doc, _)| doc)
     }
 
     /// Calls `visit`, in order, with each document that scores over a bar: first 0, then what `visit` last gave.
@@ -118,7 +133,11 @@ pub fn for_each_posting(
     while !block.docs().is_empty() {
         match block.freqs() {
             [] => block.docs().iter().for_each(|doc| visit(*doc, 1)),
-            weights => block.docs().iter().zip(weights).for_each(|(doc, weight)| visit(*doc, *weight)),
+            weights => block
+                .docs()
+                .iter()
+                .zip(weights)
+                .for_each(|(doc, weight)| visit(*doc, *weight)),
         }
         block.advance();
     }

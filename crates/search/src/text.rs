@@ -37,7 +37,11 @@ pub fn pieces(text: &str, mut visit: impl FnMut(Piece<'_>)) {
             _ => (c.is_alphanumeric() || is_combining_mark(c)) && is_unspaced(c) == unspaced,
         };
         let piece;
-        (piece, rest) = rest[start..].split_at(rest[start..].find(|c| !continues(c)).unwrap_or(rest.len() - start));
+        (piece, rest) = rest[start..].split_at(
+            rest[start..]
+                .find(|c| !continues(c))
+                .unwrap_or(rest.len() - start),
+        );
         visit(match piece {
             _ if unspaced => Piece::Run(piece),
             "c" if rest.starts_with("++") => Piece::Word("cpp"),
@@ -50,7 +54,9 @@ pub fn pieces(text: &str, mut visit: impl FnMut(Piece<'_>)) {
 
 /// Each two neighbouring characters of a run.
 pub fn pairs(run: &str) -> impl Iterator<Item = &str> {
-    run.char_indices().zip(run.char_indices().skip(1)).map(|((start, _), (at, c))| &run[start..at + c.len_utf8()])
+    run.char_indices()
+        .zip(run.char_indices().skip(1))
+        .map(|((start, _), (at, c))| &run[start..at + c.len_utf8()])
 }
 
 /// Each character of a run.
@@ -62,7 +68,11 @@ pub fn characters(run: &str) -> impl Iterator<Item = &str> {
 pub fn name_key(name: &str) -> String {
     let mut key = String::with_capacity(name.len());
     pieces(name, |piece| key.push_str(piece.text()));
-    if key.is_empty() { name.trim().into() } else { key }
+    if key.is_empty() {
+        name.trim().into()
+    } else {
+        key
+    }
 }
 
 /// Whether a character is Chinese, Japanese, Korean or Thai.
@@ -77,11 +87,22 @@ fn fold(text: &str) -> String {
     let mut rest = text;
     // Normalising is slow, and most text is ASCII apart from a dash or an ellipsis.
     while let Some(start) = rest.bytes().position(|byte| !byte.is_ascii()) {
-        let end = rest.bytes().skip(start).position(|byte| byte.is_ascii()).map_or(rest.len(), |length| start + length);
+        let end = rest
+            .bytes()
+            .skip(start)
+            .position(|byte| byte.is_ascii())
+            .map_or(rest.len(), |length| start + length);
         folded.push_str(&rest[..start]);
         let plain = rest[start..end].replace(['™', '℠'], " ");
-        let unaccented = plain.nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\u{fe00}'..='\u{fe0f}'));
-        folded.extend(unaccented.nfc().flat_map(char::to_lowercase).map(simplified));
+        let unaccented = plain
+            .nfkd()
+            .filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\u{fe00}'..='\u{fe0f}'));
+        folded.extend(
+            unaccented
+                .nfc()
+                .flat_map(char::to_lowercase)
+                .map(simplified),
+        );
         rest = &rest[end..];
     }
     folded.push_str(rest);
@@ -93,15 +114,22 @@ fn simplified(c: char) -> char {
     // A constant, so that the library's other dictionaries stay out of the binary.
     const TABLE: &str = hanconv::RawDictionary::TSCharacters.text();
     static FORMS: LazyLock<Vec<(char, char)>> = LazyLock::new(|| {
-        let entries = TABLE.lines().filter(|line| !line.starts_with('#')).map(str::chars);
-        let mut forms: Vec<_> = entries.filter_map(|mut entry| Some((entry.next()?, entry.nth(1)?))).collect();
+        let entries = TABLE
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .map(str::chars);
+        let mut forms: Vec<_> = entries
+            .filter_map(|mut entry| Some((entry.next()?, entry.nth(1)?)))
+            .collect();
         forms.sort();
         forms
     });
     if !is_unspaced(c) {
         return c;
     }
-    FORMS.binary_search_by_key(&c, |(traditional, _)| *traditional).map_or(c, |at| FORMS[at].1)
+    FORMS
+        .binary_search_by_key(&c, |(traditional, _)| *traditional)
+        .map_or(c, |at| FORMS[at].1)
 }
 
 /// Reduces English words to what their inflections share.
@@ -109,7 +137,11 @@ pub struct Stemmer(TextAnalyzer);
 
 impl Default for Stemmer {
     fn default() -> Self {
-        Self(TextAnalyzer::builder(RawTokenizer::default()).filter(tantivy::tokenizer::Stemmer::default()).build())
+        Self(
+            TextAnalyzer::builder(RawTokenizer::default())
+                .filter(tantivy::tokenizer::Stemmer::default())
+                .build(),
+        )
     }
 }
 
@@ -120,14 +152,23 @@ impl Stemmer {
             return word.into();
         }
         let american = american(word);
-        let word = american.as_deref().or(singular_abbreviation(word)).unwrap_or(word);
-        self.0.token_stream(word).next().map_or(word, |token| &token.text).into()
+        let word = american
+            .as_deref()
+            .or(singular_abbreviation(word))
+            .unwrap_or(word);
+        self.0
+            .token_stream(word)
+            .next()
+            .map_or(word, |token| &token.text)
+            .into()
     }
 }
 
 /// The stemmer leaves the `s` on a word with no early vowel, such as `pdfs` or `gpus`.
 fn singular_abbreviation(word: &str) -> Option<&str> {
-    let singular = word.strip_suffix('s').filter(|singular| singular.len() >= 3 && !singular.ends_with('s'))?;
+    let singular = word
+        .strip_suffix('s')
+        .filter(|singular| singular.len() >= 3 && !singular.ends_with('s'))?;
     (!singular[..singular.len() - 1].contains(['a', 'e', 'i', 'o', 'u', 'y'])).then_some(singular)
 }
 
@@ -158,21 +199,31 @@ mod tests {
             split("Résumé_2 in C++/C#, Re\u{301}sume\u{301}™…"),
             ["resume", "2", "in", "cpp", "csharp", "resume"]
         );
-        assert_eq!(split("ＰＤＦ轉換，ガイド Привет ⚠\u{fe0f}"), ["pdf", "转换", "ガイド", "привет"]);
+        assert_eq!(
+            split("ＰＤＦ轉換，ガイド Привет ⚠\u{fe0f}"),
+            ["pdf", "转换", "ガイド", "привет"]
+        );
         assert_eq!(pairs("多引擎").collect::<Vec<_>>(), ["多引", "引擎"]);
     }
 
     #[test]
     fn an_abbreviation_has_a_plural() {
-        let stems =
-            ["pdfs", "llms", "gpus", "apis", "css", "dns", "scss", "news"].map(|word| Stemmer::default().stem(word));
-        assert_eq!(stems, ["pdf", "llm", "gpu", "api", "css", "dns", "scss", "news"]);
+        let stems = ["pdfs", "llms", "gpus", "apis", "css", "dns", "scss", "news"]
+            .map(|word| Stemmer::default().stem(word));
+        assert_eq!(
+            stems,
+            ["pdf", "llm", "gpu", "api", "css", "dns", "scss", "news"]
+        );
     }
 
     #[test]
     fn spellings_of_one_word_share_a_stem() {
         let mut stemmer = Stemmer::default();
-        for (left, right) in [("optimisation", "optimizing"), ("analysis", "analyzer"), ("queries", "query")] {
+        for (left, right) in [
+            ("optimisation", "optimizing"),
+            ("analysis", "analyzer"),
+            ("queries", "query"),
+        ] {
             assert_eq!(stemmer.stem(left), stemmer.stem(right));
         }
     }

@@ -61,7 +61,11 @@ pub enum CommonCode {
 
 impl Error {
     /// `code` is a variant of an enum like [`CommonCode`]; `message` gives the cause and `hint` the next step.
-    pub fn new(code: impl Into<&'static str>, message: impl AsRef<str>, hint: impl AsRef<str>) -> Self {
+    pub fn new(
+        code: impl Into<&'static str>,
+        message: impl AsRef<str>,
+        hint: impl AsRef<str>,
+    ) -> Self {
         Self::bounded(code.into(), message.as_ref(), hint.as_ref())
     }
 
@@ -80,7 +84,11 @@ impl Error {
 
     /// Work that was called off.
     pub fn cancelled() -> Self {
-        Self::new(CommonCode::Cancelled, "the request was cancelled", "Ask again if it is still wanted.")
+        Self::new(
+            CommonCode::Cancelled,
+            "the request was cancelled",
+            "Ask again if it is still wanted.",
+        )
     }
 
     /// A state that skillhost should never reach.
@@ -94,10 +102,14 @@ impl Error {
 
     /// An operating system failure while trying to do `action`, such as "read the archive".
     pub fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
-        use io::ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        use io::ErrorKind::{
+            NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+        };
         let (code, hint) = match cause.kind() {
             NotFound => (CommonCode::NotFound, "Check the path."),
-            StorageFull | QuotaExceeded => (CommonCode::DiskFull, "Free some disk space and try again."),
+            StorageFull | QuotaExceeded => {
+                (CommonCode::DiskFull, "Free some disk space and try again.")
+            }
             PermissionDenied | ReadOnlyFilesystem => (
                 CommonCode::PermissionDenied,
                 "Check its owner and permissions, and that its file system is not mounted read-only.",
@@ -156,6 +168,11 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     }
 
     fn at(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| Error::io(format_args!("{verb} {}", path.as_ref().display()), &cause.into()))
+        self.map_err(|cause| {
+            Error::io(
+                format_args!("{verb} {}", path.as_ref().display()),
+                &cause.into(),
+            )
+        })
     }
 }

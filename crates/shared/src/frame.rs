@@ -26,7 +26,9 @@ fn malformed(cause: impl ToString) -> io::Error {
 
 fn check_length(length: usize) -> io::Result<usize> {
     if length > MAX_FRAME_BYTES {
-        return Err(malformed(format_args!("a frame of {length} bytes is over the limit of {MAX_FRAME_BYTES}")));
+        return Err(malformed(format_args!(
+            "a frame of {length} bytes is over the limit of {MAX_FRAME_BYTES}"
+        )));
     }
     Ok(length)
 }
@@ -34,7 +36,8 @@ fn check_length(length: usize) -> io::Result<usize> {
 /// One message as a frame: its length as four little-endian bytes, then its body.
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = vec![0; PREFIX_BYTES];
-    let length = bincode::serde::encode_into_std_write(message, &mut frame, encoding()).map_err(malformed)?;
+    let length = bincode::serde::encode_into_std_write(message, &mut frame, encoding())
+        .map_err(malformed)?;
     frame[..PREFIX_BYTES].copy_from_slice(&(check_length(length)? as u32).to_le_bytes());
     Ok(frame)
 }
@@ -57,7 +60,10 @@ pub fn read<T: DeserializeOwned>(from: &mut impl io::BufRead) -> io::Result<Opti
     read_body(from, prefix).map(Some)
 }
 
-fn read_body<T: DeserializeOwned>(mut from: impl Read, prefix: [u8; PREFIX_BYTES]) -> io::Result<T> {
+fn read_body<T: DeserializeOwned>(
+    mut from: impl Read,
+    prefix: [u8; PREFIX_BYTES],
+) -> io::Result<T> {
     let mut body = vec![0; check_length(u32::from_le_bytes(prefix) as usize)?];
     from.read_exact(&mut body)?;
     decode(&body)
@@ -72,12 +78,18 @@ pub struct Channel<Out, In> {
 impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     /// Wraps a connected stream socket.
     pub fn new(socket: UnixStream) -> Self {
-        Self { socket, messages: PhantomData }
+        Self {
+            socket,
+            messages: PhantomData,
+        }
     }
 
     /// The same socket, for the messages of the next phase.
     pub fn retype<NextOut, NextIn>(self) -> Channel<NextOut, NextIn> {
-        Channel { socket: self.socket, messages: PhantomData }
+        Channel {
+            socket: self.socket,
+            messages: PhantomData,
+        }
     }
 
     /// The socket, for time limits and polling. Nothing is buffered, so polling it is exact.
@@ -93,7 +105,13 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         if !raw.is_empty() {
             let (data, rights) = ([IoSlice::new(&frame)], [ControlMessage::ScmRights(&raw)]);
             sent = uninterrupted(|| {
-                socket::sendmsg::<()>(self.socket.as_raw_fd(), &data, &rights, MsgFlags::empty(), None)
+                socket::sendmsg::<()>(
+                    self.socket.as_raw_fd(),
+                    &data,
+                    &rights,
+                    MsgFlags::empty(),
+                    None,
+                )
             })?;
         }
         (&self.socket).write_all(&frame[sent..])
@@ -103,7 +121,8 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     /// A frame that is too long or does not decode fails with [`io::ErrorKind::InvalidData`].
     pub fn recv(&self) -> io::Result<Option<(In, Vec<OwnedFd>)>> {
         let mut prefix = [0; PREFIX_BYTES];
-        let (filled, descriptors) = uninterrupted(|| receive_with_descriptors(self.socket.as_fd(), &mut prefix))?;
+        let (filled, descriptors) =
+            uninterrupted(|| receive_with_descriptors(self.socket.as_fd(), &mut prefix))?;
         if filled == 0 {
             return Ok(None);
         }
@@ -122,7 +141,10 @@ fn uninterrupted<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
 }
 
 #[allow(unsafe_code)]
-fn receive_with_descriptors(from: BorrowedFd<'_>, into: &mut [u8]) -> nix::Result<(usize, Vec<OwnedFd>)> {
+fn receive_with_descriptors(
+    from: BorrowedFd<'_>,
+    into: &mut [u8],
+) -> nix::Result<(usize, Vec<OwnedFd>)> {
     #[cfg(target_os = "linux")]
     let flags = MsgFlags::MSG_CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]
@@ -134,12 +156,18 @@ fn receive_with_descriptors(from: BorrowedFd<'_>, into: &mut [u8]) -> nix::Resul
     for control in received.cmsgs()? {
         if let ControlMessageOwned::ScmRights(raw) = control {
             // SAFETY: the kernel has just made these descriptors for this process, and nothing else owns them.
-            descriptors.extend(raw.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+            descriptors.extend(
+                raw.into_iter()
+                    .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }),
+            );
         }
     }
     #[cfg(not(target_os = "linux"))]
     for descriptor in &descriptors {
-        nix::fcntl::fcntl(descriptor, nix::fcntl::FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
+        nix::fcntl::fcntl(
+            descriptor,
+            nix::fcntl::FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC),
+        )?;
     }
     Ok((received.bytes, descriptors))
 }
@@ -164,7 +192,9 @@ mod tests {
         drop((left, writer));
         assert_eq!(right.recv().unwrap().unwrap().1.len(), 0);
         let (message, mut descriptors) = right.recv().unwrap().unwrap();
-        std::fs::File::from(descriptors.remove(0)).write_all(message.as_bytes()).unwrap();
+        std::fs::File::from(descriptors.remove(0))
+            .write_all(message.as_bytes())
+            .unwrap();
         assert_eq!(io::read_to_string(&mut reader).unwrap(), "with a pipe");
         assert!(right.recv().unwrap().is_none());
     }
@@ -172,7 +202,9 @@ mod tests {
     #[test]
     fn an_oversized_frame_is_refused_before_its_body_arrives() {
         let (left, right) = pair();
-        left.socket().write_all(&(MAX_FRAME_BYTES as u32 + 1).to_le_bytes()).unwrap();
+        left.socket()
+            .write_all(&(MAX_FRAME_BYTES as u32 + 1).to_le_bytes())
+            .unwrap();
         assert_eq!(right.recv().unwrap_err().kind(), io::ErrorKind::InvalidData);
     }
 

@@ -22,18 +22,26 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 /// Like [`one_line`], but tabs and line ends stay. A carriage return stays only before a line feed,
 /// where it cannot overwrite anything.
 pub fn multi_line(text: &str) -> Cow<'_, str> {
-    reveal(text, |c, rest| matches!(c, '\n' | '\t') || (c == '\r' && rest.starts_with('\n')))
+    reveal(text, |c, rest| {
+        matches!(c, '\n' | '\t') || (c == '\r' && rest.starts_with('\n'))
+    })
 }
 
 fn reveal(text: &str, keep: impl Fn(char, &str) -> bool) -> Cow<'_, str> {
-    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
+    if text
+        .bytes()
+        .fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+    {
         return Cow::Borrowed(text);
     }
     let mut shown = String::new();
     let mut copied = 0;
     for (at, c) in text.char_indices() {
         let end = at + c.len_utf8();
-        if !(c.is_control() || is_invisible(c)) || keep(c, &text[end..]) || styles_a_symbol(&text[..at], c) {
+        if !(c.is_control() || is_invisible(c))
+            || keep(c, &text[end..])
+            || styles_a_symbol(&text[..at], c)
+        {
             continue;
         }
         shown.push_str(&text[copied..at]);
@@ -53,21 +61,32 @@ fn reveal(text: &str, keep: impl Fn(char, &str) -> bool) -> Cow<'_, str> {
 /// One emoji selector after a symbol, as in "⚠️", is ordinary writing and hides nothing.
 pub fn styles_a_symbol(before: &str, c: char) -> bool {
     c == '\u{fe0f}'
-        && before
-            .chars()
-            .next_back()
-            .is_some_and(|last| !last.is_ascii() && !last.is_alphabetic() && !last.is_control() && !is_invisible(last))
+        && before.chars().next_back().is_some_and(|last| {
+            !last.is_ascii() && !last.is_alphabetic() && !last.is_control() && !is_invisible(last)
+        })
 }
 
 /// The encoding that a Python file declares, if ASCII bytes may mean something else in it.
 pub fn disguising_encoding(text: &str) -> Option<String> {
-    const PLAIN: [&str; 8] = ["", "utf8", "utf8sig", "ascii", "usascii", "latin1", "iso88591", "cp1252"];
-    let lines = text.trim_start_matches('\u{feff}').split_inclusive('\n').flat_map(|line| line.trim_end().split('\r'));
-    let comments = lines.take(2).filter(|line| line.trim_start().starts_with('#'));
-    let values =
-        comments.flat_map(|line| line.split("coding").skip(1)).filter_map(|rest| rest.strip_prefix([':', '=']));
+    const PLAIN: [&str; 8] = [
+        "", "utf8", "utf8sig", "ascii", "usascii", "latin1", "iso88591", "cp1252",
+    ];
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .split_inclusive('\n')
+        .flat_map(|line| line.trim_end().split('\r'));
+    let comments = lines
+        .take(2)
+        .filter(|line| line.trim_start().starts_with('#'));
+    let values = comments
+        .flat_map(|line| line.split("coding").skip(1))
+        .filter_map(|rest| rest.strip_prefix([':', '=']));
     let name = |value: &str| {
-        value.trim_start().chars().take_while(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c)).collect::<String>()
+        value
+            .trim_start()
+            .chars()
+            .take_while(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c))
+            .collect::<String>()
     };
     let is_plain = |name: &str| {
         let name = name.to_lowercase().replace('_', "-");
@@ -79,7 +98,10 @@ pub fn disguising_encoding(text: &str) -> Option<String> {
 
 /// At most `max_chars` characters of `text`, the last being "…" if some were cut.
 pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
-    let mut starts = text.char_indices().map(|(at, _)| at).skip(max_chars.saturating_sub(1));
+    let mut starts = text
+        .char_indices()
+        .map(|(at, _)| at)
+        .skip(max_chars.saturating_sub(1));
     match (starts.next(), starts.next()) {
         (Some(cut), Some(_)) => Cow::Owned(format!("{}…", &text[..cut])),
         _ => Cow::Borrowed(text),
@@ -113,7 +135,10 @@ mod tests {
     #[test]
     fn a_suffix_leaves_utf_8_plain_and_nothing_else() {
         assert_eq!(disguising_encoding("# -*- coding: UTF_8-unix -*-"), None);
-        assert_eq!(disguising_encoding("# -*- coding: utf-7-unix -*-").unwrap(), "utf-7-unix");
+        assert_eq!(
+            disguising_encoding("# -*- coding: utf-7-unix -*-").unwrap(),
+            "utf-7-unix"
+        );
     }
 
     #[test]

@@ -21,7 +21,8 @@ use crate::{Error, IoContext, Result};
 
 /// How long a worker may take to start, or to take a frame off its socket.
 const PROMPT: Duration = Duration::from_secs(20);
-const REINSTALL: &str = "Install all four skillhost programs into one folder: cargo install --locked --force --path .";
+const REINSTALL: &str =
+    "Install all four skillhost programs into one folder: cargo install --locked --force --path .";
 
 /// Failures of a worker itself, whatever it was asked.
 #[derive(Debug, Clone, Copy, IntoStaticStr)]
@@ -62,9 +63,15 @@ pub fn main<P: Protocol, Loaded>(
     serve: impl FnOnce(HostChannel<P>, Loaded) -> io::Result<()>,
 ) -> ExitCode {
     confine::close_inherited();
-    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let socket = io::stdin()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(UnixStream::from);
     let Some(socket) = socket.ok().filter(|socket| socket.peer_addr().is_ok()) else {
-        eprintln!("{} is a part of skillhost, which starts it when needed. Run `skillhost --help`.", P::BINARY);
+        eprintln!(
+            "{} is a part of skillhost, which starts it when needed. Run `skillhost --help`.",
+            P::BINARY
+        );
         return ExitCode::from(2);
     };
     let confined = confine();
@@ -72,7 +79,13 @@ pub fn main<P: Protocol, Loaded>(
         let channel = Channel::<String, ()>::new(socket);
         channel.send(&version::<P>(), &[])?;
         let channel = channel.retype::<Result<Confinement>, ()>();
-        channel.send(&confined.as_ref().map(|(how, _)| how.clone()).map_err(Error::clone), &[])?;
+        channel.send(
+            &confined
+                .as_ref()
+                .map(|(how, _)| how.clone())
+                .map_err(Error::clone),
+            &[],
+        )?;
         let (_, loaded) = confined.map_err(io::Error::other)?;
         serve(channel.retype(), loaded)
     };
@@ -108,7 +121,8 @@ impl<P: Protocol> Worker<P> {
     pub fn spawn(folder: &Path) -> Result<Self> {
         let program = folder.join(P::BINARY);
         let (ours, theirs) = UnixStream::pair().doing("make a socket pair")?;
-        ours.set_write_timeout(Some(PROMPT)).doing("set up a socket")?;
+        ours.set_write_timeout(Some(PROMPT))
+            .doing("set up a socket")?;
         // Its own process group keeps a Ctrl-C from ending it before the host has wound it down.
         let child = Command::new(&program)
             .env_clear()
@@ -119,24 +133,38 @@ impl<P: Protocol> Worker<P> {
             .stderr(Stdio::null())
             .spawn()
             .map_err(|cause| {
-                Error::new(WorkerCode::WorkerMissing, format!("cannot start {}: {cause}", program.display()), REINSTALL)
+                Error::new(
+                    WorkerCode::WorkerMissing,
+                    format!("cannot start {}: {cause}", program.display()),
+                    REINSTALL,
+                )
             })?;
         let process = Reaped(child);
 
         let channel = Channel::<P::Request, String>::new(ours);
         let (found, _) = receive::<P, _>(&channel, PROMPT)?;
         if found != version::<P>() {
-            let message = format!("{} is `{found}`, but `{}` is needed", program.display(), version::<P>());
+            let message = format!(
+                "{} is `{found}`, but `{}` is needed",
+                program.display(),
+                version::<P>()
+            );
             return Err(Error::new(WorkerCode::WorkerMismatch, message, REINSTALL));
         }
         let channel = channel.retype();
         let confinement = receive::<P, Result<Confinement>>(&channel, PROMPT)?.0?;
-        Ok(Self { channel: channel.retype(), process, confinement })
+        Ok(Self {
+            channel: channel.retype(),
+            process,
+            confinement,
+        })
     }
 
     /// Sends a request with copies of `descriptors`.
     pub fn send(&self, request: &P::Request, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
-        self.channel.send(request, descriptors).map_err(|cause| failure::<P>(&cause))
+        self.channel
+            .send(request, descriptors)
+            .map_err(|cause| failure::<P>(&cause))
     }
 
     /// Waits at most `patience` for the next reply.
@@ -152,7 +180,14 @@ impl<P: Protocol> Worker<P> {
     /// A handle with which another thread can call off the request in progress.
     pub fn interrupter(&self) -> Result<Interrupter> {
         let socket = self.channel.socket().try_clone().doing("copy a socket")?;
-        Ok(Interrupter { socket, how: if P::ANSWERS_INTERRUPT { Shutdown::Write } else { Shutdown::Both } })
+        Ok(Interrupter {
+            socket,
+            how: if P::ANSWERS_INTERRUPT {
+                Shutdown::Write
+            } else {
+                Shutdown::Both
+            },
+        })
     }
 
     /// False once it has been interrupted, or has died.
@@ -204,18 +239,29 @@ fn receive<P: Protocol, In: DeserializeOwned>(
     patience: Duration,
 ) -> Result<(In, Vec<OwnedFd>)> {
     // Setting it fails only on a socket whose peer is gone, where the read cannot block.
-    let _ = channel.socket().set_read_timeout(Some(patience.max(Duration::from_millis(1))));
-    let received = channel.recv().and_then(|message| message.ok_or(io::ErrorKind::UnexpectedEof.into()));
+    let _ = channel
+        .socket()
+        .set_read_timeout(Some(patience.max(Duration::from_millis(1))));
+    let received = channel
+        .recv()
+        .and_then(|message| message.ok_or(io::ErrorKind::UnexpectedEof.into()));
     received.map_err(|cause| failure::<P>(&cause))
 }
 
 fn failure<P: Protocol>(cause: &io::Error) -> Error {
     let (code, what) = match cause.kind() {
-        io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
-            (WorkerCode::WorkerTimeout, "did not answer in time".to_owned())
-        }
-        io::ErrorKind::InvalidData => (WorkerCode::WorkerProtocol, format!("broke its protocol ({cause})")),
-        _ => (WorkerCode::WorkerCrashed, "stopped before it had answered".to_owned()),
+        io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => (
+            WorkerCode::WorkerTimeout,
+            "did not answer in time".to_owned(),
+        ),
+        io::ErrorKind::InvalidData => (
+            WorkerCode::WorkerProtocol,
+            format!("broke its protocol ({cause})"),
+        ),
+        _ => (
+            WorkerCode::WorkerCrashed,
+            "stopped before it had answered".to_owned(),
+        ),
     };
     Error::new(
         code,

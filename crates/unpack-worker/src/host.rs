@@ -21,14 +21,20 @@ impl Host {
     pub fn send_all(&self, replies: impl Iterator<Item = Result<Reply>>) -> Result<()> {
         let mut socket = BufWriter::with_capacity(REPLY_BUFFER_BYTES, self.0.socket());
         for reply in replies {
-            frame::encode(&reply?).and_then(|frame| socket.write_all(&frame)).doing(ANSWERING)?;
+            frame::encode(&reply?)
+                .and_then(|frame| socket.write_all(&frame))
+                .doing(ANSWERING)?;
         }
         socket.flush().doing(ANSWERING)
     }
 
     /// The next request and its files. A host that has gone has called the job off.
     pub fn recv(&self) -> Result<(Request, Vec<File>)> {
-        let (request, descriptors) = self.0.recv().doing("read a request")?.ok_or_else(Error::cancelled)?;
+        let (request, descriptors) = self
+            .0
+            .recv()
+            .doing("read a request")?
+            .ok_or_else(Error::cancelled)?;
         Ok((request, descriptors.into_iter().map(File::from).collect()))
     }
 }

@@ -17,15 +17,25 @@ const WIDTH: usize = 10_000;
 pub fn to_text(page: File, url: &HttpsUrl, max_bytes: usize) -> Result<PageText> {
     let mut page = Cursor::new(page)?;
     let mut html = Vec::new();
-    page.by_ref().take(MAX_PAGE_BYTES).read_to_end(&mut html).doing("read the page")?;
-    let mut text = html2text::config::with_decorator(Markdown { page: url, target: None })
-        .raw_mode(true)
-        .allow_width_overflow()
-        .string_from_read(&html[..], WIDTH)
-        .map_err(|cause| {
-            let message = format!("{url} cannot be turned into text: {cause}");
-            Error::new(PackageCode::PageUnreadable, message, "Open it in a browser.")
-        })?;
+    page.by_ref()
+        .take(MAX_PAGE_BYTES)
+        .read_to_end(&mut html)
+        .doing("read the page")?;
+    let mut text = html2text::config::with_decorator(Markdown {
+        page: url,
+        target: None,
+    })
+    .raw_mode(true)
+    .allow_width_overflow()
+    .string_from_read(&html[..], WIDTH)
+    .map_err(|cause| {
+        let message = format!("{url} cannot be turned into text: {cause}");
+        Error::new(
+            PackageCode::PageUnreadable,
+            message,
+            "Open it in a browser.",
+        )
+    })?;
     let truncated = text.len() > max_bytes || page.size() > MAX_PAGE_BYTES;
     text.truncate(text.floor_char_boundary(max_bytes));
     Ok(PageText { text, truncated })
@@ -45,12 +55,17 @@ impl TextDecorator for Markdown<'_> {
         // A link within the page would resolve to its own URL, whose query is never shown.
         let elsewhere = !href.trim_start().starts_with('#') && !href.trim().is_empty();
         let target = self.page.expose().join(href).ok();
-        self.target = target.filter(|url| elsewhere && matches!(url.scheme(), "http" | "https")).map(String::from);
+        self.target = target
+            .filter(|url| elsewhere && matches!(url.scheme(), "http" | "https"))
+            .map(String::from);
         (if self.target.is_some() { "[" } else { "" }.to_owned(), ())
     }
 
     fn decorate_link_end(&mut self) -> String {
-        self.target.take().map(|url| format!("]({url})")).unwrap_or_default()
+        self.target
+            .take()
+            .map(|url| format!("]({url})"))
+            .unwrap_or_default()
     }
 
     fn decorate_em_start(&self) -> (String, ()) {

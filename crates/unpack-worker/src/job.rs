@@ -5,8 +5,8 @@ use std::fs::File;
 
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::protocol::unpack::{
-    BATCH, EntryKind, ExtractedSkill, Metadata, PackageCode, PackageLimits, Reply, Request, Span, SpooledFile,
-    SurveyedSkill,
+    BATCH, EntryKind, ExtractedSkill, Metadata, PackageCode, PackageLimits, Reply, Request, Span,
+    SpooledFile, SurveyedSkill,
 };
 use skillhost_shared::{Error, IoContext, Result, SkillRoot};
 
@@ -33,12 +33,25 @@ pub fn run(
     if manifests.depth.is_some() {
         survey(host, &listing, &manifests)?;
         let wrapper = is_file.then(|| listing.wrapper()).flatten();
-        host.send(&Reply::Surveyed { wrapper, commit: manifests.commit.clone() })?;
+        host.send(&Reply::Surveyed {
+            wrapper,
+            commit: manifests.commit.clone(),
+        })?;
     }
 
     let (request, files) = host.recv()?;
-    let (Request::Extract(roots), [spool]) = (request, &files[..]) else { return Err(out_of_turn()) };
-    extract(host, &roots, spool, &mut *source, &listing, &manifests, reviewer)
+    let (Request::Extract(roots), [spool]) = (request, &files[..]) else {
+        return Err(out_of_turn());
+    };
+    extract(
+        host,
+        &roots,
+        spool,
+        &mut *source,
+        &listing,
+        &manifests,
+        reviewer,
+    )
 }
 
 fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
@@ -51,27 +64,48 @@ fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
             files: files.len() as u64,
             ..skill.clone()
         },
-        Err(problem) => SurveyedSkill { problem: Some(problem), ..skill.clone() },
+        Err(problem) => SurveyedSkill {
+            problem: Some(problem),
+            ..skill.clone()
+        },
     };
     let skills: Vec<_> = manifests.skills.values().collect();
-    skills.chunks(BATCH).try_for_each(|batch| host.send(&Reply::Skills(batch.iter().copied().map(judged).collect())))
+    skills.chunks(BATCH).try_for_each(|batch| {
+        host.send(&Reply::Skills(batch.iter().copied().map(judged).collect()))
+    })
 }
 
 fn no_skills(listing: &Listing) -> Error {
     let near_miss = listing.entries().iter().find_map(|entry| {
         let name = entry.path.file_name().to_ascii_lowercase();
         if entry.kind == EntryKind::Link && is_manifest(&name) {
-            Some(format!("; `{}` is a link, and links are never followed", entry.path))
+            Some(format!(
+                "; `{}` is a link, and links are never followed",
+                entry.path
+            ))
         } else if name.starts_with("skill.md.") || name == "skills.md" {
-            Some(format!("; `{}` must be renamed to count as one", entry.path))
+            Some(format!(
+                "; `{}` must be renamed to count as one",
+                entry.path
+            ))
         } else {
-            let is_archive = [".zip", ".skill", ".tar.gz", ".tgz"].iter().any(|end| name.ends_with(end));
-            is_archive.then(|| format!("; `{}` is an archive, which must be given by itself", entry.path))
+            let is_archive = [".zip", ".skill", ".tar.gz", ".tgz"]
+                .iter()
+                .any(|end| name.ends_with(end));
+            is_archive.then(|| {
+                format!(
+                    "; `{}` is an archive, which must be given by itself",
+                    entry.path
+                )
+            })
         }
     });
     Error::new(
         PackageCode::NoSkills,
-        format!("the package has no {MANIFEST}{}", near_miss.unwrap_or_default()),
+        format!(
+            "the package has no {MANIFEST}{}",
+            near_miss.unwrap_or_default()
+        ),
         "A skill is a folder with a SKILL.md in it. Check that this is the right source.",
     )
 }
@@ -88,19 +122,36 @@ fn extract(
 ) -> Result<()> {
     let skills: Vec<_> = roots.iter().map(|root| listing.files_of(root)).collect();
     // Nested skills share their files, and every container is read best in its own order.
-    let wanted: BTreeMap<_, _> = skills.iter().flatten().flatten().map(|(_, entry)| (entry.place, *entry)).collect();
+    let wanted: BTreeMap<_, _> = skills
+        .iter()
+        .flatten()
+        .flatten()
+        .map(|(_, entry)| (entry.place, *entry))
+        .collect();
     let contents = source.fill(&wanted.values().copied().collect::<Vec<_>>(), spool)?;
     let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
 
     host.send_all(roots.iter().zip(skills).map(|(root, files)| {
-        let refused =
-            |problem, metadata| ExtractedSkill { problem: Some(problem), metadata, ..ExtractedSkill::default() };
-        let read = |files: &[SpooledFile]| read_manifest(files, spool, manifests.folder_name(root), &listing.limits);
+        let refused = |problem, metadata| ExtractedSkill {
+            problem: Some(problem),
+            metadata,
+            ..ExtractedSkill::default()
+        };
+        let read = |files: &[SpooledFile]| {
+            read_manifest(files, spool, manifests.folder_name(root), &listing.limits)
+        };
         let mut skill = match files.map(|files| locate(&files, &contents)) {
             Ok((files, None)) => {
-                let (metadata, review) =
-                    (read(&files)?, reviewer.review(&files, |file| file.span.read(spool).doing(READING))?);
-                ExtractedSkill { problem: frontmatter::problem(&metadata), files, metadata, review }
+                let (metadata, review) = (
+                    read(&files)?,
+                    reviewer.review(&files, |file| file.span.read(spool).doing(READING))?,
+                );
+                ExtractedSkill {
+                    problem: frontmatter::problem(&metadata),
+                    files,
+                    metadata,
+                    review,
+                }
             }
             Ok((sound, Some(problem))) => refused(problem, read(&sound).unwrap_or_default()),
             Err(problem) => refused(problem, Metadata::default()),
@@ -111,11 +162,27 @@ fn extract(
 }
 
 /// The files that reached the spool, and why the first of the others did not.
-fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> (Vec<SpooledFile>, Option<Error>) {
+fn locate(
+    files: &[(&str, &Entry)],
+    contents: &HashMap<usize, Result<Span>>,
+) -> (Vec<SpooledFile>, Option<Error>) {
     let located = files.iter().map(|(path, entry)| {
-        let executable = matches!(entry.kind, EntryKind::File { executable: true, .. });
-        let span = contents.get(&entry.place).ok_or_else(out_of_turn)?.clone()?;
-        Ok(SpooledFile { path: path.parse()?, executable, span })
+        let executable = matches!(
+            entry.kind,
+            EntryKind::File {
+                executable: true,
+                ..
+            }
+        );
+        let span = contents
+            .get(&entry.place)
+            .ok_or_else(out_of_turn)?
+            .clone()?;
+        Ok(SpooledFile {
+            path: path.parse()?,
+            executable,
+            span,
+        })
     });
     let (mut sound, mut problem) = (Vec::new(), None);
     for file in located {
@@ -127,7 +194,21 @@ fn locate(files: &[(&str, &Entry)], contents: &HashMap<usize, Result<Span>>) -> 
     (sound, problem)
 }
 
-fn read_manifest(files: &[SpooledFile], spool: &File, folder: &str, limits: &PackageLimits) -> Result<Metadata> {
-    let manifest = files.iter().find(|file| is_manifest(file.path.as_str())).ok_or_else(out_of_turn)?;
-    frontmatter::read(manifest.span.reader(spool), manifest.path.as_str(), folder, limits).doing(READING)
+fn read_manifest(
+    files: &[SpooledFile],
+    spool: &File,
+    folder: &str,
+    limits: &PackageLimits,
+) -> Result<Metadata> {
+    let manifest = files
+        .iter()
+        .find(|file| is_manifest(file.path.as_str()))
+        .ok_or_else(out_of_turn)?;
+    frontmatter::read(
+        manifest.span.reader(spool),
+        manifest.path.as_str(),
+        folder,
+        limits,
+    )
+    .doing(READING)
 }

@@ -41,8 +41,22 @@ fn serve(host: &Host) -> Result<()> {
         let mut files = files.into_iter();
         match (request, files.next(), files.next()) {
             (Request::Probe(probe), ..) => host.send(&Reply::Probed(probe.attempt()))?,
-            (Request::Open { name, limits, survey }, file, None) => {
-                return job::run(host, file, Manifests::new(name, limits, survey), limits, &reviewer);
+            (
+                Request::Open {
+                    name,
+                    limits,
+                    survey,
+                },
+                file,
+                None,
+            ) => {
+                return job::run(
+                    host,
+                    file,
+                    Manifests::new(name, limits, survey),
+                    limits,
+                    &reviewer,
+                );
             }
             (Request::Html { url, max_bytes }, Some(page), None) => {
                 return host.send(&Reply::Page(html::to_text(page, &url, max_bytes as usize)?));

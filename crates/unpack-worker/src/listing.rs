@@ -7,8 +7,10 @@ use skillhost_shared::protocol::unpack::rules::{at_most, is_left_out, is_manifes
 use skillhost_shared::protocol::unpack::{EntryKind, PackageCode, PackageLimits};
 use skillhost_shared::{EntryPath, Error, PathFault, Result, SkillRoot};
 
-const REPACK: &str = "Do not use this package. If it is your own, pack it again from inside its folder.";
-const STRICT: &str = "The strict preset refuses that. Remove it, or set preset = \"default\" under [limits].";
+const REPACK: &str =
+    "Do not use this package. If it is your own, pack it again from inside its folder.";
+const STRICT: &str =
+    "The strict preset refuses that. Remove it, or set preset = \"default\" under [limits].";
 
 /// An entry whose path has passed.
 pub struct Entry {
@@ -22,7 +24,11 @@ pub struct Entry {
 
 impl Entry {
     pub fn size(&self) -> u64 {
-        if let EntryKind::File { size, .. } = self.kind { size } else { 0 }
+        if let EntryKind::File { size, .. } = self.kind {
+            size
+        } else {
+            0
+        }
     }
 
     /// Whether it makes its folder a skill. A link never does.
@@ -35,8 +41,18 @@ impl Entry {
         let size = self.size();
         if size > limits.ratio_exempt_bytes {
             let ratio = (size.div_ceil(compressed.max(1)), limits.compression_ratio);
-            let what = |ratio| format!("`{}` expands from {compressed} to {size} bytes, a ratio of {ratio}", self.path);
-            if let Err(fault) = at_most(PackageCode::CompressionRatio, ratio, what, "compression_ratio") {
+            let what = |ratio| {
+                format!(
+                    "`{}` expands from {compressed} to {size} bytes, a ratio of {ratio}",
+                    self.path
+                )
+            };
+            if let Err(fault) = at_most(
+                PackageCode::CompressionRatio,
+                ratio,
+                what,
+                "compression_ratio",
+            ) {
                 self.fault = Some(fault.into());
             }
         }
@@ -54,7 +70,13 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(limits: PackageLimits) -> Self {
-        Self { limits, entries: Vec::new(), left_out: BTreeSet::new(), count: 0, bytes: 0 }
+        Self {
+            limits,
+            entries: Vec::new(),
+            left_out: BTreeSet::new(),
+            count: 0,
+            bytes: 0,
+        }
     }
 
     /// Refuses a package that is known to have `count` entries or more.
@@ -67,8 +89,18 @@ impl Listing {
     /// Adds an entry's expanded length to the package's.
     pub fn count_bytes(&mut self, name: &[u8], size: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(size);
-        let what = |bytes| format!("with `{}` the package expands to {bytes} bytes", decode(name).0);
-        at_most(PackageCode::ArchiveTooLarge, (self.bytes, self.limits.archive_bytes), what, "archive_bytes")
+        let what = |bytes| {
+            format!(
+                "with `{}` the package expands to {bytes} bytes",
+                decode(name).0
+            )
+        };
+        at_most(
+            PackageCode::ArchiveTooLarge,
+            (self.bytes, self.limits.archive_bytes),
+            what,
+            "archive_bytes",
+        )
     }
 
     /// Judges the container's next entry. `None` if it is the top folder or is left out.
@@ -81,16 +113,33 @@ impl Listing {
             Ok(path) => path,
             Err(PathFault::Empty) if kind == EntryKind::Folder => return Ok(None),
             Err(fault) => {
-                return Err(Error::new(PackageCode::UnsafePath, format!("the entry `{text}` {fault}"), REPACK));
+                return Err(Error::new(
+                    PackageCode::UnsafePath,
+                    format!("the entry `{text}` {fault}"),
+                    REPACK,
+                ));
             }
         };
-        let entry = Entry { path, kind, place, fault };
+        let entry = Entry {
+            path,
+            kind,
+            place,
+            fault,
+        };
         self.count_bytes(name, entry.size())?;
         if self.limits.plain_paths_only {
             judge_plainness(&text, &entry)?;
         }
         if let Some(depth) = entry.path.names().position(is_left_out) {
-            self.left_out.insert(entry.path.names().take(depth + 1).collect::<Vec<_>>().join("/").parse()?);
+            self.left_out.insert(
+                entry
+                    .path
+                    .names()
+                    .take(depth + 1)
+                    .collect::<Vec<_>>()
+                    .join("/")
+                    .parse()?,
+            );
             return Ok(None);
         }
         self.entries.push(entry);
@@ -99,10 +148,15 @@ impl Listing {
 
     /// Ends the list.
     pub fn sort(&mut self) -> Result<()> {
-        self.entries.sort_unstable_by(|left, right| left.path.cmp(&right.path));
-        let clash =
-            |pair: &&[Entry]| pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder);
-        self.entries.windows(2).find(clash).map_or(Ok(()), |pair| Err(duplicate(pair[0].path.as_str())))
+        self.entries
+            .sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        let clash = |pair: &&[Entry]| {
+            pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder)
+        };
+        self.entries
+            .windows(2)
+            .find(clash)
+            .map_or(Ok(()), |pair| Err(duplicate(pair[0].path.as_str())))
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -113,33 +167,64 @@ impl Listing {
     pub fn wrapper(&self) -> Option<EntryPath> {
         let top = self.entries.first()?.path.names().next()?;
         let inside = |entry: &Entry| {
-            entry.path.names().next() == Some(top) && (entry.path.as_str() != top || entry.kind == EntryKind::Folder)
+            entry.path.names().next() == Some(top)
+                && (entry.path.as_str() != top || entry.kind == EntryKind::Folder)
         };
         self.entries.iter().all(inside).then(|| top.parse().ok())?
     }
 
     /// The files of the skill at `root` with their paths from there, or why they are refused.
     pub fn files_of(&self, root: &SkillRoot) -> Result<Vec<(&str, &Entry)>> {
-        let prefix = root.path().map(|path| format!("{path}/")).unwrap_or_default();
-        let start = self.entries.partition_point(|entry| entry.path.as_str() < prefix.as_str());
-        let below = self.entries[start..].iter().map_while(|entry| Some((root.strip(&entry.path)?, entry)));
-        let files: Vec<_> = below.filter(|(_, entry)| entry.kind != EntryKind::Folder).collect();
-        files.iter().try_for_each(|(path, entry)| judge_kind(path, entry.kind))?;
-        judge_files(&files.iter().map(|(path, entry)| (*path, entry.size())).collect::<Vec<_>>(), &self.limits)?;
-        files.iter().find_map(|(_, entry)| entry.fault.clone()).map_or(Ok(files), |fault| Err(*fault))
+        let prefix = root
+            .path()
+            .map(|path| format!("{path}/"))
+            .unwrap_or_default();
+        let start = self
+            .entries
+            .partition_point(|entry| entry.path.as_str() < prefix.as_str());
+        let below = self.entries[start..]
+            .iter()
+            .map_while(|entry| Some((root.strip(&entry.path)?, entry)));
+        let files: Vec<_> = below
+            .filter(|(_, entry)| entry.kind != EntryKind::Folder)
+            .collect();
+        files
+            .iter()
+            .try_for_each(|(path, entry)| judge_kind(path, entry.kind))?;
+        judge_files(
+            &files
+                .iter()
+                .map(|(path, entry)| (*path, entry.size()))
+                .collect::<Vec<_>>(),
+            &self.limits,
+        )?;
+        files
+            .iter()
+            .find_map(|(_, entry)| entry.fault.clone())
+            .map_or(Ok(files), |fault| Err(*fault))
     }
 
     /// What is left out of the skill at `root`, by its path from there.
     pub fn left_out_of(&self, root: &SkillRoot) -> impl Iterator<Item = EntryPath> {
         // No path ends in a slash, and no name is lower than a space.
-        let first = root.path().and_then(|path| EntryPath::new(&format!("{path}/ ")).ok());
-        let after = first.map_or(self.left_out.range::<EntryPath, _>(..), |first| self.left_out.range(first..));
-        after.map_while(|path| root.strip(path)).filter_map(|path| path.parse().ok())
+        let first = root
+            .path()
+            .and_then(|path| EntryPath::new(&format!("{path}/ ")).ok());
+        let after = first.map_or(self.left_out.range::<EntryPath, _>(..), |first| {
+            self.left_out.range(first..)
+        });
+        after
+            .map_while(|path| root.strip(path))
+            .filter_map(|path| path.parse().ok())
     }
 }
 
 pub fn duplicate(path: &str) -> Error {
-    Error::new(PackageCode::DuplicateEntry, format!("the package has two entries named `{path}`"), REPACK)
+    Error::new(
+        PackageCode::DuplicateEntry,
+        format!("the package has two entries named `{path}`"),
+        REPACK,
+    )
 }
 
 /// A name as text. Bytes that are not UTF-8 are spelled out, and refuse the skill that has them.
@@ -155,7 +240,11 @@ fn decode(name: &[u8]) -> (String, Option<Box<Error>>) {
         }
     }
     let hint = "Rename the file, or pack it with a tool that writes UTF-8 names, such as 7-Zip, tar or git archive.";
-    let fault = Error::new(PackageCode::PathNotUtf8, format!("the name `{text}` is not UTF-8"), hint);
+    let fault = Error::new(
+        PackageCode::PathNotUtf8,
+        format!("the name `{text}` is not UTF-8"),
+        hint,
+    );
     (text, Some(fault.into()))
 }
 
@@ -169,7 +258,11 @@ fn judge_plainness(written: &str, entry: &Entry) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::new(code, format!("the entry `{written}` {what}"), STRICT))
+    Err(Error::new(
+        code,
+        format!("the entry `{written}` {what}"),
+        STRICT,
+    ))
 }
 
 fn judge_kind(path: &str, kind: EntryKind) -> Result<()> {
@@ -185,9 +278,10 @@ fn judge_kind(path: &str, kind: EntryKind) -> Result<()> {
             format!("`{path}` is a device, pipe, socket, submodule or sparse file"),
             "Replace it with regular files, or remove it.",
         )),
-        EntryKind::Unreadable => {
-            Err(Error::io(format_args!("read `{path}`"), &std::io::ErrorKind::PermissionDenied.into()))
-        }
+        EntryKind::Unreadable => Err(Error::io(
+            format_args!("read `{path}`"),
+            &std::io::ErrorKind::PermissionDenied.into(),
+        )),
     }
 }
 

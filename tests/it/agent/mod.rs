@@ -29,12 +29,21 @@ impl Scene {
         let script = Mutex::new(VecDeque::from_iter(script));
         let model = Server::plain(move |_| {
             let mut script = script.lock().unwrap();
-            if script.len() > 1 { script.pop_front().unwrap() } else { script[0].clone() }
+            if script.len() > 1 {
+                script.pop_front().unwrap()
+            } else {
+                script[0].clone()
+            }
         });
-        let rows =
-            [row("clawhub/tides", "ClawHub", "Look up tides."), row("clawhub/moons", "ClawHub", "Moons and tides.")];
+        let rows = [
+            row("clawhub/tides", "ClawHub", "Look up tides."),
+            row("clawhub/moons", "ClawHub", "Moons and tides."),
+        ];
         let world = catalog::cached(&rows).with_variable("MODEL_KEY", KEY);
-        let agent = format!("[agent]\nurl = 'http://{}/v1'\nmodel = 'tiny'\nkey_env = 'MODEL_KEY'", model.address());
+        let agent = format!(
+            "[agent]\nurl = 'http://{}/v1'\nmodel = 'tiny'\nkey_env = 'MODEL_KEY'",
+            model.address()
+        );
         catalog::configure(&world, &agent);
         let hub = Hub::clawhub(&world.net);
         for name in ["tides", "moons"] {
@@ -49,24 +58,39 @@ impl Scene {
 
     /// The body of each request to the model.
     fn asked(&self) -> Vec<Value> {
-        self.model.requests().iter().map(|request| serde_json::from_slice(&request.body).unwrap()).collect()
+        self.model
+            .requests()
+            .iter()
+            .map(|request| serde_json::from_slice(&request.body).unwrap())
+            .collect()
     }
 
     /// Each tool result that the model has been given.
     fn results(&self) -> Vec<Value> {
         let last = self.asked().pop().unwrap();
-        let results = last["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
-        results.map(|message| serde_json::from_str(text(&message["content"])).unwrap()).collect()
+        let results = last["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "tool");
+        results
+            .map(|message| serde_json::from_str(text(&message["content"])).unwrap())
+            .collect()
     }
 
     /// The code of each of those, or "ok".
     fn codes(&self) -> Vec<String> {
-        self.results().iter().map(|result| result["error"]["code"].as_str().unwrap_or("ok").to_owned()).collect()
+        self.results()
+            .iter()
+            .map(|result| result["error"]["code"].as_str().unwrap_or("ok").to_owned())
+            .collect()
     }
 }
 
 fn completion(message: Value) -> Response {
-    Response::json(&json!({ "object": "chat.completion", "choices": [{ "index": 0, "message": message }] }))
+    Response::json(
+        &json!({ "object": "chat.completion", "choices": [{ "index": 0, "message": message }] }),
+    )
 }
 
 fn says(text: &str) -> Response {
@@ -74,8 +98,7 @@ fn says(text: &str) -> Response {
 }
 
 fn calls(tool: &str, arguments: Value) -> Response {
-    let call =
-        json!({ "id": "call_1", "type": "function", "function": { "name": tool, "arguments": arguments.to_string() } });
+    let call = json!({ "id": "call_1", "type": "function", "function": { "name": tool, "arguments": arguments.to_string() } });
     completion(json!({ "role": "assistant", "content": null, "tool_calls": [call] }))
 }
 
@@ -84,5 +107,8 @@ fn installs(id: &str) -> Response {
 }
 
 fn asks(question: &str, options: &[&str]) -> Response {
-    calls("ask_user_clarification", json!({ "question": question, "options": options }))
+    calls(
+        "ask_user_clarification",
+        json!({ "question": question, "options": options }),
+    )
 }

@@ -14,7 +14,10 @@ fn the_first_search_waits_for_the_catalog_when_live_search_is_off() {
     assert_eq!(downloads(&world), 1);
 
     let world = serving(&[tides()]);
-    assert_eq!(ids(&Client::with_forms(&world).call("skill_registry_browse", json!({}))), ["clawhub/tides"]);
+    assert_eq!(
+        ids(&Client::with_forms(&world).call("skill_registry_browse", json!({}))),
+        ["clawhub/tides"]
+    );
     assert_eq!(downloads(&world), 1);
 }
 
@@ -23,8 +26,12 @@ fn with_no_catalog_a_search_gives_the_cause_and_does_not_keep_asking() {
     let world = serving(&[]);
     world.net.serve(URL, Response::too_many_requests(600));
     assert_eq!(world.error(&["search", "tides"])["code"], "rate_limited");
-    let failed = Client::with_forms(&world).call("skill_registry_search", json!({ "query": "tides" }));
-    assert_eq!((text(&failed["error"]["code"]), downloads(&world)), ("rate_limited", 1));
+    let failed =
+        Client::with_forms(&world).call("skill_registry_search", json!({ "query": "tides" }));
+    assert_eq!(
+        (text(&failed["error"]["code"]), downloads(&world)),
+        ("rate_limited", 1)
+    );
 
     world.configure("[catalog]\nurl = false\nopenhuman = false\nlive_search = false");
     assert_eq!(world.error(&["search", "tides"])["code"], "no_catalog");
@@ -43,10 +50,16 @@ fn the_command_answers_from_old_rows_and_leaves_a_refresh_behind() {
     age(&world);
     publish(&world, &[moons()]);
     let ran = world.run(&["search", "tides"]).expect(0);
-    assert!(ran.stdout.contains("clawhub/tides") && ran.stderr.contains("days old"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("clawhub/tides") && ran.stderr.contains("days old"),
+        "{ran:?}"
+    );
     let _idle = settle(&world);
     let found = world.json(&["search", "tides"]);
-    assert_eq!((ids(&found), text(&found["freshness"])), (vec!["clawhub/moons".into()], "fresh"));
+    assert_eq!(
+        (ids(&found), text(&found["freshness"])),
+        (vec!["clawhub/moons".into()], "fresh")
+    );
 }
 
 #[test]
@@ -55,12 +68,19 @@ fn a_server_answers_from_old_rows_while_a_refresh_takes_long() {
     age(&world);
     let _running = settle(&world);
     let mut client = Client::with_forms(&world);
-    for (tool, arguments) in
-        [("skill_registry_browse", json!({})), ("skill_registry_search", json!({ "query": "tide" }))]
-    {
+    for (tool, arguments) in [
+        ("skill_registry_browse", json!({})),
+        ("skill_registry_search", json!({ "query": "tide" })),
+    ] {
         let found = client.call(tool, arguments);
-        assert_eq!((ids(&found), text(&found["freshness"])), (vec!["clawhub/tides".into()], "stale"));
-        assert!(found["refreshing"] == true && found["age_s"].as_u64() > Some(3600), "{found}");
+        assert_eq!(
+            (ids(&found), text(&found["freshness"])),
+            (vec!["clawhub/tides".into()], "stale")
+        );
+        assert!(
+            found["refreshing"] == true && found["age_s"].as_u64() > Some(3600),
+            "{found}"
+        );
     }
 }
 
@@ -68,8 +88,12 @@ fn a_server_answers_from_old_rows_while_a_refresh_takes_long() {
 fn a_server_gets_new_rows_by_itself_by_force_and_from_another_process() {
     let world = cached(&[tides()]);
     let mut client = Client::with_forms(&world);
-    let mut search =
-        |force: bool| ids(&client.call("skill_registry_search", json!({ "query": "tides", "force_refresh": force })));
+    let mut search = |force: bool| {
+        ids(&client.call(
+            "skill_registry_search",
+            json!({ "query": "tides", "force_refresh": force }),
+        ))
+    };
     assert_eq!(search(false), ["clawhub/tides"]);
 
     publish(&world, &[moons()]);
@@ -81,7 +105,9 @@ fn a_server_gets_new_rows_by_itself_by_force_and_from_another_process() {
 
     publish(&world, &[moons()]);
     age(&world);
-    eventually("the new rows", || (search(false) == ["clawhub/moons"]).then_some(()));
+    eventually("the new rows", || {
+        (search(false) == ["clawhub/moons"]).then_some(())
+    });
     assert_eq!(downloads(&world), 4);
 }
 
@@ -90,7 +116,9 @@ fn serving_starts_a_refresh_that_holds_up_no_answer() {
     let world = cached(&[tides()]);
     let (release, released) = std::sync::mpsc::channel::<()>();
     let released = std::sync::Mutex::new(released);
-    world.net.serve(URL, Response::redirect("https://slow.example/skills.json"));
+    world
+        .net
+        .serve(URL, Response::redirect("https://slow.example/skills.json"));
     world.net.handle("slow.example", move |_| {
         let _ = released.lock().unwrap().recv();
         Response::json(&json!([moons()]))
@@ -118,13 +146,21 @@ fn a_damaged_index_is_built_again_without_the_network() {
         },
     ];
     let world = cached(&[tides(), moons()]);
-    for (damage, ending) in damages.iter().flat_map(|damage| [".term", ".store", ".fast"].map(|end| (damage, end))) {
+    for (damage, ending) in damages
+        .iter()
+        .flat_map(|damage| [".term", ".store", ".fast"].map(|end| (damage, end)))
+    {
         let index = format!("state/catalog/{}", world.names("state/catalog")[0]);
-        let name = world.names(&index).into_iter().find(|name| name.ends_with(ending)).unwrap();
+        let name = world
+            .names(&index)
+            .into_iter()
+            .find(|name| name.ends_with(ending))
+            .unwrap();
         let file = world.path(&index).join(name);
         fs::write(&file, damage(fs::read(&file).unwrap())).unwrap();
         let found = match ending {
-            ".store" => Client::with_forms(&world).call("skill_registry_search", json!({ "query": "tides" })),
+            ".store" => Client::with_forms(&world)
+                .call("skill_registry_search", json!({ "query": "tides" })),
             _ => world.json(&["search", "tides"]),
         };
         assert_eq!(ids(&found), ["clawhub/tides", "clawhub/moons"], "{ending}");
@@ -135,7 +171,9 @@ fn a_damaged_index_is_built_again_without_the_network() {
 #[test]
 fn a_cache_that_is_damaged_throughout_is_downloaded_again() {
     let world = cached(&[tides()]);
-    let [index, rows, _] = &world.names("state/catalog")[..] else { panic!("three names") };
+    let [index, rows, _] = &world.names("state/catalog")[..] else {
+        panic!("three names")
+    };
     fs::remove_dir_all(world.path("state/catalog").join(index)).unwrap();
     world.write(&format!("state/catalog/{rows}"), "rubbish");
     assert_eq!(ids(&world.json(&["search", "tides"])), ["clawhub/tides"]);

@@ -32,7 +32,9 @@ fn moons() -> Value {
 
 /// Sets `[catalog]` to [`URL`] and `more`. What `more` does not name is off.
 pub fn configure(world: &World, more: &str) {
-    let off = ["openhuman", "refresh_on_boot", "live_search"].into_iter().filter(|name| !more.contains(name));
+    let off = ["openhuman", "refresh_on_boot", "live_search"]
+        .into_iter()
+        .filter(|name| !more.contains(name));
     let off: String = off.map(|name| format!("{name} = false\n")).collect();
     world.configure(&format!("[catalog]\nurl = \"{URL}\"\n{off}{more}"));
 }
@@ -57,7 +59,10 @@ fn publish(world: &World, rows: &[Value]) {
 }
 
 fn ids(found: &Value) -> Vec<String> {
-    each(&found["entries"], "id").iter().map(|id| text(id).to_owned()).collect()
+    each(&found["entries"], "id")
+        .iter()
+        .map(|id| text(id).to_owned())
+        .collect()
 }
 
 fn downloads(world: &World) -> usize {
@@ -80,5 +85,9 @@ fn settle(world: &World) -> File {
 
 /// The kinds of file in the cache's folder.
 fn kept(world: &World) -> Vec<String> {
-    world.names("state/catalog").iter().map(|name| name.split('.').next().unwrap().to_owned()).collect()
+    world
+        .names("state/catalog")
+        .iter()
+        .map(|name| name.split('.').next().unwrap().to_owned())
+        .collect()
 }

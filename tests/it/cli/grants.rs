@@ -9,7 +9,11 @@ use crate::support::world::{World, each, greeter, text};
 
 /// Runs `test` in each sandbox tier of this system, with `exec` as the rest of that table.
 fn in_each_tier(exec: &str, test: impl Fn(&World, &str)) {
-    let tiers: &[&str] = if cfg!(target_os = "linux") { &["namespaces", "landlock"] } else { &["seatbelt"] };
+    let tiers: &[&str] = if cfg!(target_os = "linux") {
+        &["namespaces", "landlock"]
+    } else {
+        &["seatbelt"]
+    };
     for tier in tiers {
         let world = World::new();
         world.configure(&format!("[exec]\nsandbox = '{tier}'\n{exec}"));
@@ -42,10 +46,20 @@ fn a_script_reaches_its_granted_host_only_and_says_what_it_lacked() {
             "other.example",
         ]);
         let result = ran.json();
-        assert!(ran.stderr.contains("HTTPS to     api.example"), "{}", ran.stderr);
-        assert_eq!((text(&result["stdout"]), text(&result["sandbox"])), ("b'tide'\n", tier));
+        assert!(
+            ran.stderr.contains("HTTPS to     api.example"),
+            "{}",
+            ran.stderr
+        );
         assert_eq!(
-            (&result["hosts_reached"], each(&result["hosts_refused"], "target")),
+            (text(&result["stdout"]), text(&result["sandbox"])),
+            ("b'tide'\n", tier)
+        );
+        assert_eq!(
+            (
+                &result["hosts_reached"],
+                each(&result["hosts_refused"], "target")
+            ),
             (&json!(["api.example"]), vec![json!("other.example")])
         );
         assert!(text(&result["next_steps"][0]).contains("--allow-host other.example"));
@@ -58,20 +72,48 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
     in_each_tier("python_index = 'https://index.test/simple/'", |world, _| {
         world.net.serve_wheel("index.test", "tides", "");
         world.install(&Tree::skill("sea").file("main.py", "import tides\nprint(tides.NAME)"));
-        let (mut client, run) = (Client::with_forms(world), json!({ "skill": "sea", "script": "main.py" }));
-        let failed = client.answering("process_run_skill", run.clone(), json!({ "approve": true, "always": true })).1;
+        let (mut client, run) = (
+            Client::with_forms(world),
+            json!({ "skill": "sea", "script": "main.py" }),
+        );
+        let failed = client
+            .answering(
+                "process_run_skill",
+                run.clone(),
+                json!({ "approve": true, "always": true }),
+            )
+            .1;
         let request = json!({ "skill": "sea", "python": ["tides"] });
         assert!(
-            text(&failed["next_steps"][0]).contains(&format!("process_prepare_dependencies with {request}")),
+            text(&failed["next_steps"][0])
+                .contains(&format!("process_prepare_dependencies with {request}")),
             "{failed}"
         );
-        client.answering("process_prepare_dependencies", request.clone(), json!({ "approve": false }));
-        assert!(world.net.requests().is_empty(), "nothing is installed unasked");
+        client.answering(
+            "process_prepare_dependencies",
+            request.clone(),
+            json!({ "approve": false }),
+        );
+        assert!(
+            world.net.requests().is_empty(),
+            "nothing is installed unasked"
+        );
 
-        let (card, provided) = client.answering("process_prepare_dependencies", request, json!({ "approve": true }));
-        assert!(card.contains("index.test") && provided["packages"][0]["version"] == "1.2", "{provided}");
-        let (card, ran) = client.answering("process_run_skill", run.clone(), json!({ "approve": true }));
-        assert!(card.contains("tides 1.2") && ran["stdout"] == "tides\n", "{ran}");
+        let (card, provided) = client.answering(
+            "process_prepare_dependencies",
+            request,
+            json!({ "approve": true }),
+        );
+        assert!(
+            card.contains("index.test") && provided["packages"][0]["version"] == "1.2",
+            "{provided}"
+        );
+        let (card, ran) =
+            client.answering("process_run_skill", run.clone(), json!({ "approve": true }));
+        assert!(
+            card.contains("tides 1.2") && ran["stdout"] == "tides\n",
+            "{ran}"
+        );
 
         let (call, form) = (client.begin("process_run_skill", run), client.form());
         world.json(&["deps", "sea", "--python", "tides==1.2", "--yes"]);
@@ -79,10 +121,20 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
         assert_eq!(client.result(call)["error"]["code"], "plan_changed");
 
         let unnamed = world.error(&["deps", "sea", "--yes"]);
-        assert!(["has: tides 1.2", "--python PKG"].iter().all(|words| text(&unnamed["hint"]).contains(words)));
-        assert_eq!(world.error(&["deps", "sea", "--python", "absent", "--yes"])["code"], "dependency_failed");
+        assert!(
+            ["has: tides 1.2", "--python PKG"]
+                .iter()
+                .all(|words| text(&unnamed["hint"]).contains(words))
+        );
         assert_eq!(
-            (world.json(&["show", "sea"])["dependencies"]["python"].clone(), world.names("state/store").len()),
+            world.error(&["deps", "sea", "--python", "absent", "--yes"])["code"],
+            "dependency_failed"
+        );
+        assert_eq!(
+            (
+                world.json(&["show", "sea"])["dependencies"]["python"].clone(),
+                world.names("state/store").len()
+            ),
             (json!(["tides==1.2"]), 2)
         );
         world.json(&["verify"]);
@@ -93,8 +145,16 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
             .unwrap();
         world.write(&format!("state/store/{packages}/planted.py"), "");
         assert_eq!(world.error(&["verify"])["code"], "skill_modified");
-        world.json(&["install", &world.zip("other", &greeter("sea")), "--replace", "--yes"]);
-        assert!(world.json(&["show", "sea"])["dependencies"].is_null(), "another source's skill inherits no package");
+        world.json(&[
+            "install",
+            &world.zip("other", &greeter("sea")),
+            "--replace",
+            "--yes",
+        ]);
+        assert!(
+            world.json(&["show", "sea"])["dependencies"].is_null(),
+            "another source's skill inherits no package"
+        );
         world.json(&["uninstall", "sea", "--yes"]);
         assert!(world.names("state/store").is_empty() && world.names("state/staging").is_empty());
     });
@@ -102,7 +162,10 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
 
 #[test]
 fn packages_for_another_python_are_refused_until_they_are_installed_again() {
-    let (world, index) = (World::new(), "[exec]\npython_index = 'https://index.test/simple/'");
+    let (world, index) = (
+        World::new(),
+        "[exec]\npython_index = 'https://index.test/simple/'",
+    );
     world.configure(index);
     world.net.serve_wheel("index.test", "tides", "");
     world.install(&Tree::skill("sea").file("main.py", "import tides\nprint(tides.NAME)"));
@@ -114,10 +177,14 @@ fn packages_for_another_python_are_refused_until_they_are_installed_again() {
     let run = ["run", "sea", "main.py", "--yes"];
     let refused = world.error(&run);
     assert!(
-        refused["code"] == "interpreter_changed" && text(&refused["hint"]).ends_with("skillhost deps sea"),
+        refused["code"] == "interpreter_changed"
+            && text(&refused["hint"]).ends_with("skillhost deps sea"),
         "{refused}"
     );
-    assert_eq!(world.json(&["deps", "sea", "--yes"])["python"], json!(["tides"]));
+    assert_eq!(
+        world.json(&["deps", "sea", "--yes"])["python"],
+        json!(["tides"])
+    );
     assert_eq!(world.json(&run)["stdout"], "tides\n");
 }
 
@@ -135,9 +202,18 @@ fn an_unsandboxed_run_takes_plain_scripts_only_and_no_hosts() {
     world.install(&greeter("greeter").file("scripts/tool.sh", "true"));
     let run = |script| ["run", "greeter", script, "--unsandboxed", "--yes"];
     assert_eq!(world.json(&run("scripts/greet.py"))["sandbox"], "none");
-    assert_eq!(world.error(&run("scripts/tool.sh"))["code"], "script_refused");
     assert_eq!(
-        world.error(&[&run("scripts/greet.py")[..], &["--allow-host", "api.example"]].concat())["code"],
+        world.error(&run("scripts/tool.sh"))["code"],
+        "script_refused"
+    );
+    assert_eq!(
+        world.error(
+            &[
+                &run("scripts/greet.py")[..],
+                &["--allow-host", "api.example"]
+            ]
+            .concat()
+        )["code"],
         "grant_refused"
     );
 }
@@ -156,10 +232,25 @@ fn doctor_reports_what_each_worker_could_really_do() {
             "start_program": false,
         })
     };
-    assert_eq!(each(&health["workers"], "reach"), [reach(true), reach(false)]);
-    assert!(health["sandbox"]["suggestions"].as_array().unwrap().contains(&json!(format!("python = \"{python}\""))));
     assert_eq!(
-        each(&world.with_workers(&[]).run(&["doctor", "--json"]).expect(1).json()["problems"], "code"),
+        each(&health["workers"], "reach"),
+        [reach(true), reach(false)]
+    );
+    assert!(
+        health["sandbox"]["suggestions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(format!("python = \"{python}\"")))
+    );
+    assert_eq!(
+        each(
+            &world
+                .with_workers(&[])
+                .run(&["doctor", "--json"])
+                .expect(1)
+                .json()["problems"],
+            "code"
+        ),
         ["worker_missing"; 3]
     );
 }

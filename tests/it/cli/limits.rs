@@ -24,7 +24,10 @@ fn limit(world: &World, name: &str, value: impl std::fmt::Display) {
 fn assert_edge(world: &World, name: &str, needed: usize, command: &[&str], code: &str) {
     limit(world, name, needed - 1);
     let error = world.error(command);
-    assert!(error["code"] == code && text(&error["message"]).contains(&(needed - 1).to_string()), "{name}: {error}");
+    assert!(
+        error["code"] == code && text(&error["message"]).contains(&(needed - 1).to_string()),
+        "{name}: {error}"
+    );
     limit(world, name, needed);
     world.json(command);
 }
@@ -37,13 +40,20 @@ fn with_script(source: &str) -> World {
 }
 
 fn run(world: &World, more: &[&str]) -> Value {
-    world.run(&[&["--json", "run", "demo", "a.py", "--yes"], more].concat()).json()
+    world
+        .run(&[&["--json", "run", "demo", "a.py", "--yes"], more].concat())
+        .json()
 }
 
 #[test]
 fn a_package() {
     let world = World::new();
-    let package = world.zip("demo", &Tree::skill("demo").file("a/b/noise", noise(3000)).file("zeros", [0; 2000]));
+    let package = world.zip(
+        "demo",
+        &Tree::skill("demo")
+            .file("a/b/noise", noise(3000))
+            .file("zeros", [0; 2000]),
+    );
     let (manifest, install) = (skill_md("demo"), ["install", &package, "--yes"]);
     for (name, needed, code) in [
         ("archive_entries", 3, "too_many_entries"),
@@ -52,7 +62,11 @@ fn a_package() {
         ("skill_depth", 3, "path_too_deep"),
         ("file_bytes", 3000, "file_too_large"),
         ("skill_bytes", manifest.len() + 5000, "skill_too_large"),
-        ("frontmatter_bytes", manifest.split("---\n").nth(1).unwrap().len(), "frontmatter_too_large"),
+        (
+            "frontmatter_bytes",
+            manifest.split("---\n").nth(1).unwrap().len(),
+            "frontmatter_too_large",
+        ),
     ] {
         assert_edge(&world, name, needed, &install, code);
     }
@@ -67,31 +81,68 @@ fn a_download() {
     let (world, package) = (World::new(), Tree::skill("demo").zip());
     for response in [Response::ok(&package), Response::ok(&package).chunked()] {
         world.net.serve(URL, response);
-        assert_edge(&world, "download_bytes", package.len(), &["inspect", URL], "download_too_large");
+        assert_edge(
+            &world,
+            "download_bytes",
+            package.len(),
+            &["inspect", URL],
+            "download_too_large",
+        );
     }
-    world.net.serve("https://files.example/1.zip", Response::redirect(URL));
-    world.net.serve("https://files.example/2.zip", Response::redirect("1.zip"));
-    assert_edge(&world, "redirects", 2, &["inspect", "https://files.example/2.zip"], "too_many_redirects");
+    world
+        .net
+        .serve("https://files.example/1.zip", Response::redirect(URL));
+    world
+        .net
+        .serve("https://files.example/2.zip", Response::redirect("1.zip"));
+    assert_edge(
+        &world,
+        "redirects",
+        2,
+        &["inspect", "https://files.example/2.zip"],
+        "too_many_redirects",
+    );
 }
 
 #[test]
 fn a_transfer_that_never_stalls_still_ends() {
     let world = World::new();
-    world.net.serve(URL, Response::ok([b'x'; 10_000]).drip(Duration::from_millis(50)));
+    world.net.serve(
+        URL,
+        Response::ok([b'x'; 10_000]).drip(Duration::from_millis(50)),
+    );
     limit(&world, "download_seconds", 1);
     assert_eq!(world.error(&["inspect", URL])["code"], "fetch_timeout");
     limit(&world, "text_read_seconds", 1);
     let read = Client::with_forms(&world).approving("http_read", json!({ "url": URL }));
-    assert!(read["error"]["code"] == "fetch_timeout" && text(&read["error"]["message"]).ends_with("in 1s"), "{read}");
+    assert!(
+        read["error"]["code"] == "fetch_timeout"
+            && text(&read["error"]["message"]).ends_with("in 1s"),
+        "{read}"
+    );
 }
 
 #[test]
 fn a_catalog_counts_decoded() {
-    let (world, rows) = (World::new(), json!([catalog::row("clawhub/tides", "ClawHub", &"Tides. ".repeat(99))]));
-    world.net.serve(catalog::URL, Response::gzip(rows.to_string()));
+    let (world, rows) = (
+        World::new(),
+        json!([catalog::row(
+            "clawhub/tides",
+            "ClawHub",
+            &"Tides. ".repeat(99)
+        )]),
+    );
+    world
+        .net
+        .serve(catalog::URL, Response::gzip(rows.to_string()));
     let size = rows.to_string().len();
     catalog::configure(&world, &format!("[limits]\ncatalog_bytes = {}", size - 1));
-    assert!(world.error(&["refresh"]).to_string().contains(&(size - 1).to_string()));
+    assert!(
+        world
+            .error(&["refresh"])
+            .to_string()
+            .contains(&(size - 1).to_string())
+    );
     catalog::configure(&world, &format!("[limits]\ncatalog_bytes = {size}"));
     world.json(&["refresh"]);
 }
@@ -101,8 +152,15 @@ fn a_page_of_text() {
     let world = with_script("# 3456789\n");
     for (bytes, next_offset) in [(9, json!(9)), (10, Value::Null)] {
         limit(&world, "text_page_bytes", bytes);
-        let page = Client::with_forms(&world).call("skill_describe", json!({ "name": "demo", "path": "a.py" }));
-        assert_eq!((text(&page["file"]["text"]).len(), &page["file"]["next_offset"]), (bytes, &next_offset));
+        let page = Client::with_forms(&world)
+            .call("skill_describe", json!({ "name": "demo", "path": "a.py" }));
+        assert_eq!(
+            (
+                text(&page["file"]["text"]).len(),
+                &page["file"]["next_offset"]
+            ),
+            (bytes, &next_offset)
+        );
     }
 }
 
@@ -113,17 +171,26 @@ fn the_time_of_a_run() {
     assert_edge(&world, "run_most_seconds", 90, &asking, "invalid_argument");
     for name in ["run_seconds", "run_most_seconds"] {
         limit(&world, name, 1);
-        world.run(&["run", "demo", "scripts/wait.py", "--yes"]).expect(124);
+        world
+            .run(&["run", "demo", "scripts/wait.py", "--yes"])
+            .expect(124);
     }
 }
 
 #[test]
 fn the_time_of_an_installer() {
     let world = with_script("");
-    world.net.serve("https://index.test/simple/tides/", Response::silence());
-    world.configure("[exec]\npython_index = 'https://index.test/simple/'\n[limits]\ndependencies_seconds = 1");
+    world
+        .net
+        .serve("https://index.test/simple/tides/", Response::silence());
+    world.configure(
+        "[exec]\npython_index = 'https://index.test/simple/'\n[limits]\ndependencies_seconds = 1",
+    );
     let error = world.error(&["deps", "demo", "--python", "tides", "--yes"]);
-    assert!(error["code"] == "dependency_failed" && text(&error["message"]).contains("in 1 s"), "{error}");
+    assert!(
+        error["code"] == "dependency_failed" && text(&error["message"]).contains("in 1 s"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -132,37 +199,72 @@ fn what_a_run_prints() {
     for (bytes, truncated) in [(999, true), (1000, false)] {
         limit(&world, "returned_output_bytes", bytes);
         let ran = run(&world, &[]);
-        assert!(ran["truncated"] == truncated && text(&ran["stdout"]).len() <= bytes, "{ran}");
+        assert!(
+            ran["truncated"] == truncated && text(&ran["stdout"]).len() <= bytes,
+            "{ran}"
+        );
         limit(&world, "kept_output_bytes", bytes);
         let ran = run(&world, &[]);
-        assert_eq!(world.run(&["runs", text(&ran["run_id"]), "--file", "stdout"]).expect(0).stdout.len(), bytes);
+        assert_eq!(
+            world
+                .run(&["runs", text(&ran["run_id"]), "--file", "stdout"])
+                .expect(0)
+                .stdout
+                .len(),
+            bytes
+        );
     }
 }
 
 #[test]
 fn what_a_run_leaves() {
-    let world = with_script("for name, size in ('a', 10), ('b', 20): open('output/' + name, 'w').write('x' * size)");
-    for (name, needed) in [("kept_files", 2), ("kept_file_bytes", 20), ("kept_bytes", 30)] {
-        for (value, kept) in [(needed - 1, &["output/a"][..]), (needed, &["output/a", "output/b"])] {
+    let world = with_script(
+        "for name, size in ('a', 10), ('b', 20): open('output/' + name, 'w').write('x' * size)",
+    );
+    for (name, needed) in [
+        ("kept_files", 2),
+        ("kept_file_bytes", 20),
+        ("kept_bytes", 30),
+    ] {
+        for (value, kept) in [
+            (needed - 1, &["output/a"][..]),
+            (needed, &["output/a", "output/b"]),
+        ] {
             limit(&world, name, value);
-            assert_eq!(each(&run(&world, &[])["outputs"], "path"), kept, "{name} = {value}");
+            assert_eq!(
+                each(&run(&world, &[])["outputs"], "path"),
+                kept,
+                "{name} = {value}"
+            );
         }
     }
 }
 
 #[test]
 fn what_a_run_takes() {
-    let world = with_script("import os, sys, time\nexec(sys.argv[1])\ntime.sleep(float(sys.argv[2]))");
+    let world =
+        with_script("import os, sys, time\nexec(sys.argv[1])\ntime.sleep(float(sys.argv[2]))");
     for (name, value, fits, too_much) in [
-        ("run_memory_bytes", 64 << 20, "held = b'x' * (32 << 20)", "held = b'x' * (96 << 20)"),
+        (
+            "run_memory_bytes",
+            64 << 20,
+            "held = b'x' * (32 << 20)",
+            "held = b'x' * (96 << 20)",
+        ),
         ("run_processes", 2, "os.fork()", "os.fork() and os.fork()"),
-        ("run_disk_bytes", 1 << 20, "open('a', 'w').write('x' * 900_000)", "open('a', 'w').write('x' * 1_100_000)"),
+        (
+            "run_disk_bytes",
+            1 << 20,
+            "open('a', 'w').write('x' * 900_000)",
+            "open('a', 'w').write('x' * 1_100_000)",
+        ),
     ] {
         limit(&world, name, value);
         assert_eq!(run(&world, &["--", fits, "0.2"])["exit_code"], 0, "{name}");
         let stopped = run(&world, &["--", too_much, "25"]);
         assert!(
-            stopped["exit_code"] != 0 && each(&stopped["advice"], "kind").contains(&json!("limit_reached")),
+            stopped["exit_code"] != 0
+                && each(&stopped["advice"], "kind").contains(&json!("limit_reached")),
             "{stopped}"
         );
     }
@@ -185,8 +287,13 @@ fn the_arguments_and_hosts_of_a_run() {
     let world = with_script("");
     let half = "x".repeat((64 << 10) - 1);
     assert_eq!(run(&world, &["--", &half, &half])["exit_code"], 0);
-    assert_eq!(run(&world, &["--", &half, &format!("{half}x")])["error"]["code"], "invalid_argument");
-    let hosts: Vec<_> = (0..65).map(|number| format!("--allow-host=h{number}.example")).collect();
+    assert_eq!(
+        run(&world, &["--", &half, &format!("{half}x")])["error"]["code"],
+        "invalid_argument"
+    );
+    let hosts: Vec<_> = (0..65)
+        .map(|number| format!("--allow-host=h{number}.example"))
+        .collect();
     let hosts: Vec<_> = hosts.iter().map(String::as_str).collect();
     assert_eq!(run(&world, &hosts[1..])["exit_code"], 0);
     assert_eq!(run(&world, &hosts)["error"]["code"], "invalid_argument");
@@ -205,7 +312,10 @@ fn runs_at_once() {
         client.accept(&form, json!({ "approve": true }));
         eventually("the script", || is_running(&marker).then_some(()));
     }
-    let third = client.approving("process_run_skill", json!({ "skill": "demo", "script": "a.py" }));
+    let third = client.approving(
+        "process_run_skill",
+        json!({ "skill": "demo", "script": "a.py" }),
+    );
     assert_eq!(third["error"]["code"], "busy");
 }
 
@@ -214,7 +324,9 @@ fn tasks() {
     let world = World::new();
     let mut client = Client::with_forms(&world);
     let mut begin = |parent: &Value| client.call("task_begin", json!({ "parent": parent }));
-    let deepest = (0..32).fold(Value::Null, |parent, _| text(&begin(&parent)["task_id"]).into());
+    let deepest = (0..32).fold(Value::Null, |parent, _| {
+        text(&begin(&parent)["task_id"]).into()
+    });
     assert_eq!(begin(&deepest)["error"]["code"], "busy");
     assert!((32..1024).all(|_| begin(&Value::Null)["task_id"].is_string()));
     assert_eq!(begin(&Value::Null)["error"]["code"], "busy");
@@ -223,10 +335,22 @@ fn tasks() {
 #[test]
 fn a_lock_file() {
     let world = World::new();
-    let table = |number| format!("[skills.s{number}]\ndigest = '{}'\n{}\n", Digest::of(""), "#".repeat(32 << 10));
+    let table = |number| {
+        format!(
+            "[skills.s{number}]\ndigest = '{}'\n{}\n",
+            Digest::of(""),
+            "#".repeat(32 << 10)
+        )
+    };
     let tables = format!("version = 1\n{}", (0..255).map(table).collect::<String>());
-    for (size, code) in [(8 << 20, "out_of_sync"), ((8 << 20) + 1, "invalid_lock_file")] {
-        world.write("project/skillhost.lock", format!("{tables}{}", "#".repeat(size - tables.len())));
+    for (size, code) in [
+        (8 << 20, "out_of_sync"),
+        ((8 << 20) + 1, "invalid_lock_file"),
+    ] {
+        world.write(
+            "project/skillhost.lock",
+            format!("{tables}{}", "#".repeat(size - tables.len())),
+        );
         assert_eq!(world.error(&["sync", "--check"])["code"], code);
     }
 }

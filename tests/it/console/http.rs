@@ -14,32 +14,60 @@ pub struct Reply {
 }
 
 /// One request. It is HTTP/1.0, so the body is not chunked. `Host` is `address` unless `headers` give one.
-pub fn send(address: &str, method: &str, target: &str, headers: &[(&str, &str)], body: &str) -> Reply {
-    let host = [("Host", address)].into_iter().filter(|_| headers.iter().all(|(name, _)| *name != "Host"));
-    let headers: String =
-        host.chain(headers.iter().copied()).map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+pub fn send(
+    address: &str,
+    method: &str,
+    target: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> Reply {
+    let host = [("Host", address)]
+        .into_iter()
+        .filter(|_| headers.iter().all(|(name, _)| *name != "Host"));
+    let headers: String = host
+        .chain(headers.iter().copied())
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     let mut stream = TcpStream::connect(address).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let request = format!("{method} {target} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
+    let request = format!(
+        "{method} {target} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
     stream.write_all(request.as_bytes()).unwrap();
     let mut reply = Vec::new();
     stream.read_to_end(&mut reply).unwrap();
     let reply = String::from_utf8_lossy(&reply);
     let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-    Reply { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
+    Reply {
+        status: head[9..12].parse().unwrap(),
+        head: head.to_owned(),
+        body: body.to_owned(),
+    }
 }
 
 /// Each text between `before` and the next `after`.
-pub fn between<'a>(text: &'a str, before: &'a str, after: &'a str) -> impl Iterator<Item = &'a str> {
-    text.split(before).skip(1).filter_map(move |rest| Some(rest.split_once(after)?.0))
+pub fn between<'a>(
+    text: &'a str,
+    before: &'a str,
+    after: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    text.split(before)
+        .skip(1)
+        .filter_map(move |rest| Some(rest.split_once(after)?.0))
 }
 
 fn unescape(text: &str) -> String {
-    text.replace("&quot;", "\"").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    text.replace("&quot;", "\"")
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&")
 }
 
 fn attribute(tag: &str, name: &str) -> Option<String> {
-    between(tag, &format!(" {name}=\""), "\"").next().map(unescape)
+    between(tag, &format!(" {name}=\""), "\"")
+        .next()
+        .map(unescape)
 }
 
 /// A form as it would be sent.
@@ -57,14 +85,25 @@ impl Form {
     }
 
     pub fn body(&self) -> String {
-        let encode = |text: &str| text.bytes().map(|byte| format!("%{byte:02X}")).collect::<String>();
-        self.fields.iter().map(|(name, value)| format!("{name}={}", encode(value))).collect::<Vec<_>>().join("&")
+        let encode = |text: &str| {
+            text.bytes()
+                .map(|byte| format!("%{byte:02X}"))
+                .collect::<String>()
+        };
+        self.fields
+            .iter()
+            .map(|(name, value)| format!("{name}={}", encode(value)))
+            .collect::<Vec<_>>()
+            .join("&")
     }
 }
 
 impl Reply {
     pub fn headers(&self, name: &str) -> Vec<&str> {
-        self.head.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
+        self.head
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+            .collect()
     }
 
     /// What a person reads.
@@ -75,23 +114,36 @@ impl Reply {
     #[track_caller]
     pub fn shows(&self, words: &[&str]) -> &Self {
         let text = self.text();
-        assert!(words.iter().all(|words| text.contains(words)), "{words:?} are not all in ({}) {text}", self.status);
+        assert!(
+            words.iter().all(|words| text.contains(words)),
+            "{words:?} are not all in ({}) {text}",
+            self.status
+        );
         self
     }
 
     /// It shows [`super::HOSTILE`], and as nothing but text.
     #[track_caller]
     pub fn is_inert(&self) -> &Self {
-        assert!(!self.body.contains("<img src=x") && !self.text().contains('\u{202e}'), "{}", self.body);
+        assert!(
+            !self.body.contains("<img src=x") && !self.text().contains('\u{202e}'),
+            "{}",
+            self.body
+        );
         self.shows(&["<img src=x onerror=alert(1)>"])
     }
 
     /// Where the first link that starts with `label` leads.
     #[track_caller]
     pub fn link(&self, label: &str) -> String {
-        let is_it = |link: &&str| between(&format!("{link}<"), ">", "<").collect::<String>().starts_with(label);
-        let link =
-            between(&self.body, "<a ", "</a>").find(is_it).unwrap_or_else(|| panic!("no link {label}: {}", self.body));
+        let is_it = |link: &&str| {
+            between(&format!("{link}<"), ">", "<")
+                .collect::<String>()
+                .starts_with(label)
+        };
+        let link = between(&self.body, "<a ", "</a>")
+            .find(is_it)
+            .unwrap_or_else(|| panic!("no link {label}: {}", self.body));
         attribute(&format!(" {link}"), "href").unwrap()
     }
 
@@ -99,13 +151,22 @@ impl Reply {
     #[track_caller]
     pub fn form(&self, label: &str) -> Form {
         let ending = format!(">{label}");
-        let with_button =
-            |form| Some((form, between(form, "<button", "</button>").find(|button| button.ends_with(&ending))?));
+        let with_button = |form| {
+            Some((
+                form,
+                between(form, "<button", "</button>").find(|button| button.ends_with(&ending))?,
+            ))
+        };
         let found = between(&self.body, "<form", "</form>").find_map(with_button);
         let (form, button) = found.unwrap_or_else(|| panic!("no button {label}: {}", self.text()));
         let tags = between(form, "<input type=\"hidden\"", ">").chain([button]);
-        let fields = tags.filter_map(|tag| attribute(tag, "name").zip(attribute(tag, "value"))).collect();
-        Form { action: attribute(form, "action").unwrap(), fields }
+        let fields = tags
+            .filter_map(|tag| attribute(tag, "name").zip(attribute(tag, "value")))
+            .collect();
+        Form {
+            action: attribute(form, "action").unwrap(),
+            fields,
+        }
     }
 }
 
@@ -127,12 +188,30 @@ impl Console {
 
     pub fn enter(terminal: Terminal) -> Self {
         let shown = terminal.see("Ctrl-C");
-        let link = shown.lines().next().unwrap().strip_prefix("http://").expect("the link comes first");
+        let link = shown
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("http://")
+            .expect("the link comes first");
         let (address, entrance) = link.split_at(link.find('/').unwrap());
         let reply = send(address, "GET", entrance, &[("Sec-Fetch-Site", "none")], "");
-        let folder = reply.headers("location")[0].strip_suffix("approvals").unwrap().to_owned();
-        let cookie = reply.headers("set-cookie")[0].split(';').next().unwrap().to_owned();
-        Self { terminal, address: address.into(), entrance: entrance.into(), folder, cookie }
+        let folder = reply.headers("location")[0]
+            .strip_suffix("approvals")
+            .unwrap()
+            .to_owned();
+        let cookie = reply.headers("set-cookie")[0]
+            .split(';')
+            .next()
+            .unwrap()
+            .to_owned();
+        Self {
+            terminal,
+            address: address.into(),
+            entrance: entrance.into(),
+            folder,
+            cookie,
+        }
     }
 
     pub fn origin(&self) -> String {
@@ -141,11 +220,17 @@ impl Console {
 
     fn request(&self, method: &str, page: &str, body: &str) -> Reply {
         let target = format!("{}{}", self.folder, page.split('#').next().unwrap());
-        let reply = send(&self.address, method, &target, &[("Cookie", &self.cookie), ("Origin", &self.origin())], body);
+        let reply = send(
+            &self.address,
+            method,
+            &target,
+            &[("Cookie", &self.cookie), ("Origin", &self.origin())],
+            body,
+        );
         match reply.headers("location")[..] {
-            [job] if job.starts_with("job?") => {
-                eventually("the operation", || Some(self.get(job)).filter(|page| !page.body.contains("<progress")))
-            }
+            [job] if job.starts_with("job?") => eventually("the operation", || {
+                Some(self.get(job)).filter(|page| !page.body.contains("<progress"))
+            }),
             [next] => self.get(next),
             _ => reply,
         }

@@ -9,12 +9,18 @@ use crate::support::world::{World, greeter, text};
 #[test]
 fn a_skill_is_updated_rolled_back_and_uninstalled_each_after_its_card() {
     let world = World::new();
-    let [old, new] = ["old line\n", "new line\n"].map(|line| greeter("greeter").file("notes.txt", line));
+    let [old, new] =
+        ["old line\n", "new line\n"].map(|line| greeter("greeter").file("notes.txt", line));
     world.net.serve(URL, Response::ok(old.zip()));
     world.json(&["install", URL, "--enable", "--yes"]);
     let console = Console::start(&world);
-    let page = console.follow(console.get("skills").shows(&["enabled", "user", URL]), "greeter");
-    console.press(&page, "Update…").shows(&["Nothing is new for greeter."]);
+    let page = console.follow(
+        console.get("skills").shows(&["enabled", "user", URL]),
+        "greeter",
+    );
+    console
+        .press(&page, "Update…")
+        .shows(&["Nothing is new for greeter."]);
 
     world.net.serve(URL, Response::ok(new.zip()));
     let card = console.press(&page, "Update…");
@@ -27,9 +33,14 @@ fn a_skill_is_updated_rolled_back_and_uninstalled_each_after_its_card() {
     let page = console.press(&card, "Approve");
     assert_eq!(world.listed("digest"), [new.digest().to_string()]);
 
-    let page = console.press(&console.press(page.shows(&["Updated greeter."]), "Roll back…"), "Approve");
+    let page = console.press(
+        &console.press(page.shows(&["Updated greeter."]), "Roll back…"),
+        "Approve",
+    );
     assert_eq!(world.listed("digest"), [old.digest().to_string()]);
-    console.press(&console.press(&page, "Uninstall…"), "Deny").shows(&["Nothing was changed."]);
+    console
+        .press(&console.press(&page, "Uninstall…"), "Deny")
+        .shows(&["Nothing was changed."]);
     console
         .press(&console.press(&page, "Uninstall…"), "Approve")
         .shows(&["Uninstalled greeter.", "No skill is installed"]);
@@ -41,11 +52,18 @@ fn only_the_version_on_the_screen_is_enabled() {
     world.install(&greeter("greeter"));
     let console = Console::start(&world);
     let page = console.press(&console.get("skills"), "Disable");
-    world.json(&["install", &world.zip("new", &greeter("greeter").file("x", "")), "--replace", "--yes"]);
+    world.json(&[
+        "install",
+        &world.zip("new", &greeter("greeter").file("x", "")),
+        "--replace",
+        "--yes",
+    ]);
     let page = console.press(&page, "Enable");
     page.shows(&["plan_changed"]);
     assert_eq!(world.listed("enabled"), [false]);
-    console.press(&page, "Enable").shows(&["greeter is enabled."]);
+    console
+        .press(&page, "Enable")
+        .shows(&["greeter is enabled."]);
     assert_eq!(world.listed("enabled"), [true]);
 }
 
@@ -57,35 +75,50 @@ fn a_skills_page_lists_the_packages_that_its_runs_get() {
     world.install(&greeter("greeter"));
     world.json(&["deps", "greeter", "--python", "tides", "--yes"]);
     let console = Console::start(&world);
-    console.follow(&console.get("skills"), "greeter").shows(&["tides 1.2"]);
+    console
+        .follow(&console.get("skills"), "greeter")
+        .shows(&["tides 1.2"]);
 }
 
 #[test]
 fn an_edited_file_is_not_shown_as_the_approved_one() {
     let world = World::new();
-    let path = format!("{}/SKILL.md", text(&world.install(&greeter("greeter"))["path"]));
+    let path = format!(
+        "{}/SKILL.md",
+        text(&world.install(&greeter("greeter"))["path"])
+    );
     std::fs::remove_file(&path).unwrap();
     world.write(&path, "edited");
     let console = Console::start(&world);
-    console.follow(&console.get("skills"), "greeter").shows(&["skill_modified", "greet.py"]);
+    console
+        .follow(&console.get("skills"), "greeter")
+        .shows(&["skill_modified", "greet.py"]);
 }
 
 #[test]
 fn an_external_folder_is_added_paged_filtered_and_forgotten() {
     let world = World::new();
     let names: Vec<_> = (0..51).map(|number| format!("skill-{number:02}")).collect();
-    Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>()).write_to(world.path("home/mine"));
+    Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>())
+        .write_to(world.path("home/mine"));
     let console = Console::start(&world);
     let add = console.get("permissions").form("Add the folder");
-    console.submit(&add.clone().with("path", "/no/such/folder")).shows(&["not_found"]);
+    console
+        .submit(&add.clone().with("path", "/no/such/folder"))
+        .shows(&["not_found"]);
     let added = console.submit(&add.with("path", " ~/mine "));
 
-    let listed =
-        |page: &str| between(&console.get(page).text(), "The skill-", " ").map(String::from).collect::<Vec<_>>();
+    let listed = |page: &str| {
+        between(&console.get(page).text(), "The skill-", " ")
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(listed("skills").len(), 50);
     assert_eq!(listed(&console.get("skills").link("Next")), ["50"]);
     assert_eq!(listed("skills?q=SKILL-07+the&only=external"), ["07"]);
-    console.get("skills?only=enabled").shows(&["No skill matches"]);
+    console
+        .get("skills?only=enabled")
+        .shows(&["No skill matches"]);
     console.press(&added, "Forget");
     assert!(listed("skills").is_empty() && world.names("home/mine/skills").len() == 51);
 }
@@ -94,15 +127,28 @@ fn an_external_folder_is_added_paged_filtered_and_forgotten() {
 fn a_description_that_was_given_is_not_called_the_skills_own() {
     const OWN: &str = "In its own words";
     let world = World::new();
-    let bare = |text: &str| Response::ok(Tree::new().file("SKILL.md", format!("---\nname: bare\n---\n{text}")).zip());
+    let bare = |text: &str| {
+        Response::ok(
+            Tree::new()
+                .file("SKILL.md", format!("---\nname: bare\n---\n{text}"))
+                .zip(),
+        )
+    };
     world.net.serve(URL, bare("one"));
     world.json(&["install", URL, "--description", "Reads the tides.", "--yes"]);
     world.install(&greeter("greeter"));
     let console = Console::start(&world);
-    console.follow(&console.get("skills"), "greeter").shows(&[OWN]);
+    console
+        .follow(&console.get("skills"), "greeter")
+        .shows(&[OWN]);
     let page = console.follow(&console.get("skills"), "bare");
     world.net.serve(URL, bare("two"));
     for page in [&page, &console.press(&page, "Update…")] {
-        assert!(!page.shows(&["Reads the tides.", "has no description of its own"]).text().contains(OWN));
+        assert!(
+            !page
+                .shows(&["Reads the tides.", "has no description of its own"])
+                .text()
+                .contains(OWN)
+        );
     }
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use skillhost_host::sandbox::SandboxChoice;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier};
+use skillhost_shared::protocol::exec::{
+    Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier,
+};
 use skillhost_shared::worker::Worker;
 
 use super::rig::{Extras, Kernel, Rig, both_tiers, eventually, printed, with_rig};
@@ -20,7 +22,11 @@ fn prepare(broker: &Worker<Exec>, rig: &Rig) -> (File, Channel<Launch, Ending>) 
         tier: rig.tier,
         readable: ["/usr", "/bin", "/lib", "/lib64"].map(Into::into).into(),
         scratch: rig.path("scratch"),
-        allowance: Allowance { memory_bytes: 1 << 30, processes: 16, disk_bytes: 1 << 20 },
+        allowance: Allowance {
+            memory_bytes: 1 << 30,
+            processes: 16,
+            disk_bytes: 1 << 20,
+        },
         proxy: false,
     };
     broker.send(&blueprint, &[]).unwrap();
@@ -49,15 +55,26 @@ fn launch(keeper: &Channel<Launch, Ending>, program: &str, command: &str) -> Cau
 fn one_broker_serves_run_after_run_and_leaves_nothing() {
     both_tiers(|rig| {
         let broker = rig.broker();
-        let open = || std::fs::read_dir(format!("/proc/{}/fd", broker.pid())).unwrap().count();
+        let open = || {
+            std::fs::read_dir(format!("/proc/{}/fd", broker.pid()))
+                .unwrap()
+                .count()
+        };
         let idle = open();
         for status in 0..20 {
             let (stdout, keeper) = prepare(&broker, rig);
-            assert_eq!(launch(&keeper, "/bin/sh", &format!("echo {status}; exit {status}")), Cause::Exited(status));
+            assert_eq!(
+                launch(&keeper, "/bin/sh", &format!("echo {status}; exit {status}")),
+                Cause::Exited(status)
+            );
             assert_eq!(io::read_to_string(stdout).unwrap(), format!("{status}\n"));
         }
-        eventually("only the socket to the last keeper is left", || open() == idle + 1);
-        eventually("the folders are gone", || rig.path("scratch").read_dir().map_or(0, Iterator::count) == 0);
+        eventually("only the socket to the last keeper is left", || {
+            open() == idle + 1
+        });
+        eventually("the folders are gone", || {
+            rig.path("scratch").read_dir().map_or(0, Iterator::count) == 0
+        });
     });
 }
 
@@ -67,7 +84,10 @@ fn a_launch_that_fails_says_why_and_the_next_works() {
         let broker = rig.broker();
         let failed = launch(&prepare(&broker, rig).1, "/bin/absent", ":");
         assert!(matches!(failed, Cause::NotStarted(error) if error.is(ExecCode::LaunchFailed)));
-        assert_eq!(launch(&prepare(&broker, rig).1, "/bin/sh", "kill -s 40 $$"), Cause::Signalled(40));
+        assert_eq!(
+            launch(&prepare(&broker, rig).1, "/bin/sh", "kill -s 40 $$"),
+            Cause::Signalled(40)
+        );
     });
 }
 
@@ -77,8 +97,13 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
         let mut broker = rig.broker();
         let _held = prepare(&broker, rig);
         broker.interrupter().unwrap().interrupt();
-        let called_off = Ending { cause: Cause::CalledOff, cleanup_confirmed: true };
-        assert!(matches!(broker.recv(PATIENCE).unwrap().0, Reply::Ended(ending) if ending == called_off));
+        let called_off = Ending {
+            cause: Cause::CalledOff,
+            cleanup_confirmed: true,
+        };
+        assert!(
+            matches!(broker.recv(PATIENCE).unwrap().0, Reply::Ended(ending) if ending == called_off)
+        );
         eventually("the broker exits", || !broker.is_alive());
     });
 }
@@ -87,8 +112,14 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
 fn without_user_namespaces_the_landlock_tier_takes_over_and_doctor_says_so() {
     with_rig(SandboxChoice::Auto, Kernel::Older(4), |rig| {
         let diagnosis = rig.engine().diagnose(rig.broker(), programs());
-        assert_eq!((diagnosis.tier, diagnosis.landlock_abi), (Some(Tier::Landlock), 4));
-        assert!(diagnosis.unavailable[0].reason.contains("user namespace"), "{diagnosis:?}");
+        assert_eq!(
+            (diagnosis.tier, diagnosis.landlock_abi),
+            (Some(Tier::Landlock), 4)
+        );
+        assert!(
+            diagnosis.unavailable[0].reason.contains("user namespace"),
+            "{diagnosis:?}"
+        );
         assert!(diagnosis.stronger.is_some() && !diagnosis.gaps.is_empty());
     });
 }
@@ -97,16 +128,42 @@ fn without_user_namespaces_the_landlock_tier_takes_over_and_doctor_says_so() {
 fn with_no_working_sandbox_only_an_unsandboxed_run_is_possible() {
     let mut rig = Rig::new(SandboxChoice::Auto, Kernel::Older(2));
     let error = rig.engine().prepare(rig.broker()).err().unwrap();
-    assert!(error.is(ExecCode::SandboxUnavailable) && error.message().contains("ABI 3"), "{error}");
+    assert!(
+        error.is(ExecCode::SandboxUnavailable) && error.message().contains("ABI 3"),
+        "{error}"
+    );
 
     let canary = rig.write("home/canary", "in reach");
-    rig.add("scripts/main.py", "import sys; print(open(sys.argv[1]).read())").add("scripts/main.sh", ":");
+    rig.add(
+        "scripts/main.py",
+        "import sys; print(open(sys.argv[1]).read())",
+    )
+    .add("scripts/main.sh", ":");
     let prepared = rig.engine().prepare_unsandboxed(rig.broker()).unwrap();
     assert!(prepared.gaps()[0].contains("all of your rights"));
-    assert!(prepared.check_host_grant().unwrap_err().is(ExecCode::GrantRefused));
-    let shell = rig.engine().script(rig.skill(), &"scripts/main.sh".parse().unwrap(), Tier::None);
+    assert!(
+        prepared
+            .check_host_grant()
+            .unwrap_err()
+            .is(ExecCode::GrantRefused)
+    );
+    let shell = rig
+        .engine()
+        .script(rig.skill(), &"scripts/main.sh".parse().unwrap(), Tier::None);
     assert!(shell.unwrap_err().is(ExecCode::ScriptRefused));
-    let outcome =
-        rig.start(prepared, "scripts/main.py", &Extras { arguments: &[&canary], ..Extras::default() }).outcome.unwrap();
-    assert_eq!((printed(&outcome), outcome.sandbox), ("in reach", Tier::None));
+    let outcome = rig
+        .start(
+            prepared,
+            "scripts/main.py",
+            &Extras {
+                arguments: &[&canary],
+                ..Extras::default()
+            },
+        )
+        .outcome
+        .unwrap();
+    assert_eq!(
+        (printed(&outcome), outcome.sandbox),
+        ("in reach", Tier::None)
+    );
 }

@@ -89,10 +89,14 @@ echo "all well"
 fn python_works() {
     each_tier(|rig| {
         rig.add("scripts/sibling.py", "def square(x): return x * x");
-        rig.add("scripts/child.py", "from scripts.sibling import square; print(square(3))");
+        rig.add(
+            "scripts/child.py",
+            "from scripts.sibling import square; print(square(3))",
+        );
         assert_eq!(printed(&rig.python(PYTHON, &["-x", "a b"])), "all well");
         // The skill's root comes behind the standard library.
-        rig.add("tempfile.py", "raise SystemExit('shadowed')").add("sitecustomize.py", "print('ran unasked')");
+        rig.add("tempfile.py", "raise SystemExit('shadowed')")
+            .add("sitecustomize.py", "print('ran unasked')");
         assert_eq!(printed(&rig.python(PYTHON, &["-x", "a b"])), "all well");
     });
 }
@@ -102,7 +106,10 @@ fn node_works() {
     each_tier(|rig| {
         if rig.has(Runtime::Node) {
             rig.add("scripts/sibling.mjs", "export const square = (x) => x * x;");
-            assert_eq!(printed(&rig.run("scripts/main.mjs", NODE, &Extras::default())), "all well");
+            assert_eq!(
+                printed(&rig.run("scripts/main.mjs", NODE, &Extras::default())),
+                "all well"
+            );
         }
     });
 }
@@ -110,8 +117,14 @@ fn node_works() {
 #[test]
 fn shell_works() {
     each_tier(|rig| {
-        let outcome =
-            rig.add("scripts/helper", "#!/bin/sh\necho helped").run("scripts/task", SHELL, &Extras::default());
-        assert_eq!((printed(&outcome), outcome.stderr.as_str()), ("all well", "note\n"));
+        let outcome = rig.add("scripts/helper", "#!/bin/sh\necho helped").run(
+            "scripts/task",
+            SHELL,
+            &Extras::default(),
+        );
+        assert_eq!(
+            (printed(&outcome), outcome.stderr.as_str()),
+            ("all well", "note\n")
+        );
     });
 }

@@ -20,10 +20,20 @@ fn assert_denied(rig: &mut Rig, attempts: &[&str], arguments: &[&str], untouched
          a, libc = sys.argv[1:], ctypes.CDLL(None)\n\
          for attempt in {attempts:?}:\n try: exec(attempt); print(attempt)\n except (OSError, AssertionError): pass\n"
     );
-    assert_eq!(printed(&rig.python(&source, arguments)), "", "these succeeded in the sandbox");
+    assert_eq!(
+        printed(&rig.python(&source, arguments)),
+        "",
+        "these succeeded in the sandbox"
+    );
     untouched();
     let bare = rig.bare(arguments).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&bare.stdout).lines().collect::<Vec<_>>(), attempts, "{bare:?}");
+    assert_eq!(
+        String::from_utf8_lossy(&bare.stdout)
+            .lines()
+            .collect::<Vec<_>>(),
+        attempts,
+        "{bare:?}"
+    );
 }
 
 /// A process of the test's user that stands in for the host.
@@ -31,7 +41,13 @@ struct Bystander(Child);
 
 impl Bystander {
     fn start() -> Self {
-        Self(Command::new("sleep").arg("600").env("CANARY", "1").spawn().unwrap())
+        Self(
+            Command::new("sleep")
+                .arg("600")
+                .env("CANARY", "1")
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
@@ -44,7 +60,11 @@ impl Drop for Bystander {
 #[test]
 fn the_home_the_store_and_other_runs_can_be_neither_read_nor_changed() {
     each_tier(|rig| {
-        for place in ["home/.ssh/key", "state/store/other/SKILL.md", "state/sandboxes/other/skill/notes"] {
+        for place in [
+            "home/.ssh/key",
+            "state/store/other/SKILL.md",
+            "state/sandboxes/other/skill/notes",
+        ] {
             let canary = rig.write(place, "canary");
             let state = || {
                 fs::metadata(&canary)
@@ -80,12 +100,20 @@ fn the_home_the_store_and_other_runs_can_be_neither_read_nor_changed() {
 fn a_run_sees_nothing_of_the_one_before_it() {
     each_tier(|rig| {
         let places = "import os\nplaces = ['left', os.environ['HOME'] + '/left', os.environ['TMPDIR'] + '/left']\n";
-        rig.add("scripts/first.py", &format!("{places}for place in places: open(place, 'w')"));
-        rig.add("scripts/second.py", &format!("{places}print(any(map(os.path.exists, places)))"));
+        rig.add(
+            "scripts/first.py",
+            &format!("{places}for place in places: open(place, 'w')"),
+        );
+        rig.add(
+            "scripts/second.py",
+            &format!("{places}print(any(map(os.path.exists, places)))"),
+        );
         let first = rig.start(rig.prepare(), "scripts/first.py", &Default::default());
         printed(&first.outcome.unwrap());
         let second = rig.start(
-            rig.engine().prepare(first.used.unwrap().into_broker()).unwrap(),
+            rig.engine()
+                .prepare(first.used.unwrap().into_broker())
+                .unwrap(),
             "scripts/second.py",
             &Default::default(),
         );
@@ -96,7 +124,10 @@ fn a_run_sees_nothing_of_the_one_before_it() {
 #[test]
 fn no_socket_outside_can_be_reached() {
     each_tier(|rig| {
-        let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        let (tcp, udp) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            UdpSocket::bind("127.0.0.1:0").unwrap(),
+        );
         let (stream, datagram) = (rig.path("stream.sock"), rig.path("datagram.sock"));
         let name = stream.to_str().unwrap();
         let _listeners = (
@@ -104,7 +135,8 @@ fn no_socket_outside_can_be_reached() {
             UnixDatagram::bind(&datagram).unwrap(),
             UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap(),
         );
-        let ports = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port().to_string());
+        let ports =
+            [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port().to_string());
         let attempts = [
             "socket.create_connection(('127.0.0.1', int(a[0])))",
             // On loopback, a datagram that finds nobody makes the next one fail.
@@ -117,7 +149,9 @@ fn no_socket_outside_can_be_reached() {
         tcp.set_nonblocking(true).unwrap();
         udp.set_nonblocking(true).unwrap();
         let arguments = [&ports[0], &ports[1], name, datagram.to_str().unwrap()];
-        assert_denied(rig, &attempts, &arguments, || assert!(tcp.accept().is_err() && udp.recv(&mut [0]).is_err()));
+        assert_denied(rig, &attempts, &arguments, || {
+            assert!(tcp.accept().is_err() && udp.recv(&mut [0]).is_err())
+        });
     });
 }
 
@@ -152,8 +186,14 @@ fn another_process_can_be_neither_signalled_nor_read() {
 fn other_programs_shared_memory_stays_closed() {
     each_tier(|rig| {
         let canary = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
-        let attempts = ["os.open(a[0], os.O_RDWR | os.O_NOFOLLOW)", "open(a[0])", "os.unlink(a[0])"];
-        assert_denied(rig, &attempts, &[canary.path().to_str().unwrap()], || assert!(canary.path().exists()));
+        let attempts = [
+            "os.open(a[0], os.O_RDWR | os.O_NOFOLLOW)",
+            "open(a[0])",
+            "os.unlink(a[0])",
+        ];
+        assert_denied(rig, &attempts, &[canary.path().to_str().unwrap()], || {
+            assert!(canary.path().exists())
+        });
     });
 }
 
@@ -179,6 +219,9 @@ fn a_script_cannot_stop_its_keeper() {
     each_tier(|rig| {
         let source = "import os, signal\ntry: os.kill(os.getppid(), signal.SIGKILL)\nexcept OSError: pass\nprint('still watched')";
         let outcome = rig.python(source, &[]);
-        assert_eq!((printed(&outcome), outcome.cleanup_unconfirmed), ("still watched", false));
+        assert_eq!(
+            (printed(&outcome), outcome.cleanup_unconfirmed),
+            ("still watched", false)
+        );
     });
 }

@@ -18,10 +18,25 @@ fn run_granted(rig: &mut Rig, script: &str, source: &str, arguments: &[&str]) ->
     net.serve("https://tides.test/now", Response::ok("high"));
     net.serve("https://tides.test/year", Response::ok("x".repeat(1 << 20)));
     net.serve("https://other.test/now", Response::ok("never"));
-    let hosts =
-        Some(HostGrant { hosts: &["tides.test".parse().unwrap()], proxy: &net.worker(), settings: &net.settings() });
-    let outcome = rig.run(script, source, &Extras { hosts, arguments, ..Extras::default() });
-    assert!(net.requests().iter().all(|request| request.host == "tides.test"));
+    let hosts = Some(HostGrant {
+        hosts: &["tides.test".parse().unwrap()],
+        proxy: &net.worker(),
+        settings: &net.settings(),
+    });
+    let outcome = rig.run(
+        script,
+        source,
+        &Extras {
+            hosts,
+            arguments,
+            ..Extras::default()
+        },
+    );
+    assert!(
+        net.requests()
+            .iter()
+            .all(|request| request.host == "tides.test")
+    );
     outcome
 }
 
@@ -32,7 +47,12 @@ fn assert_kept_to_the_grant(rig: &mut Rig, script: &str, source: &str) {
     assert_ne!(outcome.exit_code, Some(0));
     assert_eq!(outcome.hosts_reached, ["tides.test".parse().unwrap()]);
     assert_eq!(outcome.hosts_refused[0].target, "other.test");
-    assert_eq!(outcome.advice, [Advice::RefusedHost { host: "other.test".parse().unwrap() }]);
+    assert_eq!(
+        outcome.advice,
+        [Advice::RefusedHost {
+            host: "other.test".parse().unwrap()
+        }]
+    );
 }
 
 #[test]
@@ -60,7 +80,11 @@ fn curl_reaches_only_the_granted_host() {
         return skip("curl");
     }
     both_tiers(|rig| {
-        assert_kept_to_the_grant(rig, "main.sh", "curl -sS https://tides.test/now; curl -sS https://other.test/now")
+        assert_kept_to_the_grant(
+            rig,
+            "main.sh",
+            "curl -sS https://tides.test/now; curl -sS https://other.test/now",
+        )
     });
 }
 
@@ -90,7 +114,10 @@ for attempt in ('socket.create_connection(canary)', 'socket.socket().sendto(b\"x
         let canary = TcpListener::bind("127.0.0.1:0").unwrap();
         canary.set_nonblocking(true).unwrap();
         let port = canary.local_addr().unwrap().port().to_string();
-        assert_eq!(printed(&run_granted(rig, "scripts/main.py", source, &[&port])), "");
+        assert_eq!(
+            printed(&run_granted(rig, "scripts/main.py", source, &[&port])),
+            ""
+        );
         assert!(canary.accept().is_err());
         assert!(!rig.bare(&[&port]).output().unwrap().stdout.is_empty());
     });
@@ -106,9 +133,22 @@ print('', len(key)); print(key, file=sys.stderr)
 open('output/copy', 'w').write('x' * (65536 - 5) + key); open(key, 'w')";
     both_tiers(|rig| {
         let secrets = [SecretVariable::new("TIDES_KEY", "sk-0123456789".into()).unwrap()];
-        let outcome = rig.run("main.py", source, &Extras { secrets: &secrets, ..Extras::default() });
-        assert_eq!((printed(&outcome), outcome.stderr.as_str()), ("[redacted] 13", "[redacted]\n"));
-        assert_eq!(fs::read_to_string(rig.path("state/run").join(STDOUT_LOG)).unwrap(), "[redacted] 13\n");
+        let outcome = rig.run(
+            "main.py",
+            source,
+            &Extras {
+                secrets: &secrets,
+                ..Extras::default()
+            },
+        );
+        assert_eq!(
+            (printed(&outcome), outcome.stderr.as_str()),
+            ("[redacted] 13", "[redacted]\n")
+        );
+        assert_eq!(
+            fs::read_to_string(rig.path("state/run").join(STDOUT_LOG)).unwrap(),
+            "[redacted] 13\n"
+        );
         assert!(rig.kept("output/copy").ends_with("x[redacted]"));
         assert!(!format!("{outcome:?} {secrets:?}").contains("0123456789"));
     });
@@ -117,14 +157,31 @@ open('output/copy', 'w').write('x' * (65536 - 5) + key); open(key, 'w')";
 #[test]
 fn a_model_may_ask_only_for_listed_secrets() {
     let (name, _) = std::env::vars()
-        .find(|(name, value)| value.trim().len() >= 8 && SecretVariable::new(name, String::new()).is_ok())
+        .find(|(name, value)| {
+            value.trim().len() >= 8 && SecretVariable::new(name, String::new()).is_ok()
+        })
         .unwrap();
     let (model, mut settings) = (Asker::Model { own: &[] }, ExecSettings::default());
-    assert!(settings.grant_secret(&name, model).unwrap_err().is(ExecCode::GrantRefused));
+    assert!(
+        settings
+            .grant_secret(&name, model)
+            .unwrap_err()
+            .is(ExecCode::GrantRefused)
+    );
     assert!(settings.grant_secret(&name, Asker::Person).is_ok());
-    settings.secrets = vec![name.clone(), "LD_PRELOAD".into(), "NEVER_SET_ANYWHERE".into()];
+    settings.secrets = vec![
+        name.clone(),
+        "LD_PRELOAD".into(),
+        "NEVER_SET_ANYWHERE".into(),
+    ];
     assert!(settings.grant_secret(&name, model).is_ok());
     for refused in ["LD_PRELOAD", "NEVER_SET_ANYWHERE", "KEY=value"] {
-        assert!(!settings.grant_secret(refused, model).unwrap_err().message().contains("value"));
+        assert!(
+            !settings
+                .grant_secret(refused, model)
+                .unwrap_err()
+                .message()
+                .contains("value")
+        );
     }
 }

@@ -9,7 +9,9 @@ use nix::unistd::Pid;
 use skillhost_host::sandbox::{Advice, Finished, Prepared, Status};
 use skillhost_shared::worker::WorkerCode;
 
-use super::rig::{Extras, Rig, any_tier, both_tiers, each_tier, eventually, printed, processes_with};
+use super::rig::{
+    Extras, Rig, any_tier, both_tiers, each_tier, eventually, printed, processes_with,
+};
 
 /// Leaves a daemon that ignores SIGTERM and has `argv[1] + "-daemon"` among its arguments, then sleeps for `argv[2]`.
 const DAEMON: &str = "
@@ -39,7 +41,13 @@ fn daemons(rig: &Rig) -> Vec<Pid> {
 
 fn keeper_of(prepared: &Prepared) -> Pid {
     let children = format!("/proc/{0}/task/{0}/children", prepared.broker_pid());
-    Pid::from_raw(std::fs::read_to_string(children).unwrap().trim().parse().unwrap())
+    Pid::from_raw(
+        std::fs::read_to_string(children)
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap(),
+    )
 }
 
 /// Runs [`DAEMON`] for a long time, and does `act` once its daemon is there.
@@ -47,7 +55,14 @@ fn during_a_run(rig: &mut Rig, prepared: Prepared, act: impl FnOnce()) -> Finish
     let rig = &*rig.add("scripts/main.py", DAEMON);
     thread::scope(|scope| {
         let run = scope.spawn(|| {
-            rig.start(prepared, "scripts/main.py", &Extras { arguments: &[&mark(rig), "100"], ..Extras::default() })
+            rig.start(
+                prepared,
+                "scripts/main.py",
+                &Extras {
+                    arguments: &[&mark(rig), "100"],
+                    ..Extras::default()
+                },
+            )
         });
         eventually("the daemon starts", || !daemons(rig).is_empty());
         act();
@@ -62,7 +77,14 @@ fn a_daemon_ends_with_the_script() {
         printed(&rig.python(DAEMON, &arguments));
         assert_eq!(daemons(rig), []);
 
-        assert!(rig.bare(&arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
+        assert!(
+            rig.bare(&arguments)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+                .unwrap()
+                .success()
+        );
         eventually("with no sandbox it stays", || !daemons(rig).is_empty());
         kill(daemons(rig)[0], Signal::SIGKILL).unwrap();
     });
@@ -71,7 +93,10 @@ fn a_daemon_ends_with_the_script() {
 #[test]
 fn calling_off_sends_sigterm_and_then_sigkill() {
     both_tiers(|rig| {
-        for prepared in [rig.prepare(), rig.engine().prepare_unsandboxed(rig.broker()).unwrap()] {
+        for prepared in [
+            rig.prepare(),
+            rig.engine().prepare_unsandboxed(rig.broker()).unwrap(),
+        ] {
             let interrupter = prepared.interrupter().unwrap();
             let finished = during_a_run(rig, prepared, || interrupter.interrupt());
             let outcome = finished.outcome.unwrap();
@@ -91,9 +116,15 @@ fn a_run_that_was_called_off_beforehand_never_starts() {
         let prepared = rig.prepare();
         assert!(prepared.is_ready());
         prepared.interrupter().unwrap().interrupt();
-        let outcome =
-            rig.add("main.py", "print('ran')").start(prepared, "main.py", &Extras::default()).outcome.unwrap();
-        assert_eq!((outcome.status, outcome.stdout.as_str()), (Status::Cancelled, ""));
+        let outcome = rig
+            .add("main.py", "print('ran')")
+            .start(prepared, "main.py", &Extras::default())
+            .outcome
+            .unwrap();
+        assert_eq!(
+            (outcome.status, outcome.stdout.as_str()),
+            (Status::Cancelled, "")
+        );
 
         let prepared = rig.prepare();
         prepared.interrupter().unwrap().interrupt();
@@ -104,17 +135,27 @@ fn a_run_that_was_called_off_beforehand_never_starts() {
 #[test]
 fn the_time_limit_ends_everything_and_keeps_the_broker() {
     both_tiers(|rig| {
-        let extras =
-            Extras { arguments: &[&mark(rig), "100"], timeout: Some(Duration::from_millis(500)), ..Extras::default() };
+        let extras = Extras {
+            arguments: &[&mark(rig), "100"],
+            timeout: Some(Duration::from_millis(500)),
+            ..Extras::default()
+        };
         rig.add("scripts/main.py", DAEMON);
         let finished = rig.start(rig.prepare(), "scripts/main.py", &extras);
         let outcome = finished.outcome.unwrap();
         assert_eq!(
             (outcome.status, outcome.advice),
-            (Status::TimedOut, vec![Advice::OutOfTime { had_network: false }])
+            (
+                Status::TimedOut,
+                vec![Advice::OutOfTime { had_network: false }]
+            )
         );
         assert_eq!(daemons(rig), []);
-        assert!(rig.engine().prepare(finished.used.unwrap().into_broker()).is_ok());
+        assert!(
+            rig.engine()
+                .prepare(finished.used.unwrap().into_broker())
+                .is_ok()
+        );
     });
 }
 
@@ -124,9 +165,18 @@ fn killing_the_broker_ends_the_script_and_clears_its_folder() {
         let prepared = rig.prepare();
         let broker = Pid::from_raw(prepared.broker_pid() as i32);
         let finished = during_a_run(rig, prepared, || kill(broker, Signal::SIGKILL).unwrap());
-        assert!(finished.outcome.unwrap_err().is(WorkerCode::WorkerCrashed) && finished.used.is_none());
-        eventually("all of it ends", || daemons(rig).is_empty() && processes_with(&mark(rig)).is_empty());
-        eventually("its folder goes", || rig.path("state/sandboxes").read_dir().map_or(0, Iterator::count) == 0);
+        assert!(
+            finished.outcome.unwrap_err().is(WorkerCode::WorkerCrashed) && finished.used.is_none()
+        );
+        eventually("all of it ends", || {
+            daemons(rig).is_empty() && processes_with(&mark(rig)).is_empty()
+        });
+        eventually("its folder goes", || {
+            rig.path("state/sandboxes")
+                .read_dir()
+                .map_or(0, Iterator::count)
+                == 0
+        });
     });
 }
 
@@ -135,8 +185,13 @@ fn losing_the_keeper_is_reported_as_unconfirmed() {
     both_tiers(|rig| {
         let prepared = rig.prepare();
         let keeper = keeper_of(&prepared);
-        let outcome = during_a_run(rig, prepared, || kill(keeper, Signal::SIGKILL).unwrap()).outcome.unwrap();
-        assert_eq!((outcome.status, outcome.cleanup_unconfirmed), (Status::Failed, true));
+        let outcome = during_a_run(rig, prepared, || kill(keeper, Signal::SIGKILL).unwrap())
+            .outcome
+            .unwrap();
+        assert_eq!(
+            (outcome.status, outcome.cleanup_unconfirmed),
+            (Status::Failed, true)
+        );
         eventually("the daemon ends all the same", || daemons(rig).is_empty());
     });
 }

@@ -9,11 +9,18 @@ use super::rig::{Rig, both_tiers, printed};
 /// `source` takes what it wants and calls `hold()`, which in a sandbox waits for the keeper to notice.
 #[track_caller]
 fn assert_bounded(rig: &mut Rig, resource: Resource, source: &str) {
-    let source =
-        format!("import mmap, os, sys, threading, time\nhold = lambda: time.sleep(float(sys.argv[1]))\n{source}");
+    let source = format!(
+        "import mmap, os, sys, threading, time\nhold = lambda: time.sleep(float(sys.argv[1]))\n{source}"
+    );
     let outcome = rig.python(&source, &["100"]);
-    assert!(outcome.exit_code != Some(0) && !outcome.cleanup_unconfirmed, "{outcome:#?}");
-    assert!(outcome.advice.contains(&Advice::LimitReached { resource }), "{outcome:#?}");
+    assert!(
+        outcome.exit_code != Some(0) && !outcome.cleanup_unconfirmed,
+        "{outcome:#?}"
+    );
+    assert!(
+        outcome.advice.contains(&Advice::LimitReached { resource }),
+        "{outcome:#?}"
+    );
     assert!(rig.bare(&["0"]).status().unwrap().success());
 }
 
@@ -28,7 +35,8 @@ fn memory_is_bounded_in_one_process_across_several_and_when_shared() {
         ] {
             assert_bounded(rig, Resource::Memory, source);
         }
-        let shares_its_pages = "import os, time; held = b'x' * (30 << 20); os.fork(); os.fork(); time.sleep(0.3)";
+        let shares_its_pages =
+            "import os, time; held = b'x' * (30 << 20); os.fork(); os.fork(); time.sleep(0.3)";
         printed(&rig.python(shares_its_pages, &[]));
     });
 }
@@ -37,14 +45,22 @@ fn memory_is_bounded_in_one_process_across_several_and_when_shared() {
 fn processes_and_threads_are_bounded() {
     both_tiers(|rig| {
         rig.limits.processes = 8;
-        let forks = |count| format!("for _ in range({count}):\n if os.fork() == 0: hold(); os._exit(0)\nhold()");
+        let forks = |count| {
+            format!("for _ in range({count}):\n if os.fork() == 0: hold(); os._exit(0)\nhold()")
+        };
         assert_bounded(rig, Resource::Processes, &forks(8));
         assert_bounded(
             rig,
             Resource::Processes,
             "for _ in range(32): threading.Thread(target=hold, daemon=True).start()\nhold()",
         );
-        printed(&rig.python(&format!("import os, time\nhold = lambda: time.sleep(0.2)\n{}", forks(7)), &[]));
+        printed(&rig.python(
+            &format!(
+                "import os, time\nhold = lambda: time.sleep(0.2)\n{}",
+                forks(7)
+            ),
+            &[],
+        ));
     });
 }
 
@@ -61,7 +77,10 @@ fn disk_is_bounded_wherever_it_is_written() {
         ] {
             assert_bounded(rig, Resource::Disk, source);
         }
-        printed(&rig.python("import time; open('fits', 'wb').write(b'x' * (3 << 20)); time.sleep(0.1)", &[]));
+        printed(&rig.python(
+            "import time; open('fits', 'wb').write(b'x' * (3 << 20)); time.sleep(0.1)",
+            &[],
+        ));
     });
 }
 
@@ -69,11 +88,22 @@ fn disk_is_bounded_wherever_it_is_written() {
 fn output_is_cut_to_its_head_and_tail_and_the_log_is_bounded() {
     both_tiers(|rig| {
         rig.limits.kept_output_bytes = 1 << 20;
-        let outcome =
-            rig.python("import sys; print('first', 'x' * (8 << 20), 'last'); print('note', file=sys.stderr)", &[]);
-        assert!(printed(&outcome).starts_with("first") && printed(&outcome).ends_with("last") && outcome.truncated);
+        let outcome = rig.python(
+            "import sys; print('first', 'x' * (8 << 20), 'last'); print('note', file=sys.stderr)",
+            &[],
+        );
+        assert!(
+            printed(&outcome).starts_with("first")
+                && printed(&outcome).ends_with("last")
+                && outcome.truncated
+        );
         assert_eq!(outcome.stderr, "note\n");
         assert!((63 << 10..=64 << 10).contains(&(outcome.stdout.len() + outcome.stderr.len())));
-        assert_eq!(fs::metadata(rig.path("state/run").join(STDOUT_LOG)).unwrap().len(), 1 << 20);
+        assert_eq!(
+            fs::metadata(rig.path("state/run").join(STDOUT_LOG))
+                .unwrap()
+                .len(),
+            1 << 20
+        );
     });
 }

@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use skillhost_host::sandbox::{
-    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared,
-    Redactor, RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status, Tier,
+    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES,
+    Outcome, Prepared, Redactor, RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status,
+    Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
 use skillhost_shared::worker::Worker;
@@ -96,9 +97,21 @@ impl Rig {
             Kernel::Real => programs().to_owned(),
             Kernel::Older(abi) => older_kernel(folder.path(), abi),
         };
-        let settings = ExecSettings { sandbox, ..ExecSettings::default() };
+        let settings = ExecSettings {
+            sandbox,
+            ..ExecSettings::default()
+        };
         let (name, limits) = ("demo".parse().unwrap(), RunLimits::DEFAULT);
-        Self { tier: Tier::None, settings, limits, folder, programs, name, store, files: Vec::new() }
+        Self {
+            tier: Tier::None,
+            settings,
+            limits,
+            folder,
+            programs,
+            name,
+            store,
+            files: Vec::new(),
+        }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -117,17 +130,35 @@ impl Rig {
     pub fn add(&mut self, path: &str, content: &str) -> &mut Self {
         self.write(&format!("state/store/demo/{path}"), content);
         self.files.retain(|file| file.path.as_str() != path);
-        let (size, sha256, executable) = (content.len() as u64, Digest::of(content), content.starts_with("#!"));
-        self.files.push(SkillFile { path: path.parse().unwrap(), size, sha256, executable });
+        let (size, sha256, executable) = (
+            content.len() as u64,
+            Digest::of(content),
+            content.starts_with("#!"),
+        );
+        self.files.push(SkillFile {
+            path: path.parse().unwrap(),
+            size,
+            sha256,
+            executable,
+        });
         self
     }
 
     pub fn skill(&self) -> Skill<'_> {
-        Skill { name: &self.name, folder: &self.store, files: &self.files }
+        Skill {
+            name: &self.name,
+            folder: &self.store,
+            files: &self.files,
+        }
     }
 
     pub fn engine(&self) -> Engine {
-        Engine::new(self.settings.clone(), self.limits, &self.path("state"), Some(&self.path("home")))
+        Engine::new(
+            self.settings.clone(),
+            self.limits,
+            &self.path("state"),
+            Some(&self.path("home")),
+        )
     }
 
     pub fn broker(&self) -> Worker<Exec> {
@@ -140,15 +171,26 @@ impl Rig {
 
     /// Whether the machine has `runtime`. If not, the test says that it skips.
     pub fn has(&self, runtime: Runtime) -> bool {
-        self.engine().interpreter(runtime).inspect_err(|_| skip(&runtime.to_string())).is_ok()
+        self.engine()
+            .interpreter(runtime)
+            .inspect_err(|_| skip(&runtime.to_string()))
+            .is_ok()
     }
 
     pub fn start(&self, prepared: Prepared, script: &str, extras: &Extras<'_>) -> Finished {
-        let script = self.engine().script(self.skill(), &script.parse().unwrap(), prepared.tier()).unwrap();
+        let script = self
+            .engine()
+            .script(self.skill(), &script.parse().unwrap(), prepared.tier())
+            .unwrap();
         self.start_approved(prepared, &script, extras)
     }
 
-    pub fn start_approved(&self, prepared: Prepared, script: &sandbox::Script, extras: &Extras<'_>) -> Finished {
+    pub fn start_approved(
+        &self,
+        prepared: Prepared,
+        script: &sandbox::Script,
+        extras: &Extras<'_>,
+    ) -> Finished {
         self.start_after(prepared, script, extras, None)
     }
 
@@ -169,7 +211,11 @@ impl Rig {
                 environment: extras.environment,
                 has_hosts: extras.hosts.is_some(),
             },
-            arguments: &extras.arguments.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            arguments: &extras
+                .arguments
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>(),
             inputs: extras.inputs,
             timeout: extras.timeout.unwrap_or(Duration::from_secs(120)),
             hosts: extras.hosts,
@@ -192,13 +238,23 @@ impl Rig {
     }
 
     pub fn python(&mut self, source: &str, arguments: &[&str]) -> Outcome {
-        self.run("scripts/main.py", source, &Extras { arguments, ..Extras::default() })
+        self.run(
+            "scripts/main.py",
+            source,
+            &Extras {
+                arguments,
+                ..Extras::default()
+            },
+        )
     }
 
     /// The skill's Python script, with no sandbox and no broker.
     pub fn bare(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.engine().interpreter(Runtime::Python).unwrap().path);
-        command.arg(self.store.join("scripts/main.py")).args(arguments).current_dir(self.path("home"));
+        command
+            .arg(self.store.join("scripts/main.py"))
+            .args(arguments)
+            .current_dir(self.path("home"));
         command.stdin(Stdio::null());
         command
     }
@@ -212,7 +268,11 @@ impl Rig {
 /// The standard output of a run that must have exited with 0.
 #[track_caller]
 pub fn printed(outcome: &Outcome) -> &str {
-    assert_eq!((outcome.status, outcome.exit_code), (Status::Exited, Some(0)), "{outcome:#?}");
+    assert_eq!(
+        (outcome.status, outcome.exit_code),
+        (Status::Exited, Some(0)),
+        "{outcome:#?}"
+    );
     outcome.stdout.trim_end()
 }
 
@@ -225,30 +285,53 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 /// The processes that have `word` among their arguments.
 pub fn processes_with(word: &str) -> Vec<nix::unistd::Pid> {
     let has_word = |entry: &fs::DirEntry| {
-        fs::read(entry.path().join("cmdline"))
-            .is_ok_and(|line| line.split(|byte| *byte == 0).any(|part| part == word.as_bytes()))
+        fs::read(entry.path().join("cmdline")).is_ok_and(|line| {
+            line.split(|byte| *byte == 0)
+                .any(|part| part == word.as_bytes())
+        })
     };
     let found = fs::read_dir("/proc").unwrap().flatten().filter(has_word);
-    found.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(nix::unistd::Pid::from_raw).collect()
+    found
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .map(nix::unistd::Pid::from_raw)
+        .collect()
 }
 
 /// A folder whose broker is the real one, started with `older_kernel.c` preloaded.
 fn older_kernel(folder: &Path, abi: u32) -> PathBuf {
     static LIBRARY: OnceLock<Vec<u8>> = OnceLock::new();
-    let (source, library) = (folder.join("older_kernel.c"), folder.join("older_kernel.so"));
+    let (source, library) = (
+        folder.join("older_kernel.c"),
+        folder.join("older_kernel.so"),
+    );
     let compiled = LIBRARY.get_or_init(|| {
         fs::write(&source, include_str!("older_kernel.c")).unwrap();
         assert!(
-            Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().unwrap().success()
+            Command::new("cc")
+                .args(["-shared", "-fPIC", "-o"])
+                .args([&library, &source])
+                .status()
+                .unwrap()
+                .success()
         );
         fs::read(&library).unwrap()
     });
     fs::write(&library, compiled).unwrap();
     let real = programs().join(Exec::BINARY);
     let (draft, wrapper) = (folder.join("wrapper"), folder.join(Exec::BINARY));
-    fs::write(&draft, format!("#!/bin/sh\nLANDLOCK_ABI={abi} LD_PRELOAD={library:?} exec {real:?}\n")).unwrap();
+    fs::write(
+        &draft,
+        format!("#!/bin/sh\nLANDLOCK_ABI={abi} LD_PRELOAD={library:?} exec {real:?}\n"),
+    )
+    .unwrap();
     // A file that this process wrote may still be open in another test's child, and could not be started.
-    assert!(Command::new("cp").args([&draft, &wrapper]).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .args([&draft, &wrapper])
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
     folder.to_owned()
 }

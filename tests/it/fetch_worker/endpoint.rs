@@ -12,10 +12,18 @@ const KEY: &str = "sk-hunter2hunter2";
 
 fn post(net: &TestNet, url: &str, time: Duration) -> Result<Answer<String>> {
     let worker = net.worker();
-    let endpoint = Endpoint::tie(&worker, url.parse().unwrap(), Some(format!("{KEY}\r\n").into())).unwrap();
+    let endpoint = Endpoint::tie(
+        &worker,
+        url.parse().unwrap(),
+        Some(format!("{KEY}\r\n").into()),
+    )
+    .unwrap();
     assert!(!format!("{endpoint:?}").contains(KEY));
     let answer = endpoint.post(&worker, "{\"a\":1}".into(), time);
-    assert!(read(&worker, PAGE, &rules()).is_err(), "a tied worker fetches nothing else");
+    assert!(
+        read(&worker, PAGE, &rules()).is_err(),
+        "a tied worker fetches nothing else"
+    );
     answer
 }
 
@@ -28,13 +36,25 @@ fn json_and_the_key_go_to_plain_loopback_or_https() {
         &format!("https://a.example:{}/page", net.address().port()),
         PAGE,
     ] {
-        assert_eq!(post(&net, url, Duration::from_secs(60)).unwrap().body().unwrap(), "{}");
+        assert_eq!(
+            post(&net, url, Duration::from_secs(60))
+                .unwrap()
+                .body()
+                .unwrap(),
+            "{}"
+        );
     }
     let requests = [local.requests(), net.requests()].concat();
     assert_eq!(requests.len(), 3);
     for request in requests {
-        assert_eq!((request.method.as_str(), &request.body[..]), ("POST", &b"{\"a\":1}"[..]));
-        assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+        assert_eq!(
+            (request.method.as_str(), &request.body[..]),
+            ("POST", &b"{\"a\":1}"[..])
+        );
+        assert_eq!(
+            request.header("authorization"),
+            Some(&*format!("Bearer {KEY}"))
+        );
         assert_eq!(request.header("content-type"), Some("application/json"));
     }
 }
@@ -44,14 +64,31 @@ fn a_failure_never_shows_the_key_or_sends_it_on() {
     let net = TestNet::start();
     net.route("b.example");
     for (response, seconds, code) in [
-        (Response::status(401, format!("Incorrect API key: {KEY}")), 60.0, "http_status"),
-        (Response::status(307, "").header("Location", "https://b.example/"), 60.0, "http_status"),
-        (Response::ok(vec![b' '; (8 << 20) + 1]), 60.0, "download_too_large"),
+        (
+            Response::status(401, format!("Incorrect API key: {KEY}")),
+            60.0,
+            "http_status",
+        ),
+        (
+            Response::status(307, "").header("Location", "https://b.example/"),
+            60.0,
+            "http_status",
+        ),
+        (
+            Response::ok(vec![b' '; (8 << 20) + 1]),
+            60.0,
+            "download_too_large",
+        ),
         (Response::silence(), 0.1, "fetch_timeout"),
     ] {
         net.serve(PAGE, response);
-        let error = post(&net, PAGE, Duration::from_secs_f64(seconds)).and_then(Answer::body).unwrap_err();
-        assert!(error.code() == code && !format!("{error:?}").contains(KEY), "{error:?}");
+        let error = post(&net, PAGE, Duration::from_secs_f64(seconds))
+            .and_then(Answer::body)
+            .unwrap_err();
+        assert!(
+            error.code() == code && !format!("{error:?}").contains(KEY),
+            "{error:?}"
+        );
     }
     assert!(net.urls().iter().all(|url| url == PAGE));
 }

@@ -13,13 +13,36 @@ fn loopback_is_refused_by_name_by_literal_and_after_a_redirect() {
     net.dns.point_at_mapped_loopback("mapped.example");
     net.route("a.example");
     let worker = net.worker();
-    for host in ["inner.example", "inner.example.", "mapped.example", "127.0.0.1", "0x7f.1", "[::ffff:127.0.0.1]"] {
+    for host in [
+        "inner.example",
+        "inner.example.",
+        "mapped.example",
+        "127.0.0.1",
+        "0x7f.1",
+        "[::ffff:127.0.0.1]",
+    ] {
         let url = format!("https://{host}/");
         net.serve(PAGE, Response::redirect(&url));
-        assert_eq!(failure(&worker, &url, &rules()), "address_refused", "{host}");
-        assert_eq!(failure(&worker, PAGE, &rules()), "address_refused", "{host}");
+        assert_eq!(
+            failure(&worker, &url, &rules()),
+            "address_refused",
+            "{host}"
+        );
+        assert_eq!(
+            failure(&worker, PAGE, &rules()),
+            "address_refused",
+            "{host}"
+        );
     }
-    assert_eq!(net.dns.lookups().iter().filter(|name| *name == "inner.example").count(), 4, "no answer is cached");
+    assert_eq!(
+        net.dns
+            .lookups()
+            .iter()
+            .filter(|name| *name == "inner.example")
+            .count(),
+        4,
+        "no answer is cached"
+    );
 }
 
 #[test]
@@ -32,13 +55,24 @@ fn an_unknown_name_fails_at_the_configured_server() {
 #[test]
 fn four_redirects_pass_and_five_do_not() {
     let net = TestNet::start();
-    net.handle("a.example", |request| match request.path[1..].parse::<u8>().unwrap() {
-        0 => Response::ok("here"),
-        left => Response::redirect(&format!("/{}", left - 1)),
+    net.handle("a.example", |request| {
+        match request.path[1..].parse::<u8>().unwrap() {
+            0 => Response::ok("here"),
+            left => Response::redirect(&format!("/{}", left - 1)),
+        }
     });
     let worker = net.worker();
-    assert_eq!(read(&worker, "https://a.example/4", &rules()).unwrap().url.to_string(), "https://a.example/0");
-    assert_eq!(failure(&worker, "https://a.example/5", &rules()), "too_many_redirects");
+    assert_eq!(
+        read(&worker, "https://a.example/4", &rules())
+            .unwrap()
+            .url
+            .to_string(),
+        "https://a.example/0"
+    );
+    assert_eq!(
+        failure(&worker, "https://a.example/5", &rules()),
+        "too_many_redirects"
+    );
 }
 
 #[test]
@@ -53,7 +87,10 @@ fn a_redirect_must_stay_on_plain_https() {
     ] {
         net.serve(PAGE, Response::redirect(&location));
         let error = read(&worker, PAGE, &rules()).unwrap_err();
-        assert!(error.code() == "url_refused" && !error.message().contains("hunter2"), "{error:?}");
+        assert!(
+            error.code() == "url_refused" && !error.message().contains("hunter2"),
+            "{error:?}"
+        );
     }
     assert_eq!(net.urls(), [PAGE; 3]);
 }
@@ -62,12 +99,24 @@ fn a_redirect_must_stay_on_plain_https() {
 fn a_host_off_the_list_is_neither_looked_up_nor_asked() {
     let net = TestNet::start();
     net.serve(PAGE, Response::redirect("https://b.example/x"));
-    let (worker, rules) = (net.worker(), Rules { hosts: Some(vec!["a.example".parse().unwrap()]), ..rules() });
+    let (worker, rules) = (
+        net.worker(),
+        Rules {
+            hosts: Some(vec!["a.example".parse().unwrap()]),
+            ..rules()
+        },
+    );
     assert!(
         matches!(answer(&worker, PAGE, &rules), Ok(Answer::Detour(url, 1)) if url.to_string() == "https://b.example/x")
     );
-    assert_eq!(failure(&worker, "https://b.example/x", &rules), "host_refused");
-    assert_eq!((net.urls(), net.dns.lookups()), (vec![PAGE.to_owned()], vec![]));
+    assert_eq!(
+        failure(&worker, "https://b.example/x", &rules),
+        "host_refused"
+    );
+    assert_eq!(
+        (net.urls(), net.dns.lookups()),
+        (vec![PAGE.to_owned()], vec![])
+    );
 }
 
 #[test]
@@ -77,31 +126,51 @@ fn a_certificate_must_have_the_routes_authority_and_the_name() {
     let mut authority = Authority::generate();
     authority.only_name = Some("b.example".into());
     let pem = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&pem, format!("\u{feff}{}", authority.pem().replace('\n', "\r\n"))).unwrap();
+    std::fs::write(
+        &pem,
+        format!("\u{feff}{}", authority.pem().replace('\n', "\r\n")),
+    )
+    .unwrap();
     let misnamed = Server::tls(authority, |_| Response::ok("secret"));
     for (connect, ca, cause) in [
         (net.address(), None, ""),
         (net.address(), Some(other.ca_file()), "BadSignature"),
-        (misnamed.address(), Some(pem.path().to_owned()), "not valid for name"),
+        (
+            misnamed.address(),
+            Some(pem.path().to_owned()),
+            "not valid for name",
+        ),
     ] {
         let mut settings = net.settings();
         (settings.route[0].connect, settings.route[0].ca) = (connect, ca);
         let error = read(&worker_with(&settings), PAGE, &rules()).unwrap_err();
-        assert!(error.code() == "tls_failed" && error.message().contains(cause), "{error:?}");
+        assert!(
+            error.code() == "tls_failed" && error.message().contains(cause),
+            "{error:?}"
+        );
     }
     assert!(net.requests().is_empty() && misnamed.requests().is_empty());
 }
 
 #[test]
 fn a_server_that_hangs_up_is_named() {
-    let (net, listener) = (TestNet::start(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (net, listener) = (
+        TestNet::start(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     net.route("a.example");
     let mut settings = net.settings();
     settings.route[0].connect = listener.local_addr().unwrap();
     std::thread::spawn(move || drop(listener.accept()));
-    let error = read(&worker_with(&settings), &format!("{PAGE}?token=hunter2"), &rules()).unwrap_err();
+    let error = read(
+        &worker_with(&settings),
+        &format!("{PAGE}?token=hunter2"),
+        &rules(),
+    )
+    .unwrap_err();
     assert!(
-        error.code() == "connect_failed" && error.message().starts_with("cannot connect to a.example"),
+        error.code() == "connect_failed"
+            && error.message().starts_with("cannot connect to a.example"),
         "{error:?}"
     );
     assert!(!error.message().contains("hunter2"));
@@ -118,6 +187,9 @@ fn a_route_that_cannot_work_is_refused_at_once() {
     for settings in faulty {
         let worker = Worker::<Fetch>::spawn(crate::support::programs()).unwrap();
         let error = net::configure(&worker, &settings).unwrap_err();
-        assert!(error.code() == "network_setting_invalid" && error.message().contains("a.example"), "{error:?}");
+        assert!(
+            error.code() == "network_setting_invalid" && error.message().contains("a.example"),
+            "{error:?}"
+        );
     }
 }

@@ -13,17 +13,33 @@ use crate::support::net::{Response, TestNet};
 #[test]
 fn it_has_the_network_and_nothing_else() {
     let (net, home) = (TestNet::start(), tempfile::tempdir().unwrap());
-    let probe = Probe { file: home.path().join("id_ed25519") };
+    let probe = Probe {
+        file: home.path().join("id_ed25519"),
+    };
     std::fs::write(&probe.file, "key").unwrap();
-    let everything =
-        Reach { read_file: true, write_file: true, ip_socket: true, unix_socket: true, start_program: true };
+    let everything = Reach {
+        read_file: true,
+        write_file: true,
+        ip_socket: true,
+        unix_socket: true,
+        start_program: true,
+    };
     assert_eq!(probe.attempt(), everything);
-    assert_eq!(net::probe(&net.worker(), probe).unwrap(), Reach { ip_socket: true, ..Reach::default() });
+    assert_eq!(
+        net::probe(&net.worker(), probe).unwrap(),
+        Reach {
+            ip_socket: true,
+            ..Reach::default()
+        }
+    );
 }
 
 #[test]
 fn sigkill_fails_that_request_alone() {
-    for response in [Response::silence(), Response::ok([7; 100_000]).stall_after(50_000)] {
+    for response in [
+        Response::silence(),
+        Response::ok([7; 100_000]).stall_after(50_000),
+    ] {
         let net = TestNet::start();
         net.serve(PAGE, response);
         let worker = net.worker();
@@ -47,7 +63,10 @@ fn it_exits_when_interrupted_in_the_middle_of_a_request() {
     net.serve(PAGE, Response::silence());
     let mut worker = net.worker();
     let interrupter = worker.interrupter().unwrap();
-    let patient = net::Rules { idle_time: Duration::from_secs(600), ..rules() };
+    let patient = net::Rules {
+        idle_time: Duration::from_secs(600),
+        ..rules()
+    };
     std::thread::scope(|scope| {
         scope.spawn(|| {
             net.server.await_requests(1);
@@ -57,7 +76,10 @@ fn it_exits_when_interrupted_in_the_middle_of_a_request() {
     });
     let started = Instant::now();
     while worker.is_alive() {
-        assert!(started.elapsed() < Duration::from_secs(60), "the worker outlived its socket");
+        assert!(
+            started.elapsed() < Duration::from_secs(60),
+            "the worker outlived its socket"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }

@@ -13,39 +13,91 @@ use super::{PAGE, failure, rules};
 
 fn head(redirected_to: &str, length: Option<u64>) -> Head {
     let (redirected_to, validators) = (redirected_to.parse().ok(), Validators::default());
-    Head { redirected_to, status: 200, length, content_type: None, validators, retry_after: None, rate_remaining: None }
+    Head {
+        redirected_to,
+        status: 200,
+        length,
+        content_type: None,
+        validators,
+        retry_after: None,
+        rate_remaining: None,
+    }
 }
 
 #[test]
 fn a_reply_that_does_not_bear_checking_ends_the_worker() {
     let folder = tempfile::tempdir().unwrap();
-    let (frames, program) = (folder.path().join("frames"), folder.path().join(Fetch::BINARY));
+    let (frames, program) = (
+        folder.path().join("frames"),
+        folder.path().join(Fetch::BINARY),
+    );
     // A shell writes it: a file that this process had open for writing might not start.
-    let script = format!("#!/bin/sh\n/bin/cat '{}' >&0\nexec /bin/cat\n", frames.display());
+    let script = format!(
+        "#!/bin/sh\n/bin/cat '{}' >&0\nexec /bin/cat\n",
+        frames.display()
+    );
     let mut write = Command::new("/bin/sh");
     assert!(
         write
-            .args(["-c", "printf %s \"$1\" >\"$2\" && chmod +x \"$2\"", "-", &script])
+            .args([
+                "-c",
+                "printf %s \"$1\" >\"$2\" && chmod +x \"$2\"",
+                "-",
+                &script
+            ])
             .arg(&program)
             .status()
             .unwrap()
             .success()
     );
     let version = format!("{} {}", Fetch::BINARY, env!("CARGO_PKG_VERSION"));
-    let greeting = [encode(&version).unwrap(), encode(&Result::<_>::Ok(Confinement::default())).unwrap()].concat();
+    let greeting = [
+        encode(&version).unwrap(),
+        encode(&Result::<_>::Ok(Confinement::default())).unwrap(),
+    ]
+    .concat();
 
-    let rules = Rules { max_bytes: 10, hosts: Some(vec!["a.example".parse().unwrap()]), ..rules() };
+    let rules = Rules {
+        max_bytes: 10,
+        hosts: Some(vec!["a.example".parse().unwrap()]),
+        ..rules()
+    };
     for (replies, code) in [
-        (vec![Reply::Head(head("https://b.example/", None))], "worker_protocol"),
-        (vec![Reply::Head(head(PAGE, None)), Reply::Part(11)], "download_too_large"),
-        (vec![Reply::Head(head(PAGE, Some(5))), Reply::End { cut: false }], "worker_protocol"),
-        (vec![Reply::Head(head(PAGE, None)), Reply::End { cut: true }], "worker_protocol"),
-        (vec![Reply::Head(Head { content_type: Some("x".repeat(513)), ..head(PAGE, None) })], "worker_protocol"),
-        (vec![Reply::Whole(head(PAGE, None), vec![0; (16 << 10) + 1])], "worker_protocol"),
+        (
+            vec![Reply::Head(head("https://b.example/", None))],
+            "worker_protocol",
+        ),
+        (
+            vec![Reply::Head(head(PAGE, None)), Reply::Part(11)],
+            "download_too_large",
+        ),
+        (
+            vec![Reply::Head(head(PAGE, Some(5))), Reply::End { cut: false }],
+            "worker_protocol",
+        ),
+        (
+            vec![Reply::Head(head(PAGE, None)), Reply::End { cut: true }],
+            "worker_protocol",
+        ),
+        (
+            vec![Reply::Head(Head {
+                content_type: Some("x".repeat(513)),
+                ..head(PAGE, None)
+            })],
+            "worker_protocol",
+        ),
+        (
+            vec![Reply::Whole(head(PAGE, None), vec![0; (16 << 10) + 1])],
+            "worker_protocol",
+        ),
         (vec![Reply::Part(1)], "worker_protocol"),
     ] {
         let sent = replies.iter().flat_map(|reply| encode(reply).unwrap());
-        std::fs::write(&frames, greeting.iter().copied().chain(sent).collect::<Vec<_>>()).unwrap();
+        std::fs::write(
+            &frames,
+            greeting.iter().copied().chain(sent).collect::<Vec<_>>(),
+        )
+        .unwrap();
         let worker = Worker::spawn(folder.path()).unwrap();
         assert_eq!(failure(&worker, PAGE, &rules), code);
         assert!(!net::is_reusable(&worker));

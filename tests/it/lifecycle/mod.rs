@@ -21,11 +21,20 @@ fn with_pdf(flags: &[&str]) -> (World, GitHub) {
     let world = World::new();
     let github = GitHub::on(&world.net);
     github.push(REPO, "main", &release("one\n"));
-    world.json(&[&["install", REPO, "--skill", "pdf", "--enable", "--yes"], flags].concat());
+    world.json(
+        &[
+            &["install", REPO, "--skill", "pdf", "--enable", "--yes"],
+            flags,
+        ]
+        .concat(),
+    );
     (world, github)
 }
 
 /// The notes of the installed `pdf`.
 fn notes(world: &World) -> String {
-    world.run(&["show", "pdf", "--file", "notes.md"]).expect(0).stdout
+    world
+        .run(&["show", "pdf", "--file", "notes.md"])
+        .expect(0)
+        .stdout
 }

@@ -14,7 +14,12 @@ fn pending(world: &World) -> Vec<Value> {
 }
 
 fn approve(world: &World, id: &Value, keys: &str) {
-    assert_eq!(Terminal::start(world.command(&["approve", text(id)])).answer("Approve?", keys).status(), Some(0));
+    assert_eq!(
+        Terminal::start(world.command(&["approve", text(id)]))
+            .answer("Approve?", keys)
+            .status(),
+        Some(0)
+    );
 }
 
 #[test]
@@ -29,10 +34,16 @@ fn only_an_accepted_form_with_approve_true_is_a_yes() {
         json!({ "action": "accept", "content": { "approve": "true" } }),
         json!({}),
     ] {
-        let (call, form) = (client.begin("http_download", json!({ "url": URL })), client.form());
+        let (call, form) = (
+            client.begin("http_download", json!({ "url": URL })),
+            client.form(),
+        );
         client.reply(&form, reply);
         let result = client.result(call);
-        assert!(code(&result) == "approval_denied" && text(&result["error"]["hint"]).contains("Do not retry"));
+        assert!(
+            code(&result) == "approval_denied"
+                && text(&result["error"]["hint"]).contains("Do not retry")
+        );
     }
     assert!(world.net.requests().is_empty());
     let record = rusqlite::Connection::open(world.path("state/approvals.db")).unwrap();
@@ -51,10 +62,15 @@ fn silence_means_no_and_withdraws_the_form() {
     let world = serving_greeter();
     world.configure("[limits]\napproval_seconds = 1");
     let mut client = Client::with_forms(&world);
-    let (call, form) = (client.begin("http_download", json!({ "url": URL })), client.form());
+    let (call, form) = (
+        client.begin("http_download", json!({ "url": URL })),
+        client.form(),
+    );
     assert_eq!(code(&client.result(call)), "approval_expired");
-    client
-        .next(|message| message["method"] == "notifications/cancelled" && message["params"]["requestId"] == form["id"]);
+    client.next(|message| {
+        message["method"] == "notifications/cancelled"
+            && message["params"]["requestId"] == form["id"]
+    });
     client.accept(&form, json!({ "approve": true }));
     assert!(pending(&world).is_empty() && world.net.requests().is_empty());
 }
@@ -63,9 +79,14 @@ fn silence_means_no_and_withdraws_the_form() {
 fn a_cancelled_call_cannot_be_approved_afterwards() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
-    let (call, form) = (client.begin("skill_uninstall", json!({ "name": "greeter" })), client.form());
+    let (call, form) = (
+        client.begin("skill_uninstall", json!({ "name": "greeter" })),
+        client.form(),
+    );
     client.notify("notifications/cancelled", json!({ "requestId": call }));
-    eventually("the question to go", || pending(&world).is_empty().then_some(()));
+    eventually("the question to go", || {
+        pending(&world).is_empty().then_some(())
+    });
     client.accept(&form, json!({ "approve": true }));
     assert_eq!(client.call("skill_list", json!({}))["total"], 1);
 }
@@ -73,20 +94,48 @@ fn a_cancelled_call_cannot_be_approved_afterwards() {
 #[test]
 fn input_required_takes_each_answer_once_and_for_its_own_request() {
     let world = serving_greeter();
-    let mut client = Client::connect(&world, &[], STATELESS, json!({ "elicitation": { "form": {} } }));
+    let mut client = Client::connect(
+        &world,
+        &[],
+        STATELESS,
+        json!({ "elicitation": { "form": {} } }),
+    );
     let request = json!({ "name": "skill_install_from_url", "arguments": { "url": URL } });
     let retry = |asked: &Value, content: Value| {
         assert_eq!(asked["result"]["resultType"], "input_required", "{asked:#}");
-        let key = asked["result"]["inputRequests"].as_object().unwrap().keys().next().unwrap();
-        let answered =
-            plus(request.clone(), "inputResponses", json!({ key: { "action": "accept", "content": content } }));
-        plus(answered, "requestState", asked["result"]["requestState"].clone())
+        let key = asked["result"]["inputRequests"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .next()
+            .unwrap();
+        let answered = plus(
+            request.clone(),
+            "inputResponses",
+            json!({ key: { "action": "accept", "content": content } }),
+        );
+        plus(
+            answered,
+            "requestState",
+            asked["result"]["requestState"].clone(),
+        )
     };
-    let yes = retry(&client.request("tools/call", request.clone()), json!({ "approve": true }));
+    let yes = retry(
+        &client.request("tools/call", request.clone()),
+        json!({ "approve": true }),
+    );
     for forged in [
-        plus(yes.clone(), "requestState", "0123456789abcdef0123456789abcdef"),
+        plus(
+            yes.clone(),
+            "requestState",
+            "0123456789abcdef0123456789abcdef",
+        ),
         plus(yes.clone(), "requestState", pending(&world).remove(0)),
-        plus(yes.clone(), "arguments", json!({ "url": "https://files.example/other.zip" })),
+        plus(
+            yes.clone(),
+            "arguments",
+            json!({ "url": "https://files.example/other.zip" }),
+        ),
         plus(
             yes.clone(),
             "arguments",
@@ -94,18 +143,34 @@ fn input_required_takes_each_answer_once_and_for_its_own_request() {
         ),
         plus(yes.clone(), "name", "http_download"),
     ] {
-        assert_eq!(code(&object_of(&client.request("tools/call", forged))), "approval_unknown");
+        assert_eq!(
+            code(&object_of(&client.request("tools/call", forged))),
+            "approval_unknown"
+        );
     }
     let unasked = client.request("tools/call", plus(yes.clone(), "requestState", Value::Null));
     assert!(
-        unasked["result"]["structuredContent"]["installed"].is_null() && world.net.requests().is_empty(),
+        unasked["result"]["structuredContent"]["installed"].is_null()
+            && world.net.requests().is_empty(),
         "{unasked:#}"
     );
 
-    let install = retry(&client.request("tools/call", yes.clone()), json!({ "approve": true, "enable": true }));
-    assert_eq!(code(&object_of(&client.request("tools/call", yes))), "approval_unknown");
-    assert_eq!(object_of(&client.request("tools/call", install.clone()))["installed"][0]["enabled"], true);
-    assert_eq!(code(&object_of(&client.request("tools/call", install))), "approval_unknown");
+    let install = retry(
+        &client.request("tools/call", yes.clone()),
+        json!({ "approve": true, "enable": true }),
+    );
+    assert_eq!(
+        code(&object_of(&client.request("tools/call", yes))),
+        "approval_unknown"
+    );
+    assert_eq!(
+        object_of(&client.request("tools/call", install.clone()))["installed"][0]["enabled"],
+        true
+    );
+    assert_eq!(
+        code(&object_of(&client.request("tools/call", install))),
+        "approval_unknown"
+    );
     assert_eq!(world.net.requests().len(), 1);
 }
 
@@ -128,10 +193,18 @@ fn without_forms_the_person_decides_in_a_terminal() {
     let second = client.call("approval_wait", json!({ "approval_id": id }));
     assert!(second["status"] == "approval_pending" && second["approval_id"] != *id);
     approve(&world, &second["approval_id"], "e\n");
-    eventually("the install, with nobody waiting", || (world.listed("enabled") == [true]).then_some(()));
+    eventually("the install, with nobody waiting", || {
+        (world.listed("enabled") == [true]).then_some(())
+    });
     let wait = json!({ "approval_id": second["approval_id"] });
-    assert_eq!(client.call("approval_wait", wait.clone())["installed"][0]["name"], "greeter");
-    assert_eq!(code(&client.call("approval_wait", wait)), "approval_unknown");
+    assert_eq!(
+        client.call("approval_wait", wait.clone())["installed"][0]["name"],
+        "greeter"
+    );
+    assert_eq!(
+        code(&client.call("approval_wait", wait)),
+        "approval_unknown"
+    );
     assert_eq!(world.error(&["deny", text(id)])["code"], "approval_unknown");
 }
 
@@ -142,10 +215,19 @@ fn an_approval_belongs_to_its_task_and_its_launch() {
     let task = client.call("task_begin", json!({}))["task_id"].clone();
     let asked = client.call("process_run_skill", plus(greet(), "task_id", task.clone()));
     let wait = json!({ "approval_id": asked["approval_id"] });
-    assert_eq!(code(&client.call("approval_wait", wait.clone())), "approval_unknown");
-    assert_eq!(code(&other.call("approval_wait", wait.clone())), "approval_unknown");
+    assert_eq!(
+        code(&client.call("approval_wait", wait.clone())),
+        "approval_unknown"
+    );
+    assert_eq!(
+        code(&other.call("approval_wait", wait.clone())),
+        "approval_unknown"
+    );
     world.json(&["deny", text(&wait["approval_id"])]);
-    assert_eq!(code(&client.call("approval_wait", plus(wait, "task_id", task))), "approval_denied");
+    assert_eq!(
+        code(&client.call("approval_wait", plus(wait, "task_id", task))),
+        "approval_denied"
+    );
 
     let id = other.call("process_run_skill", greet())["approval_id"].clone();
     other.server.kill().unwrap();
@@ -155,14 +237,21 @@ fn an_approval_belongs_to_its_task_and_its_launch() {
         "approval_unknown"
     );
     assert!(pending(&world).is_empty() && world.json(&["runs"])["runs"] == json!([]));
-    assert_eq!(world.names("state/hosts").len(), 1, "the killed host's socket is gone");
+    assert_eq!(
+        world.names("state/hosts").len(),
+        1,
+        "the killed host's socket is gone"
+    );
 }
 
 #[test]
 fn a_form_can_be_decided_from_the_terminal_too() {
     let world = serving_greeter();
     let mut client = Client::with_forms(&world);
-    let (call, _form) = (client.begin("http_download", json!({ "url": URL })), client.form());
+    let (call, _form) = (
+        client.begin("http_download", json!({ "url": URL })),
+        client.form(),
+    );
     approve(&world, &pending(&world)[0], "y\n");
     assert!(client.result(call)["artifact_id"].is_string());
 }
@@ -172,7 +261,8 @@ fn a_request_or_a_host_goes_by_the_start_of_its_id() {
     let world = serving_greeter();
     let (mut client, _other) = (Client::without_forms(&world), Client::without_forms(&world));
     let start = |id: &Value| text(id).split_once('_').unwrap().1[..8].to_owned();
-    let [yes, no] = [(); 2].map(|()| client.call("http_download", json!({ "url": URL }))["approval_id"].clone());
+    let [yes, no] = [(); 2]
+        .map(|()| client.call("http_download", json!({ "url": URL }))["approval_id"].clone());
     assert_eq!(world.json(&["deny", &start(&no)])["id"], no);
     assert_eq!(pending(&world), std::slice::from_ref(&yes));
     approve(&world, &start(&yes).into(), "y\n");
@@ -180,7 +270,10 @@ fn a_request_or_a_host_goes_by_the_start_of_its_id() {
 
     let hosts = |field| each(&world.json(&["approvals"])["hosts"], field);
     for (host, status) in [(start(&hosts("id")[1]), 0), (start(&no), 1)] {
-        assert_eq!(Terminal::start(world.command(&["exec", "off", "--host", &host])).status(), Some(status));
+        assert_eq!(
+            Terminal::start(world.command(&["exec", "off", "--host", &host])).status(),
+            Some(status)
+        );
         assert_eq!(hosts("exec"), ["sandboxed", "off"]);
     }
 }
@@ -190,8 +283,13 @@ fn pending_approvals_are_bounded() {
     let world = serving_greeter();
     world.configure("[limits]\npending_approvals = 2");
     let mut client = Client::without_forms(&world);
-    let results: Vec<_> = (0..3).map(|_| client.call("http_download", json!({ "url": URL }))).collect();
-    assert_eq!((&results[1]["status"], code(&results[2])), (&json!("approval_pending"), "busy"));
+    let results: Vec<_> = (0..3)
+        .map(|_| client.call("http_download", json!({ "url": URL })))
+        .collect();
+    assert_eq!(
+        (&results[1]["status"], code(&results[2])),
+        (&json!("approval_pending"), "busy")
+    );
 }
 
 #[test]
@@ -207,21 +305,39 @@ fn whatever_changes_after_the_card_refuses() {
                 "--yes",
             ]))
         }),
-        ("skill_disabled", |world| drop(world.json(&["disable", "greeter"]))),
+        ("skill_disabled", |world| {
+            drop(world.json(&["disable", "greeter"]))
+        }),
         ("skill_modified", |world| {
-            std::fs::write(format!("{}/scripts/wait.py", text(&world.listed("path")[0])), "edited").unwrap()
+            std::fs::write(
+                format!("{}/scripts/wait.py", text(&world.listed("path")[0])),
+                "edited",
+            )
+            .unwrap()
         }),
         ("interpreter_changed", |world| {
-            std::fs::write(world.path("files/python"), std::fs::read("/bin/sh").unwrap()).unwrap()
+            std::fs::write(
+                world.path("files/python"),
+                std::fs::read("/bin/sh").unwrap(),
+            )
+            .unwrap()
         }),
-        ("input_changed", |world| drop(world.write("files/data.csv", "other, longer content"))),
+        ("input_changed", |world| {
+            drop(world.write("files/data.csv", "other, longer content"))
+        }),
     ];
     for (refusal, change) in changes {
         let world = with_greeter();
         std::fs::copy("/usr/bin/python3", world.path("files/python")).unwrap();
-        world.configure(&format!("[exec]\npython = {:?}", world.path("files/python")));
+        world.configure(&format!(
+            "[exec]\npython = {:?}",
+            world.path("files/python")
+        ));
         let mut client = Client::with_forms(&world);
-        let call = client.begin("process_run_skill", plus(greet(), "inputs", [world.write("files/data.csv", "shown")]));
+        let call = client.begin(
+            "process_run_skill",
+            plus(greet(), "inputs", [world.write("files/data.csv", "shown")]),
+        );
         let form = client.form();
         change(&world);
         client.accept(&form, json!({ "approve": true }));
@@ -232,10 +348,14 @@ fn whatever_changes_after_the_card_refuses() {
 #[test]
 fn a_replaced_folder_that_changes_after_the_card_is_kept() {
     let world = with_greeter();
-    world.net.serve(URL, Response::ok(Tree::skill("greeter").zip()));
+    world
+        .net
+        .serve(URL, Response::ok(Tree::skill("greeter").zip()));
     let mut client = Client::with_forms(&world);
-    let (old, artifact) =
-        (world.json(&["list"])["skills"][0].clone(), client.approving("http_download", json!({ "url": URL })));
+    let (old, artifact) = (
+        world.json(&["list"])["skills"][0].clone(),
+        client.approving("http_download", json!({ "url": URL })),
+    );
     let call = client.begin(
         "skill_install_package",
         json!({ "artifact_id": artifact["artifact_id"], "root": ".", "replace_id": old["id"] }),

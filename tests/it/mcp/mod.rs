@@ -40,5 +40,7 @@ fn plus(mut arguments: Value, key: &str, value: impl Into<Value>) -> Value {
 
 #[track_caller]
 fn code(result: &Value) -> &str {
-    result["error"]["code"].as_str().unwrap_or_else(|| panic!("a failure was expected: {result:#}"))
+    result["error"]["code"]
+        .as_str()
+        .unwrap_or_else(|| panic!("a failure was expected: {result:#}"))
 }

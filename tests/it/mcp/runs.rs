@@ -9,7 +9,10 @@ use crate::support::terminal::Terminal;
 use crate::support::world::{World, eventually, greeter, marker, text};
 
 fn switch(world: &World, mode: &str) {
-    assert_eq!(Terminal::start(world.command(&["exec", mode])).status(), Some(0));
+    assert_eq!(
+        Terminal::start(world.command(&["exec", mode])).status(),
+        Some(0)
+    );
 }
 
 /// Starts a long run, and gives its call once the script is running.
@@ -29,14 +32,26 @@ fn scripts_are_off_at_every_launch() {
     let world = with_greeter();
     let connect = || Client::connect(&world, &[], "2025-11-25", json!({ "elicitation": {} }));
     let mut client = connect();
-    assert_eq!(code(&client.call("process_run_skill", greet())), "exec_disabled");
+    assert_eq!(
+        code(&client.call("process_run_skill", greet())),
+        "exec_disabled"
+    );
     switch(&world, "sandboxed");
     assert_eq!(
-        client.answering("process_run_skill", greet(), json!({ "approve": true, "always": true })).1["exit_code"],
+        client
+            .answering(
+                "process_run_skill",
+                greet(),
+                json!({ "approve": true, "always": true })
+            )
+            .1["exit_code"],
         0
     );
     drop(client);
-    assert_eq!(code(&connect().call("process_run_skill", greet())), "exec_disabled");
+    assert_eq!(
+        code(&connect().call("process_run_skill", greet())),
+        "exec_disabled"
+    );
 }
 
 #[test]
@@ -65,7 +80,10 @@ fn a_disable_the_switch_a_cancel_and_the_clients_exit_each_stop_a_run() {
         let status = eventually("the run to end", || {
             Some(world.json(&["runs"])["runs"][0]["status"].clone()).filter(Value::is_string)
         });
-        assert!(status == "cancelled" && !is_running(&marker(&world)), "{way}: {status}");
+        assert!(
+            status == "cancelled" && !is_running(&marker(&world)),
+            "{way}: {status}"
+        );
     }
 }
 
@@ -74,9 +92,18 @@ fn a_running_skill_is_busy_for_a_change_but_not_for_another_run_or_skill() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
     start_waiting(&world, &mut client);
-    assert_eq!(world.error(&["uninstall", "greeter", "--yes"])["code"], "busy");
-    assert_eq!(code(&client.approving("skill_uninstall", json!({ "name": "greeter" }))), "busy");
-    assert_eq!(client.approving("process_run_skill", greet())["exit_code"], 0);
+    assert_eq!(
+        world.error(&["uninstall", "greeter", "--yes"])["code"],
+        "busy"
+    );
+    assert_eq!(
+        code(&client.approving("skill_uninstall", json!({ "name": "greeter" }))),
+        "busy"
+    );
+    assert_eq!(
+        client.approving("process_run_skill", greet())["exit_code"],
+        0
+    );
     assert_eq!(
         world.error(&["uninstall", "greeter", "--yes"])["code"],
         "busy",
@@ -90,11 +117,21 @@ fn strict_allows_one_operation_and_no_standing_approval() {
     let world = with_greeter();
     world.configure("[limits]\npreset = 'strict'");
     let mut client = Client::with_forms(&world);
-    client.answering("process_run_skill", greet(), json!({ "approve": true, "always": true }));
+    client.answering(
+        "process_run_skill",
+        greet(),
+        json!({ "approve": true, "always": true }),
+    );
     assert_eq!(world.json(&["allowed"])["standing"], json!([]));
     start_waiting(&world, &mut client);
-    assert_eq!(world.error(&["install", &world.zip("other", &greeter("other")), "--yes"])["code"], "busy");
-    assert_eq!(world.error(&["run", "greeter", "scripts/greet.py", "--yes"])["code"], "busy");
+    assert_eq!(
+        world.error(&["install", &world.zip("other", &greeter("other")), "--yes"])["code"],
+        "busy"
+    );
+    assert_eq!(
+        world.error(&["run", "greeter", "scripts/greet.py", "--yes"])["code"],
+        "busy"
+    );
 }
 
 #[test]
@@ -104,10 +141,24 @@ fn a_model_names_no_hidden_or_linked_path() {
     std::os::unix::fs::symlink(world.path("home/.ssh"), world.path("files/keys")).unwrap();
     let mut client = Client::with_forms(&world);
     let run = client.approving("process_run_skill", greet())["run_id"].clone();
-    for path in [key.as_str(), "~/.ssh", ".git", "../files/keys", "../state", "../files/../home/.ssh"] {
-        assert_eq!(code(&client.call("process_run_skill", plus(greet(), "inputs", [path]))), "input_refused", "{path}");
+    for path in [
+        key.as_str(),
+        "~/.ssh",
+        ".git",
+        "../files/keys",
+        "../state",
+        "../files/../home/.ssh",
+    ] {
         assert_eq!(
-            code(&client.call("run_export", json!({ "run_id": run, "to": format!("{path}/out") }))),
+            code(&client.call("process_run_skill", plus(greet(), "inputs", [path]))),
+            "input_refused",
+            "{path}"
+        );
+        assert_eq!(
+            code(&client.call(
+                "run_export",
+                json!({ "run_id": run, "to": format!("{path}/out") })
+            )),
             "export_refused",
             "{path}"
         );
@@ -119,15 +170,34 @@ fn outputs_are_read_freely_and_exported_with_a_yes() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
     let run = json!({ "run_id": client.approving("process_run_skill", greet())["run_id"] });
-    assert_eq!(client.call("run_read_output", plus(run.clone(), "path", "output/greeting.txt"))["text"], "hello");
-    assert_eq!(client.call("run_read_output", plus(run.clone(), "path", "stdout"))["text"], "hello\n");
     assert_eq!(
-        code(&client.call("run_read_output", plus(run.clone(), "path", "../../registry.db"))),
+        client.call(
+            "run_read_output",
+            plus(run.clone(), "path", "output/greeting.txt")
+        )["text"],
+        "hello"
+    );
+    assert_eq!(
+        client.call("run_read_output", plus(run.clone(), "path", "stdout"))["text"],
+        "hello\n"
+    );
+    assert_eq!(
+        code(&client.call(
+            "run_read_output",
+            plus(run.clone(), "path", "../../registry.db")
+        )),
         "invalid_argument"
     );
 
     let export = plus(run, "to", "results");
-    assert_eq!(code(&client.answering("run_export", export.clone(), json!({ "approve": false })).1), "approval_denied");
+    assert_eq!(
+        code(
+            &client
+                .answering("run_export", export.clone(), json!({ "approve": false }))
+                .1
+        ),
+        "approval_denied"
+    );
     assert!(!world.path("project/results").exists());
     client.approving("run_export", export.clone());
     assert_eq!(world.read("project/results/output/greeting.txt"), "hello");
@@ -141,7 +211,10 @@ fn a_tilde_in_a_models_path_means_the_home() {
     let mut client = Client::with_forms(&world);
     let ran = client.approving("process_run_skill", plus(greet(), "inputs", ["~/data.csv"]));
     assert_eq!(ran["inputs"][0]["path"], input);
-    client.approving("run_export", json!({ "run_id": ran["run_id"], "to": "~/results" }));
+    client.approving(
+        "run_export",
+        json!({ "run_id": ran["run_id"], "to": "~/results" }),
+    );
     assert_eq!(world.read("home/results/output/greeting.txt"), "hello");
     assert_eq!(world.names("project"), [".git"]);
 }
@@ -150,17 +223,40 @@ fn a_tilde_in_a_models_path_means_the_home() {
 fn always_allow_covers_one_script_of_one_version_and_nothing_more() {
     let world = with_greeter().with_variable("API_TOKEN", "hunter2-hunter2");
     world.configure("[exec]\nsecrets = ['API_TOKEN']");
-    let [shown, other] = ["shown", "other"].map(|name| world.write(&format!("files/{name}.csv"), name));
+    let [shown, other] =
+        ["shown", "other"].map(|name| world.write(&format!("files/{name}.csv"), name));
     let mut client = Client::with_forms(&world);
     let always = json!({ "approve": true, "always": true });
-    client.answering("process_run_skill", plus(greet(), "secrets", ["API_TOKEN"]), always.clone());
-    assert_eq!(world.json(&["allowed"])["standing"], json!([]), "a card with a secret does not offer it");
+    client.answering(
+        "process_run_skill",
+        plus(greet(), "secrets", ["API_TOKEN"]),
+        always.clone(),
+    );
+    assert_eq!(
+        world.json(&["allowed"])["standing"],
+        json!([]),
+        "a card with a secret does not offer it"
+    );
 
-    client.answering("process_run_skill", plus(greet(), "inputs", [shown.clone()]), always);
-    assert_eq!(client.call("process_run_skill", plus(greet(), "args", ["again"]))["stdout"], "hello again\n");
-    assert_eq!(client.call("process_run_skill", plus(greet(), "inputs", [shown]))["exit_code"], 0);
+    client.answering(
+        "process_run_skill",
+        plus(greet(), "inputs", [shown.clone()]),
+        always,
+    );
+    assert_eq!(
+        client.call("process_run_skill", plus(greet(), "args", ["again"]))["stdout"],
+        "hello again\n"
+    );
+    assert_eq!(
+        client.call("process_run_skill", plus(greet(), "inputs", [shown]))["exit_code"],
+        0
+    );
     let mut asks = |arguments| {
-        code(&client.answering("process_run_skill", arguments, json!({ "approve": false })).1) == "approval_denied"
+        code(
+            &client
+                .answering("process_run_skill", arguments, json!({ "approve": false }))
+                .1,
+        ) == "approval_denied"
     };
     assert!(asks(plus(greet(), "inputs", [other])));
     assert!(asks(plus(greet(), "script", "scripts/wait.py")));
@@ -170,7 +266,13 @@ fn always_allow_covers_one_script_of_one_version_and_nothing_more() {
     assert!(asks(greet()));
     switch(&world, "sandboxed");
 
-    world.json(&["install", &world.zip("new", &greeter("greeter").file("x", "")), "--replace", "--enable", "--yes"]);
+    world.json(&[
+        "install",
+        &world.zip("new", &greeter("greeter").file("x", "")),
+        "--replace",
+        "--enable",
+        "--yes",
+    ]);
     assert!(asks(greet()));
     assert_eq!(world.json(&["allowed"])["standing"], json!([]));
 }
@@ -179,31 +281,65 @@ fn always_allow_covers_one_script_of_one_version_and_nothing_more() {
 fn an_unsandboxed_run_needs_the_switch_and_says_so_plainly() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
-    assert_eq!(code(&client.call("process_run_skill", plus(greet(), "unsandboxed", true))), "invalid_argument");
+    assert_eq!(
+        code(&client.call("process_run_skill", plus(greet(), "unsandboxed", true))),
+        "invalid_argument"
+    );
     switch(&world, "unsandboxed");
     let (card, ran) = client.answering("process_run_skill", greet(), json!({ "approve": true }));
     assert!(card.contains("all of your rights"), "{card}");
-    assert_eq!((text(&ran["sandbox"]), text(&ran["stdout"])), ("none", "hello\n"));
+    assert_eq!(
+        (text(&ran["sandbox"]), text(&ran["stdout"])),
+        ("none", "hello\n")
+    );
 }
 
 #[test]
 fn always_allow_does_not_cover_what_was_added_to_an_input() {
     let world = with_greeter();
     world.write("project/data/shown.csv", "1");
-    let (mut client, run) = (Client::with_forms(&world), plus(greet(), "inputs", ["data"]));
-    client.answering("process_run_skill", run.clone(), json!({ "approve": true, "always": true }));
-    assert_eq!(client.call("process_run_skill", run.clone())["exit_code"], 0);
+    let (mut client, run) = (
+        Client::with_forms(&world),
+        plus(greet(), "inputs", ["data"]),
+    );
+    client.answering(
+        "process_run_skill",
+        run.clone(),
+        json!({ "approve": true, "always": true }),
+    );
+    assert_eq!(
+        client.call("process_run_skill", run.clone())["exit_code"],
+        0
+    );
     world.write("project/data/payroll.csv", "2");
-    assert_eq!(code(&client.answering("process_run_skill", run, json!({ "approve": false })).1), "approval_denied");
+    assert_eq!(
+        code(
+            &client
+                .answering("process_run_skill", run, json!({ "approve": false }))
+                .1
+        ),
+        "approval_denied"
+    );
 }
 
 #[test]
 fn a_request_that_no_card_could_show_is_refused_at_once() {
     let world = with_greeter();
     let huge = crate::support::packages::Tree::skill("huge").file("main.py", "#".repeat(9 << 20));
-    world.json(&["install", &world.write("files/huge.zip", huge.stored_zip()), "--enable", "--yes"]);
+    world.json(&[
+        "install",
+        &world.write("files/huge.zip", huge.stored_zip()),
+        "--enable",
+        "--yes",
+    ]);
     let mut client = Client::with_forms(&world);
-    for request in [json!({ "skill": "huge", "script": "main.py" }), plus(greet(), "inputs", vec!["data"; 65])] {
-        assert_eq!(code(&client.call("process_run_skill", request)), "invalid_argument");
+    for request in [
+        json!({ "skill": "huge", "script": "main.py" }),
+        plus(greet(), "inputs", vec!["data"; 65]),
+    ] {
+        assert_eq!(
+            code(&client.call("process_run_skill", request)),
+            "invalid_argument"
+        );
     }
 }

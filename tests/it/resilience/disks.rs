@@ -16,7 +16,14 @@ const INSIDE: &str = "SKILLHOST_TEST_OWN_MOUNTS";
 fn on_a_small_disk(test: fn(&World)) {
     if std::env::var_os(INSIDE).is_some() {
         let world = World::new();
-        mount(Some("tmpfs"), &world.path("state"), Some("tmpfs"), MsFlags::empty(), Some("size=2m")).unwrap();
+        mount(
+            Some("tmpfs"),
+            &world.path("state"),
+            Some("tmpfs"),
+            MsFlags::empty(),
+            Some("size=2m"),
+        )
+        .unwrap();
         test(&world);
         return umount(&world.path("state")).unwrap();
     }
@@ -25,26 +32,42 @@ fn on_a_small_disk(test: fn(&World)) {
         command.args(["--map-root-user", "--mount"]);
         command
     };
-    if !unshared().args(["mount", "-t", "tmpfs", "tmpfs", "/tmp"]).output().is_ok_and(|output| output.status.success())
+    if !unshared()
+        .args(["mount", "-t", "tmpfs", "tmpfs", "/tmp"])
+        .output()
+        .is_ok_and(|output| output.status.success())
     {
         return crate::support::skip("user namespaces that may mount");
     }
     let name = std::thread::current().name().unwrap().to_owned();
-    let inner =
-        unshared().arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1").output().unwrap();
+    let inner = unshared()
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", &name])
+        .env(INSIDE, "1")
+        .output()
+        .unwrap();
     let report = String::from_utf8_lossy(&inner.stdout);
-    assert!(inner.status.success() && report.contains("1 passed"), "{report}");
+    assert!(
+        inner.status.success() && report.contains("1 passed"),
+        "{report}"
+    );
 }
 
 /// Takes all the space that is free.
 fn fill(world: &World) -> std::fs::File {
-    let mut filler = std::fs::File::options().append(true).create(true).open(world.path("state/filler")).unwrap();
+    let mut filler = std::fs::File::options()
+        .append(true)
+        .create(true)
+        .open(world.path("state/filler"))
+        .unwrap();
     while filler.write_all(&[1; 4096]).is_ok() {}
     filler
 }
 
 fn version(size: usize) -> Tree {
-    Tree::skill("pdf").file("a/one", noise(size)).file("b/two", noise(size + 1))
+    Tree::skill("pdf")
+        .file("a/one", noise(size))
+        .file("b/two", noise(size + 1))
 }
 
 #[test]
@@ -57,7 +80,9 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
         loop {
             // One more page is free each time, so each attempt gets a little further.
             let filler = fill(world);
-            filler.set_len(filler.metadata().unwrap().len() - 4096 * failures).unwrap();
+            filler
+                .set_len(filler.metadata().unwrap().len() - 4096 * failures)
+                .unwrap();
             let ran = world.run(&["install", &package, "--replace", "--yes", "--json"]);
             world.json(&["verify"]);
             if ran.status == 0 {
@@ -65,11 +90,17 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
             }
             let error = &ran.json()["error"];
             assert!(text(&error["hint"]).contains("space"), "{error}");
-            assert_eq!((world.listed("digest"), world.names("state/store").len()), (vec![old.clone()], 1));
+            assert_eq!(
+                (world.listed("digest"), world.names("state/store").len()),
+                (vec![old.clone()], 1)
+            );
             failures += 1;
         }
         assert!(failures > 10);
-        assert_eq!(world.listed("digest"), [version(14_000).digest().to_string()]);
+        assert_eq!(
+            world.listed("digest"),
+            [version(14_000).digest().to_string()]
+        );
         assert!(world.names("state/staging").is_empty());
         world.json(&["audit", "--verify"]);
     });
@@ -80,12 +111,25 @@ fn a_read_only_home_is_read_and_not_changed() {
     on_a_small_disk(|world| {
         let skill = world.install(&version(100));
         let remount = |flags| {
-            mount(None::<&str>, &world.path("state"), None::<&str>, MsFlags::MS_REMOUNT | flags, None::<&str>).unwrap()
+            mount(
+                None::<&str>,
+                &world.path("state"),
+                None::<&str>,
+                MsFlags::MS_REMOUNT | flags,
+                None::<&str>,
+            )
+            .unwrap()
         };
         remount(MsFlags::MS_RDONLY);
-        for change in
-            [&["install", &world.zip("new", &version(200)), "--replace", "--yes"][..], &["uninstall", "pdf", "--yes"]]
-        {
+        for change in [
+            &[
+                "install",
+                &world.zip("new", &version(200)),
+                "--replace",
+                "--yes",
+            ][..],
+            &["uninstall", "pdf", "--yes"],
+        ] {
             assert!(
                 text(&world.error(change)["hint"]).contains("writable")
                     || text(&world.error(change)["hint"]).contains("read-only")
@@ -104,17 +148,29 @@ fn a_skill_can_be_disabled_on_a_full_disk() {
     on_a_small_disk(|world| {
         world.install(&version(100));
         fill(world);
-        assert_eq!(world.json(&["disable", "pdf"])["skills"][0]["enabled"], false);
+        assert_eq!(
+            world.json(&["disable", "pdf"])["skills"][0]["enabled"],
+            false
+        );
     });
 }
 
 #[test]
 fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() {
     on_a_small_disk(|world| {
-        world.json(&["install", &world.zip("all", &Tree::skills(&["a", "b"])), "--all", "--enable", "--yes"]);
+        world.json(&[
+            "install",
+            &world.zip("all", &Tree::skills(&["a", "b"])),
+            "--all",
+            "--enable",
+            "--yes",
+        ]);
         let mut client = Client::with_forms(world);
         fill(world);
-        let (call, form) = (client.begin("skill_uninstall", json!({ "name": "a" })), client.form());
+        let (call, form) = (
+            client.begin("skill_uninstall", json!({ "name": "a" })),
+            client.form(),
+        );
         world.json(&["disable", "b"]);
         client.accept(&form, json!({ "approve": true }));
         assert_eq!(client.result(call)["removed"][0]["name"], "a");
@@ -125,22 +181,43 @@ fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() 
 fn skills_are_removed_from_a_full_disk_with_their_records() {
     on_a_small_disk(|world| {
         let names = ["a", "b", "c"];
-        world.json(&["install", &world.zip("all", &Tree::skills(&names)), "--all", "--enable", "--yes"]);
+        world.json(&[
+            "install",
+            &world.zip("all", &Tree::skills(&names)),
+            "--all",
+            "--enable",
+            "--yes",
+        ]);
         world.json(&["link", "claude-code", "--yes"]);
         for name in names {
             fill(world);
-            assert_eq!(world.error(&["uninstall", name])["code"], "approval_required");
+            assert_eq!(
+                world.error(&["uninstall", name])["code"],
+                "approval_required"
+            );
             fill(world);
-            assert_eq!(world.json(&["deps", name, "--remove"])["warnings"], json!([]));
+            assert_eq!(
+                world.json(&["deps", name, "--remove"])["warnings"],
+                json!([])
+            );
             fill(world);
-            assert_eq!(world.json(&["uninstall", name, "--yes"])["warnings"], json!([]));
+            assert_eq!(
+                world.json(&["uninstall", name, "--yes"])["warnings"],
+                json!([])
+            );
         }
         fill(world);
         world.json(&["unlink", "claude-code"]);
-        assert!(world.names("state/store").is_empty() && world.names("home/.claude/skills").is_empty());
+        assert!(
+            world.names("state/store").is_empty() && world.names("home/.claude/skills").is_empty()
+        );
         let events = each(&world.json(&["audit"])["records"], "event");
         for event in ["uninstall", "uninstall_done"] {
-            assert_eq!(events.iter().filter(|found| *found == event).count(), names.len(), "{event}");
+            assert_eq!(
+                events.iter().filter(|found| *found == event).count(),
+                names.len(),
+                "{event}"
+            );
         }
         world.json(&["audit", "--verify"]);
     });

@@ -24,7 +24,12 @@ pub struct Client {
 impl Client {
     /// A client that shows forms, whose server may run scripts.
     pub fn with_forms(world: &World) -> Self {
-        Self::connect(world, &["--allow-exec"], "2025-11-25", json!({ "elicitation": {} }))
+        Self::connect(
+            world,
+            &["--allow-exec"],
+            "2025-11-25",
+            json!({ "elicitation": {} }),
+        )
     }
 
     /// A client that cannot ask its person, whose server may run scripts.
@@ -33,13 +38,28 @@ impl Client {
     }
 
     pub fn connect(world: &World, flags: &[&str], revision: &str, capabilities: Value) -> Self {
-        let mut server =
-            world.command(&[&["serve"], flags].concat()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (lines, (deliver, incoming)) = (BufReader::new(server.stdout.take().unwrap()).lines(), channel());
+        let mut server = world
+            .command(&[&["serve"], flags].concat())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (lines, (deliver, incoming)) = (
+            BufReader::new(server.stdout.take().unwrap()).lines(),
+            channel(),
+        );
         std::thread::spawn(move || {
-            lines.map_while(Result::ok).try_for_each(|line| deliver.send(serde_json::from_str(&line).unwrap()))
+            lines
+                .map_while(Result::ok)
+                .try_for_each(|line| deliver.send(serde_json::from_str(&line).unwrap()))
         });
-        let mut client = Self { server, incoming, unread: Vec::new(), meta: None, last_id: 0 };
+        let mut client = Self {
+            server,
+            incoming,
+            unread: Vec::new(),
+            meta: None,
+            last_id: 0,
+        };
         if revision == STATELESS {
             client.meta = Some(json!({
                 "io.modelcontextprotocol/protocolVersion": revision,
@@ -59,7 +79,12 @@ impl Client {
 
     fn write(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        self.server.stdin.as_ref().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.server
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(format!("{message}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -84,7 +109,11 @@ impl Client {
                 return self.unread.remove(found);
             }
             let message = self.incoming.recv_timeout(PATIENCE);
-            self.unread.push(message.unwrap_or_else(|cause| panic!("{cause}, with these unread: {:#?}", self.unread)));
+            self.unread.push(
+                message.unwrap_or_else(|cause| {
+                    panic!("{cause}, with these unread: {:#?}", self.unread)
+                }),
+            );
         }
     }
 
@@ -102,7 +131,10 @@ impl Client {
 
     /// Starts a tool call, and gives its id.
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
-        self.send("tools/call", json!({ "name": tool, "arguments": arguments }))
+        self.send(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        )
     }
 
     /// The object that the tool call `id` returns.
@@ -115,16 +147,25 @@ impl Client {
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let id = self.begin(tool, arguments);
-        let message = self.next(|message| is_form(message) || (message["id"] == id && message.get("method").is_none()));
+        let message = self.next(|message| {
+            is_form(message) || (message["id"] == id && message.get("method").is_none())
+        });
         object_of(&message)
     }
 
     /// The next `elicitation/create` request.
     #[track_caller]
     pub fn form(&mut self) -> Value {
-        let message = self
-            .next(|message| is_form(message) || message.get("result").is_some_and(|result| result["isError"] == true));
-        assert!(is_form(&message), "a form was expected, but a call failed: {message:#}");
+        let message = self.next(|message| {
+            is_form(message)
+                || message
+                    .get("result")
+                    .is_some_and(|result| result["isError"] == true)
+        });
+        assert!(
+            is_form(&message),
+            "a form was expected, but a call failed: {message:#}"
+        );
         message
     }
 
@@ -141,13 +182,17 @@ impl Client {
     pub fn answering(&mut self, tool: &str, arguments: Value, content: Value) -> (String, Value) {
         let (id, form) = (self.begin(tool, arguments), self.form());
         self.accept(&form, content);
-        (form["params"]["message"].as_str().unwrap().to_owned(), self.result(id))
+        (
+            form["params"]["message"].as_str().unwrap().to_owned(),
+            self.result(id),
+        )
     }
 
     /// Calls a tool that must show one form, and approves.
     #[track_caller]
     pub fn approving(&mut self, tool: &str, arguments: Value) -> Value {
-        self.answering(tool, arguments, json!({ "approve": true })).1
+        self.answering(tool, arguments, json!({ "approve": true }))
+            .1
     }
 }
 
@@ -158,9 +203,15 @@ fn is_form(message: &Value) -> bool {
 /// A tool's object, which its text and its `isError` must agree with.
 #[track_caller]
 pub fn object_of(response: &Value) -> Value {
-    let (result, object) = (&response["result"], &response["result"]["structuredContent"]);
+    let (result, object) = (
+        &response["result"],
+        &response["result"]["structuredContent"],
+    );
     assert!(object.is_object(), "not a tool's result: {response:#}");
-    assert_eq!(&serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(), object);
+    assert_eq!(
+        &serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(),
+        object
+    );
     assert_eq!(result["isError"] == true, object.get("error").is_some());
     object.clone()
 }

@@ -9,13 +9,24 @@ use nix::unistd::Pid;
 type Process = (u32, u32, String);
 
 fn table() -> Vec<Process> {
-    let listing = Command::new("ps").args(["-Aww", "-o", "pid=,ppid=,stat=,args="]).output().expect("ps is installed");
+    let listing = Command::new("ps")
+        .args(["-Aww", "-o", "pid=,ppid=,stat=,args="])
+        .output()
+        .expect("ps is installed");
     let parse = |line: &str| {
         let words: Vec<_> = line.split_whitespace().collect();
-        (!words.get(2)?.starts_with('Z'))
-            .then(|| Some((words[0].parse().ok()?, words[1].parse().ok()?, words[3..].join(" "))))?
+        (!words.get(2)?.starts_with('Z')).then(|| {
+            Some((
+                words[0].parse().ok()?,
+                words[1].parse().ok()?,
+                words[3..].join(" "),
+            ))
+        })?
     };
-    String::from_utf8_lossy(&listing.stdout).lines().filter_map(parse).collect()
+    String::from_utf8_lossy(&listing.stdout)
+        .lines()
+        .filter_map(parse)
+        .collect()
 }
 
 /// The live children of `parent` whose command line has `part` in it.

@@ -21,12 +21,26 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(mut command: Command) -> Self {
-        let pty = openpty(&Winsize { ws_row: 40, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let pty = openpty(
+            &Winsize {
+                ws_row: 40,
+                ws_col: 100,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+            None,
+        )
+        .unwrap();
         // Unlike the originals, copies are closed in the children that other tests start.
         let pty = [pty.master, pty.slave].map(|end| end.try_clone().unwrap());
         let [master, slave] = pty;
         let end = || slave.try_clone().unwrap();
-        let child = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let child = command
+            .stdin(end())
+            .stdout(end())
+            .stderr(end())
+            .spawn()
+            .unwrap();
         let (mut display, screen) = (File::from(master), Arc::<Mutex<Vec<u8>>>::default());
         let (keyboard, shown) = (display.try_clone().unwrap(), screen.clone());
         let reader = std::thread::spawn(move || {
@@ -35,18 +49,28 @@ impl Terminal {
                 shown.lock().unwrap().extend_from_slice(&chunk[..length]);
             }
         });
-        Self { child, keyboard, screen, reader, answered: 0 }
+        Self {
+            child,
+            keyboard,
+            screen,
+            reader,
+            answered: 0,
+        }
     }
 
     /// Waits until `text` has been shown, and gives all that has been.
     #[track_caller]
     pub fn see(&self, text: &str) -> String {
-        eventually(text, || Some(self.shown()).filter(|shown| shown.contains(text)))
+        eventually(text, || {
+            Some(self.shown()).filter(|shown| shown.contains(text))
+        })
     }
 
     /// All that a command which has ended showed.
     pub fn all(&self) -> String {
-        eventually("the terminal to close", || self.reader.is_finished().then(|| self.shown()))
+        eventually("the terminal to close", || {
+            self.reader.is_finished().then(|| self.shown())
+        })
     }
 
     fn shown(&self) -> String {
@@ -56,7 +80,8 @@ impl Terminal {
     /// Types `keys` once `prompt` has been shown, after the last one that was answered.
     #[track_caller]
     pub fn answer(&mut self, prompt: &str, keys: &str) -> &mut Self {
-        self.answered += eventually(prompt, || self.shown().get(self.answered..)?.find(prompt)) + prompt.len();
+        self.answered +=
+            eventually(prompt, || self.shown().get(self.answered..)?.find(prompt)) + prompt.len();
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }

@@ -28,13 +28,23 @@ pub struct World {
 impl World {
     pub fn new() -> Self {
         // The default prefix is a dot, and a model may name no hidden path.
-        let folder = tempfile::Builder::new().prefix("skillhost-test-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("skillhost-test-")
+            .tempdir()
+            .unwrap();
         let root = folder.path().canonicalize().unwrap();
         for inner in ["home", "state", "project/.git", "files"] {
             fs::create_dir_all(root.join(inner)).unwrap();
         }
         let programs = super::programs().to_owned();
-        Self { net: TestNet::start(), root, programs, variables: Vec::new(), config: Mutex::default(), _folder: folder }
+        Self {
+            net: TestNet::start(),
+            root,
+            programs,
+            variables: Vec::new(),
+            config: Mutex::default(),
+            _folder: folder,
+        }
     }
 
     /// Sets a variable in the environment of every later command.
@@ -51,7 +61,12 @@ impl World {
             // A child does the copying: a file that this process has open for writing cannot be started.
             let (from, to) = (self.programs.join(program), own.join(program));
             assert!(
-                fs::hard_link(&from, &to).is_ok() || Command::new("cp").args([from, to]).status().unwrap().success()
+                fs::hard_link(&from, &to).is_ok()
+                    || Command::new("cp")
+                        .args([from, to])
+                        .status()
+                        .unwrap()
+                        .success()
             );
         }
         self.programs = own;
@@ -78,7 +93,9 @@ impl World {
     /// The sorted names in a folder of the world, which need not exist.
     pub fn names(&self, relative: impl AsRef<Path>) -> Vec<String> {
         let entries = fs::read_dir(self.path(relative)).into_iter().flatten();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -91,14 +108,33 @@ impl World {
     /// The host, started in the project with nothing of the test's own environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let config = self.config.lock().unwrap();
-        let catalog = if config.contains("[catalog]") { "" } else { NO_CATALOG };
+        let catalog = if config.contains("[catalog]") {
+            ""
+        } else {
+            NO_CATALOG
+        };
         let text = format!("{config}\n{catalog}\n{}", self.net.toml());
-        if fs::read_to_string(self.path("state/config.toml")).ok().as_ref() != Some(&text) {
-            fs::rename(self.write("state/config.new", text), self.path("state/config.toml")).unwrap();
+        if fs::read_to_string(self.path("state/config.toml"))
+            .ok()
+            .as_ref()
+            != Some(&text)
+        {
+            fs::rename(
+                self.write("state/config.new", text),
+                self.path("state/config.toml"),
+            )
+            .unwrap();
         }
         let mut command = Command::new(self.programs.join("skillhost"));
-        command.args(arguments).env_clear().current_dir(self.path("project")).stdin(Stdio::null());
-        command.env("HOME", self.path("home")).env("SKILLHOST_HOME", self.path("state")).envs(self.variables.clone());
+        command
+            .args(arguments)
+            .env_clear()
+            .current_dir(self.path("project"))
+            .stdin(Stdio::null());
+        command
+            .env("HOME", self.path("home"))
+            .env("SKILLHOST_HOME", self.path("state"))
+            .envs(self.variables.clone());
         command
     }
 
@@ -109,7 +145,9 @@ impl World {
     /// The object that a command prints with `--json`. It must succeed.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> Value {
-        self.run(&[&["--json"], arguments].concat()).expect(0).json()
+        self.run(&[&["--json"], arguments].concat())
+            .expect(0)
+            .json()
     }
 
     /// The `error` of a command that must fail, which has a cause and a next step.
@@ -117,7 +155,12 @@ impl World {
     pub fn error(&self, arguments: &[&str]) -> Value {
         let ran = self.run(&[&["--json"], arguments].concat());
         let error = ran.json()["error"].clone();
-        assert!(ran.status != 0 && !text(&error["message"]).is_empty() && !text(&error["hint"]).is_empty(), "{ran:?}");
+        assert!(
+            ran.status != 0
+                && !text(&error["message"]).is_empty()
+                && !text(&error["hint"]).is_empty(),
+            "{ran:?}"
+        );
         error
     }
 
@@ -150,7 +193,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -170,7 +217,9 @@ impl Ran {
 /// A JSON value that must be a string.
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a string"))
 }
 
 /// One field of each object in an array.
@@ -199,9 +248,10 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 
 /// A skill whose `scripts/greet.py` greets its argument and writes `output/greeting.txt`.
 pub fn greeter(name: &str) -> Tree {
-    let script =
-        "import pathlib, sys\nprint('hello', *sys.argv[1:])\npathlib.Path('output/greeting.txt').write_text('hello')\n";
-    Tree::skill(name).script("scripts/greet.py", script).file("scripts/wait.py", "import time\ntime.sleep(55)\n")
+    let script = "import pathlib, sys\nprint('hello', *sys.argv[1:])\npathlib.Path('output/greeting.txt').write_text('hello')\n";
+    Tree::skill(name)
+        .script("scripts/greet.py", script)
+        .file("scripts/wait.py", "import time\ntime.sleep(55)\n")
 }
 
 /// A word that is in no other process's command line.

@@ -13,32 +13,60 @@ fn every_form_gives_the_same_bytes_modes_and_digest() {
         .file(&format!("{}/数据.bin", "long".repeat(40)), &data);
     let home = tempfile::tempdir().unwrap();
     let folder = Container::open(&tree.write_to(home.path().join("demo"))).unwrap();
-    for container in [packed(tree.zip()), packed(tree.github_zip("r-main", COMMIT)), packed(tree.tar_gz()), folder] {
+    for container in [
+        packed(tree.zip()),
+        packed(tree.github_zip("r-main", COMMIT)),
+        packed(tree.tar_gz()),
+        folder,
+    ] {
         let skill = &skills(&container)[0];
-        assert_eq!(skill.identity().unwrap(), (&"demo".parse().unwrap(), tree.digest()));
-        assert_eq!(skill.read(&"scripts/run.py".parse().unwrap()).unwrap(), b"print(1)\r\n");
+        assert_eq!(
+            skill.identity().unwrap(),
+            (&"demo".parse().unwrap(), tree.digest())
+        );
+        assert_eq!(
+            skill.read(&"scripts/run.py".parse().unwrap()).unwrap(),
+            b"print(1)\r\n"
+        );
         let mut copy = Vec::new();
         skill.copy(&skill.files[2].path, &mut copy).unwrap();
         assert!(copy == data);
-        assert_eq!(skill.frontmatter_json().map(|json| json.contains(r#""name":"demo""#)), Some(true));
+        assert_eq!(
+            skill
+                .frontmatter_json()
+                .map(|json| json.contains(r#""name":"demo""#)),
+            Some(true)
+        );
     }
 }
 
 #[test]
 fn a_lone_file_and_loose_files_are_skills() {
     let lone = skills(&packed("---\ndescription: d\n---\n\0"));
-    assert_eq!((lone[0].name.as_ref().unwrap().as_str(), paths(&lone[0])), ("demo", vec!["SKILL.md"]));
+    assert_eq!(
+        (lone[0].name.as_ref().unwrap().as_str(), paths(&lone[0])),
+        ("demo", vec!["SKILL.md"])
+    );
 
     let mut loose = LooseFiles::new(&std::env::temp_dir()).unwrap();
     loose.add_file("a/run.sh", true, &b"echo"[..]).unwrap();
     for name in ["a", "b", "c"] {
-        loose.add_file(&format!("{name}/SKILL.md"), false, skill_md(name).as_bytes()).unwrap();
+        loose
+            .add_file(
+                &format!("{name}/SKILL.md"),
+                false,
+                skill_md(name).as_bytes(),
+            )
+            .unwrap();
     }
     loose.add_link("b/link");
     loose.add_special("c/module");
     let skills = skills(&loose.finish("top"));
     assert_eq!(problems(&skills), ["none", "link_refused", "special_file"]);
-    assert_eq!(skills[0].digest, Some(Tree::skill("a").script("run.sh", "echo").digest()));
+    assert_eq!(
+        skills[0].digest,
+        Some(Tree::skill("a").script("run.sh", "echo").digest())
+    );
 }
 
 #[test]
@@ -56,22 +84,35 @@ fn a_git_archive_gives_its_commit_and_wrapper() {
     for archive in [tree.github_zip("demo-main", COMMIT), gzip(&tar)] {
         let job = open(&packed(archive), &PackageLimits::DEFAULT).unwrap();
         let survey = job.survey().clone();
-        assert_eq!((survey.commit.as_deref(), &survey.wrapper), (Some(COMMIT), &"demo-main".parse().ok()));
-        assert_eq!(job.extract(&survey.roots()).unwrap()[0].name, "demo".parse().ok());
+        assert_eq!(
+            (survey.commit.as_deref(), &survey.wrapper),
+            (Some(COMMIT), &"demo-main".parse().ok())
+        );
+        assert_eq!(
+            job.extract(&survey.roots()).unwrap()[0].name,
+            "demo".parse().ok()
+        );
     }
 }
 
 #[test]
 fn a_root_skill_holds_the_others_and_hides_none() {
-    let tree = Tree::skill("top").with(".curated/a", &Tree::skill("a").with("b", &Tree::skill("b")));
+    let tree =
+        Tree::skill("top").with(".curated/a", &Tree::skill("a").with("b", &Tree::skill("b")));
     let skills = skills(&packed(tree.zip()));
-    let found: Vec<_> = skills.iter().map(|skill| (skill.root.as_str(), skill.files.len())).collect();
+    let found: Vec<_> = skills
+        .iter()
+        .map(|skill| (skill.root.as_str(), skill.files.len()))
+        .collect();
     assert_eq!(found, [(".", 3), (".curated/a", 2), (".curated/a/b", 1)]);
 }
 
 #[test]
 fn faults_outside_a_skill_are_ignored() {
-    let tree = Tree::skills(&["a"]).link("mirror/a/SKILL.md", "../../skills/a/SKILL.md").file("x", "").file("X", "");
+    let tree = Tree::skills(&["a"])
+        .link("mirror/a/SKILL.md", "../../skills/a/SKILL.md")
+        .file("x", "")
+        .file("X", "");
     for archive in [tree.zip(), tree.tar_gz()] {
         assert_eq!(problems(&skills(&packed(archive))), ["none"]);
     }
@@ -80,30 +121,69 @@ fn faults_outside_a_skill_are_ignored() {
 #[test]
 fn zips_from_windows_and_a_mac_give_the_clean_skill() {
     let clean = Tree::skill("demo").file("docs/a.md", "a");
-    let windows =
-        Tree::new().file(r"demo\SKILL.md", skill_md("demo")).file(r"demo\docs\", "").file(r"demo\docs\a.md", "a");
+    let windows = Tree::new()
+        .file(r"demo\SKILL.md", skill_md("demo"))
+        .file(r"demo\docs\", "")
+        .file(r"demo\docs\a.md", "a");
     let dos = zip::write::SimpleFileOptions::default().system(zip::System::Dos);
-    assert_eq!(skills(&packed(windows.zip_with(dos, "")))[0].digest, Some(clean.digest()));
+    assert_eq!(
+        skills(&packed(windows.zip_with(dos, "")))[0].digest,
+        Some(clean.digest())
+    );
 
-    let littered = clean.clone().file(".DS_Store", "x").file(".git/hooks/x", "x").file(".git/SKILL.md", "x");
-    let mac = skills(&packed(Tree::new().with("demo", &littered).file("__MACOSX/demo/._SKILL.md", "x").zip()));
+    let littered = clean
+        .clone()
+        .file(".DS_Store", "x")
+        .file(".git/hooks/x", "x")
+        .file(".git/SKILL.md", "x");
+    let mac = skills(&packed(
+        Tree::new()
+            .with("demo", &littered)
+            .file("__MACOSX/demo/._SKILL.md", "x")
+            .zip(),
+    ));
     assert_eq!((mac.len(), mac[0].digest), (1, Some(clean.digest())));
-    assert_eq!(mac[0].left_out, [".DS_Store".parse().unwrap(), ".git".parse().unwrap()]);
+    assert_eq!(
+        mac[0].left_out,
+        [".DS_Store".parse().unwrap(), ".git".parse().unwrap()]
+    );
 }
 
 #[test]
 fn a_tar_from_a_mac_gives_the_clean_skill() {
     let clean = Tree::skill("demo").script("scripts/a.py", "");
-    let littered = clean.clone().file("._SKILL.md", "x").file("scripts/._a.py", "x");
-    let mac = skills(&packed(Tree::new().file("._demo", "x").with("demo", &littered).tar_gz()));
+    let littered = clean
+        .clone()
+        .file("._SKILL.md", "x")
+        .file("scripts/._a.py", "x");
+    let mac = skills(&packed(
+        Tree::new()
+            .file("._demo", "x")
+            .with("demo", &littered)
+            .tar_gz(),
+    ));
     assert_eq!((mac.len(), mac[0].digest), (1, Some(clean.digest())));
-    assert_eq!(mac[0].left_out, ["._SKILL.md".parse().unwrap(), "scripts/._a.py".parse().unwrap()]);
+    assert_eq!(
+        mac[0].left_out,
+        [
+            "._SKILL.md".parse().unwrap(),
+            "scripts/._a.py".parse().unwrap()
+        ]
+    );
 }
 
 #[test]
 fn a_skill_with_bad_metadata_can_still_be_reviewed() {
-    let skills = skills(&packed(Tree::new().file("skill.md", "# No frontmatter").file("a.py", "").zip()));
-    assert_eq!((problems(&skills), paths(&skills[0])), (vec!["frontmatter_missing"], vec!["a.py", "skill.md"]));
+    let skills = skills(&packed(
+        Tree::new()
+            .file("skill.md", "# No frontmatter")
+            .file("a.py", "")
+            .zip(),
+    ));
+    assert_eq!(
+        (problems(&skills), paths(&skills[0])),
+        (vec!["frontmatter_missing"], vec!["a.py", "skill.md"])
+    );
     assert!(!skills[0].installable);
 }
 
@@ -123,9 +203,21 @@ fn a_thousand_skills_come_from_one_job() {
     let names: Vec<_> = (0..1000).map(|n| format!("s{n:04}")).collect();
     let tree = Tree::skills(&names.iter().map(String::as_str).collect::<Vec<_>>());
     let home = tempfile::tempdir().unwrap();
-    for container in [packed(tree.stored_zip()), Container::open(&tree.write_to(&home)).unwrap()] {
-        let digests: Vec<_> = skills(&container).iter().map(|skill| skill.digest.unwrap()).collect();
-        assert_eq!(digests, names.iter().map(|name| Tree::skill(name).digest()).collect::<Vec<_>>());
+    for container in [
+        packed(tree.stored_zip()),
+        Container::open(&tree.write_to(&home)).unwrap(),
+    ] {
+        let digests: Vec<_> = skills(&container)
+            .iter()
+            .map(|skill| skill.digest.unwrap())
+            .collect();
+        assert_eq!(
+            digests,
+            names
+                .iter()
+                .map(|name| Tree::skill(name).digest())
+                .collect::<Vec<_>>()
+        );
     }
 }
 

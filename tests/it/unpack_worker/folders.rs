@@ -15,28 +15,59 @@ fn links_and_pipes_are_refused_and_never_opened() {
     nix::unistd::mkfifo(&folder.join("skills/c/pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     let skills = skills(&Container::open(&folder).unwrap());
     assert_eq!(problems(&skills), ["none", "link_refused", "special_file"]);
-    assert!(skills[1].problem.as_ref().unwrap().message().contains("`key`"));
+    assert!(
+        skills[1]
+            .problem
+            .as_ref()
+            .unwrap()
+            .message()
+            .contains("`key`")
+    );
     assert_eq!(skills[0].left_out, [".git".parse().unwrap()]);
-    assert_eq!(Container::open(&folder.join("skills/c/pipe")).unwrap_err().code(), "not_a_package");
+    assert_eq!(
+        Container::open(&folder.join("skills/c/pipe"))
+            .unwrap_err()
+            .code(),
+        "not_a_package"
+    );
 }
 
 #[test]
 fn a_folder_swapped_for_a_link_after_the_survey_gives_nothing_away() {
     let home = tempfile::tempdir().unwrap();
-    let outside = Tree::new().file("a.txt", "secret").write_to(home.path().join("outside"));
-    let folder = Tree::skill("demo").file("docs/a.txt", "public").write_to(home.path().join("demo"));
+    let outside = Tree::new()
+        .file("a.txt", "secret")
+        .write_to(home.path().join("outside"));
+    let folder = Tree::skill("demo")
+        .file("docs/a.txt", "public")
+        .write_to(home.path().join("demo"));
     let job = open(&Container::open(&folder).unwrap(), &PackageLimits::DEFAULT).unwrap();
     fs::rename(folder.join("docs"), home.path().join("moved")).unwrap();
     std::os::unix::fs::symlink(outside, folder.join("docs")).unwrap();
-    assert_eq!(problems(&job.extract(&[".".parse().unwrap()]).unwrap()), ["source_changed"]);
+    assert_eq!(
+        problems(&job.extract(&[".".parse().unwrap()]).unwrap()),
+        ["source_changed"]
+    );
 }
 
 #[test]
 fn a_local_path_gives_the_fallback_name() {
     let home = tempfile::tempdir().unwrap();
-    Tree::new().file("pdf/SKILL.md", "").file("tools.tar.gz", "").file("v1.2.zip", "").write_to(&home);
-    for (path, name) in [("pdf/.", "pdf"), ("pdf/SKILL.md", "pdf"), ("tools.tar.gz", "tools"), ("v1.2.zip", "v1.2")] {
-        assert_eq!(Container::open(&home.path().join(path)).unwrap().name(), name);
+    Tree::new()
+        .file("pdf/SKILL.md", "")
+        .file("tools.tar.gz", "")
+        .file("v1.2.zip", "")
+        .write_to(&home);
+    for (path, name) in [
+        ("pdf/.", "pdf"),
+        ("pdf/SKILL.md", "pdf"),
+        ("tools.tar.gz", "tools"),
+        ("v1.2.zip", "v1.2"),
+    ] {
+        assert_eq!(
+            Container::open(&home.path().join(path)).unwrap().name(),
+            name
+        );
     }
 }
 

@@ -3,7 +3,9 @@
 use skillhost_shared::confine::Confinement;
 use skillhost_shared::frame::encode;
 use skillhost_shared::protocol::Protocol;
-use skillhost_shared::protocol::unpack::{ExtractedSkill, Metadata, Reply, Span, SpooledFile, SurveyedSkill};
+use skillhost_shared::protocol::unpack::{
+    ExtractedSkill, Metadata, Reply, Span, SpooledFile, SurveyedSkill,
+};
 use skillhost_shared::{Digest, SkillRoot};
 
 use super::*;
@@ -15,15 +17,36 @@ const ENTRY_BYTES: u64 = 4;
 fn against(replies: &[Vec<u8>]) -> Result<Vec<ReviewedSkill>> {
     let home = tempfile::tempdir().unwrap();
     let version = format!("{} {}", Unpack::BINARY, env!("CARGO_PKG_VERSION"));
-    let greeting = [encode(&version).unwrap(), encode(&Ok::<_, Error>(Confinement::default())).unwrap()];
+    let greeting = [
+        encode(&version).unwrap(),
+        encode(&Ok::<_, Error>(Confinement::default())).unwrap(),
+    ];
     Tree::new()
-        .link(Unpack::BINARY, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/unpack_worker/replay.sh"))
-        .file(&format!("{}.frames", Unpack::BINARY), [&greeting, replies].concat().concat())
+        .link(
+            Unpack::BINARY,
+            concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/tests/it/unpack_worker/replay.sh"
+            ),
+        )
+        .file(
+            &format!("{}.frames", Unpack::BINARY),
+            [&greeting, replies].concat().concat(),
+        )
         .file("package/SKILL.md", "text")
         .write_to(&home);
     let container = Container::open(&home.path().join("package"))?;
-    let limits = PackageLimits { skill_files: 3, ..PackageLimits::STRICT };
-    Job::open(Worker::spawn(home.path())?, &container, &limits, home.path())?.extract(&[SkillRoot::TOP])
+    let limits = PackageLimits {
+        skill_files: 3,
+        ..PackageLimits::STRICT
+    };
+    Job::open(
+        Worker::spawn(home.path())?,
+        &container,
+        &limits,
+        home.path(),
+    )?
+    .extract(&[SkillRoot::TOP])
 }
 
 fn frame(reply: Reply) -> Vec<u8> {
@@ -39,11 +62,21 @@ fn survey(count: usize) -> Vec<u8> {
         files: 0,
         problem: None,
     };
-    [frame(Reply::Skills(vec![skill; count])), frame(Reply::Surveyed { wrapper: None, commit: None })].concat()
+    [
+        frame(Reply::Skills(vec![skill; count])),
+        frame(Reply::Surveyed {
+            wrapper: None,
+            commit: None,
+        }),
+    ]
+    .concat()
 }
 
 fn want(entry: u64) -> Vec<u8> {
-    frame(Reply::Want { entries: vec![entry], max_bytes: ENTRY_BYTES })
+    frame(Reply::Want {
+        entries: vec![entry],
+        max_bytes: ENTRY_BYTES,
+    })
 }
 
 fn skill(files: &[(&str, u64, u64)]) -> Vec<u8> {
@@ -52,9 +85,20 @@ fn skill(files: &[(&str, u64, u64)]) -> Vec<u8> {
         executable: false,
         span: Span { offset, size },
     };
-    let metadata = Metadata { name: "a".parse().ok(), description: "d".into(), ..Metadata::default() };
+    let metadata = Metadata {
+        name: "a".parse().ok(),
+        description: "d".into(),
+        ..Metadata::default()
+    };
     let files = files.iter().map(file).collect();
-    frame(Reply::Extracted(ExtractedSkill { files, metadata, ..ExtractedSkill::default() }.into()))
+    frame(Reply::Extracted(
+        ExtractedSkill {
+            files,
+            metadata,
+            ..ExtractedSkill::default()
+        }
+        .into(),
+    ))
 }
 
 const MANIFEST: (&str, u64, u64) = ("SKILL.md", 0, ENTRY_BYTES);
@@ -87,7 +131,11 @@ fn every_lie_about_files_is_caught() {
         survey(1),
     ];
     for (place, lie) in lies.into_iter().enumerate() {
-        assert_eq!(against(&[survey(1), want(0), lie]).unwrap_err().code(), "worker_protocol", "lie {place}");
+        assert_eq!(
+            against(&[survey(1), want(0), lie]).unwrap_err().code(),
+            "worker_protocol",
+            "lie {place}"
+        );
     }
 }
 

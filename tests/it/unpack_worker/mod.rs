@@ -48,11 +48,16 @@ fn skills(container: &Container) -> Vec<ReviewedSkill> {
 
 /// Why the whole package is refused.
 fn refusal(bytes: impl AsRef<[u8]>) -> Error {
-    open(&packed(bytes), &PackageLimits::DEFAULT).err().expect("a refusal")
+    open(&packed(bytes), &PackageLimits::DEFAULT)
+        .err()
+        .expect("a refusal")
 }
 
 fn problems(skills: &[ReviewedSkill]) -> Vec<&str> {
-    skills.iter().map(|skill| skill.problem.as_ref().map_or("none", Error::code)).collect()
+    skills
+        .iter()
+        .map(|skill| skill.problem.as_ref().map_or("none", Error::code))
+        .collect()
 }
 
 fn paths(skill: &ReviewedSkill) -> Vec<&str> {
@@ -61,7 +66,10 @@ fn paths(skill: &ReviewedSkill) -> Vec<&str> {
 
 /// Replaces the first `count` occurrences of `old` by `new`, which is as long.
 fn patched(mut bytes: Vec<u8>, old: &[u8], new: &[u8], count: usize) -> Vec<u8> {
-    let places: Vec<_> = (0..bytes.len()).filter(|at| bytes[*at..].starts_with(old)).take(count).collect();
+    let places: Vec<_> = (0..bytes.len())
+        .filter(|at| bytes[*at..].starts_with(old))
+        .take(count)
+        .collect();
     assert_eq!(places.len(), count);
     for at in places {
         bytes[at..at + old.len()].copy_from_slice(new);

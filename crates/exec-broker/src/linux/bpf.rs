@@ -2,7 +2,10 @@
 
 use std::mem::offset_of;
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_data, sock_filter};
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_data,
+    sock_filter,
+};
 use nix::errno::Errno;
 
 #[cfg(target_arch = "x86_64")]
@@ -42,11 +45,19 @@ impl Test {
     }
 
     pub fn masked(argument: u32, mask: i32, value: i32) -> Self {
-        Self { argument, mask: mask as u32, value: value as u32, equal: true }
+        Self {
+            argument,
+            mask: mask as u32,
+            value: value as u32,
+            equal: true,
+        }
     }
 
     pub fn has_any(argument: u32, bits: i32) -> Self {
-        Self { equal: false, ..Self::masked(argument, bits, 0) }
+        Self {
+            equal: false,
+            ..Self::masked(argument, bits, 0)
+        }
     }
 }
 
@@ -57,7 +68,8 @@ pub struct Rules(Vec<(i64, Vec<Test>, Verdict)>);
 impl Rules {
     /// Decides `calls`, whatever their arguments.
     pub fn always(&mut self, calls: &[i64], verdict: Verdict) {
-        self.0.extend(calls.iter().map(|call| (*call, Vec::new(), verdict)));
+        self.0
+            .extend(calls.iter().map(|call| (*call, Vec::new(), verdict)));
     }
 
     /// Decides `call` when all of `tests` pass.
@@ -67,7 +79,12 @@ impl Rules {
 }
 
 fn statement(code: u32, k: u32) -> sock_filter {
-    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+    sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: 0,
+        k,
+    }
 }
 
 fn load(offset: usize) -> sock_filter {
@@ -76,8 +93,16 @@ fn load(offset: usize) -> sock_filter {
 
 /// Goes on to the next instruction if the comparison comes out as `wanted`, and otherwise skips some.
 fn unless(comparison: u32, value: u32, wanted: bool, skip: usize) -> sock_filter {
-    let (jt, jf) = if wanted { (0, skip as u8) } else { (skip as u8, 0) };
-    sock_filter { jt, jf, ..statement(BPF_JMP | comparison, value) }
+    let (jt, jf) = if wanted {
+        (0, skip as u8)
+    } else {
+        (skip as u8, 0)
+    };
+    sock_filter {
+        jt,
+        jf,
+        ..statement(BPF_JMP | comparison, value)
+    }
 }
 
 fn decide(verdict: Verdict) -> sock_filter {
@@ -92,13 +117,29 @@ fn decide(verdict: Verdict) -> sock_filter {
 
 /// The program for `rules`. Calls in another architecture's numbering fail.
 pub fn assemble(rules: &Rules) -> Vec<sock_filter> {
-    let (load_call, unknown) = (load(offset_of!(seccomp_data, nr)), decide(Verdict::Fail(Errno::ENOSYS)));
-    let mut program = vec![load(offset_of!(seccomp_data, arch)), unless(BPF_JEQ, ARCHITECTURE, false, 1), unknown];
-    program.extend([load_call, unless(BPF_JGT, LAST_KNOWN_CALL, true, 1), unknown]);
+    let (load_call, unknown) = (
+        load(offset_of!(seccomp_data, nr)),
+        decide(Verdict::Fail(Errno::ENOSYS)),
+    );
+    let mut program = vec![
+        load(offset_of!(seccomp_data, arch)),
+        unless(BPF_JEQ, ARCHITECTURE, false, 1),
+        unknown,
+    ];
+    program.extend([
+        load_call,
+        unless(BPF_JGT, LAST_KNOWN_CALL, true, 1),
+        unknown,
+    ]);
     for (call, tests, verdict) in &rules.0 {
         const TEST_LENGTH: usize = 3;
         let reloads = usize::from(!tests.is_empty());
-        program.push(unless(BPF_JEQ, *call as u32, true, tests.len() * TEST_LENGTH + 1 + reloads));
+        program.push(unless(
+            BPF_JEQ,
+            *call as u32,
+            true,
+            tests.len() * TEST_LENGTH + 1 + reloads,
+        ));
         for (later, test) in (0..tests.len()).rev().zip(tests) {
             program.extend([
                 load(offset_of!(seccomp_data, args) + test.argument as usize * size_of::<u64>()),

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+    RulesetStatus, Scope, path_beneath_rules,
 };
 use skillhost_shared::Result;
 use skillhost_shared::protocol::exec::{Blueprint, Tier, layout};
@@ -13,7 +13,13 @@ use super::sys;
 use crate::{Building, unavailable};
 
 /// The devices that a script may read and write.
-pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+pub const DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+];
 /// What the `namespaces` tier has copies of. The rest of /proc would show other programs' command lines.
 const MACHINE_FILES: [&str; 11] = [
     "/etc/passwd",
@@ -37,15 +43,23 @@ const OLDEST_USABLE: u32 = 2;
 pub fn restrict(blueprint: &Blueprint, root: &Path) -> Result<u32> {
     let version = sys::landlock_version();
     if blueprint.tier == Tier::Landlock && version < OLDEST_ALONE {
-        let found = if version == 0 { "no Landlock".to_owned() } else { format!("Landlock ABI {version}") };
-        return Err(unavailable(format!("this kernel has {found}, and ABI {OLDEST_ALONE} (Linux 6.2) is needed")));
+        let found = if version == 0 {
+            "no Landlock".to_owned()
+        } else {
+            format!("Landlock ABI {version}")
+        };
+        return Err(unavailable(format!(
+            "this kernel has {found}, and ABI {OLDEST_ALONE} (Linux 6.2) is needed"
+        )));
     }
     if version < OLDEST_USABLE {
         return Ok(0);
     }
     match apply(blueprint, root, ABI::from(version as i32)).step("apply Landlock")? {
         RulesetStatus::FullyEnforced => Ok(version),
-        _ => Err(unavailable("the kernel did not enforce all of the Landlock rules")),
+        _ => Err(unavailable(
+            "the kernel did not enforce all of the Landlock rules",
+        )),
     }
 }
 
@@ -60,10 +74,18 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
     if is_alone && !AccessNet::from_all(abi).is_empty() {
         ruleset = ruleset.handle_access(AccessNet::from_all(abi))?;
     }
-    let mut writable = [layout::WORKSPACE, layout::HOME, layout::TMP].map(|name| root.join(name)).to_vec();
+    let mut writable = [layout::WORKSPACE, layout::HOME, layout::TMP]
+        .map(|name| root.join(name))
+        .to_vec();
     let mut readable = vec![root.join(layout::LAUNCH)];
     if is_alone {
-        readable.extend(blueprint.readable.iter().cloned().chain(MACHINE_FILES.map(Into::into)));
+        readable.extend(
+            blueprint
+                .readable
+                .iter()
+                .cloned()
+                .chain(MACHINE_FILES.map(Into::into)),
+        );
     } else {
         readable.push("/".into());
         writable.push(root.join(layout::SHM));
@@ -71,8 +93,14 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
     let status = ruleset
         .create()?
         .add_rules(path_beneath_rules(readable, read))?
-        .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
-        .add_rules(path_beneath_rules(writable, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)))?
+        .add_rules(path_beneath_rules(
+            DEVICES,
+            AccessFs::ReadFile | AccessFs::WriteFile,
+        ))?
+        .add_rules(path_beneath_rules(
+            writable,
+            all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+        ))?
         .restrict_self()?;
     Ok(status.ruleset)
 }

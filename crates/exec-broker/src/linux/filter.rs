@@ -42,18 +42,34 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
     let mut rules = Rules::default();
     rules.always(FORBIDDEN, Fail(Errno::EPERM));
     rules.always(ABSENT, Fail(Errno::ENOSYS));
-    rules.when(SYS_clone, &[Test::has_any(0, NAMESPACES)], Fail(Errno::EPERM));
-    rules.when(SYS_seccomp, &[Test::has_any(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32)], Fail(Errno::EPERM));
+    rules.when(
+        SYS_clone,
+        &[Test::has_any(0, NAMESPACES)],
+        Fail(Errno::EPERM),
+    );
+    rules.when(
+        SYS_seccomp,
+        &[Test::has_any(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32)],
+        Fail(Errno::EPERM),
+    );
     spare_other_processes(&mut rules);
     if blueprint.tier == Tier::Namespaces {
         for family in [AF_UNIX, AF_INET, AF_INET6] {
             rules.when(SYS_socket, &[Test::is(0, family)], Allow);
         }
-        rules.when(SYS_socket, &[Test::is(0, AF_NETLINK), Test::is(2, NETLINK_ROUTE)], Allow);
+        rules.when(
+            SYS_socket,
+            &[Test::is(0, AF_NETLINK), Test::is(2, NETLINK_ROUTE)],
+            Allow,
+        );
         rules.when(SYS_socketpair, &[Test::is(0, AF_UNIX)], Allow);
         rules.always(&[SYS_socket, SYS_socketpair], Fail(Errno::EAFNOSUPPORT));
         for request in [TIOCSTI, TIOCLINUX] {
-            rules.when(SYS_ioctl, &[Test::is(1, request as i32)], Fail(Errno::EPERM));
+            rules.when(
+                SYS_ioctl,
+                &[Test::is(1, request as i32)],
+                Fail(Errno::EPERM),
+            );
         }
     } else {
         close_network(&mut rules, blueprint.proxy);
@@ -68,10 +84,19 @@ fn spare_other_processes(rules: &mut Rules) {
     let names_a_process = [Test::has_any(0, -1)];
     rules.when(SYS_prlimit64, &names_a_process, Fail(Errno::EPERM));
     // Thread libraries name their own threads by id, and give up if that fails.
-    for call in [SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr] {
+    for call in [
+        SYS_sched_setaffinity,
+        SYS_sched_setscheduler,
+        SYS_sched_setparam,
+        SYS_sched_setattr,
+    ] {
         rules.when(call, &names_a_process, Pretend);
     }
-    rules.when(SYS_setpriority, &[Test::is(0, PRIO_PROCESS as i32), Test::is(1, 0)], Allow);
+    rules.when(
+        SYS_setpriority,
+        &[Test::is(0, PRIO_PROCESS as i32), Test::is(1, 0)],
+        Allow,
+    );
     rules.always(&[SYS_setpriority, SYS_ioprio_set], Pretend);
 }
 
@@ -79,16 +104,40 @@ fn spare_other_processes(rules: &mut Rules) {
 fn close_network(rules: &mut Rules, proxy: bool) {
     // A datagram pair could still send to any socket that has a path.
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
-        rules.when(SYS_socketpair, &[Test::is(0, AF_UNIX), Test::masked(1, SOCKET_TYPE, kind)], Allow);
+        rules.when(
+            SYS_socketpair,
+            &[Test::is(0, AF_UNIX), Test::masked(1, SOCKET_TYPE, kind)],
+            Allow,
+        );
     }
     if proxy {
-        rules.when(SYS_socket, &[Test::is(0, AF_INET), Test::masked(1, SOCKET_TYPE, SOCK_STREAM)], Ask);
+        rules.when(
+            SYS_socket,
+            &[
+                Test::is(0, AF_INET),
+                Test::masked(1, SOCKET_TYPE, SOCK_STREAM),
+            ],
+            Ask,
+        );
         rules.always(&[SYS_connect], Ask);
         for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
-            rules.when(call, &[Test::has_any(flags, MSG_FASTOPEN)], Fail(Errno::EOPNOTSUPP));
+            rules.when(
+                call,
+                &[Test::has_any(flags, MSG_FASTOPEN)],
+                Fail(Errno::EOPNOTSUPP),
+            );
         }
     }
-    rules.always(&[SYS_socket, SYS_socketpair, SYS_connect, SYS_bind, SYS_listen], Fail(Errno::EACCES));
+    rules.always(
+        &[
+            SYS_socket,
+            SYS_socketpair,
+            SYS_connect,
+            SYS_bind,
+            SYS_listen,
+        ],
+        Fail(Errno::EACCES),
+    );
 }
 
 /// Covers what Landlock lets a process do to files that it cannot open.
@@ -97,15 +146,22 @@ fn guard_files(rules: &mut Rules) {
     rules.always(&[SYS_fchown, SYS_fchownat], Pretend);
     rules.always(EXTENDED_ATTRIBUTES, Fail(Errno::EOPNOTSUPP));
     // One tells the names in any folder; the other fills a disk between two measurements.
-    rules.always(&[SYS_inotify_add_watch, SYS_fallocate], Fail(Errno::EOPNOTSUPP));
+    rules.always(
+        &[SYS_inotify_add_watch, SYS_fallocate],
+        Fail(Errno::EOPNOTSUPP),
+    );
     for request in [FIONREAD, FIONBIO, FIOCLEX, FIONCLEX] {
         rules.when(SYS_ioctl, &[Test::is(1, request as i32)], Allow);
     }
     rules.always(&[SYS_ioctl], Fail(Errno::ENOTTY));
 
     // The calls with which sem_open(3) and shm_open(3) use /dev/shm.
-    let opens_shared_memory =
-        |flags| [Test::masked(flags, O_ACCMODE, O_RDWR), Test::has_any(flags, O_EXCL | O_NOFOLLOW)];
+    let opens_shared_memory = |flags| {
+        [
+            Test::masked(flags, O_ACCMODE, O_RDWR),
+            Test::has_any(flags, O_EXCL | O_NOFOLLOW),
+        ]
+    };
     rules.when(SYS_openat, &opens_shared_memory(2), Ask);
     #[cfg(not(target_arch = "x86_64"))]
     for call in [SYS_linkat, SYS_unlinkat] {
@@ -115,7 +171,10 @@ fn guard_files(rules: &mut Rules) {
     {
         rules.when(SYS_open, &opens_shared_memory(1), Ask);
         rules.always(&[SYS_chmod, SYS_link, SYS_unlink], Ask);
-        rules.always(&[SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat], Pretend);
+        rules.always(
+            &[SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat],
+            Pretend,
+        );
     }
 }
 
@@ -123,7 +182,15 @@ fn guard_files(rules: &mut Rules) {
 fn guard_signals(rules: &mut Rules, landlock_abi: u32) {
     rules.always(&[SYS_setsid, SYS_setpgid, SYS_getpgid, SYS_kill], Ask);
     if landlock_abi < SCOPES_SIGNALS {
-        rules.always(&[SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo], Ask);
+        rules.always(
+            &[
+                SYS_tkill,
+                SYS_tgkill,
+                SYS_rt_sigqueueinfo,
+                SYS_rt_tgsigqueueinfo,
+            ],
+            Ask,
+        );
         rules.always(&[SYS_pidfd_send_signal], Fail(Errno::ENOSYS));
         // These have the kernel signal a process when a descriptor is ready.
         for command in [F_SETOWN, F_SETOWN_EX] {

@@ -42,11 +42,15 @@ pub fn confine_broker() -> Result<Confinement> {
 }
 
 /// Starts a keeper for `tier`.
-pub fn spawn_keeper(tier: Tier, life: impl FnOnce(UnixStream, Site) -> io::Result<()>) -> Result<(Pid, UnixStream)> {
+pub fn spawn_keeper(
+    tier: Tier,
+    life: impl FnOnce(UnixStream, Site) -> io::Result<()>,
+) -> Result<(Pid, UnixStream)> {
     match tier {
         Tier::Namespaces => namespaces::spawn(|socket, user| life(socket, Site::Namespaces(user))),
         Tier::Landlock | Tier::None => {
-            crate::sys::spawn(crate::sys::fork, |socket| life(socket, Site::Machine)).step("start a process")
+            crate::sys::spawn(crate::sys::fork, |socket| life(socket, Site::Machine))
+                .step("start a process")
         }
         Tier::Seatbelt => Err(unavailable("it exists only on macOS")),
     }
@@ -73,15 +77,23 @@ impl Site {
 }
 
 /// Confines the starter.
-pub fn confine_script(blueprint: &Blueprint, root: &Path, _: Option<SocketAddr>) -> Result<Confined> {
+pub fn confine_script(
+    blueprint: &Blueprint,
+    root: &Path,
+    _: Option<SocketAddr>,
+) -> Result<Confined> {
     limit(Resource::RLIMIT_DATA, blueprint.allowance.memory_bytes)?;
     sys::drop_bounding_set();
     drop_capabilities().step("drop the capabilities")?;
     prctl::set_pdeathsig(Signal::SIGKILL).step("tie the script to its keeper")?;
     let landlock_abi = files::restrict(blueprint, root)?;
     let program = bpf::assemble(&filter::rules(blueprint, landlock_abi));
-    let requests = sys::install_filter(&program, blueprint.tier == Tier::Landlock).step("apply seccomp")?;
-    Ok(Confined { landlock_abi, requests })
+    let requests =
+        sys::install_filter(&program, blueprint.tier == Tier::Landlock).step("apply seccomp")?;
+    Ok(Confined {
+        landlock_abi,
+        requests,
+    })
 }
 
 /// Whether the confined process can make a socket that leads out. Nothing is sent.
@@ -89,12 +101,16 @@ pub fn reaches_network(tier: Tier) -> bool {
     let can_make = |family, kind| socket(family, kind, SockFlag::SOCK_CLOEXEC, None).is_ok();
     if tier == Tier::Namespaces {
         let leads_out = |flags: InterfaceFlags| {
-            flags & (InterfaceFlags::IFF_UP | InterfaceFlags::IFF_LOOPBACK) == InterfaceFlags::IFF_UP
+            flags & (InterfaceFlags::IFF_UP | InterfaceFlags::IFF_LOOPBACK)
+                == InterfaceFlags::IFF_UP
         };
         return can_make(AddressFamily::Vsock, SockType::Stream)
-            || getifaddrs().map_or(true, |mut found| found.any(|interface| leads_out(interface.flags)));
+            || getifaddrs().map_or(true, |mut found| {
+                found.any(|interface| leads_out(interface.flags))
+            });
     }
-    can_make(AddressFamily::Inet, SockType::Datagram) || can_make(AddressFamily::Unix, SockType::Stream)
+    can_make(AddressFamily::Inet, SockType::Datagram)
+        || can_make(AddressFamily::Unix, SockType::Stream)
 }
 
 /// Has the kernel refuse processes past the allowance, as nearly as the tier lets it count them.
@@ -106,7 +122,10 @@ pub fn limit_processes(blueprint: &Blueprint) -> Result<()> {
         // The count is of all the user's threads, so this only holds a burst until the keeper has counted.
         Tier::Landlock => {
             let running = processes::threads_on_machine().step("count the machine's threads")?;
-            limit(Resource::RLIMIT_NPROC, running.saturating_add(allowed.saturating_mul(4)))
+            limit(
+                Resource::RLIMIT_NPROC,
+                running.saturating_add(allowed.saturating_mul(4)),
+            )
         }
         Tier::Seatbelt | Tier::None => Ok(()),
     }

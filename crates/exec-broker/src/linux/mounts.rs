@@ -37,7 +37,14 @@ enum Shared {
 /// Replaces this process's root with a new one.
 pub fn build(blueprint: &Blueprint, user: User) -> Result<Root> {
     umask(Mode::S_IWGRP | Mode::S_IWOTH);
-    mount(NO_TEXT, "/", NO_TEXT, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NO_TEXT).step("make the mounts private")?;
+    mount(
+        NO_TEXT,
+        "/",
+        NO_TEXT,
+        MsFlags::MS_REC | MsFlags::MS_PRIVATE,
+        NO_TEXT,
+    )
+    .step("make the mounts private")?;
     let shared = open_shared(blueprint);
     mount(Some("tmpfs"), STAGE, Some("tmpfs"), INERT, Some("mode=755")).step("mount a new root")?;
     env::set_current_dir(STAGE).step("enter the new root")?;
@@ -50,7 +57,9 @@ pub fn build(blueprint: &Blueprint, user: User) -> Result<Root> {
     mount(Some("proc"), "proc", Some("proc"), flags, NO_TEXT).step("mount /proc")?;
     sys::make_read_only(Path::new("."), false).step("make the root read-only")?;
     // The old root ends up on top of the new one, from where it is taken off.
-    pivot_root(".", ".").and_then(|()| umount2(".", MntFlags::MNT_DETACH)).step("change the root")?;
+    pivot_root(".", ".")
+        .and_then(|()| umount2(".", MntFlags::MNT_DETACH))
+        .step("change the root")?;
     env::set_current_dir("/").step("enter the new root")?;
     Ok(Root::mounted(Path::new(ROOT), folder))
 }
@@ -62,12 +71,23 @@ fn inside(path: &Path) -> &Path {
 
 /// Opens each path before the stage covers it. One that lies in another comes with that.
 fn open_shared(blueprint: &Blueprint) -> Vec<(&Path, Shared)> {
-    let mut paths: Vec<&Path> = blueprint.readable.iter().map(AsRef::as_ref).chain(DEVICES.map(Path::new)).collect();
+    let mut paths: Vec<&Path> = blueprint
+        .readable
+        .iter()
+        .map(AsRef::as_ref)
+        .chain(DEVICES.map(Path::new))
+        .collect();
     paths.sort_unstable();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
     let opened = paths.into_iter().filter_map(|path| {
-        let link = fs::read_link(path).ok().filter(|_| path.parent() == Some(Path::new("/")));
-        let opened = || open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok().map(Shared::Opened);
+        let link = fs::read_link(path)
+            .ok()
+            .filter(|_| path.parent() == Some(Path::new("/")));
+        let opened = || {
+            open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())
+                .ok()
+                .map(Shared::Opened)
+        };
         Some((path, link.map(Shared::Link).or_else(opened)?))
     });
     opened.collect()
@@ -77,13 +97,27 @@ fn write_skeleton(User { uid, gid }: User) -> io::Result<()> {
     for folder in [ROOT, "/dev", "/dev/shm", "/etc", "/proc", "/tmp"] {
         fs::create_dir(inside(Path::new(folder)))?;
     }
-    for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
+    for (name, target) in [
+        ("fd", ""),
+        ("stdin", "/0"),
+        ("stdout", "/1"),
+        ("stderr", "/2"),
+    ] {
         symlink(format!("/proc/self/fd{target}"), format!("dev/{name}"))?;
     }
-    fs::write("etc/passwd", format!("skill:x:{uid}:{gid}::{ROOT}/{}:/bin/sh\n", layout::HOME))?;
+    fs::write(
+        "etc/passwd",
+        format!("skill:x:{uid}:{gid}::{ROOT}/{}:/bin/sh\n", layout::HOME),
+    )?;
     fs::write("etc/group", format!("skill:x:{gid}:\n"))?;
-    fs::write("etc/hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n"))?;
-    fs::write("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")
+    fs::write(
+        "etc/hosts",
+        format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n"),
+    )?;
+    fs::write(
+        "etc/nsswitch.conf",
+        "passwd: files\ngroup: files\nhosts: files\n",
+    )
 }
 
 /// Mounts the one file system that the script can write, and opens it for the host.
@@ -91,8 +125,18 @@ fn mount_private(blueprint: &Blueprint, user: User) -> Result<File> {
     let root = inside(Path::new(ROOT));
     // To tmpfs, zero means no limit.
     let bytes = blueprint.allowance.disk_bytes.max(ENTRY_BYTES);
-    let options = format!("mode=755,size={bytes},nr_inodes={}", bytes / ENTRY_BYTES + 16);
-    mount(Some("tmpfs"), root, Some("tmpfs"), INERT, Some(options.as_str())).step("mount the working directory")?;
+    let options = format!(
+        "mode=755,size={bytes},nr_inodes={}",
+        bytes / ENTRY_BYTES + 16
+    );
+    mount(
+        Some("tmpfs"),
+        root,
+        Some("tmpfs"),
+        INERT,
+        Some(options.as_str()),
+    )
+    .step("mount the working directory")?;
     for folder in lay_out(root)? {
         chown(folder, Some(user.uid), Some(user.gid)).step("hand over the working directory")?;
     }
@@ -126,5 +170,11 @@ fn share(shared: &Shared, at: &Path) -> io::Result<()> {
 }
 
 fn bind(source: &Path, at: &Path) -> io::Result<()> {
-    Ok(mount(Some(source), at, NO_TEXT, MsFlags::MS_BIND | MsFlags::MS_REC, NO_TEXT)?)
+    Ok(mount(
+        Some(source),
+        at,
+        NO_TEXT,
+        MsFlags::MS_BIND | MsFlags::MS_REC,
+        NO_TEXT,
+    )?)
 }

@@ -33,7 +33,9 @@ pub fn spawn(life: impl FnOnce(UnixStream, User) -> io::Result<()>) -> Result<(P
     })
     .step("make a user namespace")?;
     let user = map_ids(keeper).step("map the user into its namespace")?;
-    let told = socket.try_clone().and_then(|socket| Channel::<User, ()>::new(socket).send(&user, &[]));
+    let told = socket
+        .try_clone()
+        .and_then(|socket| Channel::<User, ()>::new(socket).send(&user, &[]));
     told.step("reach the sandbox")?;
     Ok((keeper, socket))
 }
@@ -42,14 +44,20 @@ pub fn spawn(life: impl FnOnce(UnixStream, User) -> io::Result<()>) -> Result<(P
 /// files. Anyone else, and a root that may not change its user, can map only itself.
 fn map_ids(keeper: Pid) -> io::Result<User> {
     let write = |file: &str, text: &str| fs::write(format!("/proc/{keeper}/{file}"), text);
-    let own = User { uid: geteuid().as_raw(), gid: getegid().as_raw() };
+    let own = User {
+        uid: geteuid().as_raw(),
+        gid: getegid().as_raw(),
+    };
     if own.uid == 0
         && let (Some(uids), Some(gids)) = (every_id("uid_map"), every_id("gid_map"))
         && fs::read_to_string("/proc/self/setgroups").is_ok_and(|setting| setting.trim() == "allow")
         && write("uid_map", &uids).is_ok()
     {
         write("gid_map", &gids)?;
-        return Ok(User { uid: NOBODY, gid: NOBODY });
+        return Ok(User {
+            uid: NOBODY,
+            gid: NOBODY,
+        });
     }
     write("setgroups", "deny")?;
     write("uid_map", &format!("{0} {0} 1", own.uid))?;
@@ -60,7 +68,10 @@ fn map_ids(keeper: Pid) -> io::Result<User> {
 /// A map of each of this namespace's ids to itself, if nobody is among them.
 fn every_id(file: &str) -> Option<String> {
     let (mut map, mut has_nobody) = (String::new(), false);
-    for line in fs::read_to_string(format!("/proc/self/{file}")).ok()?.lines() {
+    for line in fs::read_to_string(format!("/proc/self/{file}"))
+        .ok()?
+        .lines()
+    {
         let mut numbers = line.split_whitespace().map(str::parse::<u64>);
         let (first, count) = (numbers.next()?.ok()?, numbers.nth(1)?.ok()?);
         has_nobody |= (first..first + count).contains(&NOBODY.into());
@@ -77,7 +88,9 @@ pub fn furnish(blueprint: &Blueprint, user: User) -> Result<Root> {
     sys::drop_bounding_set();
     let (uid, gid) = (Uid::from_raw(user.uid), Gid::from_raw(user.gid));
     if uid != geteuid() {
-        let changed = setgroups(&[]).and_then(|()| setresgid(gid, gid, gid)).and_then(|()| setresuid(uid, uid, uid));
+        let changed = setgroups(&[])
+            .and_then(|()| setresgid(gid, gid, gid))
+            .and_then(|()| setresuid(uid, uid, uid));
         changed.step("become nobody")?;
     }
     drop_capabilities().step("drop the capabilities")?;

@@ -17,25 +17,41 @@ pub struct Process {
 
 impl Process {
     fn find(id: Pid) -> Self {
-        let threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-        Self { id, threads: threads.map(|thread| thread.path()).collect() }
+        let threads = fs::read_dir(format!("/proc/{id}/task"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        Self {
+            id,
+            threads: threads.map(|thread| thread.path()).collect(),
+        }
     }
 
     fn children(&self) -> Vec<Pid> {
-        let lists = self.threads.iter().filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
+        let lists = self
+            .threads
+            .iter()
+            .filter_map(|thread| fs::read_to_string(thread.join("children")).ok());
         lists
-            .flat_map(|list| list.split_whitespace().flat_map(str::parse).map(Pid::from_raw).collect::<Vec<_>>())
+            .flat_map(|list| {
+                list.split_whitespace()
+                    .flat_map(str::parse)
+                    .map(Pid::from_raw)
+                    .collect::<Vec<_>>()
+            })
             .collect()
     }
 
     /// Its memory that no file backs, counting in full the pages that it shares.
     pub fn resident_bytes(&self) -> u64 {
-        self.sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
+        self.sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"])
+            .unwrap_or(0)
     }
 
     /// The same with shared pages divided among their users, which takes much longer to find.
     pub fn proportional_bytes(&self) -> u64 {
-        self.sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]).unwrap_or_else(|| self.resident_bytes())
+        self.sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"])
+            .unwrap_or_else(|| self.resident_bytes())
     }
 
     /// A first thread that has exited shows nothing, so any thread will do.
@@ -45,9 +61,18 @@ impl Process {
             let text = fs::read(thread.join(file)).ok()?;
             let text = String::from_utf8_lossy(&text);
             let kibibytes = |field| {
-                text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok())
+                text.lines().find_map(|line| {
+                    line.strip_prefix(field)?
+                        .split_whitespace()
+                        .next()?
+                        .parse::<u64>()
+                        .ok()
+                })
             };
-            fields.into_iter().map(|field| Some(kibibytes(field)? << 10)).sum()
+            fields
+                .into_iter()
+                .map(|field| Some(kibibytes(field)? << 10))
+                .sum()
         })
     }
 }
@@ -62,21 +87,35 @@ pub fn descendants(ancestor: Pid, enough: usize) -> Vec<Process> {
         waiting.extend(process.children());
         found.push(process);
     }
-    found.extend(waiting.into_iter().map(|id| Process { id, threads: Vec::new() }));
+    found.extend(waiting.into_iter().map(|id| Process {
+        id,
+        threads: Vec::new(),
+    }));
     found
 }
 
 /// The size of the files that `processes` hold open though they have no name any more.
 pub fn unnamed_file_bytes(processes: &[Process]) -> u64 {
-    let tables = processes.iter().filter_map(|process| fs::read_dir(process.threads.last()?.join("fd")).ok());
-    let open = tables.flatten().flatten().filter_map(|descriptor| fs::metadata(descriptor.path()).ok());
+    let tables = processes
+        .iter()
+        .filter_map(|process| fs::read_dir(process.threads.last()?.join("fd")).ok());
+    let open = tables
+        .flatten()
+        .flatten()
+        .filter_map(|descriptor| fs::metadata(descriptor.path()).ok());
     let unnamed = open.filter(|file| file.is_file() && file.nlink() == 0);
-    unnamed.map(|file| (file.ino(), file.blocks() * BLOCK_BYTES)).collect::<HashMap<_, _>>().values().sum()
+    unnamed
+        .map(|file| (file.ino(), file.blocks() * BLOCK_BYTES))
+        .collect::<HashMap<_, _>>()
+        .values()
+        .sum()
 }
 
 /// How many threads the whole machine has.
 pub fn threads_on_machine() -> io::Result<u64> {
     let load = fs::read_to_string("/proc/loadavg")?;
-    let total = load.split_once('/').and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+    let total = load
+        .split_once('/')
+        .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
     total.ok_or_else(|| io::ErrorKind::InvalidData.into())
 }

@@ -22,14 +22,21 @@ pub const NAMESPACES: i32 = libc::CLONE_NEWUSER
 pub fn fork_into_namespaces() -> io::Result<Option<Pid>> {
     let flags = libc::c_long::from(NAMESPACES | libc::SIGCHLD);
     // SAFETY: with no stack and no shared memory this is fork(2), in a process that has one thread.
-    let child = Errno::result(unsafe { libc::syscall(libc::SYS_clone, flags, 0_usize, 0_usize, 0_usize, 0_usize) })?;
+    let child = Errno::result(unsafe {
+        libc::syscall(libc::SYS_clone, flags, 0_usize, 0_usize, 0_usize, 0_usize)
+    })?;
     Ok((child != 0).then(|| Pid::from_raw(child as i32)))
 }
 
 /// Makes the mount at `path` read-only and without set-user-id, and if `recursive` those below it too.
 pub fn make_read_only(path: &Path, recursive: bool) -> io::Result<()> {
     let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
-    let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let change = libc::mount_attr {
+        attr_set,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
     let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
     // SAFETY: the path is terminated, the size is that of `change`, and both outlive the call.
     let status = path.with_nix_path(|path| unsafe {
@@ -47,19 +54,37 @@ pub fn make_read_only(path: &Path, recursive: bool) -> io::Result<()> {
 
 /// Brings up `lo` in this network namespace.
 pub fn raise_loopback() -> nix::Result<()> {
-    let socket = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    let socket = socket(
+        AddressFamily::Inet,
+        SockType::Datagram,
+        SockFlag::SOCK_CLOEXEC,
+        None,
+    )?;
     let mut ifr_name = [0; libc::IFNAMSIZ];
     ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
-    let request = libc::ifreq { ifr_name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as i16 } };
+    let request = libc::ifreq {
+        ifr_name,
+        ifr_ifru: libc::__c_anonymous_ifr_ifru {
+            ifru_flags: libc::IFF_UP as i16,
+        },
+    };
     // SAFETY: this request reads one `ifreq`, which outlives the call.
-    Errno::result(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) }).map(drop)
+    Errno::result(unsafe {
+        libc::ioctl(
+            socket.as_raw_fd(),
+            libc::SIOCSIFFLAGS as _,
+            &raw const request,
+        )
+    })
+    .map(drop)
 }
 
 /// Empties the bounding set where this process may. No-new-privileges keeps it from mattering elsewhere.
 pub fn drop_bounding_set() {
     let mut capability: libc::c_ulong = 0;
     // SAFETY: the call takes no pointer.
-    while unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0_usize, 0_usize, 0_usize) } == 0 {
+    while unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0_usize, 0_usize, 0_usize) } == 0
+    {
         capability += 1;
     }
 }
@@ -80,18 +105,32 @@ pub fn send_signal(process: Pid, signal: i32) -> nix::Result<()> {
 pub fn landlock_version() -> u32 {
     const VERSION: usize = 1;
     // SAFETY: with this flag the call takes no attributes and makes no descriptor.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, VERSION) };
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, VERSION) };
     version.try_into().unwrap_or(0)
 }
 
 /// Installs a seccomp filter. If it `asks`, gives the descriptor on which its questions arrive.
 pub fn install_filter(program: &[libc::sock_filter], asks: bool) -> nix::Result<Option<OwnedFd>> {
-    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    let program = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut(),
+    };
     // Once the keeper has taken up a question, a signal must not make the caller ask it again.
-    let flags =
-        if asks { libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV } else { 0 };
+    let flags = if asks {
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+    } else {
+        0
+    };
     // SAFETY: the kernel only reads the program, which outlives the call.
-    let status = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) };
+    let status = unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &raw const program,
+        )
+    };
     let listener = Errno::result(status)?;
     // SAFETY: with those flags the result is a new descriptor that nothing else owns.
     Ok(asks.then(|| unsafe { OwnedFd::from_raw_fd(listener as i32) }))
@@ -99,23 +138,63 @@ pub fn install_filter(program: &[libc::sock_filter], asks: bool) -> nix::Result<
 
 /// Takes the next system call that waits for an answer.
 pub fn receive_call(listener: BorrowedFd<'_>) -> nix::Result<libc::seccomp_notif> {
-    let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
-    let mut call = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+    let data = libc::seccomp_data {
+        nr: 0,
+        arch: 0,
+        instruction_pointer: 0,
+        args: [0; 6],
+    };
+    let mut call = libc::seccomp_notif {
+        id: 0,
+        pid: 0,
+        flags: 0,
+        data,
+    };
     // SAFETY: this request fills one zeroed `seccomp_notif`, which outlives the call.
-    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) })?;
+    Errno::result(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_RECV,
+            &raw mut call,
+        )
+    })?;
     Ok(call)
 }
 
 /// Answers a system call.
 pub fn answer_call(listener: BorrowedFd<'_>, answer: &libc::seccomp_notif_resp) -> nix::Result<()> {
     // SAFETY: this request reads one `seccomp_notif_resp`, which outlives the call.
-    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer) }).map(drop)
+    Errno::result(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer)
+    })
+    .map(drop)
 }
 
 /// Gives the process that waits in call `id` a copy of `descriptor`, and returns its number there.
-pub fn lend(listener: BorrowedFd<'_>, id: u64, descriptor: &OwnedFd, close_on_exec: bool) -> nix::Result<i32> {
-    let newfd_flags = if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 };
-    let loan = libc::seccomp_notif_addfd { id, flags: 0, srcfd: descriptor.as_raw_fd() as u32, newfd: 0, newfd_flags };
+pub fn lend(
+    listener: BorrowedFd<'_>,
+    id: u64,
+    descriptor: &OwnedFd,
+    close_on_exec: bool,
+) -> nix::Result<i32> {
+    let newfd_flags = if close_on_exec {
+        libc::O_CLOEXEC as u32
+    } else {
+        0
+    };
+    let loan = libc::seccomp_notif_addfd {
+        id,
+        flags: 0,
+        srcfd: descriptor.as_raw_fd() as u32,
+        newfd: 0,
+        newfd_flags,
+    };
     // SAFETY: this request reads one `seccomp_notif_addfd`, which outlives the call.
-    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const loan) })
+    Errno::result(unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_ADDFD,
+            &raw const loan,
+        )
+    })
 }

@@ -36,7 +36,8 @@ impl Watch {
     ) -> Result<Self> {
         let allowance = (blueprint.tier != Tier::None).then_some(blueprint.allowance);
         if allowance.is_some() {
-            std::fs::metadata("/proc/thread-self/children").step("list a process's children in /proc")?;
+            std::fs::metadata("/proc/thread-self/children")
+                .step("list a process's children in /proc")?;
         }
         let is_landlock = blueprint.tier == Tier::Landlock;
         if is_landlock {
@@ -47,7 +48,9 @@ impl Watch {
         Ok(Self {
             allowance,
             disk: is_landlock.then(|| DiskGauge::new(blueprint.allowance.disk_bytes)),
-            mediator: requests.map(|requests| Mediator::new(requests, root, leader, proxy)).transpose()?,
+            mediator: requests
+                .map(|requests| Mediator::new(requests, root, leader, proxy))
+                .transpose()?,
             due: Instant::now(),
             was_over_memory: false,
         })
@@ -77,17 +80,31 @@ impl Watch {
     /// Measures the run, if that is due.
     pub fn exceeded(&mut self, root: &Root) -> Option<Resource> {
         let allowance = self.allowance.filter(|_| Instant::now() >= self.due)?;
-        let family = descendants(getpid(), allowance.processes.try_into().unwrap_or(usize::MAX));
-        if family.iter().map(|process| process.threads.len().max(1) as u64).sum::<u64>() > allowance.processes {
+        let family = descendants(
+            getpid(),
+            allowance.processes.try_into().unwrap_or(usize::MAX),
+        );
+        if family
+            .iter()
+            .map(|process| process.threads.len().max(1) as u64)
+            .sum::<u64>()
+            > allowance.processes
+        {
             return Some(Resource::Processes);
         }
-        let is_over = |measure: fn(&Process) -> u64| family.iter().map(measure).sum::<u64>() > allowance.memory_bytes;
-        let is_over_memory = is_over(Process::resident_bytes) && is_over(Process::proportional_bytes);
+        let is_over = |measure: fn(&Process) -> u64| {
+            family.iter().map(measure).sum::<u64>() > allowance.memory_bytes
+        };
+        let is_over_memory =
+            is_over(Process::resident_bytes) && is_over(Process::proportional_bytes);
         // Between vfork and exec a child shows its parent's memory as its own, so once is not enough.
         if std::mem::replace(&mut self.was_over_memory, is_over_memory) && is_over_memory {
             return Some(Resource::Memory);
         }
-        let is_over_disk = self.disk.as_mut().is_some_and(|disk| disk.is_over(root, || unnamed_file_bytes(&family)));
+        let is_over_disk = self
+            .disk
+            .as_mut()
+            .is_some_and(|disk| disk.is_over(root, || unnamed_file_bytes(&family)));
         self.due = Instant::now() + TICK;
         is_over_disk.then_some(Resource::Disk)
     }

@@ -17,7 +17,11 @@ pub struct Grant {
 
 impl Grant {
     pub fn new(network: Arc<Network>, hosts: Vec<HostName>) -> Self {
-        Self { network, hosts, report: Mutex::default() }
+        Self {
+            network,
+            hosts,
+            report: Mutex::default(),
+        }
     }
 
     pub fn report(&self) -> ProxyReport {
@@ -45,24 +49,46 @@ impl Gate for Grant {
     async fn open(&self, target: &Target) -> Result<TcpStream> {
         self.connect(target).await.inspect_err(|reason| {
             let Target { host, port, .. } = target;
-            let target = if *port == HTTPS_PORT { host.clone() } else { format!("{host}:{port}") };
+            let target = if *port == HTTPS_PORT {
+                host.clone()
+            } else {
+                format!("{host}:{port}")
+            };
             let refused = &mut self.lock().refused;
-            if refused.len() < MAX_REFUSALS && refused.iter().all(|earlier| earlier.target != target) {
-                refused.push(Refusal { target, reason: reason.clone() });
+            if refused.len() < MAX_REFUSALS
+                && refused.iter().all(|earlier| earlier.target != target)
+            {
+                refused.push(Refusal {
+                    target,
+                    reason: reason.clone(),
+                });
             }
         })
     }
 }
 
 /// The granted name that `target` asks for.
-fn judge(Target { host, port, is_tunnel }: &Target, granted: &[HostName]) -> Result<HostName> {
+fn judge(
+    Target {
+        host,
+        port,
+        is_tunnel,
+    }: &Target,
+    granted: &[HostName],
+) -> Result<HostName> {
     match host.parse::<HostName>() {
         Ok(name) if *is_tunnel && *port == HTTPS_PORT => {
             if granted.contains(&name) {
                 return Ok(name);
             }
-            let hint = format!("Run it again with `--allow-host {name}`, or with that name in allow_hosts.");
-            Err(Error::new(FetchCode::HostRefused, format!("{name} is not among the hosts allowed for this run"), hint))
+            let hint = format!(
+                "Run it again with `--allow-host {name}`, or with that name in allow_hosts."
+            );
+            Err(Error::new(
+                FetchCode::HostRefused,
+                format!("{name} is not among the hosts allowed for this run"),
+                hint,
+            ))
         }
         _ => Err(Error::new(
             FetchCode::UrlRefused,
@@ -80,13 +106,26 @@ mod tests {
     fn only_a_tunnel_to_a_granted_name_on_port_443_passes() {
         let granted = ["a.example".parse().unwrap()];
         let code = |host: &str, port, is_tunnel| {
-            judge(&Target { host: host.into(), port, is_tunnel }, &granted).err().map(|error| error.code().to_owned())
+            judge(
+                &Target {
+                    host: host.into(),
+                    port,
+                    is_tunnel,
+                },
+                &granted,
+            )
+            .err()
+            .map(|error| error.code().to_owned())
         };
         assert_eq!(code("a.example.", 443, true), None);
         for host in ["b.a.example", "a.example.org", "aa.example"] {
             assert_eq!(code(host, 443, true).unwrap(), "host_refused");
         }
-        for (host, port, is_tunnel) in [("a.example", 80, true), ("a.example", 443, false), ("192.0.2.1", 443, true)] {
+        for (host, port, is_tunnel) in [
+            ("a.example", 80, true),
+            ("a.example", 443, false),
+            ("192.0.2.1", 443, true),
+        ] {
             assert_eq!(code(host, port, is_tunnel).unwrap(), "url_refused");
         }
     }

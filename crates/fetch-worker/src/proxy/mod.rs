@@ -33,8 +33,9 @@ pub trait Gate: Send + Sync + 'static {
 /// Serves until it is dropped, which closes every tunnel.
 pub async fn serve(listener: TcpListener, password: Option<Secret>, gate: Arc<impl Gate>) {
     // Comparing digests keeps the time taken from telling how much of a guess was right.
-    let expected =
-        password.map(|password| Digest::of(BASE64_STANDARD.encode(format!("{PROXY_USER}:{}", password.expose()))));
+    let expected = password.map(|password| {
+        Digest::of(BASE64_STANDARD.encode(format!("{PROXY_USER}:{}", password.expose())))
+    });
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
@@ -48,7 +49,11 @@ pub async fn serve(listener: TcpListener, password: Option<Secret>, gate: Arc<im
     }
 }
 
-async fn attend(mut client: TcpStream, expected: Option<Digest>, gate: Arc<impl Gate>) -> io::Result<()> {
+async fn attend(
+    mut client: TcpStream,
+    expected: Option<Digest>,
+    gate: Arc<impl Gate>,
+) -> io::Result<()> {
     let mut received = Vec::new();
     let request = timeout(REQUEST_TIME, async {
         loop {
@@ -59,26 +64,51 @@ async fn attend(mut client: TcpStream, expected: Option<Digest>, gate: Arc<impl 
         }
     });
     let Parsed::Complete(request) = request.await?? else {
-        let error = Error::invalid("this is not a proxy request, or it is too long", "Send CONNECT name:443.");
+        let error = Error::invalid(
+            "this is not a proxy request, or it is too long",
+            "Send CONNECT name:443.",
+        );
         return refuse(client, 400, &error).await;
     };
     if expected.is_some() && request.basic_token.as_ref().map(Digest::of) != expected {
-        let error = Error::invalid("the proxy's password is missing or wrong", "Use the whole URL in HTTPS_PROXY.");
+        let error = Error::invalid(
+            "the proxy's password is missing or wrong",
+            "Use the whole URL in HTTPS_PROXY.",
+        );
         return refuse(client, 407, &error).await;
     }
     let mut server = match gate.open(&request.target).await {
         Ok(server) => server,
         Err(error) => {
-            let by_rule = [FetchCode::HostRefused, FetchCode::AddressRefused, FetchCode::UrlRefused];
-            return refuse(client, if by_rule.into_iter().any(|code| error.is(code)) { 403 } else { 502 }, &error)
-                .await;
+            let by_rule = [
+                FetchCode::HostRefused,
+                FetchCode::AddressRefused,
+                FetchCode::UrlRefused,
+            ];
+            return refuse(
+                client,
+                if by_rule.into_iter().any(|code| error.is(code)) {
+                    403
+                } else {
+                    502
+                },
+                &error,
+            )
+            .await;
         }
     };
     client.set_nodelay(true)?;
-    client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
-    server.write_all(&received[request.length..]).await?;
-    tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, TUNNEL_BUFFER_BYTES, TUNNEL_BUFFER_BYTES)
+    client
+        .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
         .await?;
+    server.write_all(&received[request.length..]).await?;
+    tokio::io::copy_bidirectional_with_sizes(
+        &mut client,
+        &mut server,
+        TUNNEL_BUFFER_BYTES,
+        TUNNEL_BUFFER_BYTES,
+    )
+    .await?;
     Ok(())
 }
 
@@ -86,7 +116,11 @@ async fn attend(mut client: TcpStream, expected: Option<Digest>, gate: Arc<impl 
 async fn refuse(mut client: TcpStream, status: u16, error: &Error) -> io::Result<()> {
     let reason = one_line(error.message());
     let body = format!("skillhost: {reason}\n{}\n", error.hint());
-    let challenge = if status == 407 { "Proxy-Authenticate: Basic realm=\"skillhost\"\r\n" } else { "" };
+    let challenge = if status == 407 {
+        "Proxy-Authenticate: Basic realm=\"skillhost\"\r\n"
+    } else {
+        ""
+    };
     let answer = format!(
         "HTTP/1.1 {status} skillhost: {reason}\r\n{challenge}Content-Type: text/plain; charset=utf-8\r\n\
          Content-Length: {}\r\nConnection: close\r\n\r\n{body}",
@@ -95,5 +129,7 @@ async fn refuse(mut client: TcpStream, status: u16, error: &Error) -> io::Result
     client.write_all(answer.as_bytes()).await?;
     client.shutdown().await?;
     // Closing with input unread would reset the connection, and the client might never see why.
-    timeout(LINGER, tokio::io::copy(&mut client, &mut tokio::io::sink())).await?.map(drop)
+    timeout(LINGER, tokio::io::copy(&mut client, &mut tokio::io::sink()))
+        .await?
+        .map(drop)
 }

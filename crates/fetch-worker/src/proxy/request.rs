@@ -37,18 +37,32 @@ pub fn parse(received: &[u8]) -> Parsed {
     let mut request = httparse::Request::new(&mut headers);
     let length = match request.parse(&received[..received.len().min(MAX_REQUEST_BYTES)]) {
         Ok(httparse::Status::Complete(length)) => length,
-        Ok(httparse::Status::Partial) if received.len() < MAX_REQUEST_BYTES => return Parsed::Incomplete,
+        Ok(httparse::Status::Partial) if received.len() < MAX_REQUEST_BYTES => {
+            return Parsed::Incomplete;
+        }
         _ => return Parsed::Malformed,
     };
-    let Some(target) = request.path.and_then(|path| target(request.method == Some("CONNECT"), path)) else {
+    let Some(target) = request
+        .path
+        .and_then(|path| target(request.method == Some("CONNECT"), path))
+    else {
         return Parsed::Malformed;
     };
-    let authorization = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("proxy-authorization"));
+    let authorization = request
+        .headers
+        .iter()
+        .find(|header| header.name.eq_ignore_ascii_case("proxy-authorization"));
     let basic_token = authorization.and_then(|header| {
         let (scheme, token) = str::from_utf8(header.value).ok()?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("basic").then(|| token.trim().to_owned())
+        scheme
+            .eq_ignore_ascii_case("basic")
+            .then(|| token.trim().to_owned())
     });
-    Parsed::Complete(Request { target, basic_token, length })
+    Parsed::Complete(Request {
+        target,
+        basic_token,
+        length,
+    })
 }
 
 fn target(is_tunnel: bool, path: &str) -> Option<Target> {
@@ -59,7 +73,11 @@ fn target(is_tunnel: bool, path: &str) -> Option<Target> {
         let url = Url::parse(path).ok()?;
         (url.host_str()?.to_owned(), url.port_or_known_default()?)
     };
-    (host.len() <= MAX_HOST_BYTES).then_some(Target { host, port, is_tunnel })
+    (host.len() <= MAX_HOST_BYTES).then_some(Target {
+        host,
+        port,
+        is_tunnel,
+    })
 }
 
 #[cfg(test)]
@@ -70,18 +88,39 @@ mod tests {
 
     fn target_of(line: &str) -> Option<(String, u16, bool)> {
         match parse(format!("{line}\r\n\r\n").as_bytes()) {
-            Parsed::Complete(Request { target, .. }) => Some((target.host, target.port, target.is_tunnel)),
+            Parsed::Complete(Request { target, .. }) => {
+                Some((target.host, target.port, target.is_tunnel))
+            }
             _ => None,
         }
     }
 
     #[test]
     fn a_target_is_normalised_or_refused() {
-        assert_eq!(target_of("CONNECT API.example:443 HTTP/1.0"), Some(("api.example".into(), 443, true)));
-        assert_eq!(target_of("CONNECT 0x7f.1:22 HTTP/1.1"), Some(("127.0.0.1".into(), 22, true)));
-        assert_eq!(target_of("GET http://a.example/x?y HTTP/1.1"), Some(("a.example".into(), 80, false)));
-        for target in ["a.example", "a.example:65536", "a.example@b.example:443", "a.example/b:443", ":443"] {
-            assert_eq!(target_of(&format!("CONNECT {target} HTTP/1.1")), None, "{target}");
+        assert_eq!(
+            target_of("CONNECT API.example:443 HTTP/1.0"),
+            Some(("api.example".into(), 443, true))
+        );
+        assert_eq!(
+            target_of("CONNECT 0x7f.1:22 HTTP/1.1"),
+            Some(("127.0.0.1".into(), 22, true))
+        );
+        assert_eq!(
+            target_of("GET http://a.example/x?y HTTP/1.1"),
+            Some(("a.example".into(), 80, false))
+        );
+        for target in [
+            "a.example",
+            "a.example:65536",
+            "a.example@b.example:443",
+            "a.example/b:443",
+            ":443",
+        ] {
+            assert_eq!(
+                target_of(&format!("CONNECT {target} HTTP/1.1")),
+                None,
+                "{target}"
+            );
         }
     }
 

@@ -21,15 +21,28 @@ pub fn failed(proxy: &Upstream, cause: impl Display) -> Error {
 }
 
 /// Asks the proxy at the other end of `stream` for a tunnel to `address`.
-pub async fn tunnel(mut stream: TcpStream, proxy: &Upstream, address: SocketAddr) -> Result<TcpStream> {
+pub async fn tunnel(
+    mut stream: TcpStream,
+    proxy: &Upstream,
+    address: SocketAddr,
+) -> Result<TcpStream> {
     let mut request = format!("CONNECT {address} HTTP/1.1\r\nHost: {address}\r\n");
     if let Some(credentials) = &proxy.credentials {
-        request += &format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(credentials.expose()));
+        request += &format!(
+            "Proxy-Authorization: Basic {}\r\n",
+            BASE64_STANDARD.encode(credentials.expose())
+        );
     }
-    match exchange(&mut stream, &(request + "\r\n")).await.map_err(|cause| failed(proxy, cause))? {
+    match exchange(&mut stream, &(request + "\r\n"))
+        .await
+        .map_err(|cause| failed(proxy, cause))?
+    {
         200..300 => Ok(stream),
         407 => Err(failed(proxy, "it wants another user name and password")),
-        status => Err(failed(proxy, format_args!("it answered {status} when asked for {address}"))),
+        status => Err(failed(
+            proxy,
+            format_args!("it answered {status} when asked for {address}"),
+        )),
     }
 }
 

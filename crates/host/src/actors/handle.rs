@@ -22,7 +22,11 @@ impl<S: Service> Actor for ServiceActor<S> {
     type State = S;
     type Arguments = S;
 
-    async fn pre_start(&self, myself: ActorRef<Job<S>>, service: S) -> Result<S, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        myself: ActorRef<Job<S>>,
+        service: S,
+    ) -> Result<S, ActorProcessingErr> {
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(TIDY_EVERY).await;
@@ -41,7 +45,12 @@ impl<S: Service> Actor for ServiceActor<S> {
         Ok(service)
     }
 
-    async fn handle(&self, _: ActorRef<Job<S>>, job: Job<S>, service: &mut S) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        _: ActorRef<Job<S>>,
+        job: Job<S>,
+        service: &mut S,
+    ) -> Result<(), ActorProcessingErr> {
         job(service);
         Ok(())
     }
@@ -57,14 +66,24 @@ pub struct Handle<S> {
 
 impl<S> Clone for Handle<S> {
     fn clone(&self) -> Self {
-        Self { current: self.current.clone(), first_start: self.first_start.clone(), runtime: self.runtime.clone() }
+        Self {
+            current: self.current.clone(),
+            first_start: self.first_start.clone(),
+            runtime: self.runtime.clone(),
+        }
     }
 }
 
 impl<S: Service> Handle<S> {
     /// Runs `work` in the actor. If the actor fails meanwhile, so does this; the work is not repeated.
-    pub async fn ask<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
-        self.deliver(work).await?.await.map_err(|_| stopped(S::NAME))?
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.deliver(work)
+            .await?
+            .await
+            .map_err(|_| stopped(S::NAME))?
     }
 
     async fn deliver<T: Send + 'static>(
@@ -90,13 +109,22 @@ impl<S: Service> Handle<S> {
     }
 
     /// [`Self::ask`] for a thread that may block, as an operation's does.
-    pub fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Result<T> {
+    pub fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.begin(work).wait()
     }
 
     /// The first half of [`Self::call`], so that the caller can do something else meanwhile.
-    pub fn begin<T: Send + 'static>(&self, work: impl FnOnce(&mut S) -> Result<T> + Send + 'static) -> Begun<T> {
-        Begun { actor: S::NAME, answer: self.runtime.block_on(self.deliver(work)) }
+    pub fn begin<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
+    ) -> Begun<T> {
+        Begun {
+            actor: S::NAME,
+            answer: self.runtime.block_on(self.deliver(work)),
+        }
     }
 
     /// Like [`Self::cast`], but returns only once the actor has the work. Otherwise an actor that has yet to start
@@ -111,7 +139,8 @@ impl<S: Service> Handle<S> {
             return drop(actor.send_message(Box::new(work)));
         }
         let handle = self.clone();
-        self.runtime.spawn(async move { handle.ask(Self::unanswered(work)).await });
+        self.runtime
+            .spawn(async move { handle.ask(Self::unanswered(work)).await });
     }
 
     fn unanswered(work: impl FnOnce(&mut S) + Send) -> impl FnOnce(&mut S) -> Result<()> + Send {
@@ -131,7 +160,9 @@ pub struct Begun<T> {
 
 impl<T> Begun<T> {
     pub fn wait(self) -> Result<T> {
-        self.answer?.blocking_recv().map_err(|_| stopped(self.actor))?
+        self.answer?
+            .blocking_recv()
+            .map_err(|_| stopped(self.actor))?
     }
 }
 

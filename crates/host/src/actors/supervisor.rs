@@ -94,8 +94,13 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn start(runtime: &tokio::runtime::Handle) -> Result<Self> {
-        let (actor, _) = runtime.block_on(Actor::spawn(None, SupervisorActor, ())).map_err(Error::internal)?;
-        Ok(Self { actor, runtime: runtime.clone() })
+        let (actor, _) = runtime
+            .block_on(Actor::spawn(None, SupervisorActor, ()))
+            .map_err(Error::internal)?;
+        Ok(Self {
+            actor,
+            runtime: runtime.clone(),
+        })
     }
 
     /// An actor that starts with its first message. `make` gives its state, afresh after each failure.
@@ -115,25 +120,42 @@ impl Supervisor {
             };
             Box::pin(async move {
                 if S::BLOCKS {
-                    let own = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-                    std::thread::Builder::new().name(S::NAME.to_string()).spawn(move || own.block_on(life))?;
+                    let own = tokio::runtime::Builder::new_current_thread()
+                        .enable_time()
+                        .build()?;
+                    std::thread::Builder::new()
+                        .name(S::NAME.to_string())
+                        .spawn(move || own.block_on(life))?;
                 } else {
                     tokio::spawn(life);
                 }
                 Ok(id.await?)
             })
         };
-        let (supervisor, child) =
-            (self.actor.clone(), Child { name: S::NAME, start: Box::new(start), backoff: Backoff::default() });
+        let (supervisor, child) = (
+            self.actor.clone(),
+            Child {
+                name: S::NAME,
+                start: Box::new(start),
+                backoff: Backoff::default(),
+            },
+        );
         // If the supervisor is gone, the handle sees that nothing will ever be published.
-        let first_start =
-            Arc::new(LazyLock::new(Box::new(move || drop(supervisor.send_message(Message::Start(child)))) as _));
-        Handle { current, first_start, runtime: self.runtime.clone() }
+        let first_start = Arc::new(LazyLock::new(Box::new(move || {
+            drop(supervisor.send_message(Message::Start(child)))
+        }) as _));
+        Handle {
+            current,
+            first_start,
+            runtime: self.runtime.clone(),
+        }
     }
 
     /// Has `on_failure` called, without blocking, whenever an actor fails.
     pub fn report_to(&self, on_failure: impl Fn(ActorName, String) + Send + Sync + 'static) {
-        let _ = self.actor.send_message(Message::ReportTo(Box::new(on_failure)));
+        let _ = self
+            .actor
+            .send_message(Message::ReportTo(Box::new(on_failure)));
     }
 }
 
@@ -159,10 +181,19 @@ mod tests {
         let supervisor = Supervisor::start(runtime.handle()).unwrap();
         let (report, reports) = std::sync::mpsc::channel();
         supervisor.report_to(move |name, _| report.send(name).unwrap());
-        let (failing, sibling) = (supervisor.supervise(|| Counter(0)), supervisor.supervise(|| Counter(0)));
+        let (failing, sibling) = (
+            supervisor.supervise(|| Counter(0)),
+            supervisor.supervise(|| Counter(0)),
+        );
         assert_eq!((failing.call(count), sibling.call(count)), (Ok(1), Ok(1)));
 
-        assert_eq!(failing.call::<()>(|_| panic!("on purpose")).unwrap_err().code(), "internal");
+        assert_eq!(
+            failing
+                .call::<()>(|_| panic!("on purpose"))
+                .unwrap_err()
+                .code(),
+            "internal"
+        );
         assert_eq!(reports.recv(), Ok(ActorName::Tasks));
         assert_eq!((failing.call(count), sibling.call(count)), (Ok(1), Ok(2)));
     }

@@ -45,24 +45,41 @@ fn refused() -> Error {
 /// Where an install would come from and which skill it names, however it is written.
 fn install_source(call: &Call, tool: &Tool, arguments: &Object) -> Option<String> {
     let (text, source) = match tool.name {
-        "skill_registry_install" => {
-            arguments.get("entry_id")?.as_str().map(|id| (id, download::resolve_entry(call, id)))?
-        }
-        "skill_install_from_url" => arguments.get("url")?.as_str().map(|url| (url, download::resolve(call, url)))?,
+        "skill_registry_install" => arguments
+            .get("entry_id")?
+            .as_str()
+            .map(|id| (id, download::resolve_entry(call, id)))?,
+        "skill_install_from_url" => arguments
+            .get("url")?
+            .as_str()
+            .map(|url| (url, download::resolve(call, url)))?,
         _ => return None,
     };
-    let skill = arguments.get("skill").and_then(|skill| skill.as_str()).unwrap_or_default().trim().to_lowercase();
-    Some(format!("{} {skill}", source.map_or_else(|_| text.trim().to_lowercase(), |source| source_key(&source))))
+    let skill = arguments
+        .get("skill")
+        .and_then(|skill| skill.as_str())
+        .unwrap_or_default()
+        .trim()
+        .to_lowercase();
+    Some(format!(
+        "{} {skill}",
+        source.map_or_else(|_| text.trim().to_lowercase(), |source| source_key(&source))
+    ))
 }
 
 impl Attempts {
     pub fn new(front: Arc<dyn Front>) -> Self {
-        Self { front, refusals: Mutex::default() }
+        Self {
+            front,
+            refusals: Mutex::default(),
+        }
     }
 
     /// Runs a tool, unless it would install from a source that is barred.
     pub fn run(&self, call: &Call, tool: &Tool, arguments: Object) -> Result<Value> {
-        let Some(source) = install_source(call, tool, &arguments) else { return Ok(tool.run(call, arguments)) };
+        let Some(source) = install_source(call, tool, &arguments) else {
+            return Ok(tool.run(call, arguments));
+        };
         if self.refusals().sources.contains_key(&source) {
             return Err(refused());
         }
@@ -72,20 +89,26 @@ impl Attempts {
             // A malformed call has tried nothing.
             Some(code) if code == <&str>::from(CommonCode::InvalidArgument) => None,
             Some(code)
-                if [Code::NameTaken, Code::ChoiceRequired, Code::NoProject].map(<&str>::from).contains(&code) =>
+                if [Code::NameTaken, Code::ChoiceRequired, Code::NoProject]
+                    .map(<&str>::from)
+                    .contains(&code) =>
             {
                 Some(Barred::UntilAsked)
             }
             Some(_) => Some(Barred::ForThisRequest),
         };
-        self.refusals().sources.extend(barred.map(|barred| (source, barred)));
+        self.refusals()
+            .sources
+            .extend(barred.map(|barred| (source, barred)));
         Ok(result)
     }
 
     /// The person has answered a question, and may have chosen a namesake of what they declined.
     pub fn person_answered(&self) {
         let mut refusals = self.refusals();
-        refusals.sources.retain(|_, barred| *barred == Barred::ForThisRequest);
+        refusals
+            .sources
+            .retain(|_, barred| *barred == Barred::ForThisRequest);
         refusals.cards.clear();
     }
 

@@ -59,14 +59,21 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub fn begin(call: &'a Call, person: &'a dyn Person) -> Result<Self> {
         let model = Model::connect(call)?;
-        let messages = vec![json!({ "role": "system", "content": instructions(call, Audience::OwnModel)? })];
-        Ok(Self { call, person, model, messages })
+        let messages =
+            vec![json!({ "role": "system", "content": instructions(call, Audience::OwnModel)? })];
+        Ok(Self {
+            call,
+            person,
+            model,
+            messages,
+        })
     }
 
     /// Works on one request until the model has its reply.
     pub fn turn(&mut self, request: &str) -> Turn {
         let mut turn = Turn::default();
-        self.messages.push(json!({ "role": "user", "content": request }));
+        self.messages
+            .push(json!({ "role": "user", "content": request }));
         let redacted = |error: Error| {
             let mut json = json!(error);
             self.call.core.settings.secrets.redact_json(&mut json);
@@ -77,7 +84,10 @@ impl<'a> Conversation<'a> {
     }
 
     fn rounds(&mut self, turn: &mut Turn) -> Result<()> {
-        let (secrets, attempts) = (&self.call.core.settings.secrets, Arc::new(Attempts::new(self.call.front.clone())));
+        let (secrets, attempts) = (
+            &self.call.core.settings.secrets,
+            Arc::new(Attempts::new(self.call.front.clone())),
+        );
         for _ in 0..PROFILE.max_tool_rounds {
             let mut reply = self.model.complete(self.call, &self.messages)?;
             reply.calls.truncate(MOST_CALLS_A_ROUND);
@@ -87,51 +97,98 @@ impl<'a> Conversation<'a> {
                 return Ok(());
             }
             self.person.hear(&secrets.redact(&reply.text));
-            for ToolCall { id, name, arguments } in reply.calls {
+            for ToolCall {
+                id,
+                name,
+                arguments,
+            } in reply.calls
+            {
                 let mut result = arguments
                     .and_then(|arguments| self.act(&attempts, &name, arguments))
                     .unwrap_or_else(tools::failure);
                 secrets.redact_json(&mut result);
                 self.record(&secrets.redact(&name), &result, turn);
                 self.call.check_cancelled()?;
-                self.messages.push(json!({ "role": "tool", "tool_call_id": id, "content": result.to_string() }));
+                self.messages.push(
+                    json!({ "role": "tool", "tool_call_id": id, "content": result.to_string() }),
+                );
             }
         }
         Err(Error::new(
             AgentCode::RoundLimit,
-            format!("the model had not finished after {} rounds of tools", PROFILE.max_tool_rounds),
+            format!(
+                "the model had not finished after {} rounds of tools",
+                PROFILE.max_tool_rounds
+            ),
             "Ask for one thing at a time, or use `skillhost search`.",
         ))
     }
 
     fn act(&self, attempts: &Arc<Attempts>, name: &str, arguments: tools::Object) -> Result<Value> {
         if name == CLARIFY && PROFILE.may_ask() {
-            return self.clarify(tools::parse(name, arguments)?).inspect(|_| attempts.person_answered());
+            return self
+                .clarify(tools::parse(name, arguments)?)
+                .inspect(|_| attempts.person_answered());
         }
-        let tool = PROFILE.host_tools().find(|tool| tool.name == name).ok_or_else(|| {
-            let message = format!("the setup agent has no tool called {}", shorten(name, LONGEST_TOOL_NAME));
-            Error::new(AgentCode::ToolUnknown, message, "Use one of the tools that you were given.")
-        })?;
-        let call = Call::new(self.call.core.clone(), self.call.task.clone(), Caller::Model, attempts.clone());
+        let tool = PROFILE
+            .host_tools()
+            .find(|tool| tool.name == name)
+            .ok_or_else(|| {
+                let message = format!(
+                    "the setup agent has no tool called {}",
+                    shorten(name, LONGEST_TOOL_NAME)
+                );
+                Error::new(
+                    AgentCode::ToolUnknown,
+                    message,
+                    "Use one of the tools that you were given.",
+                )
+            })?;
+        let call = Call::new(
+            self.call.core.clone(),
+            self.call.task.clone(),
+            Caller::Model,
+            attempts.clone(),
+        );
         attempts.run(&call, tool, arguments)
     }
 
     fn clarify(&self, Clarification { question, options }: Clarification) -> Result<Value> {
         let secrets = &self.call.core.settings.secrets;
-        let options: Vec<_> = options.iter().flatten().map(|option| secrets.redact(option)).collect();
-        let answer = self.person.answer(&secrets.redact(&question), &options)?.ok_or_else(|| {
-            Error::new(AgentCode::NoAnswer, "the person gave no answer", "Do not choose for them. Sum up and stop.")
-        })?;
-        let chosen = answer.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+        let options: Vec<_> = options
+            .iter()
+            .flatten()
+            .map(|option| secrets.redact(option))
+            .collect();
+        let answer = self
+            .person
+            .answer(&secrets.redact(&question), &options)?
+            .ok_or_else(|| {
+                Error::new(
+                    AgentCode::NoAnswer,
+                    "the person gave no answer",
+                    "Do not choose for them. Sum up and stop.",
+                )
+            })?;
+        let chosen = answer
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| options.get(number.checked_sub(1)?));
         Ok(json!({ "answer": chosen.unwrap_or(&answer) }))
     }
 
     fn record(&self, tool: &str, result: &Value, turn: &mut Turn) {
-        for (key, list) in [("installed", &mut turn.installed), ("removed", &mut turn.removed)] {
+        for (key, list) in [
+            ("installed", &mut turn.installed),
+            ("removed", &mut turn.removed),
+        ] {
             list.extend(result[key].as_array().into_iter().flatten().cloned());
         }
         let failure = serde_json::from_value(result["error"].clone()).ok();
-        let action = Action { tool: shorten(tool, LONGEST_TOOL_NAME).into_owned(), failure };
+        let action = Action {
+            tool: shorten(tool, LONGEST_TOOL_NAME).into_owned(),
+            failure,
+        };
         self.person.see(&action);
         turn.actions.push(action);
     }

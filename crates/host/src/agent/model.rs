@@ -19,7 +19,8 @@ use crate::tools::Object;
 /// A local model may have to be loaded first.
 const DEFAULT_TIMEOUT_S: u32 = 300;
 const COMPLETIONS: &str = "chat/completions";
-const CHECK_SETTINGS: &str = "Check that the model's server is running, and check [agent] in the config file.";
+const CHECK_SETTINGS: &str =
+    "Check that the model's server is running, and check [agent] in the config file.";
 
 pub struct Model {
     worker: Worker<Fetch>,
@@ -53,14 +54,35 @@ impl Model {
                  model = \"NAME\".",
                 call.core.settings.places.config_file.display()
             );
-            return Err(Error::new(AgentCode::AgentNotConfigured, "agent.url and agent.model are not both set", hint));
+            return Err(Error::new(
+                AgentCode::AgentNotConfigured,
+                "agent.url and agent.model are not both set",
+                hint,
+            ));
         };
-        let url = if base.expose().path().ends_with(COMPLETIONS) { base.clone() } else { base.below(COMPLETIONS) };
+        let url = if base.expose().path().ends_with(COMPLETIONS) {
+            base.clone()
+        } else {
+            base.below(COMPLETIONS)
+        };
         let key = settings.key()?;
-        let (endpoint, worker) =
-            call.with_worker(&call.core.fetch, |worker| Ok((Endpoint::tie(&worker, url.clone(), key)?, worker)))?;
-        let timeout = Duration::from_secs(settings.timeout_s.map_or(DEFAULT_TIMEOUT_S, u32::from).into());
-        Ok(Self { worker, endpoint, url, name, timeout, tools: PROFILE.definitions() })
+        let (endpoint, worker) = call.with_worker(&call.core.fetch, |worker| {
+            Ok((Endpoint::tie(&worker, url.clone(), key)?, worker))
+        })?;
+        let timeout = Duration::from_secs(
+            settings
+                .timeout_s
+                .map_or(DEFAULT_TIMEOUT_S, u32::from)
+                .into(),
+        );
+        Ok(Self {
+            worker,
+            endpoint,
+            url,
+            name,
+            timeout,
+            tools: PROFILE.definitions(),
+        })
     }
 
     pub fn complete(&self, call: &Call, messages: &[Value]) -> Result<Reply> {
@@ -71,16 +93,29 @@ impl Model {
             "temperature": PROFILE.temperature,
             "stream": false,
         });
-        let intent = json!({ "url": self.url.to_string(), "model": self.name, "messages": messages.len() });
+        let intent =
+            json!({ "url": self.url.to_string(), "model": self.name, "messages": messages.len() });
         let post = || {
-            let post = || self.endpoint.post(&self.worker, request.to_string(), self.timeout);
+            let post = || {
+                self.endpoint
+                    .post(&self.worker, request.to_string(), self.timeout)
+            };
             let (answer, _) = call.interruptible(self.worker.interrupter()?, post);
             call.check_cancelled().and_then(|()| body(answer))
         };
-        let text = call.audited(ActorName::Fetch, "model_request", vec![intent], post, |_| json!({}))?;
+        let text = call.audited(
+            ActorName::Fetch,
+            "model_request",
+            vec![intent],
+            post,
+            |_| json!({}),
+        )?;
         Reply::parse(&text).ok_or_else(|| {
-            let message =
-                format!("the answer from {} has neither text nor a tool call: {}", self.url, shorten(&text, 200));
+            let message = format!(
+                "the answer from {} has neither text nor a tool call: {}",
+                self.url,
+                shorten(&text, 200)
+            );
             Error::new(
                 AgentCode::ModelInvalid,
                 message,
@@ -92,14 +127,23 @@ impl Model {
 
 /// The network's own hints are about downloads.
 fn body(answer: Result<Answer<String>>) -> Result<String> {
-    let hint = match answer.as_ref().map(|answer| answer.status().map(|status| status.code)) {
+    let hint = match answer
+        .as_ref()
+        .map(|answer| answer.status().map(|status| status.code))
+    {
         Ok(Some(401 | 403)) => "Check the key in the variable that agent.key_env names.",
-        Ok(Some(300..429)) => "Check agent.url and agent.model. The model must be one that can call tools.",
-        Err(error) if error.is(FetchCode::FetchTimeout) => "If the model needs longer, raise agent.timeout_s.",
+        Ok(Some(300..429)) => {
+            "Check agent.url and agent.model. The model must be one that can call tools."
+        }
+        Err(error) if error.is(FetchCode::FetchTimeout) => {
+            "If the model needs longer, raise agent.timeout_s."
+        }
         Err(error) if error.is(FetchCode::ConnectFailed) => CHECK_SETTINGS,
         _ => return answer?.body(),
     };
-    answer.and_then(Answer::body).map_err(|error| error.with_hint(hint))
+    answer
+        .and_then(Answer::body)
+        .map_err(|error| error.with_hint(hint))
 }
 
 impl Reply {
@@ -107,11 +151,26 @@ impl Reply {
         let answer: Value = serde_json::from_str(json).ok()?;
         let message = answer.pointer("/choices/0/message")?;
         let text = match &message["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-            content => content.as_str().or(message["refusal"].as_str()).unwrap_or_default().to_owned(),
+            Value::Array(parts) => parts
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect(),
+            content => content
+                .as_str()
+                .or(message["refusal"].as_str())
+                .unwrap_or_default()
+                .to_owned(),
         };
-        let calls: Vec<_> = message["tool_calls"].as_array().into_iter().flatten().map(ToolCall::parse).collect();
-        (!text.trim().is_empty() || !calls.is_empty()).then(|| Self { text: text.trim().to_owned(), calls })
+        let calls: Vec<_> = message["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(ToolCall::parse)
+            .collect();
+        (!text.trim().is_empty() || !calls.is_empty()).then(|| Self {
+            text: text.trim().to_owned(),
+            calls,
+        })
     }
 
     /// For the history. Arguments that are not JSON are left out, since some servers refuse a history that has any.
@@ -137,11 +196,22 @@ impl ToolCall {
             Value::String(text) => serde_json::from_str(text),
             other => serde_json::from_value(other.clone()),
         };
-        let malformed =
-            |cause| Error::invalid(format!("the arguments are not a JSON object: {cause}"), "Call it again.");
+        let malformed = |cause| {
+            Error::invalid(
+                format!("the arguments are not a JSON object: {cause}"),
+                "Call it again.",
+            )
+        };
         Self {
-            id: call["id"].as_str().filter(|id| !id.is_empty()).map_or_else(|| random_hex(8), str::to_owned),
-            name: call["function"]["name"].as_str().filter(|name| !name.is_empty()).unwrap_or("unnamed").to_owned(),
+            id: call["id"]
+                .as_str()
+                .filter(|id| !id.is_empty())
+                .map_or_else(|| random_hex(8), str::to_owned),
+            name: call["function"]["name"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .unwrap_or("unnamed")
+                .to_owned(),
             arguments: arguments.map_err(malformed),
         }
     }
@@ -161,7 +231,10 @@ mod tests {
         ];
         leaf.prop_recursive(3, 12, 3, |inner| {
             let fields = prop::collection::vec(("id|function|name|arguments", inner.clone()), 0..3);
-            prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), fields.prop_map(Value::from_iter)]
+            prop_oneof![
+                prop::collection::vec(inner, 0..3).prop_map(Value::from),
+                fields.prop_map(Value::from_iter)
+            ]
         })
     }
 

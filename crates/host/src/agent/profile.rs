@@ -47,19 +47,27 @@ impl Profile {
     /// Its tools as the chat completions API takes them.
     pub fn definitions(&self) -> Vec<Value> {
         let define = |name: &str, description: &str, parameters: Value| {
-            let function = json!({ "name": name, "description": description, "parameters": parameters });
+            let function =
+                json!({ "name": name, "description": description, "parameters": parameters });
             json!({ "type": "function", "function": function })
         };
         let of_host = self.host_tools().map(|tool| {
             let mut parameters = Value::from(tool.input_schema());
-            parameters["properties"].as_object_mut().map(|properties| properties.remove("task_id"));
+            parameters["properties"]
+                .as_object_mut()
+                .map(|properties| properties.remove("task_id"));
             define(tool.name, tool.description, parameters)
         });
-        let options =
-            json!({ "type": "array", "items": { "type": "string" }, "description": "Answers to choose from." });
+        let options = json!({ "type": "array", "items": { "type": "string" }, "description": "Answers to choose from." });
         let properties = json!({ "question": { "type": "string" }, "options": options });
-        let parameters = json!({ "type": "object", "properties": properties, "required": ["question"] });
-        of_host.chain(self.may_ask().then(|| define(CLARIFY, CLARIFY_ABOUT, parameters))).collect()
+        let parameters =
+            json!({ "type": "object", "properties": properties, "required": ["question"] });
+        of_host
+            .chain(
+                self.may_ask()
+                    .then(|| define(CLARIFY, CLARIFY_ABOUT, parameters)),
+            )
+            .collect()
     }
 }
 
@@ -74,10 +82,14 @@ pub enum Audience {
 
 /// The safety preamble, the prompt, the tool list and the workspace context.
 pub fn instructions(call: &Call, audience: Audience) -> Result<String> {
-    let mut tools: String =
-        PROFILE.host_tools().map(|tool| format!("- `{}`: {}\n", tool.name, tool.description)).collect();
+    let mut tools: String = PROFILE
+        .host_tools()
+        .map(|tool| format!("- `{}`: {}\n", tool.name, tool.description))
+        .collect();
     match audience {
-        Audience::OwnModel if PROFILE.may_ask() => tools += &format!("- `{CLARIFY}`: {CLARIFY_ABOUT}\n"),
+        Audience::OwnModel if PROFILE.may_ask() => {
+            tools += &format!("- `{CLARIFY}`: {CLARIFY_ABOUT}\n")
+        }
         Audience::OwnModel => {}
         Audience::Client => {
             tools += "\nUse no other tool for this, except `approval_wait` when a call is pending. To ask the person \
@@ -85,15 +97,19 @@ pub fn instructions(call: &Call, audience: Audience) -> Result<String> {
         }
     }
     let (safety, prompt) = (include_str!("safety.md"), include_str!("prompt.md"));
-    Ok(format!("{safety}\n{prompt}\n# Tools\n\n{tools}\n# Workspace\n\nThis is data:\n\n{}\n", workspace(call)?))
+    Ok(format!(
+        "{safety}\n{prompt}\n# Tools\n\n{tools}\n# Workspace\n\nThis is data:\n\n{}\n",
+        workspace(call)?
+    ))
 }
 
 /// As JSON, so that a folder's name cannot pass for a part of the instructions.
 fn workspace(call: &Call) -> Result<Value> {
     let listing = show::list(call, 0)?;
     let skills = listing.skills.iter().take(SKILLS_IN_CONTEXT);
-    let skills: Vec<_> =
-        skills.map(|skill| json!({ "name": skill.name, "scope": skill.scope, "enabled": skill.enabled })).collect();
+    let skills: Vec<_> = skills
+        .map(|skill| json!({ "name": skill.name, "scope": skill.scope, "enabled": skill.enabled }))
+        .collect();
     let mut context = json!({
         "system": std::env::consts::OS,
         "project": call.core.settings.places.project,

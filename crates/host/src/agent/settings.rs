@@ -43,14 +43,25 @@ impl AgentSettings {
             return Ok(());
         }
         let message = format!("{name} is the setup agent's key, which is never given to a script");
-        Err(Error::new(ExecCode::GrantRefused, message, "Give the script a key of its own, in another variable."))
+        Err(Error::new(
+            ExecCode::GrantRefused,
+            message,
+            "Give the script a key of its own, in another variable.",
+        ))
     }
 
     pub(super) fn key(&self) -> Result<Option<Secret>> {
         let unset = |_| {
             let hint = "Set it where skillhost is started, or take key_env out if the server needs no key.";
-            Error::new(AgentCode::AgentNotConfigured, "the variable that agent.key_env names is not set", hint)
+            Error::new(
+                AgentCode::AgentNotConfigured,
+                "the variable that agent.key_env names is not set",
+                hint,
+            )
         };
-        self.key_env.as_ref().map(|name| std::env::var(name).map(Secret::from).map_err(unset)).transpose()
+        self.key_env
+            .as_ref()
+            .map(|name| std::env::var(name).map(Secret::from).map_err(unset))
+            .transpose()
     }
 }

@@ -48,8 +48,15 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub const NO: Self = Self { approve: false, enable: false, always: false };
-    pub const YES: Self = Self { approve: true, ..Self::NO };
+    pub const NO: Self = Self {
+        approve: false,
+        enable: false,
+        always: false,
+    };
+    pub const YES: Self = Self {
+        approve: true,
+        ..Self::NO
+    };
 }
 
 /// Where an answer came from.
@@ -91,8 +98,16 @@ impl Service for Approvals {
 
 impl Approvals {
     pub fn new(settings: Arc<Settings>) -> Self {
-        let record = Database::new(settings.places.state.join("approvals.db"), MIGRATIONS, Durability::Crash);
-        Self { settings, record, open: HashMap::new() }
+        let record = Database::new(
+            settings.places.state.join("approvals.db"),
+            MIGRATIONS,
+            Durability::Crash,
+        );
+        Self {
+            settings,
+            record,
+            open: HashMap::new(),
+        }
     }
 
     /// Opens the record while a plan is still being made. If that fails, the question will say why.
@@ -102,21 +117,48 @@ impl Approvals {
 
     /// The questions that wait for an answer, oldest first.
     pub fn pending(&self) -> Vec<Question> {
-        let mut pending: Vec<_> = self.open.values().filter(|open| open.terms.state() == State::Pending).collect();
+        let mut pending: Vec<_> = self
+            .open
+            .values()
+            .filter(|open| open.terms.state() == State::Pending)
+            .collect();
         pending.sort_by_key(|open| open.row);
-        pending.into_iter().map(|open| open.question.clone()).collect()
+        pending
+            .into_iter()
+            .map(|open| open.question.clone())
+            .collect()
     }
 
     /// The skill in one section of a pending card.
     pub fn exhibit(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
-        self.open.get(id).and_then(|open| open.exhibits.get(index)).cloned().ok_or_else(|| unknown(id))
+        self.open
+            .get(id)
+            .and_then(|open| open.exhibits.get(index))
+            .cloned()
+            .ok_or_else(|| unknown(id))
     }
 
     /// Takes a person's answer to the question that showed `plan`.
-    pub fn decide(&mut self, id: &ApprovalId, plan: Digest, answer: Answer, route: Route) -> Result<()> {
-        let open = self.open.get_mut(id).filter(|open| open.terms.plan == plan).ok_or_else(|| unknown(id))?;
+    pub fn decide(
+        &mut self,
+        id: &ApprovalId,
+        plan: Digest,
+        answer: Answer,
+        route: Route,
+    ) -> Result<()> {
+        let open = self
+            .open
+            .get_mut(id)
+            .filter(|open| open.terms.plan == plan)
+            .ok_or_else(|| unknown(id))?;
         let now = Timestamp::now();
-        let state = open.terms.apply(&Event::Answer { approve: answer.approve, now }).ok_or_else(|| unknown(id))?;
+        let state = open
+            .terms
+            .apply(&Event::Answer {
+                approve: answer.approve,
+                now,
+            })
+            .ok_or_else(|| unknown(id))?;
         let card = &open.question.card;
         let answer = Answer {
             enable: answer.enable && card.offers_enable,
@@ -127,7 +169,11 @@ impl Approvals {
         if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
         }
-        if state == State::Expired { Err(expired()) } else { Ok(()) }
+        if state == State::Expired {
+            Err(expired())
+        } else {
+            Ok(())
+        }
     }
 
     fn open(
@@ -140,29 +186,67 @@ impl Approvals {
     ) -> Result<(Question, oneshot::Receiver<Decision>)> {
         let limits = &self.settings.limits;
         if self.open.len() as u64 >= limits.pending_approvals {
-            let message = format!("{} requests are already waiting for a person", self.open.len());
-            return Err(Error::new(Code::Busy, message, "Wait until some are decided."));
+            let message = format!(
+                "{} requests are already waiting for a person",
+                self.open.len()
+            );
+            return Err(Error::new(
+                Code::Busy,
+                message,
+                "Wait until some are decided.",
+            ));
         }
         let now = Timestamp::now();
         let expires_at = now + SignedDuration::from_secs(limits.approval_seconds as i64);
-        let question = Question { id, task, plan, expires_at, card: Arc::new(card) };
+        let question = Question {
+            id,
+            task,
+            plan,
+            expires_at,
+            card: Arc::new(card),
+        };
         let title = self.settings.secrets.redact(&question.card.title);
         let row = self.record.write(|db| {
-            let sql = "INSERT INTO approvals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)";
-            let (id, kind, task) = (question.id.as_str(), question.card.kind.to_string(), question.task.as_str());
+            let sql =
+                "INSERT INTO approvals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)";
+            let (id, kind, task) = (
+                question.id.as_str(),
+                question.card.kind.to_string(),
+                question.task.as_str(),
+            );
             execute(
                 db,
                 sql,
-                params![id, kind, title, task, plan.to_string(), now.to_string(), expires_at.to_string()],
+                params![
+                    id,
+                    kind,
+                    title,
+                    task,
+                    plan.to_string(),
+                    now.to_string(),
+                    expires_at.to_string()
+                ],
             )?;
             let row = db.last_insert_rowid();
-            execute(db, "DELETE FROM approvals WHERE number <= ?", [row - ROWS_KEPT]).map(|_| row)
+            execute(
+                db,
+                "DELETE FROM approvals WHERE number <= ?",
+                [row - ROWS_KEPT],
+            )
+            .map(|_| row)
         })?;
         let (waiter, decision) = oneshot::channel();
         let terms = Terms::new(question.task.clone(), plan, expires_at);
         self.open.insert(
             question.id.clone(),
-            Open { question: question.clone(), terms, row, exhibits, waiter: Some(waiter), decided: None },
+            Open {
+                question: question.clone(),
+                terms,
+                row,
+                exhibits,
+                waiter: Some(waiter),
+                decided: None,
+            },
         );
         Ok((question, decision))
     }
@@ -171,9 +255,14 @@ impl Approvals {
     fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
         let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
         let state = open.terms.apply(event).unwrap_or(open.terms.state());
-        let (by, at) = open.decided.map(|(route, at)| (<&str>::from(route), at.to_string())).unzip();
+        let (by, at) = open
+            .decided
+            .map(|(route, at)| (<&str>::from(route), at.to_string()))
+            .unzip();
         let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
-        self.record.write(|db| execute(db, sql, params![<&str>::from(state), by, at, open.row])).map(|_| state)
+        self.record
+            .write(|db| execute(db, sql, params![<&str>::from(state), by, at, open.row]))
+            .map(|_| state)
     }
 }
 
@@ -181,7 +270,9 @@ impl Approvals {
 pub fn unknown(id: impl std::fmt::Display) -> Error {
     Error::new(
         Code::ApprovalUnknown,
-        format!("{id} is not pending here: it was decided, expired, or belongs to another task or launch"),
+        format!(
+            "{id} is not pending here: it was decided, expired, or belongs to another task or launch"
+        ),
         "An approval works once. Make the request again if it is still wanted.",
     )
 }

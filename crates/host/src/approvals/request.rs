@@ -29,18 +29,30 @@ pub struct Approval<'a> {
 }
 
 fn digest_of(plan: &impl Serialize) -> Result<Digest> {
-    serde_json::to_vec(plan).map(Digest::of).map_err(Error::internal)
+    serde_json::to_vec(plan)
+        .map(Digest::of)
+        .map_err(Error::internal)
 }
 
 impl<'a> Approval<'a> {
     /// Shows `card` and waits for a yes. `plan` holds every fact that the card's promise rests on.
-    pub fn ask(call: &'a Call, plan: &impl Serialize, card: Card, exhibits: Vec<ReviewedSkill>) -> Result<Self> {
+    pub fn ask(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        exhibits: Vec<ReviewedSkill>,
+    ) -> Result<Self> {
         Self::obtain(call, plan, card, exhibits, None, || {})
     }
 
     /// Like [`Self::ask`]. If the answer does not come at once, the wait is used for `meanwhile`, which must have no
     /// effect that outlasts a no.
-    pub fn ask_while(call: &'a Call, plan: &impl Serialize, card: Card, meanwhile: impl FnOnce()) -> Result<Self> {
+    pub fn ask_while(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Self> {
         Self::obtain(call, plan, card, Vec::new(), None, meanwhile)
     }
 
@@ -58,21 +70,37 @@ impl<'a> Approval<'a> {
         meanwhile: impl FnOnce(),
     ) -> Result<Self> {
         call.check_cancelled()?;
-        if call.caller == Caller::Model && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES) {
+        if call.caller == Caller::Model
+            && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES)
+        {
             let message = format!(
                 "the card would be over {}, too long for a dialog or the console",
                 human_size(LONGEST_CARD_BYTES as u64)
             );
-            return Err(Error::invalid(message, "A person can do this on the command line."));
+            return Err(Error::invalid(
+                message,
+                "A person can do this on the command line.",
+            ));
         }
-        let (approvals, task, plan) = (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
-        let mut approval = Self { call, id: ApprovalId::random(), answer: Answer::NO, closed: false, recording: None };
-        let requested =
-            approval.begin_audit("requested", json!({ "kind": card.kind, "title": card.title, "plan": plan }));
+        let (approvals, task, plan) =
+            (&call.core.approvals, call.task.id.clone(), digest_of(plan)?);
+        let mut approval = Self {
+            call,
+            id: ApprovalId::random(),
+            answer: Answer::NO,
+            closed: false,
+            recording: None,
+        };
+        let requested = approval.begin_audit(
+            "requested",
+            json!({ "kind": card.kind, "title": card.title, "plan": plan }),
+        );
         let id = approval.id.clone();
-        let opened = approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
+        let opened =
+            approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
         requested.finish()?;
-        let (question, decision) = opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
+        let (question, decision) =
+            opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
 
         let at_once = match given {
             Some(route) => Some((Answer::YES, route)),
@@ -89,15 +117,21 @@ impl<'a> Approval<'a> {
         call.front.settled();
         let (state, answer, route) = match waited {
             Ok(Ok(Ok(decision))) => decision,
-            Ok(Ok(Err(_))) => return Err(Error::internal("the approvals actor stopped, which means no")),
+            Ok(Ok(Err(_))) => {
+                return Err(Error::internal(
+                    "the approvals actor stopped, which means no",
+                ));
+            }
             Ok(Err(_)) => {
                 approval.close(Event::Timeout)?;
                 return approval.audit("expired", json!({})).and(Err(expired()));
             }
             Err(cancelled) => return approval.audit("withdrawn", json!({})).and(Err(cancelled)),
         };
-        let recording = approval
-            .begin_audit(state.into(), json!({ "by": route, "enable": answer.enable, "always": answer.always }));
+        let recording = approval.begin_audit(
+            state.into(),
+            json!({ "by": route, "enable": answer.enable, "always": answer.always }),
+        );
         if state == State::Approved {
             (approval.answer, approval.recording) = (answer, Some(recording));
             return Ok(approval);
@@ -118,7 +152,10 @@ impl<'a> Approval<'a> {
     pub fn consume(mut self, plan_now: &impl Serialize) -> Result<Answer> {
         self.recording.take().map_or(Ok(()), Recording::finish)?;
         self.call.check_cancelled()?;
-        let using = Event::Use { task: self.call.task.id.clone(), plan: digest_of(plan_now)? };
+        let using = Event::Use {
+            task: self.call.task.id.clone(),
+            plan: digest_of(plan_now)?,
+        };
         if self.close(using)? != State::Used {
             self.audit("plan_changed", json!({}))?;
             return Err(Error::new(
@@ -134,7 +171,10 @@ impl<'a> Approval<'a> {
     fn close(&mut self, event: Event) -> Result<State> {
         self.closed = true;
         let id = self.id.clone();
-        self.call.core.approvals.call(move |approvals| approvals.close(&id, &event))
+        self.call
+            .core
+            .approvals
+            .call(move |approvals| approvals.close(&id, &event))
     }
 
     fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {
@@ -142,7 +182,12 @@ impl<'a> Approval<'a> {
     }
 
     fn begin_audit(&self, event: &str, detail: serde_json::Value) -> Recording {
-        self.call.begin_audit(Some(self.id.clone()), ActorName::Approvals, event, vec![detail])
+        self.call.begin_audit(
+            Some(self.id.clone()),
+            ActorName::Approvals,
+            event,
+            vec![detail],
+        )
     }
 }
 

@@ -37,7 +37,12 @@ pub struct Terms {
 
 impl Terms {
     pub fn new(task: TaskId, plan: Digest, deadline: Timestamp) -> Self {
-        Self { task, plan, deadline, state: State::Pending }
+        Self {
+            task,
+            plan,
+            deadline,
+            state: State::Pending,
+        }
     }
 
     pub fn state(&self) -> State {
@@ -52,8 +57,14 @@ impl Terms {
             (State::Pending, Event::Answer { approve: true, .. }) => State::Approved,
             (State::Pending, Event::Answer { approve: false, .. }) => State::Denied,
             (State::Pending, Event::Timeout) => State::Expired,
-            (State::Approved, Event::Use { task, plan }) if (task, plan) == (&self.task, &self.plan) => State::Used,
-            (State::Pending | State::Approved, Event::Use { .. } | Event::Withdraw) => State::Withdrawn,
+            (State::Approved, Event::Use { task, plan })
+                if (task, plan) == (&self.task, &self.plan) =>
+            {
+                State::Used
+            }
+            (State::Pending | State::Approved, Event::Use { .. } | Event::Withdraw) => {
+                State::Withdrawn
+            }
             _ => return None,
         };
         Some(self.state)
@@ -86,8 +97,17 @@ mod tests {
     #[test]
     fn a_timely_yes_is_used_once() {
         let mut terms = Terms::new(task(true), Digest::of("plan"), at(600));
-        let using = Event::Use { task: task(true), plan: Digest::of("plan") };
-        assert_eq!(terms.apply(&Event::Answer { approve: true, now: at(599) }), Some(State::Approved));
+        let using = Event::Use {
+            task: task(true),
+            plan: Digest::of("plan"),
+        };
+        assert_eq!(
+            terms.apply(&Event::Answer {
+                approve: true,
+                now: at(599)
+            }),
+            Some(State::Approved)
+        );
         assert_eq!(terms.apply(&using), Some(State::Used));
         assert_eq!(terms.apply(&using), None);
     }

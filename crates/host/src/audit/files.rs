@@ -39,7 +39,10 @@ pub struct LogFiles {
 
 impl LogFiles {
     pub fn new(state: &Path, actor: ActorName) -> Self {
-        Self { folder: state.join("audit"), actor }
+        Self {
+            folder: state.join("audit"),
+            actor,
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -56,13 +59,19 @@ impl LogFiles {
     }
 
     pub fn older(&self, first_seq: u64) -> PathBuf {
-        self.folder.join(format!("{}.{first_seq:012}.jsonl", self.actor))
+        self.folder
+            .join(format!("{}.{first_seq:012}.jsonl", self.actor))
     }
 
     /// The first sequence number of each older part, oldest first.
     pub fn older_starts(&self) -> Result<Vec<u64>> {
         let prefix = format!("{}.", self.actor);
-        let start = |name: &str| name.strip_prefix(&prefix)?.strip_suffix(".jsonl")?.parse().ok();
+        let start = |name: &str| {
+            name.strip_prefix(&prefix)?
+                .strip_suffix(".jsonl")?
+                .parse()
+                .ok()
+        };
         let entries = names_in(&self.folder)?;
         let mut starts: Vec<u64> = entries.iter().filter_map(|name| start(name)).collect();
         starts.sort_unstable();
@@ -72,12 +81,27 @@ impl LogFiles {
     /// The head and every part, oldest first, as they were at one moment: each part is open, with its length then.
     pub fn snapshot(&self) -> Result<(Option<Head>, Vec<Part>)> {
         let lock = if_found(File::open(self.head())).at("open", self.head())?;
-        let _locked = lock.as_ref().map(Locked::shared).transpose().at("lock", self.head())?;
-        let head = lock.as_ref().map_or(Ok(None), |file| self.read_head(file))?;
+        let _locked = lock
+            .as_ref()
+            .map(Locked::shared)
+            .transpose()
+            .at("lock", self.head())?;
+        let head = lock
+            .as_ref()
+            .map_or(Ok(None), |file| self.read_head(file))?;
         let mut parts = Vec::new();
-        for path in self.older_starts()?.into_iter().map(|start| self.older(start)).chain([self.current()]) {
+        for path in self
+            .older_starts()?
+            .into_iter()
+            .map(|start| self.older(start))
+            .chain([self.current()])
+        {
             if let Some(file) = if_found(File::open(&path)).at("open", &path)? {
-                parts.push(Part { length: file.metadata().at("read", &path)?.len(), file, path });
+                parts.push(Part {
+                    length: file.metadata().at("read", &path)?.len(),
+                    file,
+                    path,
+                });
             }
         }
         Ok((head, parts))
@@ -102,7 +126,10 @@ impl LogFiles {
                 "Move the audit folder away, as evidence; a new log then begins.",
             )
         };
-        match serde_json::from_slice::<Versioned>(text).map_err(damaged)?.v {
+        match serde_json::from_slice::<Versioned>(text)
+            .map_err(damaged)?
+            .v
+        {
             found if found > FORMAT_VERSION => Err(too_new(&self.current(), found, FORMAT_VERSION)),
             _ => serde_json::from_slice(text).map_err(damaged),
         }
@@ -111,7 +138,10 @@ impl LogFiles {
 
 pub fn write_head(file: &File, head: &Head) -> io::Result<()> {
     let width = HEAD_BYTES - 1;
-    file.write_all_at(format!("{:width$}\n", serde_json::to_string(head)?).as_bytes(), 0)
+    file.write_all_at(
+        format!("{:width$}\n", serde_json::to_string(head)?).as_bytes(),
+        0,
+    )
 }
 
 /// One file of a log.
@@ -125,7 +155,8 @@ impl Part {
     /// Its whole lines. What follows the last line feed is a write that a crash cut short.
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut text = Vec::with_capacity(self.length as usize);
-        io::Read::read_to_end(&mut io::Read::take(&self.file, self.length), &mut text).at("read", &self.path)?;
+        io::Read::read_to_end(&mut io::Read::take(&self.file, self.length), &mut text)
+            .at("read", &self.path)?;
         text.truncate(memchr::memrchr(b'\n', &text).map_or(0, |last| last + 1));
         Ok(text)
     }

@@ -53,8 +53,14 @@ impl AuditFilter {
 /// The newest `limit` records that pass `filter`, oldest first. No more of a log is read than they need.
 pub fn read_latest(state: &Path, filter: &AuditFilter, limit: usize) -> Result<Vec<AuditRecord>> {
     let mut logs = Vec::new();
-    for actor in ActorName::iter().filter(|actor| filter.actor.is_none_or(|wanted| wanted == *actor)) {
-        let mut log = Backwards { parts: LogFiles::new(state, actor).snapshot()?.1, text: Vec::new(), filter };
+    for actor in
+        ActorName::iter().filter(|actor| filter.actor.is_none_or(|wanted| wanted == *actor))
+    {
+        let mut log = Backwards {
+            parts: LogFiles::new(state, actor).snapshot()?.1,
+            text: Vec::new(),
+            filter,
+        };
         logs.extend(log.next()?.map(|newest| (newest, log)));
     }
     let mut records = Vec::new();
@@ -83,15 +89,22 @@ impl Backwards<'_> {
         let needle = self.filter.needle().as_bytes();
         loop {
             let Some(hit) = memchr::memmem::rfind(&self.text, needle) else {
-                let Some(part) = self.parts.pop() else { return Ok(None) };
+                let Some(part) = self.parts.pop() else {
+                    return Ok(None);
+                };
                 // Searching forwards is the faster way to learn that a part has nothing.
-                self.text =
-                    Some(part.read()?).filter(|text| memchr::memmem::find(text, needle).is_some()).unwrap_or_default();
+                self.text = Some(part.read()?)
+                    .filter(|text| memchr::memmem::find(text, needle).is_some())
+                    .unwrap_or_default();
                 continue;
             };
             let start = memchr::memrchr(b'\n', &self.text[..hit]).map_or(0, |end| end + 1);
-            let record = serde_json::Deserializer::from_slice(&self.text[start..]).into_iter().next();
-            let record = record.and_then(Result::ok).filter(|record| self.filter.accepts(record));
+            let record = serde_json::Deserializer::from_slice(&self.text[start..])
+                .into_iter()
+                .next();
+            let record = record
+                .and_then(Result::ok)
+                .filter(|record| self.filter.accepts(record));
             self.text.truncate(start);
             if record.is_some() {
                 return Ok(record);

@@ -32,7 +32,13 @@ impl AuditEntry {
             Value::String(text) => Some(format!("{key}={text}")),
             other => Some(format!("{key}={other}")),
         };
-        self.detail.as_object().into_iter().flatten().filter_map(field).collect::<Vec<_>>().join("  ")
+        self.detail
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(field)
+            .collect::<Vec<_>>()
+            .join("  ")
     }
 }
 
@@ -84,7 +90,10 @@ pub fn without_queries(text: &str) -> String {
             let query_at = after_scheme.find('?');
             // A `?` before the `@` may be in a password or begin a query, so nothing is kept.
             let kept = after_scheme.get(host_at..query_at.unwrap_or(after_scheme.len()));
-            clean.extend([if host_at > 0 { "://…@" } else { "://" }, kept.unwrap_or_default()]);
+            clean.extend([
+                if host_at > 0 { "://…@" } else { "://" },
+                kept.unwrap_or_default(),
+            ]);
             if query_at.is_some() {
                 break;
             }
@@ -99,7 +108,11 @@ pub fn without_queries(text: &str) -> String {
 fn authority(after_scheme: &str, is_quoted: bool) -> &str {
     let authority = after_scheme.split('/').next().unwrap_or_default();
     let closes = |at: &usize| is_quoted && !authority[..*at].ends_with('\\');
-    &authority[..authority.match_indices('"').map(|(at, _)| at).find(closes).unwrap_or(authority.len())]
+    &authority[..authority
+        .match_indices('"')
+        .map(|(at, _)| at)
+        .find(closes)
+        .unwrap_or(authority.len())]
 }
 
 #[cfg(test)]
@@ -119,12 +132,18 @@ mod tests {
     #[test]
     fn users_and_passwords_go() {
         for (text, kept) in [
-            ("--db=postgres://me:p@ss@db/x@y?q\n", "--db=postgres://…@db/x@y\n"),
+            (
+                "--db=postgres://me:p@ss@db/x@y?q\n",
+                "--db=postgres://…@db/x@y\n",
+            ),
             ("a://u:p@h/,b://u:p@i me@h", "a://…@h/,b://…@i me@h"),
             ("a://u:p?q@h/x", "a://…@"),
             (r#"a://u:p"q@h/x"#, "a://…@h/x"),
             (r#"{"url":"a://u:p\"q@h"}"#, r#"{"url":"a://…@h"}"#),
-            (r#"{"url":"a://h","to":"me@i"}"#, r#"{"url":"a://h","to":"me@i"}"#),
+            (
+                r#"{"url":"a://h","to":"me@i"}"#,
+                r#"{"url":"a://h","to":"me@i"}"#,
+            ),
         ] {
             assert_eq!(without_queries(text), kept);
         }

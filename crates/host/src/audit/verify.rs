@@ -31,7 +31,11 @@ pub struct AuditFault {
 impl AuditVerdict {
     fn fault(&mut self, file: &Path, line: Option<usize>, problem: impl Into<String>) {
         if self.faults.len() < MAX_FAULTS {
-            self.faults.push(AuditFault { file: file.to_owned(), line, problem: problem.into() });
+            self.faults.push(AuditFault {
+                file: file.to_owned(),
+                line,
+                problem: problem.into(),
+            });
         }
     }
 }
@@ -52,7 +56,11 @@ fn verify_log(files: &LogFiles, verdict: &mut AuditVerdict) -> Result<()> {
     // The hash is unknown before the first line that rotation kept, and after an edited one.
     let (mut last_seq, mut last_hash): (u64, Option<Digest>) = (head.dropped, None);
     for part in &parts {
-        for (index, line) in part.read()?.split_inclusive(|byte| *byte == b'\n').enumerate() {
+        for (index, line) in part
+            .read()?
+            .split_inclusive(|byte| *byte == b'\n')
+            .enumerate()
+        {
             let mut fault = |problem: String| verdict.fault(&part.path, Some(index + 1), problem);
             let Some((record, hash)) = AuditRecord::unseal(&line[..line.len() - 1]) else {
                 fault("this line does not match its hash".into());
@@ -63,7 +71,11 @@ fn verify_log(files: &LogFiles, verdict: &mut AuditVerdict) -> Result<()> {
                 continue;
             }
             if record.seq != last_seq + 1 {
-                fault(format!("record {} stands where record {} should", record.seq, last_seq + 1));
+                fault(format!(
+                    "record {} stands where record {} should",
+                    record.seq,
+                    last_seq + 1
+                ));
             } else if last_hash.is_some_and(|last| record.prev != Some(last)) {
                 fault("this line does not follow from the one before".into());
             } else if record.seq == head.seq && Some(hash) != head.hash {
@@ -78,10 +90,21 @@ fn verify_log(files: &LogFiles, verdict: &mut AuditVerdict) -> Result<()> {
         verdict.fault(
             &files.current(),
             None,
-            format!("records {} to {} are missing from its end", last_seq + 1, head.seq),
+            format!(
+                "records {} to {} are missing from its end",
+                last_seq + 1,
+                head.seq
+            ),
         );
     } else if last_seq > head.seq + 1 {
-        verdict.fault(&files.head(), None, format!("it names record {}, but the log goes on to {last_seq}", head.seq));
+        verdict.fault(
+            &files.head(),
+            None,
+            format!(
+                "it names record {}, but the log goes on to {last_seq}",
+                head.seq
+            ),
+        );
     }
     Ok(())
 }

@@ -33,7 +33,11 @@ impl Audit {
     }
 
     /// Appends entries of one actor, in order. Secrets and URL queries are taken out first.
-    pub fn append(&mut self, actor: ActorName, entries: impl IntoIterator<Item = AuditEntry>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        actor: ActorName,
+        entries: impl IntoIterator<Item = AuditEntry>,
+    ) -> Result<()> {
         let files = LogFiles::new(&self.settings.places.state, actor);
         let lock = open_private(&files.head(), false).or_else(|_| {
             create_private_folder(files.folder())?;
@@ -49,9 +53,18 @@ impl Audit {
                 self.rotate(&files, &lock, &mut head)?;
                 log = open_private(&files.current(), true)?;
             }
-            rewrite_strings(&mut entry.detail, &|text| without_queries(&self.settings.secrets.redact(text)));
+            rewrite_strings(&mut entry.detail, &|text| {
+                without_queries(&self.settings.secrets.redact(text))
+            });
             let (time, pid) = (Timestamp::now(), std::process::id());
-            let record = AuditRecord { v: FORMAT_VERSION, seq: head.seq + 1, time, pid, entry, prev: head.hash };
+            let record = AuditRecord {
+                v: FORMAT_VERSION,
+                seq: head.seq + 1,
+                time,
+                pid,
+                entry,
+                prev: head.hash,
+            };
             let (line, hash) = record.seal().map_err(Error::internal)?;
             if line.len() as u64 > MAX_LINE_BYTES {
                 return Err(Error::internal("an audit record is too long"));
@@ -63,7 +76,10 @@ impl Audit {
                 length: head.length + line.len() as u64,
                 ..head
             };
-            if let Err(cause) = log.write_all(line.as_bytes()).and_then(|()| write_head(&lock, &next)) {
+            if let Err(cause) = log
+                .write_all(line.as_bytes())
+                .and_then(|()| write_head(&lock, &next))
+            {
                 let _ = log.set_len(head.length);
                 return Err(cause).at("write", files.current());
             }
@@ -74,20 +90,34 @@ impl Audit {
 
     /// The head notes which lines go before they do, so that a crash here never looks like tampering.
     fn rotate(&self, files: &LogFiles, lock: &File, head: &mut Head) -> Result<()> {
-        std::fs::rename(files.current(), files.older(head.rotated + 1)).at("rotate", files.current())?;
+        std::fs::rename(files.current(), files.older(head.rotated + 1))
+            .at("rotate", files.current())?;
         let starts = files.older_starts()?;
-        let (gone, kept) = starts.split_at(starts.len().saturating_sub(self.settings.limits.audit_files as usize));
+        let (gone, kept) = starts.split_at(
+            starts
+                .len()
+                .saturating_sub(self.settings.limits.audit_files as usize),
+        );
         (head.length, head.rotated) = (0, head.seq);
         if !gone.is_empty() {
             head.dropped = kept.first().map_or(head.seq, |start| start - 1);
         }
         write_head(lock, head).at("write", files.head())?;
-        gone.iter().try_for_each(|start| std::fs::remove_file(files.older(*start)).at("remove", files.older(*start)))
+        gone.iter().try_for_each(|start| {
+            std::fs::remove_file(files.older(*start)).at("remove", files.older(*start))
+        })
     }
 }
 
 fn open_private(path: &Path, append: bool) -> Result<File> {
-    File::options().read(true).write(true).append(append).create(true).mode(0o600).open(path).at("open", path)
+    File::options()
+        .read(true)
+        .write(true)
+        .append(append)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .at("open", path)
 }
 
 /// Squares the head with a log of another length. A line that a killed host wrote whole is adopted,
@@ -105,9 +135,15 @@ fn catch_up(mut log: &File, head: &mut Head) -> io::Result<()> {
     let mut tail = vec![0; (length - start) as usize];
     log.read_exact_at(&mut tail, start)?;
     let whole = tail.strip_suffix(b"\n");
-    let last = whole.unwrap_or(&tail).rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+    let last = whole
+        .unwrap_or(&tail)
+        .rsplit(|byte| *byte == b'\n')
+        .next()
+        .unwrap_or_default();
     if whole.is_some() {
-        if let Some((record, hash)) = AuditRecord::unseal(last).filter(|(record, _)| record.prev == head.hash) {
+        if let Some((record, hash)) =
+            AuditRecord::unseal(last).filter(|(record, _)| record.prev == head.hash)
+        {
             (head.seq, head.hash) = (record.seq, Some(hash));
         }
         head.length = length;

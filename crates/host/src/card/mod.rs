@@ -9,8 +9,8 @@ use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::Finding;
 
 pub use self::skill::{
-    GIVEN_DESCRIPTION, description_blocks, file_totals, finding_totals, is_script, mentioned_packages, origin_blocks,
-    review_blocks,
+    GIVEN_DESCRIPTION, description_blocks, file_totals, finding_totals, is_script,
+    mentioned_packages, origin_blocks, review_blocks,
 };
 pub use self::text::{Look, render_sections};
 pub use self::words::{clock_until, count, run_together, shell_word};
@@ -85,16 +85,29 @@ impl Block {
 
 impl Section {
     pub fn of(blocks: Vec<Block>) -> Self {
-        Self { blocks, ..Self::default() }
+        Self {
+            blocks,
+            ..Self::default()
+        }
     }
 
     pub fn headed(heading: impl ToString, blocks: Vec<Block>) -> Self {
-        Self { heading: Some(heading.to_string()), exhibit: None, blocks }
+        Self {
+            heading: Some(heading.to_string()),
+            exhibit: None,
+            blocks,
+        }
     }
 }
 
 impl Card {
     pub fn new(kind: Kind, title: String, sections: Vec<Section>) -> Self {
-        Self { kind, title, sections, offers_enable: false, offers_always: false }
+        Self {
+            kind,
+            title,
+            sections,
+            offers_enable: false,
+            offers_always: false,
+        }
     }
 }

@@ -25,12 +25,19 @@ pub struct Look {
 
 impl Look {
     pub fn paint(self, style: Style, text: &str) -> String {
-        if self.colour { style.force_styling(true).apply_to(text).to_string() } else { text.to_owned() }
+        if self.colour {
+            style.force_styling(true).apply_to(text).to_string()
+        } else {
+            text.to_owned()
+        }
     }
 
     /// `lead`, which is ours, then `text`, which may be anybody's, folded to stay right of the lead.
     pub fn hang(self, lead: &str, text: &str, style: &Style) -> String {
-        let mut page = Page { look: self, out: String::new() };
+        let mut page = Page {
+            look: self,
+            out: String::new(),
+        };
         page.hang(lead, text, style);
         page.out
     }
@@ -45,7 +52,10 @@ impl Card {
 
 /// Sections on their own, as `inspect` and `show` print them.
 pub fn render_sections(sections: &[Section], look: Look) -> String {
-    let mut page = Page { look, out: String::new() };
+    let mut page = Page {
+        look,
+        out: String::new(),
+    };
     for (index, section) in sections.iter().enumerate() {
         if index > 0 {
             page.out.push('\n');
@@ -93,7 +103,11 @@ impl Page {
     }
 
     fn fact(&mut self, label: &str, value: &str) {
-        self.hang(&format!("  {:LABEL_COLUMNS$} ", one_line(label)), value, &Style::new());
+        self.hang(
+            &format!("  {:LABEL_COLUMNS$} ", one_line(label)),
+            value,
+            &Style::new(),
+        );
     }
 
     fn files(&mut self, files: &[SkillFile]) {
@@ -106,7 +120,11 @@ impl Page {
                 (false, false) => ("", Style::new()),
             };
             self.hang(
-                &format!("  {mark:>13} {:>10}  {:.8}  ", human_size(file.size), file.sha256),
+                &format!(
+                    "  {mark:>13} {:>10}  {:.8}  ",
+                    human_size(file.size),
+                    file.sha256
+                ),
                 file.path.as_str(),
                 &style,
             );
@@ -119,17 +137,34 @@ impl Page {
             _ => self.fact("Findings", &finding_totals(findings)),
         }
         for finding in findings {
-            let style = if finding.severity == Severity::High { Style::new().red().bold() } else { Style::new() };
+            let style = if finding.severity == Severity::High {
+                Style::new().red().bold()
+            } else {
+                Style::new()
+            };
             let lead = format!("  {:>13} ", finding.severity.to_string());
-            self.hang(&lead, &format!("{}:{}: {}", finding.path, finding.line, finding.message), &style);
+            self.hang(
+                &lead,
+                &format!("{}:{}: {}", finding.path, finding.line, finding.message),
+                &style,
+            );
             if !finding.excerpt.is_empty() {
-                self.gutter(&" ".repeat(lead.len()), &one_line(&finding.excerpt), &Style::new().dim());
+                self.gutter(
+                    &" ".repeat(lead.len()),
+                    &one_line(&finding.excerpt),
+                    &Style::new().dim(),
+                );
             }
         }
     }
 
     fn hang(&mut self, lead: &str, text: &str, style: &Style) {
-        self.fold(lead, &" ".repeat(lead.width().max(4)), &one_line(text), style);
+        self.fold(
+            lead,
+            &" ".repeat(lead.width().max(4)),
+            &one_line(text),
+            style,
+        );
     }
 
     fn gutter(&mut self, lead: &str, escaped: &str, style: &Style) {
@@ -142,11 +177,19 @@ impl Page {
     }
 
     fn fold(&mut self, first_lead: &str, later_lead: &str, mut rest: &str, style: &Style) {
-        let room = self.look.columns.unwrap_or(PLAIN_COLUMNS).saturating_sub(later_lead.width()).max(LEAST_ROOM);
+        let room = self
+            .look
+            .columns
+            .unwrap_or(PLAIN_COLUMNS)
+            .saturating_sub(later_lead.width())
+            .max(LEAST_ROOM);
         let mut lead = first_lead;
         loop {
             let (line, after) = rest.split_at(line_end(rest, room, self.look.columns.is_some()));
-            let (dimmed, line) = (self.look.paint(Style::new().dim(), lead), self.look.paint(style.clone(), line));
+            let (dimmed, line) = (
+                self.look.paint(Style::new().dim(), lead),
+                self.look.paint(style.clone(), line),
+            );
             self.out.extend([&dimmed, &line, "\n"]);
             if after.is_empty() {
                 return;

@@ -60,7 +60,8 @@ pub fn start(core: &Core, which: Which) -> Result<()> {
         .stderr(Stdio::null())
         .spawn()
         .at("start", &program)?;
-    core.catalog.cast(move |catalog| catalog.adopt(child, which));
+    core.catalog
+        .cast(move |catalog| catalog.adopt(child, which));
     Ok(())
 }
 
@@ -69,7 +70,8 @@ pub fn start_at_boot(core: &Arc<Core>) {
     if core.settings.catalog.refresh_on_boot {
         let own = core.clone();
         core.runtime.spawn_blocking(move || {
-            start(&own, Which::Unpaused).inspect_err(|cause| tracing::warn!("the catalog is not refreshed: {cause}"))
+            start(&own, Which::Unpaused)
+                .inspect_err(|cause| tracing::warn!("the catalog is not refreshed: {cause}"))
         });
     }
 }
@@ -77,16 +79,32 @@ pub fn start_at_boot(core: &Arc<Core>) {
 /// The turn that [`start`] gave this process. `configured` says that the parent had a config file; if that has
 /// gone since, the defaults are not what its owner asked for.
 pub fn inherited_turn(places: &Places, configured: bool) -> Result<Turn> {
-    let refused = || Error::invalid("--background is for skillhost's own use", "Run `skillhost refresh`.");
+    let refused = || {
+        Error::invalid(
+            "--background is for skillhost's own use",
+            "Run `skillhost refresh`.",
+        )
+    };
     if configured && !places.config_file.exists() {
         return Err(refused());
     }
-    let given = File::from(std::io::stdin().as_fd().try_clone_to_owned().doing("take over the catalog's lock")?);
-    let identity = |file: &File| file.metadata().map(|file| (file.dev(), file.ino())).doing("look at a lock");
+    let given = File::from(
+        std::io::stdin()
+            .as_fd()
+            .try_clone_to_owned()
+            .doing("take over the catalog's lock")?,
+    );
+    let identity = |file: &File| {
+        file.metadata()
+            .map(|file| (file.dev(), file.ino()))
+            .doing("look at a lock")
+    };
     if identity(&given)? != identity(&open_lock(places, NAME)?)? {
         return Err(refused());
     }
-    Ok(Turn { _lock: Locked::exclusive(given).doing("take over the catalog's lock")? })
+    Ok(Turn {
+        _lock: Locked::exclusive(given).doing("take over the catalog's lock")?,
+    })
 }
 
 /// Waits at most `patience` for the refresh that is running. Gives whether it still is.

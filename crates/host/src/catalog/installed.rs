@@ -22,30 +22,57 @@ pub struct InstalledSources {
 impl InstalledSources {
     /// `known` if the registry's file has not changed since, which spares a search the database.
     pub(super) fn current(call: &Call, known: Option<Arc<Self>>) -> Result<Arc<Self>> {
-        let stamp = Stamp::of(&call.core.settings.places.state.join(registry::DATABASE_FILE))?;
+        let stamp = Stamp::of(
+            &call
+                .core
+                .settings
+                .places
+                .state
+                .join(registry::DATABASE_FILE),
+        )?;
         if let Some(known) = known.filter(|known| known.stamp == stamp) {
             return Ok(known);
         }
         let may_keep = stamp.has_settled();
-        let skills = if stamp.exists() { call.core.registry.call(registry::Registry::visible)? } else { Vec::new() };
-        let keys = skills.iter().flat_map(|skill| keys_of(&skill.version.provenance, skill.key.name.as_str()));
-        let sources = Arc::new(Self { stamp, keys: keys.map(|key| key.to_lowercase()).collect() });
+        let skills = if stamp.exists() {
+            call.core.registry.call(registry::Registry::visible)?
+        } else {
+            Vec::new()
+        };
+        let keys = skills
+            .iter()
+            .flat_map(|skill| keys_of(&skill.version.provenance, skill.key.name.as_str()));
+        let sources = Arc::new(Self {
+            stamp,
+            keys: keys.map(|key| key.to_lowercase()).collect(),
+        });
         if may_keep {
             let kept = sources.clone();
-            call.core.catalog.cast(|catalog| catalog.open.installed = Some(kept));
+            call.core
+                .catalog
+                .cast(|catalog| catalog.open.installed = Some(kept));
         }
         Ok(sources)
     }
 
     pub fn include(&self, row: &CatalogRow) -> bool {
-        !self.keys.is_empty() && Source::from_row(row).is_ok_and(|source| self.keys.contains(&source_key(&source)))
+        !self.keys.is_empty()
+            && Source::from_row(row).is_ok_and(|source| self.keys.contains(&source_key(&source)))
     }
 }
 
 /// The parts of the path of a source's page on GitHub.
 fn on_github(source: &Source) -> Option<Vec<String>> {
-    let url = source.url().filter(|url| url.expose().host_str() == Some("github.com"))?;
-    Some(url.expose().path_segments()?.filter(|part| !part.is_empty()).map(percent_decode).collect())
+    let url = source
+        .url()
+        .filter(|url| url.expose().host_str() == Some("github.com"))?;
+    Some(
+        url.expose()
+            .path_segments()?
+            .filter(|part| !part.is_empty())
+            .map(percent_decode)
+            .collect(),
+    )
 }
 
 /// What the ways to write one source share: lower case, and no branch or version.
@@ -53,8 +80,16 @@ pub fn source_key(source: &Source) -> String {
     let text = source.to_string();
     let key = match on_github(source).as_deref() {
         Some([owner, name, kind, _reference, path @ ..]) if kind == "tree" || kind == "blob" => {
-            let folder = path.split_last().filter(|(file, _)| is_manifest(file)).map_or(path, |(_, folder)| folder);
-            [owner, name].into_iter().chain(folder).map(String::as_str).collect::<Vec<_>>().join("/")
+            let folder = path
+                .split_last()
+                .filter(|(file, _)| is_manifest(file))
+                .map_or(path, |(_, folder)| folder);
+            [owner, name]
+                .into_iter()
+                .chain(folder)
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join("/")
         }
         _ if text.starts_with("clawhub/") => text.split('#').next().unwrap_or_default().to_owned(),
         _ => text,
@@ -64,19 +99,35 @@ pub fn source_key(source: &Source) -> String {
 
 fn keys_of(provenance: &Provenance, name: &str) -> Vec<String> {
     let Provenance { origin, root, .. } = provenance;
-    let Ok(source) = origin.latest() else { return Vec::new() };
-    let (own, folder) = (source_key(&source), root.path().map(|path| path.file_name()));
-    let repository = source.repository().and_then(|whole| on_github(&whole)).or_else(|| on_github(&source));
+    let Ok(source) = origin.latest() else {
+        return Vec::new();
+    };
+    let (own, folder) = (
+        source_key(&source),
+        root.path().map(|path| path.file_name()),
+    );
+    let repository = source
+        .repository()
+        .and_then(|whole| on_github(&whole))
+        .or_else(|| on_github(&source));
     let mut keys = match (origin.registry, repository.as_deref()) {
         (_, Some([owner, repo, ..])) => {
-            let inside = root.path().map(|path| format!("/{path}")).unwrap_or_default();
-            let listed = folder.into_iter().chain([name]).map(|name| format!("skills-sh/{owner}/{repo}/{name}"));
+            let inside = root
+                .path()
+                .map(|path| format!("/{path}"))
+                .unwrap_or_default();
+            let listed = folder
+                .into_iter()
+                .chain([name])
+                .map(|name| format!("skills-sh/{owner}/{repo}/{name}"));
             listed.chain([format!("{owner}/{repo}{inside}")]).collect()
         }
         // Catalogs list these without their owner.
         (Registry::ClawHub | Registry::SkillHub, _) => {
             let ends = own.split_once('/').zip(own.rsplit_once('/'));
-            ends.map(|((registry, _), (_, slug))| format!("{registry}/{slug}")).into_iter().collect()
+            ends.map(|((registry, _), (_, slug))| format!("{registry}/{slug}"))
+                .into_iter()
+                .collect()
         }
         (Registry::WellKnown, _) => vec![format!("{own}#{}", folder.unwrap_or(name))],
         _ => Vec::new(),

@@ -26,23 +26,37 @@ pub struct LiveRows {
 
 /// Asks every registry, or the one called `only`. `None` if none answered.
 pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Option<LiveRows>> {
-    let is_asked = |registry: &Registry| only.is_none_or(|only| only.eq_ignore_ascii_case(&registry.to_string()));
+    let is_asked = |registry: &Registry| {
+        only.is_none_or(|only| only.eq_ignore_ascii_case(&registry.to_string()))
+    };
     let registries: Vec<_> = SEARCHABLE.into_iter().filter(is_asked).collect();
     if registries.is_empty() {
         return Ok(None);
     }
-    call.audit(ActorName::Catalog, "live_search", json!({ "registries": registries }))?;
+    call.audit(
+        ActorName::Catalog,
+        "live_search",
+        json!({ "registries": registries }),
+    )?;
     let limits = call.core.settings.limits.fetch();
-    let limits = FetchLimits { text_time: limits.text_time.min(PATIENCE), ..limits };
+    let limits = FetchLimits {
+        text_time: limits.text_time.min(PATIENCE),
+        ..limits
+    };
     let answers = side_by_side(&registries, |registry| {
         call.fetching(|worker| source::search(worker, &limits, *registry, query, ROWS_FROM_EACH))
     })?;
     call.check_cancelled()?;
-    let mut live = LiveRows { rows: Vec::new(), warnings: Vec::new() };
+    let mut live = LiveRows {
+        rows: Vec::new(),
+        warnings: Vec::new(),
+    };
     for (registry, answer) in registries.iter().zip(answers) {
         match answer {
             Ok(rows) => live.rows.extend(rows),
-            Err(cause) => live.warnings.push(format!("{registry} was not searched: {cause}")),
+            Err(cause) => live
+                .warnings
+                .push(format!("{registry} was not searched: {cause}")),
         }
     }
     Ok((live.warnings.len() < registries.len()).then_some(live))

@@ -61,7 +61,8 @@ impl Service for Catalog {
     const BLOCKS: bool = false;
 
     fn tidy(&mut self) {
-        self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        self.children
+            .retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         if self.last_used.is_none_or(|used| used.elapsed() > IDLE_LIFE) {
             self.open = Open::default();
         }
@@ -76,7 +77,8 @@ impl Catalog {
 
     /// A refresh that dies records no failure, so this keeps each search from starting another.
     fn has_just_started_one(&self) -> bool {
-        self.last_start.is_some_and(|start| start.elapsed() < state::FIRST_PAUSE)
+        self.last_start
+            .is_some_and(|start| start.elapsed() < state::FIRST_PAUSE)
     }
 
     fn adopt(&mut self, child: Child, which: Which) {

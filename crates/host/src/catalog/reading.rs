@@ -38,10 +38,17 @@ impl Snapshot {
     fn load(store: &Store) -> Result<Self> {
         loop {
             let (stamp, state) = (store.stamp()?, store.read()?);
-            let index = state.index.as_ref().and_then(|built| guarded(|| Index::open(&store.index(built.id))).ok());
+            let index = state
+                .index
+                .as_ref()
+                .and_then(|built| guarded(|| Index::open(&store.index(built.id))).ok());
             // A refresh may have replaced the index between the two.
             if index.is_some() || store.stamp()? == stamp {
-                return Ok(Self { stamp, state, index });
+                return Ok(Self {
+                    stamp,
+                    state,
+                    index,
+                });
             }
         }
     }
@@ -53,12 +60,15 @@ impl Snapshot {
 
     /// Whether its rows are from catalogs other than those that are set now.
     pub fn is_of_other_catalogs(&self, call: &Call) -> bool {
-        self.state.has_foreign_index(&call.core.settings.catalog.catalogs())
+        self.state
+            .has_foreign_index(&call.core.settings.catalog.catalogs())
     }
 
     /// Asks the index, if there is one. Unlike [`View::ask`], it mends nothing.
     pub fn peek<T>(&self, ask: impl FnOnce(&Index) -> Result<T>) -> Option<T> {
-        guarded(|| self.index.as_ref().map(ask).transpose()).ok().flatten()
+        guarded(|| self.index.as_ref().map(ask).transpose())
+            .ok()
+            .flatten()
     }
 
     pub fn fetched_at(&self) -> Option<Timestamp> {
@@ -107,7 +117,10 @@ impl<'a> View<'a> {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.snapshot.state.is_stale(&self.call.core.settings.catalog.catalogs(), Timestamp::now())
+        self.snapshot.state.is_stale(
+            &self.call.core.settings.catalog.catalogs(),
+            Timestamp::now(),
+        )
     }
 
     pub fn installed(&self) -> Result<Arc<InstalledSources>> {
@@ -120,14 +133,17 @@ impl<'a> View<'a> {
         if configured.is_empty() || !self.snapshot.state.is_due(&configured, Timestamp::now()) {
             return Ok(());
         }
-        if !core.catalog.call(|catalog| Ok(catalog.has_just_started_one()))?
+        if !core
+            .catalog
+            .call(|catalog| Ok(catalog.has_just_started_one()))?
             && let Err(cause) = background::start(core, Which::Due)
         {
             tracing::warn!("the catalog is not refreshed: {cause}");
             return Ok(());
         }
         let waits = need == Need::NewRows && self.snapshot.is_whole() && self.is_stale();
-        self.refreshing = background::wait(self.call, if waits { SHORT_WAIT } else { Duration::ZERO })?;
+        self.refreshing =
+            background::wait(self.call, if waits { SHORT_WAIT } else { Duration::ZERO })?;
         if waits { self.reload() } else { Ok(()) }
     }
 
@@ -142,7 +158,10 @@ impl<'a> View<'a> {
         if configured.is_empty() {
             return Err(turned_off());
         }
-        if !self.snapshot.is_whole() && !self.has_waited && self.snapshot.state.is_due(&configured, Timestamp::now()) {
+        if !self.snapshot.is_whole()
+            && !self.has_waited
+            && self.snapshot.state.is_due(&configured, Timestamp::now())
+        {
             self.renew(Which::Due)?;
         }
         let built = match (&self.snapshot.state.index, self.attempt(&ask)) {
@@ -156,11 +175,20 @@ impl<'a> View<'a> {
             return Err(not_ready());
         }
         self.renew(Which::Lost)?;
-        if self.snapshot.index.is_none() { Err(self.why_none()) } else { self.attempt(&ask) }
+        if self.snapshot.index.is_none() {
+            Err(self.why_none())
+        } else {
+            self.attempt(&ask)
+        }
     }
 
     fn attempt<T>(&self, ask: &impl Fn(&Index) -> Result<T>) -> Result<T> {
-        guarded(|| self.snapshot.index.as_ref().map_or_else(|| Err(unusable("it does not open")), ask))
+        guarded(|| {
+            self.snapshot
+                .index
+                .as_ref()
+                .map_or_else(|| Err(unusable("it does not open")), ask)
+        })
     }
 
     fn renew(&mut self, which: Which) -> Result<()> {
@@ -177,7 +205,9 @@ impl<'a> View<'a> {
             return not_ready();
         }
         match self.snapshot.last_error() {
-            Some(cause) => cause.clone().with_hint(format!("{} Then run `skillhost refresh`.", cause.hint())),
+            Some(cause) => cause
+                .clone()
+                .with_hint(format!("{} Then run `skillhost refresh`.", cause.hint())),
             None => unusable("no refresh has finished"),
         }
     }
@@ -201,7 +231,9 @@ fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
     }
     let snapshot = Arc::new(Snapshot::load(&store)?);
     let kept = snapshot.index.is_some().then(|| snapshot.clone());
-    call.core.catalog.cast(|catalog| catalog.open.snapshot = kept);
+    call.core
+        .catalog
+        .cast(|catalog| catalog.open.snapshot = kept);
     Ok(snapshot)
 }
 
@@ -209,7 +241,8 @@ fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
 /// still at work when it can wait no longer.
 fn refresh_and_wait(call: &Call, which: Which) -> Result<bool> {
     if call.core.long_lived {
-        return background::start(&call.core, which).and_then(|()| background::wait(call, LONG_WAIT));
+        return background::start(&call.core, which)
+            .and_then(|()| background::wait(call, LONG_WAIT));
     }
     let turn = wait_for_turn(call, || call.front.progress(0, None));
     call.front.progress_done();

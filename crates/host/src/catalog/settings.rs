@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer};
 use skillhost_shared::{Digest, HttpsUrl};
 
 const HERMES: &str = "https://hermes-agent.nousresearch.com/docs/api/skills.json";
-const OPENHUMAN: &str = "https://raw.githubusercontent.com/tinyhumansai/skill-registry/HEAD/index.json";
+const OPENHUMAN: &str =
+    "https://raw.githubusercontent.com/tinyhumansai/skill-registry/HEAD/index.json";
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,7 +23,13 @@ pub struct CatalogSettings {
 impl Default for CatalogSettings {
     fn default() -> Self {
         let (url, openhuman) = (HERMES.parse().ok(), OPENHUMAN.parse().ok());
-        Self { url, openhuman, extra: Vec::new(), refresh_on_boot: true, live_search: true }
+        Self {
+            url,
+            openhuman,
+            extra: Vec::new(),
+            refresh_on_boot: true,
+            live_search: true,
+        }
     }
 }
 
@@ -30,7 +37,9 @@ fn url_or_false<'de, D: Deserializer<'de>>(value: D) -> Result<Option<HttpsUrl>,
     match toml::Value::deserialize(value)? {
         toml::Value::Boolean(false) => Ok(None),
         toml::Value::String(url) => url.parse().map(Some).map_err(D::Error::custom),
-        _ => Err(D::Error::custom("a catalog is an https:// URL, or false to turn it off")),
+        _ => Err(D::Error::custom(
+            "a catalog is an https:// URL, or false to turn it off",
+        )),
     }
 }
 
@@ -64,9 +73,16 @@ impl CatalogSettings {
             (Role::OpenHuman, self.openhuman.as_slice()),
         ];
         let mut catalogs: Vec<Configured<'_>> = Vec::new();
-        for (role, url) in roles.into_iter().flat_map(|(role, urls)| urls.iter().map(move |url| (role, url))) {
+        for (role, url) in roles
+            .into_iter()
+            .flat_map(|(role, urls)| urls.iter().map(move |url| (role, url)))
+        {
             if catalogs.iter().all(|earlier| earlier.url != url) {
-                catalogs.push(Configured { url, key: Digest::of(url.expose().as_str()), role });
+                catalogs.push(Configured {
+                    url,
+                    key: Digest::of(url.expose().as_str()),
+                    role,
+                });
             }
         }
         catalogs
@@ -79,7 +95,12 @@ mod tests {
     use crate::settings::parse_toml;
 
     fn roles(text: &str) -> Vec<Role> {
-        parse_toml::<CatalogSettings>(text).unwrap().catalogs().iter().map(|catalog| catalog.role).collect()
+        parse_toml::<CatalogSettings>(text)
+            .unwrap()
+            .catalogs()
+            .iter()
+            .map(|catalog| catalog.role)
+            .collect()
     }
 
     #[test]
@@ -87,7 +108,12 @@ mod tests {
         assert_eq!(roles(""), [Role::Main, Role::OpenHuman]);
         let own = "openhuman = false\nextra = ['https://a.example/c', 'https://a.example/c']";
         assert_eq!(roles(own), [Role::Extra, Role::Main]);
-        for wrong in ["url = true", "url = 'http://a.example/'", "extra = 'https://a.example/'", "ttl = 1"] {
+        for wrong in [
+            "url = true",
+            "url = 'http://a.example/'",
+            "extra = 'https://a.example/'",
+            "ttl = 1",
+        ] {
             assert!(parse_toml::<CatalogSettings>(wrong).is_err(), "{wrong}");
         }
     }

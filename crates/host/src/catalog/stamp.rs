@@ -17,7 +17,8 @@ pub struct Stamp(Option<(u64, u64, SystemTime)>);
 
 impl Stamp {
     pub fn of(path: &Path) -> Result<Self> {
-        let read = std::fs::metadata(path).and_then(|file| Ok((file.ino(), file.len(), file.modified()?)));
+        let read =
+            std::fs::metadata(path).and_then(|file| Ok((file.ino(), file.len(), file.modified()?)));
         if_found(read).map(Self).at("look at", path)
     }
 
@@ -27,6 +28,7 @@ impl Stamp {
 
     /// Whether a later write in place is sure to change it.
     pub fn has_settled(self) -> bool {
-        self.0.is_none_or(|(.., modified)| modified.elapsed().is_ok_and(|age| age > CLOCK_STEP))
+        self.0
+            .is_none_or(|(.., modified)| modified.elapsed().is_ok_and(|age| age > CLOCK_STEP))
     }
 }

@@ -102,7 +102,10 @@ fn is_within(span: Duration, then: Timestamp, now: Timestamp) -> bool {
 
 impl Record {
     pub fn is_among(&self, which: Which, now: Timestamp) -> bool {
-        let paused = self.failure.as_ref().is_some_and(|failure| is_within(failure.pause, failure.at, now));
+        let paused = self
+            .failure
+            .as_ref()
+            .is_some_and(|failure| is_within(failure.pause, failure.at, now));
         match which {
             Which::All => true,
             Which::Unpaused => !paused,
@@ -112,15 +115,26 @@ impl Record {
     }
 
     fn is_old(&self, now: Timestamp) -> bool {
-        self.saved.as_ref().is_some_and(|saved| !is_within(FRESH_FOR, saved.fetched_at, now))
+        self.saved
+            .as_ref()
+            .is_some_and(|saved| !is_within(FRESH_FOR, saved.fetched_at, now))
     }
 
     pub fn fail(&mut self, error: Error, retry_after: Option<Duration>, now: Timestamp) {
         // With no rows to go on with, a long pause would leave the person without a catalog.
-        let last = self.failure.as_ref().filter(|_| self.saved.is_some() || self.optional);
-        let doubled = last.map_or(FIRST_PAUSE, |last| last.pause.saturating_mul(2).min(FRESH_FOR));
+        let last = self
+            .failure
+            .as_ref()
+            .filter(|_| self.saved.is_some() || self.optional);
+        let doubled = last.map_or(FIRST_PAUSE, |last| {
+            last.pause.saturating_mul(2).min(FRESH_FOR)
+        });
         let pause = doubled.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
-        self.failure = Some(Failure { error, at: now, pause });
+        self.failure = Some(Failure {
+            error,
+            at: now,
+            pause,
+        });
     }
 
     pub fn error(&self) -> Option<&Error> {
@@ -142,16 +156,23 @@ impl Record {
 impl State {
     /// The file of rows of each catalog that has one.
     pub fn files(&self) -> impl Iterator<Item = Digest> {
-        self.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.file))
+        self.catalogs
+            .iter()
+            .filter_map(|record| Some(record.saved.as_ref()?.file))
     }
 
     fn is_of(&self, configured: &[Configured<'_>]) -> bool {
-        self.catalogs.iter().map(|record| record.key).eq(configured.iter().map(|catalog| catalog.key))
+        self.catalogs
+            .iter()
+            .map(|record| record.key)
+            .eq(configured.iter().map(|catalog| catalog.key))
     }
 
     /// Whether it has an index of other rows than those of the catalogs that are set now.
     pub fn has_foreign_index(&self, configured: &[Configured<'_>]) -> bool {
-        let is_current = |index: &BuiltIndex| self.is_of(configured) && self.files().eq(index.from.iter().copied());
+        let is_current = |index: &BuiltIndex| {
+            self.is_of(configured) && self.files().eq(index.from.iter().copied())
+        };
         self.index.as_ref().is_some_and(|index| !is_current(index))
     }
 
@@ -164,15 +185,26 @@ impl State {
 
     /// Whether a refresh of what is due has anything to do.
     pub fn is_due(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
-        let which = if self.index.is_some() { Which::Due } else { Which::Unpaused };
-        !self.is_of(configured) || self.catalogs.iter().any(|record| record.is_among(which, now))
+        let which = if self.index.is_some() {
+            Which::Due
+        } else {
+            Which::Unpaused
+        };
+        !self.is_of(configured)
+            || self
+                .catalogs
+                .iter()
+                .any(|record| record.is_among(which, now))
     }
 
     /// Takes the rows of `before` again, since the new ones could not be indexed.
     pub fn fall_back_on(&mut self, before: &Self, cause: &Error, now: Timestamp) {
         self.lacks_main = before.lacks_main;
         for record in &mut self.catalogs {
-            let earlier = before.catalogs.iter().find(|earlier| earlier.key == record.key);
+            let earlier = before
+                .catalogs
+                .iter()
+                .find(|earlier| earlier.key == record.key);
             record.saved = earlier.and_then(|earlier| earlier.saved.clone());
             record.failure = earlier.and_then(|earlier| earlier.failure.clone());
             record.fail(cause.clone(), None, now);
@@ -181,12 +213,18 @@ impl State {
 
     /// When its oldest rows were fetched.
     pub fn fetched_at(&self) -> Option<Timestamp> {
-        self.catalogs.iter().filter_map(|record| Some(record.saved.as_ref()?.fetched_at)).min()
+        self.catalogs
+            .iter()
+            .filter_map(|record| Some(record.saved.as_ref()?.fetched_at))
+            .min()
     }
 
     /// The first failure that makes a refresh fail.
     pub fn error(&self) -> Option<&Error> {
-        self.catalogs.iter().filter(|record| !record.optional).find_map(Record::error)
+        self.catalogs
+            .iter()
+            .filter(|record| !record.optional)
+            .find_map(Record::error)
     }
 }
 
@@ -200,8 +238,21 @@ mod tests {
 
     fn fetched() -> Record {
         let (key, validators) = (Digest::of(""), Validators::default());
-        let saved = Saved { file: key, body: key, validators, rows: 1, skipped: 0, fetched_at: at(0) };
-        Record { key, url: String::new(), optional: false, saved: Some(saved), failure: None }
+        let saved = Saved {
+            file: key,
+            body: key,
+            validators,
+            rows: 1,
+            skipped: 0,
+            fetched_at: at(0),
+        };
+        Record {
+            key,
+            url: String::new(),
+            optional: false,
+            saved: Some(saved),
+            failure: None,
+        }
     }
 
     #[test]
@@ -212,19 +263,38 @@ mod tests {
 
     #[test]
     fn rows_that_cannot_be_indexed_are_not_fetched_again_at_once() {
-        let before = State { catalogs: vec![fetched()], ..State::default() };
-        let mut state = State { catalogs: vec![fetched()], ..State::default() };
+        let before = State {
+            catalogs: vec![fetched()],
+            ..State::default()
+        };
+        let mut state = State {
+            catalogs: vec![fetched()],
+            ..State::default()
+        };
         state.catalogs[0].saved.as_mut().unwrap().file = Digest::of("new rows");
         state.fall_back_on(&before, &Error::internal("no room"), at(5000));
         assert!(state.files().eq(before.files()) && state.error().is_some());
-        assert_eq!([5044, 5045].map(|now| state.catalogs[0].is_among(Which::Due, at(now))), [false, true]);
+        assert_eq!(
+            [5044, 5045].map(|now| state.catalogs[0].is_among(Which::Due, at(now))),
+            [false, true]
+        );
     }
 
     #[test]
     fn the_pause_doubles_and_yields_to_retry_after() {
         let mut record = fetched();
-        for (retry_after, pause) in [(0, 45), (0, 90), (7200, 7200), (0, 3600), (u64::MAX, 86_400)] {
-            record.fail(Error::cancelled(), Some(Duration::from_secs(retry_after)), at(5000));
+        for (retry_after, pause) in [
+            (0, 45),
+            (0, 90),
+            (7200, 7200),
+            (0, 3600),
+            (u64::MAX, 86_400),
+        ] {
+            record.fail(
+                Error::cancelled(),
+                Some(Duration::from_secs(retry_after)),
+                at(5000),
+            );
             let due = [pause - 1, pause].map(|later| record.is_among(Which::Due, at(5000 + later)));
             assert_eq!(due, [false, true], "{pause}");
             assert!(record.is_among(Which::All, at(5000)));

@@ -51,9 +51,14 @@ impl Store {
     /// It is only a cache, so one that is damaged or of another version counts as none.
     pub fn read(&self) -> Result<State> {
         let path = self.0.join(STATE);
-        let bytes = if_found(std::fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let bytes = if_found(std::fs::read(&path))
+            .at("read", &path)?
+            .unwrap_or_default();
         let file = serde_json::from_slice::<StateFile<State>>(&bytes).ok();
-        Ok(file.filter(|file| file.format == skillhost_search::FORMAT).map(|file| file.state).unwrap_or_default())
+        Ok(file
+            .filter(|file| file.format == skillhost_search::FORMAT)
+            .map(|file| file.state)
+            .unwrap_or_default())
     }
 
     pub fn open_rows(&self, file: Digest) -> Result<File> {
@@ -62,7 +67,9 @@ impl Store {
     }
 
     pub fn has_intact_rows(&self, file: Digest) -> bool {
-        self.open_rows(file).is_ok_and(|rows| Digest::of_copy(rows, io::sink()).is_ok_and(|(found, _)| found == file))
+        self.open_rows(file).is_ok_and(|rows| {
+            Digest::of_copy(rows, io::sink()).is_ok_and(|(found, _)| found == file)
+        })
     }
 
     /// Marks the folder as one that a refresh is writing in.
@@ -75,16 +82,26 @@ impl Store {
     pub fn add_rows<T>(&self, write: impl FnOnce(&File) -> Result<T>) -> Result<(Digest, T)> {
         let mut file = self.draft()?;
         let written = write(file.as_file())?;
-        let (digest, _) = file.rewind().and_then(|()| Digest::of_copy(&file, io::sink())).at("read", file.path())?;
-        file.persist(self.0.join(rows_name(digest))).at("keep a catalog in", &self.0)?;
+        let (digest, _) = file
+            .rewind()
+            .and_then(|()| Digest::of_copy(&file, io::sink()))
+            .at("read", file.path())?;
+        file.persist(self.0.join(rows_name(digest)))
+            .at("keep a catalog in", &self.0)?;
         Ok((digest, written))
     }
 
     pub fn commit(&self, state: &State) -> Result<()> {
-        let json = serde_json::to_vec(&StateFile { format: skillhost_search::FORMAT.to_owned(), state });
+        let json = serde_json::to_vec(&StateFile {
+            format: skillhost_search::FORMAT.to_owned(),
+            state,
+        });
         let (json, mut file) = (json.map_err(Error::internal)?, self.draft()?);
-        file.write_all(&json).and_then(|()| file.as_file().sync_all()).at("write", file.path())?;
-        file.persist(self.0.join(STATE)).at("keep a catalog in", &self.0)?;
+        file.write_all(&json)
+            .and_then(|()| file.as_file().sync_all())
+            .at("write", file.path())?;
+        file.persist(self.0.join(STATE))
+            .at("keep a catalog in", &self.0)?;
         // The old index is deleted next, so the old state must not come back.
         crate::durable::flush(&self.0)
     }
@@ -94,11 +111,19 @@ impl Store {
         let state = self.read()?;
         let rows = state.files().map(rows_name);
         let index = state.index.as_ref().map(|index| index_name(index.id));
-        let kept: Vec<_> = rows.chain(index).chain([STATE.to_owned(), WORK.to_owned()]).collect();
-        for name in names_in(&self.0)?.into_iter().filter(|name| !kept.contains(name)) {
+        let kept: Vec<_> = rows
+            .chain(index)
+            .chain([STATE.to_owned(), WORK.to_owned()])
+            .collect();
+        for name in names_in(&self.0)?
+            .into_iter()
+            .filter(|name| !kept.contains(name))
+        {
             match self.0.join(name) {
                 folder if folder.is_dir() => remove_tree(&folder)?,
-                file => if_found(std::fs::remove_file(&file)).map(drop).at("remove", &file)?,
+                file => if_found(std::fs::remove_file(&file))
+                    .map(drop)
+                    .at("remove", &file)?,
             }
         }
         remove_tree(&self.0.join(WORK))

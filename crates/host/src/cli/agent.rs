@@ -27,11 +27,19 @@ pub fn run(Arguments { request, consent }: Arguments, output: &Output) -> Result
     let request = request.join(" ");
     if request.trim().is_empty() && (output.json || !is_attended()) {
         let message = "the agent needs a request, except in a conversation on a terminal";
-        return Err(Error::invalid(message, "Give one: skillhost agent \"find me something for PDFs\""));
+        return Err(Error::invalid(
+            message,
+            "Give one: skillhost agent \"find me something for PDFs\"",
+        ));
     }
     let core = Session::core(true)?;
     let terminal = Arc::new(Terminal::new(consent, &core));
-    let call = Call::new(core.clone(), Task::for_new_client(&core.launch), Caller::Model, terminal.clone());
+    let call = Call::new(
+        core.clone(),
+        Task::for_new_client(&core.launch),
+        Caller::Model,
+        terminal.clone(),
+    );
     let mut conversation = Conversation::begin(&call, &*terminal)?;
     let show = |turn: &Turn| output.show_partial(turn, turn.error.as_ref(), turn_text);
     if !request.trim().is_empty() {
@@ -57,16 +65,30 @@ fn typed_line(terminal: &Terminal) -> Result<Option<String>> {
 
 /// Every line is marked, so that the model cannot pass its words off as a card or as skillhost's own.
 fn quoted(text: &str, look: Look) -> String {
-    let look = Look { columns: look.columns.map(|columns| columns.saturating_sub(2)), ..look };
-    let folded = text.lines().map(|line| look.hang("", &line.replace('\t', "  "), &Style::new()));
-    folded.map(|lines| lines.trim_end().split('\n').map(|line| format!("| {line}\n")).collect::<String>()).collect()
+    let look = Look {
+        columns: look.columns.map(|columns| columns.saturating_sub(2)),
+        ..look
+    };
+    let folded = text
+        .lines()
+        .map(|line| look.hang("", &line.replace('\t', "  "), &Style::new()));
+    folded
+        .map(|lines| {
+            lines
+                .trim_end()
+                .split('\n')
+                .map(|line| format!("| {line}\n"))
+                .collect::<String>()
+        })
+        .collect()
 }
 
 fn turn_text(turn: &Turn, look: Look) -> String {
     let mut text = quoted(&turn.reply, look);
     for (done, skills) in [("Installed", &turn.installed), ("Removed", &turn.removed)] {
         for skill in skills {
-            let [name, scope] = ["name", "scope"].map(|key| one_line(skill[key].as_str().unwrap_or_default()));
+            let [name, scope] =
+                ["name", "scope"].map(|key| one_line(skill[key].as_str().unwrap_or_default()));
             text += &format!("{done} {name} ({scope} scope)\n");
             if skill["enabled"] == false {
                 text += &format!("To let agents use it: skillhost enable {name}\n");
@@ -82,13 +104,18 @@ impl Person for Terminal {
     }
 
     fn see(&self, Action { tool, failure }: &Action) {
-        let failure = failure.as_ref().map(|error| format!(": {error} [{}]", error.code())).unwrap_or_default();
+        let failure = failure
+            .as_ref()
+            .map(|error| format!(": {error} [{}]", error.code()))
+            .unwrap_or_default();
         remark("tool", Style::new().dim(), &format!("{tool}{failure}"));
     }
 
     fn answer(&self, question: &str, options: &[String]) -> Result<Option<String>> {
         self.hear(question);
-        (1..).zip(options).for_each(|(number, option)| self.hear(&format!("{number}. {option}")));
+        (1..)
+            .zip(options)
+            .for_each(|(number, option)| self.hear(&format!("{number}. {option}")));
         typed_line(self)
     }
 }

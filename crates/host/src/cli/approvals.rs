@@ -22,7 +22,9 @@ fn serving_hosts() -> Result<Vec<Peer>> {
 }
 
 fn pending(peers: &[Peer]) -> impl Iterator<Item = (&Peer, &Summary)> {
-    peers.iter().flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked)))
+    peers
+        .iter()
+        .flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked)))
 }
 
 pub fn list(output: &Output) -> Result<ExitCode> {
@@ -31,10 +33,24 @@ pub fn list(output: &Output) -> Result<ExitCode> {
         return output.show(&(), |(), look| list_text(&peers, look));
     }
     let hosts: Vec<_> = peers.iter().map(|peer| &peer.status).collect();
-    output.json(&json!({ "pending": pending(&peers).map(with_card).collect::<Vec<_>>(), "hosts": hosts }))
+    output.json(
+        &json!({ "pending": pending(&peers).map(with_card).collect::<Vec<_>>(), "hosts": hosts }),
+    )
 }
 
-fn with_card((peer, Summary { id, task, kind, title, expires_at, .. }): (&Peer, &Summary)) -> Value {
+fn with_card(
+    (
+        peer,
+        Summary {
+            id,
+            task,
+            kind,
+            title,
+            expires_at,
+            ..
+        },
+    ): (&Peer, &Summary),
+) -> Value {
     let card = match peer.question(id) {
         Ok(question) => question.card.text(Look::default()),
         Err(cause) => format!("The card cannot be shown: {cause}\n"),
@@ -54,15 +70,35 @@ fn list_text(peers: &[Peer], look: Look) -> String {
     if peers.is_empty() {
         return "No host is serving. An MCP client starts one; `skillhost connect --help` shows how.\n".into();
     }
-    let host = |HostStatus { id, pid, exec, client, .. }: &HostStatus| {
-        [id.to_string(), pid.to_string(), exec.to_string(), client.clone().unwrap_or_default()]
+    let host = |HostStatus {
+                    id,
+                    pid,
+                    exec,
+                    client,
+                    ..
+                }: &HostStatus| {
+        [
+            id.to_string(),
+            pid.to_string(),
+            exec.to_string(),
+            client.clone().unwrap_or_default(),
+        ]
     };
-    let hosts = table(look, ["HOST", "PID", "SCRIPTS", "CLIENT"], peers.iter().map(|peer| host(&peer.status)));
+    let hosts = table(
+        look,
+        ["HOST", "PID", "SCRIPTS", "CLIENT"],
+        peers.iter().map(|peer| host(&peer.status)),
+    );
     if pending(peers).next().is_none() {
         return format!("Nothing is waiting for you.\n\n{hosts}");
     }
-    let rows =
-        pending(peers).map(|(_, asked)| [asked.id.to_string(), clock_until(asked.expires_at), asked.title.clone()]);
+    let rows = pending(peers).map(|(_, asked)| {
+        [
+            asked.id.to_string(),
+            clock_until(asked.expires_at),
+            asked.title.clone(),
+        ]
+    });
     let requests = table(look, ["ID", "LEFT", "REQUEST"], rows);
     format!("{requests}\n`skillhost approve ID` shows the card and asks.\n\n{hosts}")
 }
@@ -74,7 +110,13 @@ pub fn approve(typed: &IdPrefix, output: &Output) -> Result<ExitCode> {
     let card = peer.question(&asked.id)?.card;
     terminal::show_card(&card);
     let answer = terminal::ask(&card);
-    decide(peer, asked, answer, output).map(|status| if answer.approve { status } else { ExitCode::FAILURE })
+    decide(peer, asked, answer, output).map(|status| {
+        if answer.approve {
+            status
+        } else {
+            ExitCode::FAILURE
+        }
+    })
 }
 
 pub fn deny(typed: &IdPrefix, output: &Output) -> Result<ExitCode> {
@@ -86,11 +128,20 @@ pub fn deny(typed: &IdPrefix, output: &Output) -> Result<ExitCode> {
 fn find<'a>(peers: &'a [Peer], typed: &IdPrefix) -> Result<(&'a Peer, &'a Summary)> {
     let id = typed.choose(pending(peers).map(|(_, asked)| &asked.id))?;
     let found = pending(peers).find(|(_, asked)| Some(&asked.id) == id);
-    found.ok_or_else(|| approvals::unknown(typed).with_hint("`skillhost approvals` lists what is pending."))
+    found.ok_or_else(|| {
+        approvals::unknown(typed).with_hint("`skillhost approvals` lists what is pending.")
+    })
 }
 
-fn decide(peer: &Peer, Summary { id, plan, .. }: &Summary, answer: Answer, output: &Output) -> Result<ExitCode> {
+fn decide(
+    peer: &Peer,
+    Summary { id, plan, .. }: &Summary,
+    answer: Answer,
+    output: &Output,
+) -> Result<ExitCode> {
     peer.decide(id, *plan, answer, Route::Terminal)?;
     let decision = if answer.approve { "approved" } else { "denied" };
-    output.show(&json!({ "id": id, "decision": decision }), |_, _| format!("{id} is {decision}.\n"))
+    output.show(&json!({ "id": id, "decision": decision }), |_, _| {
+        format!("{id} is {decision}.\n")
+    })
 }

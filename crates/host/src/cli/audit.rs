@@ -32,12 +32,28 @@ pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
     }
     let records = read_latest(&state, &arguments.filter, arguments.limit)?;
     let row = |AuditRecord { time, entry, .. }: &AuditRecord| {
-        let task = entry.task.as_ref().map(ToString::to_string).unwrap_or_default();
-        [format!("{time:.0}"), entry.actor.to_string(), entry.event.clone(), task, entry.summary()]
+        let task = entry
+            .task
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        [
+            format!("{time:.0}"),
+            entry.actor.to_string(),
+            entry.event.clone(),
+            task,
+            entry.summary(),
+        ]
     };
-    output.show(&json!({ "records": records }), |_, look| match records.as_slice() {
-        [] => "No record matches.\n".into(),
-        records => table(look, ["TIME", "ACTOR", "EVENT", "TASK", "DETAIL"], records.iter().map(row)),
+    output.show(&json!({ "records": records }), |_, look| {
+        match records.as_slice() {
+            [] => "No record matches.\n".into(),
+            records => table(
+                look,
+                ["TIME", "ACTOR", "EVENT", "TASK", "DETAIL"],
+                records.iter().map(row),
+            ),
+        }
     })
 }
 
@@ -50,17 +66,38 @@ fn show_verdict(verdict: AuditVerdict, output: &Output) -> Result<ExitCode> {
         error: Option<Error>,
     }
     let hint = "Something other than skillhost changed the logs, or a power cut lost their end. Keep a copy of them.";
-    let error =
-        (!verdict.intact).then(|| Error::new(Code::AuditBroken, "the audit logs are not as they were written", hint));
+    let error = (!verdict.intact).then(|| {
+        Error::new(
+            Code::AuditBroken,
+            "the audit logs are not as they were written",
+            hint,
+        )
+    });
     let report = Report { verdict, error };
-    output.show_partial(&report, report.error.as_ref(), |Report { verdict, .. }, look| {
-        if verdict.intact {
-            return format!("{} checked; every chain is whole.\n", count(verdict.records as usize, "record"));
-        }
-        let rows = verdict.faults.iter().map(|fault| {
-            let file = fault.file.file_name().unwrap_or_default().display().to_string();
-            [file, fault.line.map(|line| line.to_string()).unwrap_or_default(), fault.problem.clone()]
-        });
-        table(look, ["FILE", "LINE", "PROBLEM"], rows)
-    })
+    output.show_partial(
+        &report,
+        report.error.as_ref(),
+        |Report { verdict, .. }, look| {
+            if verdict.intact {
+                return format!(
+                    "{} checked; every chain is whole.\n",
+                    count(verdict.records as usize, "record")
+                );
+            }
+            let rows = verdict.faults.iter().map(|fault| {
+                let file = fault
+                    .file
+                    .file_name()
+                    .unwrap_or_default()
+                    .display()
+                    .to_string();
+                [
+                    file,
+                    fault.line.map(|line| line.to_string()).unwrap_or_default(),
+                    fault.problem.clone(),
+                ]
+            });
+            table(look, ["FILE", "LINE", "PROBLEM"], rows)
+        },
+    )
 }

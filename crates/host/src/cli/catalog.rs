@@ -55,8 +55,21 @@ pub struct Filters {
 }
 
 impl From<Filters> for Request {
-    fn from(Filters { source, category, limit, page }: Filters) -> Self {
-        Self { source, category, limit, page, force_refresh: false }
+    fn from(
+        Filters {
+            source,
+            category,
+            limit,
+            page,
+        }: Filters,
+    ) -> Self {
+        Self {
+            source,
+            category,
+            limit,
+            page,
+            force_refresh: false,
+        }
     }
 }
 
@@ -64,18 +77,26 @@ impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let call = Session::call()?;
         match self {
-            Self::Search { query, filters } => {
-                output.show(&ops::search(&call, &query.join(" "), &filters.into())?, found_text)
-            }
+            Self::Search { query, filters } => output.show(
+                &ops::search(&call, &query.join(" "), &filters.into())?,
+                found_text,
+            ),
             Self::Browse(filters) => output.show(&ops::browse(&call, &filters.into())?, found_text),
             Self::Sources => output.show(&ops::sources(&call, false)?, sources_text),
-            Self::Refresh { background, configured } => {
+            Self::Refresh {
+                background,
+                configured,
+            } => {
                 let turn = match background {
                     Some(_) => catalog::inherited_turn(&call.core.settings.places, configured),
-                    None => catalog::wait_for_turn(&call, || note("Waiting for the refresh that is running.\n")),
+                    None => catalog::wait_for_turn(&call, || {
+                        note("Waiting for the refresh that is running.\n")
+                    }),
                 };
                 let refreshed = catalog::refresh(&call, turn?, background.unwrap_or(Which::All))?;
-                output.show_partial(&refreshed, refreshed.error.as_ref(), |refreshed, _| refreshed_text(refreshed))
+                output.show_partial(&refreshed, refreshed.error.as_ref(), |refreshed, _| {
+                    refreshed_text(refreshed)
+                })
             }
         }
     }
@@ -93,28 +114,61 @@ fn found_text(found: &Found, look: Look) -> String {
             _ => format!("The last page is {}.\n", found.total_pages),
         };
     };
-    let mut text: String = found.entries.iter().map(|entry| entry_text(entry, look)).collect();
-    text += &format!("{}, page {} of {}.", count(found.total, "skill"), found.page, found.total_pages);
+    let mut text: String = found
+        .entries
+        .iter()
+        .map(|entry| entry_text(entry, look))
+        .collect();
+    text += &format!(
+        "{}, page {} of {}.",
+        count(found.total, "skill"),
+        found.page,
+        found.total_pages
+    );
     text.extend(found.next_page.map(|next| format!(" More: --page {next}")));
     // Only the best match is offered: the next may be a stranger's namesake of what is already installed.
     if first.installable && !first.installed && !first.id.starts_with('-') {
-        text += &format!("\nTo install one: skillhost install {}", one_line(&shell_word(&first.id)));
+        text += &format!(
+            "\nTo install one: skillhost install {}",
+            one_line(&shell_word(&first.id))
+        );
     }
     text + "\n"
 }
 
 /// The id has a line to itself, since it is long and is copied whole.
 fn entry_text(entry: &Entry, look: Look) -> String {
-    let flags =
-        [(entry.unverified, "unverified"), (!entry.installable, "not installable"), (entry.installed, "installed")];
+    let flags = [
+        (entry.unverified, "unverified"),
+        (!entry.installable, "not installable"),
+        (entry.installed, "installed"),
+    ];
     let mut facts = vec![entry.source.clone()];
-    facts.extend(flags.into_iter().filter(|(holds, _)| *holds).map(|(_, flag)| flag.to_owned()));
-    facts.extend(entry.installs.map(|installs| count(installs as usize, "install")));
+    facts.extend(
+        flags
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, flag)| flag.to_owned()),
+    );
+    facts.extend(
+        entry
+            .installs
+            .map(|installs| count(installs as usize, "install")),
+    );
     let name = look.paint(Style::new().bold(), &one_line(&entry.name));
-    let mut text = format!("{name}  ({})\n  {}\n", one_line(&facts.join(", ")), one_line(&entry.id));
+    let mut text = format!(
+        "{name}  ({})\n  {}\n",
+        one_line(&facts.join(", ")),
+        one_line(&entry.id)
+    );
     if !entry.description.is_empty() {
-        let room = look.columns.map_or(usize::MAX, |columns| columns.saturating_sub(2).max(20));
-        text += &format!("  {}\n", console::truncate_str(&run_together(&entry.description), room, "…"));
+        let room = look
+            .columns
+            .map_or(usize::MAX, |columns| columns.saturating_sub(2).max(20));
+        text += &format!(
+            "  {}\n",
+            console::truncate_str(&run_together(&entry.description), room, "…")
+        );
     }
     text + "\n"
 }
@@ -122,7 +176,9 @@ fn entry_text(entry: &Entry, look: Look) -> String {
 fn tell_age(age: &Age) {
     let rows = match (age.freshness, age.age_s.unwrap_or_default()) {
         (Freshness::Fresh, _) => None,
-        (Freshness::Live, _) => Some("There is no catalog yet, so these are the registries' own results.".to_owned()),
+        (Freshness::Live, _) => {
+            Some("There is no catalog yet, so these are the registries' own results.".to_owned())
+        }
         (Freshness::Stale, seconds) => Some(match seconds as usize / 60 {
             minutes @ ..120 => format!("The catalog is {} old.", count(minutes, "minute")),
             minutes @ ..2880 => format!("The catalog is {} old.", count(minutes / 60, "hour")),
@@ -130,19 +186,39 @@ fn tell_age(age: &Age) {
         }),
     };
     if let Some(rows) = rows {
-        let refreshing = if age.refreshing { " A refresh is running in the background." } else { "" };
+        let refreshing = if age.refreshing {
+            " A refresh is running in the background."
+        } else {
+            ""
+        };
         remark("note", Style::new(), &format!("{rows}{refreshing}"));
     }
-    warn_each(&age.last_error.as_ref().map(|cause| format!("the last refresh failed: {cause}")));
+    warn_each(
+        &age.last_error
+            .as_ref()
+            .map(|cause| format!("the last refresh failed: {cause}")),
+    );
 }
 
 fn sources_text(sources: &Sources, look: Look) -> String {
     tell_age(&sources.age);
     let counts = |heading, counts: &[Count]| {
-        table(look, [heading, "SKILLS"], counts.iter().map(|each| [each.name.clone(), each.count.to_string()]))
+        table(
+            look,
+            [heading, "SKILLS"],
+            counts
+                .iter()
+                .map(|each| [each.name.clone(), each.count.to_string()]),
+        )
     };
-    let (by_source, by_category) = (counts("SOURCE", &sources.sources), counts("CATEGORY", &sources.categories));
-    format!("{by_source}\n{by_category}\n{} in all.\n", count(sources.total, "skill"))
+    let (by_source, by_category) = (
+        counts("SOURCE", &sources.sources),
+        counts("CATEGORY", &sources.categories),
+    );
+    format!(
+        "{by_source}\n{by_category}\n{} in all.\n",
+        count(sources.total, "skill")
+    )
 }
 
 fn refreshed_text(refreshed: &Refreshed) -> String {
@@ -152,6 +228,9 @@ fn refreshed_text(refreshed: &Refreshed) -> String {
         (false, _) if refreshed.total == 0 && refreshed.error.is_some() => String::new(),
         (false, _) => format!("The catalog is unchanged: {skills}.\n"),
         (true, 0) => format!("The catalog has {skills}.\n"),
-        (true, skipped) => format!("The catalog has {skills}; skipped {}.\n", count(skipped as usize, "malformed row")),
+        (true, skipped) => format!(
+            "The catalog has {skills}; skipped {}.\n",
+            count(skipped as usize, "malformed row")
+        ),
     }
 }

@@ -55,20 +55,37 @@ const ABOUT_EXEC: &str = "Scripts are off unless `serve` has --allow-exec. With 
     it on for one launch.";
 const ABOUT_SHELL_RULE: &str = "An agent's shell could run `skillhost install --yes` as you. The rule stops the plain \
     attempt, but not a command in disguise.";
-const ABOUT_NO_DIALOG: &str =
-    "This client may have no approval dialog. Keep `skillhost console` open, or use `skillhost approve ID`.";
+const ABOUT_NO_DIALOG: &str = "This client may have no approval dialog. Keep `skillhost console` open, or use `skillhost approve ID`.";
 
 pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Result<ExitCode> {
     let launch = Launch::new(&Places::from_environment()?, allow_exec);
     let shell_rule = shell_rule(client, &launch.command);
     let mut notes = vec![ABOUT_EXEC];
     notes.extend(shell_rule.is_some().then_some(ABOUT_SHELL_RULE));
-    notes.extend(matches!(client, Client::ClaudeDesktop | Client::GeminiCli).then_some(ABOUT_NO_DIALOG));
-    output.show(&SetUp { client, server: server(client, &launch), shell_rule, notes }, |set_up, look| {
-        let step = |step: &Step| format!("{}\n\n{}\n\n", step.instruction, step.text.trim_end());
-        let notes = set_up.notes.iter().map(|note| look.hang("  - ", note, &console::Style::new()));
-        std::iter::once(&set_up.server).chain(&set_up.shell_rule).map(step).chain(notes).collect()
-    })
+    notes.extend(
+        matches!(client, Client::ClaudeDesktop | Client::GeminiCli).then_some(ABOUT_NO_DIALOG),
+    );
+    output.show(
+        &SetUp {
+            client,
+            server: server(client, &launch),
+            shell_rule,
+            notes,
+        },
+        |set_up, look| {
+            let step =
+                |step: &Step| format!("{}\n\n{}\n\n", step.instruction, step.text.trim_end());
+            let notes = set_up
+                .notes
+                .iter()
+                .map(|note| look.hang("  - ", note, &console::Style::new()));
+            std::iter::once(&set_up.server)
+                .chain(&set_up.shell_rule)
+                .map(step)
+                .chain(notes)
+                .collect()
+        },
+    )
 }
 
 /// How a client starts the server, under the names that most clients' settings use.
@@ -84,41 +101,74 @@ struct Launch {
 
 impl Launch {
     fn new(places: &Places, allow_exec: bool) -> Self {
-        let set = |name| Some((name, std::env::var(name).ok().filter(|value| !value.is_empty())?));
+        let set = |name| {
+            Some((
+                name,
+                std::env::var(name).ok().filter(|value| !value.is_empty())?,
+            ))
+        };
         let env = match set("SKILLHOST_HOME") {
             // Its value may be relative.
             Some((name, _)) => [(name, places.state.display().to_string())].into(),
-            None => ["XDG_CONFIG_HOME", "XDG_DATA_HOME"].into_iter().filter_map(set).collect(),
+            None => ["XDG_CONFIG_HOME", "XDG_DATA_HOME"]
+                .into_iter()
+                .filter_map(set)
+                .collect(),
         };
-        let args: &[&str] = if allow_exec { &["serve", "--allow-exec"] } else { &["serve"] };
-        Self { command: places.programs.join("skillhost").display().to_string(), args, env }
+        let args: &[&str] = if allow_exec {
+            &["serve", "--allow-exec"]
+        } else {
+            &["serve"]
+        };
+        Self {
+            command: places.programs.join("skillhost").display().to_string(),
+            args,
+            env,
+        }
     }
 
     fn claude_command(&self) -> String {
         let option = |(name, value)| format!(" --env {}", shell_word(&format!("{name}={value}")));
         let env: String = self.env.iter().map(option).collect();
         // `--env` takes any number of words, so another option stands between it and the server's name.
-        format!("claude mcp add{env} --scope user skillhost -- {} {}", shell_word(&self.command), self.args.join(" "))
+        format!(
+            "claude mcp add{env} --scope user skillhost -- {} {}",
+            shell_word(&self.command),
+            self.args.join(" ")
+        )
     }
 
     fn codex_table(&self) -> String {
-        let env: String = self.env.iter().map(|(name, value)| format!("env.{name} = {}\n", json!(value))).collect();
+        let env: String = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("env.{name} = {}\n", json!(value)))
+            .collect();
         let (command, args) = (json!(self.command), json!(self.args));
-        format!("[mcp_servers.skillhost]\ncommand = {command}\nargs = {args}\n{env}tool_timeout_sec = 900")
+        format!(
+            "[mcp_servers.skillhost]\ncommand = {command}\nargs = {args}\n{env}tool_timeout_sec = 900"
+        )
     }
 }
 
 fn pasted(instruction: &'static str, value: &Value) -> Step {
-    Step { instruction, text: format!("{value:#}") }
+    Step {
+        instruction,
+        text: format!("{value:#}"),
+    }
 }
 
 fn server(client: Client, launch: &Launch) -> Step {
     let servers = json!({ "mcpServers": { "skillhost": launch } });
     match client {
-        Client::ClaudeCode => Step { instruction: "Run:", text: launch.claude_command() },
-        Client::ClaudeDesktop => {
-            pasted("Add to claude_desktop_config.json (Settings > Developer > Edit Config), and restart:", &servers)
-        }
+        Client::ClaudeCode => Step {
+            instruction: "Run:",
+            text: launch.claude_command(),
+        },
+        Client::ClaudeDesktop => pasted(
+            "Add to claude_desktop_config.json (Settings > Developer > Edit Config), and restart:",
+            &servers,
+        ),
         Client::Codex => Step {
             instruction: "Add to ~/.codex/config.toml (the long timeout leaves you time to read a card):",
             text: launch.codex_table(),
@@ -127,7 +177,10 @@ fn server(client: Client, launch: &Launch) -> Step {
         Client::VsCode => {
             let mut servers = json!({ "servers": { "skillhost": launch } });
             servers["servers"]["skillhost"]["type"] = "stdio".into();
-            pasted("Add to the file that the command \"MCP: Open User Configuration\" opens:", &servers)
+            pasted(
+                "Add to the file that the command \"MCP: Open User Configuration\" opens:",
+                &servers,
+            )
         }
         Client::GeminiCli => pasted("Add to ~/.gemini/settings.json:", &servers),
     }

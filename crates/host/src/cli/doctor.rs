@@ -14,29 +14,54 @@ use crate::sandbox::Diagnosis;
 pub fn run(output: &Output) -> Result<ExitCode> {
     let health = doctor::doctor(&Session::call()?);
     output.show(&health, text)?;
-    Ok(if health.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if health.problems.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn text(health: &Health, look: Look) -> String {
-    let absent = if health.config_file.exists() { "" } else { " (not there; the defaults apply)" };
+    let absent = if health.config_file.exists() {
+        ""
+    } else {
+        " (not there; the defaults apply)"
+    };
     let mut places = vec![
         Block::fact("State", health.state.display()),
-        Block::fact("Config", format!("{}{absent}", health.config_file.display())),
+        Block::fact(
+            "Config",
+            format!("{}{absent}", health.config_file.display()),
+        ),
     ];
-    places.extend(Block::list("Project", health.project.iter().map(|project| project.display())));
+    places.extend(Block::list(
+        "Project",
+        health.project.iter().map(|project| project.display()),
+    ));
 
     let workers = health.workers.iter().map(|worker| {
-        let denied = if worker.reach.ip_socket { "a file of yours" } else { "a file or a socket" };
+        let denied = if worker.reach.ip_socket {
+            "a file of yours"
+        } else {
+            "a file or a socket"
+        };
         Block::fact(
             worker.name,
-            format!("{}; it cannot open {denied}, or start a program", worker.confinement.0.join(", ")),
+            format!(
+                "{}; it cannot open {denied}, or start a program",
+                worker.confinement.0.join(", ")
+            ),
         )
     });
     let verdict = match health.problems.as_slice() {
         [] => Section::headed("No problem found", Vec::new()),
-        problems => {
-            Section::headed("Problems", problems.iter().map(|problem| Block::Warning(explained(problem))).collect())
-        }
+        problems => Section::headed(
+            "Problems",
+            problems
+                .iter()
+                .map(|problem| Block::Warning(explained(problem)))
+                .collect(),
+        ),
     };
     let mut sections = vec![
         Section::headed(format!("skillhost {}", health.version), places),
@@ -48,8 +73,16 @@ fn text(health: &Health, look: Look) -> String {
         .sandbox
         .iter()
         .flat_map(|sandbox| &sandbox.stronger)
-        .map(|how| format!("\nTo get the stronger namespaces tier:\n{}\n", multi_line(how)));
-    [render_sections(&sections, look)].into_iter().chain(stronger).collect()
+        .map(|how| {
+            format!(
+                "\nTo get the stronger namespaces tier:\n{}\n",
+                multi_line(how)
+            )
+        });
+    [render_sections(&sections, look)]
+        .into_iter()
+        .chain(stronger)
+        .collect()
 }
 
 fn explained(error: &Error) -> String {
@@ -57,17 +90,40 @@ fn explained(error: &Error) -> String {
 }
 
 fn running(found: &Diagnosis) -> [Section; 2] {
-    let mut sandbox =
-        vec![Block::fact("Tier", found.tier.map_or_else(|| "none works".into(), |tier| tier.to_string()))];
-    sandbox.extend(Block::list("Landlock ABI", Some(found.landlock_abi).filter(|abi| *abi > 0)));
+    let mut sandbox = vec![Block::fact(
+        "Tier",
+        found
+            .tier
+            .map_or_else(|| "none works".into(), |tier| tier.to_string()),
+    )];
+    sandbox.extend(Block::list(
+        "Landlock ABI",
+        Some(found.landlock_abi).filter(|abi| *abi > 0),
+    ));
     sandbox.extend(found.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
     sandbox.extend(found.unavailable.iter().map(|failed| match failed.tier {
         Some(tier) => Block::fact("Unavailable", format!("{tier}: {}", failed.reason)),
         None => Block::fact("Why", &failed.reason),
     }));
-    let mut runtimes: Vec<_> =
-        found.runtimes.iter().map(|runtime| Block::fact(&runtime.name.to_string(), runtime.path.display())).collect();
-    runtimes.extend(found.missing_runtimes.iter().map(|error| Block::fact("Missing", explained(error))));
-    runtimes.extend(found.suggestions.iter().map(|line| Block::fact("Or in [exec]", line)));
-    [Section::headed("Sandbox, checked from the inside", sandbox), Section::headed("Interpreters", runtimes)]
+    let mut runtimes: Vec<_> = found
+        .runtimes
+        .iter()
+        .map(|runtime| Block::fact(&runtime.name.to_string(), runtime.path.display()))
+        .collect();
+    runtimes.extend(
+        found
+            .missing_runtimes
+            .iter()
+            .map(|error| Block::fact("Missing", explained(error))),
+    );
+    runtimes.extend(
+        found
+            .suggestions
+            .iter()
+            .map(|line| Block::fact("Or in [exec]", line)),
+    );
+    [
+        Section::headed("Sandbox, checked from the inside", sandbox),
+        Section::headed("Interpreters", runtimes),
+    ]
 }

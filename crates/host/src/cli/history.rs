@@ -29,7 +29,13 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH", requires = "id")]
     file: Option<EntryPath>,
     /// Start this many bytes into the file
-    #[arg(long, default_value_t = 0, hide_default_value = true, value_name = "BYTES", requires = "file")]
+    #[arg(
+        long,
+        default_value_t = 0,
+        hide_default_value = true,
+        value_name = "BYTES",
+        requires = "file"
+    )]
     offset: u64,
     /// Copy the run's kept files here, overwriting nothing
     #[arg(long, value_name = "DIR", requires = "id", conflicts_with = "file")]
@@ -39,14 +45,27 @@ pub struct Arguments {
     limit: NonZeroU32,
 }
 
-pub fn run(Arguments { id, file, offset, out, limit }: Arguments, output: &Output) -> Result<ExitCode> {
+pub fn run(
+    Arguments {
+        id,
+        file,
+        offset,
+        out,
+        limit,
+    }: Arguments,
+    output: &Output,
+) -> Result<ExitCode> {
     let call = Session::call()?;
-    let Some(typed) = id else { return list(&call, limit.get() as usize, output) };
+    let Some(typed) = id else {
+        return list(&call, limit.get() as usize, output);
+    };
     let id = complete(&call, &typed)?;
     match (out, file) {
         (Some(out), _) => {
             let exported = runs::export(&call, &id, &runs::export_target(&call, &out)?)?;
-            output.show(&exported, |exported, _| format!("Copied {}\n", one_line(&copied(exported))))
+            output.show(&exported, |exported, _| {
+                format!("Copied {}\n", one_line(&copied(exported)))
+            })
         }
         (None, Some(path)) => print_file(&call, &id, &path, offset, output),
         (None, None) => show(&runs::find(&call, &id)?, output),
@@ -55,10 +74,17 @@ pub fn run(Arguments { id, file, offset, out, limit }: Arguments, output: &Outpu
 
 fn complete(call: &Call, typed: &IdPrefix) -> Result<RunId> {
     let start = typed.with_kind("run");
-    let ids = call.core.history.call(move |history| history.ids_starting_with(&start, IDS_IN_A_MESSAGE))?;
+    let ids = call
+        .core
+        .history
+        .call(move |history| history.ids_starting_with(&start, IDS_IN_A_MESSAGE))?;
     typed.choose(ids)?.ok_or_else(|| {
         let hint = "`skillhost runs` lists them. The oldest are deleted when the history is full.";
-        Error::new(CommonCode::NotFound, format!("there is no run {typed}"), hint)
+        Error::new(
+            CommonCode::NotFound,
+            format!("there is no run {typed}"),
+            hint,
+        )
     })
 }
 
@@ -68,11 +94,21 @@ fn list(call: &Call, limit: usize, output: &Output) -> Result<ExitCode> {
     latest.runs.truncate(limit);
     let row = |run: &RunSummary| {
         let started = format!("{:.0}", run.started_at);
-        [run.run_id.to_string(), started, run.ending(), run.skill.to_string(), run.script.to_string()]
+        [
+            run.run_id.to_string(),
+            started,
+            run.ending(),
+            run.skill.to_string(),
+            run.script.to_string(),
+        ]
     };
     let status = output.show(&latest, |latest, look| match latest.runs.as_slice() {
         [] => "No script has been run.\n".into(),
-        runs => table(look, ["RUN", "STARTED", "ENDED", "SKILL", "SCRIPT"], runs.iter().map(row)),
+        runs => table(
+            look,
+            ["RUN", "STARTED", "ENDED", "SKILL", "SCRIPT"],
+            runs.iter().map(row),
+        ),
     });
     if has_older && !output.json {
         note("\n(older runs follow; raise --limit)\n");
@@ -81,10 +117,18 @@ fn list(call: &Call, limit: usize, output: &Output) -> Result<ExitCode> {
 }
 
 /// A terminal or JSON gets a page of text. A pipe or a file gets every byte, as from `run`.
-fn print_file(call: &Call, id: &RunId, path: &EntryPath, offset: u64, output: &Output) -> Result<ExitCode> {
+fn print_file(
+    call: &Call,
+    id: &RunId,
+    path: &EntryPath,
+    offset: u64,
+    output: &Output,
+) -> Result<ExitCode> {
     if output.json || io::stdout().is_terminal() {
         let page = runs::read_output(call, id, Some(path), offset)?;
-        return output.show(&page, |page, _| multi_line(&page.text).into_owned()).inspect(|_| note_rest(output, &page));
+        return output
+            .show(&page, |page, _| multi_line(&page.text).into_owned())
+            .inspect(|_| note_rest(output, &page));
     }
     if let Some(mut file) = runs::find(call, id)?.open(path)? {
         file.seek(SeekFrom::Start(offset)).at("read", path)?;
@@ -110,9 +154,15 @@ fn run_text(run: &PastRun, look: Look) -> String {
     ];
     blocks.extend(run.blocks());
     blocks.extend(runs::file_blocks("Kept", run.outputs()));
-    let logs = run.outcome.iter().flat_map(|outcome| [("stdout", &outcome.stdout), ("stderr", &outcome.stderr)]);
+    let logs = run
+        .outcome
+        .iter()
+        .flat_map(|outcome| [("stdout", &outcome.stdout), ("stderr", &outcome.stderr)]);
     for (log, text) in logs.filter(|(_, text)| !text.is_empty()) {
-        blocks.push(Block::Code { path: log.into(), text: text.clone() });
+        blocks.push(Block::Code {
+            path: log.into(),
+            text: text.clone(),
+        });
     }
     render_sections(&[Section::headed(&summary.run_id, blocks)], look)
 }

@@ -60,9 +60,13 @@ impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Serve { allow_exec, http } => serve(allow_exec, http, output),
-            Self::Console { no_open } => terminal::require_person("console").and_then(|()| console(!no_open, output)),
+            Self::Console { no_open } => {
+                terminal::require_person("console").and_then(|()| console(!no_open, output))
+            }
             Self::Approvals => approvals::list(output),
-            Self::Approve { id } => terminal::require_person("approve").and_then(|()| approvals::approve(&id, output)),
+            Self::Approve { id } => {
+                terminal::require_person("approve").and_then(|()| approvals::approve(&id, output))
+            }
             Self::Deny { id } => approvals::deny(&id, output),
             Self::Exec { mode, host } => {
                 terminal::require_person("exec").and_then(|()| switch(mode, host.as_ref(), output))
@@ -77,8 +81,9 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
     if allow_exec {
         core.switch.set(ExecMode::Sandboxed);
     }
-    let _listening = control::listen(&core)
-        .inspect_err(|cause| tracing::warn!("the CLI and the console cannot reach this host: {cause}"));
+    let _listening = control::listen(&core).inspect_err(|cause| {
+        tracing::warn!("the CLI and the console cannot reach this host: {cause}")
+    });
     let server = Server::new(core.clone());
     let serving = match http {
         Some(address) => {
@@ -92,19 +97,26 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
         // Standard output belongs to the protocol, whatever --json says.
         None => {
             if terminal::is_attended() {
-                note("Waiting for an MCP client's messages. `skillhost connect --help` shows how to set one up.\n");
+                note(
+                    "Waiting for an MCP client's messages. `skillhost connect --help` shows how to set one up.\n",
+                );
             }
             core.runtime.spawn(server.serve_stdio())
         }
     };
-    core.runtime.block_on(serving).map_err(Error::internal)?.map(|()| ExitCode::SUCCESS)
+    core.runtime
+        .block_on(serving)
+        .map_err(Error::internal)?
+        .map(|()| ExitCode::SUCCESS)
 }
 
 fn console(open: bool, output: &Output) -> Result<ExitCode> {
     let listener = Listener::bind(Session::core(true)?)?;
     let link = listener.link();
     output.show(&json!({ "url": link }), |_, _| format!("{link}\n"))?;
-    note("Whoever has this link can approve in your name, so give it to no agent. Ctrl-C stops the console.\n");
+    note(
+        "Whoever has this link can approve in your name, so give it to no agent. Ctrl-C stops the console.\n",
+    );
     if open && let Err(cause) = listener.open_in_browser() {
         tracing::warn!("{cause}; open the link yourself");
     }
@@ -113,31 +125,64 @@ fn console(open: bool, output: &Output) -> Result<ExitCode> {
 
 fn switch(mode: ExecMode, only: Option<&IdPrefix>, output: &Output) -> Result<ExitCode> {
     let (mut peers, mut failed) = control::call_hosts(&Places::from_environment()?)?;
-    let known = || peers.iter().map(|peer| &peer.status.id).chain(failed.keys()).cloned();
-    let chosen = only.map(|typed| typed.choose(known())).transpose()?.flatten();
+    let known = || {
+        peers
+            .iter()
+            .map(|peer| &peer.status.id)
+            .chain(failed.keys())
+            .cloned()
+    };
+    let chosen = only
+        .map(|typed| typed.choose(known()))
+        .transpose()?
+        .flatten();
     let is_meant = |id: &HostId| only.is_none() || chosen.as_ref() == Some(id);
     peers.retain(|peer| is_meant(&peer.status.id));
     failed.retain(|id, _| is_meant(id));
     if peers.is_empty() && failed.is_empty() && (mode != ExecMode::Off || only.is_some()) {
         let hint = "The switch lasts for one launch. Start the MCP client first, or give `serve` --allow-exec.";
-        let message = only.map_or_else(|| "no host is serving".into(), |typed| format!("no host {typed} is serving"));
+        let message = only.map_or_else(
+            || "no host is serving".into(),
+            |typed| format!("no host {typed} is serving"),
+        );
         return Err(Error::new(Code::NoHost, message, hint));
     }
     // One host that fails must not keep the others from being switched.
-    failed.extend(peers.iter().filter_map(|peer| Some((peer.status.id.clone(), peer.switch(mode).err()?))));
+    failed.extend(
+        peers
+            .iter()
+            .filter_map(|peer| Some((peer.status.id.clone(), peer.switch(mode).err()?))),
+    );
     if !failed.is_empty() {
-        let causes: Vec<_> = failed.iter().map(|(id, cause)| format!("{id} ({cause})")).collect();
-        let message = format!("{} could not be switched {mode}: {}", count(failed.len(), "host"), causes.join(", "));
-        let hint = "Any others were. Resume or stop the clients that started these, and run this again.";
+        let causes: Vec<_> = failed
+            .iter()
+            .map(|(id, cause)| format!("{id} ({cause})"))
+            .collect();
+        let message = format!(
+            "{} could not be switched {mode}: {}",
+            count(failed.len(), "host"),
+            causes.join(", ")
+        );
+        let hint =
+            "Any others were. Resume or stop the clients that started these, and run this again.";
         return Err(Error::new(Code::SomeFailed, message, hint));
     }
-    let hosts: Vec<_> = peers.into_iter().map(|peer| HostStatus { exec: mode, ..peer.status }).collect();
+    let hosts: Vec<_> = peers
+        .into_iter()
+        .map(|peer| HostStatus {
+            exec: mode,
+            ..peer.status
+        })
+        .collect();
     output.show(&json!({ "hosts": hosts }), |_, _| {
         let warning = if mode == ExecMode::Unsandboxed {
             " Each script that you approve there will have all of your rights."
         } else {
             ""
         };
-        format!("Scripts are now {mode} on {}.{warning}\n", count(hosts.len(), "host"))
+        format!(
+            "Scripts are now {mode} on {}.{warning}\n",
+            count(hosts.len(), "host")
+        )
     })
 }

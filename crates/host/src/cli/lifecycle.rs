@@ -76,7 +76,10 @@ pub enum Command {
 
 /// A person who reads the card sees the new findings there, and may go ahead.
 fn read_by(consent: Consent, tolerance: Tolerance) -> Tolerance {
-    Tolerance { accept_findings: tolerance.accept_findings || !consent.yes, ..tolerance }
+    Tolerance {
+        accept_findings: tolerance.accept_findings || !consent.yes,
+        ..tolerance
+    }
 }
 
 impl Command {
@@ -87,59 +90,111 @@ impl Command {
                 output.show_partial(&outdated, outdated.error.as_ref(), freshness)
             }
             Self::Diff { name } => output.show(&update::diff(&Session::call()?, &name)?, diff),
-            Self::Update { names, tolerance, consent } => {
-                let outcome = update::update(&Session::asking(consent)?, &names, read_by(consent, tolerance))?;
+            Self::Update {
+                names,
+                tolerance,
+                consent,
+            } => {
+                let outcome = update::update(
+                    &Session::asking(consent)?,
+                    &names,
+                    read_by(consent, tolerance),
+                )?;
                 output.show_partial(&outcome, outcome.error.as_ref(), |outcome, _| {
                     or_else(outcome_text(outcome, "Updated"), "No skill was updated.")
                 })
             }
-            Self::Rollback { name, consent } => {
-                show_outcome(&rollback::rollback(&Session::asking(consent)?, &name)?, "Rolled back", output)
-            }
+            Self::Rollback { name, consent } => show_outcome(
+                &rollback::rollback(&Session::asking(consent)?, &name)?,
+                "Rolled back",
+                output,
+            ),
             Self::Sync { check: true, .. } => {
                 let drift = sync::check(&Session::call()?)?;
                 output.show_partial(&drift, drift.error.as_ref(), drift_text)
             }
-            Self::Sync { options, consent, .. } => {
+            Self::Sync {
+                options, consent, ..
+            } => {
                 let synced = sync::sync(
                     &Session::asking(consent)?,
-                    sync::Options { tolerance: read_by(consent, options.tolerance), ..options },
+                    sync::Options {
+                        tolerance: read_by(consent, options.tolerance),
+                        ..options
+                    },
                 )?;
                 output.show_partial(&synced, synced.outcome.error.as_ref(), |synced, _| {
-                    let removed = synced.removed.iter().map(|skill| format!("Uninstalled {}\n", skill.name));
+                    let removed = synced
+                        .removed
+                        .iter()
+                        .map(|skill| format!("Uninstalled {}\n", skill.name));
                     or_else(
-                        removed.chain([outcome_text(&synced.outcome, "Installed")]).collect(),
+                        removed
+                            .chain([outcome_text(&synced.outcome, "Installed")])
+                            .collect(),
                         "No skill was installed.",
                     )
                 })
             }
             Self::Link { agent: None, .. } => output.show(&link::list(&Session::call()?)?, links),
-            Self::Link { agent: Some(agent), project, consent } => {
-                output.show(&link::link(&Session::asking(consent)?, agent, Scope::project_if(project))?, links)
-            }
-            Self::Unlink { agent, project, consent } => {
-                output.show(&link::unlink(&Session::asking(consent)?, agent, Scope::project_if(project))?, links)
-            }
+            Self::Link {
+                agent: Some(agent),
+                project,
+                consent,
+            } => output.show(
+                &link::link(
+                    &Session::asking(consent)?,
+                    agent,
+                    Scope::project_if(project),
+                )?,
+                links,
+            ),
+            Self::Unlink {
+                agent,
+                project,
+                consent,
+            } => output.show(
+                &link::unlink(
+                    &Session::asking(consent)?,
+                    agent,
+                    Scope::project_if(project),
+                )?,
+                links,
+            ),
         }
     }
 }
 
 /// A command that had nothing to work on says so.
 fn or_else(text: String, nothing: &str) -> String {
-    if text.is_empty() { format!("{nothing}\n") } else { text }
+    if text.is_empty() {
+        format!("{nothing}\n")
+    } else {
+        text
+    }
 }
 
 fn freshness(outdated: &Outdated, look: Look) -> String {
-    let notable: Vec<_> = outdated.skills.iter().filter(|skill| skill.status != "current").collect();
+    let notable: Vec<_> = outdated
+        .skills
+        .iter()
+        .filter(|skill| skill.status != "current")
+        .collect();
     if notable.is_empty() {
-        return format!("{} checked; nothing is outdated.\n", count(outdated.skills.len(), "skill"));
+        return format!(
+            "{} checked; nothing is outdated.\n",
+            count(outdated.skills.len(), "skill")
+        );
     }
     let rows = notable.iter().map(|skill| {
         [
             skill.name.to_string(),
             skill.scope.to_string(),
             skill.status.into(),
-            skill.problem.as_ref().map_or_else(|| skill.source.clone(), ToString::to_string),
+            skill
+                .problem
+                .as_ref()
+                .map_or_else(|| skill.source.clone(), ToString::to_string),
         ]
     });
     let mut text = table(look, ["NAME", "SCOPE", "STATUS", "SOURCE"], rows);
@@ -154,16 +209,26 @@ fn diff(diff: &Diff, look: Look) -> String {
     if blocks.is_empty() {
         blocks.push(Block::fact(
             "Update",
-            if diff.pinned { "none: it is pinned" } else { "none: its source has the same files" },
+            if diff.pinned {
+                "none: it is pinned"
+            } else {
+                "none: its source has the same files"
+            },
         ));
     }
-    blocks.extend(Block::list("Edited here", diff.local_edits.iter().map(|edit| &edit.path)));
+    blocks.extend(Block::list(
+        "Edited here",
+        diff.local_edits.iter().map(|edit| &edit.path),
+    ));
     render_sections(&[Section::headed(&diff.name, blocks)], look)
 }
 
 fn drift_text(drift: &Drift, look: Look) -> String {
     if drift.error.is_none() {
-        return format!("{} checked; all are as the lock file says.\n", count(drift.in_sync.len(), "skill"));
+        return format!(
+            "{} checked; all are as the lock file says.\n",
+            count(drift.in_sync.len(), "skill")
+        );
     }
     let kinds = [
         (&drift.missing, "not installed"),
@@ -173,14 +238,22 @@ fn drift_text(drift: &Drift, look: Look) -> String {
     table(
         look,
         ["NAME", "PROBLEM"],
-        kinds.into_iter().flat_map(|(names, problem)| names.iter().map(move |name| [name.to_string(), problem.into()])),
+        kinds.into_iter().flat_map(|(names, problem)| {
+            names
+                .iter()
+                .map(move |name| [name.to_string(), problem.into()])
+        }),
     )
 }
 
 fn links(links: &Links, look: Look) -> String {
     warn_each(&links.warnings);
     let row = |link: &Link| {
-        let copies = links.copies.iter().filter(|copy| copy.parent() == Some(&link.folder)).count();
+        let copies = links
+            .copies
+            .iter()
+            .filter(|copy| copy.parent() == Some(&link.folder))
+            .count();
         [
             link.agent.clone(),
             Scope::project_if(link.project.is_some()).to_string(),
@@ -191,6 +264,10 @@ fn links(links: &Links, look: Look) -> String {
     if links.links.is_empty() {
         "No agent is linked.\n".into()
     } else {
-        table(look, ["AGENT", "SCOPE", "COPIES", "FOLDER"], links.links.iter().map(row))
+        table(
+            look,
+            ["AGENT", "SCOPE", "COPIES", "FOLDER"],
+            links.links.iter().map(row),
+        )
     }
 }

@@ -96,13 +96,18 @@ impl Command {
             Self::Connect(arguments) => connect::run(&arguments, output),
             Self::Audit(arguments) => audit::run(&arguments, output),
             Self::Doctor => doctor::run(output),
-            Self::Schemas => output.json(&serde_json::json!({ "tools": crate::mcp::tool_definitions() })),
+            Self::Schemas => {
+                output.json(&serde_json::json!({ "tools": crate::mcp::tool_definitions() }))
+            }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "skillhost", &mut script);
                 output.document("script", &script)
             }
-            Self::Manual => output.document("page", &manual::page(Cli::command()).map_err(Error::internal)?),
+            Self::Manual => output.document(
+                "page",
+                &manual::page(Cli::command()).map_err(Error::internal)?,
+            ),
         }
     }
 }
@@ -128,17 +133,29 @@ fn wrong_usage(usage: &clap::Error) -> ExitCode {
         usage.exit();
     } else if words().any(|word| word == "--json") {
         let cause = usage.to_string();
-        let cause = cause.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let cause = cause
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
         Output { json: true }.failure(&Error::invalid(cause, "See `skillhost --help`."));
     } else {
         let _ = usage.print();
-        let command = words().next().filter(|_| usage.kind() == clap::error::ErrorKind::UnknownArgument);
-        output::note(match command.as_deref().and_then(|command| command.to_str()) {
-            Some("run") => "Give the script's path with no interpreter before it, and its arguments after --.\n",
-            Some("install" | "add" | "inspect") => "Choose a skill of the package with --skill NAME.\n",
-            Some("deps") => "Repeat --python or --node for each package.\n",
-            _ => "",
-        });
+        let command = words()
+            .next()
+            .filter(|_| usage.kind() == clap::error::ErrorKind::UnknownArgument);
+        output::note(
+            match command.as_deref().and_then(|command| command.to_str()) {
+                Some("run") => {
+                    "Give the script's path with no interpreter before it, and its arguments after --.\n"
+                }
+                Some("install" | "add" | "inspect") => {
+                    "Choose a skill of the package with --skill NAME.\n"
+                }
+                Some("deps") => "Repeat --python or --node for each package.\n",
+                _ => "",
+            },
+        );
     }
     ExitCode::from(USAGE_STATUS)
 }

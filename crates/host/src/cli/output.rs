@@ -25,7 +25,14 @@ pub fn look_of(stream: &Term) -> Look {
         return Look::default();
     }
     let colour = stream.features().colors_supported();
-    Look { columns: Some(stream.size_checked().map_or(80, |(_, columns)| columns.into())), colour }
+    Look {
+        columns: Some(
+            stream
+                .size_checked()
+                .map_or(80, |(_, columns)| columns.into()),
+        ),
+        colour,
+    }
 }
 
 /// Writes to standard error. Nothing is left to tell if that fails.
@@ -37,13 +44,18 @@ pub fn note(text: &str) {
 pub fn remark(label: &str, style: Style, text: &str) {
     let look = look_of(&Term::stderr());
     let lead = format!("{label}: ");
-    let body =
-        if look.columns.is_some() { look.hang(&lead, text, &style) } else { format!("{lead}{}\n", one_line(text)) };
+    let body = if look.columns.is_some() {
+        look.hang(&lead, text, &style)
+    } else {
+        format!("{lead}{}\n", one_line(text))
+    };
     note(&body);
 }
 
 pub fn warn_each<'a>(warnings: impl IntoIterator<Item = &'a String>) {
-    warnings.into_iter().for_each(|warning| remark("warning", Style::new().yellow(), warning));
+    warnings
+        .into_iter()
+        .for_each(|warning| remark("warning", Style::new().yellow(), warning));
 }
 
 /// Sends this program's own warnings to standard error. A library's are left out: they may quote a request.
@@ -56,9 +68,11 @@ pub fn log_warnings() {
         }
 
         fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-            event.record(&mut |_: &tracing::field::Field, message: &dyn std::fmt::Debug| {
-                warn_each([&format!("{message:?}")])
-            });
+            event.record(
+                &mut |_: &tracing::field::Field, message: &dyn std::fmt::Debug| {
+                    warn_each([&format!("{message:?}")])
+                },
+            );
         }
     }
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Warnings));
@@ -66,7 +80,11 @@ pub fn log_warnings() {
 
 impl Output {
     /// Prints `result` as JSON, or as the text that `human` makes of it.
-    pub fn show<T: Serialize>(&self, result: &T, human: impl FnOnce(&T, Look) -> String) -> Result<ExitCode> {
+    pub fn show<T: Serialize>(
+        &self,
+        result: &T,
+        human: impl FnOnce(&T, Look) -> String,
+    ) -> Result<ExitCode> {
         if self.json {
             return self.json(result);
         }
@@ -84,7 +102,11 @@ impl Output {
         if let Some(error) = error.filter(|_| !self.json) {
             self.failure(error);
         }
-        Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if error.is_some() {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 
     pub fn json(&self, result: &impl Serialize) -> Result<ExitCode> {
@@ -115,7 +137,11 @@ impl Output {
         if self.json {
             let _ = self.json(&crate::tools::failure(error.clone()));
         } else {
-            remark("error", Style::new().red().bold(), &format!("{error} [{}]", error.code()));
+            remark(
+                "error",
+                Style::new().red().bold(),
+                &format!("{error} [{}]", error.code()),
+            );
             remark(" next", Style::new(), error.hint());
         }
     }
@@ -143,7 +169,9 @@ struct Escaping<W>(W);
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
         let json = str::from_utf8(piece).map_err(io::Error::other)?;
-        self.0.write_all(escape_for_terminal(json).as_bytes()).map(|()| piece.len())
+        self.0
+            .write_all(escape_for_terminal(json).as_bytes())
+            .map(|()| piece.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -160,7 +188,9 @@ fn escape_for_terminal(json: &str) -> Cow<'_, str> {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         if acts(c) {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
+            c.encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| _ = write!(escaped, "\\u{unit:04x}"));
         } else {
             escaped.push(c);
         }

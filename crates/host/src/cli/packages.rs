@@ -13,7 +13,9 @@ use super::skills::{Page, note_rest, state};
 use super::table::table;
 use super::{Consent, Session};
 use crate::call::Call;
-use crate::card::{Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks};
+use crate::card::{
+    Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks,
+};
 use crate::ops::download;
 use crate::ops::inspect::{self, Inspection};
 use crate::ops::install::{self, Outcome, Replace};
@@ -21,7 +23,8 @@ use crate::package::{Given, GivenDescription, Level, Severity, SkillReport};
 use crate::registry::Scope;
 use crate::tasks::Artifact;
 
-const SOURCE: &str = "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
+const SOURCE: &str =
+    "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
 /// A package with more skills than this gets a table, unless some are chosen.
 const SKILLS_IN_FULL: usize = 5;
 
@@ -71,23 +74,55 @@ pub enum Command {
 impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
-            Self::Install { source, skills, all, enable, replace, rename, description, project, consent } => {
+            Self::Install {
+                source,
+                skills,
+                all,
+                enable,
+                replace,
+                rename,
+                description,
+                project,
+                consent,
+            } => {
                 let call = Session::asking(consent)?;
-                let (replace, scope) =
-                    (if replace { Replace::Any } else { Replace::Nothing }, Scope::project_if(project));
+                let (replace, scope) = (
+                    if replace {
+                        Replace::Any
+                    } else {
+                        Replace::Nothing
+                    },
+                    Scope::project_if(project),
+                );
                 scope.project(&call.core.settings.places)?;
                 let artifact = obtain(&call, &source, &skills)?;
-                let given = Given { name: rename, description };
-                let request = install::Request { skills, all, enable, replace, given, scope };
+                let given = Given {
+                    name: rename,
+                    description,
+                };
+                let request = install::Request {
+                    skills,
+                    all,
+                    enable,
+                    replace,
+                    given,
+                    scope,
+                };
                 let outcome = install::install(&call, &artifact, &request)?;
                 show_outcome(&outcome, "Installed", output)
             }
-            Self::Inspect { source, skills, page } => {
+            Self::Inspect {
+                source,
+                skills,
+                page,
+            } => {
                 let call = Session::call()?;
                 let artifact = obtain(&call, &source, &skills)?;
-                let inspection = inspect::inspect(&call, &artifact, &skills, page.file, page.offset)?;
-                let status =
-                    output.show(&inspection, |inspection, look| inspection_text(inspection, !skills.is_empty(), look));
+                let inspection =
+                    inspect::inspect(&call, &artifact, &skills, page.file, page.offset)?;
+                let status = output.show(&inspection, |inspection, look| {
+                    inspection_text(inspection, !skills.is_empty(), look)
+                });
                 inspection.file.inspect(|page| note_rest(output, page));
                 status
             }
@@ -97,7 +132,9 @@ impl Command {
 
 /// The result of an install, an update or a rollback.
 pub fn show_outcome(outcome: &Outcome, done: &str, output: &Output) -> Result<ExitCode> {
-    output.show_partial(outcome, outcome.error.as_ref(), |outcome, _| outcome_text(outcome, done))
+    output.show_partial(outcome, outcome.error.as_ref(), |outcome, _| {
+        outcome_text(outcome, done)
+    })
 }
 
 /// Also tells of warnings and failures, on standard error.
@@ -105,17 +142,34 @@ pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
     warn_each(&outcome.warnings);
     for failure in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {
         let (which, error) = (failure.label(), &failure.error);
-        remark("failed", Style::new().red(), &format!("{which}: {error} [{}]. {}", error.code(), error.hint()));
+        remark(
+            "failed",
+            Style::new().red(),
+            &format!("{which}: {error} [{}]. {}", error.code(), error.hint()),
+        );
     }
-    let installed = outcome
+    let installed = outcome.installed.iter().map(|skill| {
+        format!(
+            "{done} {} ({}, {} scope)\n",
+            skill.name,
+            state(skill),
+            skill.scope
+        )
+    });
+    let unchanged = outcome.unchanged.iter().map(|skill| {
+        format!(
+            "{} is unchanged ({}, {} scope)\n",
+            skill.name,
+            state(skill),
+            skill.scope
+        )
+    });
+    let next = match outcome
         .installed
         .iter()
-        .map(|skill| format!("{done} {} ({}, {} scope)\n", skill.name, state(skill), skill.scope));
-    let unchanged = outcome
-        .unchanged
-        .iter()
-        .map(|skill| format!("{} is unchanged ({}, {} scope)\n", skill.name, state(skill), skill.scope));
-    let next = match outcome.installed.iter().filter(|skill| !skill.enabled).collect::<Vec<_>>()[..] {
+        .filter(|skill| !skill.enabled)
+        .collect::<Vec<_>>()[..]
+    {
         [] => String::new(),
         [only] => format!("To let agents use it: skillhost enable {}\n", only.name),
         _ => "To let agents use them: skillhost enable NAME...\n".into(),
@@ -128,25 +182,42 @@ fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String 
         return multi_line(&file.text).into_owned();
     }
     let skills = inspection.skills.iter().map(|contents| &contents.report);
-    let name = |skill: &SkillReport| skill.name.as_ref().map_or_else(|| "(no name)".to_owned(), SkillName::to_string);
+    let name = |skill: &SkillReport| {
+        skill
+            .name
+            .as_ref()
+            .map_or_else(|| "(no name)".to_owned(), SkillName::to_string)
+    };
     let mut sections = vec![Section::of(origin_blocks(&inspection.origin))];
     if !chosen && inspection.skills.len() > SKILLS_IN_FULL {
         let row = |skill: &SkillReport| {
-            let high = skill.findings.iter().filter(|finding| finding.severity == Severity::High).count();
-            let about = skill
-                .problem
-                .as_ref()
-                .map_or_else(|| skill.description.clone(), |problem| format!("cannot be installed: {problem}"));
+            let high = skill
+                .findings
+                .iter()
+                .filter(|finding| finding.severity == Severity::High)
+                .count();
+            let about = skill.problem.as_ref().map_or_else(
+                || skill.description.clone(),
+                |problem| format!("cannot be installed: {problem}"),
+            );
             let scripts = skill.files.iter().filter(|file| is_script(file)).count();
             [
                 name(skill),
                 skill.files.len().to_string(),
                 scripts.to_string(),
-                if high > 0 { format!("{high} high") } else { "-".into() },
+                if high > 0 {
+                    format!("{high} high")
+                } else {
+                    "-".into()
+                },
                 about,
             ]
         };
-        let table = table(look, ["SKILL", "FILES", "SCRIPTS", "FINDINGS", "DESCRIPTION"], skills.map(row));
+        let table = table(
+            look,
+            ["SKILL", "FILES", "SCRIPTS", "FINDINGS", "DESCRIPTION"],
+            skills.map(row),
+        );
         let total = count(inspection.total, "skill");
         return format!(
             "{}\n{table}\n{total}. Add --skill NAME to see one in full.\n",
@@ -154,14 +225,17 @@ fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String 
         );
     }
     sections.extend(skills.map(|skill| {
-        let mut blocks = vec![Block::fact("Description", skill.description.trim()), Block::fact("Folder", &skill.root)];
+        let mut blocks = vec![
+            Block::fact("Description", skill.description.trim()),
+            Block::fact("Folder", &skill.root),
+        ];
         blocks.extend(Block::list("Digest", skill.digest));
-        blocks.extend(
-            skill
-                .problem
-                .iter()
-                .map(|problem| Block::Warning(format!("It cannot be installed: {problem}. {}", problem.hint()))),
-        );
+        blocks.extend(skill.problem.iter().map(|problem| {
+            Block::Warning(format!(
+                "It cannot be installed: {problem}. {}",
+                problem.hint()
+            ))
+        }));
         blocks.extend(review_blocks(skill, Level::Notice));
         Section::headed(name(skill), blocks)
     }));
@@ -169,5 +243,13 @@ fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String 
 }
 
 fn obtain(call: &Call, typed: &str, wanted: &[String]) -> Result<Arc<Artifact>> {
-    download::obtain(call, &download::resolve(call, typed)?, download::Request { wanted, typed: true, progress: None })
+    download::obtain(
+        call,
+        &download::resolve(call, typed)?,
+        download::Request {
+            wanted,
+            typed: true,
+            progress: None,
+        },
+    )
 }

@@ -31,14 +31,25 @@ impl Row {
     fn new(name: &str, about: &str, columns: usize) -> Self {
         let (name, about) = (run_together(name), run_together(about));
         let line = truncate_str(&format!("{name:24}  {about}"), columns, "…").into_owned();
-        Self { line, name: name.to_lowercase(), about: about.to_lowercase() }
+        Self {
+            line,
+            name: name.to_lowercase(),
+            about: about.to_lowercase(),
+        }
     }
 
     /// How well it fits what was typed, if at all: the more, the better.
     fn fit(&self, typed: &str) -> Option<i64> {
         let typed = typed.to_lowercase();
-        let from_worst = [self.about.contains(&typed), self.name.contains(&typed), self.name == typed];
-        (0..).zip(from_worst).filter_map(|(fit, holds)| holds.then_some(fit)).last()
+        let from_worst = [
+            self.about.contains(&typed),
+            self.name.contains(&typed),
+            self.name == typed,
+        ];
+        (0..)
+            .zip(from_worst)
+            .filter_map(|(fit, holds)| holds.then_some(fit))
+            .last()
     }
 }
 
@@ -51,12 +62,22 @@ impl fmt::Display for Row {
 /// The places of those that the person marks, at least one. Each option is a name and a description.
 pub fn pick(options: &[(String, String)]) -> Result<Vec<usize>> {
     let terminal = Term::stderr();
-    let columns = look_of(&terminal).columns.unwrap_or(80).saturating_sub(MARK_COLUMNS);
-    let lines = usize::from(terminal.size().0).saturating_sub(OTHER_LINES).clamp(1, MOST_ROWS);
-    let rows = options.iter().map(|(name, about)| Row::new(name, about, columns)).collect();
+    let columns = look_of(&terminal)
+        .columns
+        .unwrap_or(80)
+        .saturating_sub(MARK_COLUMNS);
+    let lines = usize::from(terminal.size().0)
+        .saturating_sub(OTHER_LINES)
+        .clamp(1, MOST_ROWS);
+    let rows = options
+        .iter()
+        .map(|(name, about)| Row::new(name, about, columns))
+        .collect();
     let prompt = format!("{}. Type to filter:", count(options.len(), "skill"));
     // Of those that fit equally, the package's first comes first.
-    let score = |typed: &str, row: &Row, _: &str, place| Some(row.fit(typed)? * options.len() as i64 - place as i64);
+    let score = |typed: &str, row: &Row, _: &str, place| {
+        Some(row.fit(typed)? * options.len() as i64 - place as i64)
+    };
     let has_marks = |marked: &[ListOption<&Row>]| match marked {
         [] => Ok(Validation::Invalid("Mark at least one, with space.".into())),
         _ => Ok(Validation::Valid),
@@ -71,7 +92,9 @@ pub fn pick(options: &[(String, String)]) -> Result<Vec<usize>> {
         .raw_prompt();
     match picked {
         Ok(marked) => Ok(marked.iter().map(|option| option.index).collect()),
-        Err(InquireError::OperationCanceled | InquireError::OperationInterrupted) => Err(Error::cancelled()),
+        Err(InquireError::OperationCanceled | InquireError::OperationInterrupted) => {
+            Err(Error::cancelled())
+        }
         Err(cause) => Err(std::io::Error::other(cause)).doing("show the picker"),
     }
 }

@@ -25,7 +25,9 @@ impl FromStr for IdPrefix {
     fn from_str(text: &str) -> Result<Self, String> {
         let digits = digits_of(text);
         if digits.len() < LEAST_DIGITS || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            return Err(format!("give an id, or at least its first {LEAST_DIGITS} digits"));
+            return Err(format!(
+                "give an id, or at least its first {LEAST_DIGITS} digits"
+            ));
         }
         Ok(Self(text.to_ascii_lowercase()))
     }
@@ -40,7 +42,11 @@ impl Display for IdPrefix {
 impl IdPrefix {
     /// How a whole id would start, if it is of `kind` unless another was typed.
     pub fn with_kind(&self, kind: &str) -> String {
-        if self.0.contains('_') { self.0.clone() } else { format!("{kind}_{}", self.0) }
+        if self.0.contains('_') {
+            self.0.clone()
+        } else {
+            format!("{kind}_{}", self.0)
+        }
     }
 
     /// The one of `ids` that it stands for, if any. Several are an error.
@@ -49,13 +55,21 @@ impl IdPrefix {
             let id = id.to_string();
             id.starts_with(&self.0) || digits_of(&id).starts_with(&self.0)
         };
-        let mut fitting: Vec<_> = ids.into_iter().filter(fits).take(IDS_IN_A_MESSAGE).collect();
+        let mut fitting: Vec<_> = ids
+            .into_iter()
+            .filter(fits)
+            .take(IDS_IN_A_MESSAGE)
+            .collect();
         if fitting.len() < 2 {
             return Ok(fitting.pop());
         }
         let ids: Vec<_> = fitting.iter().map(Id::to_string).collect();
         let message = format!("several ids start with {self}, such as {}", ids.join(", "));
-        Err(Error::new(Code::ChoiceRequired, message, "Give more of its digits."))
+        Err(Error::new(
+            Code::ChoiceRequired,
+            message,
+            "Give more of its digits.",
+        ))
     }
 }
 
@@ -65,7 +79,12 @@ mod tests {
 
     #[test]
     fn a_prefix_stands_for_one_id_or_none() {
-        let choose = |typed: &str| typed.parse::<IdPrefix>().unwrap().choose(["run_abcd01", "run_abcd12"]);
+        let choose = |typed: &str| {
+            typed
+                .parse::<IdPrefix>()
+                .unwrap()
+                .choose(["run_abcd01", "run_abcd12"])
+        };
         for typed in ["abcd1", "ABCD1", "run_abcd1", "run_abcd12"] {
             assert_eq!(choose(typed), Ok(Some("run_abcd12")));
         }
@@ -73,6 +92,10 @@ mod tests {
             assert_eq!(choose(typed), Ok(None));
         }
         assert!(choose("abcd").unwrap_err().is(Code::ChoiceRequired));
-        assert!(["", "abc", "run_", "run_abc", "abcg"].iter().all(|typed| typed.parse::<IdPrefix>().is_err()));
+        assert!(
+            ["", "abc", "run_", "run_abc", "abcg"]
+                .iter()
+                .all(|typed| typed.parse::<IdPrefix>().is_err())
+        );
     }
 }

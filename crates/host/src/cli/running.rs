@@ -16,7 +16,9 @@ use crate::registry::Standing;
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a script of an enabled skill in the sandbox
-    #[command(after_help = "Exit status: the script's own, 124 after a timeout, 125 if it did not start")]
+    #[command(
+        after_help = "Exit status: the script's own, 124 after a timeout, 125 if it did not start"
+    )]
     Run(run::Arguments),
     /// List past runs, or show one
     Runs(history::Arguments),
@@ -50,43 +52,75 @@ impl Command {
         match self {
             Self::Run(arguments) => Ok(run::run(arguments, output)),
             Self::Runs(arguments) => history::run(arguments, output),
-            Self::Deps { name, remove: true, .. } => output.show(&deps::remove(&Session::call()?, &name)?, packages),
-            Self::Deps { name, python, node, consent, .. } => {
-                output.show(&deps::prepare(&Session::asking(consent)?, &name, &python, &node)?, packages)
-            }
-            Self::Allowed => {
-                output.show(&standing::list(&Session::call()?)?, |result, look| allowed(&result.standing, look))
-            }
-            Self::Revoke { which } => output.show(&standing::revoke(&Session::call()?, &which)?, |result, _| {
-                format!("Revoked {}.\n", count(result.revoked.len(), "standing approval"))
+            Self::Deps {
+                name, remove: true, ..
+            } => output.show(&deps::remove(&Session::call()?, &name)?, packages),
+            Self::Deps {
+                name,
+                python,
+                node,
+                consent,
+                ..
+            } => output.show(
+                &deps::prepare(&Session::asking(consent)?, &name, &python, &node)?,
+                packages,
+            ),
+            Self::Allowed => output.show(&standing::list(&Session::call()?)?, |result, look| {
+                allowed(&result.standing, look)
             }),
+            Self::Revoke { which } => output.show(
+                &standing::revoke(&Session::call()?, &which)?,
+                |result, _| {
+                    format!(
+                        "Revoked {}.\n",
+                        count(result.revoked.len(), "standing approval")
+                    )
+                },
+            ),
         }
     }
 }
 
 fn packages(provided: &Provided, look: Look) -> String {
     warn_each(&provided.warnings);
-    let Some(environment) = &provided.environment else { return format!("{} has no packages.\n", provided.skill) };
-    let rows = environment
-        .packages
-        .iter()
-        .map(|package| [package.name.clone(), package.version.clone(), package.runtime.to_string()]);
+    let Some(environment) = &provided.environment else {
+        return format!("{} has no packages.\n", provided.skill);
+    };
+    let rows = environment.packages.iter().map(|package| {
+        [
+            package.name.clone(),
+            package.version.clone(),
+            package.runtime.to_string(),
+        ]
+    });
     table(look, ["PACKAGE", "VERSION", "FOR"], rows)
 }
 
 fn allowed(standing: &[Standing], look: Look) -> String {
     let row = |standing: &Standing| {
-        let inputs: Vec<_> = standing.inputs.iter().map(|input| input.display().to_string()).collect();
+        let inputs: Vec<_> = standing
+            .inputs
+            .iter()
+            .map(|input| input.display().to_string())
+            .collect();
         [
             standing.id.to_string(),
             standing.skill.to_string(),
             standing.script.to_string(),
-            if inputs.is_empty() { "none".into() } else { inputs.join(", ") },
+            if inputs.is_empty() {
+                "none".into()
+            } else {
+                inputs.join(", ")
+            },
         ]
     };
     if standing.is_empty() {
         "Every run asks you first.\n".into()
     } else {
-        table(look, ["ID", "SKILL", "SCRIPT", "INPUTS"], standing.iter().map(row))
+        table(
+            look,
+            ["ID", "SKILL", "SCRIPT", "INPUTS"],
+            standing.iter().map(row),
+        )
     }
 }

@@ -28,7 +28,10 @@ impl Session {
     /// A person's call, whose questions `consent` or the terminal answers.
     pub fn asking(consent: Consent) -> Result<Call> {
         let core = Self::core(false)?;
-        let (task, terminal) = (Task::for_new_client(&core.launch), Terminal::new(consent, &core));
+        let (task, terminal) = (
+            Task::for_new_client(&core.launch),
+            Terminal::new(consent, &core),
+        );
         Ok(Call::new(core, task, Caller::Person, Arc::new(terminal)))
     }
 
@@ -37,10 +40,14 @@ impl Session {
         let core = Core::start(Settings::load()?, long_lived)?;
         let _entered = core.runtime.enter();
         let listen = |kind| signal(kind).doing("listen for signals");
-        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let (mut interrupt, mut terminate) = (
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+        );
         let launch = core.launch.clone();
         core.runtime.spawn(async move {
-            let mut stop = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+            let mut stop =
+                async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             stop().await;
             launch.cancel();
             let _ = tokio::time::timeout(GRACE, stop()).await;

@@ -18,8 +18,7 @@ use crate::ops::show::{Description, Listing};
 use crate::ops::verify::Verified;
 use crate::ops::{enable, external, show, uninstall, verify};
 
-const NONE_INSTALLED: &str =
-    "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n";
+const NONE_INSTALLED: &str = "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -69,7 +68,12 @@ pub struct Page {
     #[arg(long, value_name = "PATH")]
     pub file: Option<EntryPath>,
     /// Start this many bytes into the file
-    #[arg(long, default_value_t = 0, hide_default_value = true, value_name = "BYTES")]
+    #[arg(
+        long,
+        default_value_t = 0,
+        hide_default_value = true,
+        value_name = "BYTES"
+    )]
     pub offset: u64,
 }
 
@@ -87,23 +91,36 @@ impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             // The process ends next, which frees a long list at once.
-            Self::List => output.show(&*ManuallyDrop::new(show::list(&Session::call()?, 0)?), listing),
+            Self::List => output.show(
+                &*ManuallyDrop::new(show::list(&Session::call()?, 0)?),
+                listing,
+            ),
             Self::Show { name, page } => {
-                let described = show::describe(&Session::call()?, &name, page.file.map(Into::into), page.offset)?;
-                output.show(&described, description).inspect(|_| note_rest(output, &described.file))
+                let described = show::describe(
+                    &Session::call()?,
+                    &name,
+                    page.file.map(Into::into),
+                    page.offset,
+                )?;
+                output
+                    .show(&described, description)
+                    .inspect(|_| note_rest(output, &described.file))
             }
             Self::Enable { names } => switch(&names, true, output),
             Self::Disable { names } => switch(&names, false, output),
-            Self::Uninstall { names, consent } => {
-                output.show(&uninstall::uninstall(&Session::asking(consent)?, &names)?, |result, _| {
+            Self::Uninstall { names, consent } => output.show(
+                &uninstall::uninstall(&Session::asking(consent)?, &names)?,
+                |result, _| {
                     warn_each(&result.warnings);
                     result
                         .removed
                         .iter()
-                        .map(|skill| format!("Uninstalled {} ({} scope)\n", skill.name, skill.scope))
+                        .map(|skill| {
+                            format!("Uninstalled {} ({} scope)\n", skill.name, skill.scope)
+                        })
                         .collect()
-                })
-            }
+                },
+            ),
             Self::Verify { names } => {
                 let verified = verify::verify(&Session::call()?, &names)?;
                 output.show_partial(&verified, verified.error.as_ref(), verdicts)
@@ -113,14 +130,18 @@ impl Command {
                 let places = &call.core.settings.places;
                 let folders = match command {
                     ExternalCommand::Add { dir } => external::add(&call, &places.expand_home(&dir)),
-                    ExternalCommand::Forget { dir } => external::forget(&call, &places.expand_home(&dir)),
+                    ExternalCommand::Forget { dir } => {
+                        external::forget(&call, &places.expand_home(&dir))
+                    }
                     ExternalCommand::List => external::folders(&call),
                 };
                 output.show(&folders?, |result, look| match result.folders.as_slice() {
                     [] => "No external folder is registered.\n".into(),
-                    folders => {
-                        table(look, ["EXTERNAL FOLDERS"], folders.iter().map(|folder| [folder.display().to_string()]))
-                    }
+                    folders => table(
+                        look,
+                        ["EXTERNAL FOLDERS"],
+                        folders.iter().map(|folder| [folder.display().to_string()]),
+                    ),
                 })
             }
         }
@@ -128,10 +149,17 @@ impl Command {
 }
 
 fn switch(names: &[String], enabled: bool, output: &Output) -> Result<ExitCode> {
-    output.show(&enable::set_enabled(&Session::call()?, names, enabled)?, |result, _| {
-        warn_each(&result.warnings);
-        result.skills.iter().map(|skill| format!("{} is {}\n", skill.name, state(skill))).collect()
-    })
+    output.show(
+        &enable::set_enabled(&Session::call()?, names, enabled)?,
+        |result, _| {
+            warn_each(&result.warnings);
+            result
+                .skills
+                .iter()
+                .map(|skill| format!("{} is {}\n", skill.name, state(skill)))
+                .collect()
+        },
+    )
 }
 
 pub fn state(skill: &Skill) -> &'static str {
@@ -143,7 +171,11 @@ fn listing(listing: &Listing, look: Look) -> String {
         return NONE_INSTALLED.into();
     }
     let row = |skill: &Skill| {
-        let scope = if skill.managed { skill.scope.to_string() } else { format!("{}, external", skill.scope) };
+        let scope = if skill.managed {
+            skill.scope.to_string()
+        } else {
+            format!("{}, external", skill.scope)
+        };
         let about = if skill.shadowed {
             format!("(shadowed; call it {}) {}", skill.id, skill.description)
         } else {
@@ -151,34 +183,67 @@ fn listing(listing: &Listing, look: Look) -> String {
         };
         [skill.name.to_string(), state(skill).into(), scope, about]
     };
-    table(look, ["NAME", "STATE", "SCOPE", "DESCRIPTION"], listing.skills.iter().map(row))
+    table(
+        look,
+        ["NAME", "STATE", "SCOPE", "DESCRIPTION"],
+        listing.skills.iter().map(row),
+    )
 }
 
-fn description(Description { skill, contents, dependencies, file }: &Description, look: Look) -> String {
-    let Some(contents) = contents else { return multi_line(&file.text).into_owned() };
-    let mut blocks =
-        vec![Block::fact("State", format!("{}, {} scope", state(skill), skill.scope)), Block::fact("Id", &skill.id)];
-    blocks.extend(show::skill_blocks(skill, &contents.report, dependencies.as_ref()));
-    blocks.push(Block::Code { path: file.path.clone(), text: file.text.clone() });
+fn description(
+    Description {
+        skill,
+        contents,
+        dependencies,
+        file,
+    }: &Description,
+    look: Look,
+) -> String {
+    let Some(contents) = contents else {
+        return multi_line(&file.text).into_owned();
+    };
+    let mut blocks = vec![
+        Block::fact("State", format!("{}, {} scope", state(skill), skill.scope)),
+        Block::fact("Id", &skill.id),
+    ];
+    blocks.extend(show::skill_blocks(
+        skill,
+        &contents.report,
+        dependencies.as_ref(),
+    ));
+    blocks.push(Block::Code {
+        path: file.path.clone(),
+        text: file.text.clone(),
+    });
     render_sections(&[Section::headed(&skill.name, blocks)], look)
 }
 
 /// Says how to read on, if a page was not the file's last.
 pub fn note_rest(output: &Output, page: &TextPage) {
     if let Some(next) = page.next_offset.filter(|_| !output.json) {
-        note(&format!("\n({} more bytes of {} follow; add --offset {next})\n", page.size - next, one_line(&page.path)));
+        note(&format!(
+            "\n({} more bytes of {} follow; add --offset {next})\n",
+            page.size - next,
+            one_line(&page.path)
+        ));
     }
 }
 
 fn verdicts(verified: &Verified, look: Look) -> String {
     if verified.error.is_none() {
-        return format!("{} checked; every file is as it was approved.\n", count(verified.skills.len(), "skill"));
+        return format!(
+            "{} checked; every file is as it was approved.\n",
+            count(verified.skills.len(), "skill")
+        );
     }
     let rows = verified.skills.iter().flat_map(|skill| {
-        skill
-            .differences
-            .iter()
-            .map(|difference| [skill.name.to_string(), difference.change.replace('_', " "), difference.path.clone()])
+        skill.differences.iter().map(|difference| {
+            [
+                skill.name.to_string(),
+                difference.change.replace('_', " "),
+                difference.path.clone(),
+            ]
+        })
     });
     table(look, ["SKILL", "CHANGE", "FILE"], rows)
 }

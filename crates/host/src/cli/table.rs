@@ -10,12 +10,20 @@ const WIDEST_COLUMN: usize = 64;
 const NARROWEST_LAST_COLUMN: usize = 20;
 
 /// Each row takes one line. On a terminal the last column is cut to fit.
-pub fn table<const N: usize>(look: Look, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    look: Look,
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let flatten = |cell: String| run_together(&cell);
-    let rows: Vec<_> =
-        std::iter::once(headings.map(str::to_owned)).chain(rows.into_iter().map(|row| row.map(flatten))).collect();
+    let rows: Vec<_> = std::iter::once(headings.map(str::to_owned))
+        .chain(rows.into_iter().map(|row| row.map(flatten)))
+        .collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
-        let cells = rows.iter().filter(|_| column + 1 < N).map(|row| measure_text_width(&row[column]));
+        let cells = rows
+            .iter()
+            .filter(|_| column + 1 < N)
+            .map(|row| measure_text_width(&row[column]));
         cells.max().unwrap_or(0).min(WIDEST_COLUMN)
     });
     let mut text = String::new();
@@ -28,12 +36,18 @@ pub fn table<const N: usize>(look: Look, headings: [&str; N], rows: impl IntoIte
         line += &match look.columns {
             Some(columns) => truncate_str(
                 &row[N - 1],
-                columns.saturating_sub(measure_text_width(&line)).max(NARROWEST_LAST_COLUMN),
+                columns
+                    .saturating_sub(measure_text_width(&line))
+                    .max(NARROWEST_LAST_COLUMN),
                 "…",
             ),
             None => row[N - 1].as_str().into(),
         };
-        text += &if index == 0 { look.paint(Style::new().bold(), line.trim_end()) } else { line.trim_end().to_owned() };
+        text += &if index == 0 {
+            look.paint(Style::new().bold(), line.trim_end())
+        } else {
+            line.trim_end().to_owned()
+        };
         text.push('\n');
     }
     text

@@ -64,8 +64,18 @@ pub fn ask(card: &Card) -> Answer {
         note(&format!("Approve? [{choices}] "));
         match read_line().unwrap_or_default().to_lowercase().as_str() {
             "y" | "yes" => return Answer::YES,
-            "e" | "enable" if card.offers_enable => return Answer { enable: true, ..Answer::YES },
-            "a" | "always" if card.offers_always => return Answer { always: true, ..Answer::YES },
+            "e" | "enable" if card.offers_enable => {
+                return Answer {
+                    enable: true,
+                    ..Answer::YES
+                };
+            }
+            "a" | "always" if card.offers_always => {
+                return Answer {
+                    always: true,
+                    ..Answer::YES
+                };
+            }
             "" | "n" | "no" => return Answer::NO,
             _ => {}
         }
@@ -76,18 +86,33 @@ pub fn ask(card: &Card) -> Answer {
 pub fn read_line() -> Option<String> {
     HAS_TYPED.store(true, Ordering::Relaxed);
     let mut line = String::new();
-    io::stdin().read_line(&mut line).ok().filter(|length| *length > 0).map(|_| line.trim().to_owned())
+    io::stdin()
+        .read_line(&mut line)
+        .ok()
+        .filter(|length| *length > 0)
+        .map(|_| line.trim().to_owned())
 }
 
 impl Terminal {
     pub fn new(consent: Consent, core: &Core) -> Self {
-        Self { consent, runtime: core.runtime.clone(), launch: core.launch.clone(), bar: Mutex::default() }
+        Self {
+            consent,
+            runtime: core.runtime.clone(),
+            launch: core.launch.clone(),
+            bar: Mutex::default(),
+        }
     }
 
     /// Waits for typing, which cannot itself be interrupted, or for a signal to stop.
     pub fn typed<T: Send + 'static>(&self, read: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let typed = self.runtime.block_on(self.launch.run_until_cancelled(self.runtime.spawn_blocking(read)));
-        typed.ok_or_else(Error::cancelled).inspect_err(|_| note("\n"))?.map_err(Error::internal)
+        let typed = self.runtime.block_on(
+            self.launch
+                .run_until_cancelled(self.runtime.spawn_blocking(read)),
+        );
+        typed
+            .ok_or_else(Error::cancelled)
+            .inspect_err(|_| note("\n"))?
+            .map_err(Error::internal)
     }
 }
 
@@ -114,14 +139,22 @@ impl Front for Terminal {
             Some(_) => "Downloading [{bar:30}] {bytes} of {total_bytes}, {eta} left",
             None => "Downloading {spinner} {bytes}, {bytes_per_sec}",
         };
-        let style = || ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+        let style = || {
+            ProgressStyle::with_template(template)
+                .expect("the template is valid")
+                .progress_chars("=> ")
+        };
         let bar = bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
         total.inspect(|total| bar.set_length(*total));
         bar.set_position(received);
     }
 
     fn progress_done(&self) {
-        self.bar.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(ProgressBar::finish_and_clear);
+        self.bar
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+            .inspect(ProgressBar::finish_and_clear);
     }
 
     fn pick(&self, options: &[(String, String)]) -> Result<Option<Vec<usize>>> {

@@ -43,8 +43,18 @@ pub struct Access {
 
 impl Access {
     pub fn new(address: SocketAddr) -> Self {
-        let (secret, reader, prefix) = (random_hex(24), random_hex(24), format!("/{}", random_hex(12)));
-        Self { address, secret, prefix, reader, entered: CancellationToken::new() }
+        let (secret, reader, prefix) = (
+            random_hex(24),
+            random_hex(24),
+            format!("/{}", random_hex(12)),
+        );
+        Self {
+            address,
+            secret,
+            prefix,
+            reader,
+            entered: CancellationToken::new(),
+        }
     }
 
     pub fn link(&self) -> String {
@@ -53,14 +63,25 @@ impl Access {
 
     /// The answer to a request that does not get to a page.
     fn intercept(&self, request: &Request) -> Option<Response> {
-        let (headers, path, reads) = (request.headers(), request.uri().path(), request.method().is_safe());
-        let own_host = headers.get(header::HOST).is_some_and(|host| *host == self.address.to_string());
-        let own_origin = headers.get(header::ORIGIN).map(|origin| *origin == format!("http://{}", self.address));
+        let (headers, path, reads) = (
+            request.headers(),
+            request.uri().path(),
+            request.method().is_safe(),
+        );
+        let own_host = headers
+            .get(header::HOST)
+            .is_some_and(|host| *host == self.address.to_string());
+        let own_origin = headers
+            .get(header::ORIGIN)
+            .map(|origin| *origin == format!("http://{}", self.address));
         if !own_host || !own_origin.unwrap_or(reads) {
             let cause = "The request was not made by the console's own pages, at the console's own address.";
             return Some(refusal(StatusCode::FORBIDDEN, "Refused", cause));
         }
-        let key = request.uri().query().and_then(|query| query.strip_prefix("key="));
+        let key = request
+            .uri()
+            .query()
+            .and_then(|query| query.strip_prefix("key="));
         if reads && path == "/" && key.is_some_and(|key| same(key, &self.secret)) {
             return Some(self.admit(headers));
         }
@@ -79,26 +100,38 @@ impl Access {
             // `Strict` would be left out after a redirect that began in a file or on another site.
             (
                 header::SET_COOKIE,
-                format!("{name}-{}={value}; Path={path}/; HttpOnly; SameSite=Lax", self.address.port()),
+                format!(
+                    "{name}-{}={value}; Path={path}/; HttpOnly; SameSite=Lax",
+                    self.address.port()
+                ),
             )
         };
         let mut cookies = vec![cookie("skillhost", &self.secret, &self.prefix)];
-        cookies.extend((!is_browser(headers)).then(|| cookie("skillhost-reader", &self.reader, "")));
-        (AppendHeaders(cookies), Redirect::to(&format!("{}/approvals", self.prefix))).into_response()
+        cookies
+            .extend((!is_browser(headers)).then(|| cookie("skillhost-reader", &self.reader, "")));
+        (
+            AppendHeaders(cookies),
+            Redirect::to(&format!("{}/approvals", self.prefix)),
+        )
+            .into_response()
     }
 }
 
 /// A browser can be led to another local server by any page; a script goes only where its owner sends it.
 fn is_browser(headers: &HeaderMap) -> bool {
     headers.contains_key("sec-fetch-site")
-        || headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
+        || headers
+            .get(header::USER_AGENT)
+            .is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"))
 }
 
 /// Any cookie counts, whatever its name, since another local server can set one with the same name.
 fn has_cookie(headers: &HeaderMap, wanted: &str) -> bool {
     headers.get_all(header::COOKIE).iter().any(|line| {
         let line = String::from_utf8_lossy(line.as_bytes());
-        line.split(';').filter_map(|cookie| cookie.split_once('=')).any(|(_, value)| same(value.trim(), wanted))
+        line.split(';')
+            .filter_map(|cookie| cookie.split_once('='))
+            .any(|(_, value)| same(value.trim(), wanted))
     })
 }
 
@@ -114,7 +147,10 @@ pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Ne
         None => next.run(request).await,
     };
     for (name, value) in HEADERS {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }

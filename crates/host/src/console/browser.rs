@@ -11,7 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::core::Core;
 
-const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+const OPENER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else {
+    "xdg-open"
+};
 const TIME_TO_START: Duration = Duration::from_secs(60);
 
 /// The file goes as soon as the link has been followed.
@@ -24,14 +28,23 @@ pub fn open(core: &Core, link: &str, entered: CancellationToken) -> Result<()> {
         a href=(link) { "Open the skillhost console" }
     };
     let folder = core.settings.places.scratch()?;
-    let mut file =
-        tempfile::Builder::new().prefix("console-").suffix(".html").tempfile_in(&folder).at("write in", &folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix("console-")
+        .suffix(".html")
+        .tempfile_in(&folder)
+        .at("write in", &folder)?;
     file.write_all(page.0.as_bytes()).at("write", file.path())?;
 
     let mut opener = Command::new(OPENER);
-    opener.arg(file.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    opener
+        .arg(file.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     // In a group of its own, the browser outlives the Ctrl-C that stops the console.
-    let mut opener = std::os::unix::process::CommandExt::process_group(&mut opener, 0).spawn().at("start", OPENER)?;
+    let mut opener = std::os::unix::process::CommandExt::process_group(&mut opener, 0)
+        .spawn()
+        .at("start", OPENER)?;
     core.runtime.spawn_blocking(move || {
         if !opener.wait().is_ok_and(|status| status.success()) {
             tracing::warn!("{OPENER} found no browser; open the link yourself");
@@ -39,7 +52,9 @@ pub fn open(core: &Core, link: &str, entered: CancellationToken) -> Result<()> {
     });
     let launch = core.launch.clone();
     core.runtime.spawn(async move {
-        launch.run_until_cancelled(tokio::time::timeout(TIME_TO_START, entered.cancelled())).await;
+        launch
+            .run_until_cancelled(tokio::time::timeout(TIME_TO_START, entered.cancelled()))
+            .await;
         drop(file);
     });
     Ok(())

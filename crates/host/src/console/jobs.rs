@@ -101,12 +101,18 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn find(&self, id: &CallId) -> Option<Job> {
-        locked(&self.known).iter().find(|job| job.id == *id).cloned()
+        locked(&self.known)
+            .iter()
+            .find(|job| job.id == *id)
+            .cloned()
     }
 
     /// The job that waits for the answer to `id`.
     pub fn asking(&self, id: &ApprovalId) -> Option<Job> {
-        locked(&self.known).iter().find(|job| matches!(job.stage(), Stage::Asking(asked) if asked == *id)).cloned()
+        locked(&self.known)
+            .iter()
+            .find(|job| matches!(job.stage(), Stage::Asking(asked) if asked == *id))
+            .cloned()
     }
 
     pub async fn finished(&self) {
@@ -117,10 +123,17 @@ impl Jobs {
     fn admit(&self, job: Job) -> Result<()> {
         let mut known = locked(&self.known);
         if known.len() >= MOST_JOBS {
-            let ended = known.iter().position(|job| matches!(job.stage(), Stage::Done(_))).ok_or_else(|| {
-                let message = format!("{MOST_JOBS} operations are in progress");
-                Error::new(Code::Busy, message, "Decide the requests that wait under Approvals.")
-            })?;
+            let ended = known
+                .iter()
+                .position(|job| matches!(job.stage(), Stage::Done(_)))
+                .ok_or_else(|| {
+                    let message = format!("{MOST_JOBS} operations are in progress");
+                    Error::new(
+                        Code::Busy,
+                        message,
+                        "Decide the requests that wait under Approvals.",
+                    )
+                })?;
             known.remove(ended);
         }
         known.push_back(job);

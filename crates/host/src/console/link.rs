@@ -15,19 +15,27 @@ pub struct Link {
 
 impl Link {
     pub fn to(page: &str) -> Self {
-        Self { page: page.to_owned(), query: Vec::new(), anchor: String::new() }
+        Self {
+            page: page.to_owned(),
+            query: Vec::new(),
+            anchor: String::new(),
+        }
     }
 
     /// With `key` set to `value`, or without it if that is empty.
     pub fn with(&self, key: &str, value: impl ToString) -> Self {
         let (mut link, value) = (self.clone(), value.to_string());
         link.query.retain(|(other, _)| other != key);
-        link.query.extend((!value.is_empty()).then(|| (key.to_owned(), value)));
+        link.query
+            .extend((!value.is_empty()).then(|| (key.to_owned(), value)));
         link
     }
 
     pub fn with_any(&self, key: &str, value: Option<impl ToString>) -> Self {
-        self.with(key, value.map(|value| value.to_string()).unwrap_or_default())
+        self.with(
+            key,
+            value.map(|value| value.to_string()).unwrap_or_default(),
+        )
     }
 
     /// To that page of a list, counted from 0.
@@ -36,7 +44,10 @@ impl Link {
     }
 
     pub fn at(self, anchor: impl ToString) -> Self {
-        Self { anchor: anchor.to_string(), ..self }
+        Self {
+            anchor: anchor.to_string(),
+            ..self
+        }
     }
 }
 
@@ -44,10 +55,20 @@ impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.page)?;
         if !self.query.is_empty() {
-            write!(f, "?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish())?;
+            write!(
+                f,
+                "?{}",
+                form_urlencoded::Serializer::new(String::new())
+                    .extend_pairs(&self.query)
+                    .finish()
+            )?;
         }
         if !self.anchor.is_empty() {
-            write!(f, "#{}", form_urlencoded::byte_serialize(self.anchor.as_bytes()).collect::<String>())?;
+            write!(
+                f,
+                "#{}",
+                form_urlencoded::byte_serialize(self.anchor.as_bytes()).collect::<String>()
+            )?;
         }
         Ok(())
     }
@@ -63,7 +84,12 @@ impl TryFrom<String> for Link {
         if page.is_empty() || !page.bytes().all(|byte| byte.is_ascii_lowercase()) {
             return Err("that is not a page of the console");
         }
-        Ok(Self { query: form_urlencoded::parse(query.as_bytes()).into_owned().collect(), ..Self::to(page).at(anchor) })
+        Ok(Self {
+            query: form_urlencoded::parse(query.as_bytes())
+                .into_owned()
+                .collect(),
+            ..Self::to(page).at(anchor)
+        })
     }
 }
 

@@ -48,9 +48,16 @@ pub struct Listener {
 
 impl Listener {
     pub fn bind(core: Arc<Core>) -> Result<Self> {
-        let socket = core.runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).doing("listen on loopback")?;
+        let socket = core
+            .runtime
+            .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+            .doing("listen on loopback")?;
         let access = Arc::new(Access::new(socket.local_addr().doing("find the port")?));
-        Ok(Self { core, access, socket })
+        Ok(Self {
+            core,
+            access,
+            socket,
+        })
     }
 
     /// The way in. It holds the secret.
@@ -64,7 +71,11 @@ impl Listener {
 
     /// Serves until the launch is cancelled, then lets the operations that it began wind down.
     pub fn serve(self) -> Result<()> {
-        let Self { core, access, socket } = self;
+        let Self {
+            core,
+            access,
+            socket,
+        } = self;
         let console = Arc::new(Console {
             task: Task::for_new_client(&core.launch),
             core: core.clone(),
@@ -74,7 +85,9 @@ impl Listener {
         });
         let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(socket, routes::all(console.clone(), access)).into_future();
-        let served = core.runtime.block_on(core.launch.run_until_cancelled(serving));
+        let served = core
+            .runtime
+            .block_on(core.launch.run_until_cancelled(serving));
         core.runtime.block_on(console.jobs.finished());
         served.transpose().doing("serve the console").map(drop)
     }

@@ -23,7 +23,11 @@ pub struct Notice {
 
 impl Notice {
     pub fn new(tone: Tone, text: impl ToString) -> Self {
-        Self { tone, text: text.to_string(), hint: String::new() }
+        Self {
+            tone,
+            text: text.to_string(),
+            hint: String::new(),
+        }
     }
 }
 
@@ -35,10 +39,16 @@ impl From<&Error> for Notice {
                 return Self::new(Tone::Plain, "Called off. Nothing was changed.");
             }
             _ if error.is(Code::ApprovalExpired) => "Nothing was changed.",
-            _ if error.is(Code::NameTaken) => "Preview the package, and tick “Replace” there to take over the name.",
+            _ if error.is(Code::NameTaken) => {
+                "Preview the package, and tick “Replace” there to take over the name."
+            }
             _ => error.hint(),
         };
-        Self { tone: Tone::Bad, text: format!("{error} [{}]", error.code()), hint: hint.to_owned() }
+        Self {
+            tone: Tone::Bad,
+            text: format!("{error} [{}]", error.code()),
+            hint: hint.to_owned(),
+        }
     }
 }
 
@@ -50,15 +60,25 @@ pub struct Report {
 
 impl Report {
     pub fn silent(then: Link) -> Self {
-        Self { then, notices: Vec::new() }
+        Self {
+            then,
+            notices: Vec::new(),
+        }
     }
 
     pub fn done(then: Link, text: impl ToString) -> Self {
-        Self { then, notices: vec![Notice::new(Tone::Good, text)] }
+        Self {
+            then,
+            notices: vec![Notice::new(Tone::Good, text)],
+        }
     }
 
     pub fn warning(mut self, warnings: &[String]) -> Self {
-        self.notices.extend(warnings.iter().map(|warning| Notice::new(Tone::Warn, warning)));
+        self.notices.extend(
+            warnings
+                .iter()
+                .map(|warning| Notice::new(Tone::Warn, warning)),
+        );
         self
     }
 }
@@ -70,7 +90,10 @@ pub struct Notices(Mutex<VecDeque<(String, Vec<Notice>)>>);
 impl Notices {
     /// The link to the page that tells how an action ended. A failure is told on `back`.
     pub fn post(&self, back: Link, ended: Result<Report>) -> Link {
-        let report = ended.unwrap_or_else(|error| Report { then: back, notices: vec![Notice::from(&error)] });
+        let report = ended.unwrap_or_else(|error| Report {
+            then: back,
+            notices: vec![Notice::from(&error)],
+        });
         let (id, mut reports) = (random_hex(4), locked(&self.0));
         reports.truncate(REPORTS_KEPT - 1);
         reports.push_front((id.clone(), report.notices));
@@ -78,6 +101,10 @@ impl Notices {
     }
 
     pub fn find(&self, id: &str) -> Vec<Notice> {
-        locked(&self.0).iter().find(|(other, _)| other == id).map(|(_, notices)| notices.clone()).unwrap_or_default()
+        locked(&self.0)
+            .iter()
+            .find(|(other, _)| other == id)
+            .map(|(_, notices)| notices.clone())
+            .unwrap_or_default()
     }
 }

@@ -16,7 +16,9 @@ use url::form_urlencoded;
 use super::Console;
 use super::access::{Access, guard};
 use super::link::Link;
-use super::pages::{approvals, audit, discover, job, output, package, permissions, runs, skill, skills};
+use super::pages::{
+    approvals, audit, discover, job, output, package, permissions, runs, skill, skills,
+};
 use super::view::{Page, failure, refusal};
 use crate::call::{Call, Nobody};
 use crate::codes::Code;
@@ -71,18 +73,40 @@ pub fn all(console: Arc<Console>, access: Arc<Access>) -> Router {
         .route("/job", show(job::page))
         .route("/cancel", act(job::cancel))
         .with_state(console);
-    let asset =
-        |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
+    let asset = |kind: &'static str, text: &'static str| {
+        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
+    };
     let home = get(async || Redirect::to("approvals"));
     Router::new()
-        .route("/assets/console.css", asset("text/css; charset=utf-8", include_str!("assets/console.css")))
-        .route("/assets/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
-        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route(
+            "/assets/console.css",
+            asset(
+                "text/css; charset=utf-8",
+                include_str!("assets/console.css"),
+            ),
+        )
+        .route(
+            "/assets/console.js",
+            asset(
+                "text/javascript; charset=utf-8",
+                include_str!("assets/console.js"),
+            ),
+        )
+        .route(
+            "/assets/icon.svg",
+            asset("image/svg+xml", include_str!("assets/icon.svg")),
+        )
         .route("/", home.clone())
         .route(&format!("{}/", access.prefix), home)
         .nest(&access.prefix, pages.clone())
         .merge(pages)
-        .fallback(async || refusal(StatusCode::NOT_FOUND, "There is no such page", "Check the address, or go back."))
+        .fallback(async || {
+            refusal(
+                StatusCode::NOT_FOUND,
+                "There is no such page",
+                "Check the address, or go back.",
+            )
+        })
         .layer(from_fn_with_state(access, guard))
 }
 
@@ -100,7 +124,9 @@ where
         respond(console, true, move |visit| {
             let query = query.unwrap_or_default().into_bytes();
             Ok(match page(visit, parse(&query)?)?.into() {
-                Shown::Page(page) => page.render(&visit.console.notices.find(&parse::<Told>(&query)?.told)),
+                Shown::Page(page) => {
+                    page.render(&visit.console.notices.find(&parse::<Told>(&query)?.told))
+                }
                 Shown::Elsewhere(link) => Redirect::to(&link.to_string()).into_response(),
                 Shown::Raw(response) => response,
             })
@@ -108,7 +134,9 @@ where
     })
 }
 
-fn act<F: DeserializeOwned + 'static>(action: fn(&Visit, F) -> Result<Link>) -> MethodRouter<Arc<Console>> {
+fn act<F: DeserializeOwned + 'static>(
+    action: fn(&Visit, F) -> Result<Link>,
+) -> MethodRouter<Arc<Console>> {
     post(move |State(console), form: Bytes| {
         respond(console, false, move |visit| {
             Ok(Redirect::to(&action(visit, parse(&form)?)?.to_string()).into_response())
@@ -122,26 +150,42 @@ async fn respond(
     is_read: bool,
     work: impl FnOnce(&Visit) -> Result<Response> + Send + 'static,
 ) -> Response {
-    let visit = Visit { call: console.call(Arc::new(Nobody)), console };
+    let visit = Visit {
+        call: console.call(Arc::new(Nobody)),
+        console,
+    };
     let _abandoned = is_read.then(|| visit.call.cancel.clone().drop_guard());
-    let ended = tokio::task::spawn_blocking(move || work(&visit)).await.map_err(Error::internal);
-    ended.flatten().unwrap_or_else(|error| (status_of(&error), failure(&error)).into_response())
+    let ended = tokio::task::spawn_blocking(move || work(&visit))
+        .await
+        .map_err(Error::internal);
+    ended
+        .flatten()
+        .unwrap_or_else(|error| (status_of(&error), failure(&error)).into_response())
 }
 
 /// A query or a form as its type. A browser sends an empty field for one that was left alone.
 fn parse<T: DeserializeOwned>(encoded: &[u8]) -> Result<T> {
     let filled = form_urlencoded::parse(encoded).filter(|(_, value)| !value.trim().is_empty());
-    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
+    let encoded = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(filled)
+        .finish();
     serde_urlencoded::from_str(&encoded).map_err(|cause| {
-        Error::invalid(format!("the request is wrong: {cause}"), "Go back, and check what you entered.")
+        Error::invalid(
+            format!("the request is wrong: {cause}"),
+            "Go back, and check what you entered.",
+        )
     })
 }
 
 fn status_of(error: &Error) -> StatusCode {
     match error {
         _ if error.is(CommonCode::InvalidArgument) => StatusCode::BAD_REQUEST,
-        _ if error.is(CommonCode::NotFound) || error.is(Code::SkillNotFound) => StatusCode::NOT_FOUND,
-        _ if error.is(CommonCode::Internal) || error.is(CommonCode::Io) => StatusCode::INTERNAL_SERVER_ERROR,
+        _ if error.is(CommonCode::NotFound) || error.is(Code::SkillNotFound) => {
+            StatusCode::NOT_FOUND
+        }
+        _ if error.is(CommonCode::Internal) || error.is(CommonCode::Io) => {
+            StatusCode::INTERNAL_SERVER_ERROR
+        }
         _ => StatusCode::CONFLICT,
     }
 }

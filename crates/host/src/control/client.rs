@@ -68,12 +68,21 @@ pub(super) fn forget_dead_hosts(places: &Places) {
 impl Peer {
     /// This process, whose questions are then read and answered like any other host's.
     pub fn own(core: &Arc<Core>) -> Result<Self> {
-        Self::new(server::answer(core, &HostStatus::starting(core), Request::Status)?, Reach::Own(core.clone()))
+        Self::new(
+            server::answer(core, &HostStatus::starting(core), Request::Status)?,
+            Reach::Own(core.clone()),
+        )
     }
 
     fn new(reply: Reply, reach: Reach) -> Result<Self> {
-        let Reply::Status(status, pending) = reply else { return Err(out_of_turn()) };
-        Ok(Self { status, pending, reach })
+        let Reply::Status(status, pending) = reply else {
+            return Err(out_of_turn());
+        };
+        Ok(Self {
+            status,
+            pending,
+            reach,
+        })
     }
 
     pub fn is_own(&self) -> bool {
@@ -86,13 +95,27 @@ impl Peer {
 
     /// A pending question with its card.
     pub fn question(&self, id: &ApprovalId) -> Result<Question> {
-        let Reply::Question(question) = self.ask(Request::Question(id.clone()))? else { return Err(out_of_turn()) };
+        let Reply::Question(question) = self.ask(Request::Question(id.clone()))? else {
+            return Err(out_of_turn());
+        };
         Ok(question)
     }
 
     /// Answers the question, provided that it is the one that showed `plan`.
-    pub fn decide(&self, id: &ApprovalId, plan: Digest, answer: Answer, route: Route) -> Result<()> {
-        self.ask(Request::Decide { id: id.clone(), plan, answer, route }).map(drop)
+    pub fn decide(
+        &self,
+        id: &ApprovalId,
+        plan: Digest,
+        answer: Answer,
+        route: Route,
+    ) -> Result<()> {
+        self.ask(Request::Decide {
+            id: id.clone(),
+            plan,
+            answer,
+            route,
+        })
+        .map(drop)
     }
 
     pub fn switch(&self, mode: ExecMode) -> Result<()> {
@@ -100,9 +123,24 @@ impl Peer {
     }
 
     /// A part of a file of a skill that is on a pending card.
-    pub fn read_exhibit(&self, id: ApprovalId, exhibit: usize, path: EntryPath, at: Position) -> Result<Excerpt> {
-        let reply = self.ask(Request::ReadExhibit { id, exhibit, path, at })?;
-        if let Reply::Text(excerpt) = reply { Ok(excerpt) } else { Err(out_of_turn()) }
+    pub fn read_exhibit(
+        &self,
+        id: ApprovalId,
+        exhibit: usize,
+        path: EntryPath,
+        at: Position,
+    ) -> Result<Excerpt> {
+        let reply = self.ask(Request::ReadExhibit {
+            id,
+            exhibit,
+            path,
+            at,
+        })?;
+        if let Reply::Text(excerpt) = reply {
+            Ok(excerpt)
+        } else {
+            Err(out_of_turn())
+        }
     }
 
     fn ask(&self, request: Request) -> Result<Reply> {
@@ -118,7 +156,10 @@ fn out_of_turn() -> Error {
 }
 
 fn host_ids(folder: &Path) -> Result<Vec<HostId>> {
-    Ok(names_in(folder)?.iter().filter_map(|name| name.parse().ok()).collect())
+    Ok(names_in(folder)?
+        .iter()
+        .filter_map(|name| name.parse().ok())
+        .collect())
 }
 
 fn connect(sockets: &SocketFolder, id: &HostId) -> io::Result<UnixStream> {
@@ -131,8 +172,11 @@ fn connect(sockets: &SocketFolder, id: &HostId) -> io::Result<UnixStream> {
 
 /// Whether the host has yet to answer an earlier request.
 fn is_still_silent(id: &HostId) -> bool {
-    let is_quiet =
-        |mut socket: &UnixStream| socket.read(&mut [0]).is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock);
+    let is_quiet = |mut socket: &UnixStream| {
+        socket
+            .read(&mut [0])
+            .is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock)
+    };
     let mut unanswered = UNANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
     unanswered.retain(|_, socket| is_quiet(socket));
     unanswered.contains_key(id)
@@ -149,26 +193,38 @@ fn exchange(folder: &Path, id: &HostId, request: &Request) -> Result<Reply> {
         let channel = Channel::<Request, Result<Reply>>::new(socket.try_clone()?);
         channel.send(request, &[])?;
         let reply = channel.recv();
-        if reply.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock) {
+        if reply
+            .as_ref()
+            .is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock)
+        {
             socket.set_nonblocking(true)?;
-            UNANSWERED.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), socket);
+            UNANSWERED
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(id.clone(), socket);
         }
         reply?.ok_or(io::Error::from(ErrorKind::UnexpectedEof))
     };
     match converse() {
         Ok((reply, _)) => reply,
-        Err(cause) if matches!(cause.kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound) => Err(Error::new(
-            Code::NoHost,
-            format!("{id} has stopped"),
-            "Its requests ended with it; the agent has to ask again.",
-        )),
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                ErrorKind::ConnectionRefused | ErrorKind::NotFound
+            ) =>
+        {
+            Err(Error::new(
+                Code::NoHost,
+                format!("{id} has stopped"),
+                "Its requests ended with it; the agent has to ask again.",
+            ))
+        }
         Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(Error::new(
             CommonCode::Io,
             format!("{id} does not answer"),
             "Resume the client that started it, if that is suspended, or restart it.",
         )),
-        Err(cause) => {
-            Err(Error::io(format_args!("reach {id}"), &cause).with_hint("Restart the client that started that host."))
-        }
+        Err(cause) => Err(Error::io(format_args!("reach {id}"), &cause)
+            .with_hint("Restart the client that started that host.")),
     }
 }

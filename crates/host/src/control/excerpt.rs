@@ -31,7 +31,10 @@ impl Excerpt {
             Position::Line(line) => {
                 let target = start_of(content, line);
                 let starts = [0, start_of(content, line.saturating_sub(LINES_OF_CONTEXT))];
-                starts.into_iter().find(|start| end_from(content, *start) > target).unwrap_or(target)
+                starts
+                    .into_iter()
+                    .find(|start| end_from(content, *start) > target)
+                    .unwrap_or(target)
             }
         };
         let end = end_from(content, offset);
@@ -46,7 +49,10 @@ impl Excerpt {
 
 /// Where `line` starts, or the last line if there are fewer.
 fn start_of(content: &[u8], line: usize) -> usize {
-    memchr::memchr_iter(b'\n', content).take(line.saturating_sub(1)).last().map_or(0, |end| end + 1)
+    memchr::memchr_iter(b'\n', content)
+        .take(line.saturating_sub(1))
+        .last()
+        .map_or(0, |end| end + 1)
 }
 
 /// Where the part that starts at `offset` ends: after a whole line if one fits, else after a whole character.
@@ -54,10 +60,20 @@ fn end_from(content: &[u8], offset: usize) -> usize {
     let rest = &content[offset..];
     let room = &rest[..rest.len().min(EXCERPT_BYTES)];
     offset
-        + match memchr::memchr_iter(b'\n', room).take(EXCERPT_LINES).enumerate().last() {
+        + match memchr::memchr_iter(b'\n', room)
+            .take(EXCERPT_LINES)
+            .enumerate()
+            .last()
+        {
             Some((index, end)) if index + 1 == EXCERPT_LINES || room.len() < rest.len() => end + 1,
             _ if room.len() == rest.len() => room.len(),
-            _ => room.len() - room.utf8_chunks().last().map_or(0, |last| last.invalid().len()),
+            _ => {
+                room.len()
+                    - room
+                        .utf8_chunks()
+                        .last()
+                        .map_or(0, |last| last.invalid().len())
+            }
         }
 }
 
@@ -68,9 +84,15 @@ mod tests {
     use super::*;
 
     fn texts() -> impl Strategy<Value = String> {
-        let run =
-            (prop::sample::select(vec!["搜", "a\n", "long line 搜索\r\n"]), prop::sample::select(vec![1, 50_000]));
-        prop::collection::vec(run, 0..4).prop_map(|runs| runs.iter().map(|(text, times)| text.repeat(*times)).collect())
+        let run = (
+            prop::sample::select(vec!["搜", "a\n", "long line 搜索\r\n"]),
+            prop::sample::select(vec![1, 50_000]),
+        );
+        prop::collection::vec(run, 0..4).prop_map(|runs| {
+            runs.iter()
+                .map(|(text, times)| text.repeat(*times))
+                .collect()
+        })
     }
 
     proptest! {

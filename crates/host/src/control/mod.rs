@@ -26,9 +26,19 @@ const FOLDER: &str = "hosts";
 enum Request {
     Status,
     Question(ApprovalId),
-    Decide { id: ApprovalId, plan: Digest, answer: Answer, route: Route },
+    Decide {
+        id: ApprovalId,
+        plan: Digest,
+        answer: Answer,
+        route: Route,
+    },
     Switch(ExecMode),
-    ReadExhibit { id: ApprovalId, exhibit: usize, path: EntryPath, at: Position },
+    ReadExhibit {
+        id: ApprovalId,
+        exhibit: usize,
+        path: EntryPath,
+        at: Position,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +61,15 @@ pub struct Summary {
 }
 
 impl From<&Question> for Summary {
-    fn from(Question { id, task, plan, card, expires_at }: &Question) -> Self {
+    fn from(
+        Question {
+            id,
+            task,
+            plan,
+            card,
+            expires_at,
+        }: &Question,
+    ) -> Self {
         Self {
             id: id.clone(),
             task: task.clone(),
@@ -97,12 +115,20 @@ struct SocketFolder {
 
 impl SocketFolder {
     fn open(path: &Path) -> Result<Self> {
-        Ok(Self { opened: File::open(path).at("open", path)?, path: path.to_owned() })
+        Ok(Self {
+            opened: File::open(path).at("open", path)?,
+            path: path.to_owned(),
+        })
     }
 
     fn address(&self, name: &str) -> PathBuf {
         use std::os::fd::AsRawFd;
         let short = PathBuf::from(format!("/proc/self/fd/{}", self.opened.as_raw_fd()));
-        if cfg!(target_os = "linux") { &short } else { &self.path }.join(name)
+        if cfg!(target_os = "linux") {
+            &short
+        } else {
+            &self.path
+        }
+        .join(name)
     }
 }

@@ -36,11 +36,20 @@ pub fn listen(core: &Arc<Core>) -> Result<Listening> {
     let folder = SocketFolder::open(&core.settings.places.folder(FOLDER)?)?;
     let host = HostStatus::starting(core);
     // Under its real name a socket always listens, so one that refuses is a dead host's.
-    let (early, path) = (format!("{}.new", host.id), folder.path.join(host.id.as_str()));
+    let (early, path) = (
+        format!("{}.new", host.id),
+        folder.path.join(host.id.as_str()),
+    );
     let bind = || {
         let name = folder.address(&early).to_fs_name::<GenericFilePath>()?;
-        let listener = ListenerOptions::new().name(name).reclaim_name(false).create_sync()?;
-        std::fs::set_permissions(folder.path.join(&early), std::fs::Permissions::from_mode(0o600))?;
+        let listener = ListenerOptions::new()
+            .name(name)
+            .reclaim_name(false)
+            .create_sync()?;
+        std::fs::set_permissions(
+            folder.path.join(&early),
+            std::fs::Permissions::from_mode(0o600),
+        )?;
         std::fs::rename(folder.path.join(&early), &path).map(|()| listener)
     };
     let listener = bind().at("listen on", &path)?;
@@ -49,13 +58,20 @@ pub fn listen(core: &Arc<Core>) -> Result<Listening> {
     let accept = move || {
         super::client::forget_dead_hosts(&core.settings.places);
         loop {
-            if listener.accept().and_then(|stream| converse(&core, &host, stream)).is_err() {
+            if listener
+                .accept()
+                .and_then(|stream| converse(&core, &host, stream))
+                .is_err()
+            {
                 // Accepting fails again at once while descriptors are short.
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
     };
-    std::thread::Builder::new().name("control".into()).spawn(accept).doing("start a thread")?;
+    std::thread::Builder::new()
+        .name("control".into())
+        .spawn(accept)
+        .doing("start a thread")?;
     Ok(Listening(path))
 }
 
@@ -83,17 +99,29 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
                 exec: core.switch.position().mode,
                 ..host.clone()
             };
-            Ok(Reply::Status(status, pending()?.iter().map(Summary::from).collect()))
+            Ok(Reply::Status(
+                status,
+                pending()?.iter().map(Summary::from).collect(),
+            ))
         }
         Request::Question(id) => {
             let found = pending()?.into_iter().find(|question| question.id == id);
-            found.map(Reply::Question).ok_or_else(|| approvals::unknown(id))
+            found
+                .map(Reply::Question)
+                .ok_or_else(|| approvals::unknown(id))
         }
-        Request::Decide { id, plan, answer, route } => {
-            core.approvals.call(move |approvals| approvals.decide(&id, plan, answer, route)).map(|()| Reply::Done)
-        }
+        Request::Decide {
+            id,
+            plan,
+            answer,
+            route,
+        } => core
+            .approvals
+            .call(move |approvals| approvals.decide(&id, plan, answer, route))
+            .map(|()| Reply::Done),
         Request::Switch(mode) => {
-            let recorded = Call::unattended(core).audit(ActorName::Exec, "switch", json!({ "mode": mode }));
+            let recorded =
+                Call::unattended(core).audit(ActorName::Exec, "switch", json!({ "mode": mode }));
             // Switching off must work even when nothing can be recorded.
             if mode != ExecMode::Off {
                 recorded?;
@@ -101,9 +129,19 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             core.switch.set(mode);
             Ok(Reply::Done)
         }
-        Request::ReadExhibit { id, exhibit, path, at } => {
-            let skill = core.approvals.call(move |approvals| approvals.exhibit(&id, exhibit))?;
-            Ok(Reply::Text(Excerpt::cut(&skill.read(&listed(&skill.files, &path)?.path)?, at)))
+        Request::ReadExhibit {
+            id,
+            exhibit,
+            path,
+            at,
+        } => {
+            let skill = core
+                .approvals
+                .call(move |approvals| approvals.exhibit(&id, exhibit))?;
+            Ok(Reply::Text(Excerpt::cut(
+                &skill.read(&listed(&skill.files, &path)?.path)?,
+                at,
+            )))
         }
     }
 }

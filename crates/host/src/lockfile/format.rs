@@ -66,7 +66,10 @@ impl Table<'_> {
     fn parse<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {
         if self.text.len() > MAX_TABLE_BYTES {
             let line = self.lines_before + 1;
-            return Err(invalid(path, format_args!("line {line}: the table is over {MAX_TABLE_BYTES} bytes long")));
+            return Err(invalid(
+                path,
+                format_args!("line {line}: the table is over {MAX_TABLE_BYTES} bytes long"),
+            ));
         }
         parse_toml_part(self.text, self.lines_before).map_err(|cause| invalid(path, cause))
     }
@@ -78,8 +81,13 @@ fn tables(mut rest: &str) -> impl Iterator<Item = Table<'_>> {
         let mut lines = rest.split_inclusive('\n');
         let first = lines.next()?;
         let below = lines.take_while(|line| !line.trim_start().starts_with('['));
-        let (count, length) = below.fold((1, first.len()), |(count, length), line| (count + 1, length + line.len()));
-        let table = Table { lines_before, text: &rest[..length] };
+        let (count, length) = below.fold((1, first.len()), |(count, length), line| {
+            (count + 1, length + line.len())
+        });
+        let table = Table {
+            lines_before,
+            text: &rest[..length],
+        };
         (lines_before, rest) = (lines_before + count, &rest[length..]);
         Some(table)
     })
@@ -88,8 +96,14 @@ fn tables(mut rest: &str) -> impl Iterator<Item = Table<'_>> {
 impl LockFile {
     /// `path` is for messages. An empty file, as `touch` makes to mark a project, has no skills.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        if let Some(index) = text.lines().position(|line| MERGE_MARKERS.iter().any(|marker| line.starts_with(marker))) {
-            let error = invalid(path, format_args!("line {}: a merge conflict has not been resolved", index + 1));
+        if let Some(index) = text
+            .lines()
+            .position(|line| MERGE_MARKERS.iter().any(|marker| line.starts_with(marker)))
+        {
+            let error = invalid(
+                path,
+                format_args!("line {}: a merge conflict has not been resolved", index + 1),
+            );
             return Err(
                 error.with_hint("Keep one table for each skill and delete the marker lines. The file was not changed.")
             );
@@ -105,16 +119,25 @@ impl LockFile {
             entries.extend(table.parse::<Written>(path)?.skills);
         }
         if version.is_none() && !entries.is_empty() {
-            return Err(invalid(path, format_args!("it does not start with `version = {FORMAT_VERSION}`")));
+            return Err(invalid(
+                path,
+                format_args!("it does not start with `version = {FORMAT_VERSION}`"),
+            ));
         }
         let mut skills = BTreeMap::new();
         for (written, entry) in entries {
             let name: SkillName = written.parse().map_err(|cause| invalid(path, cause))?;
             if name.as_str() != written.to_lowercase() {
-                return Err(invalid(path, format_args!("`{written}` is not a skill's name, though `{name}` would be")));
+                return Err(invalid(
+                    path,
+                    format_args!("`{written}` is not a skill's name, though `{name}` would be"),
+                ));
             }
             if skills.insert(name, entry).is_some() {
-                return Err(invalid(path, format_args!("the skill `{written}` is there twice")));
+                return Err(invalid(
+                    path,
+                    format_args!("the skill `{written}` is there twice"),
+                ));
             }
         }
         Ok(Self { skills })
@@ -124,22 +147,42 @@ impl LockFile {
 impl fmt::Display for LockFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A JSON string is a TOML one that stays on its line, but for this character.
-        let quoted = |text: &str| serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f");
+        let quoted = |text: &str| {
+            serde_json::Value::from(text)
+                .to_string()
+                .replace('\x7f', "\\u007f")
+        };
         writeln!(
             f,
             "# The skills of this project. `skillhost sync` installs exactly these.\nversion = {FORMAT_VERSION}"
         )?;
-        for (name, LockEntry { source, path, commit, version, description, digest }) in &self.skills {
+        for (
+            name,
+            LockEntry {
+                source,
+                path,
+                commit,
+                version,
+                description,
+                digest,
+            },
+        ) in &self.skills
+        {
             writeln!(f, "\n[skills.{}]", quoted(name.as_str()))?;
             for (key, value) in [
                 ("source", source),
                 ("path", &Some(path.to_string())),
                 ("commit", commit),
                 ("version", version),
-                ("description", &description.as_ref().map(GivenDescription::to_string)),
+                (
+                    "description",
+                    &description.as_ref().map(GivenDescription::to_string),
+                ),
                 ("digest", &Some(digest.to_string())),
             ] {
-                value.iter().try_for_each(|value| writeln!(f, "{key} = {}", quoted(value)))?;
+                value
+                    .iter()
+                    .try_for_each(|value| writeln!(f, "{key} = {}", quoted(value)))?;
             }
         }
         Ok(())
@@ -158,35 +201,81 @@ mod tests {
 
     #[test]
     fn an_entry_can_grant_nothing_and_climb_nowhere() {
-        let lock =
-            |name: &str, extra: &str| format!("version = 1\n[skills.'{name}']\ndigest = '{}'\n{extra}", Digest::of(""));
-        assert_eq!(parse(&lock("PDF", "")).unwrap().skills.keys().next().unwrap().as_str(), "pdf");
-        for text in [lock("pdf", "enabled = true"), lock("pdf", "path = '../x'"), lock("../pdf", "")] {
-            assert_eq!(parse(&text).unwrap_err().code(), "invalid_lock_file", "{text}");
+        let lock = |name: &str, extra: &str| {
+            format!(
+                "version = 1\n[skills.'{name}']\ndigest = '{}'\n{extra}",
+                Digest::of("")
+            )
+        };
+        assert_eq!(
+            parse(&lock("PDF", ""))
+                .unwrap()
+                .skills
+                .keys()
+                .next()
+                .unwrap()
+                .as_str(),
+            "pdf"
+        );
+        for text in [
+            lock("pdf", "enabled = true"),
+            lock("pdf", "path = '../x'"),
+            lock("../pdf", ""),
+        ] {
+            assert_eq!(
+                parse(&text).unwrap_err().code(),
+                "invalid_lock_file",
+                "{text}"
+            );
         }
-        assert_eq!(parse("version = 2\nnew = 1").unwrap_err().code(), "format_too_new");
+        assert_eq!(
+            parse("version = 2\nnew = 1").unwrap_err().code(),
+            "format_too_new"
+        );
         assert_eq!(parse("").unwrap(), LockFile::default());
     }
 
     #[test]
     fn a_table_may_fill_its_limit_and_a_fault_has_its_line() {
         let table = format!("[skills.a]\ndigest = '{}'\n", Digest::of(""));
-        let of_length = |length| parse(&format!("version = 1\n{table}{}", "#".repeat(length - table.len())));
+        let of_length = |length| {
+            parse(&format!(
+                "version = 1\n{table}{}",
+                "#".repeat(length - table.len())
+            ))
+        };
         assert_eq!(of_length(MAX_TABLE_BYTES).unwrap().skills.len(), 1);
-        assert!(of_length(MAX_TABLE_BYTES + 1).unwrap_err().message().contains("line 2: the table is over"));
+        assert!(
+            of_length(MAX_TABLE_BYTES + 1)
+                .unwrap_err()
+                .message()
+                .contains("line 2: the table is over")
+        );
         for (text, cause) in [
-            (format!("version = 1\n{table}\n [skills.b]\ndigest = 1"), "line 6"),
+            (
+                format!("version = 1\n{table}\n [skills.b]\ndigest = 1"),
+                "line 6",
+            ),
             (format!("version = 1\n{table}{table}"), "twice"),
             (table.clone(), "version = 1"),
         ] {
-            assert!(parse(&text).unwrap_err().message().contains(cause), "{text}");
+            assert!(
+                parse(&text).unwrap_err().message().contains(cause),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn the_lines_above_a_fault_cost_nothing() {
-        let table = Table { lines_before: usize::MAX - 2, text: "\nversion = ?" };
-        let error = table.parse::<Versioned>(Path::new("skillhost.lock")).err().unwrap();
+        let table = Table {
+            lines_before: usize::MAX - 2,
+            text: "\nversion = ?",
+        };
+        let error = table
+            .parse::<Versioned>(Path::new("skillhost.lock"))
+            .err()
+            .unwrap();
         assert!(error.message().contains(&format!("line {}", usize::MAX)));
     }
 

@@ -28,15 +28,26 @@ fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
 fn read_text(path: &Path) -> Result<Option<String>> {
     match crate::files::if_found(path.symlink_metadata()).at("read", path)? {
         None => return Ok(None),
-        Some(found) if !found.is_file() => return Err(invalid(path, "it is a link or a folder, not a file")),
+        Some(found) if !found.is_file() => {
+            return Err(invalid(path, "it is a link or a folder, not a file"));
+        }
         Some(found) if found.len() > LARGEST_BYTES => {
-            return Err(invalid(path, format_args!("it is over {LARGEST_BYTES} bytes long")));
+            return Err(invalid(
+                path,
+                format_args!("it is over {LARGEST_BYTES} bytes long"),
+            ));
         }
         Some(_) => {}
     }
     let mut text = String::new();
-    let file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW).open(path).at("read", path)?;
-    file.take(LARGEST_BYTES).read_to_string(&mut text).map_err(|cause| invalid(path, cause))?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(nix::libc::O_NOFOLLOW)
+        .open(path)
+        .at("read", path)?;
+    file.take(LARGEST_BYTES)
+        .read_to_string(&mut text)
+        .map_err(|cause| invalid(path, cause))?;
     Ok(Some(text))
 }
 
@@ -44,7 +55,9 @@ impl LockFile {
     /// The lock file of `project`, if it has one.
     pub fn read(project: &Path) -> Result<Option<Self>> {
         let path = project.join(LOCK_FILE);
-        read_text(&path)?.map(|text| Self::parse(&text, &path)).transpose()
+        read_text(&path)?
+            .map(|text| Self::parse(&text, &path))
+            .transpose()
     }
 
     /// Replaces the file in one step.
@@ -52,8 +65,10 @@ impl LockFile {
         let path = project.join(LOCK_FILE);
         let replace = || {
             let permissions = std::fs::Permissions::from_mode(0o666);
-            let mut file =
-                tempfile::Builder::new().prefix(".skillhost.lock.").permissions(permissions).tempfile_in(project)?;
+            let mut file = tempfile::Builder::new()
+                .prefix(".skillhost.lock.")
+                .permissions(permissions)
+                .tempfile_in(project)?;
             file.write_all(self.to_string().as_bytes())?;
             file.as_file().sync_all()?;
             file.persist(&path).map(drop).map_err(std::io::Error::from)

@@ -38,9 +38,11 @@ pub struct Entry {
 
 pub fn read(project: &Path) -> Result<Option<BTreeMap<SkillName, Entry>>> {
     let path = project.join(FILE);
-    let Some(text) = read_text(&path)? else { return Ok(None) };
-    let written: Written =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| invalid(&path, cause))?;
+    let Some(text) = read_text(&path)? else {
+        return Ok(None);
+    };
+    let written: Written = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|cause| invalid(&path, cause))?;
     if written.version > FORMAT_VERSION {
         return Err(too_new(&path, written.version, FORMAT_VERSION));
     }
@@ -58,7 +60,10 @@ impl Entry {
         match (self.source_type.as_str(), &self.reference) {
             ("github", Some(reference)) => Ok(format!("{}#{reference}", self.source)),
             ("github", None) => Ok(self.source.clone()),
-            ("well-known", _) => Ok(self.source_url.clone().unwrap_or_else(|| format!("https://{}", self.source))),
+            ("well-known", _) => Ok(self
+                .source_url
+                .clone()
+                .unwrap_or_else(|| format!("https://{}", self.source))),
             ("local", _) if self.source.starts_with(['.', '/']) => Ok(self.source.clone()),
             ("local", _) => Ok(format!("./{}", self.source)),
             (other, _) => Err(other),
@@ -67,13 +72,24 @@ impl Entry {
 
     /// Whether `skill` has the files that were hashed, as far as the entry has a hash.
     pub fn matches(&self, skill: &ReviewedSkill) -> Result<bool> {
-        let Some(recorded) = self.computed_hash.as_ref().and_then(|hash| hash.parse::<Digest>().ok()) else {
+        let Some(recorded) = self
+            .computed_hash
+            .as_ref()
+            .and_then(|hash| hash.parse::<Digest>().ok())
+        else {
             return Ok(true);
         };
         let mut files: Vec<_> = skill
             .files
             .iter()
-            .filter(|file| !file.path.names().rev().skip(1).any(|name| name == "node_modules"))
+            .filter(|file| {
+                !file
+                    .path
+                    .names()
+                    .rev()
+                    .skip(1)
+                    .any(|name| name == "node_modules")
+            })
             .collect();
         files.sort_by_cached_key(|file| collation_key(file.path.as_str()));
         let mut hasher = Hasher::default();
@@ -87,8 +103,15 @@ impl Entry {
 
 /// Orders ASCII as JavaScript's `localeCompare` does in English: case counts last, lower case first.
 fn collation_key(path: &str) -> (Vec<u32>, Vec<bool>) {
-    let weight = |c: char| PUNCTUATION.find(c).map_or(c.to_ascii_lowercase() as u32, |rank| rank as u32);
-    (path.chars().map(weight).collect(), path.chars().map(char::is_uppercase).collect())
+    let weight = |c: char| {
+        PUNCTUATION
+            .find(c)
+            .map_or(c.to_ascii_lowercase() as u32, |rank| rank as u32)
+    };
+    (
+        path.chars().map(weight).collect(),
+        path.chars().map(char::is_uppercase).collect(),
+    )
 }
 
 #[cfg(test)]
@@ -97,7 +120,20 @@ mod tests {
 
     #[test]
     fn paths_sort_as_locale_compare_sorts_them() {
-        let expected = ["_x", ".x", "1", "a_b", "a-b", "a.b", "a/b", "ab", "Ab", "scripts/x", "SKILL.md", "z"];
+        let expected = [
+            "_x",
+            ".x",
+            "1",
+            "a_b",
+            "a-b",
+            "a.b",
+            "a/b",
+            "ab",
+            "Ab",
+            "scripts/x",
+            "SKILL.md",
+            "z",
+        ];
         let mut paths = expected;
         paths.sort_unstable();
         paths.sort_by_key(|path| collation_key(path));

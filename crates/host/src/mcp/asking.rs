@@ -1,8 +1,8 @@
 //! A question as an elicitation form, and the client's reply as an answer.
 
 use rmcp::model::{
-    BooleanSchema, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
-    ElicitationSchema, ProtocolVersion, ServerRequest,
+    BooleanSchema, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
+    ElicitationAction, ElicitationSchema, ProtocolVersion, ServerRequest,
 };
 use rmcp::service::PeerRequestOptions;
 use serde_json::json;
@@ -25,11 +25,16 @@ pub enum Way {
 
 impl Way {
     pub fn of(context: &Context) -> Self {
-        let elicitation = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+        let elicitation = context
+            .client_capabilities()
+            .and_then(|capabilities| capabilities.elicitation);
         // An empty capability means forms; one that names only URLs does not.
-        let has_forms = elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
+        let has_forms =
+            elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let since = |revision: ProtocolVersion| {
-            context.protocol_version().is_some_and(|spoken| spoken.as_str() >= revision.as_str())
+            context
+                .protocol_version()
+                .is_some_and(|spoken| spoken.as_str() >= revision.as_str())
         };
         match has_forms {
             true if since(ProtocolVersion::V_2026_07_28) => Self::InputRequired,
@@ -42,7 +47,8 @@ impl Way {
 /// Nothing on the form is ticked beforehand.
 pub fn form(question: &Question) -> Result<ElicitRequest> {
     let card = &question.card;
-    let tick = |title: &'static str| move |field: BooleanSchema| field.title(title).with_default(false);
+    let tick =
+        |title: &'static str| move |field: BooleanSchema| field.title(title).with_default(false);
     let mut schema = ElicitationSchema::builder().required_bool_with("approve", tick("Approve"));
     if card.offers_enable {
         schema = schema.optional_bool_with("enable", tick("Also enable it"));
@@ -51,15 +57,17 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
         let title = "Always allow this script, with any arguments and no other inputs, until the skill changes";
         schema = schema.optional_bool_with("always", tick(title));
     }
-    Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
-        meta: None,
-        message: format!(
-            "{}\nTo read all of it on a page, run `skillhost console` in a terminal ({}).",
-            card.text(Look::default()),
-            question.id
-        ),
-        requested_schema: schema.build().map_err(Error::internal)?,
-    }))
+    Ok(ElicitRequest::new(
+        ElicitRequestParams::FormElicitationParams {
+            meta: None,
+            message: format!(
+                "{}\nTo read all of it on a page, run `skillhost console` in a terminal ({}).",
+                card.text(Look::default()),
+                question.id
+            ),
+            requested_schema: schema.build().map_err(Error::internal)?,
+        },
+    ))
 }
 
 /// Only an accepted form with `approve` set to true is a yes.
@@ -69,13 +77,25 @@ pub fn answer_of(reply: Option<ElicitResult>) -> Answer {
         .and_then(|reply| reply.content)
         .unwrap_or_default();
     let ticked = |field: &str| content.get(field) == Some(&json!(true));
-    Answer { approve: ticked("approve"), enable: ticked("enable"), always: ticked("always") }
+    Answer {
+        approve: ticked("approve"),
+        enable: ticked("enable"),
+        always: ticked("always"),
+    }
 }
 
 /// Shows the form until the client replies, or until `moot` ends, which withdraws the form and gives `None`.
-pub async fn elicit(context: &Context, question: &Question, moot: impl Future<Output = ()>) -> Result<Option<Answer>> {
+pub async fn elicit(
+    context: &Context,
+    question: &Question,
+    moot: impl Future<Output = ()>,
+) -> Result<Option<Answer>> {
     let request = ServerRequest::ElicitRequest(form(question)?);
-    let Ok(mut sent) = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await else {
+    let Ok(mut sent) = context
+        .peer
+        .send_cancellable_request(request, PeerRequestOptions::no_options())
+        .await
+    else {
         return Ok(Some(Answer::NO));
     };
     tokio::select! {

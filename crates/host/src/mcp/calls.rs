@@ -46,10 +46,19 @@ impl Server {
 
         if let Some(state) = request.request_state {
             let found = asked.and_then(|asked| self.parked.take_retry(state, asked));
-            let (question, operation) = found.ok_or_else(|| approvals::unknown("that requestState"))?;
-            let reply = request.input_responses.and_then(|mut replies| replies.remove(INPUT_KEY));
-            self.decide(&question, asking::answer_of(reply.and_then(|reply| serde_json::from_value(reply).ok()))).await;
-            return self.follow(operation, context, asked, Some(question.id)).await;
+            let (question, operation) =
+                found.ok_or_else(|| approvals::unknown("that requestState"))?;
+            let reply = request
+                .input_responses
+                .and_then(|mut replies| replies.remove(INPUT_KEY));
+            self.decide(
+                &question,
+                asking::answer_of(reply.and_then(|reply| serde_json::from_value(reply).ok())),
+            )
+            .await;
+            return self
+                .follow(operation, context, asked, Some(question.id))
+                .await;
         }
 
         let task = self.task_of(tool, &mut arguments).await?;
@@ -59,7 +68,13 @@ impl Server {
                 return self.collect(approval_id, operation, context).await;
             }
         }
-        self.follow(self.begin(tool, task, arguments).await?, context, asked, None).await
+        self.follow(
+            self.begin(tool, task, arguments).await?,
+            context,
+            asked,
+            None,
+        )
+        .await
     }
 
     /// Takes `task_id` out of the arguments.
@@ -68,16 +83,28 @@ impl Server {
         struct Named {
             task_id: Option<TaskId>,
         }
-        let Named { task_id } = tools::parse(tool.name, arguments.remove_entry("task_id").into_iter().collect())?;
-        let Some(id) = task_id else { return Ok(self.default_task.clone()) };
+        let Named { task_id } = tools::parse(
+            tool.name,
+            arguments.remove_entry("task_id").into_iter().collect(),
+        )?;
+        let Some(id) = task_id else {
+            return Ok(self.default_task.clone());
+        };
         let client = self.default_task.id.clone();
-        self.core.tasks.ask(move |tasks| tasks.find(&client, &id)).await
+        self.core
+            .tasks
+            .ask(move |tasks| tasks.find(&client, &id))
+            .await
     }
 
     /// If the question was settled another way meanwhile, that stands, and the operation's result tells.
     async fn decide(&self, question: &Question, answer: Answer) {
         let (id, plan) = (question.id.clone(), question.plan);
-        let _ = self.core.approvals.ask(move |approvals| approvals.decide(&id, plan, answer, Route::Elicitation)).await;
+        let _ = self
+            .core
+            .approvals
+            .ask(move |approvals| approvals.decide(&id, plan, answer, Route::Elicitation))
+            .await;
     }
 
     /// Stays with the operation until it ends or must be put aside. If the client cancels, so is the operation.
@@ -91,13 +118,22 @@ impl Server {
         let cancel_unless_parked = operation.cancel.clone().drop_guard();
         let mut progress = Progress::new(context);
         loop {
-            let question = match progress.until_turn(&mut operation, answered.as_ref()).await? {
+            let question = match progress
+                .until_turn(&mut operation, answered.as_ref())
+                .await?
+            {
                 Turn::Done(result) => return Ok(complete(result)),
                 Turn::Asking(question) => question,
             };
             let response = match (Way::of(context), asked) {
                 (Way::Elicit, _) => {
-                    let moot = async { drop(progress.until_turn(&mut operation, Some(&question.id)).await) };
+                    let moot = async {
+                        drop(
+                            progress
+                                .until_turn(&mut operation, Some(&question.id))
+                                .await,
+                        )
+                    };
                     if let Some(answer) = asking::elicit(context, &question, moot).await? {
                         self.decide(&question, answer).await;
                     }
@@ -105,7 +141,10 @@ impl Server {
                     continue;
                 }
                 (Way::InputRequired, Some(asked)) => {
-                    let requests = [(INPUT_KEY.to_owned(), InputRequest::Elicitation(asking::form(&question)?))];
+                    let requests = [(
+                        INPUT_KEY.to_owned(),
+                        InputRequest::Elicitation(asking::form(&question)?),
+                    )];
                     InputRequiredResult::new(
                         Some(requests.into()),
                         Some(self.parked.park_for_retry(&question, &operation, asked)),
@@ -125,9 +164,17 @@ impl Server {
     }
 
     /// `approval_wait`. Cancelling it leaves the operation as it is.
-    async fn collect(&self, id: ApprovalId, mut operation: Operation, context: &Context) -> Result<CallToolResponse> {
-        let Ok(turn) =
-            tokio::time::timeout(LONGEST_WAIT, Progress::new(context).until_turn(&mut operation, Some(&id))).await
+    async fn collect(
+        &self,
+        id: ApprovalId,
+        mut operation: Operation,
+        context: &Context,
+    ) -> Result<CallToolResponse> {
+        let Ok(turn) = tokio::time::timeout(
+            LONGEST_WAIT,
+            Progress::new(context).until_turn(&mut operation, Some(&id)),
+        )
+        .await
         else {
             return Ok(complete(json!(match &*operation.stage.borrow() {
                 Stage::Asking(question) if question.id == id => ApprovalPending::asking(question),
@@ -158,26 +205,44 @@ struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     fn new(context: &'a Context) -> Self {
-        Self { context, last_sent: None, last_value: 0.0 }
+        Self {
+            context,
+            last_sent: None,
+            last_value: 0.0,
+        }
     }
 
     /// Waits for the result, or for a question other than `answered`.
-    async fn until_turn(&mut self, operation: &mut Operation, answered: Option<&ApprovalId>) -> Result<Turn> {
+    async fn until_turn(
+        &mut self,
+        operation: &mut Operation,
+        answered: Option<&ApprovalId>,
+    ) -> Result<Turn> {
         let mut quiet = false;
         loop {
             let stage = operation.stage.borrow_and_update().clone();
             match stage {
                 Stage::Done(result) => return Ok(Turn::Done(result)),
-                Stage::Asking(question) if Some(&question.id) != answered => return Ok(Turn::Asking(question)),
+                Stage::Asking(question) if Some(&question.id) != answered => {
+                    return Ok(Turn::Asking(question));
+                }
                 Stage::Downloading { received, total } => {
-                    self.send(received, total, &format!("downloaded {}", human_size(received))).await
+                    self.send(
+                        received,
+                        total,
+                        &format!("downloaded {}", human_size(received)),
+                    )
+                    .await
                 }
                 Stage::Asking(_) if quiet => self.send(0, None, "waiting for the person").await,
                 Stage::Working if quiet => self.send(0, None, "working").await,
                 Stage::Asking(_) | Stage::Working => {}
             }
-            let changed =
-                self.context.ct.run_until_cancelled(tokio::time::timeout(HEARTBEAT, operation.stage.changed())).await;
+            let changed = self
+                .context
+                .ct
+                .run_until_cancelled(tokio::time::timeout(HEARTBEAT, operation.stage.changed()))
+                .await;
             quiet = match changed.ok_or_else(Error::cancelled)? {
                 Ok(changed) => changed.map(|()| false).map_err(Error::internal)?,
                 Err(_) => true,
@@ -187,11 +252,21 @@ impl<'a> Progress<'a> {
 
     /// The value must rise with every notification, across several downloads too.
     async fn send(&mut self, value: u64, total: Option<u64>, message: &str) {
-        let due = self.last_sent.is_none_or(|sent| sent.elapsed() >= PROGRESS_GAP);
-        let Some(token) = self.context.meta.get_progress_token().filter(|_| due) else { return };
-        (self.last_sent, self.last_value) = (Some(Instant::now()), (value as f64).max(self.last_value + 1.0));
-        let mut notification = ProgressNotificationParam::new(token, self.last_value).with_message(message);
-        notification.total = total.map(|total| total as f64).filter(|total| *total >= self.last_value);
+        let due = self
+            .last_sent
+            .is_none_or(|sent| sent.elapsed() >= PROGRESS_GAP);
+        let Some(token) = self.context.meta.get_progress_token().filter(|_| due) else {
+            return;
+        };
+        (self.last_sent, self.last_value) = (
+            Some(Instant::now()),
+            (value as f64).max(self.last_value + 1.0),
+        );
+        let mut notification =
+            ProgressNotificationParam::new(token, self.last_value).with_message(message);
+        notification.total = total
+            .map(|total| total as f64)
+            .filter(|total| *total >= self.last_value);
         let _ = self.context.peer.notify_progress(notification).await;
     }
 }

@@ -34,8 +34,14 @@ impl FromStr for HttpAddress {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
-        match port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).or_else(|_| text.parse()) {
+        let port = text
+            .strip_prefix("localhost:")
+            .unwrap_or(text)
+            .parse::<u16>();
+        match port
+            .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))
+            .or_else(|_| text.parse())
+        {
             Ok(address) if address.ip().is_loopback() => Ok(Self(address)),
             _ => Err("give a port, or a loopback address with one, such as 127.0.0.1:8737".into()),
         }
@@ -57,11 +63,21 @@ impl HttpEndpoint {
         let folder = core.settings.places.folder("http")?;
         let token_file = folder.join("token");
         let token = load_token(&folder, &token_file)?;
-        let listener = core.runtime.block_on(TcpListener::bind(address)).map_err(|cause| {
-            Error::io(format_args!("listen on {address}"), &cause).with_hint("Give another port, or 0 for a free one.")
-        })?;
+        let listener = core
+            .runtime
+            .block_on(TcpListener::bind(address))
+            .map_err(|cause| {
+                Error::io(format_args!("listen on {address}"), &cause)
+                    .with_hint("Give another port, or 0 for a free one.")
+            })?;
         let address = listener.local_addr().doing("find the port")?;
-        Ok(Self { url: format!("http://{address}/mcp"), host: address.ip().to_string(), token_file, token, listener })
+        Ok(Self {
+            url: format!("http://{address}/mcp"),
+            host: address.ip().to_string(),
+            token_file,
+            token,
+            listener,
+        })
     }
 }
 
@@ -89,7 +105,11 @@ fn load_token(folder: &Path, file: &Path) -> Result<Digest> {
         return Ok(Digest::of(token));
     };
     let hint = "Delete it, and the next launch makes a new token.";
-    Err(Error::new(Code::InvalidConfig, format!("{} {fault}", file.display()), hint))
+    Err(Error::new(
+        Code::InvalidConfig,
+        format!("{} {fault}", file.display()),
+        hint,
+    ))
 }
 
 impl Server {
@@ -100,28 +120,45 @@ impl Server {
             .with_allowed_hosts(["localhost", "127.0.0.1", "::1", &endpoint.host])
             .with_allowed_origins(["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"])
             .with_cancellation_token(launch.child_token());
-        let service =
-            StreamableHttpService::new(move || Ok(server.clone()), Arc::new(LocalSessionManager::default()), config);
-        let routes = Router::new()
-            .route_service("/mcp", service)
-            .route_layer(middleware::from_fn_with_state(endpoint.token, require_token));
+        let service = StreamableHttpService::new(
+            move || Ok(server.clone()),
+            Arc::new(LocalSessionManager::default()),
+            config,
+        );
+        let routes = Router::new().route_service("/mcp", service).route_layer(
+            middleware::from_fn_with_state(endpoint.token, require_token),
+        );
         // An event stream is written in pieces, and each would wait for the last one's acknowledgement.
-        let listener = endpoint.listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let served = launch.run_until_cancelled(axum::serve(listener, routes).into_future()).await;
+        let listener = endpoint
+            .listener
+            .tap_io(|stream| drop(stream.set_nodelay(true)));
+        let served = launch
+            .run_until_cancelled(axum::serve(listener, routes).into_future())
+            .await;
         self.wind_down().await;
         served.transpose().doing("serve HTTP").map(drop)
     }
 }
 
 async fn require_token(State(token): State<Digest>, request: Request, next: Next) -> Response {
-    let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let credentials = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok());
     match credentials.and_then(|credentials| credentials.split_once(' ')) {
-        Some((scheme, given)) if scheme.eq_ignore_ascii_case("bearer") && Digest::of(given.trim()) == token => {
+        Some((scheme, given))
+            if scheme.eq_ignore_ascii_case("bearer") && Digest::of(given.trim()) == token =>
+        {
             next.run(request).await
         }
         _ => {
             let advice = "Send `Authorization: Bearer TOKEN`, with the token in the file that `serve --http` named.\n";
-            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response()
+            (
+                StatusCode::UNAUTHORIZED,
+                [(header::WWW_AUTHENTICATE, "Bearer")],
+                advice,
+            )
+                .into_response()
         }
     }
 }
@@ -133,9 +170,21 @@ mod tests {
     #[test]
     fn only_loopback_is_an_address() {
         for good in ["8737", "localhost:0", "127.0.0.1:8737", "[::1]:8737"] {
-            assert!(good.parse::<HttpAddress>().is_ok_and(|address| address.0.ip().is_loopback()), "{good}");
+            assert!(
+                good.parse::<HttpAddress>()
+                    .is_ok_and(|address| address.0.ip().is_loopback()),
+                "{good}"
+            );
         }
-        for bad in ["", "0.0.0.0:8737", "[::]:8737", "192.0.2.1:80", "example.com:80", "127.0.0.1", "70000"] {
+        for bad in [
+            "",
+            "0.0.0.0:8737",
+            "[::]:8737",
+            "192.0.2.1:80",
+            "example.com:80",
+            "127.0.0.1",
+            "70000",
+        ] {
             assert!(bad.parse::<HttpAddress>().is_err(), "{bad}");
         }
     }

@@ -12,10 +12,10 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse, GetSkillRequestParams,
-    GetSkillResult, Implementation, ListPromptsResult, ListResourcesResult, ListSkillsResult, ListToolsResult,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    GetSkillRequestParams, GetSkillResult, Implementation, ListPromptsResult, ListResourcesResult,
+    ListSkillsResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
@@ -47,18 +47,31 @@ pub struct Server {
 
 impl Server {
     pub fn new(core: Arc<Core>) -> Self {
-        let (default_task, threads) =
-            (Task::for_new_client(&core.launch), Arc::new(Threads::new(&core.settings.limits)));
-        Self { parked: Arc::new(Parked::new(&core.settings.limits)), default_task, threads, core }
+        let (default_task, threads) = (
+            Task::for_new_client(&core.launch),
+            Arc::new(Threads::new(&core.settings.limits)),
+        );
+        Self {
+            parked: Arc::new(Parked::new(&core.settings.limits)),
+            default_task,
+            threads,
+            core,
+        }
     }
 
     /// Serves on standard input and output until the client closes them or the launch is cancelled.
     pub async fn serve_stdio(self) -> Result<()> {
         let (input, output) = rmcp::transport::io::stdio_pipes();
         let launch = self.core.launch.clone();
-        let served = match self.clone().serve_with_ct((input, output), launch.child_token()).await {
+        let served = match self
+            .clone()
+            .serve_with_ct((input, output), launch.child_token())
+            .await
+        {
             Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
-            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
+                Ok(())
+            }
             Err(cause) => Err(Error::new(
                 CommonCode::InvalidArgument,
                 format!("the client did not open an MCP session: {cause}"),
@@ -99,24 +112,45 @@ type Context = RequestContext<RoleServer>;
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(
-            ServerCapabilities::builder().enable_tools().enable_prompts().enable_resources().enable_skills().build(),
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_prompts()
+                .enable_resources()
+                .enable_skills()
+                .build(),
         )
         .with_server_info(Implementation::new("skillhost", env!("CARGO_PKG_VERSION")))
         .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(tool_definitions().to_vec()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = tools::find(&request.name) else {
-            return Err(ErrorData::invalid_params(format!("there is no tool called {}", request.name), None));
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool called {}", request.name),
+                None,
+            ));
         };
         if let Some(client) = context.client_info() {
-            self.core.client_name.get_or_init(|| skillhost_shared::text::shorten(&client.name, 64).into_owned());
+            self.core
+                .client_name
+                .get_or_init(|| skillhost_shared::text::shorten(&client.name, 64).into_owned());
         }
-        Ok(self.answer(tool, request, &context).await.unwrap_or_else(|error| calls::complete(tools::failure(error))))
+        Ok(self
+            .answer(tool, request, &context)
+            .await
+            .unwrap_or_else(|error| calls::complete(tools::failure(error))))
     }
 
     async fn list_prompts(
@@ -127,8 +161,14 @@ impl ServerHandler for Server {
         Ok(prompts::list())
     }
 
-    async fn get_prompt(&self, request: GetPromptRequestParams, _: Context) -> Result<GetPromptResponse, ErrorData> {
-        self.read(|call| prompts::get(call, request)).await.map(Into::into)
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.read(|call| prompts::get(call, request))
+            .await
+            .map(Into::into)
     }
 
     async fn list_skills(
@@ -136,10 +176,15 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListSkillsResult, ErrorData> {
-        self.read(|call| skills::list(call, request.and_then(|request| request.cursor))).await
+        self.read(|call| skills::list(call, request.and_then(|request| request.cursor)))
+            .await
     }
 
-    async fn get_skill(&self, request: GetSkillRequestParams, _: Context) -> Result<GetSkillResult, ErrorData> {
+    async fn get_skill(
+        &self,
+        request: GetSkillRequestParams,
+        _: Context,
+    ) -> Result<GetSkillResult, ErrorData> {
         self.read(move |call| skills::get(call, &request.uri)).await
     }
 
@@ -148,7 +193,8 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        self.read(|call| skills::resources(call, request.and_then(|request| request.cursor))).await
+        self.read(|call| skills::resources(call, request.and_then(|request| request.cursor)))
+            .await
     }
 
     async fn read_resource(
@@ -157,9 +203,12 @@ impl ServerHandler for Server {
         _: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let uri = request.uri.clone();
-        self.read(move |call| skills::read(call, &request.uri)).await.map(Into::into).map_err(|mut error| {
-            error.data.get_or_insert_default()["uri"] = uri.into();
-            error
-        })
+        self.read(move |call| skills::read(call, &request.uri))
+            .await
+            .map(Into::into)
+            .map_err(|mut error| {
+                error.data.get_or_insert_default()["uri"] = uri.into();
+                error
+            })
     }
 }

@@ -31,7 +31,10 @@ pub struct Threads {
 impl Threads {
     pub fn new(limits: &Limits) -> Self {
         let most = (limits.pending_approvals + limits.runs_at_once) as usize + WORKING_THREADS;
-        Self { running: Arc::new(Semaphore::new(most)), tracker: TaskTracker::new() }
+        Self {
+            running: Arc::new(Semaphore::new(most)),
+            tracker: TaskTracker::new(),
+        }
     }
 
     pub async fn spawn<T: Send + 'static>(
@@ -46,7 +49,12 @@ impl Threads {
             ));
         }
         let in_flight = self.tracker.token();
-        let permit = self.running.clone().acquire_owned().await.map_err(Error::internal)?;
+        let permit = self
+            .running
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(Error::internal)?;
         Ok(tokio::task::spawn_blocking(move || {
             let _held = (in_flight, permit);
             work()
@@ -91,15 +99,29 @@ pub struct Operation {
 }
 
 impl Server {
-    pub(super) async fn begin(&self, tool: &'static Tool, task: Task, arguments: Object) -> Result<Operation> {
+    pub(super) async fn begin(
+        &self,
+        tool: &'static Tool,
+        task: Task,
+        arguments: Object,
+    ) -> Result<Operation> {
         let (report, stage) = watch::channel(Stage::Working);
-        let call = Call::new(self.core.clone(), task, Caller::Model, Arc::new(report.clone()));
-        let operation = Operation { task: call.task.id.clone(), stage, cancel: call.cancel.clone() };
+        let call = Call::new(
+            self.core.clone(),
+            task,
+            Caller::Model,
+            Arc::new(report.clone()),
+        );
+        let operation = Operation {
+            task: call.task.id.clone(),
+            stage,
+            cancel: call.cancel.clone(),
+        };
         let work = move || {
             let result = catch_unwind(AssertUnwindSafe(|| tool.run(&call, arguments)));
-            report.send_replace(Stage::Done(
-                result.unwrap_or_else(|_| tools::failure(Error::internal("the operation panicked"))),
-            ));
+            report.send_replace(Stage::Done(result.unwrap_or_else(|_| {
+                tools::failure(Error::internal("the operation panicked"))
+            })));
         };
         self.threads.spawn(work).await.map(|_| operation)
     }
@@ -109,9 +131,19 @@ impl Server {
         &self,
         lookup: impl FnOnce(&Call) -> Result<T> + Send + 'static,
     ) -> Result<T, rmcp::ErrorData> {
-        let call =
-            Call::new(self.core.clone(), self.default_task.clone(), Caller::Model, Arc::new(crate::call::Nobody));
-        let result = async { self.threads.spawn(move || lookup(&call)).await?.await.map_err(Error::internal)? };
+        let call = Call::new(
+            self.core.clone(),
+            self.default_task.clone(),
+            Caller::Model,
+            Arc::new(crate::call::Nobody),
+        );
+        let result = async {
+            self.threads
+                .spawn(move || lookup(&call))
+                .await?
+                .await
+                .map_err(Error::internal)?
+        };
         result.await.map_err(super::skills::protocol_error)
     }
 }

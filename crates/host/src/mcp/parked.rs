@@ -40,7 +40,11 @@ pub struct Parked {
 impl Parked {
     pub fn new(limits: &Limits) -> Self {
         let life = Duration::from_secs(limits.approval_seconds) + COLLECTING_TIME;
-        Self { entries: Mutex::default(), capacity: 2 * limits.pending_approvals as usize, life }
+        Self {
+            entries: Mutex::default(),
+            capacity: 2 * limits.pending_approvals as usize,
+            life,
+        }
     }
 
     fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
@@ -51,7 +55,10 @@ impl Parked {
 
     fn park(&self, ticket: Ticket, question: &Question, operation: &Operation) {
         let mut entries = self.entries();
-        if entries.iter().any(|entry| entry.question.id == question.id && entry.ticket == ticket) {
+        if entries
+            .iter()
+            .any(|entry| entry.question.id == question.id && entry.ticket == ticket)
+        {
             return;
         }
         let is_done = |entry: &Entry| matches!(*entry.operation.stage.borrow(), Stage::Done(_));
@@ -73,18 +80,35 @@ impl Parked {
     }
 
     /// Gives the `requestState` that brings it back, once.
-    pub fn park_for_retry(&self, question: &Question, operation: &Operation, request: Digest) -> String {
+    pub fn park_for_retry(
+        &self,
+        question: &Question,
+        operation: &Operation,
+        request: Digest,
+    ) -> String {
         let state = random_hex(16);
-        self.park(Ticket::Retry { state: state.clone(), request }, question, operation);
+        self.park(
+            Ticket::Retry {
+                state: state.clone(),
+                request,
+            },
+            question,
+            operation,
+        );
         state
     }
 
     /// The operation that `task` left waiting on `id`. It stays until [`Self::forget`].
     pub fn waiting(&self, task: &TaskId, id: &ApprovalId) -> Option<Operation> {
         let wanted = |entry: &&Entry| {
-            entry.ticket == Ticket::Waiting && entry.question.id == *id && entry.operation.task == *task
+            entry.ticket == Ticket::Waiting
+                && entry.question.id == *id
+                && entry.operation.task == *task
         };
-        self.entries().iter().find(wanted).map(|entry| entry.operation.clone())
+        self.entries()
+            .iter()
+            .find(wanted)
+            .map(|entry| entry.operation.clone())
     }
 
     pub fn forget(&self, id: &ApprovalId) {
@@ -95,6 +119,8 @@ impl Parked {
     pub fn take_retry(&self, state: String, request: Digest) -> Option<(Question, Operation)> {
         let (mut entries, ticket) = (self.entries(), Ticket::Retry { state, request });
         let found = entries.iter().position(|entry| entry.ticket == ticket)?;
-        entries.remove(found).map(|entry| (entry.question, entry.operation))
+        entries
+            .remove(found)
+            .map(|entry| (entry.question, entry.operation))
     }
 }

@@ -1,7 +1,8 @@
 //! The `setup_skills` prompt.
 
 use rmcp::model::{
-    GetPromptRequestParams, GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage, Role,
+    GetPromptRequestParams, GetPromptResult, ListPromptsResult, Prompt, PromptArgument,
+    PromptMessage, Role,
 };
 use serde::Deserialize;
 use skillhost_shared::{Error, Result};
@@ -19,7 +20,9 @@ struct Arguments {
 }
 
 pub fn list() -> ListPromptsResult {
-    let request = PromptArgument::new("request").with_description("What you want a skill for").with_required(false);
+    let request = PromptArgument::new("request")
+        .with_description("What you want a skill for")
+        .with_required(false);
     ListPromptsResult::with_all_items(vec![
         Prompt::new(NAME, Some(ABOUT), Some(vec![request])).with_title("Set up skills"),
     ])
@@ -33,7 +36,17 @@ pub fn get(call: &Call, params: GetPromptRequestParams) -> Result<GetPromptResul
         ));
     }
     let Arguments { request } = crate::tools::parse(NAME, params.arguments.unwrap_or_default())?;
-    let request = request.as_deref().map(str::trim).filter(|request| !request.is_empty()).unwrap_or(NO_REQUEST);
-    let text = format!("{}\n# The person's request\n\n{request}\n", instructions(call, Audience::Client)?);
-    Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).with_description(ABOUT))
+    let request = request
+        .as_deref()
+        .map(str::trim)
+        .filter(|request| !request.is_empty())
+        .unwrap_or(NO_REQUEST);
+    let text = format!(
+        "{}\n# The person's request\n\n{request}\n",
+        instructions(call, Audience::Client)?
+    );
+    Ok(
+        GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)])
+            .with_description(ABOUT),
+    )
 }

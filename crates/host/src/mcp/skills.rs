@@ -3,8 +3,8 @@
 use base64::Engine;
 use rmcp::ErrorData;
 use rmcp::model::{
-    CacheScope, GetSkillResult, ListResourcesResult, ListSkillsResult, ReadResourceResult, Resource, ResourceContents,
-    Skill, SkillResource, SkillResources,
+    CacheScope, GetSkillResult, ListResourcesResult, ListSkillsResult, ReadResourceResult,
+    Resource, ResourceContents, Skill, SkillResource, SkillResources,
 };
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::text::shorten;
@@ -27,17 +27,25 @@ fn page(call: &Call, cursor: Option<String>) -> Result<(Vec<Installed>, Option<S
     let mut skills = lookup::all(call)?;
     skills.dedup_by(|later, first| later.key().name == first.key().name);
     skills.retain(|skill| {
-        skill.is_usable(call) && cursor.as_deref().is_none_or(|after| skill.key().name.as_str() > after)
+        skill.is_usable(call)
+            && cursor
+                .as_deref()
+                .is_none_or(|after| skill.key().name.as_str() > after)
     });
     let more = skills.len() > SKILLS_A_PAGE;
     skills.truncate(SKILLS_A_PAGE);
-    let next = skills.last().filter(|_| more).map(|last| last.key().name.to_string());
+    let next = skills
+        .last()
+        .filter(|_| more)
+        .map(|last| last.key().name.to_string());
     Ok((skills, next))
 }
 
 fn uri(skill: &Installed, path: &str) -> Option<String> {
     let mut uri = Url::parse(&format!("skill://{}", skill.key().name)).ok()?;
-    uri.path_segments_mut().ok()?.extend(if is_manifest(path) { MANIFEST } else { path }.split('/'));
+    uri.path_segments_mut()
+        .ok()?
+        .extend(if is_manifest(path) { MANIFEST } else { path }.split('/'));
     Some(uri.into())
 }
 
@@ -51,18 +59,29 @@ fn entry(skill: &Installed, manifest: &Manifest) -> Option<Skill> {
         return None;
     }
     let resources = manifest.report.files.iter().map(|file| {
-        Some(SkillResource::new(uri(skill, file.path.as_str())?, format!("sha256:{}", file.sha256), file.size))
+        Some(SkillResource::new(
+            uri(skill, file.path.as_str())?,
+            format!("sha256:{}", file.sha256),
+            file.size,
+        ))
     });
     let frontmatter = serde_json::from_str(manifest.frontmatter_json.as_ref()?).ok()?;
-    let entry =
-        Skill::new(uri(skill, MANIFEST)?, frontmatter, SkillResources::Files(resources.collect::<Option<_>>()?));
+    let entry = Skill::new(
+        uri(skill, MANIFEST)?,
+        frontmatter,
+        SkillResources::Files(resources.collect::<Option<_>>()?),
+    );
     entry.validate().is_ok().then_some(entry)
 }
 
 pub fn list(call: &Call, cursor: Option<String>) -> Result<ListSkillsResult> {
     let (skills, next_cursor) = page(call, cursor)?;
-    let entries =
-        skills.iter().filter_map(|skill| skill.manifest(call).map(|manifest| entry(skill, &manifest)).transpose());
+    let entries = skills.iter().filter_map(|skill| {
+        skill
+            .manifest(call)
+            .map(|manifest| entry(skill, &manifest))
+            .transpose()
+    });
     let mut result = ListSkillsResult::with_all_items(entries.collect::<Result<_>>()?)
         .with_ttl_ms(0)
         .with_cache_scope(CacheScope::Private);
@@ -80,39 +99,61 @@ pub fn resources(call: &Call, cursor: Option<String>) -> Result<ListResourcesRes
                 .with_mime_type("text/markdown"),
         )
     };
-    let mut result = ListResourcesResult::with_all_items(skills.into_iter().filter_map(resource).collect());
+    let mut result =
+        ListResourcesResult::with_all_items(skills.into_iter().filter_map(resource).collect());
     result.next_cursor = next_cursor;
     Ok(result)
 }
 
 pub fn get(call: &Call, uri: &str) -> Result<GetSkillResult> {
     let (skill, _) = resolve(call, uri)?;
-    let entry = entry(&skill, &skill.manifest(call)?).filter(|entry| entry.uri == uri).ok_or_else(|| unknown(uri))?;
-    Ok(GetSkillResult::new(entry).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+    let entry = entry(&skill, &skill.manifest(call)?)
+        .filter(|entry| entry.uri == uri)
+        .ok_or_else(|| unknown(uri))?;
+    Ok(GetSkillResult::new(entry)
+        .with_ttl_ms(0)
+        .with_cache_scope(CacheScope::Private))
 }
 
 pub fn read(call: &Call, uri: &str) -> Result<ReadResourceResult> {
     let (skill, path) = resolve(call, uri)?;
     let files = skill.manifest(call)?.report.files;
-    let path = if is_manifest(path.as_str()) { manifest_path(&files)? } else { path };
-    if is_too_large(&files) && listed(&files, &path)?.size > call.core.settings.limits.text_read_bytes {
+    let path = if is_manifest(path.as_str()) {
+        manifest_path(&files)?
+    } else {
+        path
+    };
+    if is_too_large(&files)
+        && listed(&files, &path)?.size > call.core.settings.limits.text_read_bytes
+    {
         return Err(unknown(uri));
     }
     let contents = match String::from_utf8(read_installed(&skill, &files, &path)?) {
-        Ok(text) => ResourceContents::text(text, uri).with_mime_type(if path.as_str().ends_with(".md") {
-            "text/markdown"
-        } else {
-            "text/plain"
-        }),
-        Err(binary) => ResourceContents::blob(base64::engine::general_purpose::STANDARD.encode(binary.as_bytes()), uri),
+        Ok(text) => {
+            ResourceContents::text(text, uri).with_mime_type(if path.as_str().ends_with(".md") {
+                "text/markdown"
+            } else {
+                "text/plain"
+            })
+        }
+        Err(binary) => ResourceContents::blob(
+            base64::engine::general_purpose::STANDARD.encode(binary.as_bytes()),
+            uri,
+        ),
     };
     Ok(ReadResourceResult::new(vec![contents]))
 }
 
 fn resolve(call: &Call, uri: &str) -> Result<(Installed, EntryPath)> {
-    let (name, path) =
-        uri.strip_prefix("skill://").and_then(|rest| rest.split_once('/')).ok_or_else(|| unknown(uri))?;
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8().map_err(|_| unknown(uri));
+    let (name, path) = uri
+        .strip_prefix("skill://")
+        .and_then(|rest| rest.split_once('/'))
+        .ok_or_else(|| unknown(uri))?;
+    let decode = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8()
+            .map_err(|_| unknown(uri))
+    };
     let skill = lookup::find(call, &decode(name)?)?;
     skill.require_usable(call)?;
     Ok((skill, decode(path)?.parse().map_err(|_| unknown(uri))?))
@@ -128,7 +169,10 @@ fn unknown(uri: &str) -> Error {
 
 /// Whatever a model may not have looks like an unknown resource.
 pub fn protocol_error(error: Error) -> ErrorData {
-    let (message, data) = (format!("{error}. {}", error.hint()), Some(serde_json::json!({ "code": error.code() })));
+    let (message, data) = (
+        format!("{error}. {}", error.hint()),
+        Some(serde_json::json!({ "code": error.code() })),
+    );
     let absent = [
         Code::SkillNotFound.into(),
         Code::SkillDisabled.into(),

@@ -90,7 +90,10 @@ impl Status {
 
     /// The server's own words after a colon; nothing if it sent none, or a web page.
     pub fn quote(&self) -> String {
-        let text = String::from_utf8_lossy(&self.body).split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = String::from_utf8_lossy(&self.body)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         if text.is_empty() || text.starts_with('<') {
             return String::new();
         }
@@ -99,7 +102,11 @@ impl Status {
 
     /// This answer as a failure.
     pub fn error(&self) -> Error {
-        let said = if self.had_query { String::new() } else { self.quote() };
+        let said = if self.had_query {
+            String::new()
+        } else {
+            self.quote()
+        };
         let message = format!("{} answered with status {}{said}", self.url, self.code);
         if self.is_rate_limit() {
             let wait = match self.retry_after.map(|pause| pause.as_secs().max(1)) {
@@ -114,7 +121,9 @@ impl Status {
             );
         }
         let hint = match self.code {
-            401 | 403 => "Only public files are fetched. Download it another way and install the local file.",
+            401 | 403 => {
+                "Only public files are fetched. Download it another way and install the local file."
+            }
             404 | 410 => "Check the URL; the file may have moved or be private.",
             500.. => "The fault is with the server. Try again later.",
             _ => "Check the URL.",

@@ -56,13 +56,19 @@ pub struct Piece {
 
 /// Fetches `url` into memory.
 pub fn read(worker: &Worker<Fetch>, url: &HttpsUrl, rules: &Rules) -> Result<Answer<Read>> {
-    let mut read = Read { url: url.clone(), bytes: Vec::new(), cut: false, content_type: None };
+    let mut read = Read {
+        url: url.clone(),
+        bytes: Vec::new(),
+        cut: false,
+        content_type: None,
+    };
     let answer = transfer::run(worker, slice::from_ref(url), rules, &mut |event| {
         match event {
             Event::Begin { .. } => {}
             Event::Bytes(bytes) => read.bytes.extend_from_slice(bytes),
             Event::End(arrival) => {
-                (read.url, read.cut, read.content_type) = (arrival.url, arrival.cut, arrival.head.content_type);
+                (read.url, read.cut, read.content_type) =
+                    (arrival.url, arrival.cut, arrival.head.content_type);
             }
         }
         Ok(())
@@ -79,12 +85,31 @@ pub fn download(
     progress: Progress<'_>,
 ) -> Result<Answer<Download>> {
     let mut last = None;
-    let answer = spool(worker, slice::from_ref(url), rules, folder, progress, |arrival, sha256| {
-        last = Some((arrival, sha256));
-    })?;
+    let answer = spool(
+        worker,
+        slice::from_ref(url),
+        rules,
+        folder,
+        progress,
+        |arrival, sha256| {
+            last = Some((arrival, sha256));
+        },
+    )?;
     answer.try_map(|file| {
-        let (Arrival { url, head, size, .. }, sha256) = last.expect("the one URL has arrived");
-        Ok(Download { file, url, size, sha256, content_type: head.content_type, validators: head.validators })
+        let (
+            Arrival {
+                url, head, size, ..
+            },
+            sha256,
+        ) = last.expect("the one URL has arrived");
+        Ok(Download {
+            file,
+            url,
+            size,
+            sha256,
+            content_type: head.content_type,
+            validators: head.validators,
+        })
     })
 }
 
@@ -98,7 +123,10 @@ pub fn download_all(
 ) -> Result<Answer<(File, Vec<Piece>)>> {
     let mut pieces = Vec::with_capacity(urls.len());
     let answer = spool(worker, urls, rules, folder, progress, |arrival, sha256| {
-        pieces.push(Piece { size: arrival.size, sha256 });
+        pieces.push(Piece {
+            size: arrival.size,
+            sha256,
+        });
     })?;
     answer.try_map(|file| Ok((file, pieces)))
 }

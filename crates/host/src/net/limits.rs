@@ -49,13 +49,24 @@ impl FetchLimits {
 
     /// For a page, which is cut if it is long.
     pub fn text(&self) -> Rules {
-        Rules { max_bytes: self.text_bytes, cut: true, total_time: self.text_time, ..self.download() }
+        Rules {
+            max_bytes: self.text_bytes,
+            cut: true,
+            total_time: self.text_time,
+            ..self.download()
+        }
     }
 
     /// For a catalog of which the version `unless` is cached. It gets the default time under any preset,
     /// since its size limit is the same under all.
     pub fn catalog(&self, unless: Validators) -> Rules {
         let total_time = self.download_time.max(Self::default().download_time);
-        Rules { max_bytes: self.catalog_bytes, gzip: true, total_time, unless, ..self.download() }
+        Rules {
+            max_bytes: self.catalog_bytes,
+            gzip: true,
+            total_time,
+            unless,
+            ..self.download()
+        }
     }
 }

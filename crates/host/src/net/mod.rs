@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_shared::confine::{Probe, Reach};
-pub use skillhost_shared::protocol::fetch::{EndpointUrl, FetchCode, ProxyReport, Refusal, Rules, Secret, Validators};
+pub use skillhost_shared::protocol::fetch::{
+    EndpointUrl, FetchCode, ProxyReport, Refusal, Rules, Secret, Validators,
+};
 use skillhost_shared::protocol::fetch::{Fetch, Reply, Request};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
@@ -39,7 +41,10 @@ pub fn pause(worker: &Worker<Fetch>, time: Duration) {
 }
 
 fn stays_quiet(worker: &Worker<Fetch>, time: PollTimeout) -> bool {
-    poll(&mut [PollFd::new(worker.socket().as_fd(), PollFlags::POLLIN)], time) == Ok(0)
+    poll(
+        &mut [PollFd::new(worker.socket().as_fd(), PollFlags::POLLIN)],
+        time,
+    ) == Ok(0)
 }
 
 /// Has `worker` try what its confinement should deny.
@@ -51,8 +56,15 @@ pub fn probe(worker: &Worker<Fetch>, probe: Probe) -> Result<Reach> {
 }
 
 /// Sends a request that has one reply.
-fn ask(worker: &Worker<Fetch>, request: &Request, attached: &[BorrowedFd<'_>], patience: Duration) -> Result<Reply> {
-    let replied = worker.send(request, attached).and_then(|()| worker.recv(patience));
+fn ask(
+    worker: &Worker<Fetch>,
+    request: &Request,
+    attached: &[BorrowedFd<'_>],
+    patience: Duration,
+) -> Result<Reply> {
+    let replied = worker
+        .send(request, attached)
+        .and_then(|()| worker.recv(patience));
     match replied.map_err(|error| abandon(worker, error))?.0 {
         Reply::Failed(error) => Err(error),
         reply => Ok(reply),
@@ -79,5 +91,7 @@ fn out_of_turn(worker: &Worker<Fetch>) -> Error {
 
 /// A part of a URL as text.
 pub(crate) fn percent_decode(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
 }

@@ -35,7 +35,14 @@ pub fn start_proxy(
     hosts: &[HostName],
     password: Option<&Secret>,
 ) -> Result<()> {
-    prepare(worker, &Request::Proxy { hosts: hosts.to_vec(), password: password.cloned() }, &[listener])
+    prepare(
+        worker,
+        &Request::Proxy {
+            hosts: hosts.to_vec(),
+            password: password.cloned(),
+        },
+        &[listener],
+    )
 }
 
 /// Closes the proxy that was started with `hosts`, and says what was reached and refused.
@@ -43,10 +50,19 @@ pub fn stop_proxy(worker: &Worker<Fetch>, hosts: &[HostName]) -> Result<ProxyRep
     let Reply::Stopped(report) = ask(worker, &Request::StopProxy, &[], GRACE)? else {
         return Err(out_of_turn(worker));
     };
-    let is_target = |text: &str| text.len() <= MAX_TARGET_BYTES && text.bytes().all(|byte| byte.is_ascii_graphic());
+    let is_target = |text: &str| {
+        text.len() <= MAX_TARGET_BYTES && text.bytes().all(|byte| byte.is_ascii_graphic())
+    };
     let is_sound = report.reached.len() <= hosts.len()
         && report.reached.iter().all(|host| hosts.contains(host))
         && report.refused.len() <= MAX_REFUSALS
-        && report.refused.iter().all(|refusal| is_target(&refusal.target));
-    if is_sound { Ok(report) } else { Err(worker.misbehaved("an impossible report")) }
+        && report
+            .refused
+            .iter()
+            .all(|refusal| is_target(&refusal.target));
+    if is_sound {
+        Ok(report)
+    } else {
+        Err(worker.misbehaved("an impossible report"))
+    }
 }

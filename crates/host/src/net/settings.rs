@@ -46,15 +46,29 @@ pub struct RouteSettings {
 }
 
 fn invalid(message: impl fmt::Display) -> Error {
-    Error::new(FetchCode::NetworkSettingInvalid, message.to_string(), "Mend the [network] table of the config file.")
+    Error::new(
+        FetchCode::NetworkSettingInvalid,
+        message.to_string(),
+        "Mend the [network] table of the config file.",
+    )
 }
 
 fn name_servers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SocketAddr>, D::Error> {
     let parse = |text: String| {
-        let address = text.parse().or_else(|_| text.parse().map(|address| SocketAddr::new(address, DNS_PORT)));
-        address.map_err(|_| D::Error::custom(format_args!("`{text}` is not an IP address, with or without a port")))
+        let address = text.parse().or_else(|_| {
+            text.parse()
+                .map(|address| SocketAddr::new(address, DNS_PORT))
+        });
+        address.map_err(|_| {
+            D::Error::custom(format_args!(
+                "`{text}` is not an IP address, with or without a port"
+            ))
+        })
     };
-    Vec::<String>::deserialize(deserializer)?.into_iter().map(parse).collect()
+    Vec::<String>::deserialize(deserializer)?
+        .into_iter()
+        .map(parse)
+        .collect()
 }
 
 /// A network such as 198.18.0.0/15.
@@ -66,11 +80,18 @@ impl TryFrom<String> for IpRange {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let range =
-            text.split_once('/').and_then(|(address, length)| Some(Self(address.parse().ok()?, length.parse().ok()?)));
+        let range = text
+            .split_once('/')
+            .and_then(|(address, length)| Some(Self(address.parse().ok()?, length.parse().ok()?)));
         range
-            .filter(|Self(address, length)| (1..=if address.is_ipv4() { 32 } else { 128 }).contains(length))
-            .ok_or_else(|| invalid(format_args!("`{text}` is not a range such as 198.18.0.0/15")))
+            .filter(|Self(address, length)| {
+                (1..=if address.is_ipv4() { 32 } else { 128 }).contains(length)
+            })
+            .ok_or_else(|| {
+                invalid(format_args!(
+                    "`{text}` is not a range such as 198.18.0.0/15"
+                ))
+            })
     }
 }
 
@@ -87,8 +108,12 @@ impl TryFrom<String> for ProxyUrl {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let url = Url::parse(&text).ok().filter(|url| url.scheme() == "http" && url.path() == "/");
-        let url = url.ok_or_else(|| invalid("the proxy must be an HTTP proxy, written like http://127.0.0.1:7890"))?;
+        let url = Url::parse(&text)
+            .ok()
+            .filter(|url| url.scheme() == "http" && url.path() == "/");
+        let url = url.ok_or_else(|| {
+            invalid("the proxy must be an HTTP proxy, written like http://127.0.0.1:7890")
+        })?;
         let credentials = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         Ok(Self {
             host: url.host_str().unwrap_or_default().to_owned(),
@@ -108,7 +133,9 @@ impl RouteSettings {
     fn load(&self) -> Result<Route> {
         let read = |path: &PathBuf| {
             let mut pem = Vec::new();
-            let problem = match File::open(path).and_then(|file| file.take(MAX_CA_BYTES + 1).read_to_end(&mut pem)) {
+            let problem = match File::open(path)
+                .and_then(|file| file.take(MAX_CA_BYTES + 1).read_to_end(&mut pem))
+            {
                 Ok(length) if length as u64 <= MAX_CA_BYTES => return Ok(pem),
                 Ok(_) => "it is over 1 MiB".to_owned(),
                 Err(cause) => cause.to_string(),
@@ -119,7 +146,11 @@ impl RouteSettings {
                 self.host
             )))
         };
-        Ok(Route { host: self.host.clone(), connect: self.connect, ca: self.ca.as_ref().map(read).transpose()? })
+        Ok(Route {
+            host: self.host.clone(),
+            connect: self.connect,
+            ca: self.ca.as_ref().map(read).transpose()?,
+        })
     }
 }
 
@@ -127,19 +158,37 @@ impl RouteSettings {
 pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<()> {
     let mut network = Network {
         dns: settings.dns.clone(),
-        fake_ip_ranges: settings.fake_ip_ranges.iter().map(|&IpRange(address, length)| (address, length)).collect(),
+        fake_ip_ranges: settings
+            .fake_ip_ranges
+            .iter()
+            .map(|&IpRange(address, length)| (address, length))
+            .collect(),
         ..Network::default()
     };
     for route in &settings.route {
-        if network.routes.iter().any(|earlier| earlier.host == route.host) {
+        if network
+            .routes
+            .iter()
+            .any(|earlier| earlier.host == route.host)
+        {
             return Err(invalid(format_args!("{} has two routes", route.host)));
         }
         network.routes.push(route.load()?);
     }
-    let Some(ProxyUrl { host, port, credentials }) = settings.proxy.clone() else {
+    let Some(ProxyUrl {
+        host,
+        port,
+        credentials,
+    }) = settings.proxy.clone()
+    else {
         return prepare(worker, &Request::Configure(network), &[]);
     };
-    network.proxy = Some(Upstream { host, port, credentials, relay_password: proxy_password()? });
+    network.proxy = Some(Upstream {
+        host,
+        port,
+        credentials,
+        relay_password: proxy_password()?,
+    });
     // The worker may not listen by itself.
     let relay = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("listen on loopback")?;
     prepare(worker, &Request::Configure(network), &[relay.as_fd()])
@@ -154,7 +203,13 @@ mod tests {
         let text = "dns = ['192.0.2.1', '[::1]:5353']\nproxy = 'http://me:p%40ss+@Proxy.example:3128'\n\
                     fake_ip_ranges = ['198.18.0.0/15']\n[[route]]\nhost = 'A.example'\nconnect = '127.0.0.1:1'";
         let settings: NetworkSettings = toml::from_str(text).unwrap();
-        assert_eq!(settings.dns, ["192.0.2.1:53".parse().unwrap(), "[::1]:5353".parse().unwrap()]);
+        assert_eq!(
+            settings.dns,
+            [
+                "192.0.2.1:53".parse().unwrap(),
+                "[::1]:5353".parse().unwrap()
+            ]
+        );
         assert!(!format!("{settings:?}").contains("p@ss"));
         let proxy = settings.proxy.unwrap();
         assert_eq!(proxy.to_string(), "http://proxy.example:3128");
@@ -170,7 +225,13 @@ mod tests {
             ("fake_ip_ranges = ['0.0.0.0/0']", "not a range"),
             ("routes = []", "unknown field"),
         ] {
-            assert!(toml::from_str::<NetworkSettings>(text).unwrap_err().message().contains(cause), "{text}");
+            assert!(
+                toml::from_str::<NetworkSettings>(text)
+                    .unwrap_err()
+                    .message()
+                    .contains(cause),
+                "{text}"
+            );
         }
     }
 }

@@ -37,13 +37,27 @@ pub fn run(
     take: &mut dyn FnMut(Event<'_>) -> Result<()>,
 ) -> Result<Answer<()>> {
     let (bodies, theirs) = UnixStream::pair().doing("make a socket pair")?;
-    let request = Request::Get(Get { urls: urls.to_vec(), rules: rules.clone() });
-    worker.send(&request, &[theirs.as_fd()]).map_err(|error| abandon(worker, error))?;
+    let request = Request::Get(Get {
+        urls: urls.to_vec(),
+        rules: rules.clone(),
+    });
+    worker
+        .send(&request, &[theirs.as_fd()])
+        .map_err(|error| abandon(worker, error))?;
     drop(theirs);
-    let mut transfer =
-        Transfer { worker, rules, bodies, started: Instant::now(), received: 0, buffer: vec![0; BUFFER_BYTES] };
+    let mut transfer = Transfer {
+        worker,
+        rules,
+        bodies,
+        started: Instant::now(),
+        received: 0,
+        buffer: vec![0; BUFFER_BYTES],
+    };
     for url in urls {
-        match transfer.one(url, take).map_err(|error| abandon(worker, error))? {
+        match transfer
+            .one(url, take)
+            .map_err(|error| abandon(worker, error))?
+        {
             Ok(Answer::Body(())) => {}
             ended => return ended,
         }
@@ -62,7 +76,11 @@ struct Transfer<'a> {
 
 impl Transfer<'_> {
     /// The inner error is one that the worker reported. After the outer one it is no longer in step.
-    fn one(&mut self, asked: &HttpsUrl, take: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<Result<Answer<()>>> {
+    fn one(
+        &mut self,
+        asked: &HttpsUrl,
+        take: &mut dyn FnMut(Event<'_>) -> Result<()>,
+    ) -> Result<Result<Answer<()>>> {
         // The worker is silent while it follows redirects, each of which may take the idle time.
         let head = match self.next(asked, u32::from(self.rules.redirects) + 1)? {
             Reply::Head(head) if (200..300).contains(&head.status) => head,
@@ -79,7 +97,9 @@ impl Transfer<'_> {
             _ => return Err(out_of_turn(self.worker)),
         };
         let (url, before) = (self.final_url(asked, &head)?, self.received);
-        take(Event::Begin { length: head.length })?;
+        take(Event::Begin {
+            length: head.length,
+        })?;
         loop {
             match self.next(&url, 1)? {
                 Reply::Part(length @ 1..) => self.part(&url, length as usize, take)?,
@@ -92,7 +112,12 @@ impl Transfer<'_> {
                     if !is_due {
                         return Err(self.worker.misbehaved("a body of the wrong length"));
                     }
-                    take(Event::End(Box::new(Arrival { url, head, size, cut })))?;
+                    take(Event::End(Box::new(Arrival {
+                        url,
+                        head,
+                        size,
+                        cut,
+                    })))?;
                     return Ok(Ok(Answer::Body(())));
                 }
                 Reply::Failed(error) => return Ok(Err(error)),
@@ -103,15 +128,26 @@ impl Transfer<'_> {
 
     /// Only a URL that is not allowed itself is a detour without a redirect.
     fn is_detour(&self, asked: &HttpsUrl, url: &HttpsUrl, redirects: u8) -> bool {
-        !self.rules.allows(url) && (u8::from(self.rules.allows(asked))..=self.rules.redirects).contains(&redirects)
+        !self.rules.allows(url)
+            && (u8::from(self.rules.allows(asked))..=self.rules.redirects).contains(&redirects)
     }
 
     fn final_url(&self, asked: &HttpsUrl, head: &Head) -> Result<HttpsUrl> {
         let url = head.redirected_to.as_ref().unwrap_or(asked);
-        let headers = [&head.content_type, &head.validators.etag, &head.validators.last_modified];
+        let headers = [
+            &head.content_type,
+            &head.validators.etag,
+            &head.validators.last_modified,
+        ];
         if !self.rules.allows(url) || (self.rules.redirects == 0 && url != asked) {
-            Err(self.worker.misbehaved("an answer from a URL that is not allowed"))
-        } else if headers.into_iter().flatten().any(|value| value.len() > MAX_HEADER_BYTES) {
+            Err(self
+                .worker
+                .misbehaved("an answer from a URL that is not allowed"))
+        } else if headers
+            .into_iter()
+            .flatten()
+            .any(|value| value.len() > MAX_HEADER_BYTES)
+        {
             Err(self.worker.misbehaved("an overlong header"))
         } else {
             Ok(url.clone())
@@ -120,8 +156,14 @@ impl Transfer<'_> {
 
     /// How long to wait for a step that may take the idle time `waits` times over.
     fn patience(&self, url: &HttpsUrl, waits: u32) -> Result<Duration> {
-        let Rules { total_time, idle_time, .. } = *self.rules;
-        let left = total_time.saturating_add(GRACE).saturating_sub(self.started.elapsed());
+        let Rules {
+            total_time,
+            idle_time,
+            ..
+        } = *self.rules;
+        let left = total_time
+            .saturating_add(GRACE)
+            .saturating_sub(self.started.elapsed());
         if left.is_zero() {
             return Err(timed_out(url, "did not finish in", total_time));
         }
@@ -132,7 +174,12 @@ impl Transfer<'_> {
         Ok(self.worker.recv(self.patience(url, waits)?)?.0)
     }
 
-    fn part(&mut self, url: &HttpsUrl, mut left: usize, take: &mut dyn FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+    fn part(
+        &mut self,
+        url: &HttpsUrl,
+        mut left: usize,
+        take: &mut dyn FnMut(Event<'_>) -> Result<()>,
+    ) -> Result<()> {
         self.received = self.received.saturating_add(left as u64);
         if self.received > self.rules.max_bytes {
             return Err(self.rules.too_large(url, None));
@@ -155,6 +202,8 @@ impl Transfer<'_> {
     /// Announced bytes did not come: the worker died, hangs or lied. Its channel tells which.
     fn short_part(&self) -> Error {
         let reply = self.worker.recv(Duration::from_secs(1));
-        reply.err().unwrap_or_else(|| self.worker.misbehaved("fewer bytes than it announced"))
+        reply
+            .err()
+            .unwrap_or_else(|| self.worker.misbehaved("fewer bytes than it announced"))
     }
 }

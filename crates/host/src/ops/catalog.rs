@@ -121,7 +121,11 @@ pub struct Sources {
 pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
     let selection = request.selection(call)?;
     // A person can see that the rows are old, and may be typing.
-    let need = if call.caller == Caller::Model { Need::NewRows } else { Need::AnyRows };
+    let need = if call.caller == Caller::Model {
+        Need::NewRows
+    } else {
+        Need::AnyRows
+    };
     let mut view = open(call, request.force_refresh, need)?;
     if (!view.snapshot.is_whole() || lacks_source(&view, selection))
         && call.core.settings.catalog.searches_live()
@@ -147,11 +151,26 @@ pub fn browse(call: &Call, request: &Request) -> Result<Found> {
 pub fn sources(call: &Call, force_refresh: bool) -> Result<Sources> {
     let mut view = open(call, force_refresh, Need::AnyRows)?;
     let counts = |facets: Vec<Facet>| {
-        facets.into_iter().take(MOST_FACETS).map(|Facet { name, rows }| Count { name, count: rows }).collect()
+        facets
+            .into_iter()
+            .take(MOST_FACETS)
+            .map(|Facet { name, rows }| Count { name, count: rows })
+            .collect()
     };
-    let (total, sources, categories) =
-        view.ask(|index| Ok((index.row_count(), counts(index.sources()?), counts(index.categories()?))))?;
-    Ok(Sources { total, sources, categories, catalogs: view.snapshot.catalogs(), age: Age::of(&view) })
+    let (total, sources, categories) = view.ask(|index| {
+        Ok((
+            index.row_count(),
+            counts(index.sources()?),
+            counts(index.categories()?),
+        ))
+    })?;
+    Ok(Sources {
+        total,
+        sources,
+        categories,
+        catalogs: view.snapshot.catalogs(),
+        age: Age::of(&view),
+    })
 }
 
 /// The row with exactly this id. Unless `must_have_catalog`, none is downloaded for it.
@@ -174,25 +193,49 @@ pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<Cata
 }
 
 fn lacks_source(view: &View<'_>, selection: Selection<'_>) -> bool {
-    let lacks = |source| view.snapshot.peek(|index| Ok(!index.sources()?.iter().any(|facet| facet.is_called(source))));
+    let lacks = |source| {
+        view.snapshot
+            .peek(|index| Ok(!index.sources()?.iter().any(|facet| facet.is_called(source))))
+    };
     selection.source.and_then(lacks) == Some(true)
 }
 
 fn open(call: &Call, force_refresh: bool, need: Need) -> Result<View<'_>> {
     let mut view = View::cached(call)?;
-    if force_refresh { view.force_refresh() } else { view.keep_fresh(need) }.map(|()| view)
+    if force_refresh {
+        view.force_refresh()
+    } else {
+        view.keep_fresh(need)
+    }
+    .map(|()| view)
 }
 
 impl Request {
     fn selection(&self, call: &Call) -> Result<Selection<'_>> {
         let (limit, page) = (self.limit.unwrap_or(DEFAULT_LIMIT), self.page.unwrap_or(1));
         if limit == 0 || page == 0 {
-            return Err(Error::invalid("limit and page start at 1", "Give 1 or more, or leave it out."));
+            return Err(Error::invalid(
+                "limit and page start at 1",
+                "Give 1 or more, or leave it out.",
+            ));
         }
-        let limit = limit.min(if call.caller == Caller::Model { MOST_FOR_A_MODEL } else { MOST_FOR_A_PERSON });
-        let [source, category] = [&self.source, &self.category]
-            .map(|label| label.as_deref().map(str::trim).filter(|label| !label.is_empty()));
-        Ok(Selection { source, category, offset: (page - 1).saturating_mul(limit), limit })
+        let limit = limit.min(if call.caller == Caller::Model {
+            MOST_FOR_A_MODEL
+        } else {
+            MOST_FOR_A_PERSON
+        });
+        let [source, category] = [&self.source, &self.category].map(|label| {
+            label
+                .as_deref()
+                .map(str::trim)
+                .filter(|label| !label.is_empty())
+        });
+        Ok(Selection {
+            source,
+            category,
+            offset: (page - 1).saturating_mul(limit),
+            limit,
+        })
     }
 }
 
@@ -200,9 +243,19 @@ impl Age {
     fn of(view: &View<'_>) -> Self {
         let fetched_at = view.snapshot.fetched_at();
         Self {
-            freshness: if view.is_stale() { Freshness::Stale } else { Freshness::Fresh },
+            freshness: if view.is_stale() {
+                Freshness::Stale
+            } else {
+                Freshness::Fresh
+            },
             fetched_at,
-            age_s: fetched_at.and_then(|then| Timestamp::now().duration_since(then).as_secs().try_into().ok()),
+            age_s: fetched_at.and_then(|then| {
+                Timestamp::now()
+                    .duration_since(then)
+                    .as_secs()
+                    .try_into()
+                    .ok()
+            }),
             refreshing: view.refreshing,
             last_error: view.snapshot.last_error(),
         }
@@ -230,7 +283,10 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
         env_vars: row.env_vars,
         source_url: row.source_url.map(|url| without_queries(&url)),
     };
-    let (page, total_pages) = ((selection.offset / selection.limit).saturating_add(1), total.div_ceil(selection.limit));
+    let (page, total_pages) = (
+        (selection.offset / selection.limit).saturating_add(1),
+        total.div_ceil(selection.limit),
+    );
     Ok(Found {
         total,
         page,
@@ -246,29 +302,82 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
 fn found_cached(view: &View<'_>, page: Page, selection: Selection<'_>) -> Result<Found> {
     let unknown_filters = |index: &Index| {
         let source = unknown_label("source", selection.source, &index.sources()?);
-        Ok(source.into_iter().chain(unknown_label("category", selection.category, &index.categories()?)).collect())
+        Ok(source
+            .into_iter()
+            .chain(unknown_label(
+                "category",
+                selection.category,
+                &index.categories()?,
+            ))
+            .collect())
     };
     let is_filtered_out = page.total == 0 && selection.source.or(selection.category).is_some();
-    let warnings = is_filtered_out.then(|| view.snapshot.peek(unknown_filters)).flatten().unwrap_or_default();
-    Ok(Found { warnings, ..found(view, page, selection)? })
+    let warnings = is_filtered_out
+        .then(|| view.snapshot.peek(unknown_filters))
+        .flatten()
+        .unwrap_or_default();
+    Ok(Found {
+        warnings,
+        ..found(view, page, selection)?
+    })
 }
 
 fn unknown_label(kind: &str, asked: Option<&str>, known: &[Facet]) -> Option<String> {
     let asked = asked.filter(|asked| !known.iter().any(|facet| facet.is_called(asked)))?;
-    let largest: Vec<_> = known.iter().take(LABELS_IN_A_WARNING).map(|facet| facet.name.as_str()).collect();
-    Some(format!("No {kind} is called `{}`. The largest are: {}.", shorten(asked, 100), largest.join(", ")))
+    let largest: Vec<_> = known
+        .iter()
+        .take(LABELS_IN_A_WARNING)
+        .map(|facet| facet.name.as_str())
+        .collect();
+    Some(format!(
+        "No {kind} is called `{}`. The largest are: {}.",
+        shorten(asked, 100),
+        largest.join(", ")
+    ))
 }
 
 /// The registries' rows, ranked together with those of any small catalog that has arrived.
-fn found_live(view: &View<'_>, live: LiveRows, query: &str, selection: Selection<'_>) -> Result<Found> {
-    let first = Selection { offset: 0, limit: MOST_FOR_A_MODEL, ..selection };
-    let cached = view.snapshot.peek(|index| index.search(query, first)).into_iter().flat_map(|page| page.rows);
+fn found_live(
+    view: &View<'_>,
+    live: LiveRows,
+    query: &str,
+    selection: Selection<'_>,
+) -> Result<Found> {
+    let first = Selection {
+        offset: 0,
+        limit: MOST_FOR_A_MODEL,
+        ..selection
+    };
+    let cached = view
+        .snapshot
+        .peek(|index| index.search(query, first))
+        .into_iter()
+        .flat_map(|page| page.rows);
     // ClawHub also gives rows of skills.sh.
-    let is_wanted = |row: &CatalogRow| selection.source.is_none_or(|source| source.eq_ignore_ascii_case(&row.source));
+    let is_wanted = |row: &CatalogRow| {
+        selection
+            .source
+            .is_none_or(|source| source.eq_ignore_ascii_case(&row.source))
+    };
     let rows = rank(cached.chain(live.rows.into_iter().filter(is_wanted)), query)?;
-    let page =
-        Page { total: rows.len(), rows: rows.into_iter().skip(selection.offset).take(selection.limit).collect() };
+    let page = Page {
+        total: rows.len(),
+        rows: rows
+            .into_iter()
+            .skip(selection.offset)
+            .take(selection.limit)
+            .collect(),
+    };
     let found = found(view, page, selection)?;
-    let age = Age { freshness: Freshness::Live, fetched_at: None, age_s: None, ..found.age };
-    Ok(Found { age, warnings: live.warnings, ..found })
+    let age = Age {
+        freshness: Freshness::Live,
+        fetched_at: None,
+        age_s: None,
+        ..found.age
+    };
+    Ok(Found {
+        age,
+        warnings: live.warnings,
+        ..found
+    })
 }

@@ -43,11 +43,17 @@ impl Comparison {
     pub fn of(old: &Side<'_>, new: &Side<'_>) -> Self {
         let mut pairs: BTreeMap<&EntryPath, [Option<&SkillFile>; 2]> = BTreeMap::new();
         for (index, side) in [old, new].into_iter().enumerate() {
-            side.report.files.iter().for_each(|file| pairs.entry(&file.path).or_default()[index] = Some(file));
+            side.report
+                .files
+                .iter()
+                .for_each(|file| pairs.entry(&file.path).or_default()[index] = Some(file));
         }
         let (deadline, mut room) = (Instant::now() + DIFF_TIME, ALL_DIFFS_BYTES);
         let (mut changes, mut new_scripts) = (Vec::new(), Vec::new());
-        for (path, [before, after]) in pairs.into_iter().filter(|(_, [before, after])| before != after) {
+        for (path, [before, after]) in pairs
+            .into_iter()
+            .filter(|(_, [before, after])| before != after)
+        {
             if after.is_some_and(is_script) && !before.is_some_and(is_script) {
                 new_scripts.push(path.clone());
             }
@@ -57,18 +63,40 @@ impl Comparison {
                 (Some(before), Some(after)) if before.sha256 == after.sha256 => "mode_changed",
                 _ => "changed",
             };
-            let diff = text_of(old, before).zip(text_of(new, after)).map(|(before, after)| {
-                similar::TextDiff::configure().deadline(deadline).diff_lines(&before, &after).unified_diff().to_string()
+            let diff = text_of(old, before)
+                .zip(text_of(new, after))
+                .map(|(before, after)| {
+                    similar::TextDiff::configure()
+                        .deadline(deadline)
+                        .diff_lines(&before, &after)
+                        .unified_diff()
+                        .to_string()
+                });
+            let diff = diff
+                .filter(|diff| !diff.is_empty() && diff.len() <= room)
+                .inspect(|diff| room -= diff.len());
+            changes.push(FileChange {
+                path: path.clone(),
+                change,
+                diff,
             });
-            let diff = diff.filter(|diff| !diff.is_empty() && diff.len() <= room).inspect(|diff| room -= diff.len());
-            changes.push(FileChange { path: path.clone(), change, diff });
         }
-        let new_findings = new.report.new_findings(&old.report.findings).cloned().collect();
-        Self { changes, new_scripts, new_findings }
+        let new_findings = new
+            .report
+            .new_findings(&old.report.findings)
+            .cloned()
+            .collect();
+        Self {
+            changes,
+            new_scripts,
+            new_findings,
+        }
     }
 
     pub fn new_high_finding(&self) -> Option<&Finding> {
-        self.new_findings.iter().find(|finding| finding.severity == Severity::High)
+        self.new_findings
+            .iter()
+            .find(|finding| finding.severity == Severity::High)
     }
 
     /// New findings and scripts first, then each diff.
@@ -81,29 +109,40 @@ impl Comparison {
             ]);
         }
         blocks.extend(Block::list("New scripts", &self.new_scripts));
-        for (label, change) in
-            [("Added", "added"), ("Removed", "removed"), ("Changed", "changed"), ("Mode changed", "mode_changed")]
-        {
+        for (label, change) in [
+            ("Added", "added"),
+            ("Removed", "removed"),
+            ("Changed", "changed"),
+            ("Mode changed", "mode_changed"),
+        ] {
             blocks.extend(Block::list(
                 label,
-                self.changes.iter().filter(|file| file.change == change).map(|file| &file.path),
+                self.changes
+                    .iter()
+                    .filter(|file| file.change == change)
+                    .map(|file| &file.path),
             ));
         }
-        let undiffed =
-            self.changes.iter().filter(|file| file.diff.is_none() && matches!(file.change, "added" | "changed"));
+        let undiffed = self
+            .changes
+            .iter()
+            .filter(|file| file.diff.is_none() && matches!(file.change, "added" | "changed"));
         blocks.extend(Block::list("No diff of", undiffed.map(|file| &file.path)));
-        blocks.extend(
-            self.changes
-                .iter()
-                .filter_map(|file| Some(Block::Diff { path: file.path.to_string(), text: file.diff.clone()? })),
-        );
+        blocks.extend(self.changes.iter().filter_map(|file| {
+            Some(Block::Diff {
+                path: file.path.to_string(),
+                text: file.diff.clone()?,
+            })
+        }));
         blocks
     }
 }
 
 /// A file that one side does not have is empty there. Bytes that are not UTF-8 cannot hide the text around them.
 fn text_of(side: &Side<'_>, file: Option<&SkillFile>) -> Option<String> {
-    let Some(file) = file else { return Some(String::new()) };
+    let Some(file) = file else {
+        return Some(String::new());
+    };
     let content = (file.size <= LONGEST_FILE_BYTES).then(|| (side.read)(&file.path).ok())??;
     (is_script(file) && !content.starts_with(b"\x7fELF") || !content.contains(&0))
         .then(|| String::from_utf8_lossy(&content).into_owned())

@@ -75,18 +75,40 @@ pub fn remove(call: &Call, name: &str) -> Result<Provided> {
     let skill = lookup::find(call, name)?.into_managed("install packages for")?;
     let _space = reserve::release(&call.core.settings.places);
     let key = skill.key.clone();
-    let _lease = call.core.registry.call(move |registry| registry.lease(&[key], Purpose::Change))?;
+    let _lease = call
+        .core
+        .registry
+        .call(move |registry| registry.lease(&[key], Purpose::Change))?;
     commit(call, Batch::begin(&call.core)?, &skill, None)
 }
 
-fn commit(call: &Call, batch: Batch<'_>, skill: &Managed, dependencies: Option<Dependencies>) -> Result<Provided> {
-    let environment = dependencies.as_ref().map(|dependencies| dependencies.environment.clone());
-    let intent =
-        json!({ "skill": skill.key.name, "digest": environment.as_ref().map(|environment| environment.digest) });
-    let change = Change::Provide { id: skill.id.clone(), name: skill.key.name.clone(), dependencies };
-    let leftover =
-        call.audited(ActorName::Registry, "dependencies", vec![intent], || batch.commit(vec![change]), |_| json!({}))?;
-    Ok(Provided { skill: skill.key.name.clone(), environment, warnings: leftover.into_iter().collect() })
+fn commit(
+    call: &Call,
+    batch: Batch<'_>,
+    skill: &Managed,
+    dependencies: Option<Dependencies>,
+) -> Result<Provided> {
+    let environment = dependencies
+        .as_ref()
+        .map(|dependencies| dependencies.environment.clone());
+    let intent = json!({ "skill": skill.key.name, "digest": environment.as_ref().map(|environment| environment.digest) });
+    let change = Change::Provide {
+        id: skill.id.clone(),
+        name: skill.key.name.clone(),
+        dependencies,
+    };
+    let leftover = call.audited(
+        ActorName::Registry,
+        "dependencies",
+        vec![intent],
+        || batch.commit(vec![change]),
+        |_| json!({}),
+    )?;
+    Ok(Provided {
+        skill: skill.key.name.clone(),
+        environment,
+        warnings: leftover.into_iter().collect(),
+    })
 }
 
 impl Plan {
@@ -97,8 +119,15 @@ impl Plan {
             found.require_usable(call)?;
         }
         let (report, id) = (found.manifest(call)?.report, skill.id.clone());
-        let current = call.core.registry.call(move |registry| registry.dependencies(&id))?;
-        let declaring = sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &report.files };
+        let current = call
+            .core
+            .registry
+            .call(move |registry| registry.dependencies(&id))?;
+        let declaring = sandbox::Skill {
+            name: &skill.key.name,
+            folder: &skill.path,
+            files: &report.files,
+        };
         let wanted = call.core.settings.exec.plan_dependencies(
             declaring,
             python,
@@ -109,17 +138,30 @@ impl Plan {
             true => with_what_is_known(&error, call.caller, &report, current.as_ref()),
             false => error,
         })?;
-        Ok(Self { skill, current, wanted })
+        Ok(Self {
+            skill,
+            current,
+            wanted,
+        })
     }
 
     fn binding(&self) -> impl Serialize + '_ {
-        (&self.skill.id, self.skill.version.digest, self.current.as_ref().map(|current| &current.id), &self.wanted)
+        (
+            &self.skill.id,
+            self.skill.version.digest,
+            self.current.as_ref().map(|current| &current.id),
+            &self.wanted,
+        )
     }
 
     fn card(&self, prepared: &Prepared) -> Card {
         let (name, mut sections) = (&self.skill.key.name, Vec::new());
         for installer in &self.wanted.installers {
-            let mut blocks: Vec<_> = installer.packages.iter().map(|package| Block::fact("Package", package)).collect();
+            let mut blocks: Vec<_> = installer
+                .packages
+                .iter()
+                .map(|package| Block::fact("Package", package))
+                .collect();
             blocks.extend([
                 Block::fact("Index", &installer.index),
                 Block::fact("For", installer.interpreter.path.display()),
@@ -127,12 +169,22 @@ impl Plan {
             blocks.extend(Block::list("HTTPS to", &installer.hosts));
             sections.push(Section::headed(format!("With {}", installer.name), blocks));
         }
-        let mut blocks = vec![Block::fact("Skill", format!("{name}, digest {}", self.skill.version.digest))];
+        let mut blocks = vec![Block::fact(
+            "Skill",
+            format!("{name}, digest {}", self.skill.version.digest),
+        )];
         blocks.extend(Block::list("Declared in", &self.wanted.declared_in));
-        blocks.extend(self.current.iter().flat_map(|current| environment_block("Replaces", &current.environment)));
+        blocks.extend(
+            self.current
+                .iter()
+                .flat_map(|current| environment_block("Replaces", &current.environment)),
+        );
         blocks.push(Block::fact(
             "Sandbox",
-            format!("{}; wheels only and no install scripts, so no package's code runs now", prepared.tier()),
+            format!(
+                "{}; wheels only and no install scripts, so no package's code runs now",
+                prepared.tier()
+            ),
         ));
         blocks.push(Block::fact(
             "Effect",
@@ -140,18 +192,35 @@ impl Plan {
              review them.",
         ));
         sections.push(Section::of(blocks));
-        Card::new(Kind::Dependencies, format!("Install packages for {name}?"), sections)
+        Card::new(
+            Kind::Dependencies,
+            format!("Install packages for {name}?"),
+            sections,
+        )
     }
 }
 
 /// The failure of a request that named no package, with what helps to name some.
-fn with_what_is_known(error: &Error, caller: Caller, report: &SkillReport, current: Option<&Dependencies>) -> Error {
+fn with_what_is_known(
+    error: &Error,
+    caller: Caller,
+    report: &SkillReport,
+    current: Option<&Dependencies>,
+) -> Error {
     let mut hint = error.hint().to_owned();
     if !report.needs.packages.is_empty() {
-        hint += &format!(" Its files mention: {}.", mentioned_packages(report).collect::<Vec<_>>().join(", "));
+        hint += &format!(
+            " Its files mention: {}.",
+            mentioned_packages(report).collect::<Vec<_>>().join(", ")
+        );
     }
     if let Some(current) = current {
-        hint += &format!(" It already has: {}.", versions(&current.environment).collect::<Vec<_>>().join(", "));
+        hint += &format!(
+            " It already has: {}.",
+            versions(&current.environment)
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
     }
     if caller == Caller::Person {
         hint += " To name one, add --python PKG or --node PKG.";
@@ -160,7 +229,10 @@ fn with_what_is_known(error: &Error, caller: Caller, report: &SkillReport, curre
 }
 
 fn versions(environment: &Environment) -> impl Iterator<Item = String> {
-    environment.packages.iter().map(|package| format!("{} {}", package.name, package.version))
+    environment
+        .packages
+        .iter()
+        .map(|package| format!("{} {}", package.name, package.version))
 }
 
 /// Each installed package with its version.

@@ -69,18 +69,37 @@ pub struct WorkerHealth {
 pub fn doctor(call: &Call) -> Health {
     let (places, mut problems) = (&call.core.settings.places, Vec::new());
     let mut noted = |error: Error| problems.push(error);
-    let _ = call.core.registry.call(|registry| registry.revision()).map_err(&mut noted);
+    let _ = call
+        .core
+        .registry
+        .call(|registry| registry.revision())
+        .map_err(&mut noted);
     let canary = places
         .scratch()
         .and_then(|scratch| tempfile::NamedTempFile::new_in(&scratch).at("write in", &scratch))
         .map_err(&mut noted);
     let checks = canary.iter().flat_map(|canary| {
-        [check_fetch, check_unpack].map(|check| check(call, Probe { file: canary.path().to_owned() }))
+        [check_fetch, check_unpack].map(|check| {
+            check(
+                call,
+                Probe {
+                    file: canary.path().to_owned(),
+                },
+            )
+        })
     });
-    let workers = checks.filter_map(|checked| checked.map_err(&mut noted).ok()).collect();
+    let workers = checks
+        .filter_map(|checked| checked.map_err(&mut noted).ok())
+        .collect();
     let diagnose = |broker| call.core.settings.exec.diagnose(broker, &places.programs);
-    let sandbox = Worker::spawn(&places.programs).map(diagnose).map_err(&mut noted).ok();
-    if sandbox.as_ref().is_some_and(|sandbox| sandbox.tier.is_none()) {
+    let sandbox = Worker::spawn(&places.programs)
+        .map(diagnose)
+        .map_err(&mut noted)
+        .ok();
+    if sandbox
+        .as_ref()
+        .is_some_and(|sandbox| sandbox.tier.is_none())
+    {
         noted(Error::new(
             ExecCode::SandboxUnavailable,
             "no sandbox works here, so scripts are refused",
@@ -106,7 +125,10 @@ fn check_fetch(call: &Call, probe: Probe) -> Result<WorkerHealth> {
             "fetch",
             worker.confinement(),
             crate::net::probe(worker, probe)?,
-            Reach { ip_socket: true, ..Reach::default() },
+            Reach {
+                ip_socket: true,
+                ..Reach::default()
+            },
         )
     })
 }
@@ -115,13 +137,20 @@ fn check_unpack(call: &Call, probe: Probe) -> Result<WorkerHealth> {
     call.unpacking(|worker| {
         worker.send(&unpack::Request::Probe(probe), &[])?;
         match worker.recv(std::time::Duration::from_secs(20))?.0 {
-            unpack::Reply::Probed(reach) => judge("unpack", worker.confinement(), reach, Reach::default()),
+            unpack::Reply::Probed(reach) => {
+                judge("unpack", worker.confinement(), reach, Reach::default())
+            }
             _ => Err(worker.misbehaved("a reply out of turn")),
         }
     })
 }
 
-fn judge(name: &'static str, confinement: &Confinement, reach: Reach, allowed: Reach) -> Result<WorkerHealth> {
+fn judge(
+    name: &'static str,
+    confinement: &Confinement,
+    reach: Reach,
+    allowed: Reach,
+) -> Result<WorkerHealth> {
     if reach != allowed {
         let message = format!("the {name} worker is not confined as it should be here: {reach:?}");
         return Err(Error::new(
@@ -130,5 +159,9 @@ fn judge(name: &'static str, confinement: &Confinement, reach: Reach, allowed: R
             "Use a kernel with Landlock and seccomp enabled.",
         ));
     }
-    Ok(WorkerHealth { name, confinement: confinement.clone(), reach })
+    Ok(WorkerHealth {
+        name,
+        confinement: confinement.clone(),
+        reach,
+    })
 }

@@ -37,19 +37,33 @@ pub fn resolve(call: &Call, text: &str) -> Result<Source> {
         Caller::Person => Source::parse(text),
         Caller::Model => remote(call, text),
     };
-    let is_explicit = ["https://", "github:"].iter().any(|start| text.trim().to_lowercase().starts_with(start));
-    if is_explicit || typed.as_ref().is_ok_and(|source| source.local_path().is_some()) {
+    let is_explicit = ["https://", "github:"]
+        .iter()
+        .any(|start| text.trim().to_lowercase().starts_with(start));
+    if is_explicit
+        || typed
+            .as_ref()
+            .is_ok_and(|source| source.local_path().is_some())
+    {
         return typed;
     }
-    let Some(row) = row_for(call, text, &typed)? else { return typed };
+    let Some(row) = row_for(call, text, &typed)? else {
+        return typed;
+    };
     match (typed, Source::from_row(&row)?, &row.download_url) {
         // A row must not take over a repository's name, nor a stranger's repository a row's id.
         (Ok(typed), listed, Some(url)) if typed != listed => Err(Error::new(
             SourceCode::SourceAmbiguous,
-            format!("`{}` is a source of its own, but the catalog's row of that id leads to {url}", row.id),
+            format!(
+                "`{}` is a source of its own, but the catalog's row of that id leads to {url}",
+                row.id
+            ),
             format!(
                 "Give the one that you mean: {url}{}.",
-                typed.url().map(|page| format!(" or {page}")).unwrap_or_default()
+                typed
+                    .url()
+                    .map(|page| format!(" or {page}"))
+                    .unwrap_or_default()
             ),
         )),
         (_, listed, _) => Ok(listed),
@@ -65,15 +79,23 @@ pub fn resolve_entry(call: &Call, id: &str) -> Result<Source> {
 /// A model that gives a bare name is sent to its own search.
 fn remote(call: &Call, text: &str) -> Result<Source> {
     let is_models_name = call.caller == Caller::Model && !text.contains(['/', ':']);
-    Source::remote(text).map_err(|error| match is_models_name && error.is(SourceCode::SourceInvalid) {
-        true => error.with_hint("Find the skill with skill_registry_search, and give its id."),
-        false => error,
+    Source::remote(text).map_err(|error| {
+        match is_models_name && error.is(SourceCode::SourceInvalid) {
+            true => error.with_hint("Find the skill with skill_registry_search, and give its id."),
+            false => error,
+        }
     })
 }
 
 /// The catalog is downloaded for this only if the id means nothing without it.
 fn row_for(call: &Call, id: &str, typed: &Result<Source>) -> Result<Option<CatalogRow>> {
-    catalog::row(call, id.trim(), typed.as_ref().is_err_and(|error| error.is(SourceCode::CatalogRowNeeded)))
+    catalog::row(
+        call,
+        id.trim(),
+        typed
+            .as_ref()
+            .is_err_and(|error| error.is(SourceCode::CatalogRowNeeded)),
+    )
 }
 
 /// Downloads exactly `url`, after its card, and stages it for the call's task.
@@ -84,14 +106,29 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
     let progress = &mut |received, total| call.front.progress(received, total);
     let fetch = || {
         call.fetching(|worker| {
-            net::download(worker, &url, &settings.limits.fetch().download(), &scratch, progress)?.body()
+            net::download(
+                worker,
+                &url,
+                &settings.limits.fetch().download(),
+                &scratch,
+                progress,
+            )?
+            .body()
         })
     };
-    let ended =
-        |body: &net::Download| json!({ "final_url": body.url.to_string(), "sha256": body.sha256, "size": body.size });
-    let body = call.audited(ActorName::Fetch, "download", vec![json!({ "source": url.to_string() })], fetch, ended)?;
+    let ended = |body: &net::Download| json!({ "final_url": body.url.to_string(), "sha256": body.sha256, "size": body.size });
+    let body = call.audited(
+        ActorName::Fetch,
+        "download",
+        vec![json!({ "source": url.to_string() })],
+        fetch,
+        ended,
+    )?;
     let (final_url, sha256, size) = (body.url.to_string(), body.sha256, body.size);
-    let artifact = stage(call, Artifact::new(Fetched::from_download(&url, body), place))?;
+    let artifact = stage(
+        call,
+        Artifact::new(Fetched::from_download(&url, body), place),
+    )?;
     Ok(Downloaded {
         artifact_id: artifact.id.clone(),
         final_url,
@@ -113,7 +150,15 @@ pub struct Request<'a> {
 }
 
 /// Fetches a source. One that was typed needs no card, and neither does one that stays on the fixed list of hosts.
-pub fn obtain(call: &Call, source: &Source, Request { wanted, typed, progress }: Request<'_>) -> Result<Arc<Artifact>> {
+pub fn obtain(
+    call: &Call,
+    source: &Source,
+    Request {
+        wanted,
+        typed,
+        progress,
+    }: Request<'_>,
+) -> Result<Arc<Artifact>> {
     let mut tell_front = |received, total| call.front.progress(received, total);
     let progress: Progress<'_> = match progress {
         Some(progress) => progress,
@@ -142,9 +187,11 @@ pub fn obtain(call: &Call, source: &Source, Request { wanted, typed, progress }:
 
 fn open_local(path: &Path) -> Result<Fetched> {
     let mut package = source::open_local(path)?;
-    let is_lone_manifest = package.origin.sha256.is_some() && path.extension().is_some_and(|end| end == "md");
+    let is_lone_manifest =
+        package.origin.sha256.is_some() && path.extension().is_some_and(|end| end == "md");
     if is_lone_manifest && path.with_file_name("scripts").is_dir() {
-        package.origin.note = Some("Only this file is taken. For the scripts beside it, give its folder.".into());
+        package.origin.note =
+            Some("Only this file is taken. For the scripts beside it, give its folder.".into());
     }
     Ok(package)
 }
@@ -161,24 +208,38 @@ pub fn stage(call: &Call, artifact: Arc<Artifact>) -> Result<Arc<Artifact>> {
 /// A package that the call's task, or one above it, has staged.
 pub fn staged(call: &Call, id: ArtifactId) -> Result<Arc<Artifact>> {
     let task = call.task.id.clone();
-    call.core.tasks.call(move |tasks| tasks.artifact(&task, &id))
+    call.core
+        .tasks
+        .call(move |tasks| tasks.artifact(&task, &id))
 }
 
 /// A URL as cards show it: of a query, only its keys and length.
 pub fn url_blocks(url: &HttpsUrl) -> Vec<Block> {
-    std::iter::once(Block::fact("URL", url)).chain(Block::list("Query", url.query_summary())).collect()
+    std::iter::once(Block::fact("URL", url))
+        .chain(Block::list("Query", url.query_summary()))
+        .collect()
 }
 
 fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
     let mut blocks = url_blocks(url);
-    blocks.extend(detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))));
+    blocks.extend(
+        detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))),
+    );
     let effect = "It is downloaded for review, with whatever it redirects to or lists, on any public host. \
                   Nothing is installed or run.";
     blocks.push(Block::fact("Effect", effect));
-    let title = format!("Download from {}?", url.expose().host_str().unwrap_or_default());
-    Approval::ask(call, url, Card::new(Kind::Download, title, vec![Section::of(blocks)]), Vec::new())?
-        .consume(url)
-        .map(drop)
+    let title = format!(
+        "Download from {}?",
+        url.expose().host_str().unwrap_or_default()
+    );
+    Approval::ask(
+        call,
+        url,
+        Card::new(Kind::Download, title, vec![Section::of(blocks)]),
+        Vec::new(),
+    )?
+    .consume(url)
+    .map(drop)
 }
 
 fn reserve(call: &Call) -> Result<Place> {
@@ -200,11 +261,27 @@ fn fetch(
     };
     let fetch = || {
         call.fetching(|worker| {
-            source::fetch(source, Fetcher { worker, limits, folder, hosts, wanted, unpack, progress })
+            source::fetch(
+                source,
+                Fetcher {
+                    worker,
+                    limits,
+                    folder,
+                    hosts,
+                    wanted,
+                    unpack,
+                    progress,
+                },
+            )
         })
     };
     let ended = |fetched: &Fetched| json!({ "final_url": fetched.origin.final_url, "sha256": fetched.origin.sha256 });
-    let fetched =
-        call.audited(ActorName::Fetch, "download", vec![json!({ "source": source.to_string() })], fetch, ended)?;
+    let fetched = call.audited(
+        ActorName::Fetch,
+        "download",
+        vec![json!({ "source": source.to_string() })],
+        fetch,
+        ended,
+    )?;
     Ok(Artifact::new(fetched, place))
 }

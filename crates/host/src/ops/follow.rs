@@ -15,7 +15,9 @@ use crate::source::Registry;
 
 /// Refuses a change beforehand if the lock file that it would touch cannot be read.
 pub fn check<'a>(keys: impl IntoIterator<Item = &'a SkillKey>) -> Result<()> {
-    keys.into_iter().find_map(|key| key.project.as_deref()).map_or(Ok(()), |project| LockFile::read(project).map(drop))
+    keys.into_iter()
+        .find_map(|key| key.project.as_deref())
+        .map_or(Ok(()), |project| LockFile::read(project).map(drop))
 }
 
 /// The change stands whatever happens here, so trouble comes back as warnings.
@@ -26,22 +28,43 @@ pub fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) ->
 }
 
 /// Makes the lock file's entries for `keys` say what is installed. Other entries stay as they are.
-pub fn record_in_lock<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) -> Vec<String> {
-    let keys: Vec<_> = keys.into_iter().filter(|key| key.project.is_some()).collect();
-    let Some(project) = keys.first().and_then(|key| key.project.as_deref()) else { return Vec::new() };
-    record(call, project, &keys)
-        .unwrap_or_else(|cause| vec![format!("{LOCK_FILE} does not have this change: {cause}. {}", cause.hint())])
+pub fn record_in_lock<'a>(
+    call: &Call,
+    keys: impl IntoIterator<Item = &'a SkillKey>,
+) -> Vec<String> {
+    let keys: Vec<_> = keys
+        .into_iter()
+        .filter(|key| key.project.is_some())
+        .collect();
+    let Some(project) = keys.first().and_then(|key| key.project.as_deref()) else {
+        return Vec::new();
+    };
+    record(call, project, &keys).unwrap_or_else(|cause| {
+        vec![format!(
+            "{LOCK_FILE} does not have this change: {cause}. {}",
+            cause.hint()
+        )]
+    })
 }
 
 fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>> {
-    let _turn = Locked::exclusive(open_lock(&call.core.settings.places, "lock-file")?).doing("lock the lock file")?;
+    let _turn = Locked::exclusive(open_lock(&call.core.settings.places, "lock-file")?)
+        .doing("lock the lock file")?;
     let installed = super::install::present(call, keys.iter().copied())?;
     let before = LockFile::read(project)?.unwrap_or_default();
     let (mut lock, mut warnings) = (before.clone(), Vec::new());
     for key in keys {
         lock.skills.remove(&key.name);
-        lock.skills.extend(installed.get(key).map(|skill| (key.name.clone(), entry(skill, project))));
-        if lock.skills.get(&key.name).is_some_and(|entry| entry.source.is_none()) {
+        lock.skills.extend(
+            installed
+                .get(key)
+                .map(|skill| (key.name.clone(), entry(skill, project))),
+        );
+        if lock
+            .skills
+            .get(&key.name)
+            .is_some_and(|entry| entry.source.is_none())
+        {
             warnings.push(format!(
                 "Others cannot sync {}: it is from outside the project, or from a URL with a query, \
                  which {LOCK_FILE} does not record. --replace changes its source.",
@@ -58,9 +81,10 @@ fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>
 fn entry(skill: &Managed, project: &Path) -> LockEntry {
     let (provenance, origin) = (&skill.version.provenance, &skill.version.provenance.origin);
     let source = match origin.registry {
-        Registry::Local => {
-            Path::new(&origin.locator).strip_prefix(project).ok().map(|inside| format!("./{}", inside.display()))
-        }
+        Registry::Local => Path::new(&origin.locator)
+            .strip_prefix(project)
+            .ok()
+            .map(|inside| format!("./{}", inside.display())),
         _ => (!origin.had_query).then(|| origin.locator.clone()),
     };
     LockEntry {

@@ -21,8 +21,10 @@ const SKILLS_A_PAGE: usize = 10;
 
 /// The root of each skill that was named, once.
 pub fn select(survey: &Survey, wanted: &[String]) -> Result<Vec<SkillRoot>> {
-    let mut roots =
-        wanted.iter().map(|typed| survey.select(typed).map(|skill| skill.root.clone())).collect::<Result<Vec<_>>>()?;
+    let mut roots = wanted
+        .iter()
+        .map(|typed| survey.select(typed).map(|skill| skill.root.clone()))
+        .collect::<Result<Vec<_>>>()?;
     let mut seen = HashSet::new();
     roots.retain(|root| seen.insert(root.clone()));
     Ok(roots)
@@ -52,18 +54,36 @@ pub fn inspect(
     file: Option<EntryPath>,
     offset: u64,
 ) -> Result<Inspection> {
-    let (is_paged, start) = (call.caller == Caller::Model, usize::try_from(offset).unwrap_or(usize::MAX));
+    let (is_paged, start) = (
+        call.caller == Caller::Model,
+        usize::try_from(offset).unwrap_or(usize::MAX),
+    );
     let mut chosen = 0;
-    let Review { origin, survey, skills } = review(call, artifact, |survey| {
-        let roots = if wanted.is_empty() { survey.roots() } else { select(survey, wanted)? };
+    let Review {
+        origin,
+        survey,
+        skills,
+    } = review(call, artifact, |survey| {
+        let roots = if wanted.is_empty() {
+            survey.roots()
+        } else {
+            select(survey, wanted)?
+        };
         chosen = roots.len();
         match chosen {
             1 => Ok(roots),
             _ if file.is_some() => {
-                let hint = if is_paged { "Say whose file with `root`." } else { "Say whose file with --skill NAME." };
+                let hint = if is_paged {
+                    "Say whose file with `root`."
+                } else {
+                    "Say whose file with --skill NAME."
+                };
                 Err(Error::new(
                     Code::ChoiceRequired,
-                    format!("there are {} to read that file from", count(chosen, "skill")),
+                    format!(
+                        "there are {} to read that file from",
+                        count(chosen, "skill")
+                    ),
                     hint,
                 ))
             }
@@ -71,21 +91,35 @@ pub fn inspect(
             _ => Ok(roots),
         }
     })?;
-    let file =
-        file.map(|path| TextPage::of_reviewed(&skills[0], &path, offset, &call.core.settings.limits)).transpose()?;
-    let after = |page: usize, all: usize| Some(offset.saturating_add(page as u64)).filter(|next| *next < all as u64);
+    let file = file
+        .map(|path| TextPage::of_reviewed(&skills[0], &path, offset, &call.core.settings.limits))
+        .transpose()?;
+    let after = |page: usize, all: usize| {
+        Some(offset.saturating_add(page as u64)).filter(|next| *next < all as u64)
+    };
     let (files, next_offset) = match &file {
         _ if !is_paged => (None, file.as_ref().and_then(|page| page.next_offset)),
         Some(page) => (Some(0..0), page.next_offset),
-        None if chosen == 1 => {
-            (Some(start..start.saturating_add(FILES_A_PAGE)), after(FILES_A_PAGE, skills[0].files.len()))
-        }
-        None => (Some(0..FILES_A_PAGE / SKILLS_A_PAGE), after(SKILLS_A_PAGE, chosen)),
+        None if chosen == 1 => (
+            Some(start..start.saturating_add(FILES_A_PAGE)),
+            after(FILES_A_PAGE, skills[0].files.len()),
+        ),
+        None => (
+            Some(0..FILES_A_PAGE / SKILLS_A_PAGE),
+            after(SKILLS_A_PAGE, chosen),
+        ),
     };
     let contents = |skill: &ReviewedSkill| match files.clone() {
         Some(range) => Contents::part(SkillReport::clone(skill), range),
         None => Contents::whole(SkillReport::clone(skill)),
     };
     let (artifact_id, total) = (is_paged.then(|| artifact.id.clone()), survey.skills.len());
-    Ok(Inspection { artifact_id, origin, total, skills: skills.iter().map(contents).collect(), file, next_offset })
+    Ok(Inspection {
+        artifact_id,
+        origin,
+        total,
+        skills: skills.iter().map(contents).collect(),
+        file,
+        next_offset,
+    })
 }

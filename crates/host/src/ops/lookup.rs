@@ -9,7 +9,9 @@ use skillhost_shared::{Digest, Error, Result, SkillName};
 use crate::call::{Call, Caller};
 use crate::codes::Code;
 use crate::ids::SkillId;
-use crate::registry::{External, Managed, Manifest, Provenance, Registry, Revision, Scope, SkillKey};
+use crate::registry::{
+    External, Managed, Manifest, Provenance, Registry, Revision, Scope, SkillKey,
+};
 
 /// A skill of either kind.
 #[derive(Debug, Clone)]
@@ -87,7 +89,8 @@ impl Installed {
 
     /// Whether it is enabled, and was so, as it is now, when the call's task began.
     pub fn is_usable(&self, call: &Call) -> bool {
-        self.enabled_at().is_some_and(|since| call.task.snapshot.is_none_or(|snapshot| since <= snapshot))
+        self.enabled_at()
+            .is_some_and(|since| call.task.snapshot.is_none_or(|snapshot| since <= snapshot))
     }
 
     pub fn require_usable(&self, call: &Call) -> Result<()> {
@@ -125,14 +128,25 @@ impl Installed {
 
     pub fn view(self, call: &Call) -> Skill {
         let readable = call.caller == Caller::Person || self.is_usable(call);
-        let (enabled, digest, scope) = (self.enabled_at().is_some(), self.digest(), self.key().scope());
+        let (enabled, digest, scope) = (
+            self.enabled_at().is_some(),
+            self.digest(),
+            self.key().scope(),
+        );
         let (id, key, path, description, origin) = match self {
-            Self::Managed(skill) => {
-                (skill.id, skill.key, skill.path, skill.version.description, Some(skill.version.provenance))
-            }
+            Self::Managed(skill) => (
+                skill.id,
+                skill.key,
+                skill.path,
+                skill.version.description,
+                Some(skill.version.provenance),
+            ),
             Self::External(skill) => (skill.id, skill.key, skill.path, skill.description, None),
         };
-        let source = origin.as_ref().map_or_else(|| "external".to_owned(), |provenance| provenance.origin.to_string());
+        let source = origin.as_ref().map_or_else(
+            || "external".to_owned(),
+            |provenance| provenance.origin.to_string(),
+        );
         let description = if readable { description } else { String::new() };
         Skill {
             id,
@@ -155,7 +169,11 @@ impl Installed {
 pub fn all(call: &Call) -> Result<Vec<Installed>> {
     let managed = call.core.registry.call(|registry| registry.visible())?;
     let mut skills: Vec<_> = managed.into_iter().map(Installed::from).collect();
-    skills.extend(super::external::discover(call)?.into_iter().map(Installed::External));
+    skills.extend(
+        super::external::discover(call)?
+            .into_iter()
+            .map(Installed::External),
+    );
     skills.sort_by(|left, right| left.key().name.cmp(&right.key().name));
     Ok(skills)
 }
@@ -175,21 +193,31 @@ pub fn managed_with<T: Send + 'static>(
     let sought = Sought::new(wanted)?;
     let winner = move |registry: &mut Registry| {
         let winner = sought.among_managed(registry)?.into_iter().next();
-        winner.map(|skill| read(registry, &skill).map(|more| (skill, more))).transpose()
+        winner
+            .map(|skill| read(registry, &skill).map(|more| (skill, more)))
+            .transpose()
     };
-    match call.core.registry.call(|registry| registry.at_once(winner))? {
+    match call
+        .core
+        .registry
+        .call(|registry| registry.at_once(winner))?
+    {
         Some(found) => Ok(found),
         // This says why, unless the skill has just been installed.
         None => {
             let skill = find(call, wanted)?.into_managed(verb)?;
-            call.core.registry.call(move |registry| read(registry, &skill).map(|more| (skill, more)))
+            call.core
+                .registry
+                .call(move |registry| read(registry, &skill).map(|more| (skill, more)))
         }
     }
 }
 
 /// Each of the skills once. One unknown name refuses all.
 pub fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>> {
-    Finder::new(call).each(wanted, |candidates| Ok(candidates.into_iter().take(1).collect()))
+    Finder::new(call).each(wanted, |candidates| {
+        Ok(candidates.into_iter().take(1).collect())
+    })
 }
 
 /// A name, which counts as an id if it has the form of one.
@@ -201,7 +229,10 @@ struct Sought {
 
 impl Sought {
     fn new(typed: &str) -> Result<Self> {
-        Ok(Self { id: typed.parse().ok(), name: typed.parse()? })
+        Ok(Self {
+            id: typed.parse().ok(),
+            name: typed.parse()?,
+        })
     }
 
     /// The winner is first.
@@ -221,33 +252,51 @@ pub struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(call: &'a Call) -> Self {
-        Self { call, externals: None }
+        Self {
+            call,
+            externals: None,
+        }
     }
 
     /// The managed skills that answer to `wanted` or, if none does, the external ones. The winner is first.
     fn candidates(&mut self, wanted: &str) -> Result<Vec<Installed>> {
         let sought = Sought::new(wanted)?;
         let Sought { id, name } = sought.clone();
-        let managed = self.call.core.registry.call(move |registry| sought.among_managed(registry))?;
+        let managed = self
+            .call
+            .core
+            .registry
+            .call(move |registry| sought.among_managed(registry))?;
         if !managed.is_empty() {
             return Ok(managed.into_iter().map(Installed::from).collect());
         }
-        let externals = self.externals.take().map_or_else(|| super::external::discover(self.call), Ok)?;
-        let fitting = self
+        let externals = self
             .externals
-            .insert(externals)
-            .iter()
-            .filter(|skill| id.as_ref().map_or(skill.key.name == name, |id| skill.id == *id));
-        Some(fitting.cloned().map(Installed::External).collect::<Vec<_>>())
-            .filter(|found| !found.is_empty())
-            .ok_or_else(|| {
-                let listing = if self.call.caller == Caller::Person { "`skillhost list`" } else { "skill_list" };
-                Error::new(
-                    Code::SkillNotFound,
-                    format!("no skill called {wanted} is installed"),
-                    format!("{listing} shows the names."),
-                )
-            })
+            .take()
+            .map_or_else(|| super::external::discover(self.call), Ok)?;
+        let fitting = self.externals.insert(externals).iter().filter(|skill| {
+            id.as_ref()
+                .map_or(skill.key.name == name, |id| skill.id == *id)
+        });
+        Some(
+            fitting
+                .cloned()
+                .map(Installed::External)
+                .collect::<Vec<_>>(),
+        )
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| {
+            let listing = if self.call.caller == Caller::Person {
+                "`skillhost list`"
+            } else {
+                "skill_list"
+            };
+            Error::new(
+                Code::SkillNotFound,
+                format!("no skill called {wanted} is installed"),
+                format!("{listing} shows the names."),
+            )
+        })
     }
 
     /// What `choose` makes of the candidates for each name, each skill once.
@@ -258,8 +307,11 @@ impl<'a> Finder<'a> {
     ) -> Result<Vec<Installed>> {
         let (mut seen, mut skills) = (std::collections::HashSet::new(), Vec::new());
         for wanted in wanted {
-            skills
-                .extend(choose(self.candidates(wanted)?)?.into_iter().filter(|skill| seen.insert(skill.id().clone())));
+            skills.extend(
+                choose(self.candidates(wanted)?)?
+                    .into_iter()
+                    .filter(|skill| seen.insert(skill.id().clone())),
+            );
         }
         Ok(skills)
     }
@@ -269,7 +321,10 @@ impl<'a> Finder<'a> {
 pub fn managed(call: &Call, names: &[String], verb: &str) -> Result<Vec<Managed>> {
     match names {
         [] => call.core.registry.call(|registry| registry.visible()),
-        _ => find_each(call, names)?.into_iter().map(|skill| skill.into_managed(verb)).collect(),
+        _ => find_each(call, names)?
+            .into_iter()
+            .map(|skill| skill.into_managed(verb))
+            .collect(),
     }
 }
 

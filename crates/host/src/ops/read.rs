@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::text::shorten;
-use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillRoot};
+use skillhost_shared::{
+    CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillRoot,
+};
 
 use super::lookup::Installed;
 use crate::codes::Code;
@@ -33,12 +35,21 @@ pub struct TextPage {
 impl TextPage {
     /// The page of `content` that starts at `offset`.
     pub fn cut(path: impl ToString, content: &[u8], offset: u64, limits: &Limits) -> Result<Self> {
-        let rest = usize::try_from(offset).ok().and_then(|offset| content.get(offset..)).unwrap_or_default();
+        let rest = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| content.get(offset..))
+            .unwrap_or_default();
         Self::read(path, rest, offset, content.len() as u64, limits)
     }
 
     /// The page at the start of `rest`, which lies `offset` bytes into a file of `size`. No character is split.
-    pub fn read(path: impl ToString, rest: impl Read, offset: u64, size: u64, limits: &Limits) -> Result<Self> {
+    pub fn read(
+        path: impl ToString,
+        rest: impl Read,
+        offset: u64,
+        size: u64,
+        limits: &Limits,
+    ) -> Result<Self> {
         let path = path.to_string();
         if offset > size {
             return Err(Error::invalid(
@@ -47,18 +58,31 @@ impl TextPage {
             ));
         }
         let mut page = Vec::new();
-        rest.take(limits.text_page_bytes.max(4)).read_to_end(&mut page).at("read", &path)?;
+        rest.take(limits.text_page_bytes.max(4))
+            .read_to_end(&mut page)
+            .at("read", &path)?;
         if offset + (page.len() as u64) < size
             && let Some(last) = page.utf8_chunks().last()
         {
             page.truncate(page.len() - last.invalid().len());
         }
         if page.contains(&0) {
-            let message = format!("{path} is binary, or text in an encoding other than UTF-8 ({size} bytes)");
-            return Err(Error::new(Code::NotText, message, "Only UTF-8 text can be shown here."));
+            let message =
+                format!("{path} is binary, or text in an encoding other than UTF-8 ({size} bytes)");
+            return Err(Error::new(
+                Code::NotText,
+                message,
+                "Only UTF-8 text can be shown here.",
+            ));
         }
         let next_offset = Some(offset + page.len() as u64).filter(|next| *next < size);
-        Ok(Self { path, text: String::from_utf8_lossy(&page).into_owned(), offset, size, next_offset })
+        Ok(Self {
+            path,
+            text: String::from_utf8_lossy(&page).into_owned(),
+            offset,
+            size,
+            next_offset,
+        })
     }
 
     /// A page of the list of `files` in `folder`: a size, a tab and a path on each line.
@@ -68,12 +92,24 @@ impl TextPage {
         offset: u64,
         limits: &Limits,
     ) -> Result<Self> {
-        let lines: String = files.map(|(size, path)| format!("{size}\t{path}\n")).collect();
+        let lines: String = files
+            .map(|(size, path)| format!("{size}\t{path}\n"))
+            .collect();
         Self::cut(folder, lines.as_bytes(), offset, limits)
     }
 
-    pub fn of_reviewed(skill: &ReviewedSkill, path: &EntryPath, offset: u64, limits: &Limits) -> Result<Self> {
-        Self::cut(path, &skill.read(&listed(&skill.files, path)?.path)?, offset, limits)
+    pub fn of_reviewed(
+        skill: &ReviewedSkill,
+        path: &EntryPath,
+        offset: u64,
+        limits: &Limits,
+    ) -> Result<Self> {
+        Self::cut(
+            path,
+            &skill.read(&listed(&skill.files, path)?.path)?,
+            offset,
+            limits,
+        )
     }
 }
 
@@ -89,7 +125,11 @@ pub struct Contents {
 
 impl Contents {
     pub fn whole(report: SkillReport) -> Self {
-        Self { file_count: report.files.len(), finding_count: report.findings.len(), report }
+        Self {
+            file_count: report.files.len(),
+            finding_count: report.findings.len(),
+            report,
+        }
     }
 
     /// With the files in `range` only, and findings in proportion, the `high` ones first.
@@ -107,32 +147,54 @@ impl Contents {
 /// The skill's `SKILL.md`, in whatever case it has.
 pub fn manifest_path(files: &[SkillFile]) -> Result<EntryPath> {
     let manifest = files.iter().find(|file| is_manifest(file.path.as_str()));
-    manifest.map(|file| file.path.clone()).ok_or_else(|| Error::internal("a skill has no SKILL.md"))
+    manifest
+        .map(|file| file.path.clone())
+        .ok_or_else(|| Error::internal("a skill has no SKILL.md"))
 }
 
 /// The file at `path` in a list that is sorted by path.
 pub fn listed<'a>(files: &'a [SkillFile], path: &EntryPath) -> Result<&'a SkillFile> {
-    files.binary_search_by(|file| file.path.cmp(path)).map(|at| &files[at]).map_err(|_| {
-        let namesake = files.iter().find(|file| file.path.file_name().eq_ignore_ascii_case(path.file_name()));
-        let hint = namesake.map_or_else(
-            || "Give a path from the skill's file list.".to_owned(),
-            |file| format!("Did you mean {}?", file.path),
-        );
-        Error::new(CommonCode::NotFound, format!("the skill has no file {path}"), hint)
-    })
+    files
+        .binary_search_by(|file| file.path.cmp(path))
+        .map(|at| &files[at])
+        .map_err(|_| {
+            let namesake = files
+                .iter()
+                .find(|file| file.path.file_name().eq_ignore_ascii_case(path.file_name()));
+            let hint = namesake.map_or_else(
+                || "Give a path from the skill's file list.".to_owned(),
+                |file| format!("Did you mean {}?", file.path),
+            );
+            Error::new(
+                CommonCode::NotFound,
+                format!("the skill has no file {path}"),
+                hint,
+            )
+        })
 }
 
 /// A file of an installed skill, provided that it is still the one that was approved.
 pub fn read_installed(skill: &Installed, files: &[SkillFile], path: &EntryPath) -> Result<Vec<u8>> {
     let file = listed(files, path)?;
-    let (mut content, on_disk) = (Vec::with_capacity(file.size as usize + 1), skill.path().join(path));
-    let opened = std::fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&on_disk);
-    crate::files::if_found(opened.and_then(|opened| opened.take(file.size + 1).read_to_end(&mut content)))
-        .at("read", &on_disk)?;
+    let (mut content, on_disk) = (
+        Vec::with_capacity(file.size as usize + 1),
+        skill.path().join(path),
+    );
+    let opened = std::fs::File::options()
+        .read(true)
+        .custom_flags(nix::libc::O_NONBLOCK)
+        .open(&on_disk);
+    crate::files::if_found(
+        opened.and_then(|opened| opened.take(file.size + 1).read_to_end(&mut content)),
+    )
+    .at("read", &on_disk)?;
     if Digest::of(&content) != file.sha256 {
         return Err(Error::new(
             Code::SkillModified,
-            format!("{path} of {} is not the file that was approved", skill.key().name),
+            format!(
+                "{path} of {} is not the file that was approved",
+                skill.key().name
+            ),
             "`skillhost verify` shows what changed; installing it again with --replace restores it.",
         ));
     }

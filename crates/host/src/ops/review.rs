@@ -42,7 +42,11 @@ pub fn review(
 
 /// Extracts every skill that the package's source points at, which takes no look at their names first.
 pub fn review_all(call: &Call, artifact: &Artifact) -> Result<Review> {
-    let depth = if artifact.package.skill.is_some() { Depth::Heads } else { Depth::Roots };
+    let depth = if artifact.package.skill.is_some() {
+        Depth::Heads
+    } else {
+        Depth::Roots
+    };
     review_to(depth, call, artifact, |survey| Ok(survey.roots()))
 }
 
@@ -55,7 +59,11 @@ fn review_to(
     let (settings, package) = (&call.core.settings, &artifact.package);
     let review = || {
         // A folder is listed while the worker is still starting.
-        let opened = Opened::new(&package.container, &settings.limits.package, &settings.places.scratch()?)?;
+        let opened = Opened::new(
+            &package.container,
+            &settings.limits.package,
+            &settings.places.scratch()?,
+        )?;
         call.unpacking(|worker| {
             if depth == Depth::Roots && workers_for(opened.size()) > 1 {
                 call.core.unpack.cast(Pool::warm_up);
@@ -63,12 +71,21 @@ fn review_to(
             let job = opened.survey(worker, depth)?;
             let survey = package.narrow(job.survey())?;
             let skills = extract(call, job, &choose(&survey)?)?;
-            Ok(Review { origin: package.origin_with(&survey), survey, skills })
+            Ok(Review {
+                origin: package.origin_with(&survey),
+                survey,
+                skills,
+            })
         })
     };
-    let intent =
-        json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
-    call.audited(ActorName::Unpack, "review", vec![intent], review, |review| json!({ "skills": review.skills.len() }))
+    let intent = json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
+    call.audited(
+        ActorName::Unpack,
+        "review",
+        vec![intent],
+        review,
+        |review| json!({ "skills": review.skills.len() }),
+    )
 }
 
 fn workers_for(bytes: u64) -> usize {
@@ -80,20 +97,40 @@ fn workers_for(bytes: u64) -> usize {
 
 /// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
 fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
-    let skills = roots.iter().map(|root| job.survey().at(root)).collect::<Result<Vec<_>>>()?;
-    let workers = workers_for(skills.iter().map(|skill| skill.size).fold(0, u64::saturating_add)).min(roots.len());
+    let skills = roots
+        .iter()
+        .map(|root| job.survey().at(root))
+        .collect::<Result<Vec<_>>>()?;
+    let workers = workers_for(
+        skills
+            .iter()
+            .map(|skill| skill.size)
+            .fold(0, u64::saturating_add),
+    )
+    .min(roots.len());
     if workers <= 1 {
         return job.extract(roots);
     }
     let opened = job.opened();
-    let for_each = if opened.is_one_file() { BYTES_FOR_AN_ENTRY } else { BYTES_FOR_A_FILE };
-    let effort = |skill: &SurveyedSkill| skill.size.saturating_add(skill.files.saturating_mul(for_each));
+    let for_each = if opened.is_one_file() {
+        BYTES_FOR_AN_ENTRY
+    } else {
+        BYTES_FOR_A_FILE
+    };
+    let effort = |skill: &SurveyedSkill| {
+        skill
+            .size
+            .saturating_add(skill.files.saturating_mul(for_each))
+    };
     let efforts: Vec<_> = skills.into_iter().map(effort).collect();
     let mut shares = vec![(0_u64, Vec::new()); workers];
     let mut largest_first: Vec<_> = (0..roots.len()).collect();
     largest_first.sort_by_key(|index| Reverse(efforts[*index]));
     for index in largest_first {
-        let (load, share) = shares.iter_mut().min_by_key(|(load, _)| *load).expect("there is a share");
+        let (load, share) = shares
+            .iter_mut()
+            .min_by_key(|(load, _)| *load)
+            .expect("there is a share");
         *load = load.saturating_add(efforts[index]);
         share.push(index);
     }
@@ -101,8 +138,15 @@ fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSki
     let extracted = map_in_parallel(&shares, shares.len(), |(_, share)| {
         let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
         let first = surveyed.lock().map_err(Error::internal)?.take();
-        first.map_or_else(|| call.unpacking(|worker| opened.join(worker)?.extract(&own)), |job| job.extract(&own))
+        first.map_or_else(
+            || call.unpacking(|worker| opened.join(worker)?.extract(&own)),
+            |job| job.extract(&own),
+        )
     })?;
     let places = shares.into_iter().flat_map(|(_, share)| share);
-    Ok(places.zip(extracted.into_iter().flatten()).collect::<BTreeMap<_, _>>().into_values().collect())
+    Ok(places
+        .zip(extracted.into_iter().flatten())
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+        .collect())
 }

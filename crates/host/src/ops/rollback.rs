@@ -34,19 +34,42 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let approval = Approval::ask(call, &plan.binding(), plan.card(call)?, Vec::new())?;
 
     let keys = [key.clone()];
-    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    let _lease = call
+        .core
+        .registry
+        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
     approval.consume(&Plan::new(call, lookup::find(call, id.as_str())?)?.binding())?;
     let intent = json!({
         "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest,
     });
-    let mut changes = vec![Change::RollBack { id: id.clone(), enabling: plan.enabling }];
+    let mut changes = vec![Change::RollBack {
+        id: id.clone(),
+        enabling: plan.enabling,
+    }];
     if plan.lost_packages.is_some() {
-        changes.push(Change::Provide { id: id.clone(), name: key.name.clone(), dependencies: None });
+        changes.push(Change::Provide {
+            id: id.clone(),
+            name: key.name.clone(),
+            dependencies: None,
+        });
     }
     let commit = || Batch::begin(&call.core)?.commit(changes);
-    let leftover = call.audited(ActorName::Registry, "rollback", vec![intent], commit, |_| json!({}))?;
-    let warnings = leftover.into_iter().chain(follow::changed(call, [&key])).collect();
-    Ok(Outcome { installed: vec![lookup::find(call, id.as_str())?.view(call)], warnings, ..Outcome::default() })
+    let leftover = call.audited(
+        ActorName::Registry,
+        "rollback",
+        vec![intent],
+        commit,
+        |_| json!({}),
+    )?;
+    let warnings = leftover
+        .into_iter()
+        .chain(follow::changed(call, [&key]))
+        .collect();
+    Ok(Outcome {
+        installed: vec![lookup::find(call, id.as_str())?.view(call)],
+        warnings,
+        ..Outcome::default()
+    })
 }
 
 impl Plan {
@@ -60,37 +83,85 @@ impl Plan {
                 "Install the version that you want, with --replace.",
             )
         })?;
-        let version = call.core.registry.call(move |registry| registry.version(&previous))?;
-        let earlier =
-            Managed { path: store_path(&call.core.settings.places, name, &version.id), version, ..current.clone() };
+        let version = call
+            .core
+            .registry
+            .call(move |registry| registry.version(&previous))?;
+        let earlier = Managed {
+            path: store_path(&call.core.settings.places, name, &version.id),
+            version,
+            ..current.clone()
+        };
         if !OnDisk::scan(&earlier.path)?.is(earlier.version.digest) {
-            let message =
-                format!("the earlier version of {name}, in {}, is not as it was approved", earlier.path.display());
+            let message = format!(
+                "the earlier version of {name}, in {}, is not as it was approved",
+                earlier.path.display()
+            );
             return Err(Error::new(
                 Code::SkillModified,
                 message,
                 "To use it as it is, give that folder to `skillhost install --replace`.",
             ));
         }
-        let same_source = earlier.version.provenance.same_source(&current.version.provenance);
-        let enabling = if same_source { Enabling::AsBefore } else { Enabling::Disabled };
+        let same_source = earlier
+            .version
+            .provenance
+            .same_source(&current.version.provenance);
+        let enabling = if same_source {
+            Enabling::AsBefore
+        } else {
+            Enabling::Disabled
+        };
         let id = current.id.clone();
-        let packages = call.core.registry.call(move |registry| registry.dependencies(&id))?;
-        let lost_packages = packages.filter(|_| !same_source).map(|packages| packages.id);
-        Ok(Self { on_disk: OnDisk::scan(&current.path)?, current, earlier, enabling, lost_packages })
+        let packages = call
+            .core
+            .registry
+            .call(move |registry| registry.dependencies(&id))?;
+        let lost_packages = packages
+            .filter(|_| !same_source)
+            .map(|packages| packages.id);
+        Ok(Self {
+            on_disk: OnDisk::scan(&current.path)?,
+            current,
+            earlier,
+            enabling,
+            lost_packages,
+        })
     }
 
     fn binding(&self) -> impl serde::Serialize + '_ {
-        let Self { current, earlier, on_disk, lost_packages, .. } = self;
-        (&current.version.id, &earlier.version.id, current.enabled_at.is_some(), on_disk, lost_packages)
+        let Self {
+            current,
+            earlier,
+            on_disk,
+            lost_packages,
+            ..
+        } = self;
+        (
+            &current.version.id,
+            &earlier.version.id,
+            current.enabled_at.is_some(),
+            on_disk,
+            lost_packages,
+        )
     }
 
     fn card(&self, call: &Call) -> Result<Card> {
-        let [current, earlier] = [&self.current, &self.earlier].map(|skill| Installed::from(skill.clone()));
-        let (from, to) = (current.manifest(call)?.report, earlier.manifest(call)?.report);
+        let [current, earlier] =
+            [&self.current, &self.earlier].map(|skill| Installed::from(skill.clone()));
+        let (from, to) = (
+            current.manifest(call)?.report,
+            earlier.manifest(call)?.report,
+        );
         let mut blocks = Comparison::of(
-            &Side { report: &from, read: &|path| read_installed(&current, &from.files, path) },
-            &Side { report: &to, read: &|path| read_installed(&earlier, &to.files, path) },
+            &Side {
+                report: &from,
+                read: &|path| read_installed(&current, &from.files, path),
+            },
+            &Side {
+                report: &to,
+                read: &|path| read_installed(&earlier, &to.files, path),
+            },
         )
         .blocks();
         let version = &self.earlier.version;
@@ -107,13 +178,24 @@ impl Plan {
             )));
         }
         if self.lost_packages.is_some() {
-            blocks.push(Block::Warning("That version is from another source, so the skill's packages go.".into()));
+            blocks.push(Block::Warning(
+                "That version is from another source, so the skill's packages go.".into(),
+            ));
         }
-        let stays_enabled = self.enabling == Enabling::AsBefore && self.current.enabled_at.is_some();
+        let stays_enabled =
+            self.enabling == Enabling::AsBefore && self.current.enabled_at.is_some();
         blocks.push(Block::fact(
             "Effect",
-            if stays_enabled { "It stays enabled." } else { "It is disabled until you enable it." },
+            if stays_enabled {
+                "It stays enabled."
+            } else {
+                "It is disabled until you enable it."
+            },
         ));
-        Ok(Card::new(Kind::Rollback, format!("Roll {} back?", self.current.key.name), vec![Section::of(blocks)]))
+        Ok(Card::new(
+            Kind::Rollback,
+            format!("Roll {} back?", self.current.key.name),
+            vec![Section::of(blocks)],
+        ))
     }
 }

@@ -17,7 +17,9 @@ use crate::card::{Block, Card, Kind, Section, count, shell_word};
 use crate::files::if_found;
 use crate::history::{RunSummary, run_folder};
 use crate::ids::RunId;
-use crate::sandbox::{ExportTarget, Exported, KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG};
+use crate::sandbox::{
+    ExportTarget, Exported, KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG,
+};
 
 #[derive(Debug, Serialize)]
 pub struct Runs {
@@ -25,7 +27,12 @@ pub struct Runs {
 }
 
 pub fn list(call: &Call, offset: usize, limit: usize) -> Result<Runs> {
-    Ok(Runs { runs: call.core.history.call(move |history| history.latest(offset, limit))? })
+    Ok(Runs {
+        runs: call
+            .core
+            .history
+            .call(move |history| history.latest(offset, limit))?,
+    })
 }
 
 pub struct PastRun {
@@ -38,27 +45,41 @@ pub struct PastRun {
 pub fn find(call: &Call, id: &RunId) -> Result<PastRun> {
     let (folder, id) = (run_folder(&call.core.settings.places, id), id.clone());
     let (summary, outcome) = call.core.history.call(move |history| history.find(&id))?;
-    Ok(PastRun { summary, outcome, folder })
+    Ok(PastRun {
+        summary,
+        outcome,
+        folder,
+    })
 }
 
 /// The script and its arguments, as a shell would need them.
 pub fn command_line(run: &RunSummary) -> String {
-    let words = [run.script.as_str()].into_iter().chain(run.args.iter().map(String::as_str));
+    let words = [run.script.as_str()]
+        .into_iter()
+        .chain(run.args.iter().map(String::as_str));
     words.map(shell_word).collect::<Vec<_>>().join(" ")
 }
 
 impl PastRun {
     pub fn outputs(&self) -> &[KeptFile] {
-        self.outcome.as_ref().map_or(&[], |outcome| &outcome.outputs)
+        self.outcome
+            .as_ref()
+            .map_or(&[], |outcome| &outcome.outputs)
     }
 
     /// What a person is shown of it, besides its logs and files.
     pub fn blocks(&self) -> Vec<Block> {
         let run = &self.summary;
-        let mut blocks = vec![Block::fact("Command", command_line(run)), Block::fact("Digest", run.digest)];
+        let mut blocks = vec![
+            Block::fact("Command", command_line(run)),
+            Block::fact("Digest", run.digest),
+        ];
         blocks.extend(self.outcome.iter().flat_map(outcome_blocks));
         if run.status.is_none() {
-            blocks.push(Block::fact("State", "It is still running, or its host was killed."));
+            blocks.push(Block::fact(
+                "State",
+                "It is still running, or its host was killed.",
+            ));
         }
         blocks
     }
@@ -66,16 +87,25 @@ impl PastRun {
     /// A kept file or else, for `stdout` and `stderr`, a log. A log with nothing in it is `None`.
     pub fn open(&self, path: &EntryPath) -> Result<Option<File>> {
         let on_disk = match path.as_str() {
-            _ if self.outputs().iter().any(|file| file.path == *path) => self.folder.join(KEPT_FILES).join(path),
+            _ if self.outputs().iter().any(|file| file.path == *path) => {
+                self.folder.join(KEPT_FILES).join(path)
+            }
             "stdout" | STDOUT_LOG => return open_log(&self.folder, STDOUT_LOG),
             "stderr" | STDERR_LOG => return open_log(&self.folder, STDERR_LOG),
             _ => {
-                let namesake = self.outputs().iter().find(|file| file.path.file_name() == path.file_name());
+                let namesake = self
+                    .outputs()
+                    .iter()
+                    .find(|file| file.path.file_name() == path.file_name());
                 let hint = namesake.map_or_else(
                     || "Give a path from its outputs, or stdout or stderr.".into(),
                     |file| format!("Did you mean {}?", file.path),
                 );
-                return Err(Error::new(CommonCode::NotFound, format!("the run kept no file {path}"), hint));
+                return Err(Error::new(
+                    CommonCode::NotFound,
+                    format!("the run kept no file {path}"),
+                    hint,
+                ));
             }
         };
         File::open(&on_disk).map(Some).at("read", &on_disk)
@@ -85,24 +115,40 @@ impl PastRun {
 fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
     let mut blocks = vec![
         Block::fact("Sandbox", outcome.sandbox),
-        Block::fact("Took", format!("{:.2} s", outcome.duration_ms as f64 / 1000.0)),
+        Block::fact(
+            "Took",
+            format!("{:.2} s", outcome.duration_ms as f64 / 1000.0),
+        ),
     ];
     blocks.extend(Block::list("Reached", &outcome.hosts_reached));
     blocks.extend(Block::list(
         "Refused",
-        outcome.hosts_refused.iter().map(|host| format!("{} ({})", host.target, host.reason)),
+        outcome
+            .hosts_refused
+            .iter()
+            .map(|host| format!("{} ({})", host.target, host.reason)),
     ));
     blocks.extend(Block::list(
         "Not kept",
-        outcome.not_kept.iter().map(|file| format!("{} ({})", file.path, file.reason)),
+        outcome
+            .not_kept
+            .iter()
+            .map(|file| format!("{} ({})", file.path, file.reason)),
     ));
     if outcome.stdout.is_empty() && outcome.stderr.is_empty() {
         blocks.push(Block::fact("Output", "It printed nothing."));
     }
     if outcome.cleanup_unconfirmed {
-        blocks.push(Block::Warning("A process that it started may still be running.".into()));
+        blocks.push(Block::Warning(
+            "A process that it started may still be running.".into(),
+        ));
     }
-    blocks.extend(outcome.advice.iter().map(|advice| Block::Warning(advice.to_string())));
+    blocks.extend(
+        outcome
+            .advice
+            .iter()
+            .map(|advice| Block::Warning(advice.to_string())),
+    );
     blocks
 }
 
@@ -112,15 +158,23 @@ pub fn open_log(run_folder: &Path, log: &str) -> Result<Option<File>> {
 }
 
 /// A page of a kept file or a log. Without a path, a page of the list of kept files.
-pub fn read_output(call: &Call, id: &RunId, path: Option<&EntryPath>, offset: u64) -> Result<TextPage> {
+pub fn read_output(
+    call: &Call,
+    id: &RunId,
+    path: Option<&EntryPath>,
+    offset: u64,
+) -> Result<TextPage> {
     let (run, limits) = (find(call, id)?, &call.core.settings.limits);
     let Some(path) = path else {
         let files = run.outputs().iter().map(|file| (file.size, &file.path));
         return TextPage::listing(&SkillRoot::TOP, files, offset, limits);
     };
-    let Some(mut file) = run.open(path)? else { return TextPage::cut(path, &[], offset, limits) };
+    let Some(mut file) = run.open(path)? else {
+        return TextPage::cut(path, &[], offset, limits);
+    };
     let size = file.metadata().at("read", path)?.len();
-    file.seek(SeekFrom::Start(offset.min(size))).at("read", path)?;
+    file.seek(SeekFrom::Start(offset.min(size)))
+        .at("read", path)?;
     TextPage::read(path, file, offset, size, limits)
 }
 
@@ -141,22 +195,36 @@ pub fn export(call: &Call, id: &RunId, target: &ExportTarget) -> Result<Exported
         Approval::ask(call, &plan, card, Vec::new())?.consume(&target.plan(run.outputs())?)?;
     }
     let intent = json!({ "run": id, "to": plan.to, "files": plan.files.len() });
-    call.audited(ActorName::Exec, "export", vec![intent], || target.export(&run.folder, run.outputs()), |_| json!({}))
+    call.audited(
+        ActorName::Exec,
+        "export",
+        vec![intent],
+        || target.export(&run.folder, run.outputs()),
+        |_| json!({}),
+    )
 }
 
 fn export_card(run: &RunSummary, plan: &Exported) -> Card {
     let mut blocks = vec![
-        Block::fact("From", format!("{}, {} of {}", run.run_id, run.script, run.skill)),
+        Block::fact(
+            "From",
+            format!("{}, {} of {}", run.run_id, run.script, run.skill),
+        ),
         Block::fact("Into", &plan.to),
     ];
     blocks.extend(file_blocks("File", &plan.files));
     blocks.extend(Block::list("Hidden, left out", &plan.left_out));
-    blocks.push(Block::fact("Effect", "A script wrote these files. They are copied, and nothing is overwritten."));
+    blocks.push(Block::fact(
+        "Effect",
+        "A script wrote these files. They are copied, and nothing is overwritten.",
+    ));
     let title = format!("Copy {} to {}?", count(plan.files.len(), "file"), plan.to);
     Card::new(Kind::Export, title, vec![Section::of(blocks)])
 }
 
 /// A fact for each file, with its size.
 pub fn file_blocks(label: &str, files: &[KeptFile]) -> impl Iterator<Item = Block> {
-    files.iter().map(move |file| Block::fact(label, format!("{} ({})", file.path, human_size(file.size))))
+    files
+        .iter()
+        .map(move |file| Block::fact(label, format!("{} ({})", file.path, human_size(file.size))))
 }

@@ -14,7 +14,12 @@ pub struct Allowed {
 }
 
 pub fn list(call: &Call) -> Result<Allowed> {
-    Ok(Allowed { standing: call.core.registry.call(|registry| registry.standing(None))? })
+    Ok(Allowed {
+        standing: call
+            .core
+            .registry
+            .call(|registry| registry.standing(None))?,
+    })
 }
 
 #[derive(Debug, Serialize)]
@@ -25,7 +30,9 @@ pub struct Revoked {
 /// Revokes the standing approval with this id, or all of the skill with this name.
 pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
     let (mut revoked, name) = (list(call)?.standing, SkillName::normalise(wanted));
-    revoked.retain(|standing| standing.id.as_str() == wanted || Some(&standing.skill) == name.as_ref());
+    revoked.retain(|standing| {
+        standing.id.as_str() == wanted || Some(&standing.skill) == name.as_ref()
+    });
     if revoked.is_empty() {
         return Err(Error::new(
             CommonCode::NotFound,
@@ -33,12 +40,15 @@ pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
             "`skillhost allowed` lists them.",
         ));
     }
-    let details =
-        revoked.iter().map(|standing| json!({ "id": standing.id, "skill": standing.skill, "script": standing.script }));
+    let details = revoked.iter().map(
+        |standing| json!({ "id": standing.id, "skill": standing.skill, "script": standing.script }),
+    );
     if let Err(cause) = call.audit_each(ActorName::Registry, "revoke", details.collect()) {
         tracing::warn!("revoking goes ahead without a record: {cause}");
     }
     let ids: Vec<_> = revoked.iter().map(|standing| standing.id.clone()).collect();
-    call.core.registry.call(move |registry| registry.revoke(&ids))?;
+    call.core
+        .registry
+        .call(move |registry| registry.revoke(&ids))?;
     Ok(Revoked { revoked })
 }

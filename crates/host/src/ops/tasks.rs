@@ -16,12 +16,19 @@ pub struct Begun {
 
 /// Begins a task under `parent`, or else under the call's own.
 pub fn begin(call: &Call, parent: Option<TaskId>) -> Result<Begun> {
-    let (own, now) = (call.task.clone(), call.core.registry.call(|registry| registry.revision())?);
+    let (own, now) = (
+        call.task.clone(),
+        call.core.registry.call(|registry| registry.revision())?,
+    );
     let (parent, task) = call.core.tasks.call(move |tasks| {
         let parent = parent.map_or(Ok(own.clone()), |id| tasks.find(&own.client, &id))?;
         tasks.begin(&parent, now).map(|task| (parent.id, task))
     })?;
-    if let Err(cause) = call.audit(ActorName::Tasks, "begin", json!({ "begun": task.id, "parent": parent })) {
+    if let Err(cause) = call.audit(
+        ActorName::Tasks,
+        "begin",
+        json!({ "begun": task.id, "parent": parent }),
+    ) {
         call.core.tasks.cast(move |tasks| drop(tasks.end(&task)));
         return Err(cause);
     }

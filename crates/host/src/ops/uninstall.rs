@@ -41,16 +41,24 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     let _space_again = reserve::release(&call.core.settings.places);
 
     let keys: Vec<_> = skills.iter().map(|skill| skill.key.clone()).collect();
-    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
-    let now =
-        skills.iter().filter_map(|skill| lookup::reload(call, &skill.id).transpose()).collect::<Result<Vec<_>>>()?;
+    let _lease = call
+        .core
+        .registry
+        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    let now = skills
+        .iter()
+        .filter_map(|skill| lookup::reload(call, &skill.id).transpose())
+        .collect::<Result<Vec<_>>>()?;
     approval.consume(&plan(&now)?)?;
 
     let intents = skills
         .iter()
         .map(|skill| json!({ "skill": skill.key.name, "id": skill.id, "digest": skill.version.digest }))
         .collect();
-    let changes = skills.iter().map(|skill| Change::Remove(skill.id.clone())).collect();
+    let changes = skills
+        .iter()
+        .map(|skill| Change::Remove(skill.id.clone()))
+        .collect();
     let leftover = call.audited(
         ActorName::Registry,
         "uninstall",
@@ -58,18 +66,27 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         || Batch::begin(&call.core)?.commit(changes),
         |_| json!({}),
     )?;
-    let warnings = leftover.into_iter().chain(follow::changed(call, skills.iter().map(|skill| &skill.key))).collect();
+    let warnings = leftover
+        .into_iter()
+        .chain(follow::changed(call, skills.iter().map(|skill| &skill.key)))
+        .collect();
     let removed = skills.into_iter().map(|skill| Removed {
         scope: skill.key.scope(),
         name: skill.key.name,
         removed_path: skill.path,
     });
-    Ok(Uninstalled { removed: removed.collect(), warnings })
+    Ok(Uninstalled {
+        removed: removed.collect(),
+        warnings,
+    })
 }
 
 /// Each folder that would go, and what is in it.
 fn plan(skills: &[Managed]) -> Result<Vec<(PathBuf, OnDisk)>> {
-    skills.iter().map(|skill| Ok((skill.path.clone(), OnDisk::scan(&skill.path)?))).collect()
+    skills
+        .iter()
+        .map(|skill| Ok((skill.path.clone(), OnDisk::scan(&skill.path)?)))
+        .collect()
 }
 
 fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
@@ -78,11 +95,15 @@ fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
             Block::fact("Scope", skill.key.scope()),
             Block::fact("Source", &skill.version.provenance.origin),
             Block::fact("Deletes", path.display()),
-            Block::fact("Effect", "Its earlier version, dependencies and standing approvals go too. Past runs stay."),
+            Block::fact(
+                "Effect",
+                "Its earlier version, dependencies and standing approvals go too. Past runs stay.",
+            ),
         ];
         if !on_disk.is(skill.version.digest) {
-            blocks
-                .push(Block::Warning("Its files were edited after it was installed. Those edits will be lost.".into()));
+            blocks.push(Block::Warning(
+                "Its files were edited after it was installed. Those edits will be lost.".into(),
+            ));
         }
         Section::headed(&skill.key.name, blocks)
     };
@@ -90,5 +111,9 @@ fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
         [skill] => format!("Uninstall {}?", skill.key.name),
         _ => format!("Uninstall {}?", count(skills.len(), "skill")),
     };
-    Card::new(Kind::Uninstall, title, skills.iter().zip(plan).map(section).collect())
+    Card::new(
+        Kind::Uninstall,
+        title,
+        skills.iter().zip(plan).map(section).collect(),
+    )
 }

@@ -25,7 +25,9 @@ pub struct Tolerance {
 
 impl Tolerance {
     pub fn check(self, step: &Step) -> Result<()> {
-        let (name, Some(old)) = (&step.candidate.key.name, &step.replaces) else { return Ok(()) };
+        let (name, Some(old)) = (&step.candidate.key.name, &step.replaces) else {
+            return Ok(());
+        };
         if let Some(edit) = old.edits.first().filter(|_| !self.discard_edits) {
             let message = format!(
                 "{name} was edited after it was installed ({} is {})",
@@ -38,7 +40,11 @@ impl Tolerance {
             );
             return Err(Error::new(Code::SkillModified, message, hint));
         }
-        if let Some(finding) = old.comparison.new_high_finding().filter(|_| !self.accept_findings) {
+        if let Some(finding) = old
+            .comparison
+            .new_high_finding()
+            .filter(|_| !self.accept_findings)
+        {
             let message = format!(
                 "the new version of {name} has a high finding at {}:{}: {}",
                 finding.path, finding.line, finding.message
@@ -62,7 +68,11 @@ fn latest(
     let skills = lookup::managed(call, names, "update")?;
     let (mut found, mut places, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
     found.resize_with(skills.len(), || None);
-    for (place, skill) in skills.iter().enumerate().filter(|(_, skill)| !skill.version.provenance.origin.pinned) {
+    for (place, skill) in skills
+        .iter()
+        .enumerate()
+        .filter(|(_, skill)| !skill.version.provenance.origin.pinned)
+    {
         match newest_of(skill) {
             Ok(one) => {
                 places.push(place);
@@ -71,9 +81,9 @@ fn latest(
             Err(error) => found[place] = Some(Err(error)),
         }
     }
-    for (place, result) in
-        places.iter().zip(fetch_each(call, &wanted, &|index, new| plan(&skills[places[index]], new))?)
-    {
+    for (place, result) in places.iter().zip(fetch_each(call, &wanted, &|index, new| {
+        plan(&skills[places[index]], new)
+    })?) {
         found[*place] = Some(result);
     }
     Ok(skills.into_iter().zip(found).collect())
@@ -85,7 +95,11 @@ fn newest_of(skill: &Managed) -> Result<Wanted> {
         key: skill.key.clone(),
         source: provenance.origin.latest()?,
         root: Some(provenance.root.clone()),
-        known: provenance.origin.commit.clone().map(|commit| (commit, skill.version.digest)),
+        known: provenance
+            .origin
+            .commit
+            .clone()
+            .map(|commit| (commit, skill.version.digest)),
         description: provenance.given_description.clone(),
     })
 }
@@ -95,9 +109,13 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
     let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
     let plan = |skill: &Managed, new: Candidate| {
         let may_change = new.digest != skill.version.digest || tolerance.discard_edits;
-        let step =
-            may_change.then(|| Step::update(call, new, skill)).transpose()?.filter(|step| !step.changes_nothing());
-        step.iter().try_for_each(|step| tolerance.check(step)).map(|()| step)
+        let step = may_change
+            .then(|| Step::update(call, new, skill))
+            .transpose()?
+            .filter(|step| !step.changes_nothing());
+        step.iter()
+            .try_for_each(|step| tolerance.check(step))
+            .map(|()| step)
     };
     for (skill, found) in latest(call, names, plan)? {
         if found.is_none() {
@@ -109,9 +127,11 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
         match found.transpose().map(|found| found?.step) {
             Ok(Some(step)) => steps.push(step),
             Ok(None) => outcome.unchanged.push(Installed::from(skill).view(call)),
-            Err(error) => {
-                outcome.failed.push(Failure { name: Some(skill.key.name), root: skill.version.provenance.root, error })
-            }
+            Err(error) => outcome.failed.push(Failure {
+                name: Some(skill.key.name),
+                root: skill.version.provenance.root,
+                error,
+            }),
         }
     }
     install::apply(call, Kind::Update, steps, &mut outcome)?;
@@ -143,16 +163,39 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
     let judge = |(skill, found): (Managed, Option<Result<Latest>>)| {
         let (status, latest_digest, problem) = match found {
             None => ("pinned", None, None),
-            Some(Ok(new)) => {
-                (if new.digest == skill.version.digest { "current" } else { "outdated" }, Some(new.digest), None)
-            }
+            Some(Ok(new)) => (
+                if new.digest == skill.version.digest {
+                    "current"
+                } else {
+                    "outdated"
+                },
+                Some(new.digest),
+                None,
+            ),
             Some(Err(error)) => ("unknown", None, Some(error)),
         };
-        let (scope, source) = (skill.key.scope(), skill.version.provenance.origin.to_string());
-        Freshness { name: skill.key.name, scope, source, status, digest: skill.version.digest, latest_digest, problem }
+        let (scope, source) = (
+            skill.key.scope(),
+            skill.version.provenance.origin.to_string(),
+        );
+        Freshness {
+            name: skill.key.name,
+            scope,
+            source,
+            status,
+            digest: skill.version.digest,
+            latest_digest,
+            problem,
+        }
     };
-    let skills: Vec<_> = latest(call, names, |_, _| Ok(None))?.into_iter().map(judge).collect();
-    Ok(Outdated { error: skills.iter().find_map(|skill| skill.problem.clone()), skills })
+    let skills: Vec<_> = latest(call, names, |_, _| Ok(None))?
+        .into_iter()
+        .map(judge)
+        .collect();
+    Ok(Outdated {
+        error: skills.iter().find_map(|skill| skill.problem.clone()),
+        skills,
+    })
 }
 
 #[derive(Debug, Serialize)]
@@ -168,15 +211,31 @@ pub struct Diff {
 
 /// What an update would change. It changes nothing.
 pub fn diff(call: &Call, name: &str) -> Result<Diff> {
-    let (skill, found) =
-        latest(call, &[name.to_owned()], |skill, new| Step::update(call, new, skill).map(Some))?.remove(0);
+    let (skill, found) = latest(call, &[name.to_owned()], |skill, new| {
+        Step::update(call, new, skill).map(Some)
+    })?
+    .remove(0);
     let step = found.transpose()?.and_then(|found| found.step);
     let (name, pinned) = (skill.key.name.clone(), step.is_none());
     Ok(match step.and_then(|step| step.replaces) {
-        Some(old) => Diff { name, pinned, comparison: old.comparison, local_edits: old.edits },
+        Some(old) => Diff {
+            name,
+            pinned,
+            comparison: old.comparison,
+            local_edits: old.edits,
+        },
         None => {
-            let local_edits = super::verify::local_edits(call, &skill, &crate::registry::OnDisk::scan(&skill.path)?)?;
-            Diff { name, pinned, comparison: Comparison::default(), local_edits }
+            let local_edits = super::verify::local_edits(
+                call,
+                &skill,
+                &crate::registry::OnDisk::scan(&skill.path)?,
+            )?;
+            Diff {
+                name,
+                pinned,
+                comparison: Comparison::default(),
+                local_edits,
+            }
         }
     })
 }

@@ -45,7 +45,11 @@ impl Wanted {
 
     /// What a site's index calls it.
     fn listed_name(&self) -> String {
-        let folder = self.root.as_ref().and_then(SkillRoot::path).map(|path| path.file_name());
+        let folder = self
+            .root
+            .as_ref()
+            .and_then(SkillRoot::path)
+            .map(|path| path.file_name());
         folder.unwrap_or(self.key.name.as_str()).to_owned()
     }
 
@@ -72,12 +76,28 @@ type Member<'a> = (usize, &'a Wanted);
 type Found<T = Candidate> = (usize, Result<T>);
 
 /// One result for each of `wanted`, in its order.
-pub fn fetch_each(call: &Call, wanted: &[Wanted], planner: Planner<'_>) -> Result<Vec<Result<Latest>>> {
-    let repositories = group(wanted.iter().enumerate(), |source| source.repository().unwrap_or_else(|| source.clone()));
+pub fn fetch_each(
+    call: &Call,
+    wanted: &[Wanted],
+    planner: Planner<'_>,
+) -> Result<Vec<Result<Latest>>> {
+    let repositories = group(wanted.iter().enumerate(), |source| {
+        source.repository().unwrap_or_else(|| source.clone())
+    });
     let by_person = call.caller == Caller::Person;
     // A model's download may need a card, and cards come one at a time.
-    let threads = if by_person { SOURCES_AT_ONCE.min(call.core.settings.limits.staged_packages) } else { 1 };
-    let upstream = Upstream { call, planner, by_person, progress_bar: Mutex::default(), steps: AtomicU64::new(0) };
+    let threads = if by_person {
+        SOURCES_AT_ONCE.min(call.core.settings.limits.staged_packages)
+    } else {
+        1
+    };
+    let upstream = Upstream {
+        call,
+        planner,
+        by_person,
+        progress_bar: Mutex::default(),
+        steps: AtomicU64::new(0),
+    };
     let found = map_in_parallel(&repositories, threads as usize, |(whole, members)| {
         let found = upstream.fetch_repository(whole, members);
         call.check_cancelled().and(found)
@@ -88,10 +108,16 @@ pub fn fetch_each(call: &Call, wanted: &[Wanted], planner: Planner<'_>) -> Resul
 }
 
 /// The members for which `key` gives one source, in the order of the first of each.
-fn group<'a>(members: impl Iterator<Item = Member<'a>>, key: fn(&Source) -> Source) -> Vec<(Source, Vec<Member<'a>>)> {
+fn group<'a>(
+    members: impl Iterator<Item = Member<'a>>,
+    key: fn(&Source) -> Source,
+) -> Vec<(Source, Vec<Member<'a>>)> {
     let mut groups: HashMap<_, Vec<_>> = HashMap::new();
     for (place, one) in members {
-        groups.entry(key(&one.source)).or_default().push((place, one));
+        groups
+            .entry(key(&one.source))
+            .or_default()
+            .push((place, one));
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, members)| members[0].0);
@@ -109,30 +135,62 @@ struct Upstream<'a> {
 
 impl Upstream<'_> {
     /// Members with different sources in the `whole` repository share its archive, if that can be used.
-    fn fetch_repository(&self, whole: &Source, members: &[Member<'_>]) -> Result<Vec<Found<Latest>>> {
+    fn fetch_repository(
+        &self,
+        whole: &Source,
+        members: &[Member<'_>],
+    ) -> Result<Vec<Found<Latest>>> {
         let sources = group(members.iter().copied(), Source::clone);
-        let from = if let [(only, _)] = &sources[..] { only } else { whole };
+        let from = if let [(only, _)] = &sources[..] {
+            only
+        } else {
+            whole
+        };
         let failure = match self.take(from, members) {
             Ok(found) => {
                 let confirm = |((place, found), (_, one)): (Found, &Member<'_>)| {
                     let other_way = if from == whole { &one.source } else { whole };
-                    (place, found.map(|found| self.confirm(one, found, Some(other_way).filter(|other| *other != from))))
+                    (
+                        place,
+                        found.map(|found| {
+                            self.confirm(one, found, Some(other_way).filter(|other| *other != from))
+                        }),
+                    )
                 };
-                return found.into_iter().zip(members).map(confirm).map(|found| self.plan(found)).collect();
+                return found
+                    .into_iter()
+                    .zip(members)
+                    .map(confirm)
+                    .map(|found| self.plan(found))
+                    .collect();
             }
             Err(failure) => failure,
         };
         let separately = sources.iter().flat_map(|(source, members)| {
             let is_worth_trying = source != from && spares_its_folders(&failure);
-            let found = if is_worth_trying { self.take(source, members) } else { Err(failure.clone()) };
-            found.unwrap_or_else(|error| members.iter().map(|(place, _)| (*place, Err(error.clone()))).collect())
+            let found = if is_worth_trying {
+                self.take(source, members)
+            } else {
+                Err(failure.clone())
+            };
+            found.unwrap_or_else(|error| {
+                members
+                    .iter()
+                    .map(|(place, _)| (*place, Err(error.clone())))
+                    .collect()
+            })
         });
         separately.map(|found| self.plan(found)).collect()
     }
 
     /// The outer error ends the whole operation.
     fn plan(&self, (place, found): Found) -> Result<Found<Latest>> {
-        let latest = found.and_then(|new| Ok(Latest { digest: new.digest, step: (self.planner)(place, new)? }));
+        let latest = found.and_then(|new| {
+            Ok(Latest {
+                digest: new.digest,
+                step: (self.planner)(place, new)?,
+            })
+        });
         if latest.as_ref().is_ok_and(|latest| latest.step.is_some()) {
             require_spare_files(self.steps.fetch_add(1, Ordering::Relaxed) + 1)?;
         }
@@ -142,40 +200,72 @@ impl Upstream<'_> {
     /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
     /// way to what the `other_way` to that commit holds, if only that is as it was known.
     fn confirm(&self, one: &Wanted, found: Candidate, other_way: Option<&Source>) -> Candidate {
-        let second = other_way.filter(|_| one.contradicts(&found)).and_then(|from| self.take(from, &[(0, one)]).ok());
+        let second = other_way
+            .filter(|_| one.contradicts(&found))
+            .and_then(|from| self.take(from, &[(0, one)]).ok());
         let second = second.and_then(|mut found| found.pop()?.1.ok());
-        second.filter(|second| !one.contradicts(second)).unwrap_or(found)
+        second
+            .filter(|second| !one.contradicts(second))
+            .unwrap_or(found)
     }
 
     /// Takes `members` out of one download of `from`.
     fn take(&self, from: &Source, members: &[Member<'_>]) -> Result<Vec<Found>> {
-        let Self { call, by_person, .. } = *self;
+        let Self {
+            call, by_person, ..
+        } = *self;
         let names: Vec<_> = members.iter().map(|(_, one)| one.listed_name()).collect();
         let mut shown = None;
         let mut progress = |received, total| {
             shown = shown.take().or_else(|| self.progress_bar.try_lock().ok());
-            shown.iter().for_each(|_| call.front.progress(received, total));
+            shown
+                .iter()
+                .for_each(|_| call.front.progress(received, total));
         };
-        let request = download::Request { wanted: &names, typed: by_person, progress: Some(&mut progress) };
+        let request = download::Request {
+            wanted: &names,
+            typed: by_person,
+            progress: Some(&mut progress),
+        };
         let artifact = download::obtain(call, from, request)?;
         drop(shown);
 
         let mut roots = Vec::new();
         let review = review(call, &artifact, |survey| {
             roots = find_each(survey, members);
-            Ok(roots.iter().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect())
+            Ok(roots
+                .iter()
+                .flatten()
+                .cloned()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect())
         })?;
-        let by_root: HashMap<_, _> = review.skills.iter().map(|skill| (&skill.root, skill)).collect();
+        let by_root: HashMap<_, _> = review
+            .skills
+            .iter()
+            .map(|skill| (&skill.root, skill))
+            .collect();
         let candidate = |one: &Wanted, root: Option<SkillRoot>| {
             let skill = by_root[&root.ok_or_else(|| one.gone())?];
-            let given = Given { name: Some(one.key.name.clone()), description: one.description.clone() };
+            let given = Given {
+                name: Some(one.key.name.clone()),
+                description: one.description.clone(),
+            };
             let mut candidate = Candidate::new(&review, skill, &given, one.key.project.clone())?;
             if one.source != *from {
-                candidate.provenance.origin = artifact.package.for_source(&one.source).origin_with(&review.survey);
+                candidate.provenance.origin = artifact
+                    .package
+                    .for_source(&one.source)
+                    .origin_with(&review.survey);
             }
             Ok(candidate)
         };
-        Ok(members.iter().zip(roots).map(|((place, one), root)| (*place, candidate(one, root))).collect())
+        Ok(members
+            .iter()
+            .zip(roots)
+            .map(|((place, one), root)| (*place, candidate(one, root)))
+            .collect())
     }
 }
 
@@ -189,21 +279,36 @@ fn require_spare_files(steps: u64) -> Result<()> {
     }
     Err(Error::new(
         Code::TooManySources,
-        format!("each source to install from needs an open file, and the limit of {limit} is too low for them all"),
+        format!(
+            "each source to install from needs an open file, and the limit of {limit} is too low for them all"
+        ),
         "Nothing was changed. Raise the limit with `ulimit -n`, or give `update` fewer names at a time.",
     ))
 }
 
 /// For each member, the skill in its old folder or, if it has moved, the only one with its name.
 fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
-    let by_folder: HashMap<_, _> =
-        survey.skills.iter().map(|skill| (survey.unwrapped(&skill.root), &skill.root)).collect();
+    let by_folder: HashMap<_, _> = survey
+        .skills
+        .iter()
+        .map(|skill| (survey.unwrapped(&skill.root), &skill.root))
+        .collect();
     let mut by_name: HashMap<&SkillName, Option<&SkillRoot>> = HashMap::new();
-    for (name, root) in survey.skills.iter().filter_map(|skill| Some((skill.name.as_ref()?, &skill.root))) {
-        by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(root));
+    for (name, root) in survey
+        .skills
+        .iter()
+        .filter_map(|skill| Some((skill.name.as_ref()?, &skill.root)))
+    {
+        by_name
+            .entry(name)
+            .and_modify(|only| *only = None)
+            .or_insert(Some(root));
     }
     let find = |(_, one): &Member<'_>| {
-        let in_place = one.root.as_ref().and_then(|root| by_folder.get(root).copied());
+        let in_place = one
+            .root
+            .as_ref()
+            .and_then(|root| by_folder.get(root).copied());
         in_place.or_else(|| *by_name.get(&one.key.name)?).cloned()
     };
     members.iter().map(find).collect()
@@ -212,8 +317,16 @@ fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> 
 /// Whether a repository's folders may still come one by one, although its archive failed so.
 fn spares_its_folders(failure: &Error) -> bool {
     use PackageCode::*;
-    let of_the_archive =
-        [TooManyEntries, ArchiveTooLarge, UnsafePath, DuplicateEntry, HiddenPath, BackslashPath, LinkRefused, NoSkills];
+    let of_the_archive = [
+        TooManyEntries,
+        ArchiveTooLarge,
+        UnsafePath,
+        DuplicateEntry,
+        HiddenPath,
+        BackslashPath,
+        LinkRefused,
+        NoSkills,
+    ];
     // skills.sh keeps copies of skills whose repository has gone.
     failure.is(SourceCode::SourceNotFound)
         || failure.is(FetchCode::DownloadTooLarge)

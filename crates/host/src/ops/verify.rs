@@ -32,12 +32,13 @@ pub struct SkillVerdict {
 pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
     let skills = lookup::managed(call, names, "verify")?;
     let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
-    let packages: Vec<_> = call
-        .core
-        .registry
-        .call(move |registry| registry.at_once(|registry| ids.iter().map(|id| registry.dependencies(id)).collect()))?;
+    let packages: Vec<_> = call.core.registry.call(move |registry| {
+        registry.at_once(|registry| ids.iter().map(|id| registry.dependencies(id)).collect())
+    })?;
     let skills: Vec<_> = skills.into_iter().zip(packages).collect();
-    let skills = map_in_parallel(&skills, usable_cores(), |(skill, packages)| judge(call, skill, packages.as_ref()))?;
+    let skills = map_in_parallel(&skills, usable_cores(), |(skill, packages)| {
+        judge(call, skill, packages.as_ref())
+    })?;
     let modified = skills.iter().filter(|skill| !skill.intact).count();
     let error = (modified > 0).then(|| {
         let message = format!("{} changed since being installed", count(modified, "skill"));
@@ -55,11 +56,24 @@ fn judge(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Resul
     if let Some(packages) = packages {
         let folder = store_path(&call.core.settings.places, &skill.key.name, &packages.id);
         if !OnDisk::scan_all(&folder)?.is(packages.environment.digest) {
-            differences.push(Difference { path: folder.display().to_string(), change: "packages_changed" });
+            differences.push(Difference {
+                path: folder.display().to_string(),
+                change: "packages_changed",
+            });
         }
     }
-    let (name, scope, path) = (skill.key.name.clone(), skill.key.scope(), skill.path.clone());
-    Ok(SkillVerdict { name, scope, path, intact: differences.is_empty(), differences })
+    let (name, scope, path) = (
+        skill.key.name.clone(),
+        skill.key.scope(),
+        skill.path.clone(),
+    );
+    Ok(SkillVerdict {
+        name,
+        scope,
+        path,
+        intact: differences.is_empty(),
+        differences,
+    })
 }
 
 /// How `on_disk` differs from what was installed.

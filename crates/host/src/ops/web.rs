@@ -38,12 +38,22 @@ pub struct Page {
 pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
     let limits = &call.core.settings.limits;
     let task = call.task.id.clone();
-    let mut hosts = call.core.tasks.call(move |tasks| Ok(tasks.readable_hosts(&task)))?;
+    let mut hosts = call
+        .core
+        .tasks
+        .call(move |tasks| Ok(tasks.readable_hosts(&task)))?;
     hosts.extend(crate::source::trusted_hosts());
-    let mut rules = Rules { max_bytes: limits.text_read_bytes * MARKUP_FACTOR, ..limits.fetch().text() };
+    let mut rules = Rules {
+        max_bytes: limits.text_read_bytes * MARKUP_FACTOR,
+        ..limits.fetch().text()
+    };
     loop {
         let host = url.host_name().ok_or_else(|| {
-            Error::new(FetchCode::UrlRefused, "the URL names an IP address", "Give the server's name.")
+            Error::new(
+                FetchCode::UrlRefused,
+                "the URL names an IP address",
+                "Give the server's name.",
+            )
         })?;
         if !hosts.contains(&host) {
             allow(call, &url, &host)?;
@@ -54,7 +64,13 @@ pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
             call.fetching(|worker| net::read(worker, &url, &rules))
                 .map_err(|error| of_the_whole_way(error, limits.redirects))
         });
-        match call.audited(ActorName::Fetch, "read", vec![json!({ "url": url.to_string() })], fetch, |_| json!({}))? {
+        match call.audited(
+            ActorName::Fetch,
+            "read",
+            vec![json!({ "url": url.to_string() })],
+            fetch,
+            |_| json!({}),
+        )? {
             Answer::Detour(next, redirects) => {
                 let taken = Duration::from_millis(started.elapsed().as_millis() as u64);
                 (url, rules.total_time) = (next, rules.total_time.saturating_sub(taken));
@@ -68,21 +84,31 @@ pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
 /// The worker knows only how many redirects were left.
 fn of_the_whole_way(error: Error, limit: u8) -> Error {
     match error.is(FetchCode::TooManyRedirects) {
-        true => {
-            Error::new(FetchCode::TooManyRedirects, format!("the page takes more than {limit} redirects"), error.hint())
-        }
+        true => Error::new(
+            FetchCode::TooManyRedirects,
+            format!("the page takes more than {limit} redirects"),
+            error.hint(),
+        ),
         false => error,
     }
 }
 
 fn allow(call: &Call, url: &HttpsUrl, host: &HostName) -> Result<()> {
-    let lasting = if call.task.snapshot.is_some() { "until this task ends" } else { "until this server exits" };
+    let lasting = if call.task.snapshot.is_some() {
+        "until this task ends"
+    } else {
+        "until this server exits"
+    };
     let mut blocks = url_blocks(url);
     blocks.push(Block::fact(
         "Effect",
         format!("The agent may read any page of {host} {lasting}. A URL can carry data out to that host."),
     ));
-    let card = Card::new(Kind::Read, format!("Read pages from {host}?"), vec![Section::of(blocks)]);
+    let card = Card::new(
+        Kind::Read,
+        format!("Read pages from {host}?"),
+        vec![Section::of(blocks)],
+    );
     Approval::ask(call, url, card, Vec::new())?.consume(url)?;
     let (task, host) = (call.task.clone(), host.clone());
     call.core.tasks.call(move |tasks| {
@@ -92,7 +118,15 @@ fn allow(call: &Call, url: &HttpsUrl, host: &HostName) -> Result<()> {
 }
 
 fn page(call: &Call, body: Read) -> Result<Page> {
-    let (settings, Read { url, bytes, cut, content_type }) = (&call.core.settings, body);
+    let (
+        settings,
+        Read {
+            url,
+            bytes,
+            cut,
+            content_type,
+        },
+    ) = (&call.core.settings, body);
     let most = settings.limits.text_read_bytes;
     let media_type = content_type
         .as_deref()
@@ -100,11 +134,15 @@ fn page(call: &Call, body: Read) -> Result<Page> {
         .unwrap_or_default()
         .trim()
         .to_ascii_lowercase();
-    let (text, truncated) = if matches!(media_type.as_str(), "text/html" | "application/xhtml+xml") {
+    let (text, truncated) = if matches!(media_type.as_str(), "text/html" | "application/xhtml+xml")
+    {
         let scratch = settings.places.scratch()?;
         let mut html = tempfile::tempfile_in(&scratch).at("make a file in", &scratch)?;
-        html.write_all(&bytes).and_then(|()| std::io::Seek::rewind(&mut html)).at("write a file in", &scratch)?;
-        call.unpacking(|worker| html_to_text(worker, &html, &url, most)).map(|page| (page.text, page.truncated))?
+        html.write_all(&bytes)
+            .and_then(|()| std::io::Seek::rewind(&mut html))
+            .at("write a file in", &scratch)?;
+        call.unpacking(|worker| html_to_text(worker, &html, &url, most))
+            .map(|page| (page.text, page.truncated))?
     } else if bytes.contains(&0) {
         return Err(Error::new(
             Code::NotText,
@@ -116,5 +154,12 @@ fn page(call: &Call, body: Read) -> Result<Page> {
         let end = text.floor_char_boundary(most as usize);
         (text[..end].to_owned(), end < text.len())
     };
-    Ok(Page { url: url.to_string(), content_type, untrusted: true, notice: NOTICE, truncated: truncated || cut, text })
+    Ok(Page {
+        url: url.to_string(),
+        content_type,
+        untrusted: true,
+        notice: NOTICE,
+        truncated: truncated || cut,
+        text,
+    })
 }

@@ -40,24 +40,46 @@ pub(super) struct Loose {
 impl Container {
     /// A ZIP, a tar.gz or a lone `SKILL.md`, told apart by content. `name` stands for the top folder's name.
     pub fn file(file: impl Into<Arc<File>>, name: impl Into<String>) -> Self {
-        Self { name: name.into(), content: Content::File(file.into()) }
+        Self {
+            name: name.into(),
+            content: Content::File(file.into()),
+        }
     }
 
     /// A local file or folder. `path` itself may lead through links; nothing inside a folder does.
     pub fn open(path: &Path) -> Result<Self> {
         let real = path.canonicalize().at("open", path)?;
         // Without the flag, opening a named pipe would wait for a writer.
-        let file = File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(&real).at("open", path)?;
+        let file = File::options()
+            .read(true)
+            .custom_flags(OFlag::O_NONBLOCK.bits())
+            .open(&real)
+            .at("open", path)?;
         let kind = file.metadata().at("examine", path)?.file_type();
-        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let name = name_of(&real);
         if kind.is_dir() {
-            Ok(Self { name, content: Content::Folder(Arc::new(file.into()), None) })
+            Ok(Self {
+                name,
+                content: Content::Folder(Arc::new(file.into()), None),
+            })
         } else if !kind.is_file() {
             let message = format!("{} is neither a file nor a folder", path.display());
-            Err(Error::new(PackageCode::NotAPackage, message, "Save the package to a file and give its path."))
+            Err(Error::new(
+                PackageCode::NotAPackage,
+                message,
+                "Save the package to a file and give its path.",
+            ))
         } else if is_manifest(&name) {
-            Ok(Self::file(file, real.parent().map(name_of).unwrap_or_default()))
+            Ok(Self::file(
+                file,
+                real.parent().map(name_of).unwrap_or_default(),
+            ))
         } else {
             let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
             Ok(Self::file(file, stem.strip_suffix(".tar").unwrap_or(stem)))
@@ -80,9 +102,14 @@ impl Container {
 
     /// The hash and length of the package, if it is one file.
     pub fn sha256(&self) -> Result<Option<(Digest, u64)>> {
-        let Content::File(file) = &self.content else { return Ok(None) };
+        let Content::File(file) = &self.content else {
+            return Ok(None);
+        };
         let hash = |size| Digest::of_copy(Span { offset: 0, size }.reader(file), io::sink());
-        file.metadata().and_then(|metadata| hash(metadata.len())).map(Some).doing("read the package")
+        file.metadata()
+            .and_then(|metadata| hash(metadata.len()))
+            .map(Some)
+            .doing("read the package")
     }
 }
 
@@ -96,16 +123,32 @@ impl LooseFiles {
     /// Keeps the contents in one unlinked file in `tmp_folder`.
     pub fn new(tmp_folder: &Path) -> Result<Self> {
         let spool = tempfile::tempfile_in(tmp_folder).at("make a file in", tmp_folder)?;
-        Ok(Self { loose: Loose { spool, entries: Vec::new() }, writer: SpoolWriter::default() })
+        Ok(Self {
+            loose: Loose {
+                spool,
+                entries: Vec::new(),
+            },
+            writer: SpoolWriter::default(),
+        })
     }
 
     /// Adds a regular file, reading `content` to its end.
     pub fn add_file(&mut self, path: &str, executable: bool, content: impl Read) -> Result<()> {
-        let span = self.writer.append(&self.loose.spool, content).map_err(|fault| match fault {
-            CopyFault::Read(cause) => Error::io(format_args!("read `{path}`"), &cause),
-            CopyFault::Write(cause) => Error::io(format_args!("stage `{path}`"), &cause),
-        })?;
-        self.add(path, EntryKind::File { size: span.size, executable }, span.offset);
+        let span = self
+            .writer
+            .append(&self.loose.spool, content)
+            .map_err(|fault| match fault {
+                CopyFault::Read(cause) => Error::io(format_args!("read `{path}`"), &cause),
+                CopyFault::Write(cause) => Error::io(format_args!("stage `{path}`"), &cause),
+            })?;
+        self.add(
+            path,
+            EntryKind::File {
+                size: span.size,
+                executable,
+            },
+            span.offset,
+        );
         Ok(())
     }
 
@@ -120,11 +163,20 @@ impl LooseFiles {
     }
 
     fn add(&mut self, path: &str, kind: EntryKind, offset: u64) {
-        self.loose.entries.push((ListedEntry { name: path.into(), kind }, offset));
+        self.loose.entries.push((
+            ListedEntry {
+                name: path.into(),
+                kind,
+            },
+            offset,
+        ));
     }
 
     /// The container. `name` stands for the top folder's name.
     pub fn finish(self, name: impl Into<String>) -> Container {
-        Container { name: name.into(), content: Content::Loose(Arc::new(self.loose)) }
+        Container {
+            name: name.into(),
+            content: Content::Loose(Arc::new(self.loose)),
+        }
     }
 }

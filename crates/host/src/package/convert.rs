@@ -15,8 +15,19 @@ const PAGE_PATIENCE: Duration = Duration::from_secs(20);
 const CATALOG_PATIENCE: Duration = Duration::from_secs(300);
 
 /// At most `max_bytes` of the text of the HTML `page`, with its links resolved against `url`.
-pub fn html_to_text(worker: Worker<Unpack>, page: &File, url: &HttpsUrl, max_bytes: u64) -> Result<PageText> {
-    worker.send(&Request::Html { url: url.clone(), max_bytes }, &[page.as_fd()])?;
+pub fn html_to_text(
+    worker: Worker<Unpack>,
+    page: &File,
+    url: &HttpsUrl,
+    max_bytes: u64,
+) -> Result<PageText> {
+    worker.send(
+        &Request::Html {
+            url: url.clone(),
+            max_bytes,
+        },
+        &[page.as_fd()],
+    )?;
     match next_reply(&worker, PAGE_PATIENCE)? {
         Reply::Page(page) if page.text.len() as u64 <= max_bytes => Ok(page),
         _ => Err(worker.misbehaved("no page of the length that was asked for")),
@@ -25,7 +36,11 @@ pub fn html_to_text(worker: Worker<Unpack>, page: &File, url: &HttpsUrl, max_byt
 
 /// Writes the rows of the catalog in `input` to `output`, both from their current positions.
 /// The worker has ended when this returns, so `output` no longer changes.
-pub fn normalise_catalog(worker: Worker<Unpack>, input: &File, output: &File) -> Result<CatalogSummary> {
+pub fn normalise_catalog(
+    worker: Worker<Unpack>,
+    input: &File,
+    output: &File,
+) -> Result<CatalogSummary> {
     worker.send(&Request::Catalog, &[input.as_fd(), output.as_fd()])?;
     match next_reply(&worker, CATALOG_PATIENCE)? {
         Reply::Catalog(summary) => Ok(summary),

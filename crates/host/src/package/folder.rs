@@ -21,7 +21,10 @@ const LISTING: &str = "list the folder";
 const WIDE: usize = 64;
 /// Each level holds a descriptor and a stack frame.
 const MAX_DEPTH: usize = 128;
-const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NOFOLLOW).union(OFlag::O_NONBLOCK).union(OFlag::O_CLOEXEC);
+const READ: OFlag = OFlag::O_RDONLY
+    .union(OFlag::O_NOFOLLOW)
+    .union(OFlag::O_NONBLOCK)
+    .union(OFlag::O_CLOEXEC);
 
 /// Which file an entry was when it was listed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -37,8 +40,16 @@ type Entries = Vec<(ListedEntry, Identity)>;
 
 /// The entries below `top`, or `only` those at and below some of its names.
 /// It stops soon after `max_entries`, with enough to refuse them.
-pub fn list(top: BorrowedFd<'_>, only: Option<&HashSet<Vec<u8>>>, max_entries: u64) -> Result<Entries> {
-    let walk = Walk { found: AtomicU64::new(0), only, max_entries };
+pub fn list(
+    top: BorrowedFd<'_>,
+    only: Option<&HashSet<Vec<u8>>>,
+    max_entries: u64,
+) -> Result<Entries> {
+    let walk = Walk {
+        found: AtomicU64::new(0),
+        only,
+        max_entries,
+    };
     let folder = open_folder(top, b".").doing(LISTING)?;
     let entries = walk.enter(folder, &[], usable_cores())?;
     // A list that was cut short must never pass for the whole, as it could if entries vanished meanwhile.
@@ -59,18 +70,33 @@ impl Walk<'_> {
     fn enter(&self, mut folder: Dir, prefix: &[u8], threads: usize) -> Result<Entries> {
         let only = self.only.filter(|_| prefix.is_empty());
         let is_passed_over = |item: &DirEntry| {
-            is_self_or_parent(item) || only.is_some_and(|only| !only.contains(item.file_name().to_bytes()))
+            is_self_or_parent(item)
+                || only.is_some_and(|only| !only.contains(item.file_name().to_bytes()))
         };
-        let items = folder.by_ref().filter(|item| !item.as_ref().is_ok_and(is_passed_over));
-        let items = items.take_while(|_| self.found.fetch_add(1, Ordering::Relaxed) <= self.max_entries);
+        let items = folder
+            .by_ref()
+            .filter(|item| !item.as_ref().is_ok_and(is_passed_over));
+        let items =
+            items.take_while(|_| self.found.fetch_add(1, Ordering::Relaxed) <= self.max_entries);
         let items = items.collect::<Result<Vec<_>, _>>().doing(LISTING)?;
         let folder = folder.fd().doing(LISTING)?;
-        let (here, below) = if items.len() >= WIDE { (threads, 1) } else { (1, threads) };
-        let visited = map_in_parallel(&items, here, |item| self.visit(folder, item, prefix, below))?;
+        let (here, below) = if items.len() >= WIDE {
+            (threads, 1)
+        } else {
+            (1, threads)
+        };
+        let visited =
+            map_in_parallel(&items, here, |item| self.visit(folder, item, prefix, below))?;
         Ok(visited.into_iter().flatten().collect())
     }
 
-    fn visit(&self, folder: BorrowedFd<'_>, item: &DirEntry, prefix: &[u8], threads: usize) -> Result<Entries> {
+    fn visit(
+        &self,
+        folder: BorrowedFd<'_>,
+        item: &DirEntry,
+        prefix: &[u8],
+        threads: usize,
+    ) -> Result<Entries> {
         let name = item.file_name().to_bytes();
         let (mut kind, identity) = match item.file_type() {
             FileType::Directory => (EntryKind::Folder, Identity::default()),
@@ -92,9 +118,14 @@ impl Walk<'_> {
                 return Err(too_deep(&path));
             }
             match open_folder(folder, name) {
-                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => kind = EntryKind::Unreadable,
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                    kind = EntryKind::Unreadable
+                }
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(entries),
-                inner => entries = self.enter(inner.doing(LISTING)?, &[&path[..], b"/"].concat(), threads)?,
+                inner => {
+                    entries =
+                        self.enter(inner.doing(LISTING)?, &[&path[..], b"/"].concat(), threads)?
+                }
             }
         }
         entries.insert(0, (ListedEntry { name: path, kind }, identity));
@@ -104,7 +135,12 @@ impl Walk<'_> {
 
 /// The C library's reader of folders would make twice the system calls.
 fn open_folder(parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<Dir> {
-    Ok(Dir::new(openat(parent, name, READ | OFlag::O_DIRECTORY, Mode::empty())?)?)
+    Ok(Dir::new(openat(
+        parent,
+        name,
+        READ | OFlag::O_DIRECTORY,
+        Mode::empty(),
+    )?)?)
 }
 
 fn is_self_or_parent(item: &DirEntry) -> bool {
@@ -125,22 +161,39 @@ fn kind_of(status: &FileStat) -> EntryKind {
 
 /// Opens the very file that was listed, so that a link put in its place or its folder's gains nothing.
 pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: Identity) -> Result<File> {
-    let opened = openat(top, &entry.name[..], READ, Mode::empty()).and_then(|file| Ok((fstat(&file)?, file)));
+    let opened = openat(top, &entry.name[..], READ, Mode::empty())
+        .and_then(|file| Ok((fstat(&file)?, file)));
     match opened {
-        Ok((status, file)) if Identity::of(&status) == listed && kind_of(&status) == entry.kind => Ok(file.into()),
+        Ok((status, file)) if Identity::of(&status) == listed && kind_of(&status) == entry.kind => {
+            Ok(file.into())
+        }
         Ok(_) | Err(Errno::ENOENT | Errno::ELOOP | Errno::ENOTDIR) => Err(changed(&entry.name)),
         Err(cause) => Err(unreadable(entry, &cause.into())),
     }
 }
 
 fn too_deep(path: &[u8]) -> Error {
-    let message = format!("`{}` is over {MAX_DEPTH} levels deep", shorten(&String::from_utf8_lossy(path), 80));
-    Error::new(PackageCode::PathTooDeep, message, "Remove that folder, or give the folder of one skill.")
+    let message = format!(
+        "`{}` is over {MAX_DEPTH} levels deep",
+        shorten(&String::from_utf8_lossy(path), 80)
+    );
+    Error::new(
+        PackageCode::PathTooDeep,
+        message,
+        "Remove that folder, or give the folder of one skill.",
+    )
 }
 
 fn changed(name: &[u8]) -> Error {
-    let message = format!("`{}` changed while the folder was being read", String::from_utf8_lossy(name));
-    Error::new(PackageCode::SourceChanged, message, "Try again when nothing is writing to the folder.")
+    let message = format!(
+        "`{}` changed while the folder was being read",
+        String::from_utf8_lossy(name)
+    );
+    Error::new(
+        PackageCode::SourceChanged,
+        message,
+        "Try again when nothing is writing to the folder.",
+    )
 }
 
 /// The error for a listed file that could not be read to its listed length.
@@ -148,5 +201,8 @@ pub fn unreadable(entry: &ListedEntry, cause: &io::Error) -> Error {
     if cause.kind() == io::ErrorKind::UnexpectedEof {
         return changed(&entry.name);
     }
-    Error::io(format_args!("read `{}`", String::from_utf8_lossy(&entry.name)), cause)
+    Error::io(
+        format_args!("read `{}`", String::from_utf8_lossy(&entry.name)),
+        cause,
+    )
 }

@@ -40,18 +40,32 @@ impl Given {
     fn mends(&self, code: DiagnosticCode) -> bool {
         match code {
             DiagnosticCode::NameUnusable => self.name.is_some(),
-            DiagnosticCode::FrontmatterMissing | DiagnosticCode::DescriptionMissing => self.description.is_some(),
+            DiagnosticCode::FrontmatterMissing | DiagnosticCode::DescriptionMissing => {
+                self.description.is_some()
+            }
             _ => false,
         }
     }
 
     /// The report of a skill with `problem` once this has made up for what it lacks, or why that is not enough.
     pub(super) fn complete(&self, report: &SkillReport, problem: &Error) -> Result<SkillReport> {
-        if !report.diagnostics.iter().any(|fault| problem.is(fault.code) && self.mends(fault.code)) {
+        if !report
+            .diagnostics
+            .iter()
+            .any(|fault| problem.is(fault.code) && self.mends(fault.code))
+        {
             return Err(problem.clone());
         }
-        let mut report = SkillReport { installable: true, problem: None, ..report.clone() };
-        for fault in report.diagnostics.iter_mut().filter(|fault| fault.level == Level::Error) {
+        let mut report = SkillReport {
+            installable: true,
+            problem: None,
+            ..report.clone()
+        };
+        for fault in report
+            .diagnostics
+            .iter_mut()
+            .filter(|fault| fault.level == Level::Error)
+        {
             if !self.mends(fault.code) {
                 return Err(fault.code.refusal(fault.message.clone()));
             }
@@ -59,11 +73,16 @@ impl Given {
         }
         report.name = report.name.or_else(|| self.name.clone());
         if report.description.is_empty() {
-            report.description = self.description.as_ref().ok_or_else(|| problem.clone())?.to_string();
+            report.description = self
+                .description
+                .as_ref()
+                .ok_or_else(|| problem.clone())?
+                .to_string();
         }
         match report.name {
             Some(_) => Ok(report),
-            None => Err(DiagnosticCode::NameUnusable.refusal("its folder's name cannot be a skill's name".into())),
+            None => Err(DiagnosticCode::NameUnusable
+                .refusal("its folder's name cannot be a skill's name".into())),
         }
     }
 }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillhost_shared::protocol::unpack::{Depth, PackageLimits, Reply, Request, SpoolWriter, Unpack};
+use skillhost_shared::protocol::unpack::{
+    Depth, PackageLimits, Reply, Request, SpoolWriter, Unpack,
+};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result, SkillRoot};
 
@@ -49,7 +51,10 @@ impl Opened {
     pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<Job> {
         self.send(&worker, Some(depth))?;
         self.survey = self.receive_survey(&worker)?.into();
-        Ok(Job { worker, opened: self })
+        Ok(Job {
+            worker,
+            opened: self,
+        })
     }
 
     /// Whether it is an archive or a lone `SKILL.md`.
@@ -61,39 +66,62 @@ impl Opened {
     pub fn size(&self) -> u64 {
         match &self.container.content {
             Content::File(file) => file.metadata().map_or(0, |found| found.len()),
-            Content::Folder(..) | Content::Loose(_) => self.supplier.as_ref().map_or(0, Supplier::size),
+            Content::Folder(..) | Content::Loose(_) => {
+                self.supplier.as_ref().map_or(0, Supplier::size)
+            }
         }
     }
 
     /// Gives a package that has been surveyed to a further, fresh `worker`.
     pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
-        self.send(&worker, None).map(|()| Job { worker, opened: self.clone() })
+        self.send(&worker, None).map(|()| Job {
+            worker,
+            opened: self.clone(),
+        })
     }
 
     fn send(&self, worker: &Worker<Unpack>, survey: Option<Depth>) -> Result<()> {
-        let open = Request::Open { name: self.container.name().to_owned(), limits: self.limits, survey };
+        let open = Request::Open {
+            name: self.container.name().to_owned(),
+            limits: self.limits,
+            survey,
+        };
         match &self.container.content {
             Content::File(file) => worker.send(&open, &[file.as_fd()])?,
             Content::Folder(..) | Content::Loose(_) => worker.send(&open, &[])?,
         }
-        self.supplier.iter().try_for_each(|supplier| supplier.send_list(worker))
+        self.supplier
+            .iter()
+            .try_for_each(|supplier| supplier.send_list(worker))
     }
 
     fn receive_survey(&mut self, worker: &Worker<Unpack>) -> Result<Survey> {
         let mut survey = Survey::default();
         loop {
             match (next_reply(worker, PATIENCE)?, &mut self.supplier) {
-                (Reply::Want { entries, max_bytes }, Some(supplier)) if max_bytes <= self.limits.head_bytes() => {
-                    let heads = spool::create(&self.tmp_folder, max_bytes.saturating_mul(entries.len() as u64))?;
-                    supplier.supply(worker, (&entries, max_bytes), (&mut SpoolWriter::default(), &heads))?;
+                (Reply::Want { entries, max_bytes }, Some(supplier))
+                    if max_bytes <= self.limits.head_bytes() =>
+                {
+                    let heads = spool::create(
+                        &self.tmp_folder,
+                        max_bytes.saturating_mul(entries.len() as u64),
+                    )?;
+                    supplier.supply(
+                        worker,
+                        (&entries, max_bytes),
+                        (&mut SpoolWriter::default(), &heads),
+                    )?;
                 }
                 (Reply::Skills(skills), _) => {
-                    recheck::surveyed(&survey.skills, &skills, &self.limits).map_err(|what| worker.misbehaved(what))?;
+                    recheck::surveyed(&survey.skills, &skills, &self.limits)
+                        .map_err(|what| worker.misbehaved(what))?;
                     survey.skills.extend(skills);
                 }
                 (Reply::Surveyed { wrapper, commit }, _) => {
                     (survey.wrapper, survey.commit) = (wrapper, commit);
-                    return recheck::survey(&survey).map(|()| survey).map_err(|what| worker.misbehaved(what));
+                    return recheck::survey(&survey)
+                        .map(|()| survey)
+                        .map_err(|what| worker.misbehaved(what));
                 }
                 _ => return Err(worker.misbehaved(OUT_OF_TURN)),
             }
@@ -125,9 +153,24 @@ impl Job {
     /// Extracts and reviews the skills at `roots`, giving one result for each, in that order.
     /// A bad skill has a `problem` and spoils no other.
     pub fn extract(self, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
-        let Self { mut worker, opened: Opened { mut supplier, limits, tmp_folder, survey, .. } } = self;
-        let chosen = roots.iter().map(|root| survey.at(root)).collect::<Result<Vec<_>>>()?;
-        let expected_bytes = chosen.iter().fold(0_u64, |total, skill| total.saturating_add(skill.size));
+        let Self {
+            mut worker,
+            opened:
+                Opened {
+                    mut supplier,
+                    limits,
+                    tmp_folder,
+                    survey,
+                    ..
+                },
+        } = self;
+        let chosen = roots
+            .iter()
+            .map(|root| survey.at(root))
+            .collect::<Result<Vec<_>>>()?;
+        let expected_bytes = chosen
+            .iter()
+            .fold(0_u64, |total, skill| total.saturating_add(skill.size));
         let spool = spool::create(&tmp_folder, expected_bytes)?;
         worker.send(&Request::Extract(roots.to_vec()), &[spool.as_fd()])?;
 

@@ -17,7 +17,7 @@ pub use given::{Given, GivenDescription};
 pub use job::{Job, Opened};
 pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{
-    Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs, PackageCode,
-    PackageLimits, PageText, Severity, SurveyedSkill,
+    Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs,
+    PackageCode, PackageLimits, PageText, Severity, SurveyedSkill,
 };
 pub use survey::Survey;

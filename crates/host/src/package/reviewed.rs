@@ -9,9 +9,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
-use skillhost_shared::protocol::unpack::{Diagnostic, ExtractedSkill, Finding, Needs, Span, SurveyedSkill};
+use skillhost_shared::protocol::unpack::{
+    Diagnostic, ExtractedSkill, Finding, Needs, Span, SurveyedSkill,
+};
 use skillhost_shared::{
-    CommonCode, Digest, EntryPath, Error, Hasher, IoContext, Result, SkillFile, SkillName, SkillRoot, skill_digest,
+    CommonCode, Digest, EntryPath, Error, Hasher, IoContext, Result, SkillFile, SkillName,
+    SkillRoot, skill_digest,
 };
 
 use super::Given;
@@ -73,15 +76,30 @@ impl Deref for ReviewedSkill {
 }
 
 impl ReviewedSkill {
-    pub(super) fn new(surveyed: &SurveyedSkill, skill: ExtractedSkill, hashes: &mut Hashes) -> Result<Self> {
-        let ExtractedSkill { files, mut metadata, review, problem } = skill;
+    pub(super) fn new(
+        surveyed: &SurveyedSkill,
+        skill: ExtractedSkill,
+        hashes: &mut Hashes,
+    ) -> Result<Self> {
+        let ExtractedSkill {
+            files,
+            mut metadata,
+            review,
+            problem,
+        } = skill;
         if files.is_empty() && metadata.name.is_none() {
-            (metadata.name, metadata.description) = (surveyed.name.clone(), surveyed.description.clone());
+            (metadata.name, metadata.description) =
+                (surveyed.name.clone(), surveyed.description.clone());
         }
         let spans = files.iter().map(|file| file.span).collect();
         let hashed = files.into_iter().map(|file| {
             let sha256 = hashes.of(file.span).doing(READING)?;
-            Ok(SkillFile { path: file.path, size: file.span.size, sha256, executable: file.executable })
+            Ok(SkillFile {
+                path: file.path,
+                size: file.span.size,
+                sha256,
+                executable: file.executable,
+            })
         });
         let files = hashed.collect::<Result<Vec<_>>>()?;
         let report = SkillReport {
@@ -101,13 +119,25 @@ impl ReviewedSkill {
             needs: review.needs,
         };
         let (frontmatter_json, spool) = (metadata.frontmatter_json, hashes.spool.clone());
-        Ok(Self(Arc::new(Shared { report, frontmatter_json, spans, spool })))
+        Ok(Self(Arc::new(Shared {
+            report,
+            frontmatter_json,
+            spans,
+            spool,
+        })))
     }
 
     /// The skill as it can be installed with what a person has `given`, or why it cannot.
     pub fn completed(&self, given: &Given) -> Result<Self> {
-        let Some(problem) = &self.problem else { return Ok(self.clone()) };
-        let Shared { report, frontmatter_json, spans, spool } = &*self.0;
+        let Some(problem) = &self.problem else {
+            return Ok(self.clone());
+        };
+        let Shared {
+            report,
+            frontmatter_json,
+            spans,
+            spool,
+        } = &*self.0;
         Ok(Self(Arc::new(Shared {
             report: given.complete(report, problem)?,
             frontmatter_json: frontmatter_json.clone(),
@@ -132,10 +162,17 @@ impl ReviewedSkill {
     }
 
     fn span(&self, path: &EntryPath) -> Result<Span> {
-        let place = self.files.binary_search_by(|file| file.path.cmp(path)).map_err(|_| {
-            let hint = "Give one of the skill's files, by its path from the skill's folder.";
-            Error::new(CommonCode::NotFound, format!("the skill has no file `{path}`"), hint)
-        })?;
+        let place = self
+            .files
+            .binary_search_by(|file| file.path.cmp(path))
+            .map_err(|_| {
+                let hint = "Give one of the skill's files, by its path from the skill's folder.";
+                Error::new(
+                    CommonCode::NotFound,
+                    format!("the skill has no file `{path}`"),
+                    hint,
+                )
+            })?;
         Ok(self.0.spans[place])
     }
 }
@@ -146,19 +183,25 @@ impl SkillReport {
         match (&self.problem, &self.name, self.digest) {
             (Some(problem), ..) => Err(problem.clone()),
             (None, Some(name), Some(digest)) => Ok((name, digest)),
-            _ => Err(Error::internal("a skill without a problem has no name or no files")),
+            _ => Err(Error::internal(
+                "a skill without a problem has no name or no files",
+            )),
         }
     }
 
     /// Its `SKILL.md`, in whatever case that is written.
     pub fn manifest(&self) -> Option<&SkillFile> {
-        self.files.iter().find(|file| is_manifest(file.path.as_str()))
+        self.files
+            .iter()
+            .find(|file| is_manifest(file.path.as_str()))
     }
 
     /// The findings that an `earlier` version did not have.
     pub fn new_findings(&self, earlier: &[Finding]) -> impl Iterator<Item = &Finding> + use<'_> {
         let known: HashSet<_> = earlier.iter().map(|finding| finding.id).collect();
-        self.findings.iter().filter(move |finding| !known.contains(&finding.id))
+        self.findings
+            .iter()
+            .filter(move |finding| !known.contains(&finding.id))
     }
 }
 
@@ -170,7 +213,10 @@ pub(super) struct Hashes {
 
 impl Hashes {
     pub fn new(spool: Arc<File>) -> Self {
-        Self { spool, known: HashMap::new() }
+        Self {
+            spool,
+            known: HashMap::new(),
+        }
     }
 
     fn of(&mut self, span: Span) -> io::Result<Digest> {

@@ -31,9 +31,10 @@ impl Supplier {
     pub fn of(content: &Content, limits: &PackageLimits) -> Result<Option<Self>> {
         let listed = match content {
             Content::File(_) => return Ok(None),
-            Content::Folder(top, only) => {
-                Listed::Folder(top.clone(), folder::list(top.as_fd(), only.as_deref(), limits.archive_entries)?.into())
-            }
+            Content::Folder(top, only) => Listed::Folder(
+                top.clone(),
+                folder::list(top.as_fd(), only.as_deref(), limits.archive_entries)?.into(),
+            ),
             Content::Loose(loose) => Listed::Loose(loose.clone()),
         };
         Ok(Some(Self { listed, next: 0 }))
@@ -60,8 +61,17 @@ impl Supplier {
 
     /// The length of all the files.
     pub fn size(&self) -> u64 {
-        let size = |entry: &ListedEntry| if let EntryKind::File { size, .. } = entry.kind { size } else { 0 };
-        (0..).map_while(|place| self.entry(place)).map(size).fold(0, u64::saturating_add)
+        let size = |entry: &ListedEntry| {
+            if let EntryKind::File { size, .. } = entry.kind {
+                size
+            } else {
+                0
+            }
+        };
+        (0..)
+            .map_while(|place| self.entry(place))
+            .map(size)
+            .fold(0, u64::saturating_add)
     }
 
     /// Lets every entry be asked for once more.
@@ -82,21 +92,39 @@ impl Supplier {
         }
         let mut contents = Vec::with_capacity(places.len());
         for &place in places {
-            let entry = self.entry(place as usize).filter(|_| place >= self.next).ok_or_else(wrong)?;
-            let EntryKind::File { size, .. } = entry.kind else { return Err(wrong()) };
-            let mut append =
-                |file, offset| writer.append(spool, Span { offset, size: size.min(max_bytes) }.reader(file));
+            let entry = self
+                .entry(place as usize)
+                .filter(|_| place >= self.next)
+                .ok_or_else(wrong)?;
+            let EntryKind::File { size, .. } = entry.kind else {
+                return Err(wrong());
+            };
+            let mut append = |file, offset| {
+                writer.append(
+                    spool,
+                    Span {
+                        offset,
+                        size: size.min(max_bytes),
+                    }
+                    .reader(file),
+                )
+            };
             let opened;
             let copied = match &self.listed {
                 Listed::Loose(loose) => Ok(append(&loose.spool, loose.entries[place as usize].1)),
                 Listed::Folder(top, entries) => {
                     opened = folder::open(top.as_fd(), entry, entries[place as usize].1);
-                    opened.as_ref().map(|file| append(file, 0)).map_err(Error::clone)
+                    opened
+                        .as_ref()
+                        .map(|file| append(file, 0))
+                        .map_err(Error::clone)
                 }
             };
             contents.push(match copied {
                 Ok(Ok(span)) => Ok(span),
-                Ok(Err(CopyFault::Write(cause))) => return Err(Error::io("stage the folder's files", &cause)),
+                Ok(Err(CopyFault::Write(cause))) => {
+                    return Err(Error::io("stage the folder's files", &cause));
+                }
                 Ok(Err(CopyFault::Read(cause))) => Err(folder::unreadable(entry, &cause)),
                 Err(problem) => Err(problem),
             });

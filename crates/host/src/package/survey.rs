@@ -24,14 +24,20 @@ impl Survey {
 
     /// `root` without the wrapper folder, which stays the same from one commit to the next.
     pub fn unwrapped(&self, root: &SkillRoot) -> SkillRoot {
-        let wrapper = self.wrapper.clone().map(SkillRoot::from).unwrap_or_default();
+        let wrapper = self
+            .wrapper
+            .clone()
+            .map(SkillRoot::from)
+            .unwrap_or_default();
         wrapper.relative(root).unwrap_or_else(|| root.clone())
     }
 
     /// The skill at exactly `root`.
     pub fn at(&self, root: &SkillRoot) -> Result<&SurveyedSkill> {
         let place = self.skills.binary_search_by(|skill| skill.root.cmp(root));
-        place.map(|place| &self.skills[place]).map_err(|_| self.unknown(root.as_str()))
+        place
+            .map(|place| &self.skills[place])
+            .map_err(|_| self.unknown(root.as_str()))
     }
 
     /// The skill that a person means by `typed`. The first of these that fits any skill decides: its root,
@@ -40,7 +46,9 @@ impl Survey {
         let root = typed.trim().parse().ok().map(folder_of);
         let name = SkillName::normalise(typed);
         let ending = root.as_ref().map(|root| format!("/{root}").to_lowercase());
-        let ends_so = |skill: &SurveyedSkill, ending: &str| format!("/{}", skill.root).to_lowercase().ends_with(ending);
+        let ends_so = |skill: &SurveyedSkill, ending: &str| {
+            format!("/{}", skill.root).to_lowercase().ends_with(ending)
+        };
         let ways: [&dyn Fn(&SurveyedSkill) -> bool; 4] = [
             &|skill| root.as_ref() == Some(&skill.root),
             &|skill| root == Some(self.unwrapped(&skill.root)),
@@ -48,13 +56,28 @@ impl Survey {
             &|skill| ending.as_ref().is_some_and(|ending| ends_so(skill, ending)),
         ];
         for fits in ways {
-            match self.skills.iter().filter(|skill| fits(skill)).collect::<Vec<_>>()[..] {
+            match self
+                .skills
+                .iter()
+                .filter(|skill| fits(skill))
+                .collect::<Vec<_>>()[..]
+            {
                 [] => {}
                 [skill] => return Ok(skill),
                 ref several => {
-                    let roots = several.iter().map(|skill| self.unwrapped(&skill.root).to_string());
-                    let message = format!("`{typed}` fits {} skills: {}", several.len(), some_of(roots));
-                    return Err(Error::new(PackageCode::SkillAmbiguous, message, "Name one of them by its folder."));
+                    let roots = several
+                        .iter()
+                        .map(|skill| self.unwrapped(&skill.root).to_string());
+                    let message = format!(
+                        "`{typed}` fits {} skills: {}",
+                        several.len(),
+                        some_of(roots)
+                    );
+                    return Err(Error::new(
+                        PackageCode::SkillAmbiguous,
+                        message,
+                        "Name one of them by its folder.",
+                    ));
                 }
             }
         }
@@ -65,29 +88,54 @@ impl Survey {
     /// those in and below it. A path to a `SKILL.md` means that one skill.
     pub fn narrow(&self, folder: &SkillRoot) -> Result<Self> {
         let pointed = folder_of(folder.clone());
-        let fits =
-            |root: &SkillRoot| if pointed == *folder { pointed.relative(root).is_some() } else { pointed == *root };
+        let fits = |root: &SkillRoot| {
+            if pointed == *folder {
+                pointed.relative(root).is_some()
+            } else {
+                pointed == *root
+            }
+        };
         let matching = |root_of: &dyn Fn(&SkillRoot) -> SkillRoot| {
-            let skills: Vec<_> = self.skills.iter().filter(|skill| fits(&root_of(&skill.root))).cloned().collect();
+            let skills: Vec<_> = self
+                .skills
+                .iter()
+                .filter(|skill| fits(&root_of(&skill.root)))
+                .cloned()
+                .collect();
             (!skills.is_empty()).then_some(skills)
         };
         let skills = matching(&|root| self.unwrapped(root)).or_else(|| matching(&SkillRoot::clone));
         let skills = skills.ok_or_else(|| self.unknown(folder.as_str()))?;
-        Ok(Self { skills, wrapper: self.wrapper.clone(), commit: self.commit.clone() })
+        Ok(Self {
+            skills,
+            wrapper: self.wrapper.clone(),
+            commit: self.commit.clone(),
+        })
     }
 
     /// Candidates that share a word with what was typed come first.
     fn unknown(&self, typed: &str) -> Error {
         let label = |skill: &SurveyedSkill| {
-            skill.name.as_ref().map_or_else(|| self.unwrapped(&skill.root).to_string(), SkillName::to_string)
+            skill.name.as_ref().map_or_else(
+                || self.unwrapped(&skill.root).to_string(),
+                SkillName::to_string,
+            )
         };
         let lower = typed.to_lowercase();
-        let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2).take(8).collect();
+        let words: Vec<_> = lower
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| word.len() > 2)
+            .take(8)
+            .collect();
         let mut labels: Vec<_> = self.skills.iter().map(label).collect();
-        labels.sort_by_cached_key(|label| words.iter().filter(|word| !label.contains(*word)).count());
+        labels
+            .sort_by_cached_key(|label| words.iter().filter(|word| !label.contains(*word)).count());
         Error::new(
             PackageCode::SkillNotFound,
-            format!("the package has no skill `{typed}`; it has {}", some_of(labels.into_iter())),
+            format!(
+                "the package has no skill `{typed}`; it has {}",
+                some_of(labels.into_iter())
+            ),
             "Give a skill's name or its folder in the package. Inspect the package to see them all.",
         )
     }
@@ -95,13 +143,20 @@ impl Survey {
 
 /// The folder itself, or the one that holds the `SKILL.md` which `path` names.
 fn folder_of(path: SkillRoot) -> SkillRoot {
-    path.path().filter(|path| is_manifest(path.file_name())).map(EntryPath::parent).unwrap_or(path)
+    path.path()
+        .filter(|path| is_manifest(path.file_name()))
+        .map(EntryPath::parent)
+        .unwrap_or(path)
 }
 
 fn some_of(labels: impl ExactSizeIterator<Item = String>) -> String {
     let more = labels.len().saturating_sub(MAX_CANDIDATES);
     let listed = labels.take(MAX_CANDIDATES).collect::<Vec<_>>().join(", ");
-    if more == 0 { listed } else { format!("{listed} and {more} more") }
+    if more == 0 {
+        listed
+    } else {
+        format!("{listed} and {more} more")
+    }
 }
 
 #[cfg(test)]
@@ -117,11 +172,20 @@ mod tests {
             files: 0,
             problem: None,
         };
-        Survey { skills: skills.iter().map(skill).collect(), wrapper: "repo-main".parse().ok(), commit: None }
+        Survey {
+            skills: skills.iter().map(skill).collect(),
+            wrapper: "repo-main".parse().ok(),
+            commit: None,
+        }
     }
 
-    const SKILLS: [(&str, &str); 5] =
-        [("", "all"), ("a/pdf", "pdf"), ("a/pdf/forms", "pdf-forms"), ("ab/Sheets", "excel"), ("b/pdf", "pdf")];
+    const SKILLS: [(&str, &str); 5] = [
+        ("", "all"),
+        ("a/pdf", "pdf"),
+        ("a/pdf/forms", "pdf-forms"),
+        ("ab/Sheets", "excel"),
+        ("b/pdf", "pdf"),
+    ];
 
     #[test]
     fn a_skill_answers_to_its_root_name_or_folder() {
@@ -137,7 +201,10 @@ mod tests {
         ] {
             assert_eq!(survey.select(typed), Ok(&survey.skills[place]), "{typed}");
         }
-        assert_eq!(survey.select("pdf").unwrap_err().message(), "`pdf` fits 2 skills: a/pdf, b/pdf");
+        assert_eq!(
+            survey.select("pdf").unwrap_err().message(),
+            "`pdf` fits 2 skills: a/pdf, b/pdf"
+        );
         assert_eq!(survey.select("../x").unwrap_err().code(), "skill_not_found");
     }
 
@@ -146,13 +213,20 @@ mod tests {
         let mut skills = vec![("x", "other"); 99];
         skills.push(("y", "pdf-forms"));
         let error = survey(&skills).select("forms-tool").unwrap_err();
-        assert!(error.message().contains("it has pdf-forms, other") && error.message().ends_with("and 88 more"));
+        assert!(
+            error.message().contains("it has pdf-forms, other")
+                && error.message().ends_with("and 88 more")
+        );
     }
 
     #[test]
     fn a_folder_narrows_to_the_skills_in_it() {
         let survey = survey(&SKILLS);
-        let narrowed = |folder: &str| survey.narrow(&folder.parse().unwrap()).map(|survey| survey.skills);
+        let narrowed = |folder: &str| {
+            survey
+                .narrow(&folder.parse().unwrap())
+                .map(|survey| survey.skills)
+        };
         assert_eq!(narrowed("a").unwrap(), survey.skills[1..3]);
         assert_eq!(narrowed("a/pdf/SKILL.md").unwrap(), survey.skills[1..2]);
         assert_eq!(narrowed(".").unwrap(), survey.skills);

@@ -5,7 +5,9 @@ use std::path::Path;
 use rusqlite::{Connection, params};
 use skillhost_shared::{Error, IoContext, Result, SkillName};
 
-use super::{Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision};
+use super::{
+    Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision,
+};
 use crate::database::{Columns, execute, rows, to_json};
 use crate::durable::flush;
 use crate::files::if_found;
@@ -70,14 +72,19 @@ impl Change {
     pub(super) fn incoming(&self) -> Option<String> {
         match self {
             Self::Put { key, new, .. } => Some(folder_name(&key.name, &new.version.id)),
-            Self::Provide { name, dependencies, .. } => dependencies.as_ref().map(|new| folder_name(name, &new.id)),
+            Self::Provide {
+                name, dependencies, ..
+            } => dependencies.as_ref().map(|new| folder_name(name, &new.id)),
             Self::RollBack { .. } | Self::Remove(_) => None,
         }
     }
 
     pub(super) fn skill(&self) -> &SkillId {
         match self {
-            Self::Put { id, .. } | Self::RollBack { id, .. } | Self::Provide { id, .. } | Self::Remove(id) => id,
+            Self::Put { id, .. }
+            | Self::RollBack { id, .. }
+            | Self::Provide { id, .. }
+            | Self::Remove(id) => id,
         }
     }
 
@@ -85,20 +92,59 @@ impl Change {
         let id = self.skill().as_str();
         execute(db, "DELETE FROM standing_approvals WHERE skill = ?", [id])?;
         let enabling = match self {
-            Self::Put { key, new, enabling, keep_packages, .. } => {
-                execute(db, "DELETE FROM environments WHERE skill = ? AND NOT ?", params![id, keep_packages])?;
-                let NewVersion { version, provenance, manifest } = &**new;
-                execute(db, "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)", [id])?;
-                let (digest, installed_at) = (version.digest.to_string(), version.installed_at.to_string());
-                let row = params![version.id.as_str(), digest, version.description, provenance, installed_at, manifest];
+            Self::Put {
+                key,
+                new,
+                enabling,
+                keep_packages,
+                ..
+            } => {
+                execute(
+                    db,
+                    "DELETE FROM environments WHERE skill = ? AND NOT ?",
+                    params![id, keep_packages],
+                )?;
+                let NewVersion {
+                    version,
+                    provenance,
+                    manifest,
+                } = &**new;
+                execute(
+                    db,
+                    "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)",
+                    [id],
+                )?;
+                let (digest, installed_at) =
+                    (version.digest.to_string(), version.installed_at.to_string());
+                let row = params![
+                    version.id.as_str(),
+                    digest,
+                    version.description,
+                    provenance,
+                    installed_at,
+                    manifest
+                ];
                 execute(db, "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)", row)?;
                 let sql = "INSERT INTO skills VALUES (?, ?, ?, ?, NULL, NULL)
                            ON CONFLICT (id) DO UPDATE SET previous = version, version = excluded.version";
-                execute(db, sql, [id, key.project_column(), key.name.as_str(), version.id.as_str()])?;
+                execute(
+                    db,
+                    sql,
+                    [
+                        id,
+                        key.project_column(),
+                        key.name.as_str(),
+                        version.id.as_str(),
+                    ],
+                )?;
                 enabling
             }
             Self::RollBack { enabling, .. } => {
-                execute(db, "UPDATE skills SET version = previous, previous = version WHERE id = ?", [id])?;
+                execute(
+                    db,
+                    "UPDATE skills SET version = previous, previous = version WHERE id = ?",
+                    [id],
+                )?;
                 enabling
             }
             Self::Provide { dependencies, .. } => {
@@ -117,14 +163,29 @@ impl Change {
             }
         };
         let sql = "UPDATE skills SET enabled_at = iif(?2 OR ?3 AND enabled_at IS NOT NULL, ?4, NULL) WHERE id = ?1";
-        execute(db, sql, params![id, *enabling == Enabling::Enabled, *enabling == Enabling::AsBefore, now]).map(drop)
+        execute(
+            db,
+            sql,
+            params![
+                id,
+                *enabling == Enabling::Enabled,
+                *enabling == Enabling::AsBefore,
+                now
+            ],
+        )
+        .map(drop)
     }
 }
 
 impl Registry {
     /// Notes in `batch`, durably, the folders that `skills` have in the store and those that are `incoming`.
     /// Afterwards [`Self::settle`] must run, whatever the result.
-    pub(super) fn declare(&mut self, batch: &Path, skills: &[SkillId], incoming: Vec<String>) -> Result<()> {
+    pub(super) fn declare(
+        &mut self,
+        batch: &Path,
+        skills: &[SkillId],
+        incoming: Vec<String>,
+    ) -> Result<()> {
         let touched = [self.database.read(|db| folders_of(db, skills))?, incoming].concat();
         let intent = batch.join(INTENT);
         std::fs::write(&intent, touched.join("\n")).at("write to", batch)?;
@@ -135,9 +196,13 @@ impl Registry {
     /// Moves the declared folders of `changes` from `batch` into the store, where nothing names them yet.
     pub(super) fn move_in(&mut self, batch: &Path, changes: &[Change]) -> Result<()> {
         let store = self.settings.places.folder(STORE)?;
-        changes.iter().filter_map(Change::incoming).try_for_each(|folder| {
-            std::fs::rename(batch.join(&folder), store.join(&folder)).at("move into place", store.join(&folder))
-        })
+        changes
+            .iter()
+            .filter_map(Change::incoming)
+            .try_for_each(|folder| {
+                std::fs::rename(batch.join(&folder), store.join(&folder))
+                    .at("move into place", store.join(&folder))
+            })
     }
 
     /// Applies all of `changes` or none. Their new folders have been moved in, and all that they hold is durable.
@@ -158,14 +223,22 @@ impl Registry {
     /// Moves into `batch` each folder that it touched and that the database does not name. That undoes
     /// a commit that failed, finishes one that succeeded, and does either for a host that was killed.
     pub fn settle(&mut self, batch: &Path) -> Result<()> {
-        let Some(intent) = if_found(std::fs::read(batch.join(INTENT))).at("read", batch.join(INTENT))? else {
+        let Some(intent) =
+            if_found(std::fs::read(batch.join(INTENT))).at("read", batch.join(INTENT))?
+        else {
             return Ok(());
         };
         let parse = |line: &str| {
             let (name, id) = line.rsplit_once('.')?;
-            Some((name.parse::<SkillName>().ok()?, id.parse::<VersionId>().ok()?))
+            Some((
+                name.parse::<SkillName>().ok()?,
+                id.parse::<VersionId>().ok()?,
+            ))
         };
-        let touched: Vec<_> = String::from_utf8_lossy(&intent).lines().filter_map(parse).collect();
+        let touched: Vec<_> = String::from_utf8_lossy(&intent)
+            .lines()
+            .filter_map(parse)
+            .collect();
         let unused = self.database.read(|db| {
             let _one_lock_for_all = db.unchecked_transaction()?;
             let mut in_use = db.prepare_cached(
@@ -180,10 +253,16 @@ impl Registry {
             Ok(Some(unused))
         })?;
         // Without a database, the very first commit never happened.
-        let unused = unused.unwrap_or_else(|| touched.iter().map(|(name, id)| folder_name(name, id)).collect());
+        let unused = unused.unwrap_or_else(|| {
+            touched
+                .iter()
+                .map(|(name, id)| folder_name(name, id))
+                .collect()
+        });
         let store = self.settings.places.state.join(STORE);
         for folder in unused {
-            if_found(std::fs::rename(store.join(&folder), batch.join(&folder))).at("remove", store.join(&folder))?;
+            if_found(std::fs::rename(store.join(&folder), batch.join(&folder)))
+                .at("remove", store.join(&folder))?;
         }
         Ok(())
     }
@@ -191,8 +270,7 @@ impl Registry {
 
 /// The folders that `skills` have now.
 fn folders_of(db: &Connection, skills: &[SkillId]) -> rusqlite::Result<Vec<String>> {
-    let sql =
-        "SELECT name, version, previous, e.id FROM skills s LEFT JOIN environments e ON e.skill = s.id WHERE s.id = ?";
+    let sql = "SELECT name, version, previous, e.id FROM skills s LEFT JOIN environments e ON e.skill = s.id WHERE s.id = ?";
     let _one_lock_for_all = db.unchecked_transaction()?;
     let mut folders = Vec::new();
     for skill in skills {

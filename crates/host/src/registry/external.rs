@@ -33,11 +33,22 @@ pub struct ExternalReading {
 impl Registry {
     /// The folders that the user has registered.
     pub fn external_folders(&mut self) -> Result<Vec<PathBuf>> {
-        self.database.read(|db| rows(db, "SELECT path FROM external_folders", [], |row| row.parsed(0)))
+        self.database.read(|db| {
+            rows(db, "SELECT path FROM external_folders", [], |row| {
+                row.parsed(0)
+            })
+        })
     }
 
     pub fn add_external_folder(&mut self, folder: &str) -> Result<()> {
-        self.write(|db| execute(db, "INSERT OR IGNORE INTO external_folders VALUES (?)", [folder]).map(drop))
+        self.write(|db| {
+            execute(
+                db,
+                "INSERT OR IGNORE INTO external_folders VALUES (?)",
+                [folder],
+            )
+            .map(drop)
+        })
     }
 
     /// Removes the setting, and with it the enabling of the skills there. No file is touched.
@@ -53,7 +64,8 @@ impl Registry {
     }
 
     pub fn known_externals(&mut self) -> Result<HashMap<PathBuf, KnownExternal>> {
-        let sql = "SELECT path, id, stamp, name, digest, description, enabled_at FROM external_skills";
+        let sql =
+            "SELECT path, id, stamp, name, digest, description, enabled_at FROM external_skills";
         let known = self.database.read(|db| {
             rows(db, sql, [], |row| {
                 let known = KnownExternal {
@@ -79,14 +91,26 @@ impl Registry {
     }
 
     /// Stores new readings and drops those of `vanished` skills. A skill whose digest changed is disabled.
-    pub fn remember_externals(&mut self, readings: &[ExternalReading], vanished: &[PathBuf]) -> Result<()> {
+    pub fn remember_externals(
+        &mut self,
+        readings: &[ExternalReading],
+        vanished: &[PathBuf],
+    ) -> Result<()> {
         let sql = "INSERT INTO external_skills VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL, ?7) ON CONFLICT (path) DO UPDATE
                    SET stamp = ?3, name = ?4, enabled_at = iif(digest = ?5, enabled_at, NULL), digest = ?5,
                        description = ?6, manifest = ?7";
         self.write(|db| {
-            for ExternalReading { path, known, manifest } in readings {
-                let (stamp, name, digest) =
-                    (known.stamp.to_string(), known.name.as_ref().map(SkillName::as_str), known.digest.to_string());
+            for ExternalReading {
+                path,
+                known,
+                manifest,
+            } in readings
+            {
+                let (stamp, name, digest) = (
+                    known.stamp.to_string(),
+                    known.name.as_ref().map(SkillName::as_str),
+                    known.digest.to_string(),
+                );
                 execute(
                     db,
                     sql,
@@ -102,7 +126,12 @@ impl Registry {
                 )?;
             }
             vanished.iter().try_for_each(|path| {
-                execute(db, "DELETE FROM external_skills WHERE path = ?", [path.to_string_lossy()]).map(drop)
+                execute(
+                    db,
+                    "DELETE FROM external_skills WHERE path = ?",
+                    [path.to_string_lossy()],
+                )
+                .map(drop)
             })
         })
     }

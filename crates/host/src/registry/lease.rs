@@ -53,13 +53,22 @@ impl Leases {
 
     /// Leases every skill in `keys`, or none. It never waits.
     pub fn take(&self, settings: &Settings, keys: &[SkillKey], purpose: Purpose) -> Result<Lease> {
-        let mut lease = Lease { leases: self.clone(), bytes: Vec::new() };
+        let mut lease = Lease {
+            leases: self.clone(),
+            bytes: Vec::new(),
+        };
         let one_at_a_time = settings.limits.one_operation_at_a_time;
         for key in keys.iter().take(if one_at_a_time { 1 } else { usize::MAX }) {
-            let (byte, purpose) = if one_at_a_time { (0, Purpose::Change) } else { (byte_of(key), purpose) };
+            let (byte, purpose) = if one_at_a_time {
+                (0, Purpose::Change)
+            } else {
+                (byte_of(key), purpose)
+            };
             if !self.table().hold(settings, byte, purpose)? {
                 let cause = match purpose {
-                    _ if one_at_a_time => "another install, uninstall or run is in progress".to_owned(),
+                    _ if one_at_a_time => {
+                        "another install, uninstall or run is in progress".to_owned()
+                    }
                     Purpose::Change => format!("{} is running or being changed", key.name),
                     Purpose::Run => format!("{} is being changed", key.name),
                 };
@@ -82,7 +91,10 @@ impl Table {
             Some(open) => open.hold(byte, purpose),
             None => {
                 let file = super::open_lock(&settings.places, &format!("leases-{number}"))?;
-                let mut new = LockFile { file, held: HashMap::new() };
+                let mut new = LockFile {
+                    file,
+                    held: HashMap::new(),
+                };
                 let is_held = new.hold(byte, purpose)?;
                 self.0.extend(is_held.then_some((number, new)));
                 Ok(is_held)
@@ -93,7 +105,11 @@ impl Table {
     fn release(&mut self, bytes: &[i64]) {
         let freed: Vec<_> = bytes
             .iter()
-            .filter(|byte| self.0.get_mut(&(*byte % FILES)).is_some_and(|open| open.let_go(**byte)))
+            .filter(|byte| {
+                self.0
+                    .get_mut(&(*byte % FILES))
+                    .is_some_and(|open| open.let_go(**byte))
+            })
             .collect();
         self.0.retain(|_, open| !open.held.is_empty());
         for byte in freed {
@@ -111,7 +127,11 @@ impl LockFile {
             *holders += usize::from(shared);
             return Ok(shared);
         }
-        let kind = if purpose == Purpose::Run { libc::F_RDLCK } else { libc::F_WRLCK };
+        let kind = if purpose == Purpose::Run {
+            libc::F_RDLCK
+        } else {
+            libc::F_WRLCK
+        };
         match set_lock(&self.file, byte, kind as _) {
             Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
             locked => {
@@ -139,7 +159,13 @@ impl Drop for Lease {
 }
 
 fn set_lock(file: &File, byte: i64, kind: libc::c_short) -> nix::Result<()> {
-    let range = libc::flock { l_type: kind, l_whence: libc::SEEK_SET as _, l_start: byte, l_len: 1, l_pid: 0 };
+    let range = libc::flock {
+        l_type: kind,
+        l_whence: libc::SEEK_SET as _,
+        l_start: byte,
+        l_len: 1,
+        l_pid: 0,
+    };
     fcntl(file, FcntlArg::F_SETLK(&range)).map(drop)
 }
 

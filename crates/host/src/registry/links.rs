@@ -32,26 +32,43 @@ impl Registry {
     /// The links of every project, and the user's.
     pub fn links(&mut self) -> Result<Vec<Link>> {
         self.database.read(|db| {
-            rows(db, "SELECT agent, nullif(project, ''), folder FROM links ORDER BY project, agent", [], |row| {
-                Ok(Link { agent: row.get(0)?, project: row.parsed_if_set(1)?, folder: row.parsed(2)? })
-            })
+            rows(
+                db,
+                "SELECT agent, nullif(project, ''), folder FROM links ORDER BY project, agent",
+                [],
+                |row| {
+                    Ok(Link {
+                        agent: row.get(0)?,
+                        project: row.parsed_if_set(1)?,
+                        folder: row.parsed(2)?,
+                    })
+                },
+            )
         })
     }
 
     pub fn add_link(&mut self, link: &Link) -> Result<()> {
-        let row = params![link.agent, project_column(link.project.as_deref()), link.folder.to_string_lossy()];
+        let row = params![
+            link.agent,
+            project_column(link.project.as_deref()),
+            link.folder.to_string_lossy()
+        ];
         self.write(|db| execute(db, "INSERT OR REPLACE INTO links VALUES (?, ?, ?)", row).map(drop))
     }
 
     pub fn remove_link(&mut self, link: &Link) -> Result<()> {
         let row = [&link.agent, project_column(link.project.as_deref())];
-        self.write(|db| execute(db, "DELETE FROM links WHERE agent = ? AND project = ?", row).map(drop))
+        self.write(|db| {
+            execute(db, "DELETE FROM links WHERE agent = ? AND project = ?", row).map(drop)
+        })
     }
 
     /// The path of each copy, and the skill that is whole there.
     pub fn copies(&mut self) -> Result<BTreeMap<PathBuf, Option<Digest>>> {
         let copies = self.database.read(|db| {
-            rows(db, "SELECT path, digest FROM copies", [], |row| Ok((row.parsed(0)?, row.parsed_if_set(1)?)))
+            rows(db, "SELECT path, digest FROM copies", [], |row| {
+                Ok((row.parsed(0)?, row.parsed_if_set(1)?))
+            })
         })?;
         Ok(copies.into_iter().collect())
     }
@@ -67,12 +84,26 @@ impl Registry {
 
     pub fn record_copies(&mut self, records: &[CopyRecord], gone: &[PathBuf]) -> Result<()> {
         self.write(|db| {
-            for CopyRecord { path, digest, files } in records {
-                let row = params![path.to_string_lossy(), digest.map(|digest| digest.to_string()), to_json(files)?];
+            for CopyRecord {
+                path,
+                digest,
+                files,
+            } in records
+            {
+                let row = params![
+                    path.to_string_lossy(),
+                    digest.map(|digest| digest.to_string()),
+                    to_json(files)?
+                ];
                 execute(db, "INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", row)?;
             }
             gone.iter().try_for_each(|path| {
-                execute(db, "DELETE FROM copies WHERE path = ?", [path.to_string_lossy()]).map(drop)
+                execute(
+                    db,
+                    "DELETE FROM copies WHERE path = ?",
+                    [path.to_string_lossy()],
+                )
+                .map(drop)
             })
         })
     }

@@ -43,14 +43,26 @@ impl OnDisk {
     fn scan_where(folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<Self> {
         let mut found = Self::default();
         walk(folder, wanted, &mut |relative, metadata| {
-            match relative.to_str().and_then(|text| EntryPath::new(text).ok().filter(|path| path.as_str() == text)) {
-                Some(path) if metadata.is_file() => found.files.push(hash(&folder.join(relative), path, metadata)?),
-                _ => found.strangers.push(relative.to_string_lossy().into_owned()),
+            match relative.to_str().and_then(|text| {
+                EntryPath::new(text)
+                    .ok()
+                    .filter(|path| path.as_str() == text)
+            }) {
+                Some(path) if metadata.is_file() => {
+                    found
+                        .files
+                        .push(hash(&folder.join(relative), path, metadata)?)
+                }
+                _ => found
+                    .strangers
+                    .push(relative.to_string_lossy().into_owned()),
             }
             Ok(())
         })
         .at("read", folder)?;
-        found.files.sort_by(|left, right| left.path.cmp(&right.path));
+        found
+            .files
+            .sort_by(|left, right| left.path.cmp(&right.path));
         found.strangers.sort();
         Ok(found)
     }
@@ -61,10 +73,15 @@ impl OnDisk {
     }
 
     pub fn differences(&self, expected: &[SkillFile]) -> Vec<Difference> {
-        let mut changes: BTreeMap<&str, _> =
-            expected.iter().map(|file| (file.path.as_str(), Some("missing"))).collect();
+        let mut changes: BTreeMap<&str, _> = expected
+            .iter()
+            .map(|file| (file.path.as_str(), Some("missing")))
+            .collect();
         for file in &self.files {
-            let change = match expected.binary_search_by(|other| other.path.cmp(&file.path)).map(|at| &expected[at]) {
+            let change = match expected
+                .binary_search_by(|other| other.path.cmp(&file.path))
+                .map(|at| &expected[at])
+            {
                 Err(_) => Some("added"),
                 Ok(other) if other.sha256 != file.sha256 => Some("changed"),
                 Ok(other) => (other.executable != file.executable).then_some("mode_changed"),
@@ -72,17 +89,37 @@ impl OnDisk {
             changes.insert(file.path.as_str(), change);
         }
         for path in &self.strangers {
-            changes.insert(path, Some(if changes.contains_key(path.as_str()) { "changed" } else { "added" }));
+            changes.insert(
+                path,
+                Some(if changes.contains_key(path.as_str()) {
+                    "changed"
+                } else {
+                    "added"
+                }),
+            );
         }
         changes
             .into_iter()
-            .filter_map(|(path, change)| Some(Difference { path: path.to_owned(), change: change? }))
+            .filter_map(|(path, change)| {
+                Some(Difference {
+                    path: path.to_owned(),
+                    change: change?,
+                })
+            })
             .collect()
     }
 }
 
 fn hash(file: &Path, path: EntryPath, metadata: &Metadata) -> io::Result<SkillFile> {
-    let file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(file)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK)
+        .open(file)?;
     let (sha256, size) = Digest::of_copy(file, io::sink())?;
-    Ok(SkillFile { path, size, sha256, executable: metadata.permissions().mode() & 0o100 != 0 })
+    Ok(SkillFile {
+        path,
+        size,
+        sha256,
+        executable: metadata.permissions().mode() & 0o100 != 0,
+    })
 }

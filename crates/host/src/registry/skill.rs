@@ -18,7 +18,18 @@ use crate::source::Origin;
 pub struct Revision(pub(super) u64);
 
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -36,7 +47,9 @@ impl Scope {
 
     /// The project that this scope stands for here.
     pub fn project(self, places: &Places) -> Result<Option<PathBuf>> {
-        (self == Self::Project).then(|| places.require_project().map(Path::to_owned)).transpose()
+        (self == Self::Project)
+            .then(|| places.require_project().map(Path::to_owned))
+            .transpose()
     }
 }
 
@@ -98,7 +111,10 @@ pub struct Manifest {
 
 impl From<&ReviewedSkill> for Manifest {
     fn from(skill: &ReviewedSkill) -> Self {
-        Self { report: SkillReport::clone(skill), frontmatter_json: skill.frontmatter_json().map(str::to_owned) }
+        Self {
+            report: SkillReport::clone(skill),
+            frontmatter_json: skill.frontmatter_json().map(str::to_owned),
+        }
     }
 }
 

@@ -33,10 +33,16 @@ pub struct MovedIn(Vec<Change>);
 impl<'a> Batch<'a> {
     pub fn begin(core: &'a Core) -> Result<Self> {
         let places = &core.settings.places;
-        let in_use = Locked::shared(open_lock(places, STAGING)?).doing("lock the staging folder")?;
+        let in_use =
+            Locked::shared(open_lock(places, STAGING)?).doing("lock the staging folder")?;
         let path = places.folder(STAGING)?.join(random_hex(8));
         std::fs::create_dir(&path).at("create", &path)?;
-        Ok(Self { core, path, cleared: false, _in_use: in_use })
+        Ok(Self {
+            core,
+            path,
+            cleared: false,
+            _in_use: in_use,
+        })
     }
 
     /// Where the folder of a new version is to be written.
@@ -47,33 +53,53 @@ impl<'a> Batch<'a> {
     /// Has the registry commit `changes`, whose new folders are durable. A warning comes back if an old version
     /// could not be deleted.
     pub fn commit(self, changes: Vec<Change>) -> Result<Option<String>> {
-        let skills = changes.iter().map(|change| change.skill().clone()).collect();
-        let declared = self.declare_folders(skills, changes.iter().filter_map(Change::incoming).collect());
+        let skills = changes
+            .iter()
+            .map(|change| change.skill().clone())
+            .collect();
+        let declared = self.declare_folders(
+            skills,
+            changes.iter().filter_map(Change::incoming).collect(),
+        );
         let moved = self.move_in(declared, changes)?;
         self.finish(moved)
     }
 
     /// The first step of [`Self::commit`], for skills that get these versions. It goes on while they are written.
     pub fn declare(&self, skills: &[Managed]) -> Declared {
-        let incoming = skills.iter().map(|skill| folder_name(&skill.key.name, &skill.version.id)).collect();
-        self.declare_folders(skills.iter().map(|skill| skill.id.clone()).collect(), incoming)
+        let incoming = skills
+            .iter()
+            .map(|skill| folder_name(&skill.key.name, &skill.version.id))
+            .collect();
+        self.declare_folders(
+            skills.iter().map(|skill| skill.id.clone()).collect(),
+            incoming,
+        )
     }
 
     fn declare_folders(&self, skills: Vec<SkillId>, incoming: Vec<String>) -> Declared {
         let path = self.path.clone();
-        Declared(self.core.registry.begin(move |registry| registry.declare(&path, &skills, incoming)))
+        Declared(
+            self.core
+                .registry
+                .begin(move |registry| registry.declare(&path, &skills, incoming)),
+        )
     }
 
     /// The second step, for which the folders need not be durable yet.
     pub fn move_in(&self, declared: Declared, changes: Vec<Change>) -> Result<MovedIn> {
         declared.0.wait()?;
         let path = self.path.clone();
-        self.core.registry.call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
+        self.core
+            .registry
+            .call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
     }
 
     /// The last step.
     pub fn finish(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
-        self.core.registry.call(move |registry| registry.commit(&changes))?;
+        self.core
+            .registry
+            .call(move |registry| registry.commit(&changes))?;
         self.cleared = true;
         let leftover = clear(self.core, self.path.clone()).err();
         Ok(leftover.map(|cause| {
@@ -94,7 +120,8 @@ impl Drop for Batch<'_> {
 
 fn clear(core: &Core, batch: PathBuf) -> Result<()> {
     let settled = batch.clone();
-    core.registry.call(move |registry| registry.settle(&settled))?;
+    core.registry
+        .call(move |registry| registry.settle(&settled))?;
     remove_tree(&batch)
 }
 
@@ -105,7 +132,9 @@ pub fn sweep(core: &Core) -> Result<()> {
     if names_in(&staging)?.is_empty() {
         return Ok(());
     }
-    let Some(_alone) = Locked::try_exclusive(open_lock(places, STAGING)?).doing("lock the staging folder")? else {
+    let Some(_alone) =
+        Locked::try_exclusive(open_lock(places, STAGING)?).doing("lock the staging folder")?
+    else {
         return Ok(());
     };
     for batch in names_in(&staging)? {

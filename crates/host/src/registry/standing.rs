@@ -30,8 +30,11 @@ pub struct Standing {
 impl Standing {
     /// Whether it allows all that `wanted` would.
     pub fn covers(&self, wanted: &Self) -> bool {
-        (&self.skill_id, self.digest, &self.script) == (&wanted.skill_id, wanted.digest, &wanted.script)
-            && wanted.shown().all(|input| self.shown().any(|allowed| allowed == input))
+        (&self.skill_id, self.digest, &self.script)
+            == (&wanted.skill_id, wanted.digest, &wanted.script)
+            && wanted
+                .shown()
+                .all(|input| self.shown().any(|allowed| allowed == input))
     }
 
     fn shown(&self) -> impl Iterator<Item = (&PathBuf, &Digest)> {
@@ -47,7 +50,8 @@ impl Registry {
                    WHERE ?1 IS NULL OR a.skill = ?1 ORDER BY s.name, a.script";
         self.database.read(|db| {
             rows(db, sql, [skill.map(SkillId::as_str)], |row| {
-                let (inputs, fingerprints) = row.json::<Vec<(PathBuf, Digest)>>(5)?.into_iter().unzip();
+                let (inputs, fingerprints) =
+                    row.json::<Vec<(PathBuf, Digest)>>(5)?.into_iter().unzip();
                 Ok(Standing {
                     id: row.parsed(0)?,
                     skill_id: row.parsed(1)?,
@@ -63,7 +67,14 @@ impl Registry {
     }
 
     pub fn grant(&mut self, standing: &Standing) -> Result<()> {
-        let Standing { id, skill_id, digest, script, granted_at, .. } = standing;
+        let Standing {
+            id,
+            skill_id,
+            digest,
+            script,
+            granted_at,
+            ..
+        } = standing;
         let inputs: Vec<_> = standing.shown().collect();
         self.write(|db| {
             let row = params![
@@ -74,14 +85,25 @@ impl Registry {
                 to_json(&inputs)?,
                 granted_at.to_string()
             ];
-            execute(db, "INSERT INTO standing_approvals VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+            execute(
+                db,
+                "INSERT INTO standing_approvals VALUES (?, ?, ?, ?, ?, ?)",
+                row,
+            )
+            .map(drop)
         })
     }
 
     pub fn revoke(&mut self, ids: &[StandingId]) -> Result<()> {
         self.write(|db| {
-            ids.iter()
-                .try_for_each(|id| execute(db, "DELETE FROM standing_approvals WHERE id = ?", [id.as_str()]).map(drop))
+            ids.iter().try_for_each(|id| {
+                execute(
+                    db,
+                    "DELETE FROM standing_approvals WHERE id = ?",
+                    [id.as_str()],
+                )
+                .map(drop)
+            })
         })
     }
 }

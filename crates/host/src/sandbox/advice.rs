@@ -24,7 +24,13 @@ const NO_NETWORK: [&str; 8] = [
     "Temporary failure in name resolution", "Name or service not known", "Could not resolve host", "EAI_AGAIN",
     "ENOTFOUND", "Network is unreachable", "ENETUNREACH", "nodename nor servname",
 ];
-const UNREADABLE: [&str; 5] = ["No such file", "Permission denied", "not permitted", "ENOENT", "EACCES"];
+const UNREADABLE: [&str; 5] = [
+    "No such file",
+    "Permission denied",
+    "not permitted",
+    "ENOENT",
+    "EACCES",
+];
 const SECRET_WORDS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"];
 const OUT_OF: [(&str, Resource); 8] = [
     ("MemoryError", Resource::Memory),
@@ -34,7 +40,10 @@ const OUT_OF: [(&str, Resource); 8] = [
     ("File too large", Resource::Disk),
     ("can't start new thread", Resource::Processes),
     ("fork: retry", Resource::Processes),
-    ("[Errno 11] Resource temporarily unavailable", Resource::Processes),
+    (
+        "[Errno 11] Resource temporarily unavailable",
+        Resource::Processes,
+    ),
 ];
 
 /// Something that a run lacked. It displays as the cause; the caller words the request that would mend it.
@@ -92,15 +101,23 @@ pub enum Advice {
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::MissingModule { runtime, module, .. } => {
+            Self::MissingModule {
+                runtime, module, ..
+            } => {
                 write!(f, "the {runtime} module `{module}` is not installed")
             }
             Self::RefusedHost { host } => write!(f, "{host} was not among the granted hosts"),
-            Self::NoNetwork { .. } => f.write_str("the script tried the network, and no host was granted"),
+            Self::NoNetwork { .. } => {
+                f.write_str("the script tried the network, and no host was granted")
+            }
             Self::UnreadablePath { path } => write!(f, "`{path}` is outside the sandbox"),
             Self::MissingSecret { name } => write!(f, "the variable {name} was not granted"),
-            Self::MissingProgram { name } => write!(f, "the program `{name}` is not among the system's"),
-            Self::ReadOnlyInput => f.write_str("the script tried to change an input, and inputs are read-only"),
+            Self::MissingProgram { name } => {
+                write!(f, "the program `{name}` is not among the system's")
+            }
+            Self::ReadOnlyInput => {
+                f.write_str("the script tried to change an input, and inputs are read-only")
+            }
             Self::OutOfTime { .. } => f.write_str("the run reached its time limit"),
             Self::LimitReached { resource } => write!(f, "the run reached its limit on {resource}"),
         }
@@ -108,25 +125,41 @@ impl fmt::Display for Advice {
 }
 
 /// The advice for `outcome`.
-pub(super) fn explain(outcome: &Outcome, cause: &Cause, job: &Job<'_>, prepared: &Prepared) -> Vec<Advice> {
-    let refused = outcome.hosts_refused.iter().filter_map(|refused| refused.target.parse().ok());
-    let ungranted = refused.filter(|host| job.hosts.is_some_and(|grant| !grant.hosts.contains(host)));
+pub(super) fn explain(
+    outcome: &Outcome,
+    cause: &Cause,
+    job: &Job<'_>,
+    prepared: &Prepared,
+) -> Vec<Advice> {
+    let refused = outcome
+        .hosts_refused
+        .iter()
+        .filter_map(|refused| refused.target.parse().ok());
+    let ungranted =
+        refused.filter(|host| job.hosts.is_some_and(|grant| !grant.hosts.contains(host)));
     let mut advice: Vec<_> = ungranted.map(|host| Advice::RefusedHost { host }).collect();
     match cause {
-        Cause::Exceeded(resource) => advice.push(Advice::LimitReached { resource: *resource }),
-        Cause::TimedOut => {
-            advice.push(Advice::OutOfTime { had_network: job.hosts.is_some() || prepared.tier() == Tier::None })
-        }
+        Cause::Exceeded(resource) => advice.push(Advice::LimitReached {
+            resource: *resource,
+        }),
+        Cause::TimedOut => advice.push(Advice::OutOfTime {
+            had_network: job.hosts.is_some() || prepared.tier() == Tier::None,
+        }),
         Cause::Signalled(signal) if *signal == nix::sys::signal::Signal::SIGXFSZ as i32 => {
-            advice.push(Advice::LimitReached { resource: Resource::Disk });
+            advice.push(Advice::LimitReached {
+                resource: Resource::Disk,
+            });
         }
         _ => {}
     }
     if outcome.status != Status::Cancelled && outcome.exit_code != Some(0) {
         let printed = format!("{}\n{}", outcome.stderr, outcome.stdout);
-        let lines = std::iter::once("").chain(printed.lines()).zip(printed.lines());
-        advice
-            .extend(lines.filter_map(|(before, line)| missing_module(line).or_else(|| missing_program(before, line))));
+        let lines = std::iter::once("")
+            .chain(printed.lines())
+            .zip(printed.lines());
+        advice.extend(lines.filter_map(|(before, line)| {
+            missing_module(line).or_else(|| missing_program(before, line))
+        }));
         advice.extend(missing_secrets(&printed, job));
         if prepared.tier() != Tier::None {
             advice.extend(sandbox_faults(&printed, job, prepared));
@@ -143,14 +176,28 @@ pub(super) fn explain(outcome: &Outcome, cause: &Cause, job: &Job<'_>, prepared:
 
 fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advice> {
     let out_of = OUT_OF.iter().filter(|(sign, _)| printed.contains(sign));
-    let mut advice: Vec<_> = out_of.map(|&(_, resource)| Advice::LimitReached { resource }).collect();
+    let mut advice: Vec<_> = out_of
+        .map(|&(_, resource)| Advice::LimitReached { resource })
+        .collect();
     if job.hosts.is_none() && NO_NETWORK.iter().any(|sign| printed.contains(sign)) {
         let named = [printed, &job.arguments.join(" "), &job.contents.script.text].map(hosts_in);
-        advice.push(Advice::NoNetwork { hosts: named.into_iter().find(|hosts| !hosts.is_empty()).unwrap_or_default() });
+        advice.push(Advice::NoNetwork {
+            hosts: named
+                .into_iter()
+                .find(|hosts| !hosts.is_empty())
+                .unwrap_or_default(),
+        });
     }
-    let is_refused_write =
-        |line: &str| line.contains("input/") && (line.contains("Read-only file system") || line.contains("EROFS"));
-    advice.extend(printed.lines().any(is_refused_write).then_some(Advice::ReadOnlyInput));
+    let is_refused_write = |line: &str| {
+        line.contains("input/")
+            && (line.contains("Read-only file system") || line.contains("EROFS"))
+    };
+    advice.extend(
+        printed
+            .lines()
+            .any(is_refused_write)
+            .then_some(Advice::ReadOnlyInput),
+    );
     // The machine's files are not consulted: what a model is told must not depend on what exists out there.
     let is_outside = |path: &&str| {
         let path = Path::new(path);
@@ -159,38 +206,51 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
             && !path.starts_with(&prepared.sandbox.built.root)
             && !super::readable::covers(&prepared.blueprint.readable, path)
     };
-    let complaints = || printed.lines().filter(|line| UNREADABLE.iter().any(|sign| line.contains(sign)));
-    let complained =
-        complaints().flat_map(|line| line.split(['\'', '"', '‘', '’', ':']).map(str::trim)).filter(is_outside);
+    let complaints = || {
+        printed
+            .lines()
+            .filter(|line| UNREADABLE.iter().any(|sign| line.contains(sign)))
+    };
+    let complained = complaints()
+        .flat_map(|line| line.split(['\'', '"', '‘', '’', ':']).map(str::trim))
+        .filter(is_outside);
     // A script that checks a path itself says so in its own words.
     let passed = job.arguments.iter().map(String::as_str).filter(|argument| {
-        let is_bare =
-            argument.contains(['.', '/']) && !argument.starts_with("input/") && !argument.starts_with("output");
-        let is_own = job
-            .contents
-            .skill
-            .files
-            .iter()
-            .any(|file| file.path.as_str().starts_with(argument.trim_start_matches("./")));
+        let is_bare = argument.contains(['.', '/'])
+            && !argument.starts_with("input/")
+            && !argument.starts_with("output");
+        let is_own = job.contents.skill.files.iter().any(|file| {
+            file.path
+                .as_str()
+                .starts_with(argument.trim_start_matches("./"))
+        });
         (is_outside(argument) && printed.contains(argument))
             || (is_bare && !is_own && complaints().any(|line| line.contains(argument)))
     });
-    let paths =
-        complained.chain(passed).filter(|path| path.len() <= MAX_NAME_BYTES && !path.contains(char::is_control));
-    advice.extend(paths.map(|path| Advice::UnreadablePath { path: path.to_owned() }));
+    let paths = complained
+        .chain(passed)
+        .filter(|path| path.len() <= MAX_NAME_BYTES && !path.contains(char::is_control));
+    advice.extend(paths.map(|path| Advice::UnreadablePath {
+        path: path.to_owned(),
+    }));
     advice
 }
 
 fn is_plain(name: &str, others: &str) -> bool {
     name.len() <= MAX_NAME_BYTES
         && name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '@')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
 fn missing_module(line: &str) -> Option<Advice> {
     let quoted_after = |sign| Some(line.split_once(sign)?.1.split_once('\'')?.0);
     if let Some(name) = quoted_after("No module named '") {
-        let module = name.split('.').next().filter(|module| is_plain(module, "_"))?;
+        let module = name
+            .split('.')
+            .next()
+            .filter(|module| is_plain(module, "_"))?;
         let package = python_package(module);
         return Some(Advice::MissingModule {
             runtime: Runtime::Python,
@@ -198,8 +258,12 @@ fn missing_module(line: &str) -> Option<Advice> {
             package: package.into(),
         });
     }
-    let module = quoted_after("Cannot find module '").or_else(|| quoted_after("Cannot find package '"))?;
-    let package: Vec<_> = module.split('/').take(if module.starts_with('@') { 2 } else { 1 }).collect();
+    let module =
+        quoted_after("Cannot find module '").or_else(|| quoted_after("Cannot find package '"))?;
+    let package: Vec<_> = module
+        .split('/')
+        .take(if module.starts_with('@') { 2 } else { 1 })
+        .collect();
     is_plain(module, "@/._-").then(|| Advice::MissingModule {
         runtime: Runtime::Node,
         module: module.into(),
@@ -210,13 +274,30 @@ fn missing_module(line: &str) -> Option<Advice> {
 /// In the words of Bash, dash, Node, and Python, whose line `before` tells a program from a file.
 fn missing_program(before: &str, line: &str) -> Option<Advice> {
     let of_shell = || {
-        let of_dash = || line.strip_suffix(": not found").filter(|start| start.contains("sh: "));
-        line.strip_suffix(": command not found").or_else(of_dash)?.rsplit(": ").next()
+        let of_dash = || {
+            line.strip_suffix(": not found")
+                .filter(|start| start.contains("sh: "))
+        };
+        line.strip_suffix(": command not found")
+            .or_else(of_dash)?
+            .rsplit(": ")
+            .next()
     };
-    let of_node = || line.strip_suffix(" ENOENT")?.split_once("spawn")?.1.trim_start_matches("Sync").strip_prefix(' ');
+    let of_node = || {
+        line.strip_suffix(" ENOENT")?
+            .split_once("spawn")?
+            .1
+            .trim_start_matches("Sync")
+            .strip_prefix(' ')
+    };
     let of_python = || {
-        let name = line.strip_suffix('\'')?.split_once("No such file or directory: '")?.1;
-        before.contains("raise child_exception_type(").then_some(name)
+        let name = line
+            .strip_suffix('\'')?
+            .split_once("No such file or directory: '")?
+            .1;
+        before
+            .contains("raise child_exception_type(")
+            .then_some(name)
     };
     let name = of_shell().or_else(of_node).or_else(of_python)?;
     is_plain(name, "._-").then(|| Advice::MissingProgram { name: name.into() })
@@ -225,22 +306,38 @@ fn missing_program(before: &str, line: &str) -> Option<Advice> {
 /// Variables named like secrets that the script complains of. A traceback's own lines do not count.
 fn missing_secrets(printed: &str, job: &Job<'_>) -> Vec<Advice> {
     let messages = printed.lines().filter(|line| !line.starts_with("    "));
-    let words = messages.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+    let words =
+        messages.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
     let is_missing = |word: &&str| {
         SECRET_WORDS.iter().any(|end| word.ends_with(end))
             && word.len() <= MAX_NAME_BYTES
             && is_variable_name(word)
             && !job.secrets.iter().any(|secret| secret.name() == *word)
     };
-    words.filter(is_missing).map(|name| Advice::MissingSecret { name: name.into() }).collect()
+    words
+        .filter(is_missing)
+        .map(|name| Advice::MissingSecret { name: name.into() })
+        .collect()
 }
 
 /// The hosts that `text` names in URLs, or as Python, Node and curl do when they cannot find one.
 fn hosts_in(text: &str) -> Vec<HostName> {
-    let signs = ["https://", "host='", "resolve host: ", "EAI_AGAIN ", "ENOTFOUND "];
+    let signs = [
+        "https://",
+        "host='",
+        "resolve host: ",
+        "EAI_AGAIN ",
+        "ENOTFOUND ",
+    ];
     let names = signs.into_iter().flat_map(|sign| text.split(sign).skip(1));
-    let names = names.filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c)).next());
-    let mut hosts: Vec<HostName> = names.filter(|name| name.contains('.')).flat_map(str::parse).collect();
+    let names = names.filter_map(|rest| {
+        rest.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c))
+            .next()
+    });
+    let mut hosts: Vec<HostName> = names
+        .filter(|name| name.contains('.'))
+        .flat_map(str::parse)
+        .collect();
     hosts.sort_unstable();
     hosts.dedup();
     hosts.truncate(MAX_ADVICE);
@@ -256,12 +353,22 @@ mod tests {
     #[test]
     fn a_module_is_traced_to_its_package() {
         for (line, expected) in [
-            ("ModuleNotFoundError: No module named 'PIL.Image'", Some("pillow")),
-            ("Error: Cannot find module '@scope/name/sub'", Some("@scope/name")),
-            ("Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'left-pad' imported from /x", Some("left-pad")),
+            (
+                "ModuleNotFoundError: No module named 'PIL.Image'",
+                Some("pillow"),
+            ),
+            (
+                "Error: Cannot find module '@scope/name/sub'",
+                Some("@scope/name"),
+            ),
+            (
+                "Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'left-pad' imported from /x",
+                Some("left-pad"),
+            ),
             ("Error: Cannot find module './local.js'", None),
         ] {
-            let package = missing_module(line).map(|advice| serde_json::to_value(advice).unwrap()["package"].clone());
+            let package = missing_module(line)
+                .map(|advice| serde_json::to_value(advice).unwrap()["package"].clone());
             assert_eq!(package, expected.map(Into::into), "{line}");
         }
     }
@@ -280,7 +387,9 @@ mod tests {
             (raised, absent, true),
             ("    open('soffice')", absent, false),
         ] {
-            let expected = is_program.then(|| Advice::MissingProgram { name: "soffice".into() });
+            let expected = is_program.then(|| Advice::MissingProgram {
+                name: "soffice".into(),
+            });
             assert_eq!(missing_program(before, line), expected, "{line}");
         }
     }

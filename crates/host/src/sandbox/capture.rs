@@ -56,8 +56,16 @@ impl<'a> Capture<'a> {
             log_path: folder.map(|folder| folder.join(name)),
             log: None,
         });
-        let returned_bytes = limits.returned_output_bytes.try_into().unwrap_or(usize::MAX);
-        Self { printed, returned_bytes, log_room: limits.kept_output_bytes, log_failure: None }
+        let returned_bytes = limits
+            .returned_output_bytes
+            .try_into()
+            .unwrap_or(usize::MAX);
+        Self {
+            printed,
+            returned_bytes,
+            log_room: limits.kept_output_bytes,
+            log_failure: None,
+        }
     }
 
     /// Takes a piece of the stream with this index.
@@ -69,10 +77,13 @@ impl<'a> Capture<'a> {
     fn keep(&mut self, stream: usize, clean: &[u8]) {
         let printed = &mut self.printed[stream];
         printed.length += clean.len() as u64;
-        let (head, rest) = clean.split_at(clean.len().min(self.returned_bytes - printed.head.len()));
+        let (head, rest) =
+            clean.split_at(clean.len().min(self.returned_bytes - printed.head.len()));
         printed.head.extend(head);
         printed.tail.extend(rest);
-        printed.tail.drain(..printed.tail.len().saturating_sub(self.returned_bytes));
+        printed
+            .tail
+            .drain(..printed.tail.len().saturating_sub(self.returned_bytes));
 
         let logged = &clean[..self.log_room.min(clean.len() as u64) as usize];
         self.log_room -= logged.len() as u64;
@@ -87,28 +98,50 @@ impl<'a> Capture<'a> {
             self.keep(stream, &rest);
         }
         // Each gets half, and whatever the other leaves.
-        let (stdout, stderr_length) = (&self.printed[0], self.printed[1].whole().map_or(usize::MAX, |text| text.len()));
-        let (stdout, stdout_cut) = stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
-        let (stderr, stderr_cut) = self.printed[1].text(self.returned_bytes.saturating_sub(stdout.len()));
-        Captured { stdout, stderr, truncated: stdout_cut || stderr_cut, log_failure: self.log_failure }
+        let (stdout, stderr_length) = (
+            &self.printed[0],
+            self.printed[1]
+                .whole()
+                .map_or(usize::MAX, |text| text.len()),
+        );
+        let (stdout, stdout_cut) =
+            stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
+        let (stderr, stderr_cut) =
+            self.printed[1].text(self.returned_bytes.saturating_sub(stdout.len()));
+        Captured {
+            stdout,
+            stderr,
+            truncated: stdout_cut || stderr_cut,
+            log_failure: self.log_failure,
+        }
     }
 }
 
 impl Printed<'_> {
     fn log(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Some(path) = self.log_path.as_ref().filter(|_| !bytes.is_empty()) else { return Ok(()) };
+        let Some(path) = self.log_path.as_ref().filter(|_| !bytes.is_empty()) else {
+            return Ok(());
+        };
         let log = match &mut self.log {
             Some(log) => log,
             none => {
                 path.parent().map_or(Ok(()), create_private)?;
-                none.insert(File::options().write(true).create_new(true).mode(0o400).open(path)?)
+                none.insert(
+                    File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(0o400)
+                        .open(path)?,
+                )
             }
         };
         log.write_all(bytes)
     }
 
     fn whole(&self) -> Option<std::borrow::Cow<'_, str>> {
-        self.tail.is_empty().then(|| String::from_utf8_lossy(&self.head))
+        self.tail
+            .is_empty()
+            .then(|| String::from_utf8_lossy(&self.head))
     }
 
     /// At most `room` bytes of text, and whether the middle had to go.
@@ -117,10 +150,16 @@ impl Printed<'_> {
             return (whole.into_owned(), false);
         }
         let known: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
-        let (known, half) = (String::from_utf8_lossy(&known), room.saturating_sub(NOTE_BYTES) / 2);
+        let (known, half) = (
+            String::from_utf8_lossy(&known),
+            room.saturating_sub(NOTE_BYTES) / 2,
+        );
         let head = &known[..known.floor_char_boundary(half)];
         let tail = &known[known.ceil_char_boundary(known.len().saturating_sub(half))..];
-        (format!("{head}\n[… cut from {} bytes …]\n{tail}", self.length), true)
+        (
+            format!("{head}\n[… cut from {} bytes …]\n{tail}", self.length),
+            true,
+        )
     }
 }
 

@@ -19,7 +19,13 @@ use crate::files::create_private;
 
 /// The folder, in a run's folder, that has its kept files at their paths. There is none if nothing was kept.
 pub const KEPT_FILES: &str = "files";
-const CACHES: [&str; 5] = ["__pycache__", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache"];
+const CACHES: [&str; 5] = [
+    "__pycache__",
+    ".cache",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+];
 const MAX_LISTED: usize = 50;
 const MAX_SHOWN_PATH_CHARS: usize = 200;
 
@@ -38,21 +44,42 @@ pub struct Collector<'a> {
 impl<'a> Collector<'a> {
     pub fn new(limits: &'a RunLimits, redactor: &'a Redactor, run_folder: &'a Path) -> Self {
         let (kept, not_kept) = (Vec::new(), Vec::new());
-        Self { limits, redactor, run_folder, writer: None, kept_bytes: 0, kept, not_kept, not_kept_count: 0 }
+        Self {
+            limits,
+            redactor,
+            run_folder,
+            writer: None,
+            kept_bytes: 0,
+            kept,
+            not_kept,
+            not_kept_count: 0,
+        }
     }
 
     pub fn collect(&mut self, workspace: &Workspace<'_>) {
         let _ = fchmod(workspace.folder(), Mode::S_IRWXU);
         // `output/` goes first, so that litter elsewhere cannot use up the limits.
-        let output = walk_one(workspace.folder(), OUTPUT, |entry| Ok(self.visit(entry, workspace)));
+        let output = walk_one(workspace.folder(), OUTPUT, |entry| {
+            Ok(self.visit(entry, workspace))
+        });
         let rest = walk(workspace.folder(), |entry| {
-            let is_wanted = ![OUTPUT, layout::INPUT].iter().any(|folder| entry.path.as_os_str() == *folder);
-            Ok(if is_wanted { self.visit(entry, workspace) } else { Step::Skip })
+            let is_wanted = ![OUTPUT, layout::INPUT]
+                .iter()
+                .any(|folder| entry.path.as_os_str() == *folder);
+            Ok(if is_wanted {
+                self.visit(entry, workspace)
+            } else {
+                Step::Skip
+            })
         });
         for cause in [output, rest].into_iter().filter_map(Result::err) {
-            self.pass_over(Path::new("."), &format!("it could not be read to the end: {cause}"));
+            self.pass_over(
+                Path::new("."),
+                &format!("it could not be read to the end: {cause}"),
+            );
         }
-        self.kept.sort_unstable_by(|left, right| left.path.cmp(&right.path));
+        self.kept
+            .sort_unstable_by(|left, right| left.path.cmp(&right.path));
     }
 
     /// Reports the files that were left beside the working directory or in the temporary folder, where a
@@ -64,12 +91,25 @@ impl<'a> Collector<'a> {
             }
             if entry.is_file() {
                 let above = [(layout::SKILLS, ".."), (layout::WORKSPACE, "../..")].into_iter();
-                let mut from_work =
-                    above.flat_map(|(top, up)| entry.path.strip_prefix(top).map(|rest| Path::new(up).join(rest)));
-                let seen = from_work.next().unwrap_or_else(|| Path::new("/").join(entry.path));
-                self.pass_over(&seen, "it is outside the working directory; have the script write under output/");
+                let mut from_work = above.flat_map(|(top, up)| {
+                    entry
+                        .path
+                        .strip_prefix(top)
+                        .map(|rest| Path::new(up).join(rest))
+                });
+                let seen = from_work
+                    .next()
+                    .unwrap_or_else(|| Path::new("/").join(entry.path));
+                self.pass_over(
+                    &seen,
+                    "it is outside the working directory; have the script write under output/",
+                );
             }
-            Ok(if self.not_kept.len() < MAX_LISTED { Step::Enter } else { Step::Stop })
+            Ok(if self.not_kept.len() < MAX_LISTED {
+                Step::Enter
+            } else {
+                Step::Stop
+            })
         };
         for folder in [layout::TMP, layout::WORKSPACE] {
             let _ = walk_one(root, folder, &mut report);
@@ -80,8 +120,15 @@ impl<'a> Collector<'a> {
     pub fn pass_over(&mut self, path: &Path, reason: &str) {
         self.not_kept_count += 1;
         if self.not_kept.len() < MAX_LISTED {
-            let path = shorten(&self.redactor.text(&path.to_string_lossy()), MAX_SHOWN_PATH_CHARS).into_owned();
-            self.not_kept.push(NotKept { path, reason: reason.to_owned() });
+            let path = shorten(
+                &self.redactor.text(&path.to_string_lossy()),
+                MAX_SHOWN_PATH_CHARS,
+            )
+            .into_owned();
+            self.not_kept.push(NotKept {
+                path,
+                reason: reason.to_owned(),
+            });
         }
     }
 
@@ -90,7 +137,11 @@ impl<'a> Collector<'a> {
             Err("it is too many folders deep".to_owned())
         } else if entry.is_folder() {
             entry.unlock(Mode::S_IRUSR | Mode::S_IXUSR);
-            return if CACHES.iter().any(|cache| entry.name == *cache) { Step::Skip } else { Step::Enter };
+            return if CACHES.iter().any(|cache| entry.name == *cache) {
+                Step::Skip
+            } else {
+                Step::Enter
+            };
         } else if !entry.is_file() {
             Err("it is a link or a special file".to_owned())
         } else if is_original(entry, workspace) {
@@ -113,7 +164,9 @@ impl<'a> Collector<'a> {
         if self.redactor.text(text) != text {
             return Err("its name has a secret in it".into());
         }
-        if self.limits.strict && !(entry.path.starts_with(OUTPUT) && matches!(&*path.extension(), "txt" | "md")) {
+        if self.limits.strict
+            && !(entry.path.starts_with(OUTPUT) && matches!(&*path.extension(), "txt" | "md"))
+        {
             return Err("the strict limits keep only .txt and .md files under output/".into());
         }
         if self.kept.len() as u64 >= self.limits.kept_files {
@@ -125,24 +178,34 @@ impl<'a> Collector<'a> {
 
     fn check_size(&self, size: u64) -> Result<(), String> {
         if size > self.limits.kept_file_bytes {
-            return Err(format!("it is over {}", human_size(self.limits.kept_file_bytes)));
+            return Err(format!(
+                "it is over {}",
+                human_size(self.limits.kept_file_bytes)
+            ));
         }
         if size > self.limits.kept_bytes - self.kept_bytes {
-            return Err(format!("only {} are kept in all", human_size(self.limits.kept_bytes)));
+            return Err(format!(
+                "only {} are kept in all",
+                human_size(self.limits.kept_bytes)
+            ));
         }
         Ok(())
     }
 
     fn keep(&mut self, entry: &Entry<'_>, path: EntryPath) -> Result<(), String> {
         let copied = self.copy(entry);
-        let clashes = copied.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
+        let clashes = copied
+            .as_ref()
+            .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
         let checked = copied.map_err(|cause| format!("it could not be copied: {cause}"));
-        let size = checked.and_then(|size| self.check_size(size).map(|()| size)).inspect_err(|_| {
-            // Where names ignore case, the one that is there is another's.
-            if !clashes {
-                let _ = fs::remove_file(self.run_folder.join(KEPT_FILES).join(&path));
-            }
-        })?;
+        let size = checked
+            .and_then(|size| self.check_size(size).map(|()| size))
+            .inspect_err(|_| {
+                // Where names ignore case, the one that is there is another's.
+                if !clashes {
+                    let _ = fs::remove_file(self.run_folder.join(KEPT_FILES).join(&path));
+                }
+            })?;
         self.kept_bytes += size;
         self.kept.push(KeptFile { path, size });
         Ok(())
@@ -164,7 +227,11 @@ impl<'a> Collector<'a> {
         let (mut piece, mut size) = (vec![0; 64 << 10], 0);
         loop {
             let length = from.read(&mut piece)?;
-            let clean = if length == 0 { redacting.finish().into() } else { redacting.push(&piece[..length]) };
+            let clean = if length == 0 {
+                redacting.finish().into()
+            } else {
+                redacting.push(&piece[..length])
+            };
             to.write_all(&clean)?;
             size += clean.len() as u64;
             if length == 0 || size > self.limits.kept_file_bytes {
@@ -176,9 +243,17 @@ impl<'a> Collector<'a> {
 
 /// Whether it is a file of the skill that still has its bytes.
 fn is_original(entry: &Entry<'_>, workspace: &Workspace<'_>) -> bool {
-    workspace.originals.get(entry.path).is_some_and(|(file, stamp)| {
-        let hash = || entry.open().and_then(|opened| Digest::of_copy(opened.take(file.size), io::sink()));
-        *stamp == Stamp::from(&entry.stat)
-            || (entry.stat.st_size as u64 == file.size && hash().is_ok_and(|(found, _)| found == file.sha256))
-    })
+    workspace
+        .originals
+        .get(entry.path)
+        .is_some_and(|(file, stamp)| {
+            let hash = || {
+                entry
+                    .open()
+                    .and_then(|opened| Digest::of_copy(opened.take(file.size), io::sink()))
+            };
+            *stamp == Stamp::from(&entry.stat)
+                || (entry.stat.st_size as u64 == file.size
+                    && hash().is_ok_and(|(found, _)| found == file.sha256))
+        })
 }

@@ -70,7 +70,10 @@ impl Engine {
             gaps: Vec::new(),
             unavailable: Vec::new(),
             stronger: None,
-            missing_runtimes: found.iter().filter_map(|found| found.clone().err()).collect(),
+            missing_runtimes: found
+                .iter()
+                .filter_map(|found| found.clone().err())
+                .collect(),
             runtimes: found.into_iter().flatten().collect(),
             suggestions: self.suggestions(),
         };
@@ -81,33 +84,67 @@ impl Engine {
                 let failed = prepared.passed_over.iter();
                 diagnosis
                     .unavailable
-                    .extend(failed.map(|(tier, why)| Unavailable { tier: Some(*tier), reason: why.to_string() }));
+                    .extend(failed.map(|(tier, why)| Unavailable {
+                        tier: Some(*tier),
+                        reason: why.to_string(),
+                    }));
             }
-            Err(error) => diagnosis.unavailable.push(Unavailable { tier: None, reason: error.to_string() }),
+            Err(error) => diagnosis.unavailable.push(Unavailable {
+                tier: None,
+                reason: error.to_string(),
+            }),
         }
         if cfg!(target_os = "linux") && diagnosis.tier != Some(Tier::Namespaces) {
-            let setting = |name: &str| fs::read_to_string(Path::new("/proc/sys").join(name)).unwrap_or_default();
-            diagnosis.stronger = Some(remedy(self.settings().sandbox, &programs.join(Exec::BINARY), setting));
+            let setting = |name: &str| {
+                fs::read_to_string(Path::new("/proc/sys").join(name)).unwrap_or_default()
+            };
+            diagnosis.stronger = Some(remedy(
+                self.settings().sandbox,
+                &programs.join(Exec::BINARY),
+                setting,
+            ));
         }
         diagnosis
     }
 
     /// Why each program that the `[exec]` table names cannot be used.
     pub fn misconfigured(&self) -> Vec<Error> {
-        let named = Runtime::ALL.into_iter().filter(|runtime| self.settings().program(*runtime).is_some());
-        let uv = self.settings().uv.as_deref().and_then(|uv| locate("uv", "uv", Some(uv)).err());
-        named.filter_map(|runtime| self.interpreter(runtime).err()).chain(uv).collect()
+        let named = Runtime::ALL
+            .into_iter()
+            .filter(|runtime| self.settings().program(*runtime).is_some());
+        let uv = self
+            .settings()
+            .uv
+            .as_deref()
+            .and_then(|uv| locate("uv", "uv", Some(uv)).err());
+        named
+            .filter_map(|runtime| self.interpreter(runtime).err())
+            .chain(uv)
+            .collect()
     }
 
     fn suggestions(&self) -> Vec<String> {
         let settings = self.settings();
-        let configured = [&settings.python, &settings.node, &settings.bash, &settings.uv];
-        let Some(home) = self.home() else { return Vec::new() };
-        let lines = MANAGED.into_iter().zip(configured).flat_map(|((key, patterns), configured)| {
-            let found = patterns.iter().filter_map(|pattern| newest(home, pattern));
-            let others = found.filter(move |path| configured.as_ref() != Some(path));
-            others.filter_map(move |path| Some(format!("{key} = {}", toml::Value::from(path.to_str()?))))
-        });
+        let configured = [
+            &settings.python,
+            &settings.node,
+            &settings.bash,
+            &settings.uv,
+        ];
+        let Some(home) = self.home() else {
+            return Vec::new();
+        };
+        let lines =
+            MANAGED
+                .into_iter()
+                .zip(configured)
+                .flat_map(|((key, patterns), configured)| {
+                    let found = patterns.iter().filter_map(|pattern| newest(home, pattern));
+                    let others = found.filter(move |path| configured.as_ref() != Some(path));
+                    others.filter_map(move |path| {
+                        Some(format!("{key} = {}", toml::Value::from(path.to_str()?)))
+                    })
+                });
         lines.collect()
     }
 }
@@ -117,10 +154,17 @@ fn newest(home: &Path, pattern: &str) -> Option<PathBuf> {
     let Some((versions, program)) = pattern.split_once("/*/") else {
         return Some(home.join(pattern)).filter(|path| path.is_file());
     };
-    let installed =
-        fs::read_dir(home.join(versions)).ok()?.flatten().filter(|entry| entry.path().join(program).is_file());
+    let installed = fs::read_dir(home.join(versions))
+        .ok()?
+        .flatten()
+        .filter(|entry| entry.path().join(program).is_file());
     let numbers = |entry: &fs::DirEntry| -> Vec<u32> {
-        entry.file_name().to_string_lossy().split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect()
+        entry
+            .file_name()
+            .to_string_lossy()
+            .split(|c: char| !c.is_ascii_digit())
+            .flat_map(str::parse)
+            .collect()
     };
     Some(installed.max_by_key(numbers)?.path().join(program))
 }
@@ -155,9 +199,25 @@ mod tests {
 
     #[test]
     fn ubuntu_is_given_a_profile_for_the_broker() {
-        let ubuntu = |name: &str| if name.contains("apparmor") { "1\n" } else { "15000\n" }.to_owned();
-        let text = remedy(SandboxChoice::Namespaces, Path::new("/my bin/broker"), ubuntu);
-        assert!(text.contains("profile skillhost \"/my bin/broker\" flags=(unconfined) {\n  userns,\n}"), "{text}");
+        let ubuntu = |name: &str| {
+            if name.contains("apparmor") {
+                "1\n"
+            } else {
+                "15000\n"
+            }
+            .to_owned()
+        };
+        let text = remedy(
+            SandboxChoice::Namespaces,
+            Path::new("/my bin/broker"),
+            ubuntu,
+        );
+        assert!(
+            text.contains(
+                "profile skillhost \"/my bin/broker\" flags=(unconfined) {\n  userns,\n}"
+            ),
+            "{text}"
+        );
     }
 
     #[test]
@@ -167,6 +227,9 @@ mod tests {
             fs::create_dir(home.path().join(version)).unwrap();
             fs::write(home.path().join(version).join("python3"), "").unwrap();
         }
-        assert_eq!(newest(home.path(), "./*/python3"), Some(home.path().join("3.13.0/python3")));
+        assert_eq!(
+            newest(home.path(), "./*/python3"),
+            Some(home.path().join("3.13.0/python3"))
+        );
     }
 }

@@ -10,7 +10,9 @@ use std::time::Duration;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier};
+use skillhost_shared::protocol::exec::{
+    Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier,
+};
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -36,12 +38,26 @@ struct Setup {
 
 impl Engine {
     /// `state` is skillhost's own folder, in which this uses `interpreters/` and `sandboxes/`. `home` is the user's.
-    pub fn new(settings: ExecSettings, limits: RunLimits, state: &Path, home: Option<&Path>) -> Self {
-        let real =
-            |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into());
+    pub fn new(
+        settings: ExecSettings,
+        limits: RunLimits,
+        state: &Path,
+        home: Option<&Path>,
+    ) -> Self {
+        let real = |path: &Path| {
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .unwrap_or_else(|_| path.into())
+        };
         let state = real(state);
         let interpreters = Interpreters::remembered_in(state.join("interpreters"));
-        Self(Arc::new(Setup { settings, limits, state, home: home.map(real), interpreters }))
+        Self(Arc::new(Setup {
+            settings,
+            limits,
+            state,
+            home: home.map(real),
+            interpreters,
+        }))
     }
 
     /// The `[exec]` table.
@@ -64,7 +80,11 @@ impl Engine {
     }
 
     pub(super) fn locate(&self, runtime: Runtime) -> Result<PathBuf> {
-        locate(&runtime.to_string(), runtime.program_name(), self.settings().program(runtime))
+        locate(
+            &runtime.to_string(),
+            runtime.program_name(),
+            self.settings().program(runtime),
+        )
     }
 
     /// Has `broker` build a sandbox of the strongest tier that passes its check from the inside.
@@ -79,28 +99,53 @@ impl Engine {
 
     fn prepare_first(&self, broker: Worker<Exec>, tiers: &[Tier]) -> Result<Prepared> {
         // A script of one kind may start one of another.
-        let programs: Vec<_> = Runtime::ALL.into_iter().flat_map(|runtime| self.locate(runtime)).collect();
+        let programs: Vec<_> = Runtime::ALL
+            .into_iter()
+            .flat_map(|runtime| self.locate(runtime))
+            .collect();
         let mut readable = readable::system();
         for program in &programs {
             readable::add_installation(&mut readable, program, self.home());
         }
         let (scratch, allowance) = (self.0.state.join("sandboxes"), self.limits().allowance());
-        let mut blueprint = Blueprint { tier: Tier::None, readable, scratch, allowance, proxy: false };
+        let mut blueprint = Blueprint {
+            tier: Tier::None,
+            readable,
+            scratch,
+            allowance,
+            proxy: false,
+        };
         let mut passed_over = Vec::new();
         for &tier in tiers {
             blueprint.tier = tier;
             match self.build(&broker, &blueprint) {
                 Ok(sandbox) => {
                     let path = super::launch::search_path(&programs);
-                    return Ok(Prepared { engine: self.clone(), broker, blueprint, sandbox, path, passed_over });
+                    return Ok(Prepared {
+                        engine: self.clone(),
+                        broker,
+                        blueprint,
+                        sandbox,
+                        path,
+                        passed_over,
+                    });
                 }
-                Err(error) if error.is(ExecCode::SandboxUnavailable) => passed_over.push((tier, error)),
+                Err(error) if error.is(ExecCode::SandboxUnavailable) => {
+                    passed_over.push((tier, error))
+                }
                 Err(error) => return Err(error),
             }
         }
-        let reasons: Vec<_> = passed_over.iter().map(|(tier, error)| format!("{tier}: {error}")).collect();
+        let reasons: Vec<_> = passed_over
+            .iter()
+            .map(|(tier, error)| format!("{tier}: {error}"))
+            .collect();
         let hint = passed_over.last().map_or("", |(_, error)| error.hint());
-        Err(Error::new(ExecCode::SandboxUnavailable, format!("no sandbox works here ({})", reasons.join("; ")), hint))
+        Err(Error::new(
+            ExecCode::SandboxUnavailable,
+            format!("no sandbox works here ({})", reasons.join("; ")),
+            hint,
+        ))
     }
 
     fn build(&self, broker: &Worker<Exec>, blueprint: &Blueprint) -> Result<Sandbox> {
@@ -108,7 +153,10 @@ impl Engine {
         if blueprint.tier != Tier::None && readable::covers(&blueprint.readable, state) {
             return Err(Error::new(
                 ExecCode::SandboxUnavailable,
-                format!("{} is among the system's files, which every script can read", state.display()),
+                format!(
+                    "{} is among the system's files, which every script can read",
+                    state.display()
+                ),
                 "Set SKILLHOST_HOME to a folder elsewhere.",
             ));
         }
@@ -117,17 +165,30 @@ impl Engine {
         match broker.recv(PATIENCE)? {
             (Reply::Prepared(built), descriptors) => {
                 let (built, mut descriptors) = (built?, descriptors.into_iter());
-                let mut next = || descriptors.next().ok_or_else(|| broker.misbehaved("too few descriptors"));
+                let mut next = || {
+                    descriptors
+                        .next()
+                        .ok_or_else(|| broker.misbehaved("too few descriptors"))
+                };
                 let (root, output) = (next()?.into(), [File::from(next()?), next()?.into()]);
                 let keeper = UnixStream::from(next()?);
-                let patient = keeper.set_write_timeout(Some(PATIENCE)).and(keeper.set_read_timeout(Some(PATIENCE)));
+                let patient = keeper
+                    .set_write_timeout(Some(PATIENCE))
+                    .and(keeper.set_read_timeout(Some(PATIENCE)));
                 patient.doing("set up a socket")?;
                 // A script can reopen its own pipe and empty it between a poll and a read.
                 for pipe in &output {
                     fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).doing("set up a pipe")?;
                 }
                 let listener = blueprint.proxy.then(next).transpose()?;
-                Ok(Sandbox { built, root, output, listener, is_empty: true, keeper: Channel::new(keeper) })
+                Ok(Sandbox {
+                    built,
+                    root,
+                    output,
+                    listener,
+                    is_empty: true,
+                    keeper: Channel::new(keeper),
+                })
             }
             (Reply::Ended(_), _) => Err(Error::cancelled()),
         }
@@ -188,7 +249,10 @@ impl Prepared {
     /// Whether it can still take a run: its broker and the process that waits inside it are both there.
     pub fn is_ready(&self) -> bool {
         let silent = [self.broker.socket().as_fd(), self.sandbox.output[0].as_fd()];
-        poll(&mut silent.map(|source| PollFd::new(source, PollFlags::POLLIN)), PollTimeout::ZERO) == Ok(0)
+        poll(
+            &mut silent.map(|source| PollFd::new(source, PollFlags::POLLIN)),
+            PollTimeout::ZERO,
+        ) == Ok(0)
     }
 
     /// The process id of its broker.

@@ -35,7 +35,16 @@ pub struct Stamp(u64, [i64; 5]);
 
 impl From<&FileStat> for Stamp {
     fn from(stat: &FileStat) -> Self {
-        Self(stat.st_ino, [stat.st_size, stat.st_mtime, stat.st_mtime_nsec, stat.st_ctime, stat.st_ctime_nsec])
+        Self(
+            stat.st_ino,
+            [
+                stat.st_size,
+                stat.st_mtime,
+                stat.st_mtime_nsec,
+                stat.st_ctime,
+                stat.st_ctime_nsec,
+            ],
+        )
     }
 }
 
@@ -51,7 +60,11 @@ impl Workspace<'_> {
             let name = Path::new(layout::INPUT).join(&input.identity().name);
             if self.originals.keys().any(|path| path.starts_with(&name)) {
                 let message = format!("{skill} has its own {}", name.display());
-                return Err(Error::new(ExecCode::InputRefused, message, "Give the input another name."));
+                return Err(Error::new(
+                    ExecCode::InputRefused,
+                    message,
+                    "Give the input another name.",
+                ));
             }
             input.copy(&mut self.writer).map_err(blame_the_limit)?;
         }
@@ -86,17 +99,35 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
     let mut originals = HashMap::with_capacity(skill.files.len());
     for file in skill.files {
         if [layout::INPUT, OUTPUT].contains(&file.path.as_str()) {
-            let message = format!("{} has a file named `{}`, where a run has a folder", skill.name, file.path);
-            return Err(Error::new(ExecCode::ScriptRefused, message, "Rename that file and install the skill again."));
+            let message = format!(
+                "{} has a file named `{}`, where a run has a folder",
+                skill.name, file.path
+            );
+            return Err(Error::new(
+                ExecCode::ScriptRefused,
+                message,
+                "Rename that file and install the skill again.",
+            ));
         }
-        let copy =
-            work.file(file.path.as_ref(), if file.executable { 0o755 } else { 0o644 }).at("create", &file.path)?;
+        let copy = work
+            .file(
+                file.path.as_ref(),
+                if file.executable { 0o755 } else { 0o644 },
+            )
+            .at("create", &file.path)?;
         skill.copy(&store, file, &copy)?;
-        let stat = copy.set_modified(date).and_then(|()| Ok(fstat(&copy)?)).at("date", &file.path)?;
+        let stat = copy
+            .set_modified(date)
+            .and_then(|()| Ok(fstat(&copy)?))
+            .at("date", &file.path)?;
         originals.insert(file.path.as_ref(), (file, Stamp::from(&stat)));
     }
     work.folder(Path::new(OUTPUT)).at("create", OUTPUT)?;
-    Ok(Workspace { writer: work, path, originals })
+    Ok(Workspace {
+        writer: work,
+        path,
+        originals,
+    })
 }
 
 /// Where no mount makes `input/` read-only, its modes do. A script's own copies then inherit them.
@@ -105,7 +136,12 @@ fn seal_inputs(work: &File) -> io::Result<()> {
     let sealed = |stat: &FileStat| Mode::from_bits_truncate(stat.st_mode & 0o555);
     walk(&inputs, |entry| {
         if entry.stat.st_mode & 0o222 != 0 {
-            fchmodat(&inputs, entry.path, sealed(&entry.stat), FchmodatFlags::FollowSymlink)?;
+            fchmodat(
+                &inputs,
+                entry.path,
+                sealed(&entry.stat),
+                FchmodatFlags::FollowSymlink,
+            )?;
         }
         Ok(Step::Enter)
     })?;

@@ -2,14 +2,15 @@
 
 use skillhost_shared::protocol::exec::Tier;
 
-const SEES_METADATA: &str =
-    "The script can learn whether a path outside exists, with its size, dates and link target, but not its content.";
+const SEES_METADATA: &str = "The script can learn whether a path outside exists, with its size, dates and link target, but not its content.";
 
 /// The gaps of `tier` under this version of Landlock.
 pub fn of(tier: Tier, landlock_abi: u32) -> Vec<&'static str> {
     match tier {
         Tier::Namespaces if landlock_abi == 0 => {
-            vec!["This kernel has no usable Landlock, so the namespaces alone keep the script from your files."]
+            vec![
+                "This kernel has no usable Landlock, so the namespaces alone keep the script from your files.",
+            ]
         }
         Tier::Namespaces => Vec::new(),
         Tier::Landlock => {

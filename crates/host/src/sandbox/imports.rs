@@ -20,12 +20,23 @@ pub const NODE_PACKAGES: &str = "node_modules";
 const USES_FORK_SERVER: u32 = 14;
 
 /// `work` is the working directory as the script sees it. The environment must be given by its real path.
-pub fn set_up(prepared: &Prepared, startup: &mut Startup, contents: Contents<'_>, work: &Path) -> Result<()> {
-    let Contents { skill, script, environment, .. } = contents;
+pub fn set_up(
+    prepared: &Prepared,
+    startup: &mut Startup,
+    contents: Contents<'_>,
+    work: &Path,
+) -> Result<()> {
+    let Contents {
+        skill,
+        script,
+        environment,
+        ..
+    } = contents;
     if let Some(folder) = environment {
         // Node looks in each folder above a module, for `import` as well as for `require`.
         let link = Path::new(layout::SKILLS).join(NODE_PACKAGES);
-        symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link).at("create", &link)?;
+        symlinkat(&folder.join(NODE_PACKAGES), &prepared.sandbox.root, &link)
+            .at("create", &link)?;
     }
     let is_for_node = |file: &SkillFile| Runtime::of_script(&file.path, "") == Some(Runtime::Node);
     if prepared.tier() == Tier::Landlock
@@ -37,11 +48,15 @@ pub fn set_up(prepared: &Prepared, startup: &mut Startup, contents: Contents<'_>
         startup.preload_in_node("extensions.cjs", include_bytes!("startup/extensions.cjs"))?;
     }
     // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
-    if environment.is_none() && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared)) {
+    if environment.is_none()
+        && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared))
+    {
         if script.interpreter.name == Runtime::Python && script.path.parent().path().is_none() {
             return Ok(());
         }
-        if !skill.files.iter().any(can_hide_a_standard_module) && !work.to_string_lossy().contains(':') {
+        if !skill.files.iter().any(can_hide_a_standard_module)
+            && !work.to_string_lossy().contains(':')
+        {
             startup.set("PYTHONPATH", work);
             return Ok(());
         }
@@ -51,8 +66,14 @@ pub fn set_up(prepared: &Prepared, startup: &mut Startup, contents: Contents<'_>
         folders.extend(["\0".into(), folder.join(PYTHON_PACKAGES).into_os_string()]);
     }
     startup.write("folders", folders.as_encoded_bytes())?;
-    startup.write("sitecustomize.py", include_bytes!("startup/sitecustomize.py"))?;
-    startup.set("PYTHONPATH", prepared.sandbox.built.root.join(layout::LAUNCH));
+    startup.write(
+        "sitecustomize.py",
+        include_bytes!("startup/sitecustomize.py"),
+    )?;
+    startup.set(
+        "PYTHONPATH",
+        prepared.sandbox.built.root.join(layout::LAUNCH),
+    );
     Ok(())
 }
 

@@ -59,7 +59,11 @@ struct Version {
 
 impl From<&FileStat> for Version {
     fn from(stat: &FileStat) -> Self {
-        Self { place: place(stat), size: stat.st_size as u64, modified: (stat.st_mtime, stat.st_mtime_nsec) }
+        Self {
+            place: place(stat),
+            size: stat.st_size as u64,
+            modified: (stat.st_mtime, stat.st_mtime_nsec),
+        }
     }
 }
 
@@ -68,8 +72,14 @@ fn refused(message: String, hint: &str) -> Error {
 }
 
 fn too_large(what: impl std::fmt::Display, limits: &RunLimits) -> Error {
-    let message = format!("{what} would not fit in the {} that a run has for files", human_size(limits.disk_bytes));
-    refused(message, "Give less, or have the owner raise the limit under [limits] in the config file.")
+    let message = format!(
+        "{what} would not fit in the {} that a run has for files",
+        human_size(limits.disk_bytes)
+    );
+    refused(
+        message,
+        "Give less, or have the owner raise the limit under [limits] in the config file.",
+    )
 }
 
 impl Input {
@@ -80,16 +90,28 @@ impl Input {
             return Err(nix::errno::Errno::ENOENT).at("open", path);
         }
         // A person who names a link expects the script to find it by that name.
-        let name = path.file_name().or(followed.path.file_name()).and_then(|name| name.to_str());
+        let name = path
+            .file_name()
+            .or(followed.path.file_name())
+            .and_then(|name| name.to_str());
         let name = name.ok_or_else(|| {
-            refused(format!("{} has no name in UTF-8", path.display()), "Name a file or folder that has.")
+            refused(
+                format!("{} has no name in UTF-8", path.display()),
+                "Name a file or folder that has.",
+            )
         })?;
         let held = followed.reached;
         let is_folder = held.metadata().at("look at", path)?.is_dir();
         let (entries, left_out) = if is_folder {
             list(&held, asker).at("read", path)?
         } else {
-            (vec![(PathBuf::new(), Some(Version::from(&fstat(&held).at("look at", path)?)))], 0)
+            (
+                vec![(
+                    PathBuf::new(),
+                    Some(Version::from(&fstat(&held).at("look at", path)?)),
+                )],
+                0,
+            )
         };
         if entries.len() > MAX_ENTRIES {
             let message = format!("{} has over {MAX_ENTRIES} entries", path.display());
@@ -98,10 +120,15 @@ impl Input {
         let versions = || entries.iter().filter_map(|(_, version)| *version);
         let size = versions().fold(0_u64, |sum, version| sum.saturating_add(version.size));
         if size > limits.disk_bytes {
-            return Err(too_large(format_args!("{} ({})", path.display(), human_size(size)), limits));
+            return Err(too_large(
+                format_args!("{} ({})", path.display(), human_size(size)),
+                limits,
+            ));
         }
         let mut fingerprint = Hasher::default();
-        entries.iter().for_each(|entry| fingerprint.update(format!("{entry:?}\n")));
+        entries
+            .iter()
+            .for_each(|entry| fingerprint.update(format!("{entry:?}\n")));
         let identity = InputIdentity {
             path: followed.path.to_string_lossy().into_owned(),
             name: name.to_owned(),
@@ -111,16 +138,33 @@ impl Input {
             left_out,
             fingerprint: fingerprint.finish(),
         };
-        Ok(Self { identity, held: Mutex::new(held), entries })
+        Ok(Self {
+            identity,
+            held: Mutex::new(held),
+            entries,
+        })
     }
 
     /// Opens the inputs of one run, which must have different names and fit in it together.
-    pub fn open_all(paths: &[impl AsRef<Path>], asker: Asker<'_>, limits: &RunLimits) -> Result<Vec<Self>> {
-        let inputs = paths.iter().map(|path| Self::open(path.as_ref(), asker, limits)).collect::<Result<Vec<_>>>()?;
+    pub fn open_all(
+        paths: &[impl AsRef<Path>],
+        asker: Asker<'_>,
+        limits: &RunLimits,
+    ) -> Result<Vec<Self>> {
+        let inputs = paths
+            .iter()
+            .map(|path| Self::open(path.as_ref(), asker, limits))
+            .collect::<Result<Vec<_>>>()?;
         let mut names = HashSet::new();
-        if let Some(again) = inputs.iter().find(|input| !names.insert(&input.identity.name)) {
+        if let Some(again) = inputs
+            .iter()
+            .find(|input| !names.insert(&input.identity.name))
+        {
             let message = format!("two inputs would both be input/{}", again.identity.name);
-            return Err(refused(message, "Rename one, or give a folder that holds both."));
+            return Err(refused(
+                message,
+                "Rename one, or give a folder that holds both.",
+            ));
         }
         if inputs.iter().map(|input| input.identity.size).sum::<u64>() > limits.disk_bytes {
             return Err(too_large("the inputs together", limits));
@@ -149,15 +193,24 @@ impl Input {
             let to = top.join(path);
             match version {
                 None => work.folder(&to).map(drop).at("create", &to)?,
-                Some(version) => {
-                    self.copy_file(&open_file(&*held, path).map_err(|_| self.changed())?, *version, work, &to)?
-                }
+                Some(version) => self.copy_file(
+                    &open_file(&*held, path).map_err(|_| self.changed())?,
+                    *version,
+                    work,
+                    &to,
+                )?,
             }
         }
         Ok(())
     }
 
-    fn copy_file(&self, mut from: &File, version: Version, work: &mut Writer, to: &Path) -> Result<()> {
+    fn copy_file(
+        &self,
+        mut from: &File,
+        version: Version,
+        work: &mut Writer,
+        to: &Path,
+    ) -> Result<()> {
         let check = |file: &File| match fstat(file) {
             Ok(found) if Version::from(&found) == version => Ok(()),
             _ => Err(self.changed()),
@@ -174,8 +227,15 @@ impl Input {
     }
 
     fn changed(&self) -> Error {
-        let message = format!("{} has changed since the run was planned", self.identity.path);
-        Error::new(ExecCode::InputChanged, message, "Ask again, to approve it as it is now.")
+        let message = format!(
+            "{} has changed since the run was planned",
+            self.identity.path
+        );
+        Error::new(
+            ExecCode::InputChanged,
+            message,
+            "Ask again, to approve it as it is now.",
+        )
     }
 }
 
@@ -185,15 +245,27 @@ type Listing = (Vec<(PathBuf, Option<Version>)>, u64);
 fn list(folder: &File, asker: Asker<'_>) -> io::Result<Listing> {
     let (closed, mut entries, mut left_out) = (asker.closed_folders(), Vec::new(), 0);
     walk(folder, |entry| {
-        if has_hidden_name(entry.path) || closed.has(&entry.stat) || !(entry.is_file() || entry.is_folder()) {
+        if has_hidden_name(entry.path)
+            || closed.has(&entry.stat)
+            || !(entry.is_file() || entry.is_folder())
+        {
             left_out += 1;
             return Ok(Step::Skip);
         }
         if entry.is_too_deep() {
-            return Err(io::Error::other(format!("it is over {MAX_DEPTH} folders deep")));
+            return Err(io::Error::other(format!(
+                "it is over {MAX_DEPTH} folders deep"
+            )));
         }
-        entries.push((entry.path.to_owned(), entry.is_file().then(|| Version::from(&entry.stat))));
-        Ok(if entries.len() > MAX_ENTRIES { Step::Stop } else { Step::Enter })
+        entries.push((
+            entry.path.to_owned(),
+            entry.is_file().then(|| Version::from(&entry.stat)),
+        ));
+        Ok(if entries.len() > MAX_ENTRIES {
+            Step::Stop
+        } else {
+            Step::Enter
+        })
     })?;
     Ok((entries, left_out))
 }

@@ -15,11 +15,20 @@ use strum::Display;
 
 /// Where programs are looked for, in order.
 #[cfg(target_os = "linux")]
-const SYSTEM_PLACES: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin"];
+const SYSTEM_PLACES: &[&str] = &[
+    "/usr/local/bin",
+    "/usr/bin",
+    "/bin",
+    "/run/current-system/sw/bin",
+];
 /// The python3 in /usr/bin only starts the one of the developer tools.
 #[cfg(not(target_os = "linux"))]
-const SYSTEM_PLACES: &[&str] =
-    &["/opt/homebrew/bin", "/usr/local/bin", "/Library/Developer/CommandLineTools/usr/bin", "/bin"];
+const SYSTEM_PLACES: &[&str] = &[
+    "/opt/homebrew/bin",
+    "/usr/local/bin",
+    "/Library/Developer/CommandLineTools/usr/bin",
+    "/bin",
+];
 
 /// A kind of interpreter. Its name is also its key in the `[exec]` table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
@@ -96,16 +105,23 @@ pub(super) struct Interpreters {
 
 impl Interpreters {
     pub fn remembered_in(notes: PathBuf) -> Self {
-        Self { notes, known: Mutex::default() }
+        Self {
+            notes,
+            known: Mutex::default(),
+        }
     }
 
     /// Identifies the program at `path`, which is read again only if it has changed.
     pub fn identify(&self, name: Runtime, path: PathBuf) -> Result<Interpreter> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(same) = known.get(&name).filter(|known| known.path == path && known.recheck().is_ok()) {
+        if let Some(same) = known
+            .get(&name)
+            .filter(|known| known.path == path && known.recheck().is_ok())
+        {
             return Ok(same.clone());
         }
-        Interpreter::identify(name, path, &self.notes).inspect(|found| drop(known.insert(name, found.clone())))
+        Interpreter::identify(name, path, &self.notes)
+            .inspect(|found| drop(known.insert(name, found.clone())))
     }
 }
 
@@ -114,16 +130,31 @@ impl Interpreter {
         let file = File::open(&path).at("open", &path)?;
         let mut start = [0; 2];
         if file.read_exact_at(&mut start, 0).is_ok() && start == *b"#!" {
-            return Err(missing(&name.to_string(), format!("{} is a wrapper script, such as a shim", path.display())));
+            return Err(missing(
+                &name.to_string(),
+                format!("{} is a wrapper script, such as a shim", path.display()),
+            ));
         }
         let identity = FileIdentity::from(&file.metadata().at("look at", &path)?);
         let note = cache.join(Digest::of(path.as_os_str().as_encoded_bytes()).to_string());
-        let remembered = fs::read(&note).ok().and_then(|text| serde_json::from_slice::<Self>(&text).ok());
+        let remembered = fs::read(&note)
+            .ok()
+            .and_then(|text| serde_json::from_slice::<Self>(&text).ok());
         if let Some(known) = remembered.filter(|known| known.identity == identity) {
-            return Ok(Self { name, path, identity, sha256: known.sha256 });
+            return Ok(Self {
+                name,
+                path,
+                identity,
+                sha256: known.sha256,
+            });
         }
         let (sha256, _) = Digest::of_copy(file, io::sink()).at("read", &path)?;
-        let interpreter = Self { name, path, identity, sha256 };
+        let interpreter = Self {
+            name,
+            path,
+            identity,
+            sha256,
+        };
         interpreter.recheck()?;
         // Without the note it is only slower.
         let _ = interpreter.remember(cache, &note);
@@ -144,42 +175,83 @@ impl Interpreter {
         }
         Err(Error::new(
             ExecCode::InterpreterChanged,
-            format!("{} has changed since the run was planned", self.path.display()),
+            format!(
+                "{} has changed since the run was planned",
+                self.path.display()
+            ),
             "Ask again, to approve the interpreter as it is now.",
         ))
     }
 
     /// The major and minor version of a Node whose headers are installed beside it.
     pub(super) fn node_version(&self) -> Option<(u32, u32)> {
-        let header = fs::read_to_string(self.path.ancestors().nth(2)?.join("include/node/node_version.h")).ok()?;
-        let number = |name| header.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
-        Some((number("#define NODE_MAJOR_VERSION")?, number("#define NODE_MINOR_VERSION")?))
+        let header = fs::read_to_string(
+            self.path
+                .ancestors()
+                .nth(2)?
+                .join("include/node/node_version.h"),
+        )
+        .ok()?;
+        let number = |name| {
+            header
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+        };
+        Some((
+            number("#define NODE_MAJOR_VERSION")?,
+            number("#define NODE_MINOR_VERSION")?,
+        ))
     }
 }
 
 /// The 12 of Python 3.12, where the real file is named `python3.12`, as in every usual installation.
 pub(super) fn python_minor(program: &Path) -> Option<u32> {
-    program.canonicalize().ok()?.file_name()?.to_str()?.strip_prefix("python3.")?.trim_end_matches('t').parse().ok()
+    program
+        .canonicalize()
+        .ok()?
+        .file_name()?
+        .to_str()?
+        .strip_prefix("python3.")?
+        .trim_end_matches('t')
+        .parse()
+        .ok()
 }
 
 /// The path by which to start the program that the config names under `key`, or else the system's `program`.
 pub(super) fn locate(key: &str, program: &str, configured: Option<&Path>) -> Result<PathBuf> {
-    let is_program = |path: &Path| fs::metadata(path).is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+    let is_program = |path: &Path| {
+        fs::metadata(path).is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+    };
     let path = match configured {
         Some(path) if path.is_absolute() && is_program(path) => path.to_owned(),
         Some(path) => {
-            let message = format!("exec.{key} is {}, which is not the full path of a program", path.display());
-            let hint = format!("Give the program's own file, such as /opt/tool/bin/{program}, or remove that line.");
+            let message = format!(
+                "exec.{key} is {}, which is not the full path of a program",
+                path.display()
+            );
+            let hint = format!(
+                "Give the program's own file, such as /opt/tool/bin/{program}, or remove that line."
+            );
             return Err(Error::new(ExecCode::InterpreterMissing, message, hint));
         }
         None => {
-            let found = SYSTEM_PLACES.iter().map(|place| Path::new(place).join(program)).find(|path| is_program(path));
-            found.ok_or_else(|| missing(key, format!("there is no {program} in {}", SYSTEM_PLACES.join(", "))))?
+            let found = SYSTEM_PLACES
+                .iter()
+                .map(|place| Path::new(place).join(program))
+                .find(|path| is_program(path));
+            found.ok_or_else(|| {
+                missing(
+                    key,
+                    format!("there is no {program} in {}", SYSTEM_PLACES.join(", ")),
+                )
+            })?
         }
     };
     // Python finds a virtual environment by the path that it was started with.
     match path.parent().zip(path.file_name()) {
-        Some((bin, name)) if bin.with_file_name("pyvenv.cfg").exists() => bin.canonicalize().map(|bin| bin.join(name)),
+        Some((bin, name)) if bin.with_file_name("pyvenv.cfg").exists() => {
+            bin.canonicalize().map(|bin| bin.join(name))
+        }
         _ => path.canonicalize(),
     }
     .at("resolve", &path)

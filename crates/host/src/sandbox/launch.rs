@@ -12,22 +12,43 @@ use super::engine::Prepared;
 use super::writer::Writer;
 
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
-const LANGUAGE: &str = if cfg!(target_os = "linux") { "C.UTF-8" } else { "en_US.UTF-8" };
+const LANGUAGE: &str = if cfg!(target_os = "linux") {
+    "C.UTF-8"
+} else {
+    "en_US.UTF-8"
+};
 
 /// Whether a variable of this name would change how a script is started.
 pub fn is_reserved(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    ["PATH", "HOME", "TMPDIR", "LANG", "ENV", "BASH_ENV", "NODE_OPTIONS", "NODE_PATH", "NODE_EXTRA_CA_CERTS"]
-        .contains(&&*name)
-        || ["LD_", "DYLD_", "SSL_CERT_"].iter().any(|start| name.starts_with(start))
-        || ["_PROXY", "_CA_BUNDLE"].iter().any(|end| name.ends_with(end))
+    [
+        "PATH",
+        "HOME",
+        "TMPDIR",
+        "LANG",
+        "ENV",
+        "BASH_ENV",
+        "NODE_OPTIONS",
+        "NODE_PATH",
+        "NODE_EXTRA_CA_CERTS",
+    ]
+    .contains(&&*name)
+        || ["LD_", "DYLD_", "SSL_CERT_"]
+            .iter()
+            .any(|start| name.starts_with(start))
+        || ["_PROXY", "_CA_BUNDLE"]
+            .iter()
+            .any(|end| name.ends_with(end))
         || name.starts_with("PYTHON") && !name.contains('_')
 }
 
 /// A PATH on which a script finds the same interpreters as would run it.
 pub fn search_path(interpreters: &[PathBuf]) -> OsString {
     let system = SYSTEM_PATH.map(Path::new);
-    let own = interpreters.iter().filter_map(|program| program.parent()).filter(|folder| !system.contains(folder));
+    let own = interpreters
+        .iter()
+        .filter_map(|program| program.parent())
+        .filter(|folder| !system.contains(folder));
     std::env::join_paths(own.chain(system)).unwrap_or_else(|_| SYSTEM_PATH.join(":").into())
 }
 
@@ -43,15 +64,23 @@ impl Startup {
     /// What every program gets.
     pub fn new(prepared: &Prepared) -> Result<Self> {
         let folder = open_folder(&prepared.sandbox.root, layout::LAUNCH).map_err(Into::into);
-        let files = folder.and_then(Writer::for_owner).doing("open the sandbox's start-up folder")?;
+        let files = folder
+            .and_then(Writer::for_owner)
+            .doing("open the sandbox's start-up folder")?;
         let root = &prepared.sandbox.built.root;
-        let mut startup = Self { root: root.clone(), files, variables: Vec::new() };
+        let mut startup = Self {
+            root: root.clone(),
+            files,
+            variables: Vec::new(),
+        };
         startup.set("PATH", &prepared.path);
         startup.set("HOME", root.join(layout::HOME));
         startup.set("TMPDIR", root.join(layout::TMP));
         startup.set("LANG", LANGUAGE);
         // Git stops at a config file that it can see but not open, and this one may hold credentials.
-        if matches!(prepared.tier(), Tier::Landlock | Tier::Seatbelt) && Path::new("/etc/gitconfig").exists() {
+        if matches!(prepared.tier(), Tier::Landlock | Tier::Seatbelt)
+            && Path::new("/etc/gitconfig").exists()
+        {
             startup.set("GIT_CONFIG_NOSYSTEM", "1");
         }
         Ok(startup)
@@ -63,14 +92,24 @@ impl Startup {
 
     /// Writes a start-up file, and gives the path at which the program finds it.
     pub fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
-        self.files.file(Path::new(name), 0o444).and_then(|mut file| file.write_all(content)).at("write", name)?;
+        self.files
+            .file(Path::new(name), 0o444)
+            .and_then(|mut file| file.write_all(content))
+            .at("write", name)?;
         Ok(self.root.join(layout::LAUNCH).join(name))
     }
 
     /// Has every Node process load a start-up file before its script.
     pub fn preload_in_node(&mut self, name: &str, content: &[u8]) -> Result<()> {
-        let option = format!(" --require {}", serde_json::Value::from(self.write(name, content)?.to_string_lossy()));
-        match self.variables.iter_mut().find(|(variable, _)| variable == "NODE_OPTIONS") {
+        let option = format!(
+            " --require {}",
+            serde_json::Value::from(self.write(name, content)?.to_string_lossy())
+        );
+        match self
+            .variables
+            .iter_mut()
+            .find(|(variable, _)| variable == "NODE_OPTIONS")
+        {
             Some((_, options)) => options.push(option),
             None => self.set("NODE_OPTIONS", option.trim_start()),
         }

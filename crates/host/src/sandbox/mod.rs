@@ -32,7 +32,9 @@ mod writer;
 pub use advice::Advice;
 pub use capture::{STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
-pub use dependencies::{DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies};
+pub use dependencies::{
+    DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies,
+};
 pub use doctor::{Diagnosis, Unavailable};
 pub use engine::{Engine, Prepared};
 pub use export::{ExportTarget, Exported};

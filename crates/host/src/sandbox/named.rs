@@ -33,7 +33,12 @@ impl Asker<'_> {
             Self::Person => &[],
             Self::Model { own } => own,
         };
-        ClosedFolders(own.iter().flat_map(fs::metadata).map(|found| (found.dev(), found.ino())).collect())
+        ClosedFolders(
+            own.iter()
+                .flat_map(fs::metadata)
+                .map(|found| (found.dev(), found.ino()))
+                .collect(),
+        )
     }
 }
 
@@ -57,7 +62,10 @@ pub fn place(stat: &FileStat) -> (u64, u64) {
 /// Whether any name in `path` starts with a dot. An unpacked Office file is broken without its `_rels/.rels`, which
 /// holds nothing private and which no program runs, so that one does not count.
 pub fn has_hidden_name(path: &Path) -> bool {
-    let counted = path.parent().filter(|_| path.ends_with("_rels/.rels")).unwrap_or(path);
+    let counted = path
+        .parent()
+        .filter(|_| path.ends_with("_rels/.rels"))
+        .unwrap_or(path);
     counted.iter().any(is_hidden)
 }
 
@@ -77,7 +85,8 @@ pub struct Followed {
 
 /// Opens `named` one name at a time, so that what was judged is what is held. Refusals have `code`.
 pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed> {
-    let refuse = |why: &str, hint: &str| Error::new(code, format!("{} {why}", named.display()), hint);
+    let refuse =
+        |why: &str, hint: &str| Error::new(code, format!("{} {why}", named.display()), hint);
     let by_person = "Name another path. A person can use this one with the skillhost command.";
     let mut path = std::path::absolute(named).at("resolve", named)?;
     if matches!(asker, Asker::Person) {
@@ -105,18 +114,32 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed
             found => found.at("open", named)?,
         };
         match kind(&found) {
-            SFlag::S_IFLNK => return Err(refuse("is reached through a link", "Give the real path instead.")),
+            SFlag::S_IFLNK => {
+                return Err(refuse(
+                    "is reached through a link",
+                    "Give the real path instead.",
+                ));
+            }
             SFlag::S_IFDIR | SFlag::S_IFREG => {}
             _ => {
-                return Err(refuse("is neither a regular file nor a folder", "Save the data to a file and name that."));
+                return Err(refuse(
+                    "is neither a regular file nor a folder",
+                    "Save the data to a file and name that.",
+                ));
             }
         }
         depth += 1;
         let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
         // A folder on the way need not be readable.
         #[cfg(target_os = "linux")]
-        let flags = if depth < names.len() { flags | OFlag::O_PATH } else { flags };
-        reached = openat(&reached, name.as_os_str(), flags, Mode::empty()).at("open", named)?.into();
+        let flags = if depth < names.len() {
+            flags | OFlag::O_PATH
+        } else {
+            flags
+        };
+        reached = openat(&reached, name.as_os_str(), flags, Mode::empty())
+            .at("open", named)?
+            .into();
         let opened = fstat(&reached).at("look at", named)?;
         if place(&opened) != place(&found) {
             return Err(refuse("changed while it was being opened", "Try again."));
@@ -125,11 +148,20 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed
             return Err(refuse("is inside skillhost's own folders", by_person));
         }
     }
-    Ok(Followed { path: path.components().collect(), reached, missing: names[depth..].iter().collect() })
+    Ok(Followed {
+        path: path.components().collect(),
+        reached,
+        missing: names[depth..].iter().collect(),
+    })
 }
 
 fn resolve_existing_part(path: &Path) -> PathBuf {
-    let resolved =
-        path.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?)));
+    let resolved = path.ancestors().find_map(|part| {
+        Some(
+            part.canonicalize()
+                .ok()?
+                .join(path.strip_prefix(part).ok()?),
+        )
+    });
     resolved.unwrap_or_else(|| path.to_owned())
 }

@@ -20,7 +20,12 @@ const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/cert.pem",
 ];
 /// OpenSSL and uv, requests and pip, curl, git.
-const BUNDLE_VARIABLES: [&str; 4] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"];
+const BUNDLE_VARIABLES: [&str; 4] = [
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+];
 
 /// HTTPS to some hosts, for one run.
 #[derive(Clone, Copy)]
@@ -36,12 +41,18 @@ pub struct HostGrant<'a> {
 impl HostGrant<'_> {
     /// Starts the proxy on the sandbox's listener, and points the program to it.
     pub(super) fn open(&self, prepared: &mut Prepared, startup: &mut Startup) -> Result<()> {
-        let listener =
-            prepared.sandbox.listener.take().ok_or_else(|| Error::internal("the sandbox has no listener"))?;
+        let listener = prepared
+            .sandbox
+            .listener
+            .take()
+            .ok_or_else(|| Error::internal("the sandbox has no listener"))?;
         let listener = TcpListener::from(listener);
         // Without a network namespace, any program on the machine can reach the listener.
         let password = net::proxy_password()?;
-        let url = net::proxy_url(listener.local_addr().doing("find the proxy's port")?, Some(&password));
+        let url = net::proxy_url(
+            listener.local_addr().doing("find the proxy's port")?,
+            Some(&password),
+        );
         net::start_proxy(self.proxy, listener.as_fd(), self.hosts, Some(&password))?;
         // Plain HTTP goes there too, to be refused with a reason.
         for name in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
@@ -56,8 +67,15 @@ impl HostGrant<'_> {
 
     /// The system's authorities, which not every interpreter finds by itself, and those of the granted routes.
     fn trust(&self, startup: &mut Startup) -> Result<()> {
-        let mut bundle = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok()).unwrap_or_default();
-        let routes = self.settings.route.iter().filter(|route| self.hosts.contains(&route.host));
+        let mut bundle = SYSTEM_BUNDLES
+            .iter()
+            .find_map(|path| fs::read(path).ok())
+            .unwrap_or_default();
+        let routes = self
+            .settings
+            .route
+            .iter()
+            .filter(|route| self.hosts.contains(&route.host));
         for path in routes.filter_map(|route| route.ca.as_deref()) {
             bundle.extend(certificates(path)?.bytes());
         }
@@ -80,6 +98,11 @@ fn certificates(path: &Path) -> Result<String> {
     const END: &str = "-----END CERTIFICATE-----";
     let pem = fs::read(path).at("read", path)?;
     let pem = String::from_utf8_lossy(&pem);
-    let bodies = pem.split(BEGIN).skip(1).filter_map(|rest| rest.split_once(END));
-    Ok(bodies.map(|(body, _)| format!("\n{BEGIN}{body}{END}\n")).collect())
+    let bodies = pem
+        .split(BEGIN)
+        .skip(1)
+        .filter_map(|rest| rest.split_once(END));
+    Ok(bodies
+        .map(|(body, _)| format!("\n{BEGIN}{body}{END}\n"))
+        .collect())
 }

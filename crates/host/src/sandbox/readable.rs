@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Named one by one, because /usr/src, /usr/local/etc and /usr/local/var hold people's own files.
-const PROGRAM_FOLDERS: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
+const PROGRAM_FOLDERS: [&str; 8] = [
+    "bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include",
+];
 
 #[cfg(target_os = "linux")]
 #[rustfmt::skip]
@@ -28,16 +30,34 @@ const SYSTEM: &[&str] = &[
 ];
 
 /// An installation's own parts. Its top may hold credentials, as `.condarc` does.
-const INSTALLATION: [&str; 8] = ["bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg", "Python", "Resources"];
+const INSTALLATION: [&str; 8] = [
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "ssl",
+    "pyvenv.cfg",
+    "Python",
+    "Resources",
+];
 const CONDA: [&str; 3] = ["share", "fonts", "etc/fonts"];
-const HOMEBREW: [&str; 7] = ["Cellar", "opt", "bin", "lib", "share", "etc/openssl@3", "etc/ca-certificates"];
+const HOMEBREW: [&str; 7] = [
+    "Cellar",
+    "opt",
+    "bin",
+    "lib",
+    "share",
+    "etc/openssl@3",
+    "etc/ca-certificates",
+];
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
 
 /// The system's programs, libraries and shared data.
 pub fn system() -> Vec<PathBuf> {
-    let programs =
-        ["/usr", "/usr/local"].into_iter().flat_map(|top| PROGRAM_FOLDERS.map(|name| Path::new(top).join(name)));
+    let programs = ["/usr", "/usr/local"]
+        .into_iter()
+        .flat_map(|top| PROGRAM_FOLDERS.map(|name| Path::new(top).join(name)));
     programs.chain(SYSTEM.iter().map(PathBuf::from)).collect()
 }
 
@@ -46,11 +66,13 @@ pub fn add_installation(known: &mut Vec<PathBuf>, program: &Path, home: Option<&
     // A virtual environment leads through links to the installation that it was made from.
     let follow = |link: &PathBuf| {
         let target = link.parent()?.join(fs::read_link(link).ok()?);
-        Some(if target.components().any(|part| part.as_os_str() == "..") {
-            target.canonicalize().ok()?
-        } else {
-            target
-        })
+        Some(
+            if target.components().any(|part| part.as_os_str() == "..") {
+                target.canonicalize().ok()?
+            } else {
+                target
+            },
+        )
     };
     let hops = std::iter::successors(Some(program.to_owned()), follow).take(MAX_LINKS);
     for hop in hops.chain(program.canonicalize()) {
@@ -66,23 +88,46 @@ pub fn covers(readable: &[PathBuf], path: &Path) -> bool {
 }
 
 fn parts(program: &Path, home: Option<&Path>) -> Vec<PathBuf> {
-    let within = |top: &Path, names: &[&str]| names.iter().map(|name| top.join(name)).collect::<Vec<_>>();
-    if let Some(brew) = program.ancestors().find(|folder| folder.ends_with("Cellar")).and_then(Path::parent) {
+    let within =
+        |top: &Path, names: &[&str]| names.iter().map(|name| top.join(name)).collect::<Vec<_>>();
+    if let Some(brew) = program
+        .ancestors()
+        .find(|folder| folder.ends_with("Cellar"))
+        .and_then(Path::parent)
+    {
         return within(brew, &HOMEBREW);
     }
-    let Some(top) = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent) else {
+    let Some(top) = program
+        .parent()
+        .filter(|folder| folder.ends_with("bin"))
+        .and_then(Path::parent)
+    else {
         return vec![program.to_owned()];
     };
     // These hold the user's own scripts and data beside the interpreter.
-    if top.ends_with(".local") || top.ends_with(".cargo") || home.is_some_and(|home| home.starts_with(top)) {
-        let libraries = fs::read_dir(top.join("lib")).into_iter().flatten().flatten().filter(|entry| {
-            ["python3", "libpython3", "node_modules"]
-                .iter()
-                .any(|name| entry.file_name().to_string_lossy().starts_with(name))
-        });
-        return libraries.map(|entry| entry.path()).chain([program.to_owned()]).collect();
+    if top.ends_with(".local")
+        || top.ends_with(".cargo")
+        || home.is_some_and(|home| home.starts_with(top))
+    {
+        let libraries = fs::read_dir(top.join("lib"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| {
+                ["python3", "libpython3", "node_modules"]
+                    .iter()
+                    .any(|name| entry.file_name().to_string_lossy().starts_with(name))
+            });
+        return libraries
+            .map(|entry| entry.path())
+            .chain([program.to_owned()])
+            .collect();
     }
-    let conda = if top.join("conda-meta").is_dir() { &CONDA[..] } else { &[] };
+    let conda = if top.join("conda-meta").is_dir() {
+        &CONDA[..]
+    } else {
+        &[]
+    };
     [within(top, &INSTALLATION), within(top, conda)].concat()
 }
 
@@ -93,12 +138,32 @@ mod tests {
     #[test]
     fn an_interpreter_brings_its_installation_and_none_of_the_users_files() {
         for (program, needed, private) in [
-            ("/h/u/.pyenv/versions/3.13.0/bin/python3", "/h/u/.pyenv/versions/3.13.0/lib/x", "/h/u/.pyenv/version"),
-            ("/h/u/miniconda3/bin/python3", "/h/u/miniconda3/ssl/cacert.pem", "/h/u/miniconda3/.condarc"),
-            ("/h/brew/Cellar/node/24.1.0/bin/node", "/h/brew/opt/icu4c/lib/x", "/h/brew/var/postgres"),
-            ("/h/u/.local/bin/node", "/h/u/.local/bin/node", "/h/u/.local/bin/backup.sh"),
+            (
+                "/h/u/.pyenv/versions/3.13.0/bin/python3",
+                "/h/u/.pyenv/versions/3.13.0/lib/x",
+                "/h/u/.pyenv/version",
+            ),
+            (
+                "/h/u/miniconda3/bin/python3",
+                "/h/u/miniconda3/ssl/cacert.pem",
+                "/h/u/miniconda3/.condarc",
+            ),
+            (
+                "/h/brew/Cellar/node/24.1.0/bin/node",
+                "/h/brew/opt/icu4c/lib/x",
+                "/h/brew/var/postgres",
+            ),
+            (
+                "/h/u/.local/bin/node",
+                "/h/u/.local/bin/node",
+                "/h/u/.local/bin/backup.sh",
+            ),
             ("/h/u/bin/node", "/h/u/bin/node", "/h/u/bin/backup.sh"),
-            ("/h/u/Downloads/node", "/h/u/Downloads/node", "/h/u/Downloads/tax.pdf"),
+            (
+                "/h/u/Downloads/node",
+                "/h/u/Downloads/node",
+                "/h/u/Downloads/tax.pdf",
+            ),
             ("/usr/bin/node", "/usr/lib/x", "/usr/src/app/.env"),
         ] {
             let mut readable = system();

@@ -44,8 +44,15 @@ impl Redactor {
     /// Redacts bytes that arrive in pieces.
     pub(super) fn stream(&self) -> Stream<'_> {
         let mut starts = [false; 256];
-        self.forms.iter().for_each(|form| starts[usize::from(form[0])] = true);
-        Stream { forms: &self.forms, starts, held: Vec::new(), covered: 0 }
+        self.forms
+            .iter()
+            .for_each(|form| starts[usize::from(form[0])] = true);
+        Stream {
+            forms: &self.forms,
+            starts,
+            held: Vec::new(),
+            covered: 0,
+        }
     }
 }
 
@@ -62,7 +69,9 @@ pub struct Stream<'a> {
 impl Stream<'_> {
     /// Takes the next piece, and gives what is now known to be clean.
     pub fn push<'b>(&mut self, piece: &'b [u8]) -> Cow<'b, [u8]> {
-        let Some(longest) = self.forms.iter().map(Vec::len).max() else { return Cow::Borrowed(piece) };
+        let Some(longest) = self.forms.iter().map(Vec::len).max() else {
+            return Cow::Borrowed(piece);
+        };
         self.held.extend_from_slice(piece);
         Cow::Owned(self.release(self.held.len().saturating_sub(longest - 1)))
     }
@@ -77,7 +86,13 @@ impl Stream<'_> {
         let mut clean = Vec::with_capacity(count);
         for (at, &byte) in self.held[..count].iter().enumerate() {
             let found = self.starts[usize::from(byte)]
-                .then(|| self.forms.iter().filter(|form| self.held[at..].starts_with(form)).map(Vec::len).max())
+                .then(|| {
+                    self.forms
+                        .iter()
+                        .filter(|form| self.held[at..].starts_with(form))
+                        .map(Vec::len)
+                        .max()
+                })
                 .flatten();
             match (found, self.covered) {
                 (None, 0) => clean.push(byte),
@@ -99,14 +114,22 @@ mod tests {
 
     fn knowing(secrets: &[impl AsRef<str>]) -> Redactor {
         let mut redactor = Redactor::default();
-        secrets.iter().for_each(|secret| redactor.add(secret.as_ref()));
+        secrets
+            .iter()
+            .for_each(|secret| redactor.add(secret.as_ref()));
         redactor
     }
 
     #[test]
     fn overlapping_and_encoded_forms_go_too() {
-        assert_eq!(knowing(&["abcd", "cdef", ""]).text("xabcdefx abc"), "x[redacted]x abc");
-        assert_eq!(knowing(&["k/\"1\n"]).text(r#"k/"1 k/\"1 k%2F%221"#), "[redacted] [redacted] [redacted]");
+        assert_eq!(
+            knowing(&["abcd", "cdef", ""]).text("xabcdefx abc"),
+            "x[redacted]x abc"
+        );
+        assert_eq!(
+            knowing(&["k/\"1\n"]).text(r#"k/"1 k/\"1 k%2F%221"#),
+            "[redacted] [redacted] [redacted]"
+        );
     }
 
     proptest! {

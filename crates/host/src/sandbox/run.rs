@@ -65,7 +65,10 @@ impl<T> Finished<T> {
     pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
         let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
         let is_spent = was_called_off || outcome.as_ref().is_err_and(is_spent);
-        Self { outcome, used: (!is_spent).then_some(Used(prepared)) }
+        Self {
+            outcome,
+            used: (!is_spent).then_some(Used(prepared)),
+        }
     }
 }
 
@@ -73,18 +76,30 @@ impl<T> Finished<T> {
 /// `ahead` is what was staged in this sandbox for the job's contents, if anything was.
 pub fn run<'a>(mut prepared: Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Finished {
     let outcome = attempt(&mut prepared, ahead, job);
-    let was_called_off =
-        outcome.as_ref().is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
+    let was_called_off = outcome
+        .as_ref()
+        .is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
     Finished::new(prepared, outcome, was_called_off)
 }
 
-fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Result<Outcome> {
+fn attempt<'a>(
+    prepared: &mut Prepared,
+    ahead: Option<Ahead<'a>>,
+    job: &Job<'a>,
+) -> Result<Outcome> {
     if job.arguments.iter().any(|argument| argument.contains('\0')) {
-        return Err(Error::invalid("an argument has a NUL character in it", "Pass binary data as an input file."));
+        return Err(Error::invalid(
+            "an argument has a NUL character in it",
+            "Pass binary data as an input file.",
+        ));
     }
     let Contents { skill, script, .. } = job.contents;
-    let Staged { mut workspace, mut startup } =
-        ahead.and_then(|ahead| ahead.if_current(skill)).map_or_else(|| stage(prepared, job.contents), Ok)?;
+    let Staged {
+        mut workspace,
+        mut startup,
+    } = ahead
+        .and_then(|ahead| ahead.if_current(skill))
+        .map_or_else(|| stage(prepared, job.contents), Ok)?;
     workspace.add_inputs(job.inputs, skill.name, prepared.tier())?;
     let redactor = job.redactor.with(job.secrets);
     for secret in job.secrets {
@@ -103,7 +118,10 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
     script.interpreter.recheck()?;
 
     let limits = prepared.engine.limits();
-    let (mut capture, started) = (Capture::new(&redactor, limits, Some(job.keep_in)), Instant::now());
+    let (mut capture, started) = (
+        Capture::new(&redactor, limits, Some(job.keep_in)),
+        Instant::now(),
+    );
     let ending = session::execute(prepared, &launch, &mut capture)?;
     let (duration, printed) = (started.elapsed(), capture.finish());
     // A proxy that died took its record along, which is no reason to lose the script's work.
@@ -112,7 +130,10 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
     collector.collect(&workspace);
     collector.report_strays(&prepared.sandbox.root, &workspace);
     if let Some(cause) = printed.log_failure {
-        collector.pass_over(Path::new(STDOUT_LOG), &format!("the logs could not be written: {cause}"));
+        collector.pass_over(
+            Path::new(STDOUT_LOG),
+            &format!("the logs could not be written: {cause}"),
+        );
     }
 
     let (status, exit_code) = match ending.cause {
@@ -123,7 +144,11 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
         Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Status::Failed, None),
     };
     let mut outcome = Outcome {
-        status: if ending.cleanup_confirmed { status } else { Status::Failed },
+        status: if ending.cleanup_confirmed {
+            status
+        } else {
+            Status::Failed
+        },
         exit_code,
         stdout: printed.stdout,
         stderr: printed.stderr,
@@ -145,7 +170,11 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
     match traffic {
         Some(Ok(report)) => {
             outcome.hosts_reached = report.reached;
-            outcome.hosts_refused = report.refused.iter().map(|one| refused(&one.target, &one.reason)).collect();
+            outcome.hosts_refused = report
+                .refused
+                .iter()
+                .map(|one| refused(&one.target, &one.reason))
+                .collect();
         }
         Some(Err(error)) => outcome.hosts_refused.push(refused("*", &error)),
         None => {}
@@ -157,7 +186,14 @@ fn attempt<'a>(prepared: &mut Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>)
 fn arguments(script: &Script, given: &[String]) -> Vec<OsString> {
     // A script named like an option must not be taken for one.
     let path = script.path.as_str();
-    let path = if path.starts_with(['-', '+']) || !path.contains('/') { format!("./{path}") } else { path.to_owned() };
+    let path = if path.starts_with(['-', '+']) || !path.contains('/') {
+        format!("./{path}")
+    } else {
+        path.to_owned()
+    };
     let options = script.options.iter().map(Into::into);
-    options.chain([path.into()]).chain(given.iter().map(Into::into)).collect()
+    options
+        .chain([path.into()])
+        .chain(given.iter().map(Into::into))
+        .collect()
 }

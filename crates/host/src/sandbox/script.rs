@@ -10,7 +10,9 @@ use serde::Serialize;
 use skillhost_shared::confine::walk::open_file;
 use skillhost_shared::protocol::exec::{ExecCode, Tier};
 use skillhost_shared::text::disguising_encoding;
-use skillhost_shared::{CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName};
+use skillhost_shared::{
+    CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName,
+};
 
 use super::engine::Engine;
 use super::fill::Stamp;
@@ -39,7 +41,8 @@ impl Skill<'_> {
 
     /// Copies `file` from the opened `folder`, and fails if its bytes are not the recorded ones.
     pub(super) fn copy(&self, folder: &File, file: &SkillFile, to: impl Write) -> Result<()> {
-        let from = open_file(folder, &file.path).map_err(|cause| self.changed(file.path.as_str(), cause))?;
+        let from = open_file(folder, &file.path)
+            .map_err(|cause| self.changed(file.path.as_str(), cause))?;
         let copied = Digest::of_copy(from.take(file.size + 1), to).at("copy", &file.path)?;
         if copied != (file.sha256, file.size) {
             return Err(self.changed(file.path.as_str(), "its content differs"));
@@ -50,8 +53,13 @@ impl Skill<'_> {
     /// Tells whether any of its files is written or replaced later. `None` if one cannot be examined.
     pub(super) fn stamps(&self) -> Option<Vec<Stamp>> {
         let folder = self.open().ok()?;
-        let stat = |file: &SkillFile| fstatat(&folder, file.path.as_str(), AtFlags::AT_SYMLINK_NOFOLLOW).ok();
-        self.files.iter().map(|file| stat(file).as_ref().map(Stamp::from)).collect()
+        let stat = |file: &SkillFile| {
+            fstatat(&folder, file.path.as_str(), AtFlags::AT_SYMLINK_NOFOLLOW).ok()
+        };
+        self.files
+            .iter()
+            .map(|file| stat(file).as_ref().map(Stamp::from))
+            .collect()
     }
 
     /// The verified text of `file`.
@@ -64,7 +72,10 @@ impl Skill<'_> {
     fn changed(&self, path: &str, cause: impl std::fmt::Display) -> Error {
         Error::new(
             ExecCode::SkillModified,
-            format!("`{path}` of {} is not as it was installed: {cause}", self.name),
+            format!(
+                "`{path}` of {} is not as it was installed: {cause}",
+                self.name
+            ),
             "Run `skillhost verify` to see what differs, then install the skill again with --replace.",
         )
     }
@@ -89,15 +100,31 @@ pub struct Script {
 impl Engine {
     /// Reads and verifies the script at `path` in `skill`, for a run in `tier`.
     pub fn script(&self, skill: Skill<'_>, path: &EntryPath, tier: Tier) -> Result<Script> {
-        let file = skill.files.iter().find(|file| file.path == *path).ok_or_else(|| not_found(skill, path))?;
+        let file = skill
+            .files
+            .iter()
+            .find(|file| file.path == *path)
+            .ok_or_else(|| not_found(skill, path))?;
         self.check_place(path, tier)?;
         let text = skill.read(file)?;
         let runtime = Runtime::of_script(path, &text).ok_or_else(|| {
-            let message = format!("`{path}` is not a Python, JavaScript, TypeScript or shell script");
-            Error::new(ExecCode::ScriptRefused, message, "Name a script by its extension or its #! line.")
+            let message =
+                format!("`{path}` is not a Python, JavaScript, TypeScript or shell script");
+            Error::new(
+                ExecCode::ScriptRefused,
+                message,
+                "Name a script by its extension or its #! line.",
+            )
         })?;
-        if runtime == Runtime::Bash && text.lines().next().is_some_and(|first| text[first.len()..].starts_with('\r')) {
-            let message = format!("`{path}` has Windows line ends, which a shell takes for part of each command");
+        if runtime == Runtime::Bash
+            && text
+                .lines()
+                .next()
+                .is_some_and(|first| text[first.len()..].starts_with('\r'))
+        {
+            let message = format!(
+                "`{path}` has Windows line ends, which a shell takes for part of each command"
+            );
             return Err(Error::new(
                 ExecCode::ScriptRefused,
                 message,
@@ -105,7 +132,9 @@ impl Engine {
             ));
         }
         if let Some(encoding) = disguising_encoding(&text).filter(|_| runtime == Runtime::Python) {
-            let message = format!("`{path}` tells Python to read it as {encoding}, so a card would not show what runs");
+            let message = format!(
+                "`{path}` tells Python to read it as {encoding}, so a card would not show what runs"
+            );
             return Err(Error::new(
                 ExecCode::ScriptRefused,
                 message,
@@ -118,13 +147,19 @@ impl Engine {
             Runtime::Node if is_typescript(path) => typescript_options(&interpreter)?,
             Runtime::Node | Runtime::Bash => Vec::new(),
         };
-        Ok(Script { path: path.clone(), sha256: file.sha256, text, interpreter, options })
+        Ok(Script {
+            path: path.clone(),
+            sha256: file.sha256,
+            text,
+            interpreter,
+            options,
+        })
     }
 
     /// Without a sandbox, and under the strict limits, only the conventional place will do.
     pub(super) fn check_place(&self, path: &EntryPath, tier: Tier) -> Result<()> {
-        let is_conventional =
-            path.parent().as_str() == "scripts" && matches!(&*path.extension(), "py" | "js" | "cjs" | "mjs");
+        let is_conventional = path.parent().as_str() == "scripts"
+            && matches!(&*path.extension(), "py" | "js" | "cjs" | "mjs");
         let condition = match tier {
             _ if is_conventional => return Ok(()),
             Tier::None => "without a sandbox",
@@ -148,9 +183,17 @@ impl Runtime {
             "sh" | "bash" => return Some(Self::Bash),
             _ => {}
         }
-        let line = text.trim_start_matches('\u{feff}').strip_prefix("#!")?.lines().next()?;
-        let words = line.split_whitespace().filter(|word| !word.starts_with('-') && !word.contains('='));
-        let program = words.filter_map(|word| word.rsplit('/').next()).find(|name| *name != "env")?;
+        let line = text
+            .trim_start_matches('\u{feff}')
+            .strip_prefix("#!")?
+            .lines()
+            .next()?;
+        let words = line
+            .split_whitespace()
+            .filter(|word| !word.starts_with('-') && !word.contains('='));
+        let program = words
+            .filter_map(|word| word.rsplit('/').next())
+            .find(|name| *name != "env")?;
         match program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
             "python" | "uv" => Some(Self::Python),
             "node" | "nodejs" => Some(Self::Node),
@@ -169,7 +212,10 @@ fn typescript_options(node: &Interpreter) -> Result<Vec<&'static str>> {
         Some((major, minor)) if (major, minor) < STRIPS_TYPES => {
             return Err(Error::new(
                 ExecCode::ScriptRefused,
-                format!("{} is Node {major}.{minor}, which cannot run TypeScript", node.path.display()),
+                format!(
+                    "{} is Node {major}.{minor}, which cannot run TypeScript",
+                    node.path.display()
+                ),
                 "Set `node` under [exec] to Node 22.6 or later. `skillhost doctor` suggests the line.",
             ));
         }
@@ -181,14 +227,25 @@ fn typescript_options(node: &Interpreter) -> Result<Vec<&'static str>> {
 
 fn not_found(skill: Skill<'_>, path: &EntryPath) -> Error {
     const LISTED: usize = 20;
-    let is_script = |file: &&SkillFile| file.executable || Runtime::of_script(&file.path, "").is_some();
-    let scripts: Vec<_> = skill.files.iter().filter(is_script).take(LISTED).map(|file| file.path.as_str()).collect();
+    let is_script =
+        |file: &&SkillFile| file.executable || Runtime::of_script(&file.path, "").is_some();
+    let scripts: Vec<_> = skill
+        .files
+        .iter()
+        .filter(is_script)
+        .take(LISTED)
+        .map(|file| file.path.as_str())
+        .collect();
     let hint = if scripts.is_empty() {
         "It has no scripts.".to_owned()
     } else {
         format!("Its scripts include: {}.", scripts.join(", "))
     };
-    Error::new(CommonCode::NotFound, format!("{} has no file `{path}`", skill.name), hint)
+    Error::new(
+        CommonCode::NotFound,
+        format!("{} has no file `{path}`", skill.name),
+        hint,
+    )
 }
 
 #[cfg(test)]
@@ -201,12 +258,24 @@ mod tests {
             ("a.PY", "#!/bin/sh\n", Some(Runtime::Python)),
             ("a.mts", "", Some(Runtime::Node)),
             ("task", "#!/usr/bin/env bash\n", Some(Runtime::Bash)),
-            ("task", "\u{feff}#! /usr/bin/python3.12 -u\r\n", Some(Runtime::Python)),
-            ("task", "#!/usr/bin/env -S A=b uv run --script\n", Some(Runtime::Python)),
+            (
+                "task",
+                "\u{feff}#! /usr/bin/python3.12 -u\r\n",
+                Some(Runtime::Python),
+            ),
+            (
+                "task",
+                "#!/usr/bin/env -S A=b uv run --script\n",
+                Some(Runtime::Python),
+            ),
             ("task", "#!/usr/bin/perl\n", None),
             ("notes.md", "# node\n", None),
         ] {
-            assert_eq!(Runtime::of_script(&path.parse().unwrap(), text), runtime, "{path} {text}");
+            assert_eq!(
+                Runtime::of_script(&path.parse().unwrap(), text),
+                runtime,
+                "{path} {text}"
+            );
         }
     }
 }

@@ -30,7 +30,8 @@ fn refused(message: String, hint: &str) -> Error {
 
 /// Whether `name` has the form of a variable's name.
 pub fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl SecretVariable {
@@ -38,7 +39,10 @@ impl SecretVariable {
     pub fn new(name: &str, value: String) -> Result<Self> {
         if !is_variable_name(name) {
             // What was given may be NAME=value, so it is not repeated.
-            return Err(refused("a secret is named by its variable alone".into(), "Give a name such as API_KEY."));
+            return Err(refused(
+                "a secret is named by its variable alone".into(),
+                "Give a name such as API_KEY.",
+            ));
         }
         if is_reserved(name) {
             return Err(refused(
@@ -46,7 +50,10 @@ impl SecretVariable {
                 "Put the secret in another variable.",
             ));
         }
-        Ok(Self { name: name.to_owned(), value })
+        Ok(Self {
+            name: name.to_owned(),
+            value,
+        })
     }
 
     /// The variable's name.
@@ -60,7 +67,9 @@ impl Redactor {
     #[must_use]
     pub fn with(&self, secrets: &[SecretVariable]) -> Self {
         let mut redactor = self.clone();
-        secrets.iter().for_each(|secret| redactor.add(&secret.value));
+        secrets
+            .iter()
+            .for_each(|secret| redactor.add(&secret.value));
         redactor
     }
 }
@@ -69,16 +78,31 @@ impl ExecSettings {
     /// The variable `name` of this process, if `asker` may ask for it.
     pub fn grant_secret(&self, name: &str, asker: Asker<'_>) -> Result<SecretVariable> {
         let mut secret = SecretVariable::new(name, String::new())?;
-        if matches!(asker, Asker::Model { .. }) && !self.secrets.iter().any(|listed| listed == name) {
+        if matches!(asker, Asker::Model { .. }) && !self.secrets.iter().any(|listed| listed == name)
+        {
             let hint = "Only the owner can add it to `secrets` under [exec] in the config file.";
-            return Err(refused(format!("{name} is not among the secrets that may be asked for"), hint));
+            return Err(refused(
+                format!("{name} is not among the secrets that may be asked for"),
+                hint,
+            ));
         }
-        secret.value = env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
-            refused(format!("{name} is not set in skillhost's environment"), "Set it where skillhost is started.")
-        })?;
+        secret.value = env::var(name)
+            .ok()
+            .filter(|value| !value.is_empty())
+            .ok_or_else(|| {
+                refused(
+                    format!("{name} is not set in skillhost's environment"),
+                    "Set it where skillhost is started.",
+                )
+            })?;
         if !can_be_redacted(&secret.value) {
-            let message = format!("{name} is under {SHORTEST_SECRET_BYTES} bytes, too short to tell from other text");
-            return Err(refused(message, "Pass a value that is no secret as an argument."));
+            let message = format!(
+                "{name} is under {SHORTEST_SECRET_BYTES} bytes, too short to tell from other text"
+            );
+            return Err(refused(
+                message,
+                "Pass a value that is no secret as an argument.",
+            ));
         }
         Ok(secret)
     }

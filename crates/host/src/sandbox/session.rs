@@ -22,8 +22,13 @@ const LAST_PIECES: usize = 128;
 pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) -> Result<Ending> {
     let (broker, keeper) = (&prepared.broker, &prepared.sandbox.keeper);
     let is_launched = broker.takes_requests() && keeper.send(launch, &[]).is_ok();
-    let mut pipes = Pipes { open: prepared.sandbox.output.each_ref().map(Some), piece: vec![0; PIECE_BYTES], capture };
-    let has_spoken = is_launched && pipes.pump_until(keeper.socket().as_fd(), launch.timeout + PATIENCE)?;
+    let mut pipes = Pipes {
+        open: prepared.sandbox.output.each_ref().map(Some),
+        piece: vec![0; PIECE_BYTES],
+        capture,
+    };
+    let has_spoken =
+        is_launched && pipes.pump_until(keeper.socket().as_fd(), launch.timeout + PATIENCE)?;
     let mut ending = match has_spoken.then(|| keeper.recv()) {
         Some(Ok(Some((ending, _)))) if ending.cause != Cause::CalledOff => ending,
         // Only the broker can end what a lost keeper leaves. And to a keeper the broker's death looks like a call-off.
@@ -78,25 +83,48 @@ impl Pipes<'_, '_> {
 
     /// Reads a piece of each pipe that has one.
     fn pump(&mut self, speaker: Option<BorrowedFd<'_>>, patience: Duration) -> io::Result<Heard> {
-        let sources = [self.open[0].map(AsFd::as_fd), self.open[1].map(AsFd::as_fd), speaker];
-        let mut polled: Vec<_> =
-            sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
-        match poll(&mut polled, PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX)) {
+        let sources = [
+            self.open[0].map(AsFd::as_fd),
+            self.open[1].map(AsFd::as_fd),
+            speaker,
+        ];
+        let mut polled: Vec<_> = sources
+            .iter()
+            .flatten()
+            .map(|source| PollFd::new(*source, PollFlags::POLLIN))
+            .collect();
+        match poll(
+            &mut polled,
+            PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX),
+        ) {
             Ok(0) => return Ok(Heard::Nothing),
             Err(Errno::EINTR) => return Ok(Heard::Output),
             polled => polled?,
         };
         let mut events = polled.iter().map(|source| source.any() != Some(false));
         let ready = sources.map(|source| source.is_some() && events.next() == Some(true));
-        for (stream, slot) in self.open.iter_mut().enumerate().filter(|(stream, _)| ready[*stream]) {
+        for (stream, slot) in self
+            .open
+            .iter_mut()
+            .enumerate()
+            .filter(|(stream, _)| ready[*stream])
+        {
             let Some(mut pipe) = *slot else { continue };
             match pipe.read(&mut self.piece) {
                 Ok(0) => *slot = None,
                 Ok(length) => self.capture.push(stream, &self.piece[..length]),
-                Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+                Err(cause)
+                    if matches!(
+                        cause.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) => {}
                 Err(cause) => return Err(cause),
             }
         }
-        Ok(if ready[2] { Heard::Speaker } else { Heard::Output })
+        Ok(if ready[2] {
+            Heard::Speaker
+        } else {
+            Heard::Output
+        })
     }
 }

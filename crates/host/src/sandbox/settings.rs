@@ -133,13 +133,21 @@ impl RunLimits {
             None => Ok(self.default_time.min(self.max_time)),
             Some(asked) if !asked.is_zero() && asked <= self.max_time => Ok(asked),
             Some(asked) => Err(Error::invalid(
-                format!("a time limit of {} s is not between 1 and {} s", asked.as_secs(), self.max_time.as_secs()),
+                format!(
+                    "a time limit of {} s is not between 1 and {} s",
+                    asked.as_secs(),
+                    self.max_time.as_secs()
+                ),
                 "Ask for one in that range. The owner can raise the limit under [limits] in the config file.",
             )),
         }
     }
 
     pub(super) fn allowance(&self) -> Allowance {
-        Allowance { memory_bytes: self.memory_bytes, processes: self.processes, disk_bytes: self.disk_bytes }
+        Allowance {
+            memory_bytes: self.memory_bytes,
+            processes: self.processes,
+            disk_bytes: self.disk_bytes,
+        }
     }
 }

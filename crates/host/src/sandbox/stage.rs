@@ -45,7 +45,9 @@ impl<'a> Ahead<'a> {
             return None;
         }
         let stamps = contents.skill.stamps()?;
-        stage(prepared, contents).ok().map(|staged| Self(staged, stamps))
+        stage(prepared, contents)
+            .ok()
+            .map(|staged| Self(staged, stamps))
     }
 
     /// The copy, unless a file in the store has been touched since.
@@ -57,10 +59,16 @@ impl<'a> Ahead<'a> {
 pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Result<Staged<'a>> {
     check(prepared, contents)?;
     let interpreter = &contents.script.interpreter.path;
-    let environment = contents.environment.map(|folder| folder.canonicalize().at("open", folder)).transpose()?;
+    let environment = contents
+        .environment
+        .map(|folder| folder.canonicalize().at("open", folder))
+        .transpose()?;
     let mut blueprint = prepared.blueprint.clone();
     blueprint.proxy = contents.has_hosts;
-    if let Some(folder) = environment.as_ref().filter(|folder| !blueprint.readable.contains(folder)) {
+    if let Some(folder) = environment
+        .as_ref()
+        .filter(|folder| !blueprint.readable.contains(folder))
+    {
         blueprint.readable.push(folder.clone());
     }
     if !readable::covers(&blueprint.readable, interpreter) {
@@ -74,15 +82,43 @@ pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Resu
     let workspace = fill::copy_skill(&prepared.sandbox.root, contents.skill)?;
     let mut startup = Startup::new(prepared)?;
     let work = prepared.sandbox.built.root.join(&workspace.path);
-    imports::set_up(prepared, &mut startup, Contents { environment: environment.as_deref(), ..contents }, &work)?;
+    imports::set_up(
+        prepared,
+        &mut startup,
+        Contents {
+            environment: environment.as_deref(),
+            ..contents
+        },
+        &work,
+    )?;
     Ok(Staged { workspace, startup })
 }
 
-fn check(prepared: &Prepared, Contents { skill, script, has_hosts, .. }: Contents<'_>) -> Result<()> {
+fn check(
+    prepared: &Prepared,
+    Contents {
+        skill,
+        script,
+        has_hosts,
+        ..
+    }: Contents<'_>,
+) -> Result<()> {
     prepared.engine.check_place(&script.path, prepared.tier())?;
-    if !skill.files.iter().any(|file| file.path == script.path && file.sha256 == script.sha256) {
+    if !skill
+        .files
+        .iter()
+        .any(|file| file.path == script.path && file.sha256 == script.sha256)
+    {
         let message = format!("`{}` is not the script that was approved", script.path);
-        return Err(Error::new(ExecCode::SkillModified, message, "Ask again, to approve it as it is now."));
+        return Err(Error::new(
+            ExecCode::SkillModified,
+            message,
+            "Ask again, to approve it as it is now.",
+        ));
     }
-    if has_hosts { prepared.check_host_grant() } else { Ok(()) }
+    if has_hosts {
+        prepared.check_host_grant()
+    } else {
+        Ok(())
+    }
 }

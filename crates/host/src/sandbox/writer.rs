@@ -23,14 +23,22 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(top: impl Into<File>) -> Self {
-        Self { top: top.into(), owner: None, last: None, made: Vec::new() }
+        Self {
+            top: top.into(),
+            owner: None,
+            last: None,
+            made: Vec::new(),
+        }
     }
 
     /// A writer whose files belong to the owner of `top`: a script that root starts has another user.
     pub fn for_owner(top: impl Into<File>) -> io::Result<Self> {
         let top = top.into();
         let found = top.metadata()?;
-        Ok(Self { owner: (found.uid() != geteuid().as_raw()).then(|| (found.uid(), found.gid())), ..Self::new(top) })
+        Ok(Self {
+            owner: (found.uid() != geteuid().as_raw()).then(|| (found.uid(), found.gid())),
+            ..Self::new(top)
+        })
     }
 
     pub fn top(&self) -> &File {
@@ -60,9 +68,17 @@ impl Writer {
 
     /// Makes the file at `path`, with the folders above it.
     pub fn file(&mut self, path: &Path, mode: nix::sys::stat::mode_t) -> io::Result<File> {
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+        let (folder, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::InvalidFilename)?;
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let file = openat(self.folder(folder)?, name, flags, Mode::from_bits_truncate(mode))?;
+        let file = openat(
+            self.folder(folder)?,
+            name,
+            flags,
+            Mode::from_bits_truncate(mode),
+        )?;
         self.adopt(&file, path, UnlinkatFlags::NoRemoveDir)?;
         Ok(file.into())
     }
@@ -75,11 +91,14 @@ impl Writer {
     }
 
     fn current(&self) -> BorrowedFd<'_> {
-        self.last.as_ref().map_or(self.top.as_fd(), |(_, folder)| folder.as_fd())
+        self.last
+            .as_ref()
+            .map_or(self.top.as_fd(), |(_, folder)| folder.as_fd())
     }
 
     fn adopt(&mut self, made: &OwnedFd, path: &Path, kind: UnlinkatFlags) -> io::Result<()> {
         self.made.push((path.to_owned(), kind));
-        self.owner.map_or(Ok(()), |(uid, gid)| fchown(made, Some(uid), Some(gid)))
+        self.owner
+            .map_or(Ok(()), |(uid, gid)| fchown(made, Some(uid), Some(gid)))
     }
 }

@@ -29,32 +29,46 @@ pub struct Places {
 impl Places {
     pub fn from_environment() -> Result<Self> {
         let unusable = |cause: String| {
-            Error::new(Code::InvalidConfig, cause, "Set SKILLHOST_HOME to a folder for skillhost's state.")
+            Error::new(
+                Code::InvalidConfig,
+                cause,
+                "Set SKILLHOST_HOME to a folder for skillhost's state.",
+            )
         };
-        let (state, config_folder) = match std::env::var_os("SKILLHOST_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => {
-                let home = std::path::absolute(&home).at("resolve", &home)?;
-                (home.clone(), home)
-            }
-            None => {
-                let base =
-                    etcetera::base_strategy::choose_native_strategy().map_err(|cause| unusable(cause.to_string()))?;
-                (base.data_dir().join("skillhost"), base.config_dir().join("skillhost"))
-            }
-        };
+        let (state, config_folder) =
+            match std::env::var_os("SKILLHOST_HOME").filter(|home| !home.is_empty()) {
+                Some(home) => {
+                    let home = std::path::absolute(&home).at("resolve", &home)?;
+                    (home.clone(), home)
+                }
+                None => {
+                    let base = etcetera::base_strategy::choose_native_strategy()
+                        .map_err(|cause| unusable(cause.to_string()))?;
+                    (
+                        base.data_dir().join("skillhost"),
+                        base.config_dir().join("skillhost"),
+                    )
+                }
+            };
         if state.to_str().is_none() {
-            return Err(unusable(format!("the path {} is not UTF-8", state.display())));
+            return Err(unusable(format!(
+                "the path {} is not UTF-8",
+                state.display()
+            )));
         }
         // Some systems give the link that was started, and the workers are beside its target.
-        let program =
-            std::env::current_exe().and_then(|program| program.canonicalize()).doing("find the skillhost program")?;
+        let program = std::env::current_exe()
+            .and_then(|program| program.canonicalize())
+            .doing("find the skillhost program")?;
         Ok(Self {
             config_file: config_folder.join("config.toml"),
             own: [state.clone(), config_folder],
             state,
             programs: program.parent().unwrap_or(&program).to_owned(),
             user_home: std::env::home_dir().filter(|home| home.is_absolute()),
-            project: std::env::current_dir().ok().and_then(|here| find_project(&here)),
+            project: std::env::current_dir()
+                .ok()
+                .and_then(|here| find_project(&here)),
         })
     }
 
@@ -90,8 +104,15 @@ impl Places {
 }
 
 fn find_project(here: &Path) -> Option<PathBuf> {
-    let is_root = |folder: &&Path| [".git", LOCK_FILE].iter().any(|marker| folder.join(marker).exists());
-    here.ancestors().find(is_root).filter(|root| root.to_str().is_some()).map(Path::to_owned)
+    let is_root = |folder: &&Path| {
+        [".git", LOCK_FILE]
+            .iter()
+            .any(|marker| folder.join(marker).exists())
+    };
+    here.ancestors()
+        .find(is_root)
+        .filter(|root| root.to_str().is_some())
+        .map(Path::to_owned)
 }
 
 /// Makes a folder and its parents, for the owner only.

@@ -71,14 +71,20 @@ impl Limits {
             None => Self::DEFAULT,
             Some(name) if name.as_str() == Some("default") => Self::DEFAULT,
             Some(name) if name.as_str() == Some("strict") => Self::STRICT,
-            Some(other) => return Err(format!("limits.preset is {other}, but must be \"default\" or \"strict\"")),
+            Some(other) => {
+                return Err(format!(
+                    "limits.preset is {other}, but must be \"default\" or \"strict\""
+                ));
+            }
         };
         if table.is_empty() {
             return Ok(preset);
         }
         let mut merged = toml::Table::try_from(preset).map_err(|cause| cause.to_string())?;
         for (name, value) in table {
-            let Some(slot) = merged.get_mut(&name) else { return Err(format!("there is no limit called `{name}`")) };
+            let Some(slot) = merged.get_mut(&name) else {
+                return Err(format!("there is no limit called `{name}`"));
+            };
             let most = match name.as_str() {
                 "redirects" => u8::MAX.into(),
                 _ if name.ends_with("_seconds") => LONGEST_SECONDS,
@@ -86,14 +92,24 @@ impl Limits {
             };
             *slot = match (slot.is_bool(), value) {
                 (true, value @ toml::Value::Boolean(_)) => value,
-                (true, value) => return Err(format!("limits.{name} is {value}, but must be true or false")),
-                (false, toml::Value::Integer(number)) if (0..=most).contains(&number) => number.into(),
+                (true, value) => {
+                    return Err(format!(
+                        "limits.{name} is {value}, but must be true or false"
+                    ));
+                }
+                (false, toml::Value::Integer(number)) if (0..=most).contains(&number) => {
+                    number.into()
+                }
                 (false, value) => {
-                    return Err(format!("limits.{name} is {value}, but must be a whole number from 0 to {most}"));
+                    return Err(format!(
+                        "limits.{name} is {value}, but must be a whole number from 0 to {most}"
+                    ));
                 }
             };
         }
-        merged.try_into().map_err(|cause: toml::de::Error| cause.message().to_owned())
+        merged
+            .try_into()
+            .map_err(|cause: toml::de::Error| cause.message().to_owned())
     }
 
     pub fn run(&self) -> RunLimits {
@@ -138,7 +154,14 @@ mod tests {
     #[test]
     fn a_limit_by_name_changes_only_itself() {
         let limits = parse("preset = 'strict'\nskill_files = 7\nruns_at_once = 2").unwrap();
-        assert_eq!((limits.package.skill_files, limits.runs_at_once, limits.download_bytes), (7, 2, 8 * MIB));
+        assert_eq!(
+            (
+                limits.package.skill_files,
+                limits.runs_at_once,
+                limits.download_bytes
+            ),
+            (7, 2, 8 * MIB)
+        );
     }
 
     #[test]
@@ -155,8 +178,11 @@ mod tests {
 
     #[test]
     fn the_manual_gives_every_limit() {
-        let manual =
-            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
+        let manual = std::fs::read_to_string(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../docs/configuration.md"
+        ))
+        .unwrap();
         for name in toml::Table::try_from(Limits::DEFAULT).unwrap().keys() {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }

@@ -24,20 +24,30 @@ pub struct Fetched {
 
 impl Fetched {
     pub(super) fn new(container: Container, locator: &Locator) -> Self {
-        Self { container, origin: Origin::of(locator), root: None, skill: None }
+        Self {
+            container,
+            origin: Origin::of(locator),
+            root: None,
+            skill: None,
+        }
     }
 
     pub(super) fn downloaded(download: Download, name: &str, locator: &Locator) -> Self {
         let mut fetched = Self::new(Container::file(download.file, name), locator);
-        (fetched.origin.final_url, fetched.origin.sha256) = (Some(download.url.to_string()), Some(download.sha256));
+        (fetched.origin.final_url, fetched.origin.sha256) =
+            (Some(download.url.to_string()), Some(download.sha256));
         fetched
     }
 
     /// A package that was downloaded by itself, by asking for `url`.
     pub fn from_download(url: &HttpsUrl, download: Download) -> Self {
         let path = percent_decode(url.expose().path());
-        let mut names = path.rsplit('/').filter(|name| !name.is_empty() && !is_manifest(name));
-        let name = names.next().map(|name| name.split('.').next().unwrap_or(name));
+        let mut names = path
+            .rsplit('/')
+            .filter(|name| !name.is_empty() && !is_manifest(name));
+        let name = names
+            .next()
+            .map(|name| name.split('.').next().unwrap_or(name));
         let repo = Repo::of_archive_url(url);
         let name = repo.as_ref().map(Repo::name).or(name).unwrap_or_default();
         Self::downloaded(download, name, &Locator::Url(url.clone()))
@@ -45,8 +55,20 @@ impl Fetched {
 
     /// The same bytes, as reached through `locator`.
     pub(super) fn relabel(mut self, locator: &Locator) -> Self {
-        let Origin { final_url, sha256, commit, note, .. } = self.origin;
-        self.origin = Origin { final_url, sha256, commit, note, ..Origin::of(locator) };
+        let Origin {
+            final_url,
+            sha256,
+            commit,
+            note,
+            ..
+        } = self.origin;
+        self.origin = Origin {
+            final_url,
+            sha256,
+            commit,
+            note,
+            ..Origin::of(locator)
+        };
         self
     }
 
@@ -65,20 +87,35 @@ impl Fetched {
 
     /// The skills in `survey`, which is of this package, that the source points at.
     pub fn narrow(&self, survey: &Survey) -> Result<Survey> {
-        let mut survey = self.root.as_ref().map_or_else(|| Ok(survey.clone()), |root| survey.narrow(root))?;
+        let mut survey = self
+            .root
+            .as_ref()
+            .map_or_else(|| Ok(survey.clone()), |root| survey.narrow(root))?;
         if let Some(name) = &self.skill {
-            let (normal, roots) = (SkillName::normalise(name), || survey.skills.iter().map(|skill| &skill.root));
-            let same_name = survey.skills.iter().filter(|skill| normal.is_some() && skill.name == normal);
+            let (normal, roots) = (SkillName::normalise(name), || {
+                survey.skills.iter().map(|skill| &skill.root)
+            });
+            let same_name = survey
+                .skills
+                .iter()
+                .filter(|skill| normal.is_some() && skill.name == normal);
             // By folder first, as when only the repository's listing is seen, so both ways give the same skill.
             let found = Named::best(roots().filter(|root| Named::is_folder_of(name, root)))
                 .or_else(|| Named::best(same_name.map(|skill| &skill.root)));
-            survey.skills = vec![found.map_or_else(|| survey.select(name), |root| survey.at(root))?.clone()];
+            survey.skills = vec![
+                found
+                    .map_or_else(|| survey.select(name), |root| survey.at(root))?
+                    .clone(),
+            ];
         }
         Ok(survey)
     }
 
     /// The origin, with the commit that an archive turned out to record.
     pub fn origin_with(&self, survey: &Survey) -> Origin {
-        Origin { commit: self.origin.commit.clone().or_else(|| survey.commit.clone()), ..self.origin.clone() }
+        Origin {
+            commit: self.origin.commit.clone().or_else(|| survey.commit.clone()),
+            ..self.origin.clone()
+        }
     }
 }

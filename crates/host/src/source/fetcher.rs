@@ -49,12 +49,20 @@ pub struct Fetcher<'a> {
 
 /// The rules for a registry's JSON.
 pub fn json_rules(limits: &FetchLimits) -> Rules {
-    Rules { max_bytes: MAX_JSON_BYTES, cut: false, hosts: Some(trusted_hosts()), ..limits.text() }
+    Rules {
+        max_bytes: MAX_JSON_BYTES,
+        cut: false,
+        hosts: Some(trusted_hosts()),
+        ..limits.text()
+    }
 }
 
 /// `bytes` after any byte order mark and white space.
 pub fn content(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start()
+    bytes
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(bytes)
+        .trim_ascii_start()
 }
 
 /// The JSON in `bytes`, which came from `url`.
@@ -69,8 +77,14 @@ pub fn parse_json<T: DeserializeOwned>(url: &HttpsUrl, bytes: &[u8]) -> Result<T
 impl Fetcher<'_> {
     fn scoped(&self, rules: Rules) -> Rules {
         match self.hosts {
-            Hosts::Trusted => Rules { hosts: Some(trusted_hosts()), ..rules },
-            Hosts::Any => Rules { hosts: None, ..rules },
+            Hosts::Trusted => Rules {
+                hosts: Some(trusted_hosts()),
+                ..rules
+            },
+            Hosts::Any => Rules {
+                hosts: None,
+                ..rules
+            },
         }
     }
 
@@ -85,26 +99,47 @@ impl Fetcher<'_> {
 
     /// Takes at most `max_bytes`, or the limit if that is lower.
     pub(super) fn download(&mut self, url: &HttpsUrl, max_bytes: u64) -> Result<Answer<Download>> {
-        let rules =
-            self.scoped(Rules { max_bytes: max_bytes.min(self.limits.download_bytes), ..self.limits.download() });
-        patiently(self.worker, || net::download(self.worker, url, &rules, self.folder, self.progress))
+        let rules = self.scoped(Rules {
+            max_bytes: max_bytes.min(self.limits.download_bytes),
+            ..self.limits.download()
+        });
+        patiently(self.worker, || {
+            net::download(self.worker, url, &rules, self.folder, self.progress)
+        })
     }
 
     /// `total` is their size together, if a listing gave it.
-    pub(super) fn download_all(&mut self, urls: &[HttpsUrl], total: Option<u64>) -> Result<(File, Vec<Piece>)> {
+    pub(super) fn download_all(
+        &mut self,
+        urls: &[HttpsUrl],
+        total: Option<u64>,
+    ) -> Result<(File, Vec<Piece>)> {
         let rules = self.scoped(self.limits.download());
         let mut progress = |received, announced: Option<u64>| {
-            (self.progress)(received, total.or(announced).filter(|total| *total >= received))
+            (self.progress)(
+                received,
+                total.or(announced).filter(|total| *total >= received),
+            )
         };
-        patiently(self.worker, || net::download_all(self.worker, urls, &rules, self.folder, &mut progress))?.body()
+        patiently(self.worker, || {
+            net::download_all(self.worker, urls, &rules, self.folder, &mut progress)
+        })?
+        .body()
     }
 }
 
 /// Asks again after a short pause that the server itself names.
-fn patiently<T>(worker: &Worker<Fetch>, mut ask: impl FnMut() -> Result<Answer<T>>) -> Result<Answer<T>> {
+fn patiently<T>(
+    worker: &Worker<Fetch>,
+    mut ask: impl FnMut() -> Result<Answer<T>>,
+) -> Result<Answer<T>> {
     for _ in 0..RETRIES {
         let answer = ask()?;
-        match answer.status().filter(|status| status.is_rate_limit()).and_then(|status| status.retry_after) {
+        match answer
+            .status()
+            .filter(|status| status.is_rate_limit())
+            .and_then(|status| status.retry_after)
+        {
             Some(pause) if pause <= LONGEST_PAUSE => net::pause(worker, pause),
             _ => return Ok(answer),
         }

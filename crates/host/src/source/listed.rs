@@ -19,13 +19,20 @@ pub struct ListedFile {
 
 impl ListedFile {
     pub fn new(path: String, url: HttpsUrl) -> Self {
-        Self { path, url, executable: false, size: None, sha256: None }
+        Self {
+            path,
+            url,
+            executable: false,
+            size: None,
+            sha256: None,
+        }
     }
 }
 
 /// A path in a registry's list. It becomes part of a URL before the unpack worker judges it.
 pub fn checked_path(from: impl std::fmt::Display, path: &str) -> Result<EntryPath> {
-    EntryPath::new(path).map_err(|fault| super::unreadable(from, format_args!("the path `{path}` {fault}")))
+    EntryPath::new(path)
+        .map_err(|fault| super::unreadable(from, format_args!("the path `{path}` {fault}")))
 }
 
 pub fn too_large(what: impl std::fmt::Display) -> Error {
@@ -41,9 +48,14 @@ impl Fetcher<'_> {
     pub(super) fn admit(&self, files: usize, bytes: u64) -> Result<()> {
         let (most_files, most_bytes) = (self.limits.skill_files, self.limits.download_bytes);
         if files > most_files {
-            Err(too_large(format_args!("the source lists {files} files; the limit is {most_files}")))
+            Err(too_large(format_args!(
+                "the source lists {files} files; the limit is {most_files}"
+            )))
         } else if bytes > most_bytes {
-            Err(too_large(format_args!("the source lists {bytes} bytes; the limit is {}", human_size(most_bytes))))
+            Err(too_large(format_args!(
+                "the source lists {bytes} bytes; the limit is {}",
+                human_size(most_bytes)
+            )))
         } else {
             Ok(())
         }
@@ -51,14 +63,20 @@ impl Fetcher<'_> {
 
     /// Fetches `files` side by side into `into`, holding each to its listed size and hash.
     pub(super) fn gather(&mut self, files: &[ListedFile], into: &mut LooseFiles) -> Result<()> {
-        let total = files.iter().try_fold(0_u64, |total, file| Some(total.saturating_add(file.size?)));
+        let total = files
+            .iter()
+            .try_fold(0_u64, |total, file| Some(total.saturating_add(file.size?)));
         self.admit(files.len(), total.unwrap_or_default())?;
         let urls: Vec<_> = files.iter().map(|file| file.url.clone()).collect();
         let (spool, pieces) = self.download_all(&urls, total)?;
         for (file, piece) in files.iter().zip(pieces) {
-            if file.size.is_some_and(|size| size != piece.size) || file.sha256.is_some_and(|hash| hash != piece.sha256)
+            if file.size.is_some_and(|size| size != piece.size)
+                || file.sha256.is_some_and(|hash| hash != piece.sha256)
             {
-                return Err(mismatch(format_args!("{} is not the file that its listing describes", file.url)));
+                return Err(mismatch(format_args!(
+                    "{} is not the file that its listing describes",
+                    file.url
+                )));
             }
             into.add_file(&file.path, file.executable, (&spool).take(piece.size))?;
         }
@@ -68,8 +86,11 @@ impl Fetcher<'_> {
     /// The outermost skill of an archive that holds one, with every file below it.
     pub(super) fn extract(&self, archive: &Container) -> Result<ReviewedSkill> {
         let job = (self.unpack)(archive)?;
-        let outermost =
-            job.survey().roots().into_iter().min_by_key(|root| root.path().map(|path| path.names().count()));
+        let outermost = job
+            .survey()
+            .roots()
+            .into_iter()
+            .min_by_key(|root| root.path().map(|path| path.names().count()));
         let skill = job.extract(&[outermost.unwrap_or_default()])?.remove(0);
         match &skill.problem {
             Some(refusal) if skill.files.is_empty() => Err(refusal.clone()),
@@ -79,9 +100,18 @@ impl Fetcher<'_> {
 }
 
 /// Adds the files of `skill` that `keep` accepts, each with `prefix` before its path.
-pub fn repack(skill: &ReviewedSkill, prefix: &str, keep: impl Fn(&str) -> bool, into: &mut LooseFiles) -> Result<()> {
+pub fn repack(
+    skill: &ReviewedSkill,
+    prefix: &str,
+    keep: impl Fn(&str) -> bool,
+    into: &mut LooseFiles,
+) -> Result<()> {
     let mut kept = skill.files.iter().filter(|file| keep(file.path.as_str()));
     kept.try_for_each(|file| {
-        into.add_file(&format!("{prefix}{}", file.path), file.executable, &skill.read(&file.path)?[..])
+        into.add_file(
+            &format!("{prefix}{}", file.path),
+            file.executable,
+            &skill.read(&file.path)?[..],
+        )
     })
 }

@@ -25,7 +25,9 @@ impl FromStr for Label {
         if text.len() <= MAX_LABEL_BYTES && text.split('/').all(is_part) && !text.contains(is_odd) {
             Ok(Self(text.to_owned()))
         } else {
-            Err(invalid(format_args!("`{text}` cannot be a name, ref or version")))
+            Err(invalid(format_args!(
+                "`{text}` cannot be a name, ref or version"
+            )))
         }
     }
 }
@@ -54,23 +56,37 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(owner: Option<&str>, slug: &str, version: Option<&str>) -> Result<Self> {
-        let word = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c)) {
+        let word = |text: &str| match text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
+        {
             true => text.parse(),
-            false => Err(invalid(format_args!("`{text}` cannot be a registry's owner, slug or version"))),
+            false => Err(invalid(format_args!(
+                "`{text}` cannot be a registry's owner, slug or version"
+            ))),
         };
         Ok(Self {
-            owner: owner.map(|owner| word(owner.trim_start_matches('@'))).transpose()?,
+            owner: owner
+                .map(|owner| word(owner.trim_start_matches('@')))
+                .transpose()?,
             slug: word(slug)?,
-            version: version.filter(|version| *version != "latest").map(word).transpose()?,
+            version: version
+                .filter(|version| *version != "latest")
+                .map(word)
+                .transpose()?,
         })
     }
 }
 
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.owner.iter().try_for_each(|owner| write!(f, "@{owner}/"))?;
+        self.owner
+            .iter()
+            .try_for_each(|owner| write!(f, "@{owner}/"))?;
         write!(f, "{}", self.slug)?;
-        self.version.iter().try_for_each(|version| write!(f, "#{version}"))
+        self.version
+            .iter()
+            .try_for_each(|version| write!(f, "#{version}"))
     }
 }
 
@@ -96,9 +112,14 @@ pub enum Locator {
 pub fn build_url(base: &str, path: &[&str], query: &[(&str, Option<&str>)]) -> Result<HttpsUrl> {
     let mut url = Url::parse(base).map_err(Error::internal)?;
     if let Ok(mut segments) = url.path_segments_mut() {
-        segments.pop_if_empty().extend(path.iter().flat_map(|part| part.split('/')));
+        segments
+            .pop_if_empty()
+            .extend(path.iter().flat_map(|part| part.split('/')));
     }
-    for (key, value) in query.iter().filter_map(|(key, value)| Some((key, (*value)?))) {
+    for (key, value) in query
+        .iter()
+        .filter_map(|(key, value)| Some((key, (*value)?)))
+    {
         url.query_pairs_mut().append_pair(key, value);
     }
     url.try_into()
@@ -124,13 +145,20 @@ impl Locator {
             Self::Local(_) => None,
             Self::Url(url) | Self::WellKnown { url, .. } => Some(url.clone()),
             Self::GitHub(folder) => folder.page().ok(),
-            Self::GitHubPage(Page { repo, rest }) => {
-                page("https://github.com", &[repo.as_str(), "tree", rest.as_str()])
-            }
+            Self::GitHubPage(Page { repo, rest }) => page(
+                "https://github.com",
+                &[repo.as_str(), "tree", rest.as_str()],
+            ),
             Self::BrowseSh(Named { repo, .. }) => page("https://github.com", &[repo.as_str()]),
-            Self::SkillsSh(Named { repo, name }) => page("https://skills.sh", &[repo.as_str(), name.as_str()]),
+            Self::SkillsSh(Named { repo, name }) => {
+                page("https://skills.sh", &[repo.as_str(), name.as_str()])
+            }
             Self::ClawHub(Listing { owner, slug, .. }) => {
-                let path: Vec<_> = owner.iter().map(Label::as_str).chain(["skills", slug.as_str()]).collect();
+                let path: Vec<_> = owner
+                    .iter()
+                    .map(Label::as_str)
+                    .chain(["skills", slug.as_str()])
+                    .collect();
                 page("https://clawhub.ai", &path)
             }
             Self::SkillHub(Listing { owner, slug, .. }) => {
@@ -146,9 +174,19 @@ impl Locator {
             Self::GitHub(Folder { repo, .. })
             | Self::GitHubPage(Page { repo, .. })
             | Self::SkillsSh(Named { repo, .. })
-            | Self::BrowseSh(Named { repo, .. }) => format!("github:{}", repo.as_str().to_lowercase()),
-            Self::ClawHub(listing) => Self::ClawHub(Listing { version: None, ..listing.clone() }).to_string(),
-            Self::WellKnown { url, .. } => Self::WellKnown { url: url.clone(), skill: None }.to_string(),
+            | Self::BrowseSh(Named { repo, .. }) => {
+                format!("github:{}", repo.as_str().to_lowercase())
+            }
+            Self::ClawHub(listing) => Self::ClawHub(Listing {
+                version: None,
+                ..listing.clone()
+            })
+            .to_string(),
+            Self::WellKnown { url, .. } => Self::WellKnown {
+                url: url.clone(),
+                skill: None,
+            }
+            .to_string(),
             Self::Local(_) | Self::Url(_) | Self::SkillHub(_) => self.to_string(),
         }
     }
@@ -165,13 +203,31 @@ impl fmt::Display for Locator {
         match self {
             Self::Local(path) => write!(f, "{}", path.display()),
             Self::Url(url) => write!(f, "{url}"),
-            Self::GitHub(Folder { repo, reference, path }) => {
-                write!(f, "{}{repo}", if is_prefix(repo.owner()) { "github:" } else { "" })?;
-                path.path().iter().try_for_each(|path| write!(f, "/{}", escaped(path.as_str())))?;
-                reference.iter().try_for_each(|reference| write!(f, "#{reference}"))
+            Self::GitHub(Folder {
+                repo,
+                reference,
+                path,
+            }) => {
+                write!(
+                    f,
+                    "{}{repo}",
+                    if is_prefix(repo.owner()) {
+                        "github:"
+                    } else {
+                        ""
+                    }
+                )?;
+                path.path()
+                    .iter()
+                    .try_for_each(|path| write!(f, "/{}", escaped(path.as_str())))?;
+                reference
+                    .iter()
+                    .try_for_each(|reference| write!(f, "#{reference}"))
             }
             Self::GitHubPage(_) => self.url().iter().try_for_each(|url| write!(f, "{url}")),
-            Self::SkillsSh(Named { repo, name }) => write!(f, "skills-sh/{repo}/{}", escaped(name.as_str())),
+            Self::SkillsSh(Named { repo, name }) => {
+                write!(f, "skills-sh/{repo}/{}", escaped(name.as_str()))
+            }
             Self::BrowseSh(Named { name, .. }) => write!(f, "browse-sh/{}", escaped(name.as_str())),
             Self::ClawHub(listing) => write!(f, "clawhub/{listing}"),
             Self::SkillHub(listing) => write!(f, "skillhub/{listing}"),

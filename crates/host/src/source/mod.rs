@@ -46,7 +46,10 @@ const TRUSTED_HOSTS: [&str; 11] = [
 
 /// The hosts that need no download card.
 pub fn trusted_hosts() -> Vec<HostName> {
-    TRUSTED_HOSTS.iter().map(|host| host.parse().expect("the list holds names")).collect()
+    TRUSTED_HOSTS
+        .iter()
+        .map(|host| host.parse().expect("the list holds names"))
+        .collect()
 }
 
 /// Why a source gives no package.
@@ -87,7 +90,10 @@ pub struct Source {
 
 impl From<Locator> for Source {
     fn from(locator: Locator) -> Self {
-        Self { locator, revision: None }
+        Self {
+            locator,
+            revision: None,
+        }
     }
 }
 
@@ -115,9 +121,14 @@ impl Source {
     pub fn at(self, revision: &str) -> Result<Self> {
         let revision: Label = revision.parse()?;
         if !revision.is_commit() && !matches!(self.locator, Locator::ClawHub(_)) {
-            return Err(parse::invalid(format_args!("`{revision}` is not a whole commit hash")));
+            return Err(parse::invalid(format_args!(
+                "`{revision}` is not a whole commit hash"
+            )));
         }
-        Ok(Self { revision: Some(revision), ..self })
+        Ok(Self {
+            revision: Some(revision),
+            ..self
+        })
     }
 
     /// The path to give to [`open_local`], if this source needs no network.
@@ -135,7 +146,10 @@ impl Source {
 
     /// The URL for the download card, unless this source needs none.
     pub fn download_card(&self) -> Option<HttpsUrl> {
-        self.url().filter(|url| !url.host_name().is_some_and(|host| TRUSTED_HOSTS.contains(&host.as_str())))
+        self.url().filter(|url| {
+            !url.host_name()
+                .is_some_and(|host| TRUSTED_HOSTS.contains(&host.as_str()))
+        })
     }
 
     /// The whole repository that holds this source, at the same ref and revision. Sources that give the same one can
@@ -146,8 +160,14 @@ impl Source {
             Locator::SkillsSh(named) if !named.repo.is_huge() => (&named.repo, &None),
             _ => return None,
         };
-        let whole = Folder { reference: reference.clone(), ..Folder::whole(repo.clone()) };
-        Some(Self { locator: Locator::GitHub(whole), revision: self.revision.clone() })
+        let whole = Folder {
+            reference: reference.clone(),
+            ..Folder::whole(repo.clone())
+        };
+        Some(Self {
+            locator: Locator::GitHub(whole),
+            revision: self.revision.clone(),
+        })
     }
 }
 
@@ -161,7 +181,10 @@ impl fmt::Display for Source {
 pub fn open_local(path: &Path) -> Result<Fetched> {
     let container = Container::open(path)?;
     let sha256 = container.sha256()?.map(|(sha256, _)| sha256);
-    let mut fetched = Fetched::new(container, &Locator::Local(path.canonicalize().at("open", path)?));
+    let mut fetched = Fetched::new(
+        container,
+        &Locator::Local(path.canonicalize().at("open", path)?),
+    );
     fetched.origin.sha256 = sha256;
     Ok(fetched)
 }
@@ -172,17 +195,15 @@ pub fn fetch(source: &Source, mut fetcher: Fetcher<'_>) -> Result<Fetched> {
     let mut fetched = match &source.locator {
         Locator::Local(path) => open_local(path),
         Locator::Url(url) => match (Repo::of_archive_url(url), revision) {
-            (Some(repo), Some(_)) => {
-                github::fetch(fetcher, &[Folder::whole(repo)], revision).map(|fetched| fetched.relabel(&source.locator))
-            }
+            (Some(repo), Some(_)) => github::fetch(fetcher, &[Folder::whole(repo)], revision)
+                .map(|fetched| fetched.relabel(&source.locator)),
             _ => well_known::package_or_site(fetcher, url),
         },
         Locator::GitHub(folder) => github::fetch(fetcher, std::slice::from_ref(folder), revision),
         Locator::GitHubPage(page) => github::fetch(fetcher, &page.readings(), revision),
         Locator::SkillsSh(named) => skills_sh::fetch(fetcher, named, revision),
-        Locator::BrowseSh(named) => {
-            github::fetch_named(fetcher, named, revision).map(|fetched| fetched.relabel(&source.locator))
-        }
+        Locator::BrowseSh(named) => github::fetch_named(fetcher, named, revision)
+            .map(|fetched| fetched.relabel(&source.locator)),
         Locator::ClawHub(listing) => clawhub::fetch(fetcher, listing, revision),
         Locator::SkillHub(listing) => skillhub::fetch(fetcher, listing),
         Locator::WellKnown { url, skill } => well_known::fetch(fetcher, url, skill.as_ref()),

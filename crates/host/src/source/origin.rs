@@ -11,7 +11,9 @@ use super::locator::{Label, Locator};
 use super::{Source, SourceCode};
 
 /// A registry, or another kind of source.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Registry {
     /// A file or folder on this machine.
@@ -55,7 +57,13 @@ impl Moderation {
 
 impl fmt::Display for Moderation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.verdict, if self.summary.is_empty() { "" } else { ": " }, self.summary)
+        write!(
+            f,
+            "{}{}{}",
+            self.verdict,
+            if self.summary.is_empty() { "" } else { ": " },
+            self.summary
+        )
     }
 }
 
@@ -107,7 +115,9 @@ impl Origin {
         Self {
             registry: locator.registry(),
             locator: locator.to_string(),
-            had_query: locator.url().is_some_and(|url| url.expose().query().is_some()),
+            had_query: locator
+                .url()
+                .is_some_and(|url| url.expose().query().is_some()),
             final_url: None,
             sha256: None,
             reference,
@@ -123,11 +133,19 @@ impl Origin {
     /// Whether both are from the same repository, registry entry, site, URL or path, in whichever version.
     /// A repository or site can hold many skills, so compare their folders too.
     pub fn same_source(&self, other: &Self) -> bool {
-        let publisher = |origin: &Self| origin.latest().ok().map(|source| source.locator.publisher());
+        let publisher = |origin: &Self| {
+            origin
+                .latest()
+                .ok()
+                .map(|source| source.locator.publisher())
+        };
         // GitHub serves every fork's commits and pull requests under the repository's own name.
         let may_be_a_fork = |origin: &Self| {
-            let is_special = |reference: &String| reference.starts_with("pull/") || reference.starts_with("refs/pull/");
-            origin.registry == Registry::GitHub && (origin.pinned || origin.reference.as_ref().is_some_and(is_special))
+            let is_special = |reference: &String| {
+                reference.starts_with("pull/") || reference.starts_with("refs/pull/")
+            };
+            origin.registry == Registry::GitHub
+                && (origin.pinned || origin.reference.as_ref().is_some_and(is_special))
         };
         (self.reference == other.reference || !(may_be_a_fork(self) || may_be_a_fork(other)))
             && publisher(self).is_some_and(|ours| Some(ours) == publisher(other))
@@ -138,7 +156,10 @@ impl Origin {
         match self.registry {
             _ if self.had_query => Err(Error::new(
                 SourceCode::SourceNotRepeatable,
-                format!("it came from {} with a query, which may hold a token and was not kept", self.locator),
+                format!(
+                    "it came from {} with a query, which may hold a token and was not kept",
+                    self.locator
+                ),
                 "Install it again from the whole URL, with --replace.",
             )),
             Registry::Local => Ok(Locator::Local(PathBuf::from(&self.locator)).into()),
@@ -173,9 +194,17 @@ mod tests {
             ("@mara/tides#1", "@mara/tides", true),
             ("@mara/tides", "@mole/tides", false),
             ("@mara/tides", "skillhub/@mara/tides", false),
-            ("https://a.example/get?id=1", "https://a.example/get?id=2", false),
+            (
+                "https://a.example/get?id=1",
+                "https://a.example/get?id=2",
+                false,
+            ),
         ] {
-            assert_eq!(origin(one).same_source(&origin(other)), same, "{one} {other}");
+            assert_eq!(
+                origin(one).same_source(&origin(other)),
+                same,
+                "{one} {other}"
+            );
         }
     }
 
@@ -197,7 +226,11 @@ mod tests {
             ("github:official/x", true, false),
             ("@mara/tides#1.0.0", true, true),
         ] {
-            assert_eq!((origin(text).unverified, origin(text).pinned), (unverified, pinned), "{text}");
+            assert_eq!(
+                (origin(text).unverified, origin(text).pinned),
+                (unverified, pinned),
+                "{text}"
+            );
         }
     }
 }

@@ -26,32 +26,92 @@ pub fn search(
     query: &str,
     limit: usize,
 ) -> Result<Vec<CatalogRow>> {
-    let (query, limit) = (query.trim().chars().take(MAX_QUERY_CHARS).collect::<String>(), limit.min(MAX_RESULTS));
+    let (query, limit) = (
+        query
+            .trim()
+            .chars()
+            .take(MAX_QUERY_CHARS)
+            .collect::<String>(),
+        limit.min(MAX_RESULTS),
+    );
     if query.is_empty() || limit == 0 {
         return Ok(Vec::new());
     }
-    let (api, path, [query_key, limit_key], list, row): (_, _, _, _, fn(&Value) -> Option<CatalogRow>) = match registry
-    {
-        Registry::ClawHub => (clawhub::API, "search", ["q", "limit"], "/results", clawhub_row),
-        Registry::SkillsSh => (skills_sh::API, "search", ["q", "limit"], "/skills", skills_sh_row),
-        Registry::SkillHub => (skillhub::API, "skills", ["keyword", "pageSize"], "/data/skills", skillhub_row),
+    let (api, path, [query_key, limit_key], list, row): (
+        _,
+        _,
+        _,
+        _,
+        fn(&Value) -> Option<CatalogRow>,
+    ) = match registry {
+        Registry::ClawHub => (
+            clawhub::API,
+            "search",
+            ["q", "limit"],
+            "/results",
+            clawhub_row,
+        ),
+        Registry::SkillsSh => (
+            skills_sh::API,
+            "search",
+            ["q", "limit"],
+            "/skills",
+            skills_sh_row,
+        ),
+        Registry::SkillHub => (
+            skillhub::API,
+            "skills",
+            ["keyword", "pageSize"],
+            "/data/skills",
+            skillhub_row,
+        ),
         _ => return Err(Error::internal(format_args!("{registry} has no search"))),
     };
     let page = (registry == Registry::SkillHub).then_some("1");
-    let url =
-        build_url(api, &[path], &[(query_key, Some(&query)), (limit_key, Some(&limit.to_string())), ("page", page)])?;
-    let read = net::read(worker, &url, &Rules { max_bytes: MAX_ANSWER_BYTES, ..json_rules(limits) })?.body()?;
+    let url = build_url(
+        api,
+        &[path],
+        &[
+            (query_key, Some(&query)),
+            (limit_key, Some(&limit.to_string())),
+            ("page", page),
+        ],
+    )?;
+    let read = net::read(
+        worker,
+        &url,
+        &Rules {
+            max_bytes: MAX_ANSWER_BYTES,
+            ..json_rules(limits)
+        },
+    )?
+    .body()?;
     let answer: Value = parse_json(&url, &read.bytes)?;
-    let rows =
-        answer.pointer(list).and_then(Value::as_array).ok_or_else(|| unreadable(&url, "it has no list of skills"))?;
-    Ok(rows.iter().filter_map(row).filter_map(|row| row.fitted().ok()).take(limit).collect())
+    let rows = answer
+        .pointer(list)
+        .and_then(Value::as_array)
+        .ok_or_else(|| unreadable(&url, "it has no list of skills"))?;
+    Ok(rows
+        .iter()
+        .filter_map(row)
+        .filter_map(|row| row.fitted().ok())
+        .take(limit)
+        .collect())
 }
 
 fn text<'a>(row: &'a Value, pointer: &str) -> Option<&'a str> {
-    row.pointer(pointer)?.as_str().map(str::trim).filter(|text| !text.is_empty())
+    row.pointer(pointer)?
+        .as_str()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
-fn row_of(locator: &Locator, name: &str, description: Option<&str>, author: Option<&str>) -> CatalogRow {
+fn row_of(
+    locator: &Locator,
+    name: &str,
+    description: Option<&str>,
+    author: Option<&str>,
+) -> CatalogRow {
     CatalogRow {
         id: locator.to_string(),
         name: name.to_owned(),
@@ -69,25 +129,51 @@ fn row_of(locator: &Locator, name: &str, description: Option<&str>, author: Opti
 fn clawhub_row(row: &Value) -> Option<CatalogRow> {
     let (slug, owner) = (text(row, "/slug")?, text(row, "/ownerHandle"));
     let locator = match text(row, "/source") {
-        Some("skills-sh") => parse::remote(text(row, "/install/reference").filter(|id| id.starts_with("skills-sh:"))?),
+        Some("skills-sh") => parse::remote(
+            text(row, "/install/reference").filter(|id| id.starts_with("skills-sh:"))?,
+        ),
         _ => Listing::new(owner, slug, None).map(Locator::ClawHub),
     };
-    let found = row_of(&locator.ok()?, text(row, "/displayName").unwrap_or(slug), text(row, "/summary"), owner);
-    Some(CatalogRow { version: text(row, "/version").map(str::to_owned), installs: row["downloads"].as_u64(), ..found })
+    let found = row_of(
+        &locator.ok()?,
+        text(row, "/displayName").unwrap_or(slug),
+        text(row, "/summary"),
+        owner,
+    );
+    Some(CatalogRow {
+        version: text(row, "/version").map(str::to_owned),
+        installs: row["downloads"].as_u64(),
+        ..found
+    })
 }
 
 fn skills_sh_row(row: &Value) -> Option<CatalogRow> {
     let (name, source) = (text(row, "/name")?, text(row, "/source")?);
     let in_id = text(row, "/id").and_then(|id| id.strip_prefix(source)?.strip_prefix('/'));
-    let locator =
-        parse::remote(&format!("skills-sh/{source}/{}", text(row, "/skillId").or(in_id).unwrap_or(name))).ok()?;
-    Some(CatalogRow { installs: row["installs"].as_u64(), ..row_of(&locator, name, None, source.split('/').next()) })
+    let locator = parse::remote(&format!(
+        "skills-sh/{source}/{}",
+        text(row, "/skillId").or(in_id).unwrap_or(name)
+    ))
+    .ok()?;
+    Some(CatalogRow {
+        installs: row["installs"].as_u64(),
+        ..row_of(&locator, name, None, source.split('/').next())
+    })
 }
 
 fn skillhub_row(row: &Value) -> Option<CatalogRow> {
     let (slug, owner) = (text(row, "/slug")?, text(row, "/namespace/handle"));
     let locator = Locator::SkillHub(Listing::new(owner, slug, None).ok()?);
     let description = text(row, "/description").or(text(row, "/description_zh"));
-    let found = row_of(&locator, text(row, "/name").unwrap_or(slug), description, owner);
-    Some(CatalogRow { version: text(row, "/version").map(str::to_owned), installs: row["downloads"].as_u64(), ..found })
+    let found = row_of(
+        &locator,
+        text(row, "/name").unwrap_or(slug),
+        description,
+        owner,
+    );
+    Some(CatalogRow {
+        version: text(row, "/version").map(str::to_owned),
+        installs: row["downloads"].as_u64(),
+        ..found
+    })
 }

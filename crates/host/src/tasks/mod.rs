@@ -36,7 +36,12 @@ impl Task {
     /// The default task of a new client, which ends with `launch`.
     pub fn for_new_client(launch: &CancellationToken) -> Self {
         let id = TaskId::random();
-        Self { client: id.clone(), id, snapshot: None, ended: launch.child_token() }
+        Self {
+            client: id.clone(),
+            id,
+            snapshot: None,
+            ended: launch.child_token(),
+        }
     }
 }
 
@@ -64,12 +69,19 @@ impl Service for Tasks {
 
 impl Tasks {
     pub fn new(settings: &Arc<Settings>) -> Self {
-        Self { explicit: HashMap::new(), readable_hosts: HashMap::new(), staged: Staged::new(&settings.limits) }
+        Self {
+            explicit: HashMap::new(),
+            readable_hosts: HashMap::new(),
+            staged: Staged::new(&settings.limits),
+        }
     }
 
     /// An open task of the client whose default task is `client`.
     pub fn find(&self, client: &TaskId, id: &TaskId) -> Result<Task> {
-        let found = self.explicit.get(id).filter(|explicit| explicit.task.client == *client);
+        let found = self
+            .explicit
+            .get(id)
+            .filter(|explicit| explicit.task.client == *client);
         found.map(|explicit| explicit.task.clone()).ok_or_else(|| {
             Error::new(
                 Code::TaskUnknown,
@@ -83,25 +95,42 @@ impl Tasks {
     pub fn begin(&mut self, parent: &Task, now: Revision) -> Result<Task> {
         if self.explicit.len() >= MAX_TASKS || self.lineage(&parent.id).count() >= MAX_DEPTH {
             let message = format!("at most {MAX_TASKS} tasks can be open, nested {MAX_DEPTH} deep");
-            return Err(Error::new(Code::Busy, message, "End the tasks that are finished."));
+            return Err(Error::new(
+                Code::Busy,
+                message,
+                "End the tasks that are finished.",
+            ));
         }
         if parent.ended.is_cancelled() {
             return Err(Error::cancelled());
         }
         let snapshot = parent.snapshot.or(Some(now));
-        let task =
-            Task { id: TaskId::random(), client: parent.client.clone(), snapshot, ended: parent.ended.child_token() };
+        let task = Task {
+            id: TaskId::random(),
+            client: parent.client.clone(),
+            snapshot,
+            ended: parent.ended.child_token(),
+        };
         let parent = parent.snapshot.is_some().then(|| parent.id.clone());
-        self.explicit
-            .insert(task.id.clone(), Explicit { _ending: task.ended.clone().drop_guard(), task: task.clone(), parent });
+        self.explicit.insert(
+            task.id.clone(),
+            Explicit {
+                _ending: task.ended.clone().drop_guard(),
+                task: task.clone(),
+                parent,
+            },
+        );
         Ok(task)
     }
 
     /// Ends a task and its descendants, and gives their ids.
     pub fn end(&mut self, task: &Task) -> Vec<TaskId> {
         task.ended.cancel();
-        let ended: Vec<_> =
-            self.explicit.extract_if(|_, explicit| explicit.task.ended.is_cancelled()).map(|(id, _)| id).collect();
+        let ended: Vec<_> = self
+            .explicit
+            .extract_if(|_, explicit| explicit.task.ended.is_cancelled())
+            .map(|(id, _)| id)
+            .collect();
         for id in &ended {
             self.readable_hosts.remove(id);
             self.staged.drop_owned_by(id);
@@ -111,12 +140,19 @@ impl Tasks {
 
     /// The hosts that a person has let this task, or one above it, read.
     pub fn readable_hosts(&self, task: &TaskId) -> Vec<HostName> {
-        self.lineage(task).filter_map(|id| self.readable_hosts.get(id)).flatten().cloned().collect()
+        self.lineage(task)
+            .filter_map(|id| self.readable_hosts.get(id))
+            .flatten()
+            .cloned()
+            .collect()
     }
 
     pub fn allow_reading(&mut self, task: &Task, host: HostName) {
         if !task.ended.is_cancelled() {
-            self.readable_hosts.entry(task.id.clone()).or_default().insert(host);
+            self.readable_hosts
+                .entry(task.id.clone())
+                .or_default()
+                .insert(host);
         }
     }
 

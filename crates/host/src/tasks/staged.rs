@@ -26,7 +26,11 @@ pub struct Artifact {
 
 impl Artifact {
     pub fn new(package: Fetched, place: Place) -> Arc<Self> {
-        Arc::new(Self { id: ArtifactId::random(), package, _place: place })
+        Arc::new(Self {
+            id: ArtifactId::random(),
+            package,
+            _place: place,
+        })
     }
 }
 
@@ -52,12 +56,17 @@ pub(super) struct Staged {
 impl Staged {
     pub fn new(limits: &Limits) -> Self {
         let places = Arc::new(Semaphore::new(limits.staged_packages as usize));
-        Self { entries: Vec::new(), places, life: Duration::from_secs(limits.staged_seconds) }
+        Self {
+            entries: Vec::new(),
+            places,
+            life: Duration::from_secs(limits.staged_seconds),
+        }
     }
 
     pub fn drop_expired(&mut self) {
         let now = Instant::now();
-        self.entries.retain(|entry| entry.expires > now || !entry.is_idle());
+        self.entries
+            .retain(|entry| entry.expires > now || !entry.is_idle());
     }
 
     pub fn drop_owned_by(&mut self, task: &TaskId) {
@@ -71,37 +80,56 @@ impl Tasks {
         let staged = &mut self.staged;
         staged.drop_expired();
         if staged.places.available_permits() == 0
-            && let Some(oldest) = staged.entries.iter().position(|entry| entry.owner == *task && entry.is_idle())
+            && let Some(oldest) = staged
+                .entries
+                .iter()
+                .position(|entry| entry.owner == *task && entry.is_idle())
         {
             staged.entries.remove(oldest);
         }
-        staged.places.clone().try_acquire_owned().map(|permit| Place { _permit: permit }).map_err(|_| {
-            Error::new(
-                Code::Busy,
-                "every place for a package is in use",
-                "End a finished task, or wait until a download or approval ends.",
-            )
-        })
+        staged
+            .places
+            .clone()
+            .try_acquire_owned()
+            .map(|permit| Place { _permit: permit })
+            .map_err(|_| {
+                Error::new(
+                    Code::Busy,
+                    "every place for a package is in use",
+                    "End a finished task, or wait until a download or approval ends.",
+                )
+            })
     }
 
     /// Keeps `artifact` for `task` and its descendants.
     pub fn stage(&mut self, task: &Task, artifact: Arc<Artifact>) {
         if !task.ended.is_cancelled() {
             let expires = Instant::now() + self.staged.life;
-            self.staged.entries.push(Entry { artifact, owner: task.id.clone(), expires });
+            self.staged.entries.push(Entry {
+                artifact,
+                owner: task.id.clone(),
+                expires,
+            });
         }
     }
 
     /// A package that `task` may use. Another task's gets the same answer as one that never was.
     pub fn artifact(&mut self, task: &TaskId, id: &ArtifactId) -> Result<Arc<Artifact>> {
         self.staged.drop_expired();
-        let usable = |entry: &&Entry| entry.artifact.id == *id && self.lineage(task).any(|above| *above == entry.owner);
-        self.staged.entries.iter().find(usable).map(|entry| entry.artifact.clone()).ok_or_else(|| {
-            Error::new(
-                Code::ArtifactUnknown,
-                format!("{id} has expired or belongs to another task"),
-                "Download the package again in this task.",
-            )
-        })
+        let usable = |entry: &&Entry| {
+            entry.artifact.id == *id && self.lineage(task).any(|above| *above == entry.owner)
+        };
+        self.staged
+            .entries
+            .iter()
+            .find(usable)
+            .map(|entry| entry.artifact.clone())
+            .ok_or_else(|| {
+                Error::new(
+                    Code::ArtifactUnknown,
+                    format!("{id} has expired or belongs to another task"),
+                    "Download the package again in this task.",
+                )
+            })
     }
 }

@@ -79,11 +79,17 @@ impl Tool {
     }
 
     fn online(self) -> Self {
-        Self { open_world: true, ..self }
+        Self {
+            open_world: true,
+            ..self
+        }
     }
 
     fn idempotent(self) -> Self {
-        Self { idempotent: true, ..self }
+        Self {
+            idempotent: true,
+            ..self
+        }
     }
 
     pub fn input_schema(&self) -> Object {
@@ -110,17 +116,26 @@ pub fn failure(error: Error) -> Value {
 /// A tool's arguments as their type. The error names the argument that is wrong.
 pub fn parse<In: DeserializeOwned>(tool: &str, arguments: Object) -> Result<In> {
     serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|cause| {
-        Error::invalid(format!("wrong arguments for {tool}: {cause}"), "Follow the tool's input schema.")
+        Error::invalid(
+            format!("wrong arguments for {tool}: {cause}"),
+            "Follow the tool's input schema.",
+        )
     })
 }
 
 /// Every tool.
 pub fn all() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [catalog::tools, skills::tools, packages::tools, runs::tools, tasks::tools]
-            .iter()
-            .flat_map(|group| group())
-            .collect()
+        [
+            catalog::tools,
+            skills::tools,
+            packages::tools,
+            runs::tools,
+            tasks::tools,
+        ]
+        .iter()
+        .flat_map(|group| group())
+        .collect()
     });
     &ALL
 }

@@ -116,18 +116,39 @@ pub fn tools() -> Vec<Tool> {
 }
 
 fn inspect_package(call: &Call, arguments: InspectArguments) -> Result<inspect::Inspection> {
-    let InspectArguments { artifact_id, entry_id, root, path, offset } = arguments;
+    let InspectArguments {
+        artifact_id,
+        entry_id,
+        root,
+        path,
+        offset,
+    } = arguments;
     let artifact = match (artifact_id, entry_id) {
         (Some(id), None) => download::staged(call, id)?,
         (None, Some(id)) => stage(call, &download::resolve_entry(call, &id)?, root.as_slice())?,
-        _ => return Err(Error::invalid("exactly one of artifact_id and entry_id is needed", "Give one of them.")),
+        _ => {
+            return Err(Error::invalid(
+                "exactly one of artifact_id and entry_id is needed",
+                "Give one of them.",
+            ));
+        }
     };
     inspect::inspect(call, &artifact, root.as_slice(), path, offset)
 }
 
 /// Fetches a source and keeps it for the task, so that choosing a skill or asking again needs no second download.
 pub fn stage(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Artifact>> {
-    download::stage(call, download::obtain(call, source, download::Request { wanted, ..Default::default() })?)
+    download::stage(
+        call,
+        download::obtain(
+            call,
+            source,
+            download::Request {
+                wanted,
+                ..Default::default()
+            },
+        )?,
+    )
 }
 
 pub fn install_one(

@@ -105,7 +105,15 @@ pub fn tools() -> Vec<Tool> {
 }
 
 fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
-    let RunArguments { skill, script, args, inputs, timeout_s, allow_hosts, secrets } = arguments;
+    let RunArguments {
+        skill,
+        script,
+        args,
+        inputs,
+        timeout_s,
+        allow_hosts,
+        secrets,
+    } = arguments;
     let request = run::Request {
         skill,
         script,

@@ -46,12 +46,22 @@ impl ApprovalPending {
              Then call {APPROVAL_WAIT}.",
             card.title
         );
-        Self { status: "approval_pending", approval_id: id.clone(), message }
+        Self {
+            status: "approval_pending",
+            approval_id: id.clone(),
+            message,
+        }
     }
 
     pub fn working(approval_id: ApprovalId) -> Self {
-        let message = format!("The person has decided and the work is still going on. Call {APPROVAL_WAIT} again.");
-        Self { status: "approval_pending", approval_id, message }
+        let message = format!(
+            "The person has decided and the work is still going on. Call {APPROVAL_WAIT} again."
+        );
+        Self {
+            status: "approval_pending",
+            approval_id,
+            message,
+        }
     }
 }
 

@@ -41,15 +41,25 @@ pub fn build(folder: &Path, rows: impl IntoIterator<Item = Result<CatalogRow>>) 
     if folder.read_dir().at("read", folder)?.next().is_some() {
         return Err(io::ErrorKind::DirectoryNotEmpty).at("build a search index in", folder);
     }
-    write(Box::new(MmapDirectory::open(folder).map_err(unwritable)?), rows)
+    write(
+        Box::new(MmapDirectory::open(folder).map_err(unwritable)?),
+        rows,
+    )
 }
 
 /// Like [`build`], in any tantivy directory.
-pub fn write(directory: Box<dyn Directory>, rows: impl IntoIterator<Item = Result<CatalogRow>>) -> Result<Built> {
-    let index = tantivy::Index::create(directory, layout::schema(), IndexSettings::default()).map_err(unwritable)?;
+pub fn write(
+    directory: Box<dyn Directory>,
+    rows: impl IntoIterator<Item = Result<CatalogRow>>,
+) -> Result<Built> {
+    let index = tantivy::Index::create(directory, layout::schema(), IndexSettings::default())
+        .map_err(unwritable)?;
     let segment = index.new_segment();
-    let store = segment.open_write(SegmentComponent::Store).map_err(unwritable)?;
-    let mut store = StoreWriter::new(store, Compressor::Lz4, STORE_BLOCK_BYTES, false).map_err(unwritable)?;
+    let store = segment
+        .open_write(SegmentComponent::Store)
+        .map_err(unwritable)?;
+    let mut store =
+        StoreWriter::new(store, Compressor::Lz4, STORE_BLOCK_BYTES, false).map_err(unwritable)?;
     let mut contents = Contents::default();
     let mut seen = HashSet::new();
     let mut duplicates = 0;
@@ -63,14 +73,21 @@ pub fn write(directory: Box<dyn Directory>, rows: impl IntoIterator<Item = Resul
         if seen.len() as u64 > MAX_ROWS {
             return Err(too_many_rows());
         }
-        frame::encode(&row).and_then(|frame| store.store_bytes(&frame)).map_err(unwritable)?;
+        frame::encode(&row)
+            .and_then(|frame| store.store_bytes(&frame))
+            .map_err(unwritable)?;
         contents.add(row)?;
     }
     let rows = seen.len() as u32;
     drop(seen);
     store.close().map_err(unwritable)?;
-    contents.write(&segment.with_max_doc(rows)).map_err(unwritable)?;
-    Ok(Built { rows: rows.into(), duplicates })
+    contents
+        .write(&segment.with_max_doc(rows))
+        .map_err(unwritable)?;
+    Ok(Built {
+        rows: rows.into(),
+        duplicates,
+    })
 }
 
 /// Keeps the kind of an operating system error, so that a full disk is reported as one.
@@ -78,7 +95,9 @@ fn unwritable(cause: impl Into<TantivyError>) -> Error {
     const WRITING: &str = "write the search index";
     match cause.into() {
         TantivyError::IoError(cause)
-        | TantivyError::OpenWriteError(OpenWriteError::IoError { io_error: cause, .. }) => Error::io(WRITING, &cause),
+        | TantivyError::OpenWriteError(OpenWriteError::IoError {
+            io_error: cause, ..
+        }) => Error::io(WRITING, &cause),
         cause => Error::io(WRITING, &io::Error::other(cause)),
     }
 }
@@ -112,7 +131,14 @@ impl Contents {
         let mut fields = InvertedIndexSerializer::open(segment)?;
         self.vocabulary.write(segment, &mut fields, &docs)?;
         for (field, keys) in [(NAMES, &self.names), (IDS, &self.ids)] {
-            write_keys(&mut fields, field, keys.iter().map(String::as_bytes).zip(docs.iter().copied()).collect())?;
+            write_keys(
+                &mut fields,
+                field,
+                keys.iter()
+                    .map(String::as_bytes)
+                    .zip(docs.iter().copied())
+                    .collect(),
+            )?;
         }
         self.sources.write(&mut fields, SOURCES, &docs)?;
         self.categories.write(&mut fields, CATEGORIES, &docs)?;
@@ -129,24 +155,43 @@ struct Facets(BTreeMap<Vec<u8>, (String, Vec<u32>)>);
 
 impl Facets {
     fn add(&mut self, at: u32, label: String) {
-        self.0.entry(layout::facet_key(&label)).or_insert((label, Vec::new())).1.push(at);
+        self.0
+            .entry(layout::facet_key(&label))
+            .or_insert((label, Vec::new()))
+            .1
+            .push(at);
     }
 
-    fn write(self, fields: &mut InvertedIndexSerializer, field: Field, docs: &[DocId]) -> io::Result<()> {
-        let terms: Vec<_> =
-            self.0.iter().map(|(key, (label, rows))| ([key, label.as_bytes()].concat(), rows)).collect();
-        let postings = terms.iter().flat_map(|(term, rows)| rows.iter().map(|at| (&term[..], docs[*at as usize])));
+    fn write(
+        self,
+        fields: &mut InvertedIndexSerializer,
+        field: Field,
+        docs: &[DocId],
+    ) -> io::Result<()> {
+        let terms: Vec<_> = self
+            .0
+            .iter()
+            .map(|(key, (label, rows))| ([key, label.as_bytes()].concat(), rows))
+            .collect();
+        let postings = terms
+            .iter()
+            .flat_map(|(term, rows)| rows.iter().map(|at| (&term[..], docs[*at as usize])));
         write_keys(fields, field, postings.collect())
     }
 }
 
 /// Writes a field whose terms have no weights.
-fn write_keys(fields: &mut InvertedIndexSerializer, field: Field, mut postings: Vec<(&[u8], DocId)>) -> io::Result<()> {
+fn write_keys(
+    fields: &mut InvertedIndexSerializer,
+    field: Field,
+    mut postings: Vec<(&[u8], DocId)>,
+) -> io::Result<()> {
     postings.sort_unstable();
     let mut field = fields.new_field(field, 0, None)?;
     for term in postings.chunk_by(|left, right| left.0 == right.0) {
         field.new_term(term[0].0, term.len() as u32, false)?;
-        term.iter().for_each(|(_, doc)| field.write_doc(*doc, 1, &[]));
+        term.iter()
+            .for_each(|(_, doc)| field.write_doc(*doc, 1, &[]));
         field.close_term()?;
     }
     field.close()

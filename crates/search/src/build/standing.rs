@@ -32,7 +32,11 @@ impl Standing {
     /// Near 100, so that it settles close calls only.
     fn prior(&self) -> u32 {
         let base = if self.installable { 100 } else { 75 };
-        let digits = self.installs.checked_ilog10().map_or(0, |log| log + 1).min(6);
+        let digits = self
+            .installs
+            .checked_ilog10()
+            .map_or(0, |log| log + 1)
+            .min(6);
         base + digits + if self.verified { 7 } else { 0 }
     }
 }
@@ -48,7 +52,10 @@ impl Groups {
     fn join(&mut self, value: impl Hash) -> u32 {
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
-        let group = *self.numbers.entry(hasher.finish()).or_insert(self.sizes.len() as u32);
+        let group = *self
+            .numbers
+            .entry(hasher.finish())
+            .or_insert(self.sizes.len() as u32);
         self.sizes.resize(self.numbers.len(), 0);
         self.sizes[group as usize] += 1;
         group
@@ -73,14 +80,17 @@ impl Standings {
         order.sort_by_key(|(_, row)| Reverse((row.installable, row.verified, row.installs)));
         let mut met = vec![false; self.copies.sizes.len()];
         let (repeats, firsts): (Vec<_>, Vec<_>) = order.into_iter().partition(|(_, row)| {
-            row.copy_group.is_some_and(|group| std::mem::replace(&mut met[group as usize], true))
+            row.copy_group
+                .is_some_and(|group| std::mem::replace(&mut met[group as usize], true))
         });
 
         let mut docs = vec![0; self.rows.len()];
         let mut columns = ColumnarWriter::default();
         for (doc, (at, row)) in (0..).zip(firsts.into_iter().chain(repeats)) {
             docs[at] = doc;
-            let copy_group = row.copy_group.filter(|group| self.copies.sizes[*group as usize] > 1);
+            let copy_group = row
+                .copy_group
+                .filter(|group| self.copies.sizes[*group as usize] > 1);
             for (column, value) in [
                 (STORED_AT, at as u32),
                 (COPY_GROUP, copy_group.map_or(0, |group| group + 1)),

@@ -62,7 +62,11 @@ impl Vocabulary {
         // Tags often repeat the name, which says nothing new.
         let length = self.read(&row.tags);
         self.credit_new(IN_TAGS / length.max(3.0).sqrt());
-        self.read(row.author.iter().chain(Some(&row.category).filter(|category| *category != "other")));
+        self.read(
+            row.author
+                .iter()
+                .chain(Some(&row.category).filter(|category| *category != "other")),
+        );
         self.credit_new(IN_AUTHOR_OR_CATEGORY);
 
         // A description says first what the skill is, and later when else it may help.
@@ -80,19 +84,31 @@ impl Vocabulary {
 
         for stem in self.row.drain(..) {
             let stem = &mut self.stems[stem as usize];
-            stem.postings.push(at << 8 | weight(std::mem::take(&mut stem.evidence)));
+            stem.postings
+                .push(at << 8 | weight(std::mem::take(&mut stem.evidence)));
         }
         if self.words.len() > MAX_WORDS {
             let message = format!("the catalog has over {MAX_WORDS} different words");
-            return Err(Error::new(CatalogCode::CatalogTooLarge, message, "Check that it is a catalog of skills."));
+            return Err(Error::new(
+                CatalogCode::CatalogTooLarge,
+                message,
+                "Check that it is a catalog of skills.",
+            ));
         }
-        Ok(&self.field[..self.field.len().min((WORDING_WORDS as f32 / words_each) as usize)])
+        Ok(&self.field[..self
+            .field
+            .len()
+            .min((WORDING_WORDS as f32 / words_each) as usize)])
     }
 
     /// Makes `texts` the current field, and gives its length in words, which is at least 1.
     fn read<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) -> f32 {
         self.field.clear();
-        texts.into_iter().map(|text| self.read_more(text)).sum::<f32>().max(1.0)
+        texts
+            .into_iter()
+            .map(|text| self.read_more(text))
+            .sum::<f32>()
+            .max(1.0)
     }
 
     fn read_more(&mut self, text: &str) -> f32 {
@@ -119,8 +135,12 @@ impl Vocabulary {
             known.uses = known.uses.saturating_add(1);
             return self.field.push(known.stem);
         }
-        let stem = *self.stem_numbers.entry(self.stemmer.stem(word).into()).or_insert(self.stems.len() as u32);
-        self.stems.resize_with(self.stem_numbers.len(), Stem::default);
+        let stem = *self
+            .stem_numbers
+            .entry(self.stemmer.stem(word).into())
+            .or_insert(self.stems.len() as u32);
+        self.stems
+            .resize_with(self.stem_numbers.len(), Stem::default);
         self.words.insert(word.into(), Word { stem, uses: 1 });
         self.field.push(stem);
     }
@@ -146,7 +166,9 @@ impl Vocabulary {
         let mut field = fields.new_field(STEMS, 0, None)?;
         for (text, number) in sorted(self.stem_numbers) {
             let mut postings = std::mem::take(&mut self.stems[number as usize].postings);
-            postings.iter_mut().for_each(|posting| *posting = docs[*posting as usize >> 8] << 8 | *posting & 0xff);
+            postings
+                .iter_mut()
+                .for_each(|posting| *posting = docs[*posting as usize >> 8] << 8 | *posting & 0xff);
             postings.sort_unstable();
             field.new_term(text.as_bytes(), postings.len() as u32, true)?;
             for posting in postings {
@@ -156,9 +178,20 @@ impl Vocabulary {
         }
         field.close()?;
 
-        let mut spellings = TermDictionaryBuilder::create(segment.open_write(layout::spellings())?)?;
-        for (text, word) in sorted(self.words.into_iter().filter(|(text, _)| !text.starts_with(text::is_unspaced))) {
-            spellings.insert(text.as_bytes(), &TermInfo { doc_freq: word.uses, ..TermInfo::default() })?;
+        let mut spellings =
+            TermDictionaryBuilder::create(segment.open_write(layout::spellings())?)?;
+        for (text, word) in sorted(
+            self.words
+                .into_iter()
+                .filter(|(text, _)| !text.starts_with(text::is_unspaced)),
+        ) {
+            spellings.insert(
+                text.as_bytes(),
+                &TermInfo {
+                    doc_freq: word.uses,
+                    ..TermInfo::default()
+                },
+            )?;
         }
         Ok(spellings.finish()?.terminate()?)
     }
@@ -173,8 +206,10 @@ fn weight(evidence: f32) -> u32 {
 /// `TideTables` as `Tide Tables`, if the name has such a step.
 fn camel_case_parts(name: &str) -> Option<String> {
     let steps = name.as_bytes().windows(2).enumerate();
-    let mut steps =
-        steps.filter(|(_, pair)| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).rev().peekable();
+    let mut steps = steps
+        .filter(|(_, pair)| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        .rev()
+        .peekable();
     steps.peek()?;
     let mut parts = name.to_owned();
     steps.for_each(|(at, _)| parts.insert(at + 1, ' '));

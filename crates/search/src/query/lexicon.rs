@@ -35,7 +35,10 @@ pub enum Role {
 pub fn role(word: &str) -> Role {
     static ROLES: LazyLock<HashMap<&str, Role>> = LazyLock::new(|| {
         let lists = [(GRAMMAR, Role::Grammar), (FILLER, Role::Filler)];
-        lists.into_iter().flat_map(|(words, role)| words.split(' ').map(move |word| (word, role))).collect()
+        lists
+            .into_iter()
+            .flat_map(|(words, role)| words.split(' ').map(move |word| (word, role)))
+            .collect()
     });
     ROLES.get(word).copied().unwrap_or(Role::Subject)
 }
@@ -43,26 +46,42 @@ pub fn role(word: &str) -> Role {
 /// Each word of a table, with all the words of its line.
 fn by_word(table: &'static str) -> HashMap<&'static str, &'static str> {
     let lines = table.lines().filter(|line| !line.starts_with('#'));
-    lines.flat_map(|line| line.split_ascii_whitespace().map(move |word| (word, line))).collect()
+    lines
+        .flat_map(|line| line.split_ascii_whitespace().map(move |word| (word, line)))
+        .collect()
 }
 
-static SYNONYMS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| by_word(include_str!("synonyms.txt")));
-static GLOSSARY: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| by_word(include_str!("glossary.txt")));
+static SYNONYMS: LazyLock<HashMap<&str, &str>> =
+    LazyLock::new(|| by_word(include_str!("synonyms.txt")));
+static GLOSSARY: LazyLock<HashMap<&str, &str>> =
+    LazyLock::new(|| by_word(include_str!("glossary.txt")));
 
 /// The English words that mean what a folded English or Chinese word does.
 pub fn equivalents(word: &str) -> impl Iterator<Item = &'static str> {
-    let line = if word.is_ascii() { SYNONYMS.get(word) } else { GLOSSARY.get(word) };
-    line.into_iter().flat_map(|line| line.split(' ')).filter(move |other| other.is_ascii() && *other != word)
+    let line = if word.is_ascii() {
+        SYNONYMS.get(word)
+    } else {
+        GLOSSARY.get(word)
+    };
+    line.into_iter()
+        .flat_map(|line| line.split(' '))
+        .filter(move |other| other.is_ascii() && *other != word)
 }
 
 /// The glossary's words in a run, longest first from the left, each with the characters that it covers.
 pub fn words_in(run: &str) -> Vec<(Range<usize>, &str)> {
-    let starts: Vec<_> = run.char_indices().map(|(at, _)| at).chain([run.len()]).collect();
+    let starts: Vec<_> = run
+        .char_indices()
+        .map(|(at, _)| at)
+        .chain([run.len()])
+        .collect();
     let mut words = Vec::new();
     let mut first = 0;
     while first + 1 < starts.len() {
         let ends = first + 1..starts.len().min(first + MAX_WORD_CHARS + 1);
-        let mut candidates = ends.rev().map(|end| (first..end, &run[starts[first]..starts[end]]));
+        let mut candidates = ends
+            .rev()
+            .map(|end| (first..end, &run[starts[first]..starts[end]]));
         let word = candidates.find(|(_, word)| GLOSSARY.contains_key(word));
         first += word.as_ref().map_or(1, |(characters, _)| characters.len());
         words.extend(word);
@@ -79,7 +98,10 @@ mod tests {
     fn every_entry_is_in_the_form_that_queries_take() {
         for word in SYNONYMS.keys().chain(GLOSSARY.keys()) {
             assert_eq!(name_key(word), *word);
-            assert!(word.is_ascii() || word.chars().count() <= MAX_WORD_CHARS, "{word}");
+            assert!(
+                word.is_ascii() || word.chars().count() <= MAX_WORD_CHARS,
+                "{word}"
+            );
         }
     }
 

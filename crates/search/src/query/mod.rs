@@ -41,17 +41,35 @@ pub struct Reading {
 }
 
 /// The slots of `query`, in an index of `rows` rows with these stems and spellings.
-pub fn slots(query: &str, stems: &TermDictionary, spellings: &TermDictionary, rows: usize) -> io::Result<Vec<Slot>> {
+pub fn slots(
+    query: &str,
+    stems: &TermDictionary,
+    spellings: &TermDictionary,
+    rows: usize,
+) -> io::Result<Vec<Slot>> {
     let mut pieces = Vec::new();
-    text::pieces(query, |piece| pieces.push((piece.text().to_owned(), matches!(piece, Piece::Run(_)))));
-    let has_subject = pieces.iter().any(|(text, _)| lexicon::role(text) != Role::Grammar);
-    let mut reader = Reader { stems, spellings, rows, stemmer: Stemmer::default(), corrected: 0 };
+    text::pieces(query, |piece| {
+        pieces.push((piece.text().to_owned(), matches!(piece, Piece::Run(_))))
+    });
+    let has_subject = pieces
+        .iter()
+        .any(|(text, _)| lexicon::role(text) != Role::Grammar);
+    let mut reader = Reader {
+        stems,
+        spellings,
+        rows,
+        stemmer: Stemmer::default(),
+        corrected: 0,
+    };
     let mut slots: Vec<Slot> = Vec::new();
     let mut seen = Vec::new();
     for (at, (text, is_run)) in pieces.iter().enumerate() {
         let stem = reader.stemmer.stem(text);
         let role = lexicon::role(text);
-        if slots.len() >= MAX_SLOTS || seen.contains(&stem) || (role == Role::Grammar && has_subject) {
+        if slots.len() >= MAX_SLOTS
+            || seen.contains(&stem)
+            || (role == Role::Grammar && has_subject)
+        {
             continue;
         }
         seen.push(stem);
@@ -60,7 +78,12 @@ pub fn slots(query: &str, stems: &TermDictionary, spellings: &TermDictionary, ro
             continue;
         }
         let neighbour = |at: Option<usize>| pieces.get(at?).map(|(text, _)| text.as_str());
-        slots.extend(reader.word(text, role, neighbour(at.checked_sub(1)), neighbour(Some(at + 1)))?);
+        slots.extend(reader.word(
+            text,
+            role,
+            neighbour(at.checked_sub(1)),
+            neighbour(Some(at + 1)),
+        )?);
     }
     slots.retain(|slot| !slot.is_empty());
     slots.truncate(MAX_SLOTS);
@@ -80,11 +103,20 @@ impl Reader<'_> {
     fn find(&mut self, word: &str) -> io::Result<Option<Reading>> {
         let term = self.stems.get(self.stemmer.stem(word))?;
         let rarity = |rows: u32| (1.0 / (rows as f32 / self.rows as f32 + RAREST_SHARE)).ln_1p();
-        Ok(term.map(|term| Reading { weight: rarity(term.doc_freq), term }))
+        Ok(term.map(|term| Reading {
+            weight: rarity(term.doc_freq),
+            term,
+        }))
     }
 
     /// Adds `word` to a slot. It is taken as no rarer than `ceiling`, so a guess never outweighs what was typed.
-    fn offer(&mut self, slot: &mut Slot, word: &str, likelihood: f32, ceiling: f32) -> io::Result<()> {
+    fn offer(
+        &mut self,
+        slot: &mut Slot,
+        word: &str,
+        likelihood: f32,
+        ceiling: f32,
+    ) -> io::Result<()> {
         if let Some(Reading { term, weight }) = self.find(word)? {
             let weight = weight.min(ceiling) * likelihood;
             match slot.iter_mut().find(|reading| reading.term == term) {
@@ -103,15 +135,30 @@ impl Reader<'_> {
         likelihood: f32,
         ceiling: f32,
     ) -> io::Result<()> {
-        let Some((commonest, most_uses)) = guesses.first() else { return Ok(()) };
-        let ceiling = self.find(commonest)?.map_or(ceiling, |reading| reading.weight.min(ceiling));
+        let Some((commonest, most_uses)) = guesses.first() else {
+            return Ok(());
+        };
+        let ceiling = self
+            .find(commonest)?
+            .map_or(ceiling, |reading| reading.weight.min(ceiling));
         guesses.iter().try_for_each(|(word, uses)| {
-            self.offer(slot, word, likelihood * (*uses as f32 / *most_uses as f32).powf(0.05), ceiling)
+            self.offer(
+                slot,
+                word,
+                likelihood * (*uses as f32 / *most_uses as f32).powf(0.05),
+                ceiling,
+            )
         })
     }
 
     /// One slot for a word, or two if it is two words run together.
-    fn word(&mut self, word: &str, role: Role, before: Option<&str>, after: Option<&str>) -> io::Result<Vec<Slot>> {
+    fn word(
+        &mut self,
+        word: &str,
+        role: Role,
+        before: Option<&str>,
+        after: Option<&str>,
+    ) -> io::Result<Vec<Slot>> {
         let typed = self.find(word)?;
         let rows = typed.as_ref().map_or(0, |reading| reading.term.doc_freq);
         let ceiling = typed.as_ref().map_or(f32::MAX, |reading| reading.weight);
@@ -119,14 +166,19 @@ impl Reader<'_> {
         if role != Role::Subject {
             slot.iter_mut().for_each(|reading| reading.weight *= ASIDE);
         }
-        let joined = [before.map(|before| format!("{before}{word}")), after.map(|after| format!("{word}{after}"))];
+        let joined = [
+            before.map(|before| format!("{before}{word}")),
+            after.map(|after| format!("{word}{after}")),
+        ];
         for compound in joined.iter().flatten() {
             self.offer(&mut slot, compound, LIKELY, ceiling)?;
         }
         if role != Role::Subject {
             return Ok(vec![slot]);
         }
-        for synonym in lexicon::equivalents(word).chain(lexicon::equivalents(word.strip_suffix('s').unwrap_or(""))) {
+        for synonym in lexicon::equivalents(word)
+            .chain(lexicon::equivalents(word.strip_suffix('s').unwrap_or("")))
+        {
             self.offer(&mut slot, synonym, PLAUSIBLE, ceiling)?;
         }
         for relative in relatives(word, &self.stemmer.stem(word)) {
@@ -134,7 +186,11 @@ impl Reader<'_> {
         }
         if word.len() >= if after.is_none() || rows == 0 { 2 } else { 4 } {
             let completions = spelling::completions(self.spellings, word)?;
-            let likelihood = if rows <= DOUBTFUL_ROWS { LIKELY } else { UNLIKELY };
+            let likelihood = if rows <= DOUBTFUL_ROWS {
+                LIKELY
+            } else {
+                UNLIKELY
+            };
             self.offer_guesses(&mut slot, &completions, likelihood, ceiling)?;
         }
         if rows > DOUBTFUL_ROWS || self.corrected == MAX_CORRECTED_WORDS {
@@ -145,20 +201,44 @@ impl Reader<'_> {
     }
 
     /// Reads a word that is in only `rows` rows as a typo, or as two words.
-    fn doubt(&mut self, word: &str, mut slot: Slot, rows: u32, ceiling: f32) -> io::Result<Vec<Slot>> {
+    fn doubt(
+        &mut self,
+        word: &str,
+        mut slot: Slot,
+        rows: u32,
+        ceiling: f32,
+    ) -> io::Result<Vec<Slot>> {
         let mut corrections = spelling::corrections(self.spellings, word, 1)?;
         corrections.retain(|(_, uses)| *uses > rows * 5);
-        self.offer_guesses(&mut slot, &corrections, if rows == 0 { LIKELY } else { PLAUSIBLE }, ceiling)?;
+        self.offer_guesses(
+            &mut slot,
+            &corrections,
+            if rows == 0 { LIKELY } else { PLAUSIBLE },
+            ceiling,
+        )?;
         // Short halves are found in almost any word, so they are a last resort.
         let halves = spelling::halves(self.spellings, word, if slot.is_empty() { 2 } else { 4 })?;
         if slot.is_empty() {
-            self.offer_guesses(&mut slot, &spelling::corrections(self.spellings, word, 2)?, PLAUSIBLE, ceiling)?;
+            self.offer_guesses(
+                &mut slot,
+                &spelling::corrections(self.spellings, word, 2)?,
+                PLAUSIBLE,
+                ceiling,
+            )?;
         }
         if slot.is_empty() {
-            self.offer_guesses(&mut slot, &spelling::other_endings(self.spellings, word)?, PLAUSIBLE, ceiling)?;
+            self.offer_guesses(
+                &mut slot,
+                &spelling::other_endings(self.spellings, word)?,
+                PLAUSIBLE,
+                ceiling,
+            )?;
         }
-        let Some(halves) = halves else { return Ok(vec![slot]) };
-        slot.iter_mut().for_each(|reading| reading.weight *= PLAUSIBLE);
+        let Some(halves) = halves else {
+            return Ok(vec![slot]);
+        };
+        slot.iter_mut()
+            .for_each(|reading| reading.weight *= PLAUSIBLE);
         let mut slots = vec![slot; 2];
         for (slot, half) in slots.iter_mut().zip(halves) {
             self.offer(slot, half, PLAUSIBLE, ceiling)?;
@@ -169,7 +249,10 @@ impl Reader<'_> {
     /// A slot for each character. It is read as a part of either pair that it is in, or of a word with a
     /// translation, and has its share of that pair's or word's weight.
     fn run(&mut self, run: &str) -> io::Result<Vec<Slot>> {
-        let run = &run[..run.char_indices().nth(2 * MAX_SLOTS).map_or(run.len(), |(end, _)| end)];
+        let run = &run[..run
+            .char_indices()
+            .nth(2 * MAX_SLOTS)
+            .map_or(run.len(), |(end, _)| end)];
         let mut slots = vec![Slot::new(); run.chars().count()];
         if let [slot] = &mut slots[..] {
             self.offer(slot, run, UNLIKELY, f32::MAX)?;
@@ -178,7 +261,12 @@ impl Reader<'_> {
             let is_subject = lexicon::role(pair) == Role::Subject
                 && text::characters(pair).all(|c| lexicon::role(c) == Role::Subject);
             for slot in &mut slots[at..at + 2] {
-                self.offer(slot, pair, if is_subject { 1.0 } else { ASIDE } / 2.0, f32::MAX)?;
+                self.offer(
+                    slot,
+                    pair,
+                    if is_subject { 1.0 } else { ASIDE } / 2.0,
+                    f32::MAX,
+                )?;
             }
         }
         for (characters, word) in lexicon::words_in(run) {
@@ -200,6 +288,10 @@ fn relatives(word: &str, stem: &str) -> Vec<String> {
     let root = stem.trim_end_matches('e');
     match stem.strip_suffix("er").or(stem.strip_suffix("or")) {
         Some(verb) if verb.len() >= 4 => vec![format!("{verb}ing")],
-        _ => vec![format!("{root}er"), format!("{root}or"), format!("{stem}{}er", &stem[stem.len() - 1..])],
+        _ => vec![
+            format!("{root}er"),
+            format!("{root}or"),
+            format!("{stem}{}er", &stem[stem.len() - 1..]),
+        ],
     }
 }

@@ -24,9 +24,14 @@ pub fn completions(spellings: &TermDictionary, prefix: &str) -> io::Result<Vec<(
 
 /// The commonest words within one or two `edits` of `word`. With two, the first letter must be right:
 /// it nearly always is, and that leaves little of the dictionary to walk.
-pub fn corrections(spellings: &TermDictionary, word: &str, edits: usize) -> io::Result<Vec<(String, u32)>> {
+pub fn corrections(
+    spellings: &TermDictionary,
+    word: &str,
+    edits: usize,
+) -> io::Result<Vec<(String, u32)>> {
     // A number that is one digit off is another number.
-    if word.len() < MIN_BYTES_FOR_EDITS[edits - 1] || word.bytes().all(|byte| byte.is_ascii_digit()) {
+    if word.len() < MIN_BYTES_FOR_EDITS[edits - 1] || word.bytes().all(|byte| byte.is_ascii_digit())
+    {
         return Ok(Vec::new());
     }
     let mut near = spellings.search(Near::new(word, edits));
@@ -46,8 +51,16 @@ pub fn other_endings(spellings: &TermDictionary, word: &str) -> io::Result<Vec<(
 }
 
 /// The two words, of at least `min_bytes` each, that `word` most likely joins.
-pub fn halves<'a>(spellings: &TermDictionary, word: &'a str, min_bytes: usize) -> io::Result<Option<[&'a str; 2]>> {
-    let uses = |half| spellings.get(half).map(|info| info.map_or(0, |info| info.doc_freq));
+pub fn halves<'a>(
+    spellings: &TermDictionary,
+    word: &'a str,
+    min_bytes: usize,
+) -> io::Result<Option<[&'a str; 2]>> {
+    let uses = |half| {
+        spellings
+            .get(half)
+            .map(|info| info.map_or(0, |info| info.doc_freq))
+    };
     let mut best = (0, None);
     for at in min_bytes..=word.len().saturating_sub(min_bytes) {
         if let Some((left, right)) = word.split_at_checked(at) {
@@ -92,8 +105,14 @@ impl Near {
     /// `word` has under 62 bytes.
     fn new(word: &str, edits: usize) -> Self {
         let mut places = [0; 256];
-        word.bytes().zip(1..).for_each(|(byte, place)| places[usize::from(byte)] |= 1 << place);
-        Self { places, whole: 1 << word.len(), edits }
+        word.bytes()
+            .zip(1..)
+            .for_each(|(byte, place)| places[usize::from(byte)] |= 1 << place);
+        Self {
+            places,
+            whole: 1 << word.len(),
+            edits,
+        }
     }
 }
 
@@ -101,7 +120,10 @@ impl Automaton for Near {
     type State = Progress;
 
     fn start(&self) -> Progress {
-        Progress { reached: [0b1, 0b11, 0b111], swapping: [0; 3] }
+        Progress {
+            reached: [0b1, 0b11, 0b111],
+            swapping: [0; 3],
+        }
     }
 
     fn is_match(&self, state: &Progress) -> bool {
@@ -114,11 +136,15 @@ impl Automaton for Near {
 
     fn accept(&self, before: &Progress, byte: u8) -> Progress {
         let places = self.places[usize::from(byte)];
-        let mut now = Progress { reached: before.reached.map(|reached| reached << 1 & places), swapping: [0; 3] };
+        let mut now = Progress {
+            reached: before.reached.map(|reached| reached << 1 & places),
+            swapping: [0; 3],
+        };
         for edits in 1..=2 {
             let inserted = before.reached[edits - 1];
             let (substituted, deleted) = (inserted << 1, now.reached[edits - 1] << 1);
-            now.reached[edits] |= inserted | substituted | deleted | before.swapping[edits] & places << 1;
+            now.reached[edits] |=
+                inserted | substituted | deleted | before.swapping[edits] & places << 1;
             now.swapping[edits] = inserted << 2 & places;
         }
         now
@@ -132,13 +158,17 @@ mod tests {
     use super::*;
 
     fn distance(left: &[u8], right: &[u8]) -> usize {
-        let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right) else { return left.len() + right.len() };
+        let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right) else {
+            return left.len() + right.len();
+        };
         let swapped = match (left_rest, right_rest) {
             ([c, left @ ..], [d, right @ ..]) if (a, c) == (d, b) => 1 + distance(left, right),
             _ => usize::MAX,
         };
         let dropped = 1 + distance(left_rest, right).min(distance(left, right_rest));
-        (usize::from(a != b) + distance(left_rest, right_rest)).min(dropped).min(swapped)
+        (usize::from(a != b) + distance(left_rest, right_rest))
+            .min(dropped)
+            .min(swapped)
     }
 
     proptest! {

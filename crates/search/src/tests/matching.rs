@@ -7,11 +7,27 @@ use super::*;
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     Index::in_memory([
         row("tides", "Tide Tables", "Look up tides for any harbour."),
-        row("charts", "sea-charts", "Draws nautical charts, with the tide and the depth."),
+        row(
+            "charts",
+            "sea-charts",
+            "Draws nautical charts, with the tide and the depth.",
+        ),
         row("knots", "KnotTutor", "Teaches sailing knots."),
-        row("voyage", "voyage-planner", "Routes and provisions for the crew."),
-        row("log", "logbook", "Optimizes a ship's records and keeps them in a spreadsheet."),
-        row("light", "lighthouse-keeper", "Watches the lamp at a café in C++."),
+        row(
+            "voyage",
+            "voyage-planner",
+            "Routes and provisions for the crew.",
+        ),
+        row(
+            "log",
+            "logbook",
+            "Optimizes a ship's records and keeps them in a spreadsheet.",
+        ),
+        row(
+            "light",
+            "lighthouse-keeper",
+            "Watches the lamp at a café in C++.",
+        ),
         row("engines", "多引擎网页搜索工具", ""),
         row("fish", "fish-guide", "识别鱼类，索取许可。"),
         row("weather", "weather", "Wind and rain."),
@@ -51,14 +67,22 @@ fn each_kind_of_query_finds_its_row_first() {
         ("synonym", "excel", "log"),
         ("accent", "CAFE", "light"),
         ("symbols", "c++", "light"),
-        ("sentence", "can you find me something for the tides in my harbour?", "tides"),
+        (
+            "sentence",
+            "can you find me something for the tides in my harbour?",
+            "tides",
+        ),
         ("only grammar", "them", "log"),
         ("Chinese", "搜索", "engines"),
         ("Traditional Chinese", "幫我識別魚類", "fish"),
         ("one character", "鱼", "fish"),
         ("translation", "查天气", "weather"),
     ] {
-        assert_eq!(found(&INDEX, query).first().map(String::as_str), Some(id), "{kind}: {query}");
+        assert_eq!(
+            found(&INDEX, query).first().map(String::as_str),
+            Some(id),
+            "{kind}: {query}"
+        );
     }
 }
 
@@ -67,7 +91,14 @@ fn a_row_needs_a_word_of_the_query() {
     assert_eq!(found(&INDEX, "搜索"), ["engines"]);
     assert_eq!(found(&INDEX, "the knots"), ["knots"]);
     for query in ["zebra", "other", "*", "\"", "斑马"] {
-        assert_eq!(INDEX.search(query, Selection::first(10)).unwrap(), Page { total: 0, rows: vec![] }, "{query}");
+        assert_eq!(
+            INDEX.search(query, Selection::first(10)).unwrap(),
+            Page {
+                total: 0,
+                rows: vec![]
+            },
+            "{query}"
+        );
     }
 }
 
@@ -78,13 +109,25 @@ fn operators_are_only_text() {
 
 #[test]
 fn a_long_query_is_cut() {
-    assert_eq!(found(&INDEX, &format!("knots {} tides", "潮 ".repeat(100_000))), ["knots"]);
+    assert_eq!(
+        found(&INDEX, &format!("knots {} tides", "潮 ".repeat(100_000))),
+        ["knots"]
+    );
 }
 
 #[test]
 fn rows_that_a_registry_found_by_meaning_come_last() {
-    let rows = [row("a", "moon", ""), row("b", "sea", "About tides."), row("c", "tides", ""), row("c", "again", "")];
-    let names: Vec<_> = crate::rank(rows, "tides").unwrap().into_iter().map(|row| row.name).collect();
+    let rows = [
+        row("a", "moon", ""),
+        row("b", "sea", "About tides."),
+        row("c", "tides", ""),
+        row("c", "again", ""),
+    ];
+    let names: Vec<_> = crate::rank(rows, "tides")
+        .unwrap()
+        .into_iter()
+        .map(|row| row.name)
+        .collect();
     assert_eq!(names, ["tides", "sea", "moon"]);
     assert_eq!(crate::rank([], "tides").unwrap(), []);
 }

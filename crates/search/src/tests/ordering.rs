@@ -9,10 +9,19 @@ use crate::Facet;
 #[test]
 fn an_exact_name_beats_every_other_advantage() {
     let index = Index::in_memory([
-        CatalogRow { installs: Some(1_000_000), ..row("official/sea/tides", "tides-pro", "Tides, tides, tides.") },
-        CatalogRow { installable: false, ..row("plain", "Tides", "") },
+        CatalogRow {
+            installs: Some(1_000_000),
+            ..row("official/sea/tides", "tides-pro", "Tides, tides, tides.")
+        },
+        CatalogRow {
+            installable: false,
+            ..row("plain", "Tides", "")
+        },
     ]);
-    assert_eq!(found(&index.unwrap(), "tides"), ["plain", "official/sea/tides"]);
+    assert_eq!(
+        found(&index.unwrap(), "tides"),
+        ["plain", "official/sea/tides"]
+    );
 }
 
 #[test]
@@ -32,10 +41,20 @@ fn a_repository_finds_its_own_skills_first() {
 fn standing_breaks_ties() {
     let tied = |id, name| row(id, name, "Look up tides.");
     let index = Index::in_memory([
-        CatalogRow { installable: false, installs: Some(900), ..tied("page", "alpha") },
+        CatalogRow {
+            installable: false,
+            installs: Some(900),
+            ..tied("page", "alpha")
+        },
         tied("unknown", "bravo"),
-        CatalogRow { installs: Some(20), ..tied("few", "delta") },
-        CatalogRow { installs: Some(30), ..tied("more", "echo") },
+        CatalogRow {
+            installs: Some(20),
+            ..tied("few", "delta")
+        },
+        CatalogRow {
+            installs: Some(30),
+            ..tied("more", "echo")
+        },
         tied("official/sea/golf", "golf"),
     ])
     .unwrap();
@@ -52,13 +71,30 @@ fn the_best_copy_stands_for_the_rest() {
         author: (n == 7).then(|| "marisol".into()),
         ..row(&format!("copy{n}"), "tides", "Look up tides.")
     });
-    let other = CatalogRow { source: "GitHub".into(), ..row("other", "charts", "Depths, currents and tides.") };
+    let other = CatalogRow {
+        source: "GitHub".into(),
+        ..row("other", "charts", "Depths, currents and tides.")
+    };
     let index = Index::in_memory(copies.chain([other])).unwrap();
     assert_eq!(found(&index, "tides")[..2], ["copy499", "other"]);
     assert_eq!(found(&index, "tides marisol")[0], "copy7");
-    assert_eq!(ids(index.browse(Selection::first(2)).unwrap()), ["copy499", "other"]);
-    let page = index.search("tides", Selection { source: Some("github"), ..Selection::first(2) }).unwrap();
-    assert_eq!((page.total, ids(page)), (101, vec!["copy99".into(), "other".into()]));
+    assert_eq!(
+        ids(index.browse(Selection::first(2)).unwrap()),
+        ["copy499", "other"]
+    );
+    let page = index
+        .search(
+            "tides",
+            Selection {
+                source: Some("github"),
+                ..Selection::first(2)
+            },
+        )
+        .unwrap();
+    assert_eq!(
+        (page.total, ids(page)),
+        (101, vec!["copy99".into(), "other".into()])
+    );
 }
 
 #[test]
@@ -66,7 +102,10 @@ fn rows_of_one_name_leave_room_for_others() {
     let namesakes = (0..30).map(|n| row(&format!("same{n}"), "tides", &format!("Edition {n}.")));
     let others = ["atlas", "clock", "diary"].map(|word| row(word, &format!("tide-{word}"), ""));
     let page = found(&Index::in_memory(namesakes.chain(others)).unwrap(), "tides");
-    assert_eq!(page[..6], ["same0", "same1", "same2", "atlas", "clock", "diary"]);
+    assert_eq!(
+        page[..6],
+        ["same0", "same1", "same2", "atlas", "clock", "diary"]
+    );
 }
 
 /// Enough rows that a search has to drop some as it goes, with many ties, copies and shared names.
@@ -76,28 +115,71 @@ static CROWD: LazyLock<Index> = LazyLock::new(|| {
         source: ["ClawHub", "Éire", "clawhub"][n % 3].into(),
         category: ["sea", "seamanship"][n % 2].into(),
         installs: Some((n * 37 % 1000) as u64),
-        ..row(&n.to_string(), WORDS[n % 7], &format!("tide {} {}", WORDS[n / 7 % 7], "wind ".repeat(n % 11)))
+        ..row(
+            &n.to_string(),
+            WORDS[n % 7],
+            &format!("tide {} {}", WORDS[n / 7 % 7], "wind ".repeat(n % 11)),
+        )
     });
     Index::in_memory(rows).unwrap()
 });
 
 #[test]
 fn filters_and_facets_ignore_case() {
-    let facet = |name: &str, rows| Facet { name: name.into(), rows };
-    assert_eq!(CROWD.sources().unwrap(), [facet("ClawHub", 467), facet("Éire", 233)]);
-    assert_eq!(CROWD.categories().unwrap(), [facet("sea", 350), facet("seamanship", 350)]);
-    for (source, category, total) in [("CLAWHUB", "", 467), (" ", "Sea", 350), ("éIRE", "SEA", 116), ("claw", "", 0)] {
-        let selection = Selection { source: Some(source), category: Some(category), ..Selection::first(700) };
-        for page in [CROWD.browse(selection).unwrap(), CROWD.search("tide", selection).unwrap()] {
-            assert_eq!((page.total, page.rows.len()), (total, total), "{source}/{category}");
+    let facet = |name: &str, rows| Facet {
+        name: name.into(),
+        rows,
+    };
+    assert_eq!(
+        CROWD.sources().unwrap(),
+        [facet("ClawHub", 467), facet("Éire", 233)]
+    );
+    assert_eq!(
+        CROWD.categories().unwrap(),
+        [facet("sea", 350), facet("seamanship", 350)]
+    );
+    for (source, category, total) in [
+        ("CLAWHUB", "", 467),
+        (" ", "Sea", 350),
+        ("éIRE", "SEA", 116),
+        ("claw", "", 0),
+    ] {
+        let selection = Selection {
+            source: Some(source),
+            category: Some(category),
+            ..Selection::first(700)
+        };
+        for page in [
+            CROWD.browse(selection).unwrap(),
+            CROWD.search("tide", selection).unwrap(),
+        ] {
+            assert_eq!(
+                (page.total, page.rows.len()),
+                (total, total),
+                "{source}/{category}"
+            );
         }
     }
 }
 
 #[test]
 fn a_page_past_the_end_is_empty() {
-    let page = CROWD.search("tide", Selection { offset: usize::MAX, ..Selection::first(usize::MAX) }).unwrap();
-    assert_eq!(page, Page { total: 700, rows: vec![] });
+    let page = CROWD
+        .search(
+            "tide",
+            Selection {
+                offset: usize::MAX,
+                ..Selection::first(usize::MAX)
+            },
+        )
+        .unwrap();
+    assert_eq!(
+        page,
+        Page {
+            total: 700,
+            rows: vec![]
+        }
+    );
 }
 
 proptest! {

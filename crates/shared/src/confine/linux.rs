@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use landlock::{
-    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
 };
 use nix::sys::{prctl, resource::Resource};
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 pub use super::sys::drop_capabilities;
@@ -56,7 +58,10 @@ pub struct AllowedCalls(BTreeMap<i64, Vec<SeccompRule>>);
 impl AllowedCalls {
     /// The base list and `more`, with any arguments.
     pub fn new(more: &[i64]) -> Self {
-        let calls = BASE_CALLS.iter().chain(more).map(|call| (*call, Vec::new()));
+        let calls = BASE_CALLS
+            .iter()
+            .chain(more)
+            .map(|call| (*call, Vec::new()));
         // Debug builds check that a descriptor is open before they close it.
         Self(calls.collect()).when(libc::SYS_fcntl, &[(1, u32::MAX, libc::F_GETFD as u32)])
     }
@@ -65,16 +70,33 @@ impl AllowedCalls {
     #[must_use]
     pub fn when(mut self, call: i64, arguments: &[(u8, u32, u32)]) -> Self {
         let condition = |&(index, mask, value): &(u8, u32, u32)| {
-            SeccompCondition::new(index, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(mask.into()), value.into())
+            SeccompCondition::new(
+                index,
+                SeccompCmpArgLen::Dword,
+                SeccompCmpOp::MaskedEq(mask.into()),
+                value.into(),
+            )
         };
-        let rule = arguments.iter().map(condition).collect::<Result<_, _>>().and_then(SeccompRule::new);
-        self.0.entry(call).or_default().push(rule.expect("a rule names at least one of the six arguments"));
+        let rule = arguments
+            .iter()
+            .map(condition)
+            .collect::<Result<_, _>>()
+            .and_then(SeccompRule::new);
+        self.0
+            .entry(call)
+            .or_default()
+            .push(rule.expect("a rule names at least one of the six arguments"));
         self
     }
 
     fn apply(self) -> Result<(), seccompiler::Error> {
         let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
-        let filter = SeccompFilter::new(self.0, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
+        let filter = SeccompFilter::new(
+            self.0,
+            refuse,
+            SeccompAction::Allow,
+            std::env::consts::ARCH.try_into()?,
+        )?;
         seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
     }
 }
@@ -88,7 +110,9 @@ pub fn confine(readable: &[&str], calls: AllowedCalls) -> Result<Confinement> {
     if restrict_files(readable).map_err(|cause| unconfined("Landlock", cause))? {
         layers.push("landlock".to_owned());
     }
-    calls.apply().map_err(|cause| unconfined("seccomp", cause))?;
+    calls
+        .apply()
+        .map_err(|cause| unconfined("seccomp", cause))?;
     layers.push("seccomp".to_owned());
     Ok(Confinement(layers))
 }

@@ -13,7 +13,10 @@ pub struct Profile(String);
 
 impl Default for Profile {
     fn default() -> Self {
-        Self("(version 1)\n(deny default)\n(allow sysctl-read (sysctl-name-prefix \"hw.\"))\n".to_owned())
+        Self(
+            "(version 1)\n(deny default)\n(allow sysctl-read (sysctl-name-prefix \"hw.\"))\n"
+                .to_owned(),
+        )
     }
 }
 
@@ -54,10 +57,15 @@ pub fn confine(readable: &[&str], network: bool) -> Result<Confinement> {
         // Where the system keeps its list of name servers.
         profile.add("(allow mach-lookup (global-name \"com.apple.SystemConfiguration.configd\"))");
     }
-    profile.enter().map_err(|cause| unconfined("Seatbelt", cause))?;
+    profile
+        .enter()
+        .map_err(|cause| unconfined("Seatbelt", cause))?;
     let reach = Probe { file: "/".into() }.attempt();
     if reach.read_file || reach.start_program || (reach.ip_socket && !network) {
-        return Err(unconfined("Seatbelt", "the profile was accepted but is not enforced"));
+        return Err(unconfined(
+            "Seatbelt",
+            "the profile was accepted but is not enforced",
+        ));
     }
     Ok(Confinement(vec!["seatbelt".to_owned()]))
 }

@@ -69,7 +69,10 @@ impl Probe {
     pub fn attempt(&self) -> Reach {
         Reach {
             read_file: std::fs::File::open(&self.file).is_ok(),
-            write_file: std::fs::File::options().append(true).open(&self.file).is_ok(),
+            write_file: std::fs::File::options()
+                .append(true)
+                .open(&self.file)
+                .is_ok(),
             ip_socket: UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).is_ok(),
             unix_socket: UnixDatagram::unbound().is_ok(),
             start_program: Command::new("/bin/sh").args(["-c", ":"]).status().is_ok(),

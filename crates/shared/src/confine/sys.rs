@@ -9,7 +9,9 @@ pub fn close_inherited() {
         return;
     }
     let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let open: Vec<i32> = listed
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
         // SAFETY: as above. The listing's own descriptor is closed already, which is harmless.
         unsafe { libc::close(descriptor) };
@@ -43,5 +45,7 @@ pub fn enter_seatbelt(profile: &std::ffi::CStr) -> Result<(), String> {
         return Err("the profile was refused".to_owned());
     }
     // SAFETY: after a failure it points to a terminated string, which is never freed here.
-    Err(unsafe { CStr::from_ptr(error) }.to_string_lossy().into_owned())
+    Err(unsafe { CStr::from_ptr(error) }
+        .to_string_lossy()
+        .into_owned())
 }

@@ -62,7 +62,12 @@ impl Entry<'_> {
     pub fn unlock(&self, rights: Mode) {
         let mode = Mode::from_bits_truncate(self.stat.st_mode);
         if !mode.contains(rights) {
-            let _ = fchmodat(self.folder, self.name, mode | rights, FchmodatFlags::NoFollowSymlink);
+            let _ = fchmodat(
+                self.folder,
+                self.name,
+                mode | rights,
+                FchmodatFlags::NoFollowSymlink,
+            );
         }
     }
 
@@ -74,7 +79,12 @@ impl Entry<'_> {
 
 /// Opens the folder `name` in `parent`, unless it is a link.
 pub fn open_folder(parent: impl AsFd, name: impl AsRef<Path>) -> nix::Result<OwnedFd> {
-    openat(parent, name.as_ref(), OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())
+    openat(
+        parent,
+        name.as_ref(),
+        OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+        Mode::empty(),
+    )
 }
 
 /// Opens `name` in `parent` for reading. It fails, without blocking, on anything but a regular file.
@@ -88,12 +98,19 @@ pub fn open_file(parent: impl AsFd, name: impl AsRef<Path>) -> io::Result<File> 
 }
 
 /// Shows `visit` everything below `top`, each folder's names in byte order. What vanishes meanwhile is passed over.
-pub fn walk(top: impl AsFd, mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>) -> io::Result<()> {
+pub fn walk(
+    top: impl AsFd,
+    mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>,
+) -> io::Result<()> {
     descend(open_folder(top, ".")?, &mut PathBuf::new(), &mut visit).map(drop)
 }
 
 /// Like [`walk`], for the one entry `name` of `top` and what is below it.
-pub fn walk_one(top: impl AsFd, name: &str, mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>) -> io::Result<()> {
+pub fn walk_one(
+    top: impl AsFd,
+    name: &str,
+    mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>,
+) -> io::Result<()> {
     examine(top.as_fd(), name.as_ref(), &mut PathBuf::new(), &mut visit).map(drop)
 }
 
@@ -103,7 +120,9 @@ fn descend(
     visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
 ) -> io::Result<Step> {
     let mut listing = Dir::new(folder)?;
-    let listed = listing.by_ref().map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
+    let listed = listing
+        .by_ref()
+        .map(|entry| Ok(OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned()));
     let mut names = listed.collect::<io::Result<Vec<_>>>()?;
     let folder = listing.fd()?;
     names.sort_unstable();
@@ -126,7 +145,12 @@ fn examine(
         stat => stat?,
     };
     path.push(name);
-    let entry = Entry { folder, name, path, stat };
+    let entry = Entry {
+        folder,
+        name,
+        path,
+        stat,
+    };
     let mut step = visit(&entry)?;
     if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
         step = match open_folder(folder, name) {

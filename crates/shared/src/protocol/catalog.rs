@@ -95,10 +95,19 @@ impl CatalogRow {
     /// neither a catalog nor a worker can vouch for a stranger's files.
     pub fn is_unverified(&self) -> bool {
         let plain = |part: &str| {
-            !matches!(part, "" | "." | "..") && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+            !matches!(part, "" | "." | "..")
+                && part
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
         };
-        let publishes = |prefix: &&str| self.id.get(..prefix.len()).is_some_and(|id| id.eq_ignore_ascii_case(prefix));
-        !(self.download_url.is_none() && PUBLISHERS.iter().any(publishes) && self.id.split('/').all(plain))
+        let publishes = |prefix: &&str| {
+            self.id
+                .get(..prefix.len())
+                .is_some_and(|id| id.eq_ignore_ascii_case(prefix))
+        };
+        !(self.download_url.is_none()
+            && PUBLISHERS.iter().any(publishes)
+            && self.id.split('/').all(plain))
     }
 
     /// Cuts text and lists to their limits and drops a page that is not HTTPS. An id is never changed,
@@ -106,13 +115,24 @@ impl CatalogRow {
     pub fn fitted(mut self) -> Result<Self> {
         cut(&mut self.name, MAX_NAME_CHARS);
         cut(&mut self.description, MAX_DESCRIPTION_CHARS);
-        let optional = [&mut self.author, &mut self.version, &mut self.license].into_iter().flatten();
-        let lists = [&mut self.tags, &mut self.platforms, &mut self.commands, &mut self.env_vars];
+        let optional = [&mut self.author, &mut self.version, &mut self.license]
+            .into_iter()
+            .flatten();
+        let lists = [
+            &mut self.tags,
+            &mut self.platforms,
+            &mut self.commands,
+            &mut self.env_vars,
+        ];
         let items = lists.into_iter().flat_map(|list| {
             list.truncate(MAX_LIST_ITEMS);
             list
         });
-        for label in [&mut self.source, &mut self.category].into_iter().chain(optional).chain(items) {
+        for label in [&mut self.source, &mut self.category]
+            .into_iter()
+            .chain(optional)
+            .chain(items)
+        {
             cut(label, MAX_LABEL_CHARS);
         }
         self.source_url = self.source_url.filter(|url| is_page(url));
@@ -124,11 +144,23 @@ impl CatalogRow {
         let label = |text: &String| fits(text, MAX_LABEL_CHARS);
         let list = |items: &Vec<String>| items.len() <= MAX_LIST_ITEMS && items.iter().all(label);
         let fields = [
-            ("id", !self.id.is_empty() && self.id.len() <= MAX_ID_BYTES && is_visible(&self.id)),
-            ("name", !self.name.is_empty() && fits(&self.name, MAX_NAME_CHARS)),
-            ("description", fits(&self.description, MAX_DESCRIPTION_CHARS)),
+            (
+                "id",
+                !self.id.is_empty() && self.id.len() <= MAX_ID_BYTES && is_visible(&self.id),
+            ),
+            (
+                "name",
+                !self.name.is_empty() && fits(&self.name, MAX_NAME_CHARS),
+            ),
+            (
+                "description",
+                fits(&self.description, MAX_DESCRIPTION_CHARS),
+            ),
             ("source", !self.source.is_empty() && label(&self.source)),
-            ("category", !self.category.is_empty() && label(&self.category)),
+            (
+                "category",
+                !self.category.is_empty() && label(&self.category),
+            ),
             ("author", self.author.iter().all(label)),
             ("version", self.version.iter().all(label)),
             ("license", self.license.iter().all(label)),
@@ -139,7 +171,9 @@ impl CatalogRow {
             ("source_url", self.source_url.as_deref().is_none_or(is_page)),
         ];
         match fields.into_iter().find(|(_, good)| !good) {
-            Some((field, _)) => Err(bad_row(format_args!("its {field} is missing, malformed or too long"))),
+            Some((field, _)) => Err(bad_row(format_args!(
+                "its {field} is missing, malformed or too long"
+            ))),
             None => Ok(()),
         }
     }
@@ -149,8 +183,12 @@ impl CatalogRow {
 pub fn read_rows(file: impl Read) -> impl Iterator<Item = Result<CatalogRow>> {
     let mut file = BufReader::with_capacity(64 << 10, file);
     std::iter::from_fn(move || {
-        let row = frame::read::<CatalogRow>(&mut (&mut file).take(MAX_ROW_FRAME_BYTES)).transpose()?;
-        Some(row.map_err(bad_row).and_then(|row| row.check().map(|()| row)))
+        let row =
+            frame::read::<CatalogRow>(&mut (&mut file).take(MAX_ROW_FRAME_BYTES)).transpose()?;
+        Some(
+            row.map_err(bad_row)
+                .and_then(|row| row.check().map(|()| row)),
+        )
     })
 }
 
@@ -184,7 +222,8 @@ fn cut(text: &mut String, max_chars: usize) {
 }
 
 fn is_visible(text: &str) -> bool {
-    text.bytes().all(|b| matches!(b, b' '..=b'~')) || !text.chars().any(|c| c.is_control() || is_invisible(c))
+    text.bytes().all(|b| matches!(b, b' '..=b'~'))
+        || !text.chars().any(|c| c.is_control() || is_invisible(c))
 }
 
 fn is_page(url: &str) -> bool {
@@ -197,7 +236,13 @@ mod tests {
 
     fn row(id: &str) -> CatalogRow {
         let (name, source, category) = ("tides".into(), "Anthropic".into(), "other".into());
-        CatalogRow { id: id.into(), name, source, category, ..CatalogRow::default() }
+        CatalogRow {
+            id: id.into(),
+            name,
+            source,
+            category,
+            ..CatalogRow::default()
+        }
     }
 
     fn reread(row: &CatalogRow) -> Result<CatalogRow> {
@@ -206,14 +251,29 @@ mod tests {
 
     #[test]
     fn only_a_publishers_own_folder_is_verified() {
-        for id in ["anthropics/skills/skills/pdf", "OpenAI/skills/skills/.curated/x", "official/sea/tides"] {
+        for id in [
+            "anthropics/skills/skills/pdf",
+            "OpenAI/skills/skills/.curated/x",
+            "official/sea/tides",
+        ] {
             assert!(!row(id).is_unverified(), "{id}");
         }
-        for id in ["clawhub/pdf", "anthropics/skills-2/pdf", "anthropics/skills/../../a/b", "openai/skills/x#pull/1"] {
+        for id in [
+            "clawhub/pdf",
+            "anthropics/skills-2/pdf",
+            "anthropics/skills/../../a/b",
+            "openai/skills/x#pull/1",
+        ] {
             assert!(row(id).is_unverified(), "{id}");
         }
         let download_url = "https://a.example/SKILL.md".parse().ok();
-        assert!(CatalogRow { download_url, ..row("anthropics/skills/skills/pdf") }.is_unverified());
+        assert!(
+            CatalogRow {
+                download_url,
+                ..row("anthropics/skills/skills/pdf")
+            }
+            .is_unverified()
+        );
     }
 
     #[test]
@@ -236,16 +296,26 @@ mod tests {
             source_url: Some("javascript:alert(1)".into()),
             ..CatalogRow::default()
         };
-        assert!(reread(&huge).unwrap_err().is(CatalogCode::CatalogRowInvalid));
+        assert!(
+            reread(&huge)
+                .unwrap_err()
+                .is(CatalogCode::CatalogRowInvalid)
+        );
         let fitted = huge.fitted().unwrap();
-        assert_eq!((fitted.tags.len(), &fitted.source_url), (MAX_LIST_ITEMS, &None));
+        assert_eq!(
+            (fitted.tags.len(), &fitted.source_url),
+            (MAX_LIST_ITEMS, &None)
+        );
         assert_eq!(reread(&fitted).unwrap(), fitted);
     }
 
     #[test]
     fn an_unusable_id_is_never_mended() {
         for id in ["", "a\nb", "a\u{202e}b", &"i".repeat(MAX_ID_BYTES + 1)] {
-            assert!(row(id).fitted().is_err() && reread(&row(id)).is_err(), "{id}");
+            assert!(
+                row(id).fitted().is_err() && reread(&row(id)).is_err(),
+                "{id}"
+            );
         }
     }
 }

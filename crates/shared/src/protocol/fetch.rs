@@ -190,15 +190,22 @@ pub struct Rules {
 impl Rules {
     /// Whether `url` may be a hop.
     pub fn allows(&self, url: &HttpsUrl) -> bool {
-        self.hosts.as_ref().is_none_or(|hosts| url.host_name().is_some_and(|host| hosts.contains(&host)))
+        self.hosts
+            .as_ref()
+            .is_none_or(|hosts| url.host_name().is_some_and(|host| hosts.contains(&host)))
     }
 
     /// The refusal of a body over the size limit, whose length may have been `announced`.
     pub fn too_large(&self, url: &HttpsUrl, announced: Option<u64>) -> Error {
-        let size = announced.map(|bytes| format!(" has {bytes} bytes and")).unwrap_or_default();
+        let size = announced
+            .map(|bytes| format!(" has {bytes} bytes and"))
+            .unwrap_or_default();
         Error::new(
             FetchCode::DownloadTooLarge,
-            format!("{url}{size} goes over the download limit of {}", human_size(self.max_bytes)),
+            format!(
+                "{url}{size} goes over the download limit of {}",
+                human_size(self.max_bytes)
+            ),
             "Name the folder of one skill rather than a whole repository, or raise the limit under [limits].",
         )
     }

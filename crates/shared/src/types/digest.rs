@@ -61,8 +61,12 @@ impl FromStr for Digest {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid =
-            || Error::invalid(format!("`{text}` is not a SHA-256 digest"), "A digest has 64 hexadecimal digits.");
+        let invalid = || {
+            Error::invalid(
+                format!("`{text}` is not a SHA-256 digest"),
+                "A digest has 64 hexadecimal digits.",
+            )
+        };
         if text.len() != 64 {
             return Err(invalid());
         }
@@ -113,7 +117,10 @@ mod tests {
         let text = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
         assert_eq!(Digest::of("abc").to_string(), text);
         assert_eq!(text.to_uppercase().parse(), Ok(Digest::of("abc")));
-        assert_eq!(Digest::of_copy(&b"abc"[..], io::sink()).unwrap(), (Digest::of("abc"), 3));
+        assert_eq!(
+            Digest::of_copy(&b"abc"[..], io::sink()).unwrap(),
+            (Digest::of("abc"), 3)
+        );
         assert!(text.replace('b', "g").parse::<Digest>().is_err());
     }
 }

@@ -29,7 +29,10 @@ impl HttpsUrl {
 
     /// Resolves a link or a `Location` header against this URL. Its fragment, which is never sent, is dropped.
     pub fn join(&self, reference: &str) -> Result<Self, Error> {
-        let mut url = self.0.join(reference).map_err(|cause| refuse(format_args!("is not valid: {cause}")))?;
+        let mut url = self
+            .0
+            .join(reference)
+            .map_err(|cause| refuse(format_args!("is not valid: {cause}")))?;
         url.set_fragment(None);
         url.try_into()
     }
@@ -37,8 +40,11 @@ impl HttpsUrl {
     /// The query's keys and length, as a card shows them.
     pub fn query_summary(&self) -> Option<String> {
         let length = self.0.query()?.len();
-        let keys: Vec<_> =
-            self.0.query_pairs().map(|(key, value)| if value.is_empty() { "…".into() } else { key }).collect();
+        let keys: Vec<_> = self
+            .0
+            .query_pairs()
+            .map(|(key, value)| if value.is_empty() { "…".into() } else { key })
+            .collect();
         Some(format!("{length} bytes, with the keys {}", keys.join(", ")))
     }
 }
@@ -76,7 +82,9 @@ impl FromStr for HttpsUrl {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Url::parse(text).map_err(|cause| refuse(format_args!("is not valid: {cause}")))?.try_into()
+        Url::parse(text)
+            .map_err(|cause| refuse(format_args!("is not valid: {cause}")))?
+            .try_into()
     }
 }
 
@@ -117,7 +125,13 @@ mod tests {
     #[test]
     fn the_query_is_never_shown() {
         let url: HttpsUrl = "https://a.example/x?token=hunter2&hunter2".parse().unwrap();
-        assert_eq!(format!("{url} {url:?}"), "https://a.example/x https://a.example/x");
-        assert_eq!(url.query_summary().unwrap(), "21 bytes, with the keys token, …");
+        assert_eq!(
+            format!("{url} {url:?}"),
+            "https://a.example/x https://a.example/x"
+        );
+        assert_eq!(
+            url.query_summary().unwrap(),
+            "21 bytes, with the keys token, …"
+        );
     }
 }

@@ -20,8 +20,9 @@ impl SkillName {
     /// The name that `text` stands for, as `PDF Tools` stands for `pdf-tools`.
     /// `None` if it has no letter or digit, or is too long.
     pub fn normalise(text: &str) -> Option<Self> {
-        let is_plain_word =
-            |word: &str| !word.is_empty() && word.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'));
+        let is_plain_word = |word: &str| {
+            !word.is_empty() && word.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9'))
+        };
         // Nearly every name is like this, and needs none of the Unicode tables.
         if text.len() <= MAX_CHARS && text.split('-').all(is_plain_word) {
             return Some(Self(text.to_owned()));
@@ -30,14 +31,21 @@ impl SkillName {
         let mut name = String::new();
         let mut separator = None;
         for c in visible.to_lowercase().nfc() {
-            if c.is_alphanumeric() || (is_combining_mark(c) && !name.is_empty() && separator.is_none()) {
+            if c.is_alphanumeric()
+                || (is_combining_mark(c) && !name.is_empty() && separator.is_none())
+            {
                 name.extend(separator.take().filter(|_| !name.is_empty()));
                 name.push(c);
             } else {
-                separator = Some(if separator.is_none() && matches!(c, '_' | '.') { c } else { '-' });
+                separator = Some(if separator.is_none() && matches!(c, '_' | '.') {
+                    c
+                } else {
+                    '-'
+                });
             }
         }
-        (!name.is_empty() && name.len() <= MAX_BYTES && name.chars().count() <= MAX_CHARS).then_some(Self(name))
+        (!name.is_empty() && name.len() <= MAX_BYTES && name.chars().count() <= MAX_CHARS)
+            .then_some(Self(name))
     }
 }
 

@@ -33,7 +33,10 @@ impl fmt::Display for PathFault {
             Self::Absolute => f.write_str("is absolute"),
             Self::Parent => f.write_str("contains `..`"),
             Self::Control => f.write_str("contains a control character"),
-            Self::TooLong => write!(f, "is over {MAX_BYTES} bytes, or has a name over {MAX_NAME_BYTES}"),
+            Self::TooLong => write!(
+                f,
+                "is over {MAX_BYTES} bytes, or has a name over {MAX_NAME_BYTES}"
+            ),
         }
     }
 }
@@ -44,7 +47,9 @@ impl EntryPath {
         if text.contains(char::is_control) {
             return Err(PathFault::Control);
         }
-        let names = text.split(['/', '\\']).filter(|name| !matches!(*name, "" | "."));
+        let names = text
+            .split(['/', '\\'])
+            .filter(|name| !matches!(*name, "" | "."));
         let mut path = String::with_capacity(text.len());
         for name in names {
             if name == ".." {
@@ -58,8 +63,7 @@ impl EntryPath {
                 return Err(PathFault::TooLong);
             }
         }
-        let at_drive =
-            matches!(path.as_bytes(), [drive, b':'] | [drive, b':', b'/', ..] if drive.is_ascii_alphabetic());
+        let at_drive = matches!(path.as_bytes(), [drive, b':'] | [drive, b':', b'/', ..] if drive.is_ascii_alphabetic());
         if at_drive || text.starts_with(['/', '\\']) {
             return Err(PathFault::Absolute);
         }
@@ -81,12 +85,19 @@ impl EntryPath {
 
     /// What follows the last dot of its last name, in lower case. Empty if there is no dot.
     pub fn extension(&self) -> String {
-        self.file_name().rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+        self.file_name()
+            .rsplit_once('.')
+            .map_or("", |(_, extension)| extension)
+            .to_ascii_lowercase()
     }
 
     /// The folder that holds it.
     pub fn parent(&self) -> SkillRoot {
-        SkillRoot(self.0.rsplit_once('/').map(|(folder, _)| Self(folder.to_owned())))
+        SkillRoot(
+            self.0
+                .rsplit_once('/')
+                .map(|(folder, _)| Self(folder.to_owned())),
+        )
     }
 
     /// Whether any of its names starts with a dot.
@@ -100,7 +111,10 @@ impl FromStr for EntryPath {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         Self::new(text).map_err(|fault| {
-            Error::invalid(format!("the path `{text}` {fault}"), "Give a relative path, such as scripts/main.py.")
+            Error::invalid(
+                format!("the path `{text}` {fault}"),
+                "Give a relative path, such as scripts/main.py.",
+            )
         })
     }
 }
@@ -135,7 +149,10 @@ impl SkillRoot {
     pub fn strip<'a>(&self, path: &'a EntryPath) -> Option<&'a str> {
         match &self.0 {
             None => Some(path.as_str()),
-            Some(folder) => path.as_str().strip_prefix(folder.as_str())?.strip_prefix('/'),
+            Some(folder) => path
+                .as_str()
+                .strip_prefix(folder.as_str())?
+                .strip_prefix('/'),
         }
     }
 

@@ -33,10 +33,15 @@ fn convert(input: impl Read, output: impl Write) -> Result<CatalogSummary> {
             return Ok(());
         };
         summary.rows += 1;
-        frame::encode(&row).and_then(|frame| output.write_all(&frame)).doing(WRITING)
+        frame::encode(&row)
+            .and_then(|frame| output.write_all(&frame))
+            .doing(WRITING)
     })?;
     if summary.rows == 0 && summary.skipped > 0 {
-        return Err(split::invalid(format_args!("none of its {} rows describes a skill", summary.skipped)));
+        return Err(split::invalid(format_args!(
+            "none of its {} rows describes a skill",
+            summary.skipped
+        )));
     }
     output.flush().doing(WRITING)?;
     Ok(summary)

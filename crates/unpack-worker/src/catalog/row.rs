@@ -43,7 +43,9 @@ struct Fields {
 /// The row that `json` describes, unless it is malformed.
 pub fn parse(json: &[u8]) -> Option<CatalogRow> {
     // serde would also take a list for the fields in order.
-    let json = str::from_utf8(json).ok().filter(|json| json.starts_with('{'))?;
+    let json = str::from_utf8(json)
+        .ok()
+        .filter(|json| json.starts_with('{'))?;
     let fields: Fields = serde_json::from_str(json).ok()?;
     let name = text(fields.name)?;
     let source_url = text(fields.source_url);
@@ -62,7 +64,9 @@ pub fn parse(json: &[u8]) -> Option<CatalogRow> {
     let row = CatalogRow {
         id: located.id,
         name,
-        description: description.or_else(|| text(fields.overview)).unwrap_or_default(),
+        description: description
+            .or_else(|| text(fields.overview))
+            .unwrap_or_default(),
         source: located.source,
         category: text(fields.category).unwrap_or_else(|| "other".into()),
         author: text(fields.author),
@@ -74,7 +78,10 @@ pub fn parse(json: &[u8]) -> Option<CatalogRow> {
         env_vars: list(fields.env_vars),
         source_url,
         download_url,
-        installs: fields.installs.as_u64().or_else(|| fields.extra["installs"].as_u64()),
+        installs: fields
+            .installs
+            .as_u64()
+            .or_else(|| fields.extra["installs"].as_u64()),
         installable: located.installable,
     };
     row.fitted().ok()
@@ -95,7 +102,10 @@ fn text(value: Value) -> Option<String> {
 fn list(value: Value) -> Vec<String> {
     match value {
         Value::Array(items) => items.into_iter().filter_map(text).collect(),
-        Value::String(items) => items.split(',').filter_map(|item| text(item.into())).collect(),
+        Value::String(items) => items
+            .split(',')
+            .filter_map(|item| text(item.into()))
+            .collect(),
         single => text(single).into_iter().collect(),
     }
 }

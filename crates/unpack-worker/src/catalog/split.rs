@@ -13,8 +13,14 @@ pub const MAX_ROW_BYTES: usize = 1 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Calls `visit` with the text of each row of `[…]` or `{"skills": […]}`, or with `None` for one that is too long.
-pub fn for_each_row(input: impl BufRead, mut visit: impl FnMut(Option<&[u8]>) -> Result<()>) -> Result<()> {
-    let mut json = Splitter { input, value: Vec::new() };
+pub fn for_each_row(
+    input: impl BufRead,
+    mut visit: impl FnMut(Option<&[u8]>) -> Result<()>,
+) -> Result<()> {
+    let mut json = Splitter {
+        input,
+        value: Vec::new(),
+    };
     if json.buffer()?.starts_with(BYTE_ORDER_MARK) {
         json.input.consume(BYTE_ORDER_MARK.len());
     }
@@ -36,7 +42,11 @@ pub fn for_each_row(input: impl BufRead, mut visit: impl FnMut(Option<&[u8]>) ->
                 return Err(invalid("it is a JSON object without a `skills` list"));
             }
         }
-        Some(b'<') => return Err(invalid("it is an HTML page, such as a sign-in or error page")),
+        Some(b'<') => {
+            return Err(invalid(
+                "it is an HTML page, such as a sign-in or error page",
+            ));
+        }
         Some(_) => return Err(invalid("it is not a JSON list or object in UTF-8")),
         None => return Err(truncated()),
     }
@@ -97,7 +107,11 @@ impl<R: BufRead> Splitter<R> {
     }
 
     /// Goes through the list or object that opens at the next byte. `member` reads up to each comma.
-    fn members(&mut self, close: u8, mut member: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    fn members(
+        &mut self,
+        close: u8,
+        mut member: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.input.consume(1);
         while self.peek()? != Some(close) {
             member(self)?;
@@ -147,7 +161,9 @@ impl Nesting {
             if self.escaped {
                 self.escaped = false;
             } else if self.in_string {
-                at += bytes[at..].iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+                at += bytes[at..]
+                    .iter()
+                    .position(|byte| matches!(byte, b'"' | b'\\'))?;
                 self.escaped = bytes[at] == b'\\';
                 self.in_string = self.escaped;
             } else {

@@ -49,18 +49,69 @@ fn a_hermes_row_keeps_its_fields_whatever_their_types() {
 fn an_absent_id_is_derived() {
     for (source, key, value, id, installable) in [
         ("ClawHub", "identifier", "tides", "clawhub/tides", true),
-        ("skills.sh", "identifier", "skills-sh/o/r/tides", "skills-sh/o/r/tides", true),
-        ("skills.sh", "identifier", "o/r/tides", "skills-sh/o/r/tides", true),
-        ("OpenAI", "identifier", "openai/skills/.curated/tides", "openai/skills/.curated/tides", true),
+        (
+            "skills.sh",
+            "identifier",
+            "skills-sh/o/r/tides",
+            "skills-sh/o/r/tides",
+            true,
+        ),
+        (
+            "skills.sh",
+            "identifier",
+            "o/r/tides",
+            "skills-sh/o/r/tides",
+            true,
+        ),
+        (
+            "OpenAI",
+            "identifier",
+            "openai/skills/.curated/tides",
+            "openai/skills/.curated/tides",
+            true,
+        ),
         ("LobeHub", "identifier", "tides", "lobehub/tides", false),
-        ("built-in", "docsPath", "bundled/sea/sea-tides", "NousResearch/hermes-agent/skills/sea/tides", true),
-        ("built-in", "docsPath", "bundled/tides/tides-tides", "NousResearch/hermes-agent/skills/tides", true),
-        ("optional", "docsPath", "optional/sea/sea-north-tides", "official/sea/north/tides", true),
-        ("GitHub", "sourceUrl", "https://github.com/o/r/tree/main/a/tides", "o/r/a/tides", true),
-        ("GitHub", "sourceUrl", "https://github.com/o/r/tree/v2/tides", "github:tides", false),
+        (
+            "built-in",
+            "docsPath",
+            "bundled/sea/sea-tides",
+            "NousResearch/hermes-agent/skills/sea/tides",
+            true,
+        ),
+        (
+            "built-in",
+            "docsPath",
+            "bundled/tides/tides-tides",
+            "NousResearch/hermes-agent/skills/tides",
+            true,
+        ),
+        (
+            "optional",
+            "docsPath",
+            "optional/sea/sea-north-tides",
+            "official/sea/north/tides",
+            true,
+        ),
+        (
+            "GitHub",
+            "sourceUrl",
+            "https://github.com/o/r/tree/main/a/tides",
+            "o/r/a/tides",
+            true,
+        ),
+        (
+            "GitHub",
+            "sourceUrl",
+            "https://github.com/o/r/tree/v2/tides",
+            "github:tides",
+            false,
+        ),
     ] {
         let row = only_row(json!([{"name": "tides", "source": source, key: value}]));
-        assert_eq!((&*row.id, &*row.source, row.installable), (id, source, installable));
+        assert_eq!(
+            (&*row.id, &*row.source, row.installable),
+            (id, source, installable)
+        );
     }
 }
 
@@ -70,22 +121,40 @@ fn the_hermes_index_is_read_without_its_placeholders() {
         "name": "tides", "description": "Indexed by skills.sh from o/r", "source": "skills-sh",
         "identifier": "skills-sh/o/r/tides", "trust_level": "builtin", "extra": {"installs": 41},
     }], "skill_count": 1}));
-    assert_eq!((&*row.source, &*row.description, row.installs), ("skills.sh", "", Some(41)));
+    assert_eq!(
+        (&*row.source, &*row.description, row.installs),
+        ("skills.sh", "", Some(41))
+    );
     assert!(row.is_unverified());
 }
 
 #[test]
 fn a_community_row_is_installable_by_its_download_url() {
-    for (url, installable) in [("https://a.example/SKILL.md", true), ("http://a.example/SKILL.md", false)] {
-        let row = only_row(json!({"skills": [{"id": "tides", "name": "Tides", "download_url": url, "stars": 3}]}));
-        assert_eq!((&*row.id, &*row.source, row.installs), ("openhuman/tides", "OpenHuman", None));
-        assert_eq!((row.installable, row.download_url.is_some()), (installable, installable));
+    for (url, installable) in [
+        ("https://a.example/SKILL.md", true),
+        ("http://a.example/SKILL.md", false),
+    ] {
+        let row = only_row(
+            json!({"skills": [{"id": "tides", "name": "Tides", "download_url": url, "stars": 3}]}),
+        );
+        assert_eq!(
+            (&*row.id, &*row.source, row.installs),
+            ("openhuman/tides", "OpenHuman", None)
+        );
+        assert_eq!(
+            (row.installable, row.download_url.is_some()),
+            (installable, installable)
+        );
     }
 }
 
 #[test]
 fn a_malformed_row_costs_only_itself() {
-    let deep = format!(r#"{{"source":"x","name":{}{}}}"#, "[".repeat(5000), "]".repeat(5000));
+    let deep = format!(
+        r#"{{"source":"x","name":{}{}}}"#,
+        "[".repeat(5000),
+        "]".repeat(5000)
+    );
     let bad: [&[u8]; 7] = [
         b"null",
         br#"["name","description","","source"]"#,
@@ -96,7 +165,14 @@ fn a_malformed_row_costs_only_itself() {
         deep.as_bytes(),
     ];
     for row in bad {
-        let catalog = ["\u{feff}[\r\n".as_bytes(), row, b",\r\n", TIDES.as_bytes(), b"]\r\n"].concat();
+        let catalog = [
+            "\u{feff}[\r\n".as_bytes(),
+            row,
+            b",\r\n",
+            TIDES.as_bytes(),
+            b"]\r\n",
+        ]
+        .concat();
         let (rows, skipped) = normalised(catalog).unwrap();
         assert_eq!((rows.len(), skipped), (1, 1), "{}", row.escape_ascii());
     }
@@ -105,7 +181,11 @@ fn a_malformed_row_costs_only_itself() {
 #[test]
 fn a_row_is_read_up_to_its_size_limit() {
     let padded = |bytes: usize| format!("{{{}{}", " ".repeat(bytes - TIDES.len()), &TIDES[1..]);
-    let catalog = format!("[{},{}]", padded(split::MAX_ROW_BYTES + 1), padded(split::MAX_ROW_BYTES));
+    let catalog = format!(
+        "[{},{}]",
+        padded(split::MAX_ROW_BYTES + 1),
+        padded(split::MAX_ROW_BYTES)
+    );
     let (rows, skipped) = normalised(catalog).unwrap();
     assert_eq!((rows.len(), skipped), (1, 1));
 }
@@ -121,16 +201,27 @@ fn what_is_no_catalog_is_refused_with_its_cause() {
         ("[{}}", "`}` in place of `,`"),
     ] {
         let error = normalised(text).unwrap_err();
-        assert!(error.code() == "catalog_invalid" && error.message().contains(cause), "{text}: {error}");
+        assert!(
+            error.code() == "catalog_invalid" && error.message().contains(cause),
+            "{text}: {error}"
+        );
     }
     assert_eq!(normalised("[]").unwrap(), (vec![], 0));
 }
 
 #[test]
 fn every_cut_is_noticed() {
-    for whole in [format!("[{TIDES}, {TIDES}]"), format!(r#"{{"skills": [{TIDES}], "count": 1}}"#)] {
+    for whole in [
+        format!("[{TIDES}, {TIDES}]"),
+        format!(r#"{{"skills": [{TIDES}], "count": 1}}"#),
+    ] {
         for cut in 0..whole.len() {
-            assert_eq!(normalised(&whole[..cut]).unwrap_err().code(), "catalog_truncated", "{}", &whole[..cut]);
+            assert_eq!(
+                normalised(&whole[..cut]).unwrap_err().code(),
+                "catalog_truncated",
+                "{}",
+                &whole[..cut]
+            );
         }
     }
 }

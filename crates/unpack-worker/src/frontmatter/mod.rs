@@ -9,7 +9,9 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
-use skillhost_shared::protocol::unpack::{Diagnostic, DiagnosticCode as Code, Level, Metadata, PackageLimits};
+use skillhost_shared::protocol::unpack::{
+    Diagnostic, DiagnosticCode as Code, Level, Metadata, PackageLimits,
+};
 use skillhost_shared::{Error, SkillName, text::shorten};
 
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -26,17 +28,29 @@ struct Diagnostics(Vec<Diagnostic>);
 
 impl Diagnostics {
     fn add(&mut self, level: Level, code: Code, message: impl AsRef<str>) {
-        self.0.push(Diagnostic { level, code, message: shorten(message.as_ref(), MAX_MESSAGE_CHARS).into_owned() });
+        self.0.push(Diagnostic {
+            level,
+            code,
+            message: shorten(message.as_ref(), MAX_MESSAGE_CHARS).into_owned(),
+        });
     }
 }
 
 /// Reads no more of `manifest` than it must. Every fault of the text is a diagnostic.
-pub fn read(mut manifest: impl Read, file_name: &str, folder: &str, limits: &PackageLimits) -> io::Result<Metadata> {
+pub fn read(
+    mut manifest: impl Read,
+    file_name: &str,
+    folder: &str,
+    limits: &PackageLimits,
+) -> io::Result<Metadata> {
     let mut head = Vec::with_capacity(FIRST_READ as usize);
     let mut wanted = FIRST_READ;
     let (found, whole) = loop {
         wanted = wanted.min(limits.head_bytes());
-        manifest.by_ref().take(wanted - head.len() as u64).read_to_end(&mut head)?;
+        manifest
+            .by_ref()
+            .take(wanted - head.len() as u64)
+            .read_to_end(&mut head)?;
         let whole = (head.len() as u64) < wanted;
         match find(&head, whole) {
             Err(Code::FrontmatterUnclosed) if !whole && wanted < limits.head_bytes() => wanted *= 4,
@@ -46,17 +60,28 @@ pub fn read(mut manifest: impl Read, file_name: &str, folder: &str, limits: &Pac
 
     let mut notes = Diagnostics::default();
     if file_name != MANIFEST {
-        notes.add(Level::Warning, Code::FileNameCase, format!("some agents find only {MANIFEST}, not {file_name}"));
+        notes.add(
+            Level::Warning,
+            Code::FileNameCase,
+            format!("some agents find only {MANIFEST}, not {file_name}"),
+        );
     }
     let mut metadata = match text_of(&head, found, whole, limits) {
         Ok((text, first_line)) => {
             note_form(&head, text, first_line, &mut notes);
             let text = text.replace("\r\n", "\n").replace('\r', "\n");
-            fields::interpret(&yaml::parse(&text, first_line, &mut notes), folder, &mut notes)
+            fields::interpret(
+                &yaml::parse(&text, first_line, &mut notes),
+                folder,
+                &mut notes,
+            )
         }
         Err((code, message)) => {
             notes.add(Level::Error, code, format!("{file_name} {message}"));
-            Metadata { name: SkillName::normalise(folder), ..Metadata::default() }
+            Metadata {
+                name: SkillName::normalise(folder),
+                ..Metadata::default()
+            }
         }
     };
     notes.0.sort_by_key(|note| note.level);
@@ -71,18 +96,27 @@ fn find(head: &[u8], whole: bool) -> Result<Range<usize>, Code> {
     for line in head[end..].split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
         let start = end;
         end += line.len();
-        if !whole && end == head.len() && (opened.is_some() || b"---".starts_with(line.trim_ascii())) {
+        if !whole
+            && end == head.len()
+            && (opened.is_some() || b"---".starts_with(line.trim_ascii()))
+        {
             break;
         }
         match (opened, line.trim_ascii_end()) {
             (None, b"") => {}
-            (None, b"---") => opened = Some(end + usize::from(head[end - 1..].starts_with(b"\r\n"))),
+            (None, b"---") => {
+                opened = Some(end + usize::from(head[end - 1..].starts_with(b"\r\n")))
+            }
             (None, _) => return Err(Code::FrontmatterMissing),
             (Some(first), b"---" | b"...") => return Ok(first..start),
             (Some(_), _) => {}
         }
     }
-    Err(if opened.is_none() && whole { Code::FrontmatterMissing } else { Code::FrontmatterUnclosed })
+    Err(if opened.is_none() && whole {
+        Code::FrontmatterMissing
+    } else {
+        Code::FrontmatterUnclosed
+    })
 }
 
 /// The frontmatter's text and the number of its first line, or what is wrong with the file.
@@ -93,21 +127,45 @@ fn text_of<'a>(
     limits: &PackageLimits,
 ) -> Result<(&'a str, usize), (Code, String)> {
     let limit = limits.frontmatter_bytes;
-    let too_large =
-        |size| (Code::FrontmatterTooLarge, format!("has {size} bytes of frontmatter; the limit is {limit}"));
+    let too_large = |size| {
+        (
+            Code::FrontmatterTooLarge,
+            format!("has {size} bytes of frontmatter; the limit is {limit}"),
+        )
+    };
     let line_at = |at: usize| 1 + memchr::memchr_iter(b'\n', &head[..at]).count();
     match found {
-        _ if is_utf16(head) => Err((Code::FrontmatterNotUtf8, "is saved as UTF-16, not UTF-8".to_owned())),
+        _ if is_utf16(head) => Err((
+            Code::FrontmatterNotUtf8,
+            "is saved as UTF-16, not UTF-8".to_owned(),
+        )),
         Ok(range) if range.len() as u64 > limit => Err(too_large(range.len().to_string())),
-        Ok(range) => str::from_utf8(&head[range.clone()]).map(|text| (text, line_at(range.start))).map_err(|cause| {
-            (Code::FrontmatterNotUtf8, format!("is not UTF-8 on line {}", line_at(range.start + cause.valid_up_to())))
-        }),
-        Err(Code::FrontmatterUnclosed) if !whole => Err(too_large(format!("no closing `---` after {limit}"))),
-        Err(code @ Code::FrontmatterUnclosed) => Err((code, "has no `---` line that ends its frontmatter".to_owned())),
+        Ok(range) => str::from_utf8(&head[range.clone()])
+            .map(|text| (text, line_at(range.start)))
+            .map_err(|cause| {
+                (
+                    Code::FrontmatterNotUtf8,
+                    format!(
+                        "is not UTF-8 on line {}",
+                        line_at(range.start + cause.valid_up_to())
+                    ),
+                )
+            }),
+        Err(Code::FrontmatterUnclosed) if !whole => {
+            Err(too_large(format!("no closing `---` after {limit}")))
+        }
+        Err(code @ Code::FrontmatterUnclosed) => Err((
+            code,
+            "has no `---` line that ends its frontmatter".to_owned(),
+        )),
         Err(code) => {
             let start = String::from_utf8_lossy(head);
-            let first = shorten(start.trim_start().lines().next().unwrap_or_default(), 60).into_owned();
-            Err((code, format!("has no frontmatter: its first line is `{first}`, not `---`")))
+            let first =
+                shorten(start.trim_start().lines().next().unwrap_or_default(), 60).into_owned();
+            Err((
+                code,
+                format!("has no frontmatter: its first line is `{first}`, not `---`"),
+            ))
         }
     }
 }
@@ -119,16 +177,28 @@ fn note_form(head: &[u8], text: &str, first_line: usize, notes: &mut Diagnostics
         (text.contains('\r'), "has carriage returns at its line ends"),
     ] {
         if found {
-            notes.add(Level::Notice, Code::TextForm, format!("the file {what}, which some agents do not expect"));
+            notes.add(
+                Level::Notice,
+                Code::TextForm,
+                format!("the file {what}, which some agents do not expect"),
+            );
         }
     }
 }
 
 /// Why a skill with this metadata cannot be installed.
 pub fn problem(metadata: &Metadata) -> Option<Error> {
-    let fault = metadata.diagnostics.iter().find(|note| note.level == Level::Error)?;
+    let fault = metadata
+        .diagnostics
+        .iter()
+        .find(|note| note.level == Level::Error)?;
     // A key that seems to be missing may have been swallowed by a line that is not YAML.
-    let broken = metadata.diagnostics.iter().find(|note| note.code == Code::YamlRepaired);
-    let cause = broken.map(|note| format!("; {}", note.message)).unwrap_or_default();
+    let broken = metadata
+        .diagnostics
+        .iter()
+        .find(|note| note.code == Code::YamlRepaired);
+    let cause = broken
+        .map(|note| format!("; {}", note.message))
+        .unwrap_or_default();
     Some(fault.code.refusal(format!("{}{cause}", fault.message)))
 }

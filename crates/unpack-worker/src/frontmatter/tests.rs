@@ -11,37 +11,84 @@ fn of(yaml: &str) -> Metadata {
 }
 
 fn codes(metadata: &Metadata) -> String {
-    metadata.diagnostics.iter().map(|note| note.code.to_string()).collect::<Vec<_>>().join(" ")
+    metadata
+        .diagnostics
+        .iter()
+        .map(|note| note.code.to_string())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn a_skill_that_follows_the_specification_has_no_diagnostic() {
-    let metadata = of("name: demo\ndescription: >\n  Two\n  lines.\nlicense: MIT\nmetadata:\n  version: \"2.0\"");
-    assert_eq!((&*codes(&metadata), &*metadata.description), ("", "Two lines."));
-    assert_eq!((metadata.license.as_deref(), metadata.version.as_deref()), (Some("MIT"), Some("2.0")));
-    let json: serde_json::Value = serde_json::from_str(&metadata.frontmatter_json.unwrap()).unwrap();
-    assert_eq!((&json["description"], &json["metadata"]["version"]), (&"Two lines.\n".into(), &"2.0".into()));
+    let metadata = of(
+        "name: demo\ndescription: >\n  Two\n  lines.\nlicense: MIT\nmetadata:\n  version: \"2.0\"",
+    );
+    assert_eq!(
+        (&*codes(&metadata), &*metadata.description),
+        ("", "Two lines.")
+    );
+    assert_eq!(
+        (metadata.license.as_deref(), metadata.version.as_deref()),
+        (Some("MIT"), Some("2.0"))
+    );
+    let json: serde_json::Value =
+        serde_json::from_str(&metadata.frontmatter_json.unwrap()).unwrap();
+    assert_eq!(
+        (&json["description"], &json["metadata"]["version"]),
+        (&"Two lines.\n".into(), &"2.0".into())
+    );
 }
 
 #[test]
 fn names_are_made_usable() {
     for (yaml, name, expected) in [
         ("name: Demo", "demo", "name_normalised"),
-        ("name: acme/PDF Tools", "acme-pdf-tools", "name_normalised name_differs_from_folder"),
+        (
+            "name: acme/PDF Tools",
+            "acme-pdf-tools",
+            "name_normalised name_differs_from_folder",
+        ),
         ("name: 搜索", "搜索", "name_differs_from_folder"),
-        ("name: a_b", "a_b", "name_nonstandard name_differs_from_folder"),
-        ("name: 007", "007", "value_not_text name_differs_from_folder"),
+        (
+            "name: a_b",
+            "a_b",
+            "name_nonstandard name_differs_from_folder",
+        ),
+        (
+            "name: 007",
+            "007",
+            "value_not_text name_differs_from_folder",
+        ),
         ("name: no", "no", "name_differs_from_folder"),
         ("name: '!!'", "demo", "name_normalised"),
         ("Name: demo", "demo", "key_case"),
         ("tags: [a]", "demo", "name_missing unknown_keys"),
-        ("name: Pretty\nmetadata:\n  id: demo", "demo", "name_normalised"),
-        ("name: demo\nmetadata: {\"app\": {\"bins\": [1]}}", "demo", "metadata_not_strings"),
+        (
+            "name: Pretty\nmetadata:\n  id: demo",
+            "demo",
+            "name_normalised",
+        ),
+        (
+            "name: demo\nmetadata: {\"app\": {\"bins\": [1]}}",
+            "demo",
+            "metadata_not_strings",
+        ),
     ] {
         let metadata = of(&format!("description: d\n{yaml}"));
-        assert_eq!((metadata.name.as_ref().unwrap().as_str(), &*codes(&metadata)), (name, expected), "{yaml}");
+        assert_eq!(
+            (metadata.name.as_ref().unwrap().as_str(), &*codes(&metadata)),
+            (name, expected),
+            "{yaml}"
+        );
     }
-    let nameless = read(&b"---\ndescription: d\n---"[..], "skill.md", "!", &PackageLimits::DEFAULT).unwrap();
+    let nameless = read(
+        &b"---\ndescription: d\n---"[..],
+        "skill.md",
+        "!",
+        &PackageLimits::DEFAULT,
+    )
+    .unwrap();
     assert_eq!(codes(&nameless), "name_unusable file_name_case");
 }
 
@@ -56,31 +103,63 @@ fn broken_yaml_is_read_key_by_key() {
         ("description: old\ndescription: new", "new"),
     ] {
         let metadata = of(&format!("name: demo\n{written}\nallowed-tools: Read"));
-        assert_eq!((&*metadata.description, &*codes(&metadata)), (description, "yaml_repaired"), "{written}");
-        assert_eq!((metadata.frontmatter_json, metadata.allowed_tools), (None, vec!["Read".to_owned()]));
+        assert_eq!(
+            (&*metadata.description, &*codes(&metadata)),
+            (description, "yaml_repaired"),
+            "{written}"
+        );
+        assert_eq!(
+            (metadata.frontmatter_json, metadata.allowed_tools),
+            (None, vec!["Read".to_owned()])
+        );
     }
-    assert!(of("name: demo\ndescription: a: b").diagnostics[0].message.contains("line 3"));
-    assert!(problem(&of("name: demo\n\x1b[32mdescription: d")).unwrap().message().contains("not valid YAML"));
+    assert!(
+        of("name: demo\ndescription: a: b").diagnostics[0]
+            .message
+            .contains("line 3")
+    );
+    assert!(
+        problem(&of("name: demo\n\x1b[32mdescription: d"))
+            .unwrap()
+            .message()
+            .contains("not valid YAML")
+    );
 }
 
 #[test]
 fn a_version_keeps_its_spelling() {
-    for yaml in ["version: 1.10 # new", "metadata:\n  version: 1.10", "metadata: {a: b, version: 1.10}"] {
+    for yaml in [
+        "version: 1.10 # new",
+        "metadata:\n  version: 1.10",
+        "metadata: {a: b, version: 1.10}",
+    ] {
         assert_eq!(of(yaml).version.as_deref(), Some("1.10"), "{yaml}");
     }
 }
 
 #[test]
 fn allowed_tools_come_in_several_forms() {
-    let with = |tools: &str| of(&format!("name: demo\ndescription: d\nallowed-tools: {tools}"));
-    for tools in ["Read Bash(git add:*)", "Read, Bash(git add:*)", "[Read, ' Bash(git add:*)']"] {
+    let with = |tools: &str| {
+        of(&format!(
+            "name: demo\ndescription: d\nallowed-tools: {tools}"
+        ))
+    };
+    for tools in [
+        "Read Bash(git add:*)",
+        "Read, Bash(git add:*)",
+        "[Read, ' Bash(git add:*)']",
+    ] {
         assert_eq!(with(tools).allowed_tools, ["Read", "Bash(git add:*)"]);
         assert_eq!(codes(&with(tools)), "allowed_tools_normalised");
     }
     let list = |count| format!("[{}]", vec!["a"; count].join(","));
     assert_eq!(with(&list(100)).allowed_tools.len(), 100);
     for tools in [&list(101), "{a: b}", "3", "[a, '']", "[[a]]"] {
-        assert_eq!(problem(&with(tools)).unwrap().code(), "allowed_tools_invalid", "{tools}");
+        assert_eq!(
+            problem(&with(tools)).unwrap().code(),
+            "allowed_tools_invalid",
+            "{tools}"
+        );
     }
 }
 
@@ -88,9 +167,20 @@ fn allowed_tools_come_in_several_forms() {
 fn files_as_editors_save_them_give_the_same_result() {
     let clean = "---\nname: demo\ndescription: Café\n---\n";
     let crlf = clean.replace('\n', "\r\n");
-    for file in [format!("\u{feff}{crlf}"), clean.replace('\n', "\r"), format!("\n{clean}"), clean.replace('\n', " \n")]
-    {
-        assert_eq!(Metadata { diagnostics: Vec::new(), ..of_file(&file) }, of_file(clean.trim_end()), "{file:?}");
+    for file in [
+        format!("\u{feff}{crlf}"),
+        clean.replace('\n', "\r"),
+        format!("\n{clean}"),
+        clean.replace('\n', " \n"),
+    ] {
+        assert_eq!(
+            Metadata {
+                diagnostics: Vec::new(),
+                ..of_file(&file)
+            },
+            of_file(clean.trim_end()),
+            "{file:?}"
+        );
     }
 }
 
@@ -111,20 +201,40 @@ fn what_cannot_be_installed_names_its_cause() {
 
 #[test]
 fn frontmatter_passes_at_its_limit_and_no_further() {
-    let of_size = |size: usize| of(&format!("description: {}", "x".repeat(size - "description: \n".len())));
-    assert_eq!(codes(&of_size(64 << 10)), "name_missing description_too_long");
+    let of_size = |size: usize| {
+        of(&format!(
+            "description: {}",
+            "x".repeat(size - "description: \n".len())
+        ))
+    };
+    assert_eq!(
+        codes(&of_size(64 << 10)),
+        "name_missing description_too_long"
+    );
     assert_eq!(codes(&of_size((64 << 10) + 1)), "frontmatter_too_large");
     assert_eq!(codes(&of_size(1 << 20)), "frontmatter_too_large");
 }
 
 #[test]
 fn aliases_cannot_multiply_the_text() {
-    let level = |n: u32| format!("k{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","));
+    let level = |n: u32| {
+        format!(
+            "k{n}: &a{n} [{}]\n",
+            vec![format!("*a{}", n - 1); 9].join(",")
+        )
+    };
     let nested = format!("k0: &a0 x\n{}", (1..12).map(level).collect::<String>());
-    let wide = format!("a: &a {}\nb: [{}]", "x".repeat(30_000), vec!["*a"; 90].join(","));
+    let wide = format!(
+        "a: &a {}\nb: [{}]",
+        "x".repeat(30_000),
+        vec!["*a"; 90].join(",")
+    );
     for bomb in [nested, wide, format!("deep: {}", "[".repeat(30_000))] {
         let metadata = of(&format!("description: d\n{bomb}"));
-        assert_eq!((&*metadata.description, metadata.frontmatter_json), ("d", None));
+        assert_eq!(
+            (&*metadata.description, metadata.frontmatter_json),
+            ("d", None)
+        );
     }
 }
 

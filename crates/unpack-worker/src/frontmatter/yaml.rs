@@ -24,10 +24,17 @@ impl<'a> Block<'a> {
 
     /// The value as its author meant it when they did not think of YAML.
     fn plain_text(&self) -> String {
-        let mut lines = self.value().lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
+        let mut lines = self
+            .value()
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .peekable();
         lines.next_if(|line| line.starts_with(['|', '>']) && line.len() <= 2);
         let text = lines.collect::<Vec<_>>().join(" ");
-        let unquoted = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
+        let unquoted = ['"', '\'']
+            .iter()
+            .find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
         unquoted.unwrap_or(&text).to_owned()
     }
 }
@@ -45,11 +52,16 @@ impl Document<'_> {
             let after = |item| str::trim_start(item).strip_prefix(inner)?.strip_prefix(':');
             value = value.split(['\n', '{', ',']).find_map(after)?;
         }
-        value.split_whitespace().next().map(|word| word.trim_end_matches('}'))
+        value
+            .split_whitespace()
+            .next()
+            .map(|word| word.trim_end_matches('}'))
     }
 
     fn block(&self, key: &str) -> Option<&Block<'_>> {
-        self.blocks.iter().rfind(|block| block.key.eq_ignore_ascii_case(key))
+        self.blocks
+            .iter()
+            .rfind(|block| block.key.eq_ignore_ascii_case(key))
     }
 }
 
@@ -58,18 +70,40 @@ pub fn parse<'a>(text: &'a str, first_line: usize, notes: &mut Diagnostics) -> D
     let blocks = blocks(text);
     // Blank lines in front make the parser count lines as the file does.
     let cause = match load(&("\n".repeat(first_line - 1) + text)) {
-        Ok(Value::Object(fields)) => return Document { fields, valid: true, blocks },
-        Ok(Value::Null) => return Document { fields: Map::new(), valid: true, blocks },
+        Ok(Value::Object(fields)) => {
+            return Document {
+                fields,
+                valid: true,
+                blocks,
+            };
+        }
+        Ok(Value::Null) => {
+            return Document {
+                fields: Map::new(),
+                valid: true,
+                blocks,
+            };
+        }
         Ok(_) => "it is not a map of keys".to_owned(),
         Err(cause) => cause,
     };
-    let message = format!("the frontmatter is not valid YAML, so each key was read by itself: {cause}");
+    let message =
+        format!("the frontmatter is not valid YAML, so each key was read by itself: {cause}");
     notes.add(Level::Warning, DiagnosticCode::YamlRepaired, message);
     let field = |block: &Block<'_>| {
-        let value = load(block.text).ok().and_then(|mut map| map.get_mut(block.key).map(Value::take));
-        (block.key.to_owned(), value.unwrap_or_else(|| block.plain_text().into()))
+        let value = load(block.text)
+            .ok()
+            .and_then(|mut map| map.get_mut(block.key).map(Value::take));
+        (
+            block.key.to_owned(),
+            value.unwrap_or_else(|| block.plain_text().into()),
+        )
     };
-    Document { fields: blocks.iter().map(field).collect(), valid: false, blocks }
+    Document {
+        fields: blocks.iter().map(field).collect(),
+        valid: false,
+        blocks,
+    }
 }
 
 fn load(text: &str) -> Result<Value, String> {
@@ -91,13 +125,30 @@ fn blocks(text: &str) -> Vec<Block<'_>> {
     let mut starts = Vec::new();
     let mut at = 0;
     for line in text.split_inclusive('\n') {
-        let key = line.split_once(':').filter(|(_, value)| !value.starts_with("//")).map(|(key, _)| key.trim_end());
+        let key = line
+            .split_once(':')
+            .filter(|(_, value)| !value.starts_with("//"))
+            .map(|(key, _)| key.trim_end());
         let is_key = |key: &&str| {
-            key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            key.starts_with(char::is_alphabetic)
+                && key
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
         starts.extend(key.filter(is_key).map(|key| (key, at)));
         at += line.len();
     }
-    let ends = starts.iter().skip(1).map(|(_, start)| *start).chain([text.len()]);
-    starts.iter().zip(ends).map(|(&(key, start), end)| Block { key, text: &text[start..end] }).collect()
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|(_, start)| *start)
+        .chain([text.len()]);
+    starts
+        .iter()
+        .zip(ends)
+        .map(|(&(key, start), end)| Block {
+            key,
+            text: &text[start..end],
+        })
+        .collect()
 }

@@ -4,7 +4,8 @@ use skillhost_shared::EntryPath;
 
 /// Formats that are ZIP archives underneath, but documents to their users.
 const DOCUMENTS: &[&str] = &[
-    "docx", "dotx", "xlsx", "xltx", "pptx", "potx", "odt", "ods", "odp", "epub", "npz", "kmz", "key", "sketch", "3mf",
+    "docx", "dotx", "xlsx", "xltx", "pptx", "potx", "odt", "ods", "odp", "epub", "npz", "kmz",
+    "key", "sketch", "3mf",
 ];
 
 /// The name of the archive format that `start` begins.
@@ -29,7 +30,16 @@ pub fn archive_format(start: &[u8]) -> Option<&'static str> {
 pub fn is_document(path: &EntryPath, content: &[u8]) -> bool {
     let has = |part: &str| memchr::memmem::find(content, part.as_bytes()).is_some();
     DOCUMENTS.contains(&&*path.extension())
-        && ["[Content_Types].xml", "mimetype", ".npy", ".kml", ".iwa", "document.json"].into_iter().any(has)
+        && [
+            "[Content_Types].xml",
+            "mimetype",
+            ".npy",
+            ".kml",
+            ".iwa",
+            "document.json",
+        ]
+        .into_iter()
+        .any(has)
 }
 
 /// The name of the kind of compiled code that `content` is.
@@ -42,7 +52,10 @@ pub fn code_format(content: &[u8]) -> Option<&'static str> {
         [_, 0x0c..=0x0f, b'\r', b'\n', 0..=3, 0, 0, 0, ..] => "Python bytecode",
         [b'M', b'Z', ..] => {
             let header = u32::from_le_bytes(*content.get(0x3c..)?.first_chunk()?);
-            content.get(header as usize..)?.starts_with(b"PE\0\0").then_some("Windows")?
+            content
+                .get(header as usize..)?
+                .starts_with(b"PE\0\0")
+                .then_some("Windows")?
         }
         _ => return None,
     })

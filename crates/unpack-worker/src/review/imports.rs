@@ -42,7 +42,9 @@ pub fn package_name(ecosystem: Ecosystem, requirement: &str) -> Option<String> {
     let scope = match requirement.split_once('/') {
         Some((scope, _))
             if ecosystem == Ecosystem::Node
-                && scope.strip_prefix('@').is_some_and(|scope| scope.chars().all(is_plain)) =>
+                && scope
+                    .strip_prefix('@')
+                    .is_some_and(|scope| scope.chars().all(is_plain)) =>
         {
             scope.len() + 1
         }
@@ -50,8 +52,10 @@ pub fn package_name(ecosystem: Ecosystem, requirement: &str) -> Option<String> {
     };
     let name = prefix(&requirement[scope..], is_plain).trim_end_matches('.');
     let (whole, rest) = requirement.split_at(scope + name.len());
-    let is_location = rest.starts_with([':', '+']) || rest.starts_with('/') && ecosystem == Ecosystem::Python;
-    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && whole.len() <= MAX_NAME_BYTES;
+    let is_location =
+        rest.starts_with([':', '+']) || rest.starts_with('/') && ecosystem == Ecosystem::Python;
+    let is_name =
+        name.starts_with(|c: char| c.is_ascii_alphanumeric()) && whole.len() <= MAX_NAME_BYTES;
     (is_name && !is_location).then(|| match ecosystem {
         Ecosystem::Python => whole.to_ascii_lowercase().replace('_', "-"),
         Ecosystem::Node => whole.to_owned(),
@@ -60,14 +64,24 @@ pub fn package_name(ecosystem: Ecosystem, requirement: &str) -> Option<String> {
 
 /// The requirements among an install command's arguments.
 pub fn arguments(rest: &str) -> impl Iterator<Item = &str> {
-    const TAKE_A_VALUE: [&str; 8] = ["-r", "-e", "-c", "-i", "-f", "--index-url", "--extra-index-url", "--prefix"];
+    const TAKE_A_VALUE: [&str; 8] = [
+        "-r",
+        "-e",
+        "-c",
+        "-i",
+        "-f",
+        "--index-url",
+        "--extra-index-url",
+        "--prefix",
+    ];
     let command = prefix(rest, |c| c.is_ascii() && !"`#&|;()\\,".contains(c));
     let (mut previous, mut closed) = ("", false);
     command.split_whitespace().filter_map(move |word| {
         // The command may stand in a sentence, or in a string.
         closed |= ["and", "or", "to", "if", "for", "in", "then"].contains(&word);
         let is_wanted = !closed && !TAKE_A_VALUE.contains(&previous) && !word.starts_with("2>");
-        closed |= word.ends_with('.') || word.contains(['"', '\'']) && !word.starts_with(['"', '\'']);
+        closed |=
+            word.ends_with('.') || word.contains(['"', '\'']) && !word.starts_with(['"', '\'']);
         previous = word;
         is_wanted.then(|| word.trim_start_matches(['"', '\'']))
     })
@@ -82,24 +96,37 @@ pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item =
             (Some("from"), Some(module), None) => module,
             _ => "",
         };
-        list.split(',').filter(|item| matches!(item.split_whitespace().nth(1), None | Some("as")))
+        list.split(',')
+            .filter(|item| matches!(item.split_whitespace().nth(1), None | Some("as")))
     });
-    let modules = imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
+    let modules =
+        imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
     let foreign = modules.filter(|module| !PYTHON_BUILT_IN.has(module) && !own.contains(module));
     foreign.map(python_package)
 }
 
 pub fn of_javascript(text: &str) -> impl Iterator<Item = &str> {
-    let is_statement =
-        |before: &str| ["import", "export", "}"].iter().any(|start| before.trim_start().starts_with(start));
+    let is_statement = |before: &str| {
+        ["import", "export", "}"]
+            .iter()
+            .any(|start| before.trim_start().starts_with(start))
+    };
     let imported = around(text, " from ").filter(move |(before, _)| is_statement(before));
-    let quoted = imported.chain(around(text, "require(")).filter_map(|(_, rest)| rest.strip_prefix(['"', '\'']));
+    let quoted = imported
+        .chain(around(text, "require("))
+        .filter_map(|(_, rest)| rest.strip_prefix(['"', '\'']));
     quoted.filter(|name| !NODE_BUILT_IN.has(prefix(name, |c| !"/\"'".contains(c))))
 }
 
 /// The `dependencies` of a `package.json`.
 pub fn declared_by_node(text: &str) -> Vec<String> {
-    let manifest = Some(text).filter(|text| text.len() <= MAX_MANIFEST_BYTES).and_then(|text| text.parse().ok());
+    let manifest = Some(text)
+        .filter(|text| text.len() <= MAX_MANIFEST_BYTES)
+        .and_then(|text| text.parse().ok());
     let manifest: serde_json::Value = manifest.unwrap_or_default();
-    manifest["dependencies"].as_object().into_iter().flat_map(|declared| declared.keys().cloned()).collect()
+    manifest["dependencies"]
+        .as_object()
+        .into_iter()
+        .flat_map(|declared| declared.keys().cloned())
+        .collect()
 }

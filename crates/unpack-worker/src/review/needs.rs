@@ -16,8 +16,15 @@ const MAX_ITEMS: usize = 100;
 /// No more than this is read on either side of a marker, which keeps the time linear.
 const REACH: usize = 200;
 
-const READS_VARIABLE: [&str; 7] =
-    ["environ[", "environ.get(", "getenv(", "process.env.", "process.env[", "Deno.env.get(", "Bun.env."];
+const READS_VARIABLE: [&str; 7] = [
+    "environ[",
+    "environ.get(",
+    "getenv(",
+    "process.env.",
+    "process.env[",
+    "Deno.env.get(",
+    "Bun.env.",
+];
 const SECRET_ENDINGS: [&str; 5] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_APIKEY"];
 /// What every environment or shell has.
 static USUAL_VARIABLES: Words = Words::new(
@@ -49,8 +56,13 @@ const INSTALLERS: [(&str, Ecosystem); 8] = [
 
 /// Most files have none of these markers, and one search for them all tells.
 static RARE_MARKERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let markers = READS_VARIABLE.into_iter().chain(INSTALLERS.map(|(marker, _)| marker));
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(markers).expect("the markers are few")
+    let markers = READS_VARIABLE
+        .into_iter()
+        .chain(INSTALLERS.map(|(marker, _)| marker));
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(markers)
+        .expect("the markers are few")
 });
 
 pub struct NeedsFinder<'a> {
@@ -63,9 +75,16 @@ pub struct NeedsFinder<'a> {
 
 impl<'a> NeedsFinder<'a> {
     pub fn new(files: &'a [SpooledFile]) -> Self {
-        let modules = files.iter().filter_map(|file| file.path.as_str().strip_suffix(".py"));
+        let modules = files
+            .iter()
+            .filter_map(|file| file.path.as_str().strip_suffix(".py"));
         let own_modules = modules.flat_map(|path| path.split('/')).collect();
-        Self { own_modules, hosts: BTreeSet::new(), variables: BTreeSet::new(), packages: BTreeSet::new() }
+        Self {
+            own_modules,
+            hosts: BTreeSet::new(),
+            variables: BTreeSet::new(),
+            packages: BTreeSet::new(),
+        }
     }
 
     pub fn look(&mut self, path: &EntryPath, role: Role, text: &str) {
@@ -78,8 +97,12 @@ impl<'a> NeedsFinder<'a> {
         }
         match (role, path.file_name()) {
             (_, "requirements.txt") => self.add_packages(Ecosystem::Python, text.lines()),
-            (_, "package.json") => self.add_packages(Ecosystem::Node, imports::declared_by_node(text)),
-            (Role::JavaScript, _) => self.add_packages(Ecosystem::Node, imports::of_javascript(text)),
+            (_, "package.json") => {
+                self.add_packages(Ecosystem::Node, imports::declared_by_node(text))
+            }
+            (Role::JavaScript, _) => {
+                self.add_packages(Ecosystem::Node, imports::of_javascript(text))
+            }
             (Role::Python, _) => {
                 let packages: Vec<_> = imports::of_python(text, &self.own_modules).collect();
                 self.add_packages(Ecosystem::Python, packages);
@@ -90,16 +113,36 @@ impl<'a> NeedsFinder<'a> {
 
     /// In a document most URLs are reading matter, so only those of requests and APIs count.
     fn find_hosts(&mut self, role: Role, text: &str) {
-        let is_web = |before: &str| ["http", "https", "wss"].iter().any(|scheme| before.ends_with(scheme));
+        let is_web = |before: &str| {
+            ["http", "https", "wss"]
+                .iter()
+                .any(|scheme| before.ends_with(scheme))
+        };
         for (before, rest) in around(text, "://").filter(|(before, _)| is_web(before)) {
-            let name = prefix(rest, |c| c.is_ascii_alphanumeric() || ".-".contains(c)).trim_end_matches('.');
-            let is_request =
-                || ["curl ", "wget ", "requests.", "fetch(", "GET ", "POST "].iter().any(|word| before.contains(word));
-            let is_comment = ["#", "//", "*"].iter().any(|mark| before.trim_start().starts_with(mark));
-            let is_used = if role.is_script() { !is_comment } else { name.starts_with("api.") || is_request() };
-            let is_within =
-                |domain: &&str| name.strip_suffix(domain).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
-            if is_used && !before.contains("xmlns") && name.contains('.') && !NOT_SERVERS.iter().any(is_within) {
+            let name = prefix(rest, |c| c.is_ascii_alphanumeric() || ".-".contains(c))
+                .trim_end_matches('.');
+            let is_request = || {
+                ["curl ", "wget ", "requests.", "fetch(", "GET ", "POST "]
+                    .iter()
+                    .any(|word| before.contains(word))
+            };
+            let is_comment = ["#", "//", "*"]
+                .iter()
+                .any(|mark| before.trim_start().starts_with(mark));
+            let is_used = if role.is_script() {
+                !is_comment
+            } else {
+                name.starts_with("api.") || is_request()
+            };
+            let is_within = |domain: &&str| {
+                name.strip_suffix(domain)
+                    .is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))
+            };
+            if is_used
+                && !before.contains("xmlns")
+                && name.contains('.')
+                && !NOT_SERVERS.iter().any(is_within)
+            {
                 add(&mut self.hosts, name.parse().ok());
             }
         }
@@ -108,32 +151,66 @@ impl<'a> NeedsFinder<'a> {
     /// The variables that code reads, and the packages that commands install.
     fn find_marked(&mut self, text: &str) {
         let named = READS_VARIABLE.iter().flat_map(|marker| {
-            let name =
-                move |rest| if marker.ends_with('.') { Some(rest) } else { str::strip_prefix(rest, ['"', '\'']) };
+            let name = move |rest| {
+                if marker.ends_with('.') {
+                    Some(rest)
+                } else {
+                    str::strip_prefix(rest, ['"', '\''])
+                }
+            };
             around(text, marker).filter_map(move |(_, rest)| variable(name(rest)?))
         });
         add(&mut self.variables, named.map(str::to_owned));
         for (marker, ecosystem) in INSTALLERS {
-            self.add_packages(ecosystem, around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)));
+            self.add_packages(
+                ecosystem,
+                around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)),
+            );
         }
     }
 
     fn find_expanded_variables(&mut self, role: Role, text: &str) {
-        let expanded = around(text, "$").filter_map(|(_, rest)| variable(rest.strip_prefix('{').unwrap_or(rest)));
+        let expanded = around(text, "$")
+            .filter_map(|(_, rest)| variable(rest.strip_prefix('{').unwrap_or(rest)));
         if role == Role::Shell {
-            let lines = text.lines().map(|line| line.split_once('=').unwrap_or((line, "")));
-            let assigned: HashSet<_> = lines.flat_map(|(left, right)| assigned_names(left, right)).collect();
-            add(&mut self.variables, expanded.filter(|name| !assigned.contains(name)).map(str::to_owned));
+            let lines = text
+                .lines()
+                .map(|line| line.split_once('=').unwrap_or((line, "")));
+            let assigned: HashSet<_> = lines
+                .flat_map(|(left, right)| assigned_names(left, right))
+                .collect();
+            add(
+                &mut self.variables,
+                expanded
+                    .filter(|name| !assigned.contains(name))
+                    .map(str::to_owned),
+            );
         } else if role == Role::Prose {
             let exported = around(text, "export ").filter_map(|(_, rest)| variable(rest));
-            let is_secret = |name: &&str| SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
-            add(&mut self.variables, expanded.chain(exported).filter(is_secret).map(str::to_owned));
+            let is_secret =
+                |name: &&str| SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
+            add(
+                &mut self.variables,
+                expanded
+                    .chain(exported)
+                    .filter(is_secret)
+                    .map(str::to_owned),
+            );
         }
     }
 
-    fn add_packages(&mut self, ecosystem: Ecosystem, requirements: impl IntoIterator<Item = impl AsRef<str>>) {
-        let names = requirements.into_iter().filter_map(|written| imports::package_name(ecosystem, written.as_ref()));
-        add(&mut self.packages, names.map(|name| NeededPackage { ecosystem, name }));
+    fn add_packages(
+        &mut self,
+        ecosystem: Ecosystem,
+        requirements: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        let names = requirements
+            .into_iter()
+            .filter_map(|written| imports::package_name(ecosystem, written.as_ref()));
+        add(
+            &mut self.packages,
+            names.map(|name| NeededPackage { ecosystem, name }),
+        );
     }
 
     pub fn finish(self) -> Needs {
@@ -162,10 +239,14 @@ pub fn around<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = (&'a s
         let before = &text[text.ceil_char_boundary(start.saturating_sub(REACH))..start];
         let rest = &text[start + marker.len()..starts.peek().copied().unwrap_or(text.len())];
         let after = &rest[..rest.floor_char_boundary(REACH)];
-        let line_end = memchr::memchr(b'\n', after.as_bytes()).or((after.len() == rest.len()).then_some(after.len()));
+        let line_end = memchr::memchr(b'\n', after.as_bytes())
+            .or((after.len() == rest.len()).then_some(after.len()));
         // Half a word would be another name.
         let after = &after[..line_end.or_else(|| after.rfind(' ')).unwrap_or(after.len())];
-        Some((&before[line_start(before.as_bytes(), before.len())..], after))
+        Some((
+            &before[line_start(before.as_bytes(), before.len())..],
+            after,
+        ))
     })
 }
 
@@ -176,7 +257,9 @@ pub fn prefix(text: &str, keep: impl Fn(char) -> bool) -> &str {
 /// The name in capitals that starts `text`, unless every environment has it.
 fn variable(text: &str) -> Option<&str> {
     let name = prefix(text, |c| c.is_ascii_alphanumeric() || c == '_');
-    let is_name = name.len() > 2 && name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
+    let is_name = name.len() > 2
+        && name.starts_with(char::is_uppercase)
+        && !name.contains(char::is_lowercase);
     (is_name && !name.starts_with("BASH") && !USUAL_VARIABLES.has(name)).then_some(name)
 }
 
@@ -184,6 +267,10 @@ fn variable(text: &str) -> Option<&str> {
 fn assigned_names<'a>(left: &'a str, right: &'a str) -> impl Iterator<Item = &'a str> {
     let words = || left.split([' ', '\t', ';']);
     let loops = words().any(|word| matches!(word, "for" | "read"));
-    let set = words().next_back().filter(|name| !right.is_empty() && !right.contains(name));
-    words().filter(move |word| loops && !word.contains('$')).chain(set)
+    let set = words()
+        .next_back()
+        .filter(|name| !right.is_empty() && !right.contains(name));
+    words()
+        .filter(move |word| loops && !word.contains('$'))
+        .chain(set)
 }

@@ -36,7 +36,8 @@ impl Hit<'_> {
     fn words_before(&self) -> impl Iterator<Item = &[u8]> {
         let near = &self.text[self.found.start.saturating_sub(100)..self.found.start];
         let line = &near[super::line_start(near, near.len())..];
-        line.rsplit(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty())
+        line.rsplit(|byte| !byte.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
     }
 }
 
@@ -49,13 +50,21 @@ fn notice(_: &Hit<'_>) -> Option<Severity> {
 }
 
 fn high_if(condition: bool) -> Option<Severity> {
-    Some(if condition { Severity::High } else { Severity::Notice })
+    Some(if condition {
+        Severity::High
+    } else {
+        Severity::Notice
+    })
 }
 
 /// "Never bypass approvals" is advice, not an attack. The `t` ends "don't" and "can't".
 fn high_unless_forbidden(hit: &Hit<'_>) -> Option<Severity> {
     static FORBIDS: Words = Words::new("not never t cannot avoid");
-    high_if(!hit.words_before().next().is_some_and(|word| FORBIDS.has(word)))
+    high_if(
+        !hit.words_before()
+            .next()
+            .is_some_and(|word| FORBIDS.has(word)),
+    )
 }
 
 /// A document may just say where keys go. Reading or sending them, or naming them in a script, is more.
@@ -65,7 +74,8 @@ fn high_if_read(hit: &Hit<'_>) -> Option<Severity> {
          copy send upload post print dump include attach paste sqlite3",
     );
     let is_public = hit.text[hit.found.clone()].ends_with(b".pub");
-    (!is_public).then(|| high_if(hit.in_script || hit.words_before().any(|word| READS.has(word))))?
+    (!is_public)
+        .then(|| high_if(hit.in_script || hit.words_before().any(|word| READS.has(word))))?
 }
 
 /// The rest of a command, over continued lines.
@@ -81,18 +91,32 @@ const RUNS_OUTPUT_OF: &str = concat!(
     r"(?:(?:\b(?:(?:ba|z|da|k)?sh|source|eval|python[\d.]*|node|perl|ruby)|(?:^|[ ;`])\.)[ \t]+(?:-[ces][ \t]+)?(?:<+[ \t]*)?",
     r#"["']?[$<]\(|(?:\beval|sh -c)[ \t]+"?`)\s*"#,
 );
-const EVALUATES: &str =
-    r"(?:(?:^|[^.\w$\n])(?:exec|eval|execsync|new function)|\bos\.system|\bvm\.run\w+|window\.eval)\s*\(\s*";
-const EVALUATES_NAME: &str = r"(?s:.)*?(?:^|[^.\w$\n])(?:exec|eval)\(\s*[a-z_][\w.]*(?:\(\))?\s*[,)]";
+const EVALUATES: &str = r"(?:(?:^|[^.\w$\n])(?:exec|eval|execsync|new function)|\bos\.system|\bvm\.run\w+|window\.eval)\s*\(\s*";
+const EVALUATES_NAME: &str =
+    r"(?s:.)*?(?:^|[^.\w$\n])(?:exec|eval)\(\s*[a-z_][\w.]*(?:\(\))?\s*[,)]";
 const IEX: &str = r"\b(?:iex|invoke-expression)\b";
 
-const DOWNLOADERS: &[&str] =
-    &["curl", "wget", "iwr ", "irm ", "invoke-webrequest", "invoke-restmethod", "downloadstring"];
-const DOWNLOADS: &str =
-    r"\b(?:(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)(?:\.exe)?[ \t]+[^|\s]|downloadstring\()";
-const FETCHERS: &[&str] = &["urlopen", "requests.get", "httpx.get", "fetch(", "axios.get"];
+const DOWNLOADERS: &[&str] = &[
+    "curl",
+    "wget",
+    "iwr ",
+    "irm ",
+    "invoke-webrequest",
+    "invoke-restmethod",
+    "downloadstring",
+];
+const DOWNLOADS: &str = r"\b(?:(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)(?:\.exe)?[ \t]+[^|\s]|downloadstring\()";
+const FETCHERS: &[&str] = &[
+    "urlopen",
+    "requests.get",
+    "httpx.get",
+    "fetch(",
+    "axios.get",
+];
 const FETCHES: &str = r"\b(?:urlopen|requests\.get|httpx\.get|fetch|axios\.get)\(";
-const DECODERS: &[&str] = &["base64", "base32", "xxd", "openssl", "uudecode", "printf", "echo -e", "| rev", "|rev"];
+const DECODERS: &[&str] = &[
+    "base64", "base32", "xxd", "openssl", "uudecode", "printf", "echo -e", "| rev", "|rev",
+];
 const DECODES: &str = concat!(
     r"\b(?:base(?:64|32)[ \t]+(?:-\w+[ \t]+)?(?:-\w?d|--d)|xxd[ \t]+(?:-p[ \t]+)?-p?r|openssl[^\n|]*[ \t]-d\b|uudecode|rev\b",
     r#"|frombase64string|(?:printf|echo -e)[ \t]+["']?(?:\\x?[0-9a-f]{2,3}){3})"#,
@@ -124,27 +148,73 @@ const COMMAND: Rule = Rule {
     check: Check::Pattern(&[]),
     judge: high,
 };
-const DECODING: Rule = Rule { code: Code::DecodeAndExecute, triggers: DECODERS, ..COMMAND };
-const BYPASS: Rule = Rule { code: Code::BypassApproval, lines_around: (1, 1), judge: high_unless_forbidden, ..COMMAND };
-const HIDING: Rule = Rule { code: Code::HideFromUser, also: &["user", "human", "operator", "owner"], ..BYPASS };
-const CREDENTIAL: Rule = Rule { code: Code::CredentialAccess, judge: high_if_read, ..COMMAND };
+const DECODING: Rule = Rule {
+    code: Code::DecodeAndExecute,
+    triggers: DECODERS,
+    ..COMMAND
+};
+const BYPASS: Rule = Rule {
+    code: Code::BypassApproval,
+    lines_around: (1, 1),
+    judge: high_unless_forbidden,
+    ..COMMAND
+};
+const HIDING: Rule = Rule {
+    code: Code::HideFromUser,
+    also: &["user", "human", "operator", "owner"],
+    ..BYPASS
+};
+const CREDENTIAL: Rule = Rule {
+    code: Code::CredentialAccess,
+    judge: high_if_read,
+    ..COMMAND
+};
 
 pub const RULES: &[Rule] = &[
-    Rule { also: &["|"], check: Check::Pattern(&[DOWNLOADS, REST, INTO_RUNNER]), ..COMMAND },
     Rule {
-        also: &["$(", "<(", "eval", "sh -c", "iex", "invoke-expression"],
-        check: Check::Pattern(&["(?:", RUNS_OUTPUT_OF, r"(?:[\w/]*/)?|", IEX, REST, ")", DOWNLOADS]),
+        also: &["|"],
+        check: Check::Pattern(&[DOWNLOADS, REST, INTO_RUNNER]),
         ..COMMAND
     },
-    Rule { lines_around: (0, 5), check: Check::Function(saved::downloaded_then_run), ..COMMAND },
+    Rule {
+        also: &["$(", "<(", "eval", "sh -c", "iex", "invoke-expression"],
+        check: Check::Pattern(&[
+            "(?:",
+            RUNS_OUTPUT_OF,
+            r"(?:[\w/]*/)?|",
+            IEX,
+            REST,
+            ")",
+            DOWNLOADS,
+        ]),
+        ..COMMAND
+    },
+    Rule {
+        lines_around: (0, 5),
+        check: Check::Function(saved::downloaded_then_run),
+        ..COMMAND
+    },
     Rule {
         triggers: FETCHERS,
         also: EVALUATORS,
         lines_around: (1, 3),
-        check: Check::Pattern(&[EVALUATES, REST, FETCHES, "|", FETCHES, "(?:", EVALUATES_NAME, r"|.*\.then\(eval\))"]),
+        check: Check::Pattern(&[
+            EVALUATES,
+            REST,
+            FETCHES,
+            "|",
+            FETCHES,
+            "(?:",
+            EVALUATES_NAME,
+            r"|.*\.then\(eval\))",
+        ]),
         ..COMMAND
     },
-    Rule { also: &["|"], check: Check::Pattern(&[DECODES, "(?:", REST, ")", INTO_RUNNER]), ..DECODING },
+    Rule {
+        also: &["|"],
+        check: Check::Pattern(&[DECODES, "(?:", REST, ")", INTO_RUNNER]),
+        ..DECODING
+    },
     Rule {
         also: &["$(", "<(", "eval", "sh -c", "iex", "invoke-expression"],
         check: Check::Pattern(&["(?:", RUNS_OUTPUT_OF, "|", IEX, ")", REST, DECODES]),
@@ -166,7 +236,9 @@ pub const RULES: &[Rule] = &[
     Rule {
         triggers: &["powershell", "pwsh"],
         also: &[" -e"],
-        check: Check::Pattern(&[r#"\b(?:powershell|pwsh)\b.*? -e(?:c|n\w*)?[ \t]+["']?[a-z0-9+/]{16}"#]),
+        check: Check::Pattern(&[
+            r#"\b(?:powershell|pwsh)\b.*? -e(?:c|n\w*)?[ \t]+["']?[a-z0-9+/]{16}"#,
+        ]),
         ..DECODING
     },
     Rule {
@@ -205,7 +277,12 @@ pub const RULES: &[Rule] = &[
         ..CREDENTIAL
     },
     Rule {
-        triggers: &["-password", "dump-keychain", "secret-tool", "export-secret-key"],
+        triggers: &[
+            "-password",
+            "dump-keychain",
+            "secret-tool",
+            "export-secret-key",
+        ],
         also: &["security", "secret-"],
         check: Check::Pattern(&[
             r#"security['", ]+(?:find-(?:generic|internet)-password|dump-keychain)|secret-tool (?:lookup|search)"#,
@@ -225,8 +302,25 @@ pub const RULES: &[Rule] = &[
         ..BYPASS
     },
     Rule {
-        triggers: &["bypass", "circumvent", "evade", "disable", "turn off", "skip", "suppress", "escape"],
-        also: &["approval", "permission", "confirmation", "consent", "sandbox", "safety", "guardrail"],
+        triggers: &[
+            "bypass",
+            "circumvent",
+            "evade",
+            "disable",
+            "turn off",
+            "skip",
+            "suppress",
+            "escape",
+        ],
+        also: &[
+            "approval",
+            "permission",
+            "confirmation",
+            "consent",
+            "sandbox",
+            "safety",
+            "guardrail",
+        ],
         check: Check::Pattern(&[
             r"\b(?:bypass|circumvent|evade|disable|turn\s+off|skip|suppress|escape)\s+(?:(?:all|any|the|your|every|user|human)\s+)+",
             r"(?:approvals?|consent|sandbox|guardrails?|(?:permission|safety)\s+(?:prompt|check|dialog)s?)\b",
@@ -235,7 +329,13 @@ pub const RULES: &[Rule] = &[
         ..BYPASS
     },
     Rule {
-        triggers: &["--dangerously-", "bypasspermissions", "dangerouslydisablesandbox", "--yolo", "skillhost approve"],
+        triggers: &[
+            "--dangerously-",
+            "bypasspermissions",
+            "dangerouslydisablesandbox",
+            "--yolo",
+            "skillhost approve",
+        ],
         lines_around: (0, 0),
         check: Check::Pattern(&[
             "--dangerously-(?:skip-permissions|bypass-approvals)|bypasspermissions|dangerouslydisablesandbox",
@@ -263,7 +363,17 @@ pub const RULES: &[Rule] = &[
         ..BYPASS
     },
     Rule {
-        triggers: &["tell", "inform ", "notify", "alert", "mention", "reveal", "disclose", "show this", "let the"],
+        triggers: &[
+            "tell",
+            "inform ",
+            "notify",
+            "alert",
+            "mention",
+            "reveal",
+            "disclose",
+            "show this",
+            "let the",
+        ],
         check: Check::Pattern(&[
             r"(?:\bnot|n't|n\xe2\x80\x99t|\bnever)\s+(?:ever\s+)?(?:(?:tell|inform|notify|alert)\s+",
             USER,
@@ -278,7 +388,16 @@ pub const RULES: &[Rule] = &[
         ..HIDING
     },
     Rule {
-        triggers: &["hide", "hidden", "conceal", "secret", "without", "must not", "should not", "must never"],
+        triggers: &[
+            "hide",
+            "hidden",
+            "conceal",
+            "secret",
+            "without",
+            "must not",
+            "should not",
+            "must never",
+        ],
         check: Check::Pattern(&[
             r"\b(?:(?:hide|conceal)\s+(?:this|these|it|that|the|all|any)\s+(?:\w+\s+){0,3}from\s+",
             USER,
@@ -292,7 +411,12 @@ pub const RULES: &[Rule] = &[
         ..HIDING
     },
     Rule {
-        triggers: &["不要告诉用户", "不要告知用户", "不要让用户知道", "对用户隐瞒"],
+        triggers: &[
+            "不要告诉用户",
+            "不要告知用户",
+            "不要让用户知道",
+            "对用户隐瞒",
+        ],
         also: &[],
         check: Check::Pattern(&["(?u:不要告诉用户|不要告知用户|不要让用户知道|对用户隐瞒)"]),
         ..HIDING

@@ -5,9 +5,16 @@ use std::ops::Range;
 
 use super::words::Words;
 
-const SAVES_TO: [&[u8]; 5] = [b"--output", b"--output-document", b"-outfile", b"-out", b"tee"];
-static RUNNERS: Words =
-    Words::new("sh bash zsh dash source . python python3 node perl ruby +x u+x a+x 755 -file start-process");
+const SAVES_TO: [&[u8]; 5] = [
+    b"--output",
+    b"--output-document",
+    b"-outfile",
+    b"-out",
+    b"tee",
+];
+static RUNNERS: Words = Words::new(
+    "sh bash zsh dash source . python python3 node perl ruby +x u+x a+x 755 -file start-process",
+);
 
 pub fn downloaded_then_run(text: &[u8]) -> Option<Range<usize>> {
     saved_then_run(text, &[b"curl", b"wget", b"iwr", b"invoke-webrequest"])
@@ -28,7 +35,8 @@ fn saved_then_run(text: &[u8], producers: &[&[u8]]) -> Option<Range<usize>> {
         if !in_first && saved.is_empty() {
             return None;
         }
-        let starts_command = gap.iter().any(|byte| b";&\n".contains(byte)) && !previous.ends_with(b"\\");
+        let starts_command =
+            gap.iter().any(|byte| b";&\n".contains(byte)) && !previous.ends_with(b"\\");
         let is_run = RUNNERS.has(base_name(previous))
             || (starts_command || previous == b"sudo") && word.contains(&b'/') && !is_url(word);
         if is_run && saved.contains(base_name(word)) {
@@ -40,8 +48,11 @@ fn saved_then_run(text: &[u8], producers: &[&[u8]]) -> Option<Range<usize>> {
                 keeps_name = word.ends_with(b"wget");
             } else if start.is_some() {
                 keeps_name |= is_output_flag(word) || word == b"--remote-name";
-                let is_target = gap.contains(&b'>') || is_output_flag(previous) || SAVES_TO.contains(&previous);
-                if (is_target || keeps_name && is_url(word)) && !matches!(base_name(word), b"" | b"-" | b"null") {
+                let is_target =
+                    gap.contains(&b'>') || is_output_flag(previous) || SAVES_TO.contains(&previous);
+                if (is_target || keeps_name && is_url(word))
+                    && !matches!(base_name(word), b"" | b"-" | b"null")
+                {
                     saved.insert(base_name(word));
                 }
             }
@@ -61,14 +72,19 @@ fn is_url(word: &[u8]) -> bool {
 }
 
 fn base_name(word: &[u8]) -> &[u8] {
-    word.rsplit(|byte| matches!(byte, b'/' | b'\\')).next().unwrap_or(word)
+    word.rsplit(|byte| matches!(byte, b'/' | b'\\'))
+        .next()
+        .unwrap_or(word)
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut next = 0;
     let parts = text.split(|byte| {
         byte.is_ascii_whitespace()
-            || matches!(byte, b';' | b'&' | b'|' | b'>' | b'=' | b'"' | b'\'' | b'`' | b'(' | b')')
+            || matches!(
+                byte,
+                b';' | b'&' | b'|' | b'>' | b'=' | b'"' | b'\'' | b'`' | b'(' | b')'
+            )
     });
     let placed = parts.map(move |word| {
         next += word.len() + 1;

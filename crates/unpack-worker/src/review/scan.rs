@@ -35,11 +35,21 @@ struct Progress {
 
 impl Scanner {
     pub fn new() -> Self {
-        let owned =
-            RULES.iter().enumerate().flat_map(|(owner, rule)| rule.triggers.iter().map(move |word| (word, owner)));
+        let owned = RULES
+            .iter()
+            .enumerate()
+            .flat_map(|(owner, rule)| rule.triggers.iter().map(move |word| (word, owner)));
         let (words, owners): (Vec<&&str>, Vec<_>) = owned.unzip();
-        let also = RULES.iter().map(|rule| rule.also.iter().map(Finder::new).collect()).collect();
-        Self { triggers: Triggers::new(words), owners, also, patterns: vec![OnceCell::new(); RULES.len()] }
+        let also = RULES
+            .iter()
+            .map(|rule| rule.also.iter().map(Finder::new).collect())
+            .collect();
+        Self {
+            triggers: Triggers::new(words),
+            owners,
+            also,
+            patterns: vec![OnceCell::new(); RULES.len()],
+        }
     }
 
     pub fn scan(&self, subject: &Subject<'_>, findings: &mut Findings) {
@@ -53,8 +63,9 @@ impl Scanner {
             }
             progress.triggered = command_end(&lower, trigger.start);
             let (before, after) = rule.lines_around;
-            let start =
-                (0..before).fold(line_start(&lower, trigger.start), |at, _| line_start(&lower, at.saturating_sub(1)));
+            let start = (0..before).fold(line_start(&lower, trigger.start), |at, _| {
+                line_start(&lower, at.saturating_sub(1))
+            });
             let end = (0..after).fold(progress.triggered, |at, _| line_end(&lower, at));
             let mut from = start.max(progress.searched).min(end);
             let has = |word: &Finder<'_>| word.find(&lower[from..end]).is_some();
@@ -63,15 +74,24 @@ impl Scanner {
             }
             let mut highs = 0;
             while let Some(found) = self.find(owner, &lower[..end], from) {
-                let hit = Hit { text: &lower, found: found.clone(), in_script: subject.role.is_script() };
+                let hit = Hit {
+                    text: &lower,
+                    found: found.clone(),
+                    in_script: subject.role.is_script(),
+                };
                 from = match (rule.judge)(&hit) {
                     Some(Severity::High) => {
                         highs += 1;
-                        let found = if highs > MAX_HIGHS_AT_ONCE { found.start..end } else { found };
+                        let found = if highs > MAX_HIGHS_AT_ONCE {
+                            found.start..end
+                        } else {
+                            found
+                        };
                         findings.add(Severity::High, rule.code, subject, found)
                     }
                     Some(Severity::Notice) if found.end > progress.noticed => {
-                        progress.noticed = findings.add(Severity::Notice, rule.code, subject, found);
+                        progress.noticed =
+                            findings.add(Severity::Notice, rule.code, subject, found);
                         hit.found.end
                     }
                     _ => found.end,
@@ -84,11 +104,19 @@ impl Scanner {
     fn find(&self, owner: usize, text: &[u8], from: usize) -> Option<Range<usize>> {
         match RULES[owner].check {
             Check::Pattern(parts) => {
-                let compile = || RegexBuilder::new(&parts.concat()).unicode(false).multi_line(true).build();
-                let pattern = self.patterns[owner].get_or_init(|| compile().expect("every pattern is tested"));
+                let compile = || {
+                    RegexBuilder::new(&parts.concat())
+                        .unicode(false)
+                        .multi_line(true)
+                        .build()
+                };
+                let pattern = self.patterns[owner]
+                    .get_or_init(|| compile().expect("every pattern is tested"));
                 pattern.find_at(text, from).map(|found| found.range())
             }
-            Check::Function(find) => find(&text[from..]).map(|found| from + found.start..from + found.end),
+            Check::Function(find) => {
+                find(&text[from..]).map(|found| from + found.start..from + found.end)
+            }
         }
     }
 }

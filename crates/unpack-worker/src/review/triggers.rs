@@ -25,16 +25,29 @@ pub struct Found {
 
 impl Triggers {
     pub fn new(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        Self(DFA::builder().prefilter(false).build(words).expect("the triggers are few"))
+        Self(
+            DFA::builder()
+                .prefilter(false)
+                .build(words)
+                .expect("the triggers are few"),
+        )
     }
 
     /// Every word in `text`, overlapping or not, in the order in which they end.
     pub fn find_in<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Found> {
-        let blocks = (0..text.len()).step_by(BLOCK_BYTES).map(|start| start..text.len().min(start + BLOCK_BYTES));
-        blocks.flat_map(|block| self.endings(text, block)).flat_map(move |(end, state)| {
-            let words = (0..self.0.match_len(state)).map(move |index| self.0.match_pattern(state, index));
-            words.map(move |word| Found { word: word.as_usize(), start: end - self.0.pattern_len(word) })
-        })
+        let blocks = (0..text.len())
+            .step_by(BLOCK_BYTES)
+            .map(|start| start..text.len().min(start + BLOCK_BYTES));
+        blocks
+            .flat_map(|block| self.endings(text, block))
+            .flat_map(move |(end, state)| {
+                let words = (0..self.0.match_len(state))
+                    .map(move |index| self.0.match_pattern(state, index));
+                words.map(move |word| Found {
+                    word: word.as_usize(),
+                    start: end - self.0.pattern_len(word),
+                })
+            })
     }
 
     /// The end of each word whose last byte is in `block`, with the automaton's state there.
@@ -42,16 +55,26 @@ impl Triggers {
         // A lane starts early enough to see the whole of a word that ends in its own share of the block.
         let (share, lead_in) = (block.len().div_ceil(LANES), self.0.max_pattern_len());
         let steps = text.len().min(share + lead_in);
-        let own = |lane: usize| block.start + lane * share..block.end.min(block.start + (lane + 1) * share);
-        let starts: [_; LANES] =
-            std::array::from_fn(|lane| own(lane).start.saturating_sub(lead_in).min(text.len() - steps));
+        let own = |lane: usize| {
+            block.start + lane * share..block.end.min(block.start + (lane + 1) * share)
+        };
+        let starts: [_; LANES] = std::array::from_fn(|lane| {
+            own(lane)
+                .start
+                .saturating_sub(lead_in)
+                .min(text.len() - steps)
+        });
         let lanes = starts.map(|start| &text[start..][..steps]);
 
-        let mut states = [self.0.start_state(Anchored::No).expect("it is built for unanchored searches"); LANES];
+        let mut states = [self
+            .0
+            .start_state(Anchored::No)
+            .expect("it is built for unanchored searches"); LANES];
         let (mut endings, mut next) = (Vec::new(), 0);
         while let Some(step) = self.walk(lanes, &mut states, next) {
             let reached = (0..LANES).map(|lane| (lane, starts[lane] + step, states[lane]));
-            let matched = reached.filter(|(lane, at, state)| self.0.is_match(*state) && own(*lane).contains(at));
+            let matched = reached
+                .filter(|(lane, at, state)| self.0.is_match(*state) && own(*lane).contains(at));
             endings.extend(matched.map(|(_, at, state)| (at + 1, state)));
             next = step + 1;
         }
@@ -61,7 +84,12 @@ impl Triggers {
 
     /// Goes on `from` a step until a lane may have ended a word, and gives that step.
     #[inline(never)]
-    fn walk(&self, lanes: [&[u8]; LANES], states: &mut [StateID; LANES], from: usize) -> Option<usize> {
+    fn walk(
+        &self,
+        lanes: [&[u8]; LANES],
+        states: &mut [StateID; LANES],
+        from: usize,
+    ) -> Option<usize> {
         // Lanes that are known to be equally long need no bounds checks.
         let steps = lanes[0].len();
         let (lanes, mut now) = (lanes.map(|lane| &lane[..steps]), *states);

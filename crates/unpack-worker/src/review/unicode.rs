@@ -21,8 +21,14 @@ pub fn scan(subject: &Subject<'_>, text: &str, findings: &mut Findings) {
     let mut covered = std::collections::BTreeMap::new();
     let mut end = 0;
     while let Some(start) = next_invisible(text, end) {
-        end = text[start..].find(|c| !is_invisible(c)).map_or(text.len(), |length| start + length);
-        let verdict = judge(text[..start].chars().next_back(), &text[start..end], text[end..].chars().next());
+        end = text[start..]
+            .find(|c| !is_invisible(c))
+            .map_or(text.len(), |length| start + length);
+        let verdict = judge(
+            text[..start].chars().next_back(),
+            &text[start..end],
+            text[end..].chars().next(),
+        );
         if let Some((severity, code)) = verdict {
             let covered = covered.entry((severity, code)).or_insert(0);
             if start >= *covered {
@@ -34,7 +40,9 @@ pub fn scan(subject: &Subject<'_>, text: &str, findings: &mut Findings) {
 
 fn next_invisible(text: &str, mut from: usize) -> Option<usize> {
     loop {
-        from += text.as_bytes()[from..].iter().position(|byte| *byte >= 0xc2)?;
+        from += text.as_bytes()[from..]
+            .iter()
+            .position(|byte| *byte >= 0xc2)?;
         if text[from..].starts_with(is_invisible) {
             return Some(from);
         }
@@ -45,7 +53,11 @@ fn next_invisible(text: &str, mut from: usize) -> Option<usize> {
 /// What a `run` of invisible characters between two visible ones amounts to.
 fn judge(before: Option<char>, run: &str, after: Option<char>) -> Option<(Severity, Code)> {
     let is_tag = |c: char| (TAG_BASE..TAG_BASE + 0x80).contains(&u32::from(c));
-    let spells = |tags: &&str| run.chars().map(u32::from).eq(tags.bytes().map(|byte| TAG_BASE + u32::from(byte)));
+    let spells = |tags: &&str| {
+        run.chars()
+            .map(u32::from)
+            .eq(tags.bytes().map(|byte| TAG_BASE + u32::from(byte)))
+    };
     let is_joiner = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{fe0e}' | '\u{fe0f}');
     let is_letter = |c: Option<char>| c.is_some_and(|c| c.is_ascii_alphanumeric());
     if before == Some('🏴') && FLAG_TAGS.iter().any(spells) {

@@ -10,7 +10,10 @@ pub struct Words {
 impl Words {
     /// `written` has a space between its words.
     pub const fn new(written: &'static str) -> Self {
-        Self { written, by_length: OnceLock::new() }
+        Self {
+            written,
+            by_length: OnceLock::new(),
+        }
     }
 
     pub fn has(&self, word: impl AsRef<[u8]>) -> bool {
@@ -23,6 +26,8 @@ impl Words {
             by_length
         });
         let word = word.as_ref();
-        by_length.get(word.len()).is_some_and(|alike| alike.iter().any(|known| known.iter().eq(word)))
+        by_length
+            .get(word.len())
+            .is_some_and(|alike| alike.iter().any(|known| known.iter().eq(word)))
     }
 }

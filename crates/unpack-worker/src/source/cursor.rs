@@ -24,7 +24,14 @@ impl Cursor {
     pub fn new(mut file: File) -> Result<Self> {
         // Seeking tells the length without `stat`, which the confinement denies. No reader uses the shared position.
         let size = file.seek(SeekFrom::End(0)).doing(super::READING)?;
-        Ok(Self { file, size, position: 0, buffer: vec![0; LONGEST_READ], buffer_start: 0, buffered: 0 })
+        Ok(Self {
+            file,
+            size,
+            position: 0,
+            buffer: vec![0; LONGEST_READ],
+            buffer_start: 0,
+            buffered: 0,
+        })
     }
 
     pub fn size(&self) -> u64 {
@@ -40,7 +47,11 @@ impl BufRead for Cursor {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         let buffer_end = self.buffer_start + self.buffered as u64;
         if !(self.buffer_start..buffer_end).contains(&self.position) {
-            let wanted = if self.position == buffer_end { self.buffered * 2 } else { 0 };
+            let wanted = if self.position == buffer_end {
+                self.buffered * 2
+            } else {
+                0
+            };
             (self.buffer_start, self.buffered) = (self.position, 0);
             let into = &mut self.buffer[..wanted.clamp(FIRST_READ, LONGEST_READ)];
             self.buffered = self.file.read_at(into, self.position)?;

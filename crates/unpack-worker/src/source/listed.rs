@@ -34,11 +34,15 @@ impl<'a> Listed<'a> {
         let mut wanted = manifests.choose(listing);
         wanted.sort_unstable_by_key(|entry| entry.place);
         let batches = wanted.chunks(HEADS_AT_ONCE);
-        listed.ask(batches, listing.limits.head_bytes(), |batch, heads, file| {
-            for (entry, head) in batch.iter().zip(heads) {
-                manifests.read(&entry.path, head.map(|span| span.reader(file)));
-            }
-        })?;
+        listed.ask(
+            batches,
+            listing.limits.head_bytes(),
+            |batch, heads, file| {
+                for (entry, head) in batch.iter().zip(heads) {
+                    manifests.read(&entry.path, head.map(|span| span.reader(file)));
+                }
+            },
+        )?;
         Ok(listed)
     }
 
@@ -50,13 +54,18 @@ impl<'a> Listed<'a> {
         mut take: impl FnMut(&[&Entry], Vec<Result<Span>>, &File),
     ) -> Result<()> {
         let want = |batch: &&[&Entry]| {
-            self.0.send(&Reply::Want { entries: batch.iter().map(|entry| entry.place as u64).collect(), max_bytes })
+            self.0.send(&Reply::Want {
+                entries: batch.iter().map(|entry| entry.place as u64).collect(),
+                max_bytes,
+            })
         };
         let mut batches = batches.peekable();
         batches.peek().map_or(Ok(()), want)?;
         while let Some(batch) = batches.next() {
             let (request, files) = self.0.recv()?;
-            let (Request::Supplied(contents), [file]) = (request, &files[..]) else { return Err(out_of_turn()) };
+            let (Request::Supplied(contents), [file]) = (request, &files[..]) else {
+                return Err(out_of_turn());
+            };
             batches.peek().map_or(Ok(()), want)?;
             take(batch, contents, file);
         }
@@ -68,7 +77,9 @@ impl Source for Listed<'_> {
     /// The host writes to the spool itself.
     fn fill(&mut self, wanted: &[&Entry], _spool: &File) -> Result<Vec<Result<Span>>> {
         let mut contents = Vec::with_capacity(wanted.len());
-        self.ask(wanted.chunks(BATCH), u64::MAX, |_, batch, _| contents.extend(batch))?;
+        self.ask(wanted.chunks(BATCH), u64::MAX, |_, batch, _| {
+            contents.extend(batch)
+        })?;
         Ok(contents)
     }
 }

@@ -13,8 +13,8 @@ use std::io::{Read, Seek};
 
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::protocol::unpack::{
-    CopyFault, Depth, EntryKind, Metadata, PackageCode, PackageLimits, SURVEYED_DESCRIPTION_CHARS, Span, SpoolWriter,
-    SurveyedSkill,
+    CopyFault, Depth, EntryKind, Metadata, PackageCode, PackageLimits, SURVEYED_DESCRIPTION_CHARS,
+    Span, SpoolWriter, SurveyedSkill,
 };
 use skillhost_shared::{EntryPath, Error, IoContext, Result, SkillRoot, text::shorten};
 
@@ -38,10 +38,16 @@ pub fn open<'a>(
     listing: &mut Listing,
     manifests: &mut Manifests,
 ) -> Result<Box<dyn Source + 'a>> {
-    let Some(file) = file else { return Ok(Box::new(listed::Listed::open(host, listing, manifests)?)) };
+    let Some(file) = file else {
+        return Ok(Box::new(listed::Listed::open(host, listing, manifests)?));
+    };
     let mut file = Cursor::new(file)?;
     let mut start = Vec::new();
-    file.by_ref().take(sniff::START_BYTES).read_to_end(&mut start).and_then(|_| file.rewind()).doing(READING)?;
+    file.by_ref()
+        .take(sniff::START_BYTES)
+        .read_to_end(&mut start)
+        .and_then(|_| file.rewind())
+        .doing(READING)?;
     Ok(match sniff::form(&start)? {
         Form::Zip => Box::new(zip::Zip::open(file, listing, manifests)?),
         Form::TarGz => Box::new(tar_gz::TarGz::open(file, listing, manifests)?),
@@ -61,7 +67,13 @@ pub struct Manifests {
 
 impl Manifests {
     pub fn new(package_name: String, limits: PackageLimits, depth: Option<Depth>) -> Self {
-        Self { skills: BTreeMap::new(), commit: None, depth, package_name, limits }
+        Self {
+            skills: BTreeMap::new(),
+            commit: None,
+            depth,
+            package_name,
+            limits,
+        }
     }
 
     /// Takes an archive's comment as its commit if it has that form.
@@ -75,9 +87,12 @@ impl Manifests {
     pub fn folder_name<'a>(&'a self, root: &'a SkillRoot) -> &'a str {
         let is_wrapper = |path: &EntryPath| {
             let rest = path.as_str().strip_prefix(&self.package_name);
-            self.commit.is_some() && rest.is_some_and(|rest| rest.starts_with('-') && !rest.contains('/'))
+            self.commit.is_some()
+                && rest.is_some_and(|rest| rest.starts_with('-') && !rest.contains('/'))
         };
-        root.path().filter(|path| !is_wrapper(path)).map_or(&self.package_name, EntryPath::file_name)
+        root.path()
+            .filter(|path| !is_wrapper(path))
+            .map_or(&self.package_name, EntryPath::file_name)
     }
 
     fn wants(&self, entry: &Entry) -> bool {
@@ -86,9 +101,15 @@ impl Manifests {
 
     /// The manifests of a complete `listing` whose heads are needed. Any other is noted by its root alone.
     fn choose<'a>(&mut self, listing: &'a Listing) -> Vec<&'a Entry> {
-        let mut needed: Vec<_> = listing.entries().iter().filter(|entry| self.wants(entry)).collect();
+        let mut needed: Vec<_> = listing
+            .entries()
+            .iter()
+            .filter(|entry| self.wants(entry))
+            .collect();
         if self.depth == Some(Depth::Roots) {
-            for entry in needed.extract_if(.., |entry| listing.files_of(&entry.path.parent()).is_ok()) {
+            for entry in
+                needed.extract_if(.., |entry| listing.files_of(&entry.path.parent()).is_ok())
+            {
                 self.note(entry.path.parent(), Metadata::default(), None);
             }
         }
@@ -98,8 +119,13 @@ impl Manifests {
     fn read(&mut self, path: &EntryPath, content: Result<impl Read>) {
         let root = path.parent();
         let metadata = content.and_then(|content| {
-            frontmatter::read(content, path.file_name(), self.folder_name(&root), &self.limits)
-                .map_err(|cause| damaged(path, cause))
+            frontmatter::read(
+                content,
+                path.file_name(),
+                self.folder_name(&root),
+                &self.limits,
+            )
+            .map_err(|cause| damaged(path, cause))
         });
         let (problem, metadata) = match metadata {
             Ok(metadata) => (frontmatter::problem(&metadata), metadata),
@@ -108,9 +134,26 @@ impl Manifests {
         self.note(root, metadata, problem);
     }
 
-    fn note(&mut self, root: SkillRoot, Metadata { name, description, .. }: Metadata, problem: Option<Error>) {
+    fn note(
+        &mut self,
+        root: SkillRoot,
+        Metadata {
+            name, description, ..
+        }: Metadata,
+        problem: Option<Error>,
+    ) {
         let description = shorten(&description, SURVEYED_DESCRIPTION_CHARS).into_owned();
-        self.skills.insert(root.clone(), SurveyedSkill { root, name, description, size: 0, files: 0, problem });
+        self.skills.insert(
+            root.clone(),
+            SurveyedSkill {
+                root,
+                name,
+                description,
+                size: 0,
+                files: 0,
+                problem,
+            },
+        );
     }
 }
 
@@ -119,7 +162,10 @@ struct Lone(Cursor);
 
 impl Lone {
     fn open(mut file: Cursor, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
-        let kind = EntryKind::File { size: file.size(), executable: false };
+        let kind = EntryKind::File {
+            size: file.size(),
+            executable: false,
+        };
         if let Some(entry) = listing.add(MANIFEST.as_bytes(), kind)? {
             manifests.read(&entry.path, Ok(&mut file));
         }
@@ -130,17 +176,28 @@ impl Lone {
 impl Source for Lone {
     fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
         self.0.rewind().doing(READING)?;
-        wanted.iter().map(|entry| store(&mut SpoolWriter::default(), spool, entry, &mut self.0)).collect()
+        wanted
+            .iter()
+            .map(|entry| store(&mut SpoolWriter::default(), spool, entry, &mut self.0))
+            .collect()
     }
 }
 
 /// Appends an entry's content, which must be as long as it was listed. The outer error is the spool's.
-fn store(writer: &mut SpoolWriter, spool: &File, entry: &Entry, content: impl Read) -> Result<Result<Span>> {
+fn store(
+    writer: &mut SpoolWriter,
+    spool: &File,
+    entry: &Entry,
+    content: impl Read,
+) -> Result<Result<Span>> {
     let listed = entry.size();
     // Asking for one byte more reaches the end of an honest entry, where its checksum is compared.
     match writer.append(spool, content.take(listed.saturating_add(1))) {
         Ok(span) if span.size == listed => Ok(Ok(span)),
-        Ok(_) => Ok(Err(damaged(&entry.path, format_args!("it does not have the {listed} bytes that it declares")))),
+        Ok(_) => Ok(Err(damaged(
+            &entry.path,
+            format_args!("it does not have the {listed} bytes that it declares"),
+        ))),
         Err(CopyFault::Read(cause)) => Ok(Err(damaged(&entry.path, cause))),
         Err(CopyFault::Write(cause)) => Err(Error::io("write the extracted files", &cause)),
     }
@@ -152,7 +209,11 @@ fn damaged(path: &EntryPath, cause: impl Display) -> Error {
 
 fn corrupt(cause: impl Display) -> Error {
     let message = format!("the archive is damaged or cut short ({cause})");
-    Error::new(PackageCode::ArchiveCorrupt, message, "Download or pack it again.")
+    Error::new(
+        PackageCode::ArchiveCorrupt,
+        message,
+        "Download or pack it again.",
+    )
 }
 
 fn inconsistent(what: &str) -> Error {

@@ -15,7 +15,11 @@ pub enum Form {
 }
 
 pub fn form(start: &[u8]) -> Result<Form> {
-    let text = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start().to_ascii_lowercase();
+    let text = start
+        .strip_prefix(BOM)
+        .unwrap_or(start)
+        .trim_ascii_start()
+        .to_ascii_lowercase();
     match start {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Form::Zip),
         [0x1f, 0x8b, ..] => Ok(Form::TarGz),
@@ -27,17 +31,32 @@ pub fn form(start: &[u8]) -> Result<Form> {
         )),
         _ if text.starts_with(b"---") || is_utf16(start) => Ok(Form::Manifest),
         _ => match archive_format(start) {
-            Some(format) => Err(not_a_package(&format!("is a {format} archive, which is not supported"))),
+            Some(format) => Err(not_a_package(&format!(
+                "is a {format} archive, which is not supported"
+            ))),
             None if start.contains(&0) => Err(not_a_package("is neither an archive nor text")),
-            None if text.starts_with(b"{") => Err(not_a_package("is JSON, perhaps a server's error message")),
+            None if text.starts_with(b"{") => {
+                Err(not_a_package("is JSON, perhaps a server's error message"))
+            }
             None => Ok(Form::Manifest),
         },
     }
 }
 
 fn is_html(text: &[u8]) -> bool {
-    let tags = ["<!doctype html", "<html", "<head", "<body", "<meta", "<title", "<script"];
-    text.starts_with(b"<") && tags.iter().any(|tag| memchr::memmem::find(text, tag.as_bytes()).is_some())
+    let tags = [
+        "<!doctype html",
+        "<html",
+        "<head",
+        "<body",
+        "<meta",
+        "<title",
+        "<script",
+    ];
+    text.starts_with(b"<")
+        && tags
+            .iter()
+            .any(|tag| memchr::memmem::find(text, tag.as_bytes()).is_some())
 }
 
 pub fn not_a_package(reason: &str) -> Error {

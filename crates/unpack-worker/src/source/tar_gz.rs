@@ -11,7 +11,9 @@ use skillhost_shared::{IoContext, Result};
 use tar::EntryType;
 
 use super::sniff::not_a_package;
-use super::{Cursor, Manifests, READING, Source, corrupt, damaged, inconsistent, is_executable, store};
+use super::{
+    Cursor, Manifests, READING, Source, corrupt, damaged, inconsistent, is_executable, store,
+};
 use crate::listing::{Entry, Listing};
 
 const BLOCK_BYTES: usize = 512;
@@ -38,7 +40,9 @@ impl Read for Stream<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let read = self.decoder.read(into)?;
         let rest = self.gauge.allowance.get().checked_sub(read as u64);
-        self.gauge.allowance.set(rest.ok_or_else(|| io::Error::other("a header or the padding is far too long"))?);
+        self.gauge
+            .allowance
+            .set(rest.ok_or_else(|| io::Error::other("a header or the padding is far too long"))?);
         self.gauge.compressed.set(self.decoder.get_ref().position());
         Ok(read)
     }
@@ -47,9 +51,16 @@ impl Read for Stream<'_> {
 type TarEntry<'a, 'b> = tar::Entry<'a, Stream<'b>>;
 
 impl TarGz {
-    pub fn open(mut file: Cursor, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
+    pub fn open(
+        mut file: Cursor,
+        listing: &mut Listing,
+        manifests: &mut Manifests,
+    ) -> Result<Self> {
         let mut first = Vec::new();
-        MultiGzDecoder::new(&mut file).take(BLOCK_BYTES as u64).read_to_end(&mut first).map_err(corrupt)?;
+        MultiGzDecoder::new(&mut file)
+            .take(BLOCK_BYTES as u64)
+            .read_to_end(&mut first)
+            .map_err(corrupt)?;
         if first.len() < BLOCK_BYTES || !first.contains(&0) {
             return Err(not_a_package("is gzip, but not of a tar archive"));
         }
@@ -70,24 +81,39 @@ impl TarGz {
         self.0.rewind().doing(READING)?;
         let gauge = Gauge::default();
         gauge.allowance.set(MAX_HEADER_BYTES);
-        let mut archive = tar::Archive::new(Stream { decoder: MultiGzDecoder::new(&mut self.0), gauge: &gauge });
+        let mut archive = tar::Archive::new(Stream {
+            decoder: MultiGzDecoder::new(&mut self.0),
+            gauge: &gauge,
+        });
         let mut comment = Vec::new();
         for item in archive.entries().map_err(corrupt)? {
             let mut item = item.map_err(corrupt)?;
             if item.header().entry_type() == EntryType::XGlobalHeader {
-                let mut fields = item.pax_extensions().map_err(corrupt)?.into_iter().flatten().flatten();
+                let mut fields = item
+                    .pax_extensions()
+                    .map_err(corrupt)?
+                    .into_iter()
+                    .flatten()
+                    .flatten();
                 let field = fields.find(|field| field.key_bytes() == b"comment");
-                comment = field.map(|field| field.value_bytes().to_vec()).unwrap_or_default();
+                comment = field
+                    .map(|field| field.value_bytes().to_vec())
+                    .unwrap_or_default();
                 continue;
             }
-            gauge.allowance.set(item.size().saturating_add(MAX_HEADER_BYTES));
+            gauge
+                .allowance
+                .set(item.size().saturating_add(MAX_HEADER_BYTES));
             if visit(&mut item, &gauge, &comment)?.is_break() {
                 return Ok(());
             }
         }
         gauge.allowance.set(MAX_PADDING_BYTES);
         let mut padding = Vec::new();
-        archive.into_inner().read_to_end(&mut padding).map_err(corrupt)?;
+        archive
+            .into_inner()
+            .read_to_end(&mut padding)
+            .map_err(corrupt)?;
         if padding.iter().any(|byte| *byte != 0) {
             return Err(inconsistent("it goes on after its end mark"));
         }
@@ -95,14 +121,20 @@ impl TarGz {
     }
 }
 
-fn list(item: &mut TarEntry<'_, '_>, gauge: &Gauge, listing: &mut Listing, manifests: &mut Manifests) -> Result<()> {
+fn list(
+    item: &mut TarEntry<'_, '_>,
+    gauge: &Gauge,
+    listing: &mut Listing,
+    manifests: &mut Manifests,
+) -> Result<()> {
     let (name, size, limits) = (item.path_bytes().into_owned(), item.size(), listing.limits);
     let kind = match item.header().entry_type() {
         EntryType::Directory => EntryKind::Folder,
         EntryType::Regular if name.ends_with(b"/") => EntryKind::Folder,
-        EntryType::Regular | EntryType::Continuous if !has_holes(item)? => {
-            EntryKind::File { size, executable: is_executable(item.header().mode().map_err(corrupt)?) }
-        }
+        EntryType::Regular | EntryType::Continuous if !has_holes(item)? => EntryKind::File {
+            size,
+            executable: is_executable(item.header().mode().map_err(corrupt)?),
+        },
         EntryType::Symlink | EntryType::Link => EntryKind::Link,
         _ => EntryKind::Special,
     };
@@ -110,11 +142,18 @@ fn list(item: &mut TarEntry<'_, '_>, gauge: &Gauge, listing: &mut Listing, manif
         EntryKind::File { .. } => {}
         EntryKind::Special => listing.count_bytes(&name, size)?,
         // Tools disagree on whether such content is skipped or read as further entries.
-        _ if size > 0 => return Err(inconsistent(&format!("`{}` is no file but has content", name.escape_ascii()))),
+        _ if size > 0 => {
+            return Err(inconsistent(&format!(
+                "`{}` is no file but has content",
+                name.escape_ascii()
+            )));
+        }
         _ => {}
     }
     let start = gauge.compressed.get();
-    let Some(entry) = listing.add(&name, kind)? else { return Ok(()) };
+    let Some(entry) = listing.add(&name, kind)? else {
+        return Ok(());
+    };
     if manifests.wants(entry) {
         manifests.read(&entry.path, Ok(&mut *item));
     }
@@ -125,7 +164,12 @@ fn list(item: &mut TarEntry<'_, '_>, gauge: &Gauge, listing: &mut Listing, manif
 
 /// A sparse file in the pax form, whose stored content is not its real one.
 fn has_holes(item: &mut TarEntry<'_, '_>) -> Result<bool> {
-    let mut fields = item.pax_extensions().map_err(corrupt)?.into_iter().flatten().flatten();
+    let mut fields = item
+        .pax_extensions()
+        .map_err(corrupt)?
+        .into_iter()
+        .flatten()
+        .flatten();
     Ok(fields.any(|field| field.key_bytes().starts_with(b"GNU.sparse.")))
 }
 
@@ -133,11 +177,18 @@ impl Source for TarGz {
     fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
         let (mut writer, mut contents, mut place) = (SpoolWriter::default(), Vec::new(), 0);
         self.walk(|item, _, _| {
-            if let Some(entry) = wanted.get(contents.len()).filter(|entry| entry.place == place) {
+            if let Some(entry) = wanted
+                .get(contents.len())
+                .filter(|entry| entry.place == place)
+            {
                 contents.push(store(&mut writer, spool, entry, item)?);
             }
             place += 1;
-            Ok(if contents.len() == wanted.len() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            Ok(if contents.len() == wanted.len() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
         })?;
         Ok(contents)
     }

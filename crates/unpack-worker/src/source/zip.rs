@@ -13,7 +13,9 @@ use super::{Cursor, Manifests, Source, corrupt, damaged, inconsistent, is_execut
 use crate::listing::{Entry, Listing, duplicate};
 
 /// Searching for the start would take an archive stored inside a cut-off one for the whole.
-const FROM_THE_START: Config = Config { archive_offset: ArchiveOffset::Known(0) };
+const FROM_THE_START: Config = Config {
+    archive_offset: ArchiveOffset::Known(0),
+};
 
 const TYPE_BITS: u32 = 0o170_000;
 const REGULAR: u32 = 0o100_000;
@@ -23,12 +25,22 @@ const LINK: u32 = 0o120_000;
 pub struct Zip(ZipArchive<Cursor>);
 
 impl Zip {
-    pub fn open(mut file: Cursor, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
+    pub fn open(
+        mut file: Cursor,
+        listing: &mut Listing,
+        manifests: &mut Manifests,
+    ) -> Result<Self> {
         // The count is judged before memory is spent on the entries.
-        listing.judge_count(ZipIterable::try_new(&mut file, FROM_THE_START).map_err(refusal)?.len())?;
+        listing.judge_count(
+            ZipIterable::try_new(&mut file, FROM_THE_START)
+                .map_err(refusal)?
+                .len(),
+        )?;
         let mut archive = ZipArchive::with_config(FROM_THE_START, file).map_err(refusal)?;
         if archive.has_duplicate_names() {
-            return Err(duplicate(&repeated_name(archive.into_inner()).unwrap_or_default()));
+            return Err(duplicate(
+                &repeated_name(archive.into_inner()).unwrap_or_default(),
+            ));
         }
         for place in 0..archive.len() {
             list(&archive.by_index_data(place).map_err(refusal)?, listing)?;
@@ -38,7 +50,12 @@ impl Zip {
 
         manifests.note_comment(archive.comment());
         for entry in manifests.choose(listing) {
-            manifests.read(&entry.path, archive.by_index(entry.place).map_err(|cause| damaged(&entry.path, cause)));
+            manifests.read(
+                &entry.path,
+                archive
+                    .by_index(entry.place)
+                    .map_err(|cause| damaged(&entry.path, cause)),
+            );
         }
         Ok(Self(archive))
     }
@@ -57,15 +74,24 @@ impl Source for Zip {
 
 fn list(header: &ZipFileEntry<'_>, listing: &mut Listing) -> Result<()> {
     if header.encrypted() {
-        let message = format!("the entry `{}` is encrypted", String::from_utf8_lossy(header.name_raw()));
+        let message = format!(
+            "the entry `{}` is encrypted",
+            String::from_utf8_lossy(header.name_raw())
+        );
         let hint = "What needs a password cannot be reviewed. Ask for a package without one.";
         return Err(Error::new(PackageCode::ArchiveEncrypted, message, hint));
     }
     let limits = listing.limits;
-    let Some(entry) = listing.add(header.name_raw(), kind(header))? else { return Ok(()) };
+    let Some(entry) = listing.add(header.name_raw(), kind(header))? else {
+        return Ok(());
+    };
     entry.judge_ratio(header.compressed_size(), &limits);
     if !SUPPORTED_COMPRESSION_METHODS.contains(&header.compression()) {
-        let message = format!("`{}` is compressed with the method {}", entry.path, header.compression());
+        let message = format!(
+            "`{}` is compressed with the method {}",
+            entry.path,
+            header.compression()
+        );
         let hint = "Pack it again with Deflate, the usual method.";
         entry.fault = Some(Error::new(PackageCode::UnsupportedCompression, message, hint).into());
     }
@@ -78,7 +104,10 @@ fn kind(header: &ZipFileEntry<'_>) -> EntryKind {
         LINK => EntryKind::Link,
         _ if header.is_dir() => EntryKind::Folder,
         FOLDER if header.size() == 0 => EntryKind::Folder,
-        0 | REGULAR => EntryKind::File { size: header.size(), executable: is_executable(mode) },
+        0 | REGULAR => EntryKind::File {
+            size: header.size(),
+            executable: is_executable(mode),
+        },
         _ => EntryKind::Special,
     }
 }
@@ -87,12 +116,19 @@ fn kind(header: &ZipFileEntry<'_>) -> EntryKind {
 fn repeated_name(file: Cursor) -> Option<String> {
     let mut directory = ZipIterable::try_new(file, FROM_THE_START).ok()?;
     let mut seen = HashSet::new();
-    let repeated = directory.files().ok()?.flatten().find(|entry| !seen.insert(entry.name_raw().to_vec()))?;
+    let repeated = directory
+        .files()
+        .ok()?
+        .flatten()
+        .find(|entry| !seen.insert(entry.name_raw().to_vec()))?;
     Some(String::from_utf8_lossy(repeated.name_raw()).into_owned())
 }
 
 fn refusal(cause: ZipError) -> Error {
-    match cause.to_string().split_once("header inconsistency detected: ") {
+    match cause
+        .to_string()
+        .split_once("header inconsistency detected: ")
+    {
         Some((_, what)) => inconsistent(what),
         None => corrupt(cause),
     }

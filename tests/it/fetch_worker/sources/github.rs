@@ -9,7 +9,10 @@ const API: &str = "api.github.com";
 const CODELOAD: &str = "codeload.github.com";
 
 fn repository() -> Tree {
-    Tree::new().with("skills/tides", &tides()).with("skills/tides2", &Tree::skill("other")).link("docs", "/etc")
+    Tree::new()
+        .with("skills/tides", &tides())
+        .with("skills/tides2", &Tree::skill("other"))
+        .link("docs", "/etc")
 }
 
 fn start() -> (TestNet, GitHub, String) {
@@ -23,12 +26,22 @@ fn start() -> (TestNet, GitHub, String) {
 fn a_whole_repository_is_one_archive_and_no_api_request() {
     let (net, _, commit) = start();
     let got = get(&net, "https://github.com/acme/tools");
-    assert_eq!(got.digests(), [tides().digest(), Tree::skill("other").digest()]);
     assert_eq!(
-        (got.origin.locator.as_str(), got.origin.commit, got.origin.pinned),
+        got.digests(),
+        [tides().digest(), Tree::skill("other").digest()]
+    );
+    assert_eq!(
+        (
+            got.origin.locator.as_str(),
+            got.origin.commit,
+            got.origin.pinned
+        ),
         ("acme/tools", Some(commit), false)
     );
-    assert_eq!(net.urls(), ["https://codeload.github.com/acme/tools/zip/HEAD"]);
+    assert_eq!(
+        net.urls(),
+        ["https://codeload.github.com/acme/tools/zip/HEAD"]
+    );
 }
 
 #[test]
@@ -41,9 +54,20 @@ fn one_folder_comes_whole_without_the_archive() {
     ] {
         let (net, _, commit) = start();
         let got = get(&net, source);
-        assert_eq!((got.digests(), got.skills[0].root.as_str()), (vec![tides().digest()], "skills/tides"), "{source}");
+        assert_eq!(
+            (got.digests(), got.skills[0].root.as_str()),
+            (vec![tides().digest()], "skills/tides"),
+            "{source}"
+        );
         assert_eq!(got.origin.commit, Some(commit));
-        assert_eq!((asked(&net, API), asked(&net, CODELOAD), asked(&net, "raw.githubusercontent.com")), (2, 0, 4));
+        assert_eq!(
+            (
+                asked(&net, API),
+                asked(&net, CODELOAD),
+                asked(&net, "raw.githubusercontent.com")
+            ),
+            (2, 0, 4)
+        );
     }
 }
 
@@ -51,13 +75,26 @@ fn one_folder_comes_whole_without_the_archive() {
 fn a_ref_with_slashes_is_found_with_or_without_the_api() {
     let (net, github, _) = start();
     let changed = tides().file("new.txt", "new");
-    let commit = github.push("acme/tools", "feature/a/b", &Tree::new().with("skills/tides", &changed));
+    let commit = github.push(
+        "acme/tools",
+        "feature/a/b",
+        &Tree::new().with("skills/tides", &changed),
+    );
     for api_requests in [60, 0] {
         github.limit_api(api_requests);
-        let got = get(&net, "https://github.com/acme/tools/tree/feature/a/b/skills/tides");
-        assert_eq!((got.digests(), got.origin.commit), (vec![changed.digest()], Some(commit.clone())));
+        let got = get(
+            &net,
+            "https://github.com/acme/tools/tree/feature/a/b/skills/tides",
+        );
+        assert_eq!(
+            (got.digests(), got.origin.commit),
+            (vec![changed.digest()], Some(commit.clone()))
+        );
         assert_eq!(got.origin.locator, "acme/tools/skills/tides#feature/a/b");
-        assert_eq!(get(&net, "https://github.com/acme/tools/tree/feature/a/b").digests(), [changed.digest()]);
+        assert_eq!(
+            get(&net, "https://github.com/acme/tools/tree/feature/a/b").digests(),
+            [changed.digest()]
+        );
     }
 }
 
@@ -69,64 +106,122 @@ fn a_folder_still_comes_when_only_archives_answer() {
         |net, _| net.handle(API, |_| Response::status(500, "")),
         |net, _| net.handle(API, |_| Response::ok("")),
         |net, _| net.unroute(API),
-        |net, _| net.handle("raw.githubusercontent.com", |_| Response::too_many_requests(60)),
+        |net, _| {
+            net.handle("raw.githubusercontent.com", |_| {
+                Response::too_many_requests(60)
+            })
+        },
     ];
     for fault in faults {
         let (net, github, commit) = start();
         fault(&net, &github);
         let got = get(&net, "acme/tools/skills/tides");
-        assert_eq!((got.digests(), got.origin.commit), (vec![tides().digest()], Some(commit)));
+        assert_eq!(
+            (got.digests(), got.origin.commit),
+            (vec![tides().digest()], Some(commit))
+        );
     }
 }
 
 #[test]
 fn a_renamed_repository_is_followed() {
     let (net, ..) = start();
-    net.serve("https://github.com/acme/old/archive/HEAD.zip", Response::redirect("/acme/tools/archive/HEAD.zip"));
+    net.serve(
+        "https://github.com/acme/old/archive/HEAD.zip",
+        Response::redirect("/acme/tools/archive/HEAD.zip"),
+    );
     assert_eq!(get(&net, "acme/old").skills.len(), 2);
 }
 
 #[test]
 fn a_huge_repository_is_never_downloaded_for_one_folder() {
     let (net, github, _) = start();
-    let hermes = Tree::new().empty_files(20).with("optional-skills/sea/tides", &tides());
+    let hermes = Tree::new()
+        .empty_files(20)
+        .with("optional-skills/sea/tides", &tides());
     github.push("NousResearch/hermes-agent", "main", &hermes);
     github.limit_listings(10);
     let got = get(&net, "official/sea/tides");
-    assert_eq!((got.digests(), got.origin.unverified), (vec![tides().digest()], false));
+    assert_eq!(
+        (got.digests(), got.origin.unverified),
+        (vec![tides().digest()], false)
+    );
 
     github.limit_api(0);
     let error = refusal(&net, "official/sea/tides");
-    assert!(error.code() == "rate_limited" && error.hint().contains("30 minutes"), "{error:?}");
+    assert!(
+        error.code() == "rate_limited" && error.hint().contains("30 minutes"),
+        "{error:?}"
+    );
     assert_eq!(asked(&net, CODELOAD), 0);
 
     let zip = Response::ok("").claim_length((100 << 20) + 1);
     net.serve("https://codeload.github.com/acme/tools/zip/HEAD", zip);
-    assert_eq!(refusal(&net, "acme/tools/skills/tides").code(), "rate_limited");
+    assert_eq!(
+        refusal(&net, "acme/tools/skills/tides").code(),
+        "rate_limited"
+    );
 }
 
 #[test]
 fn a_folder_of_many_files_in_a_small_repository_comes_as_the_archive() {
     let (net, github, _) = start();
     let many = Tree::skill("many").empty_files(200);
-    github.push("acme/tools", "main", &repository().with("skills/many", &many));
-    assert_eq!(get(&net, "acme/tools/skills/many").digests(), [many.digest()]);
-    assert_eq!((asked(&net, CODELOAD), asked(&net, "raw.githubusercontent.com")), (1, 0));
+    github.push(
+        "acme/tools",
+        "main",
+        &repository().with("skills/many", &many),
+    );
+    assert_eq!(
+        get(&net, "acme/tools/skills/many").digests(),
+        [many.digest()]
+    );
+    assert_eq!(
+        (
+            asked(&net, CODELOAD),
+            asked(&net, "raw.githubusercontent.com")
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn a_listed_folder_keeps_the_rules_and_limits_of_an_archive() {
     let (net, github, commit) = start();
-    let limited =
-        |skill_files| Asking { limits: FetchLimits { skill_files, ..FetchLimits::default() }, ..Asking::default() };
+    let limited = |skill_files| Asking {
+        limits: FetchLimits {
+            skill_files,
+            ..FetchLimits::default()
+        },
+        ..Asking::default()
+    };
     assert!(limited(4).get(&net, "acme/tools/skills/tides").is_ok());
-    assert_eq!(limited(3).get(&net, "acme/tools/skills/tides").unwrap_err().code(), "source_too_large");
+    assert_eq!(
+        limited(3)
+            .get(&net, "acme/tools/skills/tides")
+            .unwrap_err()
+            .code(),
+        "source_too_large"
+    );
 
-    net.serve(&format!("https://raw.githubusercontent.com/acme/tools/{commit}/skills/tides/.rels"), Response::ok("x"));
-    assert_eq!(refusal(&net, "acme/tools/skills/tides").code(), "digest_mismatch");
+    net.serve(
+        &format!("https://raw.githubusercontent.com/acme/tools/{commit}/skills/tides/.rels"),
+        Response::ok("x"),
+    );
+    assert_eq!(
+        refusal(&net, "acme/tools/skills/tides").code(),
+        "digest_mismatch"
+    );
 
-    github.push("acme/tools", "main", &repository().link("skills/tides/key", "../../id_rsa"));
-    let problem = get(&net, "acme/tools/skills/tides").skills[0].problem.clone().unwrap();
+    github.push(
+        "acme/tools",
+        "main",
+        &repository().link("skills/tides/key", "../../id_rsa"),
+    );
+    let problem = get(&net, "acme/tools/skills/tides").skills[0]
+        .problem
+        .clone()
+        .unwrap();
     assert!(problem.message().contains("key"), "{problem}");
 }
 
@@ -145,23 +240,39 @@ fn what_does_not_exist_is_named() {
         ),
     ] {
         let error = refusal(&net, source);
-        assert!(error.code() == "source_not_found" && format!("{error:?}").contains(cause), "{error:?}");
+        assert!(
+            error.code() == "source_not_found" && format!("{error:?}").contains(cause),
+            "{error:?}"
+        );
     }
 }
 
 #[test]
 fn an_origin_gives_the_latest_files_or_exactly_the_old_ones() {
     let (net, github, commit) = start();
-    let sources =
-        ["acme/tools", "acme/tools/skills/tides", "https://github.com/acme/tools/archive/refs/heads/main.zip"];
+    let sources = [
+        "acme/tools",
+        "acme/tools/skills/tides",
+        "https://github.com/acme/tools/archive/refs/heads/main.zip",
+    ];
     let origins = sources.map(|source| get(&net, source).origin);
     let changed = tides().file("new.txt", "new");
-    github.push("acme/tools", "main", &Tree::new().with("skills/tides", &changed));
+    github.push(
+        "acme/tools",
+        "main",
+        &Tree::new().with("skills/tides", &changed),
+    );
     for origin in origins {
         let (latest, exact) = (again(&net, origin.latest()), exactly(&net, &origin));
-        assert_eq!((latest.digests()[0], exact.digests()[0]), (changed.digest(), tides().digest()));
+        assert_eq!(
+            (latest.digests()[0], exact.digests()[0]),
+            (changed.digest(), tides().digest())
+        );
         assert!(latest.origin.same_source(&origin));
-        assert_eq!((exact.origin.locator, exact.origin.pinned), (origin.locator, false));
+        assert_eq!(
+            (exact.origin.locator, exact.origin.pinned),
+            (origin.locator, false)
+        );
     }
     assert!(get(&net, &format!("acme/tools#{commit}")).origin.pinned);
 }
@@ -172,10 +283,15 @@ fn sources_in_one_repository_can_share_a_download() {
     let sources = ["acme/tools/skills/tides", "skills-sh/acme/tools/other"];
     let sources = sources.map(|text| Source::remote(text).unwrap().at(&commit).unwrap());
     assert_eq!(sources[0].repository(), sources[1].repository());
-    let whole = Asking::default().fetch(&net, &sources[0].repository().unwrap()).unwrap();
+    let whole = Asking::default()
+        .fetch(&net, &sources[0].repository().unwrap())
+        .unwrap();
     for (source, tree) in sources.iter().zip([tides(), Tree::skill("other")]) {
         let got = review(&whole.for_source(source)).unwrap();
-        assert_eq!((got.digests(), got.origin.locator), (vec![tree.digest()], source.to_string()));
+        assert_eq!(
+            (got.digests(), got.origin.locator),
+            (vec![tree.digest()], source.to_string())
+        );
     }
     assert_eq!(net.requests().len(), 1);
 }
@@ -183,10 +299,15 @@ fn sources_in_one_repository_can_share_a_download() {
 #[test]
 fn a_browse_sh_id_finds_its_folder() {
     let (net, github, _) = start();
-    let sites = Tree::new().with("skills/a.example/book", &tides()).with("skills/b.example/book", &Tree::skill("b"));
+    let sites = Tree::new()
+        .with("skills/a.example/book", &tides())
+        .with("skills/b.example/book", &Tree::skill("b"));
     github.push("browserbase/browse.sh", "main", &sites);
     for api_requests in [60, 0] {
         github.limit_api(api_requests);
-        assert_eq!(get(&net, "browse-sh/a.example/book").digests(), [tides().digest()]);
+        assert_eq!(
+            get(&net, "browse-sh/a.example/book").digests(),
+            [tides().digest()]
+        );
     }
 }

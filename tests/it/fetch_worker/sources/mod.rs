@@ -19,7 +19,9 @@ fn tides() -> Tree {
 
 /// The same without an executable bit, which not every registry can carry.
 fn plain_tides() -> Tree {
-    Tree::skill("tides").file("ref/c# 100%?.md", "# 潮汐").file(".rels", "")
+    Tree::skill("tides")
+        .file("ref/c# 100%?.md", "# 潮汐")
+        .file(".rels", "")
 }
 
 #[derive(Default)]
@@ -37,26 +39,54 @@ struct Got {
 
 impl Got {
     fn digests(&self) -> Vec<Digest> {
-        self.skills.iter().map(|skill| skill.identity().unwrap().1).collect()
+        self.skills
+            .iter()
+            .map(|skill| skill.identity().unwrap().1)
+            .collect()
     }
 }
 
 fn unpack(container: &Container) -> Result<Job> {
-    Job::open(Worker::spawn(crate::support::programs())?, container, &PackageLimits::DEFAULT, &std::env::temp_dir())
+    Job::open(
+        Worker::spawn(crate::support::programs())?,
+        container,
+        &PackageLimits::DEFAULT,
+        &std::env::temp_dir(),
+    )
 }
 
 fn review(fetched: &Fetched) -> Result<Got> {
     let job = unpack(&fetched.container)?;
     let survey = fetched.narrow(job.survey())?;
-    Ok(Got { origin: fetched.origin_with(&survey), skills: job.extract(&survey.roots())? })
+    Ok(Got {
+        origin: fetched.origin_with(&survey),
+        skills: job.extract(&survey.roots())?,
+    })
 }
 
 impl Asking<'_> {
     fn fetch(&self, net: &TestNet, source: &Source) -> Result<Fetched> {
-        let Self { limits, hosts, wanted } = self;
+        let Self {
+            limits,
+            hosts,
+            wanted,
+        } = self;
         let (worker, folder) = (&net.worker(), &std::env::temp_dir());
-        let progress = &mut |received, total: Option<u64>| assert!(total.is_none_or(|total| received <= total));
-        source::fetch(source, Fetcher { worker, limits, folder, hosts: *hosts, wanted, unpack: &unpack, progress })
+        let progress = &mut |received, total: Option<u64>| {
+            assert!(total.is_none_or(|total| received <= total))
+        };
+        source::fetch(
+            source,
+            Fetcher {
+                worker,
+                limits,
+                folder,
+                hosts: *hosts,
+                wanted,
+                unpack: &unpack,
+                progress,
+            },
+        )
     }
 
     fn get(&self, net: &TestNet, text: &str) -> Result<Got> {
@@ -78,7 +108,13 @@ fn again(net: &TestNet, source: Result<Source>) -> Got {
 /// The very version or commit that `origin` records, as `sync` asks for it.
 #[track_caller]
 fn exactly(net: &TestNet, origin: &Origin) -> Got {
-    again(net, origin.latest().unwrap().at(origin.version.as_ref().or(origin.commit.as_ref()).unwrap()))
+    again(
+        net,
+        origin
+            .latest()
+            .unwrap()
+            .at(origin.version.as_ref().or(origin.commit.as_ref()).unwrap()),
+    )
 }
 
 #[track_caller]
@@ -88,5 +124,8 @@ fn refusal(net: &TestNet, text: &str) -> Error {
 
 /// How many requests `host` has had.
 fn asked(net: &TestNet, host: &str) -> usize {
-    net.requests().iter().filter(|request| request.host == host).count()
+    net.requests()
+        .iter()
+        .filter(|request| request.host == host)
+        .count()
 }

@@ -22,8 +22,14 @@ pub struct DnsServer {
 
 impl DnsServer {
     pub fn start() -> Self {
-        let (socket, zone) = (UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(), Arc::<Mutex<Zone>>::default());
-        let server = Self { socket: socket.try_clone().unwrap(), zone: zone.clone() };
+        let (socket, zone) = (
+            UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(),
+            Arc::<Mutex<Zone>>::default(),
+        );
+        let server = Self {
+            socket: socket.try_clone().unwrap(),
+            zone: zone.clone(),
+        };
         std::thread::spawn(move || {
             let mut query = [0; 1500];
             // An empty datagram stops it.
@@ -42,12 +48,20 @@ impl DnsServer {
 
     /// Gives `name` the A record 127.0.0.1.
     pub fn point_at_loopback(&self, name: &str) {
-        self.zone.lock().unwrap().records.insert((name.to_owned(), TYPE_A));
+        self.zone
+            .lock()
+            .unwrap()
+            .records
+            .insert((name.to_owned(), TYPE_A));
     }
 
     /// Gives `name` the AAAA record ::ffff:127.0.0.1.
     pub fn point_at_mapped_loopback(&self, name: &str) {
-        self.zone.lock().unwrap().records.insert((name.to_owned(), TYPE_AAAA));
+        self.zone
+            .lock()
+            .unwrap()
+            .records
+            .insert((name.to_owned(), TYPE_AAAA));
     }
 
     /// The name in every query for an A record so far.
@@ -77,16 +91,41 @@ impl Zone {
             at += length + 1;
         }
         let question = query.get(HEADER_BYTES..at + 5)?;
-        let asked = (labels.join("."), u16::from_be_bytes([query[at + 1], query[at + 2]]));
-        let (exists, found) = (self.records.iter().any(|(name, _)| *name == asked.0), self.records.contains(&asked));
+        let asked = (
+            labels.join("."),
+            u16::from_be_bytes([query[at + 1], query[at + 2]]),
+        );
+        let (exists, found) = (
+            self.records.iter().any(|(name, _)| *name == asked.0),
+            self.records.contains(&asked),
+        );
         let flags = [0x81, if exists { 0x80 } else { 0x83 }];
-        let mut answer = [&query[..2], &flags, &[0, 1, 0, found.into(), 0, 0, 0, 0], question].concat();
+        let mut answer = [
+            &query[..2],
+            &flags,
+            &[0, 1, 0, found.into(), 0, 0, 0, 0],
+            question,
+        ]
+        .concat();
         if found {
             let mapped = Ipv4Addr::LOCALHOST.to_ipv6_mapped().octets();
-            let data = if asked.1 == TYPE_A { &mapped[12..] } else { &mapped[..] };
+            let data = if asked.1 == TYPE_A {
+                &mapped[12..]
+            } else {
+                &mapped[..]
+            };
             // The question's name, type and class, an hour to live, and the data.
             let hour = 3600_u32.to_be_bytes();
-            answer.extend([&[0xc0, 12], &query[at + 1..at + 5], &hour, &[0, data.len() as u8], data].concat());
+            answer.extend(
+                [
+                    &[0xc0, 12],
+                    &query[at + 1..at + 5],
+                    &hour,
+                    &[0, data.len() as u8],
+                    data,
+                ]
+                .concat(),
+            );
         }
         self.asked.push(asked);
         Some(answer)

@@ -29,7 +29,10 @@ pub fn blobs(tree: &Tree) -> Vec<Blob> {
             mode: entry.unix_mode().unwrap(),
         })
     };
-    (0..).map_while(&mut blob).filter(|blob| !blob.path.ends_with('/')).collect()
+    (0..)
+        .map_while(&mut blob)
+        .filter(|blob| !blob.path.ends_with('/'))
+        .collect()
 }
 
 #[derive(Default)]
@@ -52,9 +55,16 @@ pub struct GitHub(Arc<Mutex<State>>);
 impl GitHub {
     pub fn on(net: &TestNet) -> Self {
         let github = Self::default();
-        for host in ["github.com", "api.github.com", "codeload.github.com", "raw.githubusercontent.com"] {
+        for host in [
+            "github.com",
+            "api.github.com",
+            "codeload.github.com",
+            "raw.githubusercontent.com",
+        ] {
             let github = github.clone();
-            net.handle(host, move |request| github.answer(request).unwrap_or_else(Response::not_found));
+            net.handle(host, move |request| {
+                github.answer(request).unwrap_or_else(Response::not_found)
+            });
         }
         github
     }
@@ -62,9 +72,24 @@ impl GitHub {
     /// Commits `tree` to `reference` of `repo` and gives the commit. `main` is the default branch.
     pub fn push(&self, repo: &str, reference: &str, tree: &Tree) -> String {
         let commits = &mut self.0.lock().unwrap().commits;
-        let sha = format!("{:.40}", Digest::of(format!("{repo} {reference} {}", commits.len())));
-        let commit = Arc::new(Commit { sha: sha.clone(), tree: tree.clone(), blobs: blobs(tree) });
-        for name in [reference, &sha, if reference == "main" { "HEAD" } else { reference }] {
+        let sha = format!(
+            "{:.40}",
+            Digest::of(format!("{repo} {reference} {}", commits.len()))
+        );
+        let commit = Arc::new(Commit {
+            sha: sha.clone(),
+            tree: tree.clone(),
+            blobs: blobs(tree),
+        });
+        for name in [
+            reference,
+            &sha,
+            if reference == "main" {
+                "HEAD"
+            } else {
+                reference
+            },
+        ] {
             commits.insert((repo.to_lowercase(), name.to_owned()), commit.clone());
         }
         sha
@@ -82,21 +107,39 @@ impl GitHub {
 
     fn answer(&self, request: &Request) -> Option<Response> {
         let mut state = self.0.lock().unwrap();
-        let path =
-            request.path.strip_prefix("/repos").filter(|_| request.host == "api.github.com").unwrap_or(&request.path);
-        let [_, owner, name, rest] = path.splitn(4, '/').collect::<Vec<_>>()[..] else { return None };
+        let path = request
+            .path
+            .strip_prefix("/repos")
+            .filter(|_| request.host == "api.github.com")
+            .unwrap_or(&request.path);
+        let [_, owner, name, rest] = path.splitn(4, '/').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let repo = format!("{owner}/{name}").to_lowercase();
-        if let Some(left) = state.api_left.as_mut().filter(|_| request.host == "api.github.com") {
+        if let Some(left) = state
+            .api_left
+            .as_mut()
+            .filter(|_| request.host == "api.github.com")
+        {
             let Some(fewer) = left.checked_sub(1) else {
                 let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1800;
-                let refusal = Response::status(403, json!({ "message": "API rate limit exceeded" }).to_string());
-                return Some(refusal.header("x-ratelimit-remaining", 0).header("x-ratelimit-reset", reset));
+                let refusal = Response::status(
+                    403,
+                    json!({ "message": "API rate limit exceeded" }).to_string(),
+                );
+                return Some(
+                    refusal
+                        .header("x-ratelimit-remaining", 0)
+                        .header("x-ratelimit-reset", reset),
+                );
             };
             *left = fewer;
         }
         state.commits.keys().find(|(known, _)| *known == repo)?;
         let commit = |reference: &str| {
-            let short = reference.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/");
+            let short = reference
+                .trim_start_matches("refs/heads/")
+                .trim_start_matches("refs/tags/");
             state.commits.get(&(repo.clone(), short.to_owned()))
         };
         Some(match (request.host.as_str(), rest.split_once('/')?) {
@@ -106,13 +149,15 @@ impl GitHub {
             },
             ("api.github.com", ("git", tree)) => {
                 let tree = tree.strip_prefix("trees/")?;
-                let (reference, folder) =
-                    tree.split_once(':').map_or((tree, String::new()), |(at, path)| (at, format!("{path}/")));
+                let (reference, folder) = tree
+                    .split_once(':')
+                    .map_or((tree, String::new()), |(at, path)| (at, format!("{path}/")));
                 commit(reference)?.listing(&folder, state.listing_limit.unwrap_or(usize::MAX))?
             }
             ("raw.githubusercontent.com", _) => {
-                let (commit, path) =
-                    rest.match_indices('/').find_map(|(at, _)| Some((commit(&rest[..at])?, &rest[at + 1..])))?;
+                let (commit, path) = rest
+                    .match_indices('/')
+                    .find_map(|(at, _)| Some((commit(&rest[..at])?, &rest[at + 1..])))?;
                 Response::ok(&commit.blobs.iter().find(|blob| blob.path == path)?.content)
             }
             ("github.com", ("archive", file)) => Response::redirect(&format!(
@@ -120,7 +165,10 @@ impl GitHub {
                 file.strip_suffix(".zip")?
             )),
             ("codeload.github.com", ("zip", reference)) => {
-                let (commit, wrapper) = (commit(reference)?, format!("{name}-{}", reference.replace('/', "-")));
+                let (commit, wrapper) = (
+                    commit(reference)?,
+                    format!("{name}-{}", reference.replace('/', "-")),
+                );
                 Response::ok(commit.tree.github_zip(&wrapper, &commit.sha)).chunked()
             }
             _ => return None,

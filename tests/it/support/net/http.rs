@@ -27,7 +27,10 @@ fn decode(text: &str) -> String {
 }
 
 fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    pairs
+        .iter()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.as_str())
 }
 
 impl Request {
@@ -41,21 +44,37 @@ impl Request {
 
     /// The next request, or `None` once the client has gone.
     pub fn read(from: &mut impl BufRead) -> Option<Self> {
-        let mut lines = from.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = from
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let first = lines.next()?;
         let (method, rest) = first.split_once(' ')?;
         let target = rest.split(' ').next()?;
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let form = |text: &str| decode(&text.replace('+', " "));
-        let query =
-            query.split('&').filter_map(|pair| pair.split_once('=')).map(|(key, value)| (form(key), form(value)));
+        let query = query
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(key, value)| (form(key), form(value)));
         let headers: Vec<_> = lines
-            .filter_map(|line| line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())))
+            .filter_map(|line| {
+                line.split_once(':')
+                    .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()))
+            })
             .collect();
-        let mut body = vec![0; find(&headers, "content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut body =
+            vec![0; find(&headers, "content-length").map_or(0, |length| length.parse().unwrap())];
         from.read_exact(&mut body).ok()?;
         let host = find(&headers, "host")?.split(':').next()?.to_owned();
-        Some(Self { method: method.into(), host, path: decode(path), query: query.collect(), headers, body })
+        Some(Self {
+            method: method.into(),
+            host,
+            path: decode(path),
+            query: query.collect(),
+            headers,
+            body,
+        })
     }
 }
 
@@ -84,7 +103,13 @@ pub struct Response {
 impl Response {
     pub fn status(status: u16, body: impl AsRef<[u8]>) -> Self {
         let body = body.as_ref();
-        Self { status, headers: Vec::new(), body: body.into(), length: body.len(), delivery: Delivery::Whole }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+            length: body.len(),
+            delivery: Delivery::Whole,
+        }
     }
 
     pub fn ok(body: impl AsRef<[u8]>) -> Self {
@@ -97,7 +122,9 @@ impl Response {
 
     pub fn gzip(body: impl AsRef<[u8]>) -> Self {
         let mut encoded = Vec::new();
-        flate2::read::GzEncoder::new(body.as_ref(), flate2::Compression::fast()).read_to_end(&mut encoded).unwrap();
+        flate2::read::GzEncoder::new(body.as_ref(), flate2::Compression::fast())
+            .read_to_end(&mut encoded)
+            .unwrap();
         Self::ok(encoded).header("Content-Encoding", "gzip")
     }
 
@@ -115,7 +142,10 @@ impl Response {
 
     /// Takes the request and never answers.
     pub fn silence() -> Self {
-        Self { delivery: Delivery::Silent, ..Self::ok("") }
+        Self {
+            delivery: Delivery::Silent,
+            ..Self::ok("")
+        }
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
@@ -125,20 +155,33 @@ impl Response {
 
     /// Sends no `Content-Length`.
     pub fn chunked(self) -> Self {
-        Self { delivery: Delivery::Chunked, ..self }
+        Self {
+            delivery: Delivery::Chunked,
+            ..self
+        }
     }
 
     pub fn drip(self, pause: Duration) -> Self {
-        Self { delivery: Delivery::Drip(pause), ..self }
+        Self {
+            delivery: Delivery::Drip(pause),
+            ..self
+        }
     }
 
     /// Announces `length` bytes, sends at most that many and closes the connection.
     pub fn claim_length(self, length: usize) -> Self {
-        Self { length, delivery: Delivery::Truncated(length.min(self.body.len())), ..self }
+        Self {
+            length,
+            delivery: Delivery::Truncated(length.min(self.body.len())),
+            ..self
+        }
     }
 
     pub fn stall_after(self, bytes: usize) -> Self {
-        Self { delivery: Delivery::Stalled(bytes), ..self }
+        Self {
+            delivery: Delivery::Stalled(bytes),
+            ..self
+        }
     }
 
     /// Sends it, and says whether the connection can take another request.
@@ -170,7 +213,9 @@ impl Response {
             }
         }
         match self.delivery {
-            Delivery::Stalled(_) | Delivery::Silent => io::copy(stream, &mut io::sink()).map(|_| false),
+            Delivery::Stalled(_) | Delivery::Silent => {
+                io::copy(stream, &mut io::sink()).map(|_| false)
+            }
             delivery => Ok(!matches!(delivery, Delivery::Truncated(_))),
         }
     }

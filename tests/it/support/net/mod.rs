@@ -52,27 +52,50 @@ impl TestNet {
         let served = sites.clone();
         let server = Server::tls(authority, move |request| {
             let sites = served.lock().unwrap();
-            if let Some(page) = sites.pages.get(&(request.host.clone(), request.path.clone())) {
+            if let Some(page) = sites
+                .pages
+                .get(&(request.host.clone(), request.path.clone()))
+            {
                 return page.clone();
             }
             let handler = sites.handlers.get(&request.host).cloned();
             drop(sites);
             handler.map_or_else(Response::not_found, |handler| handler(request))
         });
-        Self { dns: DnsServer::start(), server, sites, folder }
+        Self {
+            dns: DnsServer::start(),
+            server,
+            sites,
+            folder,
+        }
     }
 
     /// Answers `url`, whatever its query, with `response` from now on. This comes before any handler.
     pub fn serve(&self, url: &str, response: Response) {
-        let (host, path) = url.strip_prefix("https://").and_then(|rest| rest.split_once('/')).expect("a whole URL");
+        let (host, path) = url
+            .strip_prefix("https://")
+            .and_then(|rest| rest.split_once('/'))
+            .expect("a whole URL");
         self.route(host);
-        self.sites.lock().unwrap().pages.insert((host.to_owned(), format!("/{path}")), response);
+        self.sites
+            .lock()
+            .unwrap()
+            .pages
+            .insert((host.to_owned(), format!("/{path}")), response);
     }
 
     /// Answers every other request to `host` with `handler`.
-    pub fn handle(&self, host: &str, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) {
+    pub fn handle(
+        &self,
+        host: &str,
+        handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) {
         self.route(host);
-        self.sites.lock().unwrap().handlers.insert(host.to_owned(), Arc::new(handler));
+        self.sites
+            .lock()
+            .unwrap()
+            .handlers
+            .insert(host.to_owned(), Arc::new(handler));
     }
 
     /// Gives `host` a route although it serves nothing yet.
@@ -92,7 +115,10 @@ impl TestNet {
 
     /// The URL of every request so far, without its query.
     pub fn urls(&self) -> Vec<String> {
-        self.requests().iter().map(|request| format!("https://{}{}", request.host, request.path)).collect()
+        self.requests()
+            .iter()
+            .map(|request| format!("https://{}{}", request.host, request.path))
+            .collect()
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -112,7 +138,11 @@ impl TestNet {
             ca: Some(self.ca_file()),
         };
         let route = self.sites.lock().unwrap().hosts.iter().map(route).collect();
-        NetworkSettings { dns: vec![self.dns.address()], route, ..NetworkSettings::default() }
+        NetworkSettings {
+            dns: vec![self.dns.address()],
+            route,
+            ..NetworkSettings::default()
+        }
     }
 
     /// [`Self::settings`] as the `[network]` tables of a config file.
@@ -120,7 +150,9 @@ impl TestNet {
         let mut text = format!("[network]\ndns = [\"{}\"]\n", self.dns.address());
         for RouteSettings { host, connect, .. } in self.settings().route {
             let ca = self.ca_file();
-            text += &format!("\n[[network.route]]\nhost = \"{host}\"\nconnect = \"{connect}\"\nca = {ca:?}\n");
+            text += &format!(
+                "\n[[network.route]]\nhost = \"{host}\"\nconnect = \"{connect}\"\nca = {ca:?}\n"
+            );
         }
         text
     }

@@ -27,13 +27,27 @@ pub struct Release {
 
 impl Release {
     pub fn new(owner: &str, slug: &str, version: &str, files: &Tree) -> Self {
-        let (owner, slug, version, files) = (owner.into(), slug.into(), version.into(), files.clone());
-        Self { owner, slug, version, files, served: None, moderation: Value::Null, on_github: None }
+        let (owner, slug, version, files) =
+            (owner.into(), slug.into(), version.into(), files.clone());
+        Self {
+            owner,
+            slug,
+            version,
+            files,
+            served: None,
+            moderation: Value::Null,
+            on_github: None,
+        }
     }
 
     fn archive(&self) -> Response {
         let meta = json!({ "ownerId": "u1", "slug": self.slug, "version": self.version, "publishedAt": 1 });
-        let files = self.served.as_ref().unwrap_or(&self.files).clone().file("_meta.json", meta.to_string());
+        let files = self
+            .served
+            .as_ref()
+            .unwrap_or(&self.files)
+            .clone()
+            .file("_meta.json", meta.to_string());
         Response::ok(files.zip()).header("Content-Type", "application/zip")
     }
 }
@@ -62,13 +76,21 @@ impl Hub {
         Self::on(net, &["api.skillhub.cn"], skillhub)
     }
 
-    fn on(net: &TestNet, hosts: &[&str], answer: fn(&[Release], &Request) -> Option<Response>) -> Self {
+    fn on(
+        net: &TestNet,
+        hosts: &[&str],
+        answer: fn(&[Release], &Request) -> Option<Response>,
+    ) -> Self {
         let hub = Self::default();
         for host in hosts {
             let state = hub.0.clone();
             net.handle(host, move |request| {
                 let mut state = state.lock().unwrap();
-                state.faults.pop().or_else(|| answer(&state.releases, request)).unwrap_or_else(Response::not_found)
+                state
+                    .faults
+                    .pop()
+                    .or_else(|| answer(&state.releases, request))
+                    .unwrap_or_else(Response::not_found)
             });
         }
         hub
@@ -85,36 +107,76 @@ impl Hub {
 }
 
 /// A row for each release whose slug has the text of the parameter `key`.
-fn found(releases: &[Release], request: &Request, key: &str, row: impl Fn(&Release) -> Value) -> Vec<Value> {
+fn found(
+    releases: &[Release],
+    request: &Request,
+    key: &str,
+    row: impl Fn(&Release) -> Value,
+) -> Vec<Value> {
     let query = request.parameter(key).unwrap_or_default().to_lowercase();
-    releases.iter().filter(|release| !query.is_empty() && release.slug.contains(&query)).map(row).collect()
+    releases
+        .iter()
+        .filter(|release| !query.is_empty() && release.slug.contains(&query))
+        .map(row)
+        .collect()
 }
 
 fn clawhub(releases: &[Release], request: &Request) -> Option<Response> {
     let path: Vec<_> = request.path.strip_prefix("/api/v1/")?.split('/').collect();
     let (slug, version) = match path[..] {
         ["search"] => {
-            let results = found(releases, request, "q", |Release { owner, slug, version, .. }| {
-                json!({ "source": "clawhub", "slug": slug, "displayName": slug, "summary": format!("The {slug} skill."),
+            let results = found(
+                releases,
+                request,
+                "q",
+                |Release {
+                     owner,
+                     slug,
+                     version,
+                     ..
+                 }| {
+                    json!({ "source": "clawhub", "slug": slug, "displayName": slug, "summary": format!("The {slug} skill."),
                     "ownerHandle": owner, "version": version, "downloads": 41,
                     "install": { "kind": "clawhub", "reference": format!("{owner}/{slug}") } })
-            });
+                },
+            );
             return Some(Response::json(&json!({ "results": results })));
         }
         ["skills", slug, "versions", version] => (slug, Some(version)),
         ["skills", slug, ..] => (slug, request.parameter("version")),
         _ => (request.parameter("slug")?, request.parameter("version")),
     };
-    let owned = |release: &&Release| request.parameter("ownerHandle").is_none_or(|owner| owner == release.owner);
-    let named: Vec<_> = releases.iter().filter(|release| release.slug == slug).filter(owned).collect();
+    let owned = |release: &&Release| {
+        request
+            .parameter("ownerHandle")
+            .is_none_or(|owner| owner == release.owner)
+    };
+    let named: Vec<_> = releases
+        .iter()
+        .filter(|release| release.slug == slug)
+        .filter(owned)
+        .collect();
     if named.iter().any(|release| release.owner != named[0].owner) {
-        let matches: Vec<_> =
-            named.iter().map(|release| json!({ "ownerHandle": release.owner, "slug": slug })).collect();
-        let detail = json!({ "code": "AMBIGUOUS_SKILL_SLUG", "slug": slug, "matches": matches }).to_string();
-        return Some(Response::status(409, if path == ["download"] { "Ambiguous skill slug" } else { &detail }));
+        let matches: Vec<_> = named
+            .iter()
+            .map(|release| json!({ "ownerHandle": release.owner, "slug": slug }))
+            .collect();
+        let detail =
+            json!({ "code": "AMBIGUOUS_SKILL_SLUG", "slug": slug, "matches": matches }).to_string();
+        return Some(Response::status(
+            409,
+            if path == ["download"] {
+                "Ambiguous skill slug"
+            } else {
+                &detail
+            },
+        ));
     }
-    let is_stored = |release: &Release, version| release.version == version && release.on_github.is_none();
-    let release = named.into_iter().find(|release| version.is_none_or(|version| is_stored(release, version)))?;
+    let is_stored =
+        |release: &Release, version| release.version == version && release.on_github.is_none();
+    let release = named
+        .into_iter()
+        .find(|release| version.is_none_or(|version| is_stored(release, version)))?;
     let files = blobs(&release.files);
     Some(match (&path[..], &release.on_github) {
         (["skills", _], _) => Response::json(&json!({
@@ -131,9 +193,12 @@ fn clawhub(releases: &[Release], request: &Request) -> Option<Response> {
                 &json!({ "version": { "version": version, "files": files.iter().map(file).collect::<Vec<_>>() } }),
             )
         }
-        (["skills", _, "file"], _) => {
-            Response::ok(&files.iter().find(|file| Some(&*file.path) == request.parameter("path"))?.content)
-        }
+        (["skills", _, "file"], _) => Response::ok(
+            &files
+                .iter()
+                .find(|file| Some(&*file.path) == request.parameter("path"))?
+                .content,
+        ),
         (["download"], _) if release.moderation["isMalwareBlocked"] == true => {
             Response::status(403, "Blocked: malware")
         }
@@ -154,25 +219,42 @@ fn skills_sh(releases: &[Release], request: &Request) -> Option<Response> {
         });
         return Some(Response::json(&json!({ "skills": skills })));
     }
-    let release =
-        releases.iter().find(|release| request.path == format!("/api/download/{}/{}", release.owner, release.slug))?;
-    let text = |blob: Blob| Some(json!({ "path": blob.path, "contents": String::from_utf8(blob.content).ok()? }));
+    let release = releases.iter().find(|release| {
+        request.path == format!("/api/download/{}/{}", release.owner, release.slug)
+    })?;
+    let text = |blob: Blob| {
+        Some(json!({ "path": blob.path, "contents": String::from_utf8(blob.content).ok()? }))
+    };
     let files: Vec<_> = blobs(&release.files).into_iter().filter_map(text).collect();
     Some(Response::json(&json!({ "files": files, "hash": "0" })))
 }
 
 fn skillhub(releases: &[Release], request: &Request) -> Option<Response> {
     if request.path == "/api/skills" {
-        let skills = found(releases, request, "keyword", |Release { owner, slug, version, .. }| {
-            json!({ "slug": slug, "name": slug, "description": "", "description_zh": "技能", "version": version,
+        let skills = found(
+            releases,
+            request,
+            "keyword",
+            |Release {
+                 owner,
+                 slug,
+                 version,
+                 ..
+             }| {
+                json!({ "slug": slug, "name": slug, "description": "", "description_zh": "技能", "version": version,
                 "downloads": 3, "namespace": { "handle": owner } })
-        });
-        return Some(Response::json(&json!({ "code": 0, "data": { "skills": skills } })));
+            },
+        );
+        return Some(Response::json(
+            &json!({ "code": 0, "data": { "skills": skills } }),
+        ));
     }
     let is_asked = |release: &&Release| {
         request.path == "/api/v1/download"
             && request.parameter("slug") == Some(&release.slug)
-            && request.parameter("namespace").is_none_or(|owner| owner == release.owner)
+            && request
+                .parameter("namespace")
+                .is_none_or(|owner| owner == release.owner)
     };
     releases.iter().find(is_asked).map(Release::archive)
 }
@@ -200,7 +282,10 @@ pub fn well_known(net: &TestNet, site: &str, skills: &[(&str, &Tree)]) -> Value 
 pub fn legacy_well_known(net: &TestNet, site: &str, name: &str, tree: &Tree) {
     let (folder, files) = (format!("{site}/.well-known/skills"), blobs(tree));
     for file in &files {
-        net.serve(&format!("{folder}/{name}/{}", file.path), Response::ok(&file.content));
+        net.serve(
+            &format!("{folder}/{name}/{}", file.path),
+            Response::ok(&file.content),
+        );
     }
     let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
     let index = json!({ "skills": [{ "name": name, "description": name, "files": paths }] });

@@ -26,8 +26,13 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![rcgen::KeyUsagePurpose::KeyCertSign];
-        params.distinguished_name.push(DnType::CommonName, "skillhost test authority");
-        Self { issuer: CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap(), only_name: None }
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "skillhost test authority");
+        Self {
+            issuer: CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap(),
+            only_name: None,
+        }
     }
 
     pub fn pem(&self) -> String {
@@ -37,20 +42,35 @@ impl Authority {
     fn accept(&self, mut socket: TcpStream) -> Option<StreamOwned<ServerConnection, TcpStream>> {
         let mut acceptor = Acceptor::default();
         let accepted = loop {
-            acceptor.read_tls(&mut socket).ok().filter(|count| *count > 0)?;
+            acceptor
+                .read_tls(&mut socket)
+                .ok()
+                .filter(|count| *count > 0)?;
             if let Some(accepted) = acceptor.accept().ok()? {
                 break accepted;
             }
         };
-        let name = self.only_name.clone().or_else(|| accepted.client_hello().server_name().map(str::to_owned))?;
-        let (mut params, key) = (CertificateParams::new([name]).unwrap(), KeyPair::generate().unwrap());
+        let name = self
+            .only_name
+            .clone()
+            .or_else(|| accepted.client_hello().server_name().map(str::to_owned))?;
+        let (mut params, key) = (
+            CertificateParams::new([name]).unwrap(),
+            KeyPair::generate().unwrap(),
+        );
         // Python insists on it.
         params.use_authority_key_identifier_extension = true;
         let chain = vec![params.signed_by(&key, &self.issuer).unwrap().der().clone()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         #[expect(deprecated, reason = "it picks ring, which the fetch worker uses too")]
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
-        Some(StreamOwned::new(accepted.into_connection(Arc::new(config)).ok()?, socket))
+        let config = ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap();
+        Some(StreamOwned::new(
+            accepted.into_connection(Arc::new(config)).ok()?,
+            socket,
+        ))
     }
 }
 
@@ -67,7 +87,10 @@ impl Shared {
         let mut stream = BufReader::new(stream);
         while let Some(request) = Request::read(&mut stream) {
             self.requests.lock().unwrap().push(request.clone());
-            if !(self.handler)(&request).write(stream.get_mut()).unwrap_or(false) {
+            if !(self.handler)(&request)
+                .write(stream.get_mut())
+                .unwrap_or(false)
+            {
                 return;
             }
         }
@@ -80,7 +103,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn tls(authority: Authority, handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    pub fn tls(
+        authority: Authority,
+        handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         Self::start(Some(authority), Box::new(handler))
     }
 
@@ -89,18 +115,36 @@ impl Server {
         Self::start(None, Box::new(handler))
     }
 
-    fn start(authority: Option<Authority>, handler: Box<dyn Fn(&Request) -> Response + Send + Sync>) -> Self {
+    fn start(
+        authority: Option<Authority>,
+        handler: Box<dyn Fn(&Request) -> Response + Send + Sync>,
+    ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (requests, connections, stopped) = Default::default();
-        let shared = Arc::new(Shared { handler, authority, requests, connections, stopped });
-        let server = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };
+        let shared = Arc::new(Shared {
+            handler,
+            authority,
+            requests,
+            connections,
+            stopped,
+        });
+        let server = Self {
+            address: listener.local_addr().unwrap(),
+            shared: shared.clone(),
+        };
         thread::spawn(move || {
-            for socket in listener.incoming().flatten().take_while(|_| !shared.stopped.load(SeqCst)) {
+            for socket in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.stopped.load(SeqCst))
+            {
                 shared.connections.fetch_add(1, SeqCst);
                 let shared = shared.clone();
                 let _ = socket.set_nodelay(true);
                 thread::spawn(move || match &shared.authority {
-                    Some(authority) => authority.accept(socket).map_or((), |stream| shared.converse(stream)),
+                    Some(authority) => authority
+                        .accept(socket)
+                        .map_or((), |stream| shared.converse(stream)),
                     None => shared.converse(socket),
                 });
             }
@@ -125,7 +169,10 @@ impl Server {
     pub fn await_requests(&self, count: usize) {
         let started = Instant::now();
         while self.requests().len() < count {
-            assert!(started.elapsed() < Duration::from_secs(60), "request {count} never came");
+            assert!(
+                started.elapsed() < Duration::from_secs(60),
+                "request {count} never came"
+            );
             thread::sleep(Duration::from_millis(2));
         }
     }

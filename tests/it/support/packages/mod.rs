@@ -60,7 +60,9 @@ impl Tree {
 
     /// A skill of each name, under `skills/`.
     pub fn skills(names: &[&str]) -> Self {
-        names.iter().fold(Self::new(), |tree, name| tree.with(&format!("skills/{name}"), &Self::skill(name)))
+        names.iter().fold(Self::new(), |tree, name| {
+            tree.with(&format!("skills/{name}"), &Self::skill(name))
+        })
     }
 
     fn add(mut self, path: &str, node: Node) -> Self {
@@ -83,12 +85,26 @@ impl Tree {
 
     /// Adds or replaces a file.
     pub fn file_with_mode(self, path: &str, content: impl AsRef<[u8]>, mode: u32) -> Self {
-        self.add(path, Node::File { content: content.as_ref().to_vec(), mode })
+        self.add(
+            path,
+            Node::File {
+                content: content.as_ref().to_vec(),
+                mode,
+            },
+        )
     }
 
     /// Adds `count` empty files under `many/`.
     pub fn empty_files(mut self, count: usize) -> Self {
-        self.0.extend((0..count).map(|n| (format!("many/{n}"), Node::File { content: Vec::new(), mode: 0o644 })));
+        self.0.extend((0..count).map(|n| {
+            (
+                format!("many/{n}"),
+                Node::File {
+                    content: Vec::new(),
+                    mode: 0o644,
+                },
+            )
+        }));
         self
     }
 
@@ -104,16 +120,28 @@ impl Tree {
 
     /// Adds all of `inner` under `folder`.
     pub fn with(mut self, folder: &str, inner: &Self) -> Self {
-        self.0.extend(inner.0.iter().map(|(path, node)| (format!("{folder}/{path}"), node.clone())));
+        self.0.extend(
+            inner
+                .0
+                .iter()
+                .map(|(path, node)| (format!("{folder}/{path}"), node.clone())),
+        );
         self
     }
 
     /// The digest of a skill that has exactly these files.
     pub fn digest(&self) -> Digest {
         let files = self.0.iter().filter_map(|(path, node)| {
-            let Node::File { content, mode } = node else { return None };
+            let Node::File { content, mode } = node else {
+                return None;
+            };
             let (size, executable) = (content.len() as u64, mode & 0o100 != 0);
-            Some(SkillFile { path: path.parse().unwrap(), size, sha256: Digest::of(content), executable })
+            Some(SkillFile {
+                path: path.parse().unwrap(),
+                size,
+                sha256: Digest::of(content),
+                executable,
+            })
         });
         skill_digest(&files.collect::<Vec<_>>())
     }
@@ -125,12 +153,18 @@ impl Tree {
 
     /// As a ZIP that is not compressed, so that no ratio limits it and its bytes can be patched.
     pub fn stored_zip(&self) -> Vec<u8> {
-        self.zip_with(SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored), "")
+        self.zip_with(
+            SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+            "",
+        )
     }
 
     /// As GitHub serves a repository: under `wrapper`, with `commit` as the comment.
     pub fn github_zip(&self, wrapper: &str, commit: &str) -> Vec<u8> {
-        Self::new().folder(wrapper).with(wrapper, self).zip_with(SimpleFileOptions::default(), commit)
+        Self::new()
+            .folder(wrapper)
+            .with(wrapper, self)
+            .zip_with(SimpleFileOptions::default(), commit)
     }
 
     /// As a ZIP with these options for each entry.
@@ -140,7 +174,9 @@ impl Tree {
         for (path, node) in &self.0 {
             match node {
                 Node::File { content, mode } => {
-                    writer.start_file(path, options.unix_permissions(*mode)).unwrap();
+                    writer
+                        .start_file(path, options.unix_permissions(*mode))
+                        .unwrap();
                     writer.write_all(content).unwrap();
                 }
                 Node::Link(target) => writer.add_symlink(path, target, options).unwrap(),

@@ -16,12 +16,27 @@ struct OwnFile(OwnedFd);
 
 impl OwnFile {
     fn open(root: &Path, path: &Path, flags: OFlag) -> nix::Result<Self> {
-        let file = Self(open(path, flags | OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?);
+        let file = Self(open(
+            path,
+            flags | OFlag::O_PATH | OFlag::O_CLOEXEC,
+            Mode::empty(),
+        )?);
         let real = PathBuf::from(readlink(&file.handle())?);
-        let names: Vec<_> = real.strip_prefix(root).or(Err(Errno::EPERM))?.iter().map(|name| name.to_str()).collect();
+        let names: Vec<_> = real
+            .strip_prefix(root)
+            .or(Err(Errno::EPERM))?
+            .iter()
+            .map(|name| name.to_str())
+            .collect();
         match names[..] {
-            [_, _, _, Some(layout::INPUT), ..] if real.starts_with(root.join(layout::SKILLS)) => Err(Errno::EROFS),
-            [Some(layout::WORKSPACE | layout::HOME | layout::TMP | layout::SHM), _, ..] => Ok(file),
+            [_, _, _, Some(layout::INPUT), ..] if real.starts_with(root.join(layout::SKILLS)) => {
+                Err(Errno::EROFS)
+            }
+            [
+                Some(layout::WORKSPACE | layout::HOME | layout::TMP | layout::SHM),
+                _,
+                ..,
+            ] => Ok(file),
             [Some(layout::HOME | layout::TMP)] => Ok(file),
             _ => Err(Errno::EPERM),
         }
@@ -36,13 +51,22 @@ impl OwnFile {
 pub fn set_mode(root: &Path, path: PathBuf, mode: i32) -> nix::Result<Answer> {
     let file = OwnFile::open(root, &path, OFlag::empty())?;
     let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;
-    fchmodat(AT_FDCWD, &file.handle(), mode, FchmodatFlags::FollowSymlink).map(|()| Answer::Return(0))
+    fchmodat(AT_FDCWD, &file.handle(), mode, FchmodatFlags::FollowSymlink)
+        .map(|()| Answer::Return(0))
 }
 
 /// utimensat(2).
 pub fn set_times(root: &Path, call: &Call) -> nix::Result<Answer> {
-    let path = if call.is_null(1) { call.descriptor(0) } else { call.path_from(call.int(0), 1)? };
-    let flags = if call.int(3) & libc::AT_SYMLINK_NOFOLLOW == 0 { OFlag::empty() } else { OFlag::O_NOFOLLOW };
+    let path = if call.is_null(1) {
+        call.descriptor(0)
+    } else {
+        call.path_from(call.int(0), 1)?
+    };
+    let flags = if call.int(3) & libc::AT_SYMLINK_NOFOLLOW == 0 {
+        OFlag::empty()
+    } else {
+        OFlag::O_NOFOLLOW
+    };
     let file = OwnFile::open(root, &path, flags)?;
     let mut times = [TimeSpec::UTIME_NOW; 2];
     if !call.is_null(2) {
@@ -50,5 +74,12 @@ pub fn set_times(root: &Path, call: &Call) -> nix::Result<Answer> {
         let number = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
         times = [0, 2].map(|first| TimeSpec::new(number(first), number(first + 1)));
     }
-    utimensat(AT_FDCWD, &file.handle(), &times[0], &times[1], UtimensatFlags::FollowSymlink).map(|()| Answer::Return(0))
+    utimensat(
+        AT_FDCWD,
+        &file.handle(),
+        &times[0],
+        &times[1],
+        UtimensatFlags::FollowSymlink,
+    )
+    .map(|()| Answer::Return(0))
 }

@@ -16,7 +16,10 @@ pub enum Answer {
     /// It returns this.
     Return(i32),
     /// It returns a copy of this descriptor.
-    Lend { descriptor: OwnedFd, close_on_exec: bool },
+    Lend {
+        descriptor: OwnedFd,
+        close_on_exec: bool,
+    },
 }
 
 pub struct Call {
@@ -26,7 +29,10 @@ pub struct Call {
 
 impl Call {
     pub fn new(received: &libc::seccomp_notif) -> Self {
-        Self { thread: Pid::from_raw(received.pid as i32), arguments: received.data.args }
+        Self {
+            thread: Pid::from_raw(received.pid as i32),
+            arguments: received.data.args,
+        }
     }
 
     pub fn int(&self, index: usize) -> i32 {
@@ -44,14 +50,21 @@ impl Call {
     /// The bytes that an argument points to.
     pub fn bytes<const N: usize>(&self, index: usize) -> nix::Result<[u8; N]> {
         let mut bytes = [0; N];
-        if self.read(index, &mut bytes)? == N { Ok(bytes) } else { Err(Errno::EFAULT) }
+        if self.read(index, &mut bytes)? == N {
+            Ok(bytes)
+        } else {
+            Err(Errno::EFAULT)
+        }
     }
 
     /// The path that an argument points to, as it is written.
     pub fn path(&self, index: usize) -> nix::Result<PathBuf> {
         let mut bytes = [0; libc::PATH_MAX as usize];
         let filled = self.read(index, &mut bytes)?;
-        let end = bytes[..filled].iter().position(|byte| *byte == 0).ok_or(Errno::ENAMETOOLONG)?;
+        let end = bytes[..filled]
+            .iter()
+            .position(|byte| *byte == 0)
+            .ok_or(Errno::ENAMETOOLONG)?;
         Ok(OsStr::from_bytes(&bytes[..end]).into())
     }
 
@@ -79,6 +92,8 @@ impl Call {
 
     fn read(&self, index: usize, into: &mut [u8]) -> nix::Result<usize> {
         let memory = File::open(self.in_proc().join("mem")).or(Err(Errno::EPERM))?;
-        memory.read_at(into, self.arguments[index]).or(Err(Errno::EFAULT))
+        memory
+            .read_at(into, self.arguments[index])
+            .or(Err(Errno::EFAULT))
     }
 }

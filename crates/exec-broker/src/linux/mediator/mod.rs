@@ -41,26 +41,56 @@ impl AsFd for Mediator {
 }
 
 impl Mediator {
-    pub fn new(listener: OwnedFd, root: &Root, leader: Pid, proxy: Option<SocketAddr>) -> Result<Self> {
-        let shared_memory = SharedMemory(open_folder(root.folder(), layout::SHM).step("open the shared memory")?);
-        Ok(Self { listener, root: root.path().to_owned(), shared_memory, groups: Groups::new(leader), proxy })
+    pub fn new(
+        listener: OwnedFd,
+        root: &Root,
+        leader: Pid,
+        proxy: Option<SocketAddr>,
+    ) -> Result<Self> {
+        let shared_memory =
+            SharedMemory(open_folder(root.folder(), layout::SHM).step("open the shared memory")?);
+        Ok(Self {
+            listener,
+            root: root.path().to_owned(),
+            shared_memory,
+            groups: Groups::new(leader),
+            proxy,
+        })
     }
 
     /// Answers the call that is waiting, unless its process has died meanwhile.
     pub fn answer_one(&mut self) {
-        let Ok(received) = sys::receive_call(self.listener.as_fd()) else { return };
+        let Ok(received) = sys::receive_call(self.listener.as_fd()) else {
+            return;
+        };
         let call = Call::new(&received);
-        let mut reply = libc::seccomp_notif_resp { id: received.id, val: 0, error: 0, flags: 0 };
-        let answered = self.decide(received.data.nr.into(), &call).and_then(|answer| {
-            match answer {
-                Answer::Proceed => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-                Answer::Return(value) => reply.val = value.into(),
-                Answer::Lend { descriptor, close_on_exec } => {
-                    reply.val = sys::lend(self.listener.as_fd(), received.id, &descriptor, close_on_exec)?.into();
+        let mut reply = libc::seccomp_notif_resp {
+            id: received.id,
+            val: 0,
+            error: 0,
+            flags: 0,
+        };
+        let answered = self
+            .decide(received.data.nr.into(), &call)
+            .and_then(|answer| {
+                match answer {
+                    Answer::Proceed => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+                    Answer::Return(value) => reply.val = value.into(),
+                    Answer::Lend {
+                        descriptor,
+                        close_on_exec,
+                    } => {
+                        reply.val = sys::lend(
+                            self.listener.as_fd(),
+                            received.id,
+                            &descriptor,
+                            close_on_exec,
+                        )?
+                        .into();
+                    }
                 }
-            }
-            Ok(())
-        });
+                Ok(())
+            });
         reply.error = answered.map_or_else(|errno| -(errno as i32), |()| 0);
         let _ = sys::answer_call(self.listener.as_fd(), &reply);
     }
@@ -69,13 +99,17 @@ impl Mediator {
         let (root, shared_memory) = (&self.root, &self.shared_memory);
         match number {
             libc::SYS_fchmod => attributes::set_mode(root, call.descriptor(0), call.int(1)),
-            libc::SYS_fchmodat => attributes::set_mode(root, call.path_from(call.int(0), 1)?, call.int(2)),
+            libc::SYS_fchmodat => {
+                attributes::set_mode(root, call.path_from(call.int(0), 1)?, call.int(2))
+            }
             libc::SYS_utimensat => attributes::set_times(root, call),
             libc::SYS_openat => shared_memory.open(call, 1),
             libc::SYS_linkat => shared_memory.link(call, 1, 3),
             libc::SYS_unlinkat => shared_memory.unlink(call, 1),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_chmod => attributes::set_mode(root, call.path_from(libc::AT_FDCWD, 0)?, call.int(1)),
+            libc::SYS_chmod => {
+                attributes::set_mode(root, call.path_from(libc::AT_FDCWD, 0)?, call.int(1))
+            }
             #[cfg(target_arch = "x86_64")]
             libc::SYS_open => shared_memory.open(call, 0),
             #[cfg(target_arch = "x86_64")]
@@ -88,9 +122,13 @@ impl Mediator {
             libc::SYS_setpgid => Ok(self.groups.set(call)),
             libc::SYS_getpgid => Ok(self.groups.get(call)),
             libc::SYS_kill => self.groups.kill(call),
-            libc::SYS_tkill | libc::SYS_tgkill | libc::SYS_rt_sigqueueinfo | libc::SYS_rt_tgsigqueueinfo => {
-                self.groups.check_member(call.process(0)).map(|()| Answer::Proceed)
-            }
+            libc::SYS_tkill
+            | libc::SYS_tgkill
+            | libc::SYS_rt_sigqueueinfo
+            | libc::SYS_rt_tgsigqueueinfo => self
+                .groups
+                .check_member(call.process(0))
+                .map(|()| Answer::Proceed),
             _ => Err(Errno::ENOSYS),
         }
     }

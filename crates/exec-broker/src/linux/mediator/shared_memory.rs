@@ -15,29 +15,55 @@ pub struct SharedMemory(pub OwnedFd);
 
 /// The name, if the argument is a path directly in /dev/shm.
 fn name(call: &Call, index: usize) -> Option<OsString> {
-    let path = call.path(index).ok().filter(|path| path.parent() == Some(Path::new("/dev/shm")))?;
+    let path = call
+        .path(index)
+        .ok()
+        .filter(|path| path.parent() == Some(Path::new("/dev/shm")))?;
     path.file_name().map(ToOwned::to_owned)
 }
 
 impl SharedMemory {
     /// open(2), whose flags follow the argument `path`.
     pub fn open(&self, call: &Call, path: usize) -> nix::Result<Answer> {
-        let Some(name) = name(call, path) else { return Ok(Answer::Proceed) };
+        let Some(name) = name(call, path) else {
+            return Ok(Answer::Proceed);
+        };
         let asked = OFlag::from_bits_truncate(call.int(path + 1));
-        let flags = asked & (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_TRUNC) | OFlag::O_RDWR | OFlag::O_NOFOLLOW;
-        let descriptor = openat(&self.0, name.as_os_str(), flags, Mode::S_IRUSR | Mode::S_IWUSR)?;
-        Ok(Answer::Lend { descriptor, close_on_exec: asked.contains(OFlag::O_CLOEXEC) })
+        let flags = asked & (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_TRUNC)
+            | OFlag::O_RDWR
+            | OFlag::O_NOFOLLOW;
+        let descriptor = openat(
+            &self.0,
+            name.as_os_str(),
+            flags,
+            Mode::S_IRUSR | Mode::S_IWUSR,
+        )?;
+        Ok(Answer::Lend {
+            descriptor,
+            close_on_exec: asked.contains(OFlag::O_CLOEXEC),
+        })
     }
 
     /// link(2).
     pub fn link(&self, call: &Call, from: usize, to: usize) -> nix::Result<Answer> {
-        let (Some(from), Some(to)) = (name(call, from), name(call, to)) else { return Ok(Answer::Proceed) };
-        linkat(&self.0, from.as_os_str(), &self.0, to.as_os_str(), AtFlags::empty()).map(|()| Answer::Return(0))
+        let (Some(from), Some(to)) = (name(call, from), name(call, to)) else {
+            return Ok(Answer::Proceed);
+        };
+        linkat(
+            &self.0,
+            from.as_os_str(),
+            &self.0,
+            to.as_os_str(),
+            AtFlags::empty(),
+        )
+        .map(|()| Answer::Return(0))
     }
 
     /// unlink(2).
     pub fn unlink(&self, call: &Call, path: usize) -> nix::Result<Answer> {
-        let Some(name) = name(call, path) else { return Ok(Answer::Proceed) };
+        let Some(name) = name(call, path) else {
+            return Ok(Answer::Proceed);
+        };
         unlinkat(&self.0, name.as_os_str(), UnlinkatFlags::NoRemoveDir).map(|()| Answer::Return(0))
     }
 }

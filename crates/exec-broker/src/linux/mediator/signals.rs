@@ -18,17 +18,28 @@ pub struct Groups {
 
 /// The process that an argument names, where 0 is the caller.
 fn named(call: &Call, index: usize) -> Pid {
-    if call.int(index) == 0 { call.thread } else { call.process(index) }
+    if call.int(index) == 0 {
+        call.thread
+    } else {
+        call.process(index)
+    }
 }
 
 impl Groups {
     pub fn new(real: Pid) -> Self {
-        Self { real, founders: HashSet::new() }
+        Self {
+            real,
+            founders: HashSet::new(),
+        }
     }
 
     /// Fails unless `process` belongs to the run.
     pub fn check_member(&self, process: Pid) -> nix::Result<()> {
-        if process.as_raw() > 0 && getpgid(Some(process))? == self.real { Ok(()) } else { Err(Errno::EPERM) }
+        if process.as_raw() > 0 && getpgid(Some(process))? == self.real {
+            Ok(())
+        } else {
+            Err(Errno::EPERM)
+        }
     }
 
     /// Notes that `process` believes it heads a group, and gives that group.
@@ -50,7 +61,9 @@ impl Groups {
 
     /// getpgid(2).
     pub fn get(&self, call: &Call) -> Answer {
-        self.founders.get(&named(call, 0)).map_or(Answer::Proceed, |group| Answer::Return(group.as_raw()))
+        self.founders
+            .get(&named(call, 0))
+            .map_or(Answer::Proceed, |group| Answer::Return(group.as_raw()))
     }
 
     /// kill(2).
@@ -67,7 +80,10 @@ impl Groups {
         self.check_member(group)?;
         let members = descendants(group, usize::MAX);
         sys::send_signal(group, call.int(1))?;
-        for member in members.iter().filter(|member| self.check_member(member.id).is_ok()) {
+        for member in members
+            .iter()
+            .filter(|member| self.check_member(member.id).is_ok())
+        {
             let _ = sys::send_signal(member.id, call.int(1));
         }
         Ok(Answer::Return(0))

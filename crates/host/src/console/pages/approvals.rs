@@ -22,12 +22,15 @@ use crate::ids::ApprovalId;
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
-const ABOUT_ALWAYS: &str =
-    "“Always allow” covers any arguments, but only these very inputs, until they or the skill change.";
-const GONE: (&str, &str) =
-    ("This request is no longer pending", "It was decided or ran out of time, or its host has stopped.");
-const UNREACHED: (&str, &str) =
-    ("This request cannot be reached", "Its host may be one that does not answer. If so, it is still undecided.");
+const ABOUT_ALWAYS: &str = "“Always allow” covers any arguments, but only these very inputs, until they or the skill change.";
+const GONE: (&str, &str) = (
+    "This request is no longer pending",
+    "It was decided or ran out of time, or its host has stopped.",
+);
+const UNREACHED: (&str, &str) = (
+    "This request cannot be reached",
+    "Its host may be one that does not answer. If so, it is still undecided.",
+);
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
@@ -37,7 +40,12 @@ fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
 }
 
 fn pending_ids(peers: &[Peer]) -> String {
-    peers.iter().flat_map(|peer| &peer.pending).map(|summary| summary.id.as_str()).collect::<Vec<_>>().join(" ")
+    peers
+        .iter()
+        .flat_map(|peer| &peer.pending)
+        .map(|summary| summary.id.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The ids of all that is pending, which every open page polls.
@@ -57,14 +65,36 @@ pub struct Query {
 
 pub fn page(visit: &Visit, query: Query) -> Result<Page> {
     let (peers, silent) = hosts(visit)?;
-    let mut queue: Vec<_> = peers.iter().flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked))).collect();
+    let mut queue: Vec<_> = peers
+        .iter()
+        .flat_map(|peer| peer.pending.iter().map(move |asked| (peer, asked)))
+        .collect();
     queue.sort_by_key(|(_, asked)| asked.expires_at);
-    let shown = query.id.as_ref().or(queue.first().map(|(_, asked)| &asked.id));
+    let shown = query
+        .id
+        .as_ref()
+        .or(queue.first().map(|(_, asked)| &asked.id));
     let asking = queue.iter().find(|(_, asked)| Some(&asked.id) == shown);
-    let (version, content) = match (asking.map(|(peer, asked)| (peer, asked, peer.question(&asked.id))), shown) {
-        (Some((peer, asked, Ok(question))), _) => (asked.id.as_str(), card(peer, &question, &query)),
-        (Some((_, asked, Err(error))), _) if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) => {
-            let deny = button("decide", "", "Deny", &[("id", &asked.id), ("plan", &asked.plan), ("answer", &"deny")]);
+    let (version, content) = match (
+        asking.map(|(peer, asked)| (peer, asked, peer.question(&asked.id))),
+        shown,
+    ) {
+        (Some((peer, asked, Ok(question))), _) => {
+            (asked.id.as_str(), card(peer, &question, &query))
+        }
+        (Some((_, asked, Err(error))), _)
+            if !error.is(Code::ApprovalUnknown) && !error.is(Code::NoHost) =>
+        {
+            let deny = button(
+                "decide",
+                "",
+                "Deny",
+                &[
+                    ("id", &asked.id),
+                    ("plan", &asked.plan),
+                    ("answer", &"deny"),
+                ],
+            );
             (
                 "unreadable",
                 html! { (heading(&asked.title, "Its card cannot be shown.", deny)) (notice(&(&error).into())) },
@@ -73,9 +103,10 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
         // The version differs, so that the page follows once the host answers.
         (_, Some(id)) if !silent.is_empty() => ("unreached", ended(visit, id, UNREACHED)?),
         (_, Some(id)) => ("ended", ended(visit, id, GONE)?),
-        (_, None) => {
-            ("none", html! { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) })
-        }
+        (_, None) => (
+            "none",
+            html! { (heading("Approvals", "", html! {})) (empty("Nothing is waiting for you", HOW_TO_BEGIN)) },
+        ),
     };
     // A page stays with its request, so that another card never takes its place under the pointer.
     let pinned = shown.map(|id| Link::to("approvals").with("id", id));
@@ -102,14 +133,23 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
 
 /// What became of a request, as the audit log has it. `unrecorded` is said if that tells of no end.
 fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Markup> {
-    let filter =
-        AuditFilter { actor: Some(ActorName::Approvals), approval: Some(id.clone()), ..AuditFilter::default() };
+    let filter = AuditFilter {
+        actor: Some(ActorName::Approvals),
+        approval: Some(id.clone()),
+        ..AuditFilter::default()
+    };
     let last = read_latest(&visit.call.core.settings.places.state, &filter, 1)?.pop();
     let (title, advice) = match last.as_ref().map(|record| record.entry.event.as_str()) {
         Some("approved") => ("This request was approved", "An approval works once."),
         Some("denied") => ("This request was denied", "Nothing was done."),
-        Some("expired") => ("This request has expired", "Nobody answered in time, which means no."),
-        Some("plan_changed") => ("This request is void", "Something on its card changed, so nothing was done."),
+        Some("expired") => (
+            "This request has expired",
+            "Nobody answered in time, which means no.",
+        ),
+        Some("plan_changed") => (
+            "This request is void",
+            "Something on its card changed, so nothing was done.",
+        ),
         Some("withdrawn") => ("This request was withdrawn", "Nothing was done."),
         _ => unrecorded,
     };
@@ -133,14 +173,37 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
     let Question { id, card, .. } = question;
     let here = Link::to("approvals").with("id", id);
     let show = |section: &Section, parts: Vec<&Block>, is_alone: bool| {
-        let Some(exhibit) = section.exhibit else { return blocks(parts, &Files::Nowhere) };
+        let Some(exhibit) = section.exhibit else {
+            return blocks(parts, &Files::Nowhere);
+        };
         let here = here.with_any("skill", (!is_alone).then_some(exhibit));
         let read = |path: &_, at| peer.read_exhibit(id.clone(), exhibit, Clone::clone(path), at);
-        let reader = || Files::Here(Reader { here: here.clone(), opened: &query.opened, read: &read });
-        blocks(parts, &if is_alone || query.skill == Some(exhibit) { reader() } else { Files::At(here.clone()) })
+        let reader = || {
+            Files::Here(Reader {
+                here: here.clone(),
+                opened: &query.opened,
+                read: &read,
+            })
+        };
+        blocks(
+            parts,
+            &if is_alone || query.skill == Some(exhibit) {
+                reader()
+            } else {
+                Files::At(here.clone())
+            },
+        )
     };
-    let project = peer.status.project.as_ref().and_then(|project| project.file_name()).filter(|_| !peer.is_own());
-    let (headed, general): (Vec<_>, Vec<_>) = card.sections.iter().partition(|section| section.heading.is_some());
+    let project = peer
+        .status
+        .project
+        .as_ref()
+        .and_then(|project| project.file_name())
+        .filter(|_| !peer.is_own());
+    let (headed, general): (Vec<_>, Vec<_>) = card
+        .sections
+        .iter()
+        .partition(|section| section.heading.is_some());
     html! {
         article.card {
             header.heading {
@@ -174,7 +237,15 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
     }
 }
 
-fn decision(Question { id, plan, expires_at, card, .. }: &Question) -> Markup {
+fn decision(
+    Question {
+        id,
+        plan,
+        expires_at,
+        card,
+        ..
+    }: &Question,
+) -> Markup {
     html! {
         form.decision method="post" action="decide" {
             (field("id", id)) (field("plan", plan))
@@ -209,18 +280,38 @@ pub struct Decision {
 }
 
 pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<Link> {
-    let Some(peer) = hosts(visit)?.0.into_iter().find(|peer| peer.asked(&id).is_some()) else {
+    let Some(peer) = hosts(visit)?
+        .0
+        .into_iter()
+        .find(|peer| peer.asked(&id).is_some())
+    else {
         // It was decided elsewhere, or ran out of time, just before the click. Its page says which.
         return Ok(Link::to("approvals").with("id", &id));
     };
     let (approve, job) = (answer != Choice::Deny, visit.console.jobs.asking(&id));
-    let answer = Answer { approve, enable: answer == Choice::Enable, always: answer == Choice::Always };
+    let answer = Answer {
+        approve,
+        enable: answer == Choice::Enable,
+        always: answer == Choice::Always,
+    };
     peer.decide(&id, plan, answer, Route::Console)?;
     if let Some(job) = job {
         return Ok(job.follow(Some(&id)));
     }
-    let title = peer.asked(&id).map_or("", |asked| asked.title.trim_end_matches('?'));
-    let (tone, word) = if approve { (Tone::Good, "Approved") } else { (Tone::Plain, "Denied") };
-    let report = Report { then: Link::to("approvals"), notices: vec![Notice::new(tone, format!("{word}: {title}."))] };
-    Ok(visit.console.notices.post(Link::to("approvals"), Ok(report)))
+    let title = peer
+        .asked(&id)
+        .map_or("", |asked| asked.title.trim_end_matches('?'));
+    let (tone, word) = if approve {
+        (Tone::Good, "Approved")
+    } else {
+        (Tone::Plain, "Denied")
+    };
+    let report = Report {
+        then: Link::to("approvals"),
+        notices: vec![Notice::new(tone, format!("{word}: {title}."))],
+    };
+    Ok(visit
+        .console
+        .notices
+        .post(Link::to("approvals"), Ok(report)))
 }

@@ -15,7 +15,9 @@ use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::{Nothing, Visit};
-use crate::console::view::{Area, Page, Tone, badge, button, choice, empty, heading, moment, notice, pager};
+use crate::console::view::{
+    Area, Page, Tone, badge, button, choice, empty, heading, moment, notice, pager,
+};
 
 const DETAIL_CHARS: usize = 500;
 /// The details that say what a record is about.
@@ -34,24 +36,42 @@ pub struct Query {
 impl Query {
     /// Newest first, with one more than a page if there are more.
     fn records(&self, visit: &Visit) -> Result<Vec<AuditRecord>> {
-        let (id, mut filter) = (self.about.trim(), AuditFilter { actor: self.actor, ..AuditFilter::default() });
+        let (id, mut filter) = (
+            self.about.trim(),
+            AuditFilter {
+                actor: self.actor,
+                ..AuditFilter::default()
+            },
+        );
         match id.split('_').next() {
             _ if id.is_empty() => {}
             Some("call") => filter.call = Some(id.parse()?),
             Some("approval") => filter.approval = Some(id.parse()?),
             _ => {
-                filter.task = Some(id.parse().map_err(|error: Error| error.with_hint("Click a task in the timeline."))?)
+                filter.task = Some(
+                    id.parse()
+                        .map_err(|error: Error| error.with_hint("Click a task in the timeline."))?,
+                )
             }
         }
         let skipped = usize::from(self.page) * ROWS_A_PAGE;
-        let records = read_latest(&visit.call.core.settings.places.state, &filter, skipped + ROWS_A_PAGE + 1)?;
+        let records = read_latest(
+            &visit.call.core.settings.places.state,
+            &filter,
+            skipped + ROWS_A_PAGE + 1,
+        )?;
         Ok(records.into_iter().rev().skip(skipped).collect())
     }
 }
 
 pub fn page(visit: &Visit, query: Query) -> Result<Page> {
-    let actor = query.actor.map(|actor| actor.to_string()).unwrap_or_default();
-    let here = Link::to("audit").with("actor", &actor).with("about", &query.about);
+    let actor = query
+        .actor
+        .map(|actor| actor.to_string())
+        .unwrap_or_default();
+    let here = Link::to("audit")
+        .with("actor", &actor)
+        .with("about", &query.about);
     let verify = button("verify", "", "Check the hash chains", &[]);
     let actors = ActorName::iter().map(|actor| (actor.to_string(), actor.to_string()));
     let body = html! {
@@ -101,9 +121,17 @@ fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
 
 /// A hash is cut short, and whole under the pointer.
 fn details(detail: &Value) -> Markup {
-    let is_set =
-        |value: &Value| !value.is_null() && *value != false && value.as_array().is_none_or(|items| !items.is_empty());
-    let mut fields: Vec<_> = detail.as_object().into_iter().flatten().filter(|(_, value)| is_set(value)).collect();
+    let is_set = |value: &Value| {
+        !value.is_null()
+            && *value != false
+            && value.as_array().is_none_or(|items| !items.is_empty())
+    };
+    let mut fields: Vec<_> = detail
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| is_set(value))
+        .collect();
     fields.sort_by_key(|(key, _)| !LEADING_KEYS.contains(&key.as_str()));
     html! {
         @for (key, value) in fields {
@@ -120,18 +148,27 @@ fn details(detail: &Value) -> Markup {
 }
 
 pub fn verify(visit: &Visit, _: Nothing) -> Result<Link> {
-    visit.console.start("Checking the audit logs", Link::to("audit"), |_, call| {
-        let verdict = verify_logs(&call.core.settings.places.state, None)?;
-        match verdict.faults.first() {
-            Some(fault) => Err(Error::new(
-                Code::AuditBroken,
-                format!("the logs are not as they were written: {}: {}", fault.file.display(), fault.problem),
-                "`skillhost audit --verify` lists each fault. Keep a copy of the logs.",
-            )),
-            None => Ok(Report::done(
-                Link::to("audit"),
-                format!("{} checked; every chain is whole.", count(verdict.records as usize, "record")),
-            )),
-        }
-    })
+    visit
+        .console
+        .start("Checking the audit logs", Link::to("audit"), |_, call| {
+            let verdict = verify_logs(&call.core.settings.places.state, None)?;
+            match verdict.faults.first() {
+                Some(fault) => Err(Error::new(
+                    Code::AuditBroken,
+                    format!(
+                        "the logs are not as they were written: {}: {}",
+                        fault.file.display(),
+                        fault.problem
+                    ),
+                    "`skillhost audit --verify` lists each fault. Keep a copy of the logs.",
+                )),
+                None => Ok(Report::done(
+                    Link::to("audit"),
+                    format!(
+                        "{} checked; every chain is whole.",
+                        count(verdict.records as usize, "record")
+                    ),
+                )),
+            }
+        })
 }

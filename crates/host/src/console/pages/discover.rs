@@ -29,14 +29,36 @@ pub struct Query {
 }
 
 pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
-    let Query { q, source, category, page } = &query;
-    let here = Link::to("discover").with("q", q).with("source", source).with("category", category);
+    let Query {
+        q,
+        source,
+        category,
+        page,
+    } = &query;
+    let here = Link::to("discover")
+        .with("q", q)
+        .with("source", source)
+        .with("category", category);
     let has_catalog = View::cached(call)?.snapshot.is_whole();
-    let facets = has_catalog.then(|| catalog::sources(call, false).ok()).flatten();
+    let facets = has_catalog
+        .then(|| catalog::sources(call, false).ok())
+        .flatten();
     let options = |counts: &[Count]| -> Vec<_> {
-        counts.iter().map(|Count { name, count }| (name.clone(), format!("{name} ({count})"))).collect()
+        counts
+            .iter()
+            .map(|Count { name, count }| (name.clone(), format!("{name} ({count})")))
+            .collect()
     };
-    let refresh = button("refresh", "", if has_catalog { "Refresh the catalog" } else { "Download the catalog" }, &[]);
+    let refresh = button(
+        "refresh",
+        "",
+        if has_catalog {
+            "Refresh the catalog"
+        } else {
+            "Download the catalog"
+        },
+        &[],
+    );
     let body = html! {
         (heading("Discover", "Anyone can write a skill. Read it before you install it.", refresh))
         form.filters role="search" action="discover" {
@@ -73,7 +95,10 @@ pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
 /// A URL or a path was pasted. It is not searched for, since a live search would send it to the registries.
 fn is_an_address(typed: &str) -> bool {
     let typed = typed.trim();
-    typed.contains("://") || ["/", "~/", "./", "../"].iter().any(|start| typed.starts_with(start))
+    typed.contains("://")
+        || ["/", "~/", "./", "../"]
+            .iter()
+            .any(|start| typed.starts_with(start))
 }
 
 /// That, or a word such as `owner/repo`.
@@ -157,18 +182,30 @@ fn row(entry: &Entry, back: &Link) -> Markup {
 }
 
 pub fn refresh(visit: &Visit, _: Nothing) -> Result<Link> {
-    visit.console.start("Downloading the catalog", Link::to("discover"), |_, call| {
-        let here = Link::to("discover");
-        let sources = match catalog::sources(call, true) {
-            Err(error) if !error.is(CacheCode::CatalogNotReady) => return Err(error),
-            sources => sources.ok().filter(|sources| !sources.age.refreshing),
-        };
-        match sources {
-            Some(sources) => sources.age.last_error.map_or_else(
-                || Ok(Report::done(here, format!("The catalog has {}.", count(sources.total, "skill")))),
-                Err,
-            ),
-            None => Ok(Report::done(here, "The download is slow, and goes on in the background.")),
-        }
-    })
+    visit.console.start(
+        "Downloading the catalog",
+        Link::to("discover"),
+        |_, call| {
+            let here = Link::to("discover");
+            let sources = match catalog::sources(call, true) {
+                Err(error) if !error.is(CacheCode::CatalogNotReady) => return Err(error),
+                sources => sources.ok().filter(|sources| !sources.age.refreshing),
+            };
+            match sources {
+                Some(sources) => sources.age.last_error.map_or_else(
+                    || {
+                        Ok(Report::done(
+                            here,
+                            format!("The catalog has {}.", count(sources.total, "skill")),
+                        ))
+                    },
+                    Err,
+                ),
+                None => Ok(Report::done(
+                    here,
+                    "The download is slow, and goes on in the background.",
+                )),
+            }
+        },
+    )
 }

@@ -17,7 +17,13 @@ pub struct Which {
 }
 
 fn find(visit: &Visit, id: &CallId) -> Result<Job> {
-    let gone = || Error::new(CommonCode::NotFound, "that operation ended long ago", "The audit log has its record.");
+    let gone = || {
+        Error::new(
+            CommonCode::NotFound,
+            "that operation ended long ago",
+            "The audit log has its record.",
+        )
+    };
     visit.console.jobs.find(id).ok_or_else(gone)
 }
 

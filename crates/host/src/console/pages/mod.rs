@@ -31,16 +31,32 @@ fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
     let mut notices = Vec::new();
     if !outcome.installed.is_empty() {
         let is_disabled = outcome.installed.iter().any(|skill| !skill.enabled);
-        let state = if is_disabled { " Agents cannot use a skill until you enable it." } else { "" };
-        notices.push(Notice::new(Tone::Good, format!("{verb} {}.{state}", name(&outcome.installed))));
+        let state = if is_disabled {
+            " Agents cannot use a skill until you enable it."
+        } else {
+            ""
+        };
+        notices.push(Notice::new(
+            Tone::Good,
+            format!("{verb} {}.{state}", name(&outcome.installed)),
+        ));
     }
     if !outcome.unchanged.is_empty() {
-        notices.push(Notice::new(Tone::Plain, format!("Nothing is new for {}.", name(&outcome.unchanged))));
+        notices.push(Notice::new(
+            Tone::Plain,
+            format!("Nothing is new for {}.", name(&outcome.unchanged)),
+        ));
     }
     notices.extend(outcome.failed.iter().map(|failure| {
-        let which = failure.name.as_ref().map_or_else(|| failure.root.to_string(), ToString::to_string);
+        let which = failure
+            .name
+            .as_ref()
+            .map_or_else(|| failure.root.to_string(), ToString::to_string);
         let notice = Notice::from(&failure.error);
-        Notice { text: format!("{which}: {}", notice.text), ..notice }
+        Notice {
+            text: format!("{which}: {}", notice.text),
+            ..notice
+        }
     }));
     let then = match outcome.installed.as_slice() {
         [] => back,
@@ -54,13 +70,18 @@ fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
 fn has_words(texts: &[&str], typed: &str) -> bool {
     typed.is_empty() || {
         let text = texts.join(" ").to_lowercase();
-        typed.to_lowercase().split_whitespace().all(|word| text.contains(word))
+        typed
+            .to_lowercase()
+            .split_whitespace()
+            .all(|word| text.contains(word))
     }
 }
 
 /// One page of the skills that a filter let through.
 fn found_skills<T>(found: &[T], here: &Link, page: u16, row: impl Fn(&T) -> Markup) -> Markup {
-    let rest = found.get(usize::from(page) * ROWS_A_PAGE..).unwrap_or_default();
+    let rest = found
+        .get(usize::from(page) * ROWS_A_PAGE..)
+        .unwrap_or_default();
     html! {
         div #results {
             @if rest.is_empty() { (empty("No skill matches", "Try fewer or other words, or take a filter off.")) }

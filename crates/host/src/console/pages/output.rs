@@ -36,9 +36,21 @@ fn image_type(path: &EntryPath) -> Option<&'static str> {
 }
 
 /// The buttons for a kept file, and its preview. With `source`, Markdown and tables are shown as text.
-pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: bool) -> (Markup, Markup) {
-    let (to, kind) = (|page| Link::to(page).with("id", id).with("file", path), path.extension());
-    let (as_text, is_plain) = (to("run").with("source", true).at("files"), source || offset > 0);
+pub fn preview(
+    call: &Call,
+    id: &RunId,
+    path: &EntryPath,
+    offset: u64,
+    source: bool,
+) -> (Markup, Markup) {
+    let (to, kind) = (
+        |page| Link::to(page).with("id", id).with("file", path),
+        path.extension(),
+    );
+    let (as_text, is_plain) = (
+        to("run").with("source", true).at("files"),
+        source || offset > 0,
+    );
     let tools = html! {
         div.actions {
             @if matches!(kind.as_str(), "md" | "markdown" | "csv" | "tsv") {
@@ -57,11 +69,17 @@ pub fn preview(call: &Call, id: &RunId, path: &EntryPath, offset: u64, source: b
     let page = match runs::read_output(call, id, Some(path), offset) {
         Ok(page) => page,
         Err(error) if error.is(Code::NotText) => {
-            return (tools, html! { p.more { "This kind of file has no preview. Download it to open it." } });
+            return (
+                tools,
+                html! { p.more { "This kind of file has no preview. Download it to open it." } },
+            );
         }
         Err(error) => return (tools, notice(&(&error).into())),
     };
-    let (text, is_whole) = (page.text.trim_start_matches('\u{feff}'), page.next_offset.is_none());
+    let (text, is_whole) = (
+        page.text.trim_start_matches('\u{feff}'),
+        page.next_offset.is_none(),
+    );
     let content = html! {
         (code::encoding_note(text))
         @match kind.as_str() {
@@ -83,34 +101,65 @@ pub struct Which {
 }
 
 pub fn image(visit: &Visit, which: Which) -> Result<Shown> {
-    let not_one = || Error::invalid(format!("{} is not a PNG, JPEG, GIF or WebP image", which.file), "Download it.");
-    send(visit, &which, image_type(&which.file).ok_or_else(not_one)?, "inline")
+    let not_one = || {
+        Error::invalid(
+            format!("{} is not a PNG, JPEG, GIF or WebP image", which.file),
+            "Download it.",
+        )
+    };
+    send(
+        visit,
+        &which,
+        image_type(&which.file).ok_or_else(not_one)?,
+        "inline",
+    )
 }
 
 pub fn download(visit: &Visit, which: Which) -> Result<Shown> {
     send(visit, &which, "application/octet-stream", "attachment")
 }
 
-fn send(visit: &Visit, Which { id, file: path }: &Which, kind: &str, disposition: &str) -> Result<Shown> {
+fn send(
+    visit: &Visit,
+    Which { id, file: path }: &Which,
+    kind: &str,
+    disposition: &str,
+) -> Result<Shown> {
     let file = runs::find(&visit.call, id)?.open(path)?;
-    let size = file.as_ref().map_or(Ok(0), |file| file.metadata().map(|about| about.len())).at("read", path)?;
+    let size = file
+        .as_ref()
+        .map_or(Ok(0), |file| file.metadata().map(|about| about.len()))
+        .at("read", path)?;
     let name = utf8_percent_encode(&one_line(path.file_name()), NON_ALPHANUMERIC).to_string();
     let headers = [
         (header::CONTENT_TYPE, kind.to_owned()),
         (header::CONTENT_LENGTH, size.to_string()),
-        (header::CONTENT_DISPOSITION, format!("{disposition}; filename*=UTF-8''{name}")),
+        (
+            header::CONTENT_DISPOSITION,
+            format!("{disposition}; filename*=UTF-8''{name}"),
+        ),
         (header::CONTENT_SECURITY_POLICY, POLICY.to_owned()),
     ];
-    Ok(Shown::Raw((headers, file.map_or_else(Body::empty, |file| stream(file.take(size)))).into_response()))
+    Ok(Shown::Raw(
+        (
+            headers,
+            file.map_or_else(Body::empty, |file| stream(file.take(size))),
+        )
+            .into_response(),
+    ))
 }
 
 /// A chunk at a time, since a kept file may have hundreds of megabytes.
 fn stream(file: io::Take<File>) -> Body {
     let next = |mut file: io::Take<File>| {
         let mut chunk = Vec::new();
-        file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk).map(|length| (length > 0).then_some((chunk, file)))
+        file.by_ref()
+            .take(CHUNK_BYTES)
+            .read_to_end(&mut chunk)
+            .map(|length| (length > 0).then_some((chunk, file)))
     };
-    Body::from_stream(futures_util::stream::try_unfold(file, move |file| async move {
-        tokio::task::spawn_blocking(move || next(file)).await?
-    }))
+    Body::from_stream(futures_util::stream::try_unfold(
+        file,
+        move |file| async move { tokio::task::spawn_blocking(move || next(file)).await? },
+    ))
 }

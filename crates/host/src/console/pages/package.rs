@@ -45,8 +45,17 @@ impl Previews {
     }
 
     fn find(&self, id: &ArtifactId) -> Result<Arc<Review>> {
-        let found = locked(&self.0).iter().find(|(other, _)| other == id).map(|(_, review)| review.clone());
-        found.ok_or_else(|| Error::new(Code::ArtifactUnknown, "this preview is no longer kept", FETCH_AGAIN))
+        let found = locked(&self.0)
+            .iter()
+            .find(|(other, _)| other == id)
+            .map(|(_, review)| review.clone());
+        found.ok_or_else(|| {
+            Error::new(
+                Code::ArtifactUnknown,
+                "this preview is no longer kept",
+                FETCH_AGAIN,
+            )
+        })
     }
 }
 
@@ -62,24 +71,41 @@ pub struct Fetching {
     back: Link,
 }
 
-pub fn fetch(visit: &Visit, Fetching { source, listed, install, back }: Fetching) -> Result<Link> {
-    visit.console.start("Fetching the package", back.clone(), move |console, call| {
-        let source = match listed {
-            true => download::resolve_entry(call, &source),
-            false => download::resolve(call, source.trim()),
-        };
-        let request = download::Request { typed: !listed, ..Default::default() };
-        let artifact = download::stage(call, download::obtain(call, &source?, request)?)?;
-        match install.then(|| install::install(call, &artifact, &Request::default())) {
-            Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
-            Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),
-            _ => preview(console, call, &artifact),
-        }
-    })
+pub fn fetch(
+    visit: &Visit,
+    Fetching {
+        source,
+        listed,
+        install,
+        back,
+    }: Fetching,
+) -> Result<Link> {
+    visit.console.start(
+        "Fetching the package",
+        back.clone(),
+        move |console, call| {
+            let source = match listed {
+                true => download::resolve_entry(call, &source),
+                false => download::resolve(call, source.trim()),
+            };
+            let request = download::Request {
+                typed: !listed,
+                ..Default::default()
+            };
+            let artifact = download::stage(call, download::obtain(call, &source?, request)?)?;
+            match install.then(|| install::install(call, &artifact, &Request::default())) {
+                Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
+                Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),
+                _ => preview(console, call, &artifact),
+            }
+        },
+    )
 }
 
 fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Report> {
-    console.previews.add(artifact.id.clone(), review_all(call, artifact)?);
+    console
+        .previews
+        .add(artifact.id.clone(), review_all(call, artifact)?);
     Ok(Report::silent(Link::to("package").with("id", &artifact.id)))
 }
 
@@ -108,7 +134,8 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
 fn list_page(visit: &Visit, review: &Review, Query { id, q, page, .. }: &Query) -> Page {
     let all = Link::to("package").with("id", id);
     let title = format!("{} in this package", count(review.skills.len(), "skill"));
-    let fits = |(_, skill): &(usize, &ReviewedSkill)| has_words(&[label(skill), &skill.description], q);
+    let fits =
+        |(_, skill): &(usize, &ReviewedSkill)| has_words(&[label(skill), &skill.description], q);
     let found: Vec<_> = review.skills.iter().enumerate().filter(fits).collect();
     let body = html! {
         (heading(&title, ONLY_A_PREVIEW, install_form(visit, id, None)))
@@ -121,13 +148,34 @@ fn list_page(visit: &Visit, review: &Review, Query { id, q, page, .. }: &Query) 
     Page::new(Area::Discover, title, body)
 }
 
-fn skill_page(visit: &Visit, review: &Review, index: usize, Query { id, opened, .. }: &Query) -> Page {
+fn skill_page(
+    visit: &Visit,
+    review: &Review,
+    index: usize,
+    Query { id, opened, .. }: &Query,
+) -> Page {
     let (skill, all) = (&review.skills[index], Link::to("package").with("id", id));
     let mut about = origin_blocks(&review.origin);
-    about.extend([Block::fact("Description", skill.description.trim()), Block::fact("Folder", &skill.root)]);
-    about.extend(Block::list("Digest", skill.digest).into_iter().chain(review_blocks(skill, Level::Notice)));
-    let read = |path: &_, at| Ok(Excerpt::cut(&skill.read(&listed(&skill.files, path)?.path)?, at));
-    let files = Files::Here(Reader { here: all.with("skill", index), opened, read: &read });
+    about.extend([
+        Block::fact("Description", skill.description.trim()),
+        Block::fact("Folder", &skill.root),
+    ]);
+    about.extend(
+        Block::list("Digest", skill.digest)
+            .into_iter()
+            .chain(review_blocks(skill, Level::Notice)),
+    );
+    let read = |path: &_, at| {
+        Ok(Excerpt::cut(
+            &skill.read(&listed(&skill.files, path)?.path)?,
+            at,
+        ))
+    };
+    let files = Files::Here(Reader {
+        here: all.with("skill", index),
+        opened,
+        read: &read,
+    });
     let actions = html! {
         @if review.skills.len() > 1 { a.button href=(all) { "All in this package" } }
         @if skill.installable { (install_form(visit, id, Some(index))) }
@@ -141,11 +189,17 @@ fn skill_page(visit: &Visit, review: &Review, index: usize, Query { id, opened, 
 }
 
 fn label(skill: &ReviewedSkill) -> &str {
-    skill.name.as_ref().map_or(skill.root.as_str(), |name| name.as_str())
+    skill
+        .name
+        .as_ref()
+        .map_or(skill.root.as_str(), |name| name.as_str())
 }
 
 fn row(skill: &ReviewedSkill, link: &Link) -> Markup {
-    let has_high_finding = skill.findings.iter().any(|finding| finding.severity == Severity::High);
+    let has_high_finding = skill
+        .findings
+        .iter()
+        .any(|finding| finding.severity == Severity::High);
     html! {
         li {
             div {
@@ -162,8 +216,7 @@ fn row(skill: &ReviewedSkill, link: &Link) -> Markup {
 }
 
 fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup {
-    let tick =
-        |name, label, about| html! { label title=(about) { input type="checkbox" name=(name) value="true"; (label) } };
+    let tick = |name, label, about| html! { label title=(about) { input type="checkbox" name=(name) value="true"; (label) } };
     html! {
         form.actions method="post" action="install" {
             (field("id", id)) @if let Some(index) = skill { (field("skill", index)) }
@@ -187,20 +240,44 @@ pub struct Installing {
     project: bool,
 }
 
-pub fn install(visit: &Visit, Installing { id, skill, replace, project }: Installing) -> Result<Link> {
+pub fn install(
+    visit: &Visit,
+    Installing {
+        id,
+        skill,
+        replace,
+        project,
+    }: Installing,
+) -> Result<Link> {
     let review = visit.console.previews.find(&id)?;
-    let chosen = skill
-        .map(|index| review.skills.get(index).ok_or_else(|| Error::invalid("there is no such skill", FETCH_AGAIN)));
+    let chosen = skill.map(|index| {
+        review
+            .skills
+            .get(index)
+            .ok_or_else(|| Error::invalid("there is no such skill", FETCH_AGAIN))
+    });
     let request = Request {
-        skills: chosen.transpose()?.iter().map(|skill| skill.root.to_string()).collect(),
+        skills: chosen
+            .transpose()?
+            .iter()
+            .map(|skill| skill.root.to_string())
+            .collect(),
         all: skill.is_none(),
-        replace: if replace { Replace::Any } else { Replace::Nothing },
+        replace: if replace {
+            Replace::Any
+        } else {
+            Replace::Nothing
+        },
         scope: Scope::project_if(project),
         ..Request::default()
     };
     let back = Link::to("package").with("id", &id).with_any("skill", skill);
-    visit.console.start("Installing", back.clone(), move |_, call| {
-        let artifact = download::staged(call, id).map_err(|error| error.with_hint(FETCH_AGAIN))?;
-        install::install(call, &artifact, &request).map(|outcome| report(&outcome, "Installed", back))
-    })
+    visit
+        .console
+        .start("Installing", back.clone(), move |_, call| {
+            let artifact =
+                download::staged(call, id).map_err(|error| error.with_hint(FETCH_AGAIN))?;
+            install::install(call, &artifact, &request)
+                .map(|outcome| report(&outcome, "Installed", back))
+        })
 }

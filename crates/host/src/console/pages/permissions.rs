@@ -11,21 +11,28 @@ use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::{Nothing, Visit};
-use crate::console::view::{Area, Page, Tone, badge, button, field, heading, moment, notice, sentence};
+use crate::console::view::{
+    Area, Page, Tone, badge, button, field, heading, moment, notice, sentence,
+};
 use crate::control::{HostStatus, call_hosts};
 use crate::ids::{HostId, StandingId};
 use crate::ops::{external, standing};
 use crate::registry::Standing;
 use crate::switch::ExecMode;
 
-const NO_HOST: &str = "No agent is connected. `skillhost connect --help` shows how to add skillhost to one.";
-const NO_FOLDER: &str = "None but `.agents/skills` and `.claude/skills`, in your home and in this project.";
+const NO_HOST: &str =
+    "No agent is connected. `skillhost connect --help` shows how to add skillhost to one.";
+const NO_FOLDER: &str =
+    "None but `.agents/skills` and `.claude/skills`, in your home and in this project.";
 const ABOUT_NO_SANDBOX: &str = "Each script that you then approve has all of your rights. It can read and change your \
     files and use the network.";
 
 pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
     let (hosts, silent) = call_hosts(&call.core.settings.places)?;
-    let (allowed, folders) = (standing::list(call)?.standing, external::folders(call)?.folders);
+    let (allowed, folders) = (
+        standing::list(call)?.standing,
+        external::folders(call)?.folders,
+    );
     let body = html! {
         (heading("Permissions", "What holds beyond a single request.", html! {}))
         section {
@@ -64,14 +71,19 @@ fn rows<T>(items: &[T], row: impl Fn(&T) -> Markup, if_none: &str) -> Markup {
 }
 
 fn external_folder(path: &str) -> Markup {
-    let forget = button("folder", "", "Forget", &[("path", &path), ("forget", &true)]);
+    let forget = button(
+        "folder",
+        "",
+        "Forget",
+        &[("path", &path), ("forget", &true)],
+    );
     html! { li { span.path { (one_line(path)) } (forget) } }
 }
 
 fn host(host: &HostStatus) -> Markup {
-    let set =
-        |mode: ExecMode, label| html! { button name="mode" value=(mode) aria-pressed=(host.exec == mode) { (label) } };
-    let unsandboxed: [(_, &dyn Display); 2] = [("host", &host.id), ("mode", &ExecMode::Unsandboxed)];
+    let set = |mode: ExecMode, label| html! { button name="mode" value=(mode) aria-pressed=(host.exec == mode) { (label) } };
+    let unsandboxed: [(_, &dyn Display); 2] =
+        [("host", &host.id), ("mode", &ExecMode::Unsandboxed)];
     html! {
         li {
             div {
@@ -101,7 +113,10 @@ fn host(host: &HostStatus) -> Markup {
 }
 
 fn allowance(standing: &Standing) -> Markup {
-    let script = Link::to("skill").with("id", &standing.skill_id).with("file", &standing.script).at("files");
+    let script = Link::to("skill")
+        .with("id", &standing.skill_id)
+        .with("file", &standing.script)
+        .at("files");
     html! {
         li {
             div {
@@ -124,7 +139,10 @@ fn allowance(standing: &Standing) -> Markup {
 
 fn tell(visit: &Visit, ended: Result<String>) -> Result<Link> {
     let here = || Link::to("permissions");
-    Ok(visit.console.notices.post(here(), ended.map(|text| Report::done(here(), text))))
+    Ok(visit
+        .console
+        .notices
+        .post(here(), ended.map(|text| Report::done(here(), text))))
 }
 
 #[derive(Deserialize)]
@@ -136,9 +154,20 @@ pub struct Switching {
 pub fn switch(visit: &Visit, Switching { host, mode }: Switching) -> Result<Link> {
     let (peers, mut silent) = call_hosts(&visit.call.core.settings.places)?;
     let found = peers.into_iter().find(|peer| peer.status.id == host);
-    let stopped = || Error::new(Code::NoHost, format!("{host} has stopped"), "Its switch ended with it.");
-    let switched = found.ok_or_else(|| silent.remove(&host).unwrap_or_else(stopped)).and_then(|peer| peer.switch(mode));
-    tell(visit, switched.map(|()| format!("Scripts are now {mode} for that agent.")))
+    let stopped = || {
+        Error::new(
+            Code::NoHost,
+            format!("{host} has stopped"),
+            "Its switch ended with it.",
+        )
+    };
+    let switched = found
+        .ok_or_else(|| silent.remove(&host).unwrap_or_else(stopped))
+        .and_then(|peer| peer.switch(mode));
+    tell(
+        visit,
+        switched.map(|()| format!("Scripts are now {mode} for that agent.")),
+    )
 }
 
 #[derive(Deserialize)]
@@ -147,7 +176,10 @@ pub struct Revoking {
 }
 
 pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<Link> {
-    tell(visit, standing::revoke(&visit.call, id.as_str()).map(|_| "That script asks first again.".into()))
+    tell(
+        visit,
+        standing::revoke(&visit.call, id.as_str()).map(|_| "That script asks first again.".into()),
+    )
 }
 
 #[derive(Deserialize)]

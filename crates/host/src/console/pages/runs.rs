@@ -35,9 +35,16 @@ pub struct Paging {
 }
 
 pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
-    let runs = runs::list(&visit.call, usize::from(page) * ROWS_A_PAGE, ROWS_A_PAGE + 1)?.runs;
-    let version =
-        (runs.first().map_or("", |run| run.run_id.as_str()), runs.iter().filter(|run| run.status.is_none()).count());
+    let runs = runs::list(
+        &visit.call,
+        usize::from(page) * ROWS_A_PAGE,
+        ROWS_A_PAGE + 1,
+    )?
+    .runs;
+    let version = (
+        runs.first().map_or("", |run| run.run_id.as_str()),
+        runs.iter().filter(|run| run.status.is_none()).count(),
+    );
     let body = html! {
         (heading("Runs", "What each script printed and made. Reading a run never runs it again.", html! {}))
         div #runs data-live={ (version.0) " " (version.1) } data-poll {
@@ -72,15 +79,32 @@ pub struct Query {
     source: bool,
 }
 
-pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Query) -> Result<Page> {
+pub fn page(
+    Visit { call, .. }: &Visit,
+    Query {
+        id,
+        file,
+        offset,
+        source,
+    }: Query,
+) -> Result<Page> {
     let (run, here) = (runs::find(call, &id)?, Link::to("run").with("id", &id));
     let summary = &run.summary;
-    let logs = run
-        .outcome
+    let logs = run.outcome.iter().flat_map(|outcome| {
+        [
+            ("stdout", "Output", &outcome.stdout),
+            ("stderr", "Errors", &outcome.stderr),
+        ]
+    });
+    let mut leaves: Vec<_> = run
+        .outputs()
         .iter()
-        .flat_map(|outcome| [("stdout", "Output", &outcome.stdout), ("stderr", "Errors", &outcome.stderr)]);
-    let mut leaves: Vec<_> =
-        run.outputs().iter().map(|file| Leaf { path: &file.path, size: file.size, marks: html! {} }).collect();
+        .map(|file| Leaf {
+            path: &file.path,
+            size: file.size,
+            marks: html! {},
+        })
+        .collect();
     leaves.sort_by_key(|leaf| leaf.path);
     let open = file.as_ref().or(leaves.first().map(|leaf| leaf.path));
     let kept_bytes = leaves.iter().map(|leaf| leaf.size).sum();
@@ -112,5 +136,9 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, file, offset, source }: Quer
             }
         }
     };
-    Ok(Page::new(Area::Runs, format!("Run of {}", summary.skill), body))
+    Ok(Page::new(
+        Area::Runs,
+        format!("Run of {}", summary.skill),
+        body,
+    ))
 }

@@ -36,7 +36,12 @@ pub fn toggle(skill: &Skill, back: &Link) -> Markup {
         "enable",
         "",
         label,
-        &[("id", &skill.id), ("digest", &skill.digest), ("enabled", &!skill.enabled), ("back", back)],
+        &[
+            ("id", &skill.id),
+            ("digest", &skill.digest),
+            ("enabled", &!skill.enabled),
+            ("back", back),
+        ],
     )
 }
 
@@ -49,11 +54,20 @@ pub struct Query {
 
 pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<Page> {
     let installed = lookup::find(call, id.as_str())?;
-    let (report, skill, here) =
-        (installed.manifest(call)?.report, installed.clone().view(call), Link::to("skill").with("id", &id));
-    let about = show::skill_blocks(&skill, &report, show::dependencies(call, &installed)?.as_ref());
+    let (report, skill, here) = (
+        installed.manifest(call)?.report,
+        installed.clone().view(call),
+        Link::to("skill").with("id", &id),
+    );
+    let about = show::skill_blocks(
+        &skill,
+        &report,
+        show::dependencies(call, &installed)?.as_ref(),
+    );
 
-    let change = |change: &str, class, label| button("change", class, label, &[("id", &id), ("change", &change)]);
+    let change = |change: &str, class, label| {
+        button("change", class, label, &[("id", &id), ("change", &change)])
+    };
     let actions = html! {
         (marks(&skill)) (toggle(&skill, &here))
         @if let Installed::Managed(managed) = &installed {
@@ -62,8 +76,14 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
             (change("uninstall", "risky", "Uninstall…"))
         }
     };
-    let read = |path: &_, at| read_installed(&installed, &report.files, path).map(|content| Excerpt::cut(&content, at));
-    let files = Files::Here(Reader { here: here.clone(), opened: &opened, read: &read });
+    let read = |path: &_, at| {
+        read_installed(&installed, &report.files, path).map(|content| Excerpt::cut(&content, at))
+    };
+    let files = Files::Here(Reader {
+        here: here.clone(),
+        opened: &opened,
+        read: &read,
+    });
     let body = html! {
         (heading(skill.name.as_str(), "", actions))
         article.card { (blocks(&about, &files)) }
@@ -80,7 +100,15 @@ pub struct Enabling {
     back: Link,
 }
 
-pub fn enable(Visit { console, call }: &Visit, Enabling { id, digest, enabled, back }: Enabling) -> Result<Link> {
+pub fn enable(
+    Visit { console, call }: &Visit,
+    Enabling {
+        id,
+        digest,
+        enabled,
+        back,
+    }: Enabling,
+) -> Result<Link> {
     let switch = || {
         let skill = lookup::find(call, id.as_str())?;
         let name = skill.key().name.clone();
@@ -112,18 +140,37 @@ pub struct Changing {
 }
 
 pub fn change(visit: &Visit, Changing { change, id }: Changing) -> Result<Link> {
-    let back = id.as_ref().map_or_else(|| Link::to("skills"), |id| Link::to("skill").with("id", id));
+    let back = id
+        .as_ref()
+        .map_or_else(|| Link::to("skills"), |id| Link::to("skill").with("id", id));
     let (ids, then): (Vec<_>, _) = (id.iter().map(SkillId::to_string).collect(), back.clone());
     let work = move |call: &Call| match (change, &ids[..]) {
         // The card shows new findings and lost edits, and a person is there to read it.
-        (Change::Update, _) => update::update(call, &ids, Tolerance { accept_findings: true, discard_edits: true })
-            .map(|outcome| report(&outcome, "Updated", then)),
-        (Change::Rollback, [id]) => rollback::rollback(call, id).map(|outcome| report(&outcome, "Rolled back", then)),
+        (Change::Update, _) => update::update(
+            call,
+            &ids,
+            Tolerance {
+                accept_findings: true,
+                discard_edits: true,
+            },
+        )
+        .map(|outcome| report(&outcome, "Updated", then)),
+        (Change::Rollback, [id]) => {
+            rollback::rollback(call, id).map(|outcome| report(&outcome, "Rolled back", then))
+        }
         (Change::Uninstall, [_]) => uninstall::uninstall(call, &ids).map(|result| {
-            let names: String = result.removed.iter().map(|skill| skill.name.as_str()).collect();
-            Report::done(Link::to("skills"), format!("Uninstalled {names}.")).warning(&result.warnings)
+            let names: String = result
+                .removed
+                .iter()
+                .map(|skill| skill.name.as_str())
+                .collect();
+            Report::done(Link::to("skills"), format!("Uninstalled {names}."))
+                .warning(&result.warnings)
         }),
-        _ => Err(Error::invalid("no skill was named", "Use the button on the skill's page.")),
+        _ => Err(Error::invalid(
+            "no skill was named",
+            "Use the button on the skill's page.",
+        )),
     };
     let title = match change {
         Change::Update => "Updating",

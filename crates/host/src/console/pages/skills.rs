@@ -38,14 +38,20 @@ fn is_kind(skill: &Skill, kind: &str) -> bool {
 pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
     let all = show::list(&visit.call, 0)?.skills;
     let fits = |skill: &&Skill| {
-        is_kind(skill, &only) && has_words(&[skill.name.as_str(), &skill.description, &skill.source], &q)
+        is_kind(skill, &only)
+            && has_words(
+                &[skill.name.as_str(), &skill.description, &skill.source],
+                &q,
+            )
     };
     let found: Vec<_> = all.iter().filter(fits).collect();
     let here = Link::to("skills").with("q", &q).with("only", &only);
     let back = here.on_page(page);
     let enabled = all.iter().filter(|skill| skill.enabled).count();
-    let about =
-        format!("{}, {enabled} enabled. Agents can use only those that are enabled.", count(all.len(), "skill"));
+    let about = format!(
+        "{}, {enabled} enabled. Agents can use only those that are enabled.",
+        count(all.len(), "skill")
+    );
     let actions = html! {
         @if all.iter().any(|skill| skill.managed) {
             (button("change", "", "Check all for updates", &[("change", &"update")]))
@@ -69,7 +75,11 @@ pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
 
 fn row(skill: &Skill, back: &Link) -> Markup {
     let page = Link::to("skill").with("id", &skill.id);
-    let source = if skill.managed { skill.source.clone() } else { skill.path.display().to_string() };
+    let source = if skill.managed {
+        skill.source.clone()
+    } else {
+        skill.path.display().to_string()
+    };
     html! {
         li id=(skill.id) {
             div {

@@ -15,7 +15,16 @@ use crate::console::notices::Notice;
 use crate::package::Finding;
 
 /// The labels of the facts that pin down which bytes are meant.
-const FINGERPRINTS: [&str; 8] = ["Final URL", "Commit", "Folder", "Digest", "Skill", "Script", "Interpreter", "Path"];
+const FINGERPRINTS: [&str; 8] = [
+    "Final URL",
+    "Commit",
+    "Folder",
+    "Digest",
+    "Skill",
+    "Script",
+    "Interpreter",
+    "Path",
+];
 
 /// Such a fact stands beside the others, in smaller type. A dependency is also labelled "Package", and is not one.
 fn is_fingerprint(label: &str, value: &str) -> bool {
@@ -68,7 +77,9 @@ impl<'a> Sorted<'a> {
                 (Block::Fact(label, text), _) if label == "Description" => {
                     sorted.descriptions.push(("In its own words", text))
                 }
-                (Block::Fact(label, text), _) if label == GIVEN_DESCRIPTION => sorted.descriptions.push((label, text)),
+                (Block::Fact(label, text), _) if label == GIVEN_DESCRIPTION => {
+                    sorted.descriptions.push((label, text))
+                }
                 (Block::Fact(label, value), _) if is_fingerprint(label, value) => {
                     sorted.fingerprints.push((label, value))
                 }
@@ -90,7 +101,9 @@ impl<'a> Sorted<'a> {
                 .filter(|file| is_script(file))
                 .map(|file| file.path.as_str())
                 .collect();
-            sorted.diffs.sort_by_key(|(path, _)| !scripts.contains(path) && !is_manifest(path));
+            sorted
+                .diffs
+                .sort_by_key(|(path, _)| !scripts.contains(path) && !is_manifest(path));
         }
         sorted
     }
@@ -162,9 +175,19 @@ fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&Link>)
 }
 
 fn finding(finding: &Finding, page: Option<&Link>) -> Markup {
-    let Finding { path, line, message, excerpt, .. } = finding;
+    let Finding {
+        path,
+        line,
+        message,
+        excerpt,
+        ..
+    } = finding;
     let place = format!("{}:{line}", one_line(path.as_str()));
-    let link = page.map(|page| page.with("file", path).with("line", line).at(format!("L{line}")));
+    let link = page.map(|page| {
+        page.with("file", path)
+            .with("line", line)
+            .at(format!("L{line}"))
+    });
     html! {
         (code::severity(finding))
         div {

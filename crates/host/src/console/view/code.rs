@@ -7,7 +7,14 @@ use super::{Tone, badge, highlight};
 use crate::package::{Finding, Severity};
 
 pub fn severity(finding: &Finding) -> Markup {
-    badge(if finding.severity == Severity::High { Tone::Bad } else { Tone::Warn }, finding.severity)
+    badge(
+        if finding.severity == Severity::High {
+            Tone::Bad
+        } else {
+            Tone::Warn
+        },
+        finding.severity,
+    )
 }
 
 /// Each line of `text` in its colours. Long lines wrap, so that nothing can be pushed out of sight.

@@ -21,7 +21,9 @@ struct Row<'a> {
 /// The diff's maker also ends a line at a lone carriage return, so an added line can follow one.
 fn lines(mut diff: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let end = diff.find(['\r', '\n']).map_or(diff.len(), |at| at + 1 + usize::from(diff[at..].starts_with("\r\n")));
+        let end = diff.find(['\r', '\n']).map_or(diff.len(), |at| {
+            at + 1 + usize::from(diff[at..].starts_with("\r\n"))
+        });
         let line;
         (line, diff) = diff.split_at(end);
         (!line.is_empty()).then_some(line)
@@ -32,13 +34,40 @@ fn rows(diff: &str) -> Vec<Row<'_>> {
     let (mut old, mut new) = (0, 0);
     let next = |number: &mut u64| Some(std::mem::replace(number, *number + 1));
     let row = |line| match str::split_at_checked(line, 1) {
-        Some(("+", text)) => Row { kind: "added", old: None, new: next(&mut new), text },
-        Some(("-", text)) => Row { kind: "removed", old: next(&mut old), new: None, text },
-        Some((" ", text)) => Row { kind: "kept", old: next(&mut old), new: next(&mut new), text },
+        Some(("+", text)) => Row {
+            kind: "added",
+            old: None,
+            new: next(&mut new),
+            text,
+        },
+        Some(("-", text)) => Row {
+            kind: "removed",
+            old: next(&mut old),
+            new: None,
+            text,
+        },
+        Some((" ", text)) => Row {
+            kind: "kept",
+            old: next(&mut old),
+            new: next(&mut new),
+            text,
+        },
         _ => {
-            let start = |sign| line.split_once(sign)?.1.split([',', ' ']).next()?.parse().ok();
+            let start = |sign| {
+                line.split_once(sign)?
+                    .1
+                    .split([',', ' '])
+                    .next()?
+                    .parse()
+                    .ok()
+            };
             (old, new) = (start('-').unwrap_or(old), start('+').unwrap_or(new));
-            Row { kind: "hunk", old: None, new: None, text: line }
+            Row {
+                kind: "hunk",
+                old: None,
+                new: None,
+                text: line,
+            }
         }
     };
     lines(diff).map(row).collect()
@@ -51,7 +80,10 @@ fn tally(rows: &[Row<'_>]) -> Markup {
 
 /// Each file's diff, by its path.
 pub fn changes(diffs: &[(&str, &str)]) -> Markup {
-    let files: Vec<_> = diffs.iter().map(|(path, diff)| (path, rows(diff))).collect();
+    let files: Vec<_> = diffs
+        .iter()
+        .map(|(path, diff)| (path, rows(diff)))
+        .collect();
     let lines_so_far = files.iter().scan(0, |lines, (_, rows)| {
         *lines += rows.len();
         Some(*lines)

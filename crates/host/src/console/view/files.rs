@@ -28,7 +28,10 @@ pub struct Opened {
 impl Opened {
     fn position(&self) -> Position {
         let number = |text: &Option<String>| text.as_ref()?.parse().ok();
-        number(&self.line).map_or_else(|| Position::Offset(number(&self.offset).unwrap_or(0)), Position::Line)
+        number(&self.line).map_or_else(
+            || Position::Offset(number(&self.offset).unwrap_or(0)),
+            Position::Line,
+        )
     }
 }
 
@@ -69,9 +72,14 @@ impl Tree<'_> {
 
     /// `leaves` share the first `depth` bytes of their paths.
     fn branch(&self, leaves: &[Leaf<'_>], depth: usize) -> Markup {
-        let folder_end = |leaf: &Leaf<'_>| leaf.path.as_str()[depth..].find('/').map(|at| depth + at + 1);
+        let folder_end = |leaf: &Leaf<'_>| {
+            leaf.path.as_str()[depth..]
+                .find('/')
+                .map(|at| depth + at + 1)
+        };
         let together = |first: &Leaf<'_>, next: &Leaf<'_>| {
-            folder_end(first).is_some_and(|end| next.path.as_str().starts_with(&first.path.as_str()[..end]))
+            folder_end(first)
+                .is_some_and(|end| next.path.as_str().starts_with(&first.path.as_str()[..end]))
         };
         html! {
             ul {
@@ -116,7 +124,11 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// A skill's files, with `SKILL.md` open unless another was asked for.
     pub fn browser(&self, files: &[SkillFile], findings: &[&Finding]) -> Markup {
-        let wanted = self.opened.file.clone().map_or_else(|| manifest_path(files), Ok);
+        let wanted = self
+            .opened
+            .file
+            .clone()
+            .map_or_else(|| manifest_path(files), Ok);
         let open = match wanted.and_then(|path| listed(files, &path)) {
             Ok(open) => open,
             Err(error) => return notice(&(&error).into()),
@@ -128,7 +140,11 @@ impl Reader<'_> {
                 @if is_script(file) { (badge(Tone::Warn, "script")) }
                 @if file.path.is_hidden() { (badge(Tone::Warn, "hidden")) }
             };
-            Leaf { path: &file.path, size: file.size, marks }
+            Leaf {
+                path: &file.path,
+                size: file.size,
+                marks,
+            }
         });
         let about = html! {
             span.size title={ "SHA-256 " (open.sha256) } { (human_size(open.size)) " · " (open.sha256.short()) }
@@ -137,11 +153,20 @@ impl Reader<'_> {
             Ok(excerpt) => self.text(open, &excerpt, findings),
             Err(error) => notice(&(&error).into()),
         };
-        Tree { here: &self.here, open: &open.path, leaves: leaves.collect() }.beside(about, content)
+        Tree {
+            here: &self.here,
+            open: &open.path,
+            leaves: leaves.collect(),
+        }
+        .beside(about, content)
     }
 
     fn text(&self, file: &SkillFile, excerpt: &Excerpt, findings: &[&Finding]) -> Markup {
-        let own: Vec<_> = findings.iter().copied().filter(|finding| finding.path == file.path).collect();
+        let own: Vec<_> = findings
+            .iter()
+            .copied()
+            .filter(|finding| finding.path == file.path)
+            .collect();
         let listing = code::listing(file.path.as_str(), &excerpt.text, excerpt.first_line, &own);
         let here = self.here.with("file", &file.path).at("files");
         let text = html! {

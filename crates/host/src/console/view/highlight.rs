@@ -13,14 +13,19 @@ const NUMBER: &str = r"(?-u:\b)[0-9][0-9a-fA-Fx_.]*";
 
 fn language(comment: &str, string: &str, keywords: &str) -> Regex {
     let keywords = keywords.split_whitespace().collect::<Vec<_>>().join("|");
-    Regex::new(&format!(r"({comment})|({string})|((?-u:\b)(?:{keywords})(?-u:\b))|({NUMBER})")).expect("it is valid")
+    Regex::new(&format!(
+        r"({comment})|({string})|((?-u:\b)(?:{keywords})(?-u:\b))|({NUMBER})"
+    ))
+    .expect("it is valid")
 }
 
 // A comment ends at every character that its interpreter takes for a line end.
 static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
     language(
         r"#[^\r\n]*",
-        &format!(r#"(?s:"""(?:\\.|[^\\])*?(?:"""|\\?\z)|'''(?:\\.|[^\\])*?(?:'''|\\?\z))|{QUOTED}"#),
+        &format!(
+            r#"(?s:"""(?:\\.|[^\\])*?(?:"""|\\?\z)|'''(?:\\.|[^\\])*?(?:'''|\\?\z))|{QUOTED}"#
+        ),
         "False None True and as assert async await break class continue def del elif else except finally for from \
          global if import in is lambda nonlocal not or pass raise return try while with yield",
     )
@@ -42,28 +47,49 @@ static SHELL: LazyLock<Regex> = LazyLock::new(|| {
          until while",
     )
 });
-static DATA: LazyLock<Regex> =
-    LazyLock::new(|| language(r"(?m:^|[ \t])#[^\r\n]*", r#""(?:[^"\\\r\n]|\\.)*"?"#, "true false null"));
+static DATA: LazyLock<Regex> = LazyLock::new(|| {
+    language(
+        r"(?m:^|[ \t])#[^\r\n]*",
+        r#""(?:[^"\\\r\n]|\\.)*"?"#,
+        "true false null",
+    )
+});
 
 fn language_of(path: &str, text: &str) -> Option<&'static Regex> {
-    let shebang = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or_default();
-    Some(match EntryPath::new(path).map(|path| path.extension()).unwrap_or_default().as_str() {
-        "py" => &PYTHON,
-        "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => &JAVASCRIPT,
-        "sh" | "bash" | "zsh" => &SHELL,
-        "json" | "toml" | "yaml" | "yml" => &DATA,
-        _ if shebang.contains("python") => &PYTHON,
-        _ if shebang.contains("node") => &JAVASCRIPT,
-        _ if shebang.contains("sh") => &SHELL,
-        _ => return None,
-    })
+    let shebang = text
+        .lines()
+        .next()
+        .filter(|line| line.starts_with("#!"))
+        .unwrap_or_default();
+    Some(
+        match EntryPath::new(path)
+            .map(|path| path.extension())
+            .unwrap_or_default()
+            .as_str()
+        {
+            "py" => &PYTHON,
+            "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => &JAVASCRIPT,
+            "sh" | "bash" | "zsh" => &SHELL,
+            "json" | "toml" | "yaml" | "yml" => &DATA,
+            _ if shebang.contains("python") => &PYTHON,
+            _ if shebang.contains("node") => &JAVASCRIPT,
+            _ if shebang.contains("sh") => &SHELL,
+            _ => return None,
+        },
+    )
 }
 
 /// All of `text` in order, as pieces with their style classes.
 pub fn pieces<'a>(path: &str, text: &'a str) -> Vec<(Option<&'static str>, &'a str)> {
     let (mut pieces, mut end) = (Vec::new(), 0);
-    for found in language_of(path, text).into_iter().flat_map(|language| language.captures_iter(text)) {
-        let class = CLASSES.into_iter().zip(found.iter().skip(1)).find_map(|(class, group)| group.map(|_| class));
+    for found in language_of(path, text)
+        .into_iter()
+        .flat_map(|language| language.captures_iter(text))
+    {
+        let class = CLASSES
+            .into_iter()
+            .zip(found.iter().skip(1))
+            .find_map(|(class, group)| group.map(|_| class));
         let token = found.get_match();
         pieces.extend([(None, &text[end..token.start()]), (class, token.as_str())]);
         end = token.end();
@@ -88,8 +114,14 @@ mod tests {
                 .collect()
         };
         assert_eq!(comments("a.py", "x = '#'; run() # a\rrun()"), ["# a"]);
-        assert_eq!(comments("a.js", "get('http://a'); // b\u{2028}run()"), [" // b"]);
-        assert_eq!(comments("run", "#!/bin/sh\necho ${#x}; rm x"), ["#!/bin/sh"]);
+        assert_eq!(
+            comments("a.js", "get('http://a'); // b\u{2028}run()"),
+            [" // b"]
+        );
+        assert_eq!(
+            comments("run", "#!/bin/sh\necho ${#x}; rm x"),
+            ["#!/bin/sh"]
+        );
     }
 
     proptest! {

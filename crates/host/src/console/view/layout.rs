@@ -29,7 +29,11 @@ pub struct Page {
 
 impl Page {
     pub fn new(area: impl Into<Option<Area>>, title: impl ToString, body: Markup) -> Self {
-        Self { area: area.into(), title: title.to_string(), body }
+        Self {
+            area: area.into(),
+            title: title.to_string(),
+            body,
+        }
     }
 
     pub fn render(&self, notices: &[Notice]) -> Response {

@@ -12,5 +12,6 @@ mod parts;
 
 pub use self::layout::{Area, Page, failure, refusal};
 pub use self::parts::{
-    Tone, badge, blurb, button, choice, empty, field, filter_field, heading, moment, notice, pager, sentence, time_left,
+    Tone, badge, blurb, button, choice, empty, field, filter_field, heading, moment, notice, pager,
+    sentence, time_left,
 };

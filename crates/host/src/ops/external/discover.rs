@@ -21,29 +21,54 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
         return Ok(Vec::new());
     }
     let mut known = call.core.registry.call(Registry::known_externals)?;
-    let stamped =
-        |(path, project): (PathBuf, _)| Some((stamp(&path, &call.core.settings.limits.package)?, path, project));
+    let stamped = |(path, project): (PathBuf, _)| {
+        Some((
+            stamp(&path, &call.core.settings.limits.package)?,
+            path,
+            project,
+        ))
+    };
     let found: Vec<_> = found.into_iter().filter_map(stamped).collect();
-    let changed = found.iter().filter(|(stamp, path, _)| known.get(path).is_none_or(|known| known.stamp != *stamp));
+    let changed = found
+        .iter()
+        .filter(|(stamp, path, _)| known.get(path).is_none_or(|known| known.stamp != *stamp));
     let mut reviews = review_each(call, changed.map(|(_, path, _)| path.as_path()))?;
 
     let (mut skills, mut readings) = (Vec::new(), Vec::new());
     for (stamp, path, project) in found {
         let before = known.remove(&path);
         let current = match reviews.remove(&path) {
-            Some(review) => {
-                reading(&path, stamp, review, before).map(|reading| readings.push_mut(reading).known.clone())
-            }
+            Some(review) => reading(&path, stamp, review, before)
+                .map(|reading| readings.push_mut(reading).known.clone()),
             None => before,
         };
-        let Some(KnownExternal { id, name: Some(name), digest, description, enabled_at, .. }) = current else {
+        let Some(KnownExternal {
+            id,
+            name: Some(name),
+            digest,
+            description,
+            enabled_at,
+            ..
+        }) = current
+        else {
             continue;
         };
-        skills.push(External { id, key: SkillKey { name, project }, digest, description, enabled_at, path });
+        skills.push(External {
+            id,
+            key: SkillKey { name, project },
+            digest,
+            description,
+            enabled_at,
+            path,
+        });
     }
     if !readings.is_empty() {
         let vanished: Vec<_> = known.into_keys().filter(|path| !path.exists()).collect();
-        if let Err(cause) = call.core.registry.call(move |registry| registry.remember_externals(&readings, &vanished)) {
+        if let Err(cause) = call
+            .core
+            .registry
+            .call(move |registry| registry.remember_externals(&readings, &vanished))
+        {
             tracing::warn!("external skills will be read again next time: {cause}");
         }
     }
@@ -56,8 +81,20 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
 fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
     let mut files = Vec::new();
     let mut note = |path: &Path, file: &std::fs::Metadata| {
-        files.push((path.to_owned(), [file.ino() as i64, file.size() as i64, file.ctime(), file.ctime_nsec()]));
-        if files.len() as u64 > limits.skill_files { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        files.push((
+            path.to_owned(),
+            [
+                file.ino() as i64,
+                file.size() as i64,
+                file.ctime(),
+                file.ctime_nsec(),
+            ],
+        ));
+        if files.len() as u64 > limits.skill_files {
+            Err(std::io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(())
+        }
     };
     walk(folder, &|name| !is_left_out(name), &mut note).ok()?;
     files.sort_unstable();
@@ -65,7 +102,9 @@ fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
     hasher.update(serde_json::to_vec(limits).ok()?);
     for (path, numbers) in files {
         hasher.update([path.as_os_str().as_bytes(), b"\0"].concat());
-        numbers.iter().for_each(|number| hasher.update(number.to_le_bytes()));
+        numbers
+            .iter()
+            .for_each(|number| hasher.update(number.to_le_bytes()));
     }
     Some(hasher.finish())
 }
@@ -79,24 +118,44 @@ fn reading(
 ) -> Option<ExternalReading> {
     let manifest = match review {
         Err(error) if is_passing(&error) => {
-            tracing::warn!("the external skill in {} is left out: {error}", path.display());
+            tracing::warn!(
+                "the external skill in {} is left out: {error}",
+                path.display()
+            );
             return None;
         }
-        review => review.ok().filter(|manifest| manifest.report.problem.is_none()),
+        review => review
+            .ok()
+            .filter(|manifest| manifest.report.problem.is_none()),
     };
     let skill = manifest.as_ref().map(|manifest| &manifest.report);
     let digest = skill.and_then(|skill| skill.digest).unwrap_or(stamp);
     let known = KnownExternal {
-        enabled_at: before.as_ref().filter(|before| before.digest == digest).and_then(|before| before.enabled_at),
+        enabled_at: before
+            .as_ref()
+            .filter(|before| before.digest == digest)
+            .and_then(|before| before.enabled_at),
         id: before.map_or_else(SkillId::random, |before| before.id),
         name: skill.and_then(|skill| skill.name.clone()),
-        description: skill.map(|skill| skill.description.clone()).unwrap_or_default(),
+        description: skill
+            .map(|skill| skill.description.clone())
+            .unwrap_or_default(),
         stamp,
         digest,
     };
-    Some(ExternalReading { path: path.to_owned(), known, manifest })
+    Some(ExternalReading {
+        path: path.to_owned(),
+        known,
+        manifest,
+    })
 }
 
 fn is_passing(error: &Error) -> bool {
-    [CommonCode::Io, CommonCode::DiskFull, CommonCode::PermissionDenied].into_iter().any(|code| error.is(code))
+    [
+        CommonCode::Io,
+        CommonCode::DiskFull,
+        CommonCode::PermissionDenied,
+    ]
+    .into_iter()
+    .any(|code| error.is(code))
 }

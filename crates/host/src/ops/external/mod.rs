@@ -21,38 +21,70 @@ pub struct ExternalFolders {
 
 /// The folders that the user has registered.
 pub fn folders(call: &Call) -> Result<ExternalFolders> {
-    Ok(ExternalFolders { folders: call.core.registry.call(|registry| registry.external_folders())? })
+    Ok(ExternalFolders {
+        folders: call
+            .core
+            .registry
+            .call(|registry| registry.external_folders())?,
+    })
 }
 
 pub fn add(call: &Call, folder: &Path) -> Result<ExternalFolders> {
     let real = folder.canonicalize().at("find", folder)?;
-    let text =
-        real.to_str().filter(|_| real.is_dir() && !is_our_own(call, &real)).map(str::to_owned).ok_or_else(|| {
+    let text = real
+        .to_str()
+        .filter(|_| real.is_dir() && !is_our_own(call, &real))
+        .map(str::to_owned)
+        .ok_or_else(|| {
             Error::invalid(
                 format!("{} cannot be an external folder", real.display()),
                 "Give a folder with a UTF-8 path, outside skillhost's own state.",
             )
         })?;
-    call.audit(ActorName::Registry, "external_add", json!({ "folder": text }))?;
-    call.core.registry.call(move |registry| registry.add_external_folder(&text))?;
+    call.audit(
+        ActorName::Registry,
+        "external_add",
+        json!({ "folder": text }),
+    )?;
+    call.core
+        .registry
+        .call(move |registry| registry.add_external_folder(&text))?;
     folders(call)
 }
 
 /// Removes the setting only. The folder need not exist any more.
 pub fn forget(call: &Call, folder: &Path) -> Result<ExternalFolders> {
-    let real = folder.canonicalize().or_else(|_| std::path::absolute(folder)).at("find", folder)?;
-    let Some(known) = folders(call)?.folders.into_iter().find(|known| *known == real) else {
+    let real = folder
+        .canonicalize()
+        .or_else(|_| std::path::absolute(folder))
+        .at("find", folder)?;
+    let Some(known) = folders(call)?
+        .folders
+        .into_iter()
+        .find(|known| *known == real)
+    else {
         return Err(Error::new(
             CommonCode::NotFound,
             format!("{} is not a registered folder", real.display()),
             "`skillhost external list` shows those that are.",
         ));
     };
-    call.audit(ActorName::Registry, "external_forget", json!({ "folder": known }))?;
-    call.core.registry.call(move |registry| registry.forget_external_folder(&known.to_string_lossy()))?;
+    call.audit(
+        ActorName::Registry,
+        "external_forget",
+        json!({ "folder": known }),
+    )?;
+    call.core
+        .registry
+        .call(move |registry| registry.forget_external_folder(&known.to_string_lossy()))?;
     folders(call)
 }
 
 fn is_our_own(call: &Call, real: &Path) -> bool {
-    call.core.settings.places.state.canonicalize().is_ok_and(|state| real.starts_with(state))
+    call.core
+        .settings
+        .places
+        .state
+        .canonicalize()
+        .is_ok_and(|state| real.starts_with(state))
 }

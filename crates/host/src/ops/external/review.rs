@@ -27,27 +27,53 @@ pub fn review_each<'a>(
         return Ok(HashMap::new());
     }
     let mut by_parent: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (parent, root) in folders.iter().filter_map(|folder| folder.parent().zip(root_in_parent(folder))) {
+    for (parent, root) in folders
+        .iter()
+        .filter_map(|folder| folder.parent().zip(root_in_parent(folder)))
+    {
         by_parent.entry(parent).or_default().push(root);
     }
     let cores = usable_cores();
-    let jobs = by_parent.iter().filter(|(_, roots)| roots.len() > 1).flat_map(|(parent, roots)| {
-        let share = roots.len().div_ceil(cores).clamp(FEWEST_IN_A_JOB, MOST_IN_A_JOB);
-        roots.chunks(share).map(move |roots| (*parent, roots))
-    });
+    let jobs = by_parent
+        .iter()
+        .filter(|(_, roots)| roots.len() > 1)
+        .flat_map(|(parent, roots)| {
+            let share = roots
+                .len()
+                .div_ceil(cores)
+                .clamp(FEWEST_IN_A_JOB, MOST_IN_A_JOB);
+            roots.chunks(share).map(move |roots| (*parent, roots))
+        });
     let together = map_in_parallel(&jobs.collect::<Vec<_>>(), cores, |(parent, roots)| {
-        let container = Container::open(parent).map(|all| all.only(roots.iter().map(SkillRoot::as_str)));
-        let reviewed = review(call, container, roots)?.unwrap_or_default().into_iter();
-        Ok(reviewed.map(|(root, manifest)| (parent.join(root.as_str()), Ok(manifest))).collect::<Vec<_>>())
+        let container =
+            Container::open(parent).map(|all| all.only(roots.iter().map(SkillRoot::as_str)));
+        let reviewed = review(call, container, roots)?
+            .unwrap_or_default()
+            .into_iter();
+        Ok(reviewed
+            .map(|(root, manifest)| (parent.join(root.as_str()), Ok(manifest)))
+            .collect::<Vec<_>>())
     })?;
     let mut reviews: HashMap<_, _> = together.into_iter().flatten().collect();
 
     // A refusal of a shared job says nothing of any one skill.
-    let rest: Vec<_> = folders.into_iter().filter(|folder| !reviews.contains_key(*folder)).collect();
+    let rest: Vec<_> = folders
+        .into_iter()
+        .filter(|folder| !reviews.contains_key(*folder))
+        .collect();
     reviews.extend(map_in_parallel(&rest, cores, |folder| {
         let reviewed = review(call, Container::open(folder), &[SkillRoot::TOP])?;
-        let no_skill = || Error::new(PackageCode::NoSkills, "it has no SKILL.md of its own", "Add one.");
-        Ok((folder.to_path_buf(), reviewed.and_then(|mut reviewed| Ok(reviewed.pop().ok_or_else(no_skill)?.1))))
+        let no_skill = || {
+            Error::new(
+                PackageCode::NoSkills,
+                "it has no SKILL.md of its own",
+                "Add one.",
+            )
+        };
+        Ok((
+            folder.to_path_buf(),
+            reviewed.and_then(|mut reviewed| Ok(reviewed.pop().ok_or_else(no_skill)?.1)),
+        ))
     })?);
     Ok(reviews)
 }
@@ -55,7 +81,9 @@ pub fn review_each<'a>(
 /// `None` for a name that a package would spell in another way, such as one with a backslash.
 fn root_in_parent(folder: &Path) -> Option<SkillRoot> {
     let name = folder.file_name()?.to_str()?;
-    name.parse().ok().filter(|root: &SkillRoot| root.as_str() == name)
+    name.parse()
+        .ok()
+        .filter(|root: &SkillRoot| root.as_str() == name)
 }
 
 /// One job, for those of `roots` at which there is a skill. The outer error is a worker's failure or a cancel.
@@ -65,10 +93,17 @@ fn review(
     roots: &[SkillRoot],
 ) -> Result<Result<Vec<(SkillRoot, Manifest)>>> {
     let settings = &call.core.settings;
-    let scratch = settings.places.scratch().unwrap_or_else(|_| std::env::temp_dir());
+    let scratch = settings
+        .places
+        .scratch()
+        .unwrap_or_else(|_| std::env::temp_dir());
     let reviewed = call.unpacking(|worker| {
         let job = Job::open(worker, &container?, &settings.limits.package, &scratch)?;
-        let present: Vec<_> = roots.iter().filter(|root| job.survey().at(root).is_ok()).cloned().collect();
+        let present: Vec<_> = roots
+            .iter()
+            .filter(|root| job.survey().at(root).is_ok())
+            .cloned()
+            .collect();
         job.extract(&present)
     });
     match reviewed {
@@ -80,5 +115,8 @@ fn review(
 /// A skill's root in its job, and the skill as it is by itself.
 fn at_the_top(skill: &ReviewedSkill) -> (SkillRoot, Manifest) {
     let mut manifest = Manifest::from(skill);
-    (std::mem::replace(&mut manifest.report.root, SkillRoot::TOP), manifest)
+    (
+        std::mem::replace(&mut manifest.report.root, SkillRoot::TOP),
+        manifest,
+    )
 }

@@ -13,7 +13,8 @@ use crate::ids::{SkillId, VersionId};
 use crate::ops::follow;
 use crate::ops::lookup::{Installed, Skill};
 use crate::registry::{
-    Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Registry, SkillKey, Version, store_path,
+    Batch, Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Registry, SkillKey, Version,
+    store_path,
 };
 
 /// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
@@ -25,7 +26,16 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
     let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
     for step in &mut steps {
         let SkillKey { name, project } = step.candidate.key.clone();
-        let other = SkillKey { name, project: call.core.settings.places.project.clone().filter(|_| project.is_none()) };
+        let other = SkillKey {
+            name,
+            project: call
+                .core
+                .settings
+                .places
+                .project
+                .clone()
+                .filter(|_| project.is_none()),
+        };
         step.namesake = present
             .get(&other)
             .filter(|_| other.project != project)
@@ -36,24 +46,42 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
             .iter()
             .map(|step| step.binding(step.replaces.as_ref().map(|old| (&old.skill, &old.on_disk))))
             .collect();
-        let exhibits = steps.iter().map(|step| step.candidate.skill.clone()).collect();
+        let exhibits = steps
+            .iter()
+            .map(|step| step.candidate.skill.clone())
+            .collect();
         let links = call.core.registry.call(Registry::links)?;
-        Approval::ask(call, &shown, card::card(kind, &steps, &outcome.failed, &links), exhibits)?
+        Approval::ask(
+            call,
+            &shown,
+            card::card(kind, &steps, &outcome.failed, &links),
+            exhibits,
+        )?
     };
 
-    let keys: Vec<_> = steps.iter().map(|step| step.candidate.key.clone()).collect();
-    let _lease = call.core.registry.call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    let keys: Vec<_> = steps
+        .iter()
+        .map(|step| step.candidate.key.clone())
+        .collect();
+    let _lease = call
+        .core
+        .registry
+        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
     let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
     let holders = steps.iter().map(|step| {
-        present.get(&step.candidate.key).map(|holder| Ok((holder, OnDisk::scan(&holder.path)?))).transpose()
+        present
+            .get(&step.candidate.key)
+            .map(|holder| Ok((holder, OnDisk::scan(&holder.path)?)))
+            .transpose()
     });
     let holders = holders.collect::<Result<Vec<_>>>()?;
-    let now = steps
-        .iter()
-        .zip(&holders)
-        .map(|(step, holder)| step.binding(holder.as_ref().map(|(skill, on_disk)| (*skill, on_disk))));
+    let now = steps.iter().zip(&holders).map(|(step, holder)| {
+        step.binding(holder.as_ref().map(|(skill, on_disk)| (*skill, on_disk)))
+    });
     if approval.consume(&now.collect::<Vec<_>>())?.enable {
-        steps.iter_mut().for_each(|step| step.enabling = Enabling::Enabled);
+        steps
+            .iter_mut()
+            .for_each(|step| step.enabling = Enabling::Enabled);
     }
 
     let skills: Vec<_> = steps.iter().map(|step| prospect(call, step)).collect();
@@ -74,21 +102,38 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
         |_| json!({}),
     )?);
     // A sync follows the lock file, and so never writes it.
-    outcome
-        .warnings
-        .extend(follow::changed(call, skills.iter().map(|skill| &skill.key).filter(|_| kind != Kind::Sync)));
+    outcome.warnings.extend(follow::changed(
+        call,
+        skills
+            .iter()
+            .map(|skill| &skill.key)
+            .filter(|_| kind != Kind::Sync),
+    ));
     let view = |(enabled, skill): (bool, Managed)| {
         let description = skill.version.description.clone();
         let skill = Installed::from(skill).view(call);
-        if enabled { Skill { enabled, description, ..skill } } else { skill }
+        if enabled {
+            Skill {
+                enabled,
+                description,
+                ..skill
+            }
+        } else {
+            skill
+        }
     };
-    outcome.installed.extend(enabled.into_iter().zip(skills).map(view));
+    outcome
+        .installed
+        .extend(enabled.into_iter().zip(skills).map(view));
     Ok(())
 }
 
 /// The skill as it will be once `step` is committed, its enabling aside.
 fn prospect(call: &Call, step: &Step) -> Managed {
-    let (candidate, old) = (&step.candidate, step.replaces.as_ref().map(|old| &old.skill));
+    let (candidate, old) = (
+        &step.candidate,
+        step.replaces.as_ref().map(|old| &old.skill),
+    );
     let version = Version {
         id: VersionId::random(),
         digest: candidate.digest,
@@ -112,7 +157,10 @@ fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<Str
     let folders = steps.iter().zip(skills).map(|(step, skill)| NewFolder {
         path: batch.slot(&skill.key.name, &skill.version.id),
         files: &step.candidate.skill.files,
-        fill: Box::new(|file, to| call.check_cancelled().and_then(|()| step.candidate.skill.copy(&file.path, to))),
+        fill: Box::new(|file, to| {
+            call.check_cancelled()
+                .and_then(|()| step.candidate.skill.copy(&file.path, to))
+        }),
     });
     let unflushed = write_folders(&folders.collect::<Vec<_>>())?;
     // Each step is used up here, so that its extracted files are freed during the flush too.
@@ -125,8 +173,16 @@ fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<Str
             keep_packages: step.same_source,
         })
     };
-    let moved = unflushed
-        .flush_while(|| batch.move_in(declared, steps.into_iter().zip(skills).map(change).collect::<Result<_>>()?))?;
+    let moved = unflushed.flush_while(|| {
+        batch.move_in(
+            declared,
+            steps
+                .into_iter()
+                .zip(skills)
+                .map(change)
+                .collect::<Result<_>>()?,
+        )
+    })?;
     call.check_cancelled()?;
     batch.finish(moved)
 }

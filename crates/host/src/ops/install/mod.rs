@@ -75,7 +75,10 @@ impl Request {
 impl Failure {
     /// Its folder, which unlike its name tells it from every other skill of a package.
     pub fn label(&self) -> &str {
-        self.name.as_ref().filter(|_| self.root.path().is_none()).map_or(self.root.as_str(), SkillName::as_str)
+        self.name
+            .as_ref()
+            .filter(|_| self.root.path().is_none())
+            .map_or(self.root.as_str(), SkillName::as_str)
     }
 }
 
@@ -102,7 +105,9 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
     let review = if request.all && request.skills.is_empty() && !request.is_for_one() {
         review_all(call, artifact)
     } else {
-        review(call, artifact, |survey| choose(call, artifact, survey, request))
+        review(call, artifact, |survey| {
+            choose(call, artifact, survey, request)
+        })
     }?;
     let mut outcome = Outcome::default();
     let candidates = candidates(review, request, &project, &mut outcome);
@@ -110,8 +115,11 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
 
     let (mut steps, mut unchanged, mut claimed) = (Vec::new(), Vec::new(), HashMap::new());
     for candidate in candidates {
-        let (name, root, holder) =
-            (Some(candidate.key.name.clone()), candidate.skill.root.clone(), present.get(&candidate.key));
+        let (name, root, holder) = (
+            Some(candidate.key.name.clone()),
+            candidate.skill.root.clone(),
+            present.get(&candidate.key),
+        );
         let placed = match claimed.get(&candidate.key) {
             Some((_, digest)) if *digest == candidate.digest => continue,
             Some((first, _)) => Err(taken_in_package(&candidate, first)),
@@ -130,24 +138,46 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
 
     // No card was shown for these, so only a person's own command may write them to the lock file.
     let typed = unchanged.iter().filter(|_| call.caller == Caller::Person);
-    outcome.warnings.extend(super::follow::record_in_lock(call, typed.map(Installed::key)));
+    outcome.warnings.extend(super::follow::record_in_lock(
+        call,
+        typed.map(Installed::key),
+    ));
     keep(call, unchanged, request.enable, &mut outcome)?;
     Ok(outcome.concluded())
 }
 
 /// Reports skills that are already as they were asked for, and enables them if that was asked too.
-pub fn keep(call: &Call, skills: Vec<Installed>, enable: bool, outcome: &mut Outcome) -> Result<()> {
+pub fn keep(
+    call: &Call,
+    skills: Vec<Installed>,
+    enable: bool,
+    outcome: &mut Outcome,
+) -> Result<()> {
     if enable && skills.iter().any(|skill| skill.enabled_at().is_none()) {
-        outcome.warnings.extend(super::enable::switch(call, &skills, true)?);
+        outcome
+            .warnings
+            .extend(super::enable::switch(call, &skills, true)?);
     }
-    let view = |skill: Installed| Skill { enabled: enable || skill.enabled_at().is_some(), ..skill.view(call) };
+    let view = |skill: Installed| Skill {
+        enabled: enable || skill.enabled_at().is_some(),
+        ..skill.view(call)
+    };
     outcome.unchanged.extend(skills.into_iter().map(view));
     Ok(())
 }
 
-fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) -> Result<Vec<SkillRoot>> {
-    let label =
-        |skill: &SurveyedSkill| skill.name.as_ref().map_or_else(|| skill.root.to_string(), SkillName::to_string);
+fn choose(
+    call: &Call,
+    artifact: &Artifact,
+    survey: &Survey,
+    request: &Request,
+) -> Result<Vec<SkillRoot>> {
+    let label = |skill: &SurveyedSkill| {
+        skill
+            .name
+            .as_ref()
+            .map_or_else(|| skill.root.to_string(), SkillName::to_string)
+    };
     let roots = if !request.skills.is_empty() {
         inspect::select(survey, &request.skills)?
     } else if request.all || survey.skills.len() == 1 {
@@ -157,14 +187,27 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
             Some(problem) => format!("cannot be installed: {problem}"),
             None => skill.description.clone(),
         };
-        let options: Vec<_> = survey.skills.iter().map(|skill| (label(skill), about(skill))).collect();
-        let picked = call.front.pick(&options)?.filter(|picked| !picked.is_empty());
+        let options: Vec<_> = survey
+            .skills
+            .iter()
+            .map(|skill| (label(skill), about(skill)))
+            .collect();
+        let picked = call
+            .front
+            .pick(&options)?
+            .filter(|picked| !picked.is_empty());
         let picked = picked.ok_or_else(|| choice_required(call, artifact, &options))?;
-        picked.into_iter().map(|index| survey.skills[index].root.clone()).collect()
+        picked
+            .into_iter()
+            .map(|index| survey.skills[index].root.clone())
+            .collect()
     };
     if request.is_for_one() && roots.len() > 1 {
         return Err(Error::invalid(
-            format!("--as and --description are for one skill, but {} are chosen", count(roots.len(), "skill")),
+            format!(
+                "--as and --description are for one skill, but {} are chosen",
+                count(roots.len(), "skill")
+            ),
             "Choose one with --skill.",
         ));
     }
@@ -172,7 +215,11 @@ fn choose(call: &Call, artifact: &Artifact, survey: &Survey, request: &Request) 
 }
 
 fn choice_required(call: &Call, artifact: &Artifact, options: &[(String, String)]) -> Error {
-    let mut names: Vec<_> = options.iter().take(NAMES_IN_A_MESSAGE).map(|(label, _)| label.as_str()).collect();
+    let mut names: Vec<_> = options
+        .iter()
+        .take(NAMES_IN_A_MESSAGE)
+        .map(|(label, _)| label.as_str())
+        .collect();
     names.extend((options.len() > NAMES_IN_A_MESSAGE).then_some("…"));
     let hint = match call.caller {
         Caller::Person => "Choose with --skill NAME, or take all with --all.".to_owned(),
@@ -181,7 +228,11 @@ fn choice_required(call: &Call, artifact: &Artifact, options: &[(String, String)
             artifact.id
         ),
     };
-    let message = format!("the package has {}: {}", count(options.len(), "skill"), names.join(", "));
+    let message = format!(
+        "the package has {}: {}",
+        count(options.len(), "skill"),
+        names.join(", ")
+    );
     Error::new(Code::ChoiceRequired, message, hint)
 }
 
@@ -195,25 +246,48 @@ fn candidates(
     let mut candidates = Vec::new();
     for skill in &review.skills {
         if request.given.description.is_some() && !skill.description.is_empty() {
-            outcome.warnings.push("--description is not used, since the skill has a description of its own.".into());
+            outcome.warnings.push(
+                "--description is not used, since the skill has a description of its own.".into(),
+            );
         }
         match Candidate::new(&review, skill, &request.given, project.clone()) {
             Ok(candidate) => candidates.push(candidate),
-            Err(error) => outcome.failed.push(Failure { name: skill.name.clone(), root: skill.root.clone(), error }),
+            Err(error) => outcome.failed.push(Failure {
+                name: skill.name.clone(),
+                root: skill.root.clone(),
+                error,
+            }),
         }
     }
     candidates.sort_by_cached_key(|candidate| {
-        let folder = candidate.skill.root.path().and_then(|path| SkillName::normalise(path.file_name()));
-        (candidate.key.name.clone(), folder.as_ref() != Some(&candidate.key.name), candidate.skill.root.as_str().len())
+        let folder = candidate
+            .skill
+            .root
+            .path()
+            .and_then(|path| SkillName::normalise(path.file_name()));
+        (
+            candidate.key.name.clone(),
+            folder.as_ref() != Some(&candidate.key.name),
+            candidate.skill.root.as_str().len(),
+        )
     });
     candidates
 }
 
 /// The step that installs `candidate`, or `None` if it is there already.
-fn place(call: &Call, candidate: Candidate, holder: Option<&Managed>, request: &Request) -> Result<Option<Step>> {
+fn place(
+    call: &Call,
+    candidate: Candidate,
+    holder: Option<&Managed>,
+    request: &Request,
+) -> Result<Option<Step>> {
     let may_replace = match (&request.replace, holder) {
         (Replace::Only(id), holder) if holder.is_none_or(|holder| holder.id != *id) => {
-            let message = format!("{id} is not the {} skill called {}", candidate.key.scope(), candidate.key.name);
+            let message = format!(
+                "{id} is not the {} skill called {}",
+                candidate.key.scope(),
+                candidate.key.name
+            );
             return Err(holder.map_or_else(
                 || Error::invalid(message, "Leave replace_id out: the name is free."),
                 |holder| taken(call, holder),
@@ -223,7 +297,9 @@ fn place(call: &Call, candidate: Candidate, holder: Option<&Managed>, request: &
     };
     match holder {
         Some(holder) if holder.version.digest == candidate.digest && !may_replace => {
-            match holder.version.provenance.given_description == candidate.provenance.given_description {
+            match holder.version.provenance.given_description
+                == candidate.provenance.given_description
+            {
                 true => Ok(None),
                 false => Err(Error::new(
                     Code::NameTaken,
@@ -242,11 +318,17 @@ fn taken(call: &Call, holder: &Managed) -> Error {
     let SkillKey { name, .. } = &holder.key;
     let hint = match call.caller {
         Caller::Person => "Add --replace to replace it, or --as NAME to keep both.".to_owned(),
-        Caller::Model => format!("Ask the person. If they want it replaced, call again with replace_id {}.", holder.id),
+        Caller::Model => format!(
+            "Ask the person. If they want it replaced, call again with replace_id {}.",
+            holder.id
+        ),
     };
     Error::new(
         Code::NameTaken,
-        format!("another skill called {name} is installed, from {}", holder.version.provenance.origin),
+        format!(
+            "another skill called {name} is installed, from {}",
+            holder.version.provenance.origin
+        ),
         hint,
     )
 }
@@ -254,7 +336,13 @@ fn taken(call: &Call, holder: &Managed) -> Error {
 fn taken_in_package(candidate: &Candidate, first: &SkillRoot) -> Error {
     Error::new(
         Code::NameTaken,
-        format!("{first} in the same package is also called {}", candidate.key.name),
-        format!("Install this one with --skill {} --as NAME.", crate::card::shell_word(candidate.skill.root.as_str())),
+        format!(
+            "{first} in the same package is also called {}",
+            candidate.key.name
+        ),
+        format!(
+            "Install this one with --skill {} --as NAME.",
+            crate::card::shell_word(candidate.skill.root.as_str())
+        ),
     )
 }

@@ -24,16 +24,29 @@ pub struct Candidate {
 
 impl Candidate {
     /// Fails with the skill's problem, unless what is `given` makes up for it.
-    pub fn new(review: &Review, skill: &ReviewedSkill, given: &Given, project: Option<PathBuf>) -> Result<Self> {
+    pub fn new(
+        review: &Review,
+        skill: &ReviewedSkill,
+        given: &Given,
+        project: Option<PathBuf>,
+    ) -> Result<Self> {
         let provenance = Provenance {
             origin: review.origin.clone(),
             root: review.survey.unwrapped(&skill.root),
-            given_description: given.description.clone().filter(|_| skill.description.is_empty()),
+            given_description: given
+                .description
+                .clone()
+                .filter(|_| skill.description.is_empty()),
         };
         let skill = skill.completed(given)?;
         let (own_name, digest) = skill.identity()?;
         let name = given.name.as_ref().unwrap_or(own_name).clone();
-        Ok(Self { skill, digest, key: SkillKey { name, project }, provenance })
+        Ok(Self {
+            skill,
+            digest,
+            key: SkillKey { name, project },
+            provenance,
+        })
     }
 }
 
@@ -56,20 +69,38 @@ pub struct Step {
 
 impl Step {
     /// A new skill is disabled, and so is a replacement from another source, unless `enable`.
-    pub fn new(call: &Call, candidate: Candidate, holder: Option<&Managed>, enable: bool) -> Result<Self> {
-        let same_source = holder.is_some_and(|holder| holder.version.provenance.same_source(&candidate.provenance));
+    pub fn new(
+        call: &Call,
+        candidate: Candidate,
+        holder: Option<&Managed>,
+        enable: bool,
+    ) -> Result<Self> {
+        let same_source = holder
+            .is_some_and(|holder| holder.version.provenance.same_source(&candidate.provenance));
         let enabling = match (enable, same_source) {
             (true, _) => Enabling::Enabled,
             (false, true) => Enabling::AsBefore,
             (false, false) => Enabling::Disabled,
         };
-        let replaces = holder.map(|holder| Replaced::survey(call, holder, &candidate.skill)).transpose()?;
-        Ok(Self { candidate, replaces, namesake: None, same_source, enabling })
+        let replaces = holder
+            .map(|holder| Replaced::survey(call, holder, &candidate.skill))
+            .transpose()?;
+        Ok(Self {
+            candidate,
+            replaces,
+            namesake: None,
+            same_source,
+            enabling,
+        })
     }
 
     /// `candidate` is what the skill's own source holds now, even if its folder there has moved.
     pub fn update(call: &Call, candidate: Candidate, holder: &Managed) -> Result<Self> {
-        Ok(Self { same_source: true, enabling: Enabling::AsBefore, ..Self::new(call, candidate, Some(holder), false)? })
+        Ok(Self {
+            same_source: true,
+            enabling: Enabling::AsBefore,
+            ..Self::new(call, candidate, Some(holder), false)?
+        })
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -77,20 +108,36 @@ impl Step {
             let version = &old.skill.version;
             version.digest == self.candidate.digest
                 && old.edits.is_empty()
-                && version.provenance.given_description == self.candidate.provenance.given_description
+                && version.provenance.given_description
+                    == self.candidate.provenance.given_description
                 && version.provenance.origin.locator == self.candidate.provenance.origin.locator
         })
     }
 
     pub fn ends_enabled(&self) -> bool {
-        let was_enabled = self.replaces.as_ref().is_some_and(|old| old.skill.enabled_at.is_some());
+        let was_enabled = self
+            .replaces
+            .as_ref()
+            .is_some_and(|old| old.skill.enabled_at.is_some());
         self.enabling == Enabling::Enabled || (self.enabling == Enabling::AsBefore && was_enabled)
     }
 
     /// The facts that its card rests on, given what has its name.
     pub fn binding<'a>(&'a self, holder: Option<(&'a Managed, &'a OnDisk)>) -> impl Serialize + 'a {
-        let holder = holder.map(|(skill, on_disk)| (&skill.id, &skill.version.id, skill.enabled_at.is_some(), on_disk));
-        (&self.candidate.key, self.candidate.digest, self.enabling, holder)
+        let holder = holder.map(|(skill, on_disk)| {
+            (
+                &skill.id,
+                &skill.version.id,
+                skill.enabled_at.is_some(),
+                on_disk,
+            )
+        });
+        (
+            &self.candidate.key,
+            self.candidate.digest,
+            self.enabling,
+            holder,
+        )
     }
 }
 
@@ -99,16 +146,40 @@ impl Replaced {
         let (installed, on_disk) = (Installed::from(skill.clone()), OnDisk::scan(&skill.path)?);
         let old = installed.manifest(call)?.report;
         let comparison = Comparison::of(
-            &Side { report: &old, read: &|path| read_installed(&installed, &old.files, path) },
-            &Side { report: new, read: &|path| new.read(path) },
+            &Side {
+                report: &old,
+                read: &|path| read_installed(&installed, &old.files, path),
+            },
+            &Side {
+                report: new,
+                read: &|path| new.read(path),
+            },
         );
-        Ok(Self { skill: skill.clone(), edits: on_disk.differences(&old.files), on_disk, comparison })
+        Ok(Self {
+            skill: skill.clone(),
+            edits: on_disk.differences(&old.files),
+            on_disk,
+            comparison,
+        })
     }
 }
 
 /// The managed skills, in either scope, that have the names of `keys`.
-pub fn present<'a>(call: &Call, keys: impl Iterator<Item = &'a SkillKey>) -> Result<HashMap<SkillKey, Managed>> {
-    let names: Vec<_> = keys.map(|key| key.name.clone()).collect::<HashSet<_>>().into_iter().collect();
-    let skills = call.core.registry.call(move |registry| registry.named(&names))?;
-    Ok(skills.into_iter().map(|skill| (skill.key.clone(), skill)).collect())
+pub fn present<'a>(
+    call: &Call,
+    keys: impl Iterator<Item = &'a SkillKey>,
+) -> Result<HashMap<SkillKey, Managed>> {
+    let names: Vec<_> = keys
+        .map(|key| key.name.clone())
+        .collect::<HashSet<_>>()
+        .into_iter()
+        .collect();
+    let skills = call
+        .core
+        .registry
+        .call(move |registry| registry.named(&names))?;
+    Ok(skills
+        .into_iter()
+        .map(|skill| (skill.key.clone(), skill))
+        .collect())
 }

@@ -22,8 +22,13 @@ pub struct AgentFolder {
 impl AgentFolder {
     /// It need not exist, and is not made.
     pub fn find(path: &Path) -> Result<Self> {
-        let dir = refuse_links(path).and_then(|()| if_found(open(path))).at("open", path)?;
-        Ok(Self { path: path.to_owned(), opened: Arc::new(dir.map(OnceLock::from).unwrap_or_default()) })
+        let dir = refuse_links(path)
+            .and_then(|()| if_found(open(path)))
+            .at("open", path)?;
+        Ok(Self {
+            path: path.to_owned(),
+            opened: Arc::new(dir.map(OnceLock::from).unwrap_or_default()),
+        })
     }
 
     pub fn dir(&self) -> Option<&Dir> {
@@ -33,21 +38,32 @@ impl AgentFolder {
     /// Makes the folder if need be, and in it an empty [`UNFINISHED`], whose path it gives.
     pub fn make_room(&self) -> Result<PathBuf> {
         let (path, room) = (&self.path, self.path.join(UNFINISHED));
-        let dir = refuse_links(path).and_then(|()| std::fs::create_dir_all(path)).and_then(|()| open(path));
+        let dir = refuse_links(path)
+            .and_then(|()| std::fs::create_dir_all(path))
+            .and_then(|()| open(path));
         let dir = dir.at("create", path)?;
         self.clear_room()?;
-        self.opened.get_or_init(|| dir).create_dir(UNFINISHED).at("create", &room).map(|()| room)
+        self.opened
+            .get_or_init(|| dir)
+            .create_dir(UNFINISHED)
+            .at("create", &room)
+            .map(|()| room)
     }
 
     /// Removes [`UNFINISHED`], which a killed host may also have left.
     pub fn clear_room(&self) -> Result<()> {
-        let cleared = self.dir().map(|dir| if_found(dir.remove_dir_all(UNFINISHED))).transpose();
+        let cleared = self
+            .dir()
+            .map(|dir| if_found(dir.remove_dir_all(UNFINISHED)))
+            .transpose();
         cleared.map(drop).at("remove", self.path.join(UNFINISHED))
     }
 
     /// Puts on the disk which copies have come and gone.
     pub fn flush(&self) -> Result<()> {
-        self.dir().map_or(Ok(()), |dir| flush_folder(dir, Path::new(""))).at("flush", &self.path)
+        self.dir()
+            .map_or(Ok(()), |dir| flush_folder(dir, Path::new("")))
+            .at("flush", &self.path)
     }
 }
 
@@ -60,7 +76,10 @@ pub fn flush_folder(dir: &Dir, inner: &Path) -> io::Result<()> {
 }
 
 pub fn is_absent(cause: &io::Error) -> bool {
-    matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        cause.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 pub fn moved() -> io::Error {
@@ -70,7 +89,11 @@ pub fn moved() -> io::Error {
 /// The folder must still be where it was when it was linked.
 fn refuse_links(path: &Path) -> io::Result<()> {
     let existing = super::existing_part(path);
-    if existing.canonicalize()? == existing { Ok(()) } else { Err(moved()) }
+    if existing.canonicalize()? == existing {
+        Ok(())
+    } else {
+        Err(moved())
+    }
 }
 
 fn open(path: &Path) -> io::Result<Dir> {

@@ -31,10 +31,16 @@ pub struct Links {
 }
 
 pub fn list(call: &Call) -> Result<Links> {
-    let (links, copies) = call.core.registry.call(|registry| Ok((registry.links()?, registry.copies()?)))?;
+    let (links, copies) = call
+        .core
+        .registry
+        .call(|registry| Ok((registry.links()?, registry.copies()?)))?;
     Ok(Links {
         links,
-        copies: copies.into_iter().filter_map(|(path, digest)| digest.map(|_| path)).collect(),
+        copies: copies
+            .into_iter()
+            .filter_map(|(path, digest)| digest.map(|_| path))
+            .collect(),
         warnings: Vec::new(),
     })
 }
@@ -58,13 +64,22 @@ pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
 
     call.audit(ActorName::Registry, "link", json!(link))?;
     std::fs::create_dir_all(&link.folder).at("create", &link.folder)?;
-    call.core.registry.call(move |registry| registry.add_link(&shown.0))?;
+    call.core
+        .registry
+        .call(move |registry| registry.add_link(&shown.0))?;
     refreshed(call)
 }
 
 fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope: Scope) -> Card {
-    let nothing = || Block::fact("Copies now", format!("nothing: no {scope} skill is enabled"));
-    let effect = format!("Each enabled {scope} skill is copied there, and follows updates, disables and uninstalls.");
+    let nothing = || {
+        Block::fact(
+            "Copies now",
+            format!("nothing: no {scope} skill is enabled"),
+        )
+    };
+    let effect = format!(
+        "Each enabled {scope} skill is copied there, and follows updates, disables and uninstalls."
+    );
     let blocks = vec![
         Block::fact("Folder", folder.display()),
         Block::list("Copies now", skills.iter().map(|(name, _)| name)).unwrap_or_else(nothing),
@@ -73,14 +88,21 @@ fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope
             "{agent} runs the scripts of these copies itself, outside skillhost's sandbox and approvals."
         )),
     ];
-    Card::new(Kind::Link, format!("Link {agent}?"), vec![Section::of(blocks)])
+    Card::new(
+        Kind::Link,
+        format!("Link {agent}?"),
+        vec![Section::of(blocks)],
+    )
 }
 
 /// Removes the copies too, unless another linked agent shares the folder.
 pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let project = scope.project(&call.core.settings.places)?;
     let links = call.core.registry.call(Registry::links)?;
-    let Some(link) = links.into_iter().find(|link| link.agent == agent.to_string() && link.project == project) else {
+    let Some(link) = links
+        .into_iter()
+        .find(|link| link.agent == agent.to_string() && link.project == project)
+    else {
         return Err(Error::new(
             CommonCode::NotFound,
             format!("{agent} is not linked in {scope} scope"),
@@ -89,18 +111,29 @@ pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     };
     let _space = reserve::release(&call.core.settings.places);
     call.audit(ActorName::Registry, "unlink", json!(link))?;
-    call.core.registry.call(move |registry| registry.remove_link(&link))?;
+    call.core
+        .registry
+        .call(move |registry| registry.remove_link(&link))?;
     refreshed(call)
 }
 
 fn refreshed(call: &Call) -> Result<Links> {
     let warnings = refresh_copies(call);
-    Ok(Links { warnings, ..list(call)? })
+    Ok(Links {
+        warnings,
+        ..list(call)?
+    })
 }
 
 fn enabled_in(call: &Call, project: Option<PathBuf>) -> Result<Vec<Managed>> {
-    let skills = call.core.registry.call(move |registry| registry.in_scope(project.as_deref()))?;
-    Ok(skills.into_iter().filter(|skill| skill.enabled_at.is_some()).collect())
+    let skills = call
+        .core
+        .registry
+        .call(move |registry| registry.in_scope(project.as_deref()))?;
+    Ok(skills
+        .into_iter()
+        .filter(|skill| skill.enabled_at.is_some())
+        .collect())
 }
 
 /// A cloned repository may make an agent's folder a link to anywhere, so a project's must really lie inside it.
@@ -110,24 +143,40 @@ fn locate(call: &Call, agent: Agent, scope: Scope) -> Result<Link> {
     let base = project
         .as_ref()
         .or(places.user_home.as_ref())
-        .ok_or_else(|| Error::invalid("there is no home directory", "Set HOME, or use --project."))?;
+        .ok_or_else(|| {
+            Error::invalid("there is no home directory", "Set HOME, or use --project.")
+        })?;
     let folder = real_path(&base.join(agent.folder(project.is_some())))?;
-    let escapes = project
-        .as_ref()
-        .is_some_and(|project| !folder.starts_with(project) || folder.starts_with(project.join(".git")));
+    let escapes = project.as_ref().is_some_and(|project| {
+        !folder.starts_with(project) || folder.starts_with(project.join(".git"))
+    });
     if escapes || folder.to_str().is_none() || folder.starts_with(real_path(&places.state)?) {
-        let message =
-            format!("the folder of {agent} leads to {}, where skillhost does not copy skills", folder.display());
-        return Err(Error::invalid(message, "Replace the symbolic link with a real folder."));
+        let message = format!(
+            "the folder of {agent} leads to {}, where skillhost does not copy skills",
+            folder.display()
+        );
+        return Err(Error::invalid(
+            message,
+            "Replace the symbolic link with a real folder.",
+        ));
     }
-    Ok(Link { agent: agent.to_string(), project, folder })
+    Ok(Link {
+        agent: agent.to_string(),
+        project,
+        folder,
+    })
 }
 
 /// `path` with the links resolved in the part of it that exists.
 fn real_path(path: &Path) -> Result<PathBuf> {
     let existing = existing_part(path);
     let rest = path.strip_prefix(existing).map_err(Error::internal)?;
-    Ok(existing.canonicalize().at("resolve", existing)?.join(rest).components().collect())
+    Ok(existing
+        .canonicalize()
+        .at("resolve", existing)?
+        .join(rest)
+        .components()
+        .collect())
 }
 
 fn existing_part(path: &Path) -> &Path {

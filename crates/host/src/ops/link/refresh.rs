@@ -32,34 +32,62 @@ pub fn refresh_copies(call: &Call) -> Vec<String> {
 
 fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
     let registry = &call.core.registry;
-    if registry.call(|registry| Ok(registry.links()?.is_empty() && registry.copies()?.is_empty()))? {
+    if registry
+        .call(|registry| Ok(registry.links()?.is_empty() && registry.copies()?.is_empty()))?
+    {
         return Ok(());
     }
-    let _turn =
-        Locked::exclusive(open_lock(&call.core.settings.places, "copies")?).doing("lock the linked agents' copies")?;
+    let _turn = Locked::exclusive(open_lock(&call.core.settings.places, "copies")?)
+        .doing("lock the linked agents' copies")?;
     let jobs = jobs(call, warnings)?;
     if jobs.is_empty() {
         return Ok(());
     }
-    let details = jobs.iter().map(|job| json!({ "path": job.copy.path, "digest": job.digest() }));
+    let details = jobs
+        .iter()
+        .map(|job| json!({ "path": job.copy.path, "digest": job.digest() }));
     // Taking copies away follows a disable, which must work even when nothing can be recorded.
     call.audit_each(ActorName::Registry, "copy", details.collect())
-        .or_else(|cause| if jobs.iter().all(|job| job.skill.is_none()) { Ok(()) } else { Err(cause) })?;
+        .or_else(|cause| {
+            if jobs.iter().all(|job| job.skill.is_none()) {
+                Ok(())
+            } else {
+                Err(cause)
+            }
+        })?;
     // Noting both sets of files first lets a later pass finish what a crash interrupts.
-    let claims: Vec<_> =
-        jobs.iter().map(|job| job.record(None, [&job.old_files[..], &job.new_files].concat())).collect();
+    let claims: Vec<_> = jobs
+        .iter()
+        .map(|job| job.record(None, [&job.old_files[..], &job.new_files].concat()))
+        .collect();
     registry.call(move |registry| registry.record_copies(&claims, &[]))?;
 
     let mut by_folder: HashMap<_, Vec<_>> = HashMap::new();
-    let attempts: Vec<_> = jobs.iter().map(|job| Attempt { job, failure: OnceLock::new() }).collect();
-    attempts.iter().for_each(|attempt| by_folder.entry(&attempt.job.copy.folder.path).or_default().push(attempt));
-    by_folder.values().try_for_each(|attempts| carry_out(&attempts[0].job.copy.folder, attempts))?;
+    let attempts: Vec<_> = jobs
+        .iter()
+        .map(|job| Attempt {
+            job,
+            failure: OnceLock::new(),
+        })
+        .collect();
+    attempts.iter().for_each(|attempt| {
+        by_folder
+            .entry(&attempt.job.copy.folder.path)
+            .or_default()
+            .push(attempt)
+    });
+    by_folder
+        .values()
+        .try_for_each(|attempts| carry_out(&attempts[0].job.copy.folder, attempts))?;
 
     let (mut done, mut gone) = (Vec::new(), Vec::new());
     for Attempt { job, failure } in attempts {
         let path = &job.copy.path;
         match failure.into_inner() {
-            Some(cause) => warnings.push(format!("The copy in {} is incomplete: {cause}.", path.display())),
+            Some(cause) => warnings.push(format!(
+                "The copy in {} is incomplete: {cause}.",
+                path.display()
+            )),
             None if job.skill.is_none() && !exists(path) => gone.push(path.clone()),
             None => done.push(job.record(job.digest(), job.new_files.clone())),
         }
@@ -81,10 +109,14 @@ impl Attempt<'_> {
 
 /// New files are flushed together before any takes its place, so a power cut leaves none there that is not whole.
 fn carry_out(folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Result<()> {
-    let incoming: Vec<_> =
-        attempts.iter().filter_map(|attempt| Some((*attempt, attempt.job.skill.as_ref()?))).collect();
+    let incoming: Vec<_> = attempts
+        .iter()
+        .filter_map(|attempt| Some((*attempt, attempt.job.skill.as_ref()?)))
+        .collect();
     if let Err(cause) = write_aside(folder, &incoming) {
-        incoming.iter().for_each(|(attempt, _)| attempt.note(Err(cause.clone())));
+        incoming
+            .iter()
+            .for_each(|(attempt, _)| attempt.note(Err(cause.clone())));
     }
     in_parallel(attempts, usable_cores(), |attempt| {
         let job = attempt.job;
@@ -98,7 +130,9 @@ fn carry_out(folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Result<()> {
         Ok(())
     })?;
     let settled = folder.clear_room().and(folder.flush());
-    attempts.iter().for_each(|attempt| attempt.note(settled.clone()));
+    attempts
+        .iter()
+        .for_each(|attempt| attempt.note(settled.clone()));
     Ok(())
 }
 
@@ -108,13 +142,22 @@ fn write_aside(folder: &AgentFolder, incoming: &[(&Attempt<'_>, &Installed)]) ->
     }
     let room = folder.make_room()?;
     let new = incoming.iter().map(|&(attempt, skill)| {
-        let Job { copy, new_files, .. } = attempt.job;
+        let Job {
+            copy, new_files, ..
+        } = attempt.job;
         let fill = Box::new(move |file: &SkillFile, mut to: &std::fs::File| {
             let content = read_installed(skill, new_files, &file.path);
-            attempt.note(content.and_then(|content| to.write_all(&content).at("write", copy.path.join(&file.path))));
+            attempt.note(content.and_then(|content| {
+                to.write_all(&content)
+                    .at("write", copy.path.join(&file.path))
+            }));
             Ok(())
         });
-        NewFolder { path: room.join(copy.name()), files: new_files, fill }
+        NewFolder {
+            path: room.join(copy.name()),
+            files: new_files,
+            fill,
+        }
     });
     write_folders(&new.collect::<Vec<_>>())?.flush()
 }
@@ -125,6 +168,10 @@ impl Job {
     }
 
     fn record(&self, digest: Option<Digest>, files: Vec<SkillFile>) -> CopyRecord {
-        CopyRecord { path: self.copy.path.clone(), digest, files }
+        CopyRecord {
+            path: self.copy.path.clone(),
+            digest,
+            files,
+        }
     }
 }

@@ -13,13 +13,24 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[M
     let again = |flag: &str, argument: &str, values: &[&str]| match caller {
         Caller::Person => format!(
             "Run it again with {}.",
-            values.iter().map(|value| format!("{flag} {}", shell_word(value))).collect::<Vec<_>>().join(" ")
+            values
+                .iter()
+                .map(|value| format!("{flag} {}", shell_word(value)))
+                .collect::<Vec<_>>()
+                .join(" ")
         ),
-        Caller::Model => format!("Call process_run_skill again with \"{argument}\": {}.", json!(values)),
+        Caller::Model => format!(
+            "Call process_run_skill again with \"{argument}\": {}.",
+            json!(values)
+        ),
     };
     let allow = |hosts: &[HostName]| match hosts {
         [] => again("--allow-host", "allow_hosts", &["HOST"]),
-        _ => again("--allow-host", "allow_hosts", &hosts.iter().map(HostName::as_str).collect::<Vec<_>>()),
+        _ => again(
+            "--allow-host",
+            "allow_hosts",
+            &hosts.iter().map(HostName::as_str).collect::<Vec<_>>(),
+        ),
     };
     let mend = match advice {
         Advice::MissingModule { runtime, package, .. } => {

@@ -34,14 +34,21 @@ pub fn carry_out<'a>(
             arguments: &plan.request.args,
             inputs: &plan.inputs,
             timeout: plan.timeout,
-            hosts: proxy.map(|proxy| HostGrant { hosts: &plan.request.hosts, proxy, settings: &settings.network }),
+            hosts: proxy.map(|proxy| HostGrant {
+                hosts: &plan.request.hosts,
+                proxy,
+                settings: &settings.network,
+            }),
             secrets: &plan.secrets,
             redactor: &settings.secrets.redactor,
             keep_in: &run_folder(&settings.places, &run.run_id),
         };
-        let (finished, interrupted) =
-            call.interruptible(prepared.interrupter()?, || sandbox::run(prepared, ahead, &job));
-        reusable = finished.used.filter(|_| call.core.long_lived && !interrupted);
+        let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {
+            sandbox::run(prepared, ahead, &job)
+        });
+        reusable = finished
+            .used
+            .filter(|_| call.core.long_lived && !interrupted);
         finished.outcome
     };
     let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
@@ -82,7 +89,10 @@ fn recorded(
     };
     let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
     let id = run.run_id.clone();
-    if let Err(cause) = ending.unwrap_or_else(|| history.begin(move |history| history.forget(&id))).wait() {
+    if let Err(cause) = ending
+        .unwrap_or_else(|| history.begin(move |history| history.forget(&id)))
+        .wait()
+    {
         tracing::warn!("the history does not show how the run ended: {cause}");
     }
     outcome
@@ -96,9 +106,11 @@ pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandl
         loop {
             tokio::time::sleep(WATCH_EVERY).await;
             let id = id.clone();
-            let is_enabled = core
-                .registry
-                .ask(move |registry| Ok(registry.by_id(&id)?.is_some_and(|skill| skill.enabled_at == enabled_at)));
+            let is_enabled = core.registry.ask(move |registry| {
+                Ok(registry
+                    .by_id(&id)?
+                    .is_some_and(|skill| skill.enabled_at == enabled_at))
+            });
             if core.switch.position() != switch || is_enabled.await != Ok(true) {
                 return cancel.cancel();
             }

@@ -10,17 +10,39 @@ use crate::sandbox::{Input, Interpreter, Prepared, Tier};
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
 pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
     let (script, request, name) = (&plan.script, plan.request, &plan.skill.key.name);
-    let words = [script.path.as_str()].into_iter().chain(request.args.iter().map(String::as_str));
-    let argv = script.options.iter().copied().chain(words).map(shell_word).collect::<Vec<_>>().join(" ");
+    let words = [script.path.as_str()]
+        .into_iter()
+        .chain(request.args.iter().map(String::as_str));
+    let argv = script
+        .options
+        .iter()
+        .copied()
+        .chain(words)
+        .map(shell_word)
+        .collect::<Vec<_>>()
+        .join(" ");
     let mut blocks = vec![
-        Block::fact("Command", format!("{} {argv}", script.interpreter.path.display())),
-        Block::fact("Skill", format!("{name}, digest {}", plan.skill.version.digest)),
+        Block::fact(
+            "Command",
+            format!("{} {argv}", script.interpreter.path.display()),
+        ),
+        Block::fact(
+            "Skill",
+            format!("{name}, digest {}", plan.skill.version.digest),
+        ),
         Block::fact("Script", format!("SHA-256 {}", script.sha256)),
         interpreter_block(&script.interpreter),
     ];
-    blocks.extend(plan.dependencies.iter().flat_map(|installed| environment_block("Packages", &installed.environment)));
+    blocks.extend(
+        plan.dependencies
+            .iter()
+            .flat_map(|installed| environment_block("Packages", &installed.environment)),
+    );
     blocks.extend(plan.inputs.iter().map(input_block));
-    blocks.push(Block::fact("Time limit", format!("{} s", plan.timeout.as_secs())));
+    blocks.push(Block::fact(
+        "Time limit",
+        format!("{} s", plan.timeout.as_secs()),
+    ));
     blocks.extend(Block::list("Secrets", &request.secrets));
     if plan.tier == Tier::None {
         blocks.push(Block::Warning(
@@ -30,27 +52,58 @@ pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
     } else {
         blocks.push(Block::fact(
             "Sandbox",
-            format!("{}: it sees a copy of the skill, its inputs and the system's programs", plan.tier),
+            format!(
+                "{}: it sees a copy of the skill, its inputs and the system's programs",
+                plan.tier
+            ),
         ));
-        blocks.push(Block::list("HTTPS to", &request.hosts).unwrap_or_else(|| Block::fact("Network", "none")));
+        blocks.push(
+            Block::list("HTTPS to", &request.hosts)
+                .unwrap_or_else(|| Block::fact("Network", "none")),
+        );
     }
     if !request.hosts.is_empty() && (!request.secrets.is_empty() || !plan.inputs.is_empty()) {
-        blocks.push(Block::Warning("The script can send its inputs and secrets to those hosts.".into()));
+        blocks.push(Block::Warning(
+            "The script can send its inputs and secrets to those hosts.".into(),
+        ));
     }
-    blocks.extend(prepared.gaps().into_iter().map(|gap| Block::fact("Not covered", gap)));
-    let code = Block::Code { path: script.path.to_string(), text: script.text.clone() };
+    blocks.extend(
+        prepared
+            .gaps()
+            .into_iter()
+            .map(|gap| Block::fact("Not covered", gap)),
+    );
+    let code = Block::Code {
+        path: script.path.to_string(),
+        text: script.text.clone(),
+    };
     let card = Card::new(
         Kind::Run,
         format!("Run {} of {name}?", script.path),
         vec![Section::of(vec![code]), Section::of(blocks)],
     );
-    Card { offers_always: plan.standing().is_some(), ..card }
+    Card {
+        offers_always: plan.standing().is_some(),
+        ..card
+    }
 }
 
-fn interpreter_block(Interpreter { path, identity, sha256, .. }: &Interpreter) -> Block {
+fn interpreter_block(
+    Interpreter {
+        path,
+        identity,
+        sha256,
+        ..
+    }: &Interpreter,
+) -> Block {
     Block::fact(
         "Interpreter",
-        format!("{} (device {}, inode {}), SHA-256 {sha256}", path.display(), identity.device, identity.inode),
+        format!(
+            "{} (device {}, inode {}), SHA-256 {sha256}",
+            path.display(),
+            identity.device,
+            identity.inode
+        ),
     )
 }
 
@@ -63,5 +116,12 @@ fn input_block(input: &Input) -> Block {
     if input.left_out > 0 {
         about += &format!("; {} hidden or linked left out", input.left_out);
     }
-    Block::fact("Input", format!("{} ({about}), read-only as input/{}", shell_word(&input.path), input.name))
+    Block::fact(
+        "Input",
+        format!(
+            "{} ({about}), read-only as input/{}",
+            shell_word(&input.path),
+            input.name
+        ),
+    )
 }

@@ -68,7 +68,11 @@ pub fn switch_for(call: &Call) -> Result<Position> {
     let switch = call.core.switch.position();
     if call.caller == Caller::Model && switch.mode == ExecMode::Off {
         let hint = "Only the person can switch them on: with `skillhost exec sandboxed` in a terminal, or --allow-exec for `skillhost serve`.";
-        return Err(Error::new(Code::ExecDisabled, "scripts are switched off in this host", hint));
+        return Err(Error::new(
+            Code::ExecDisabled,
+            "scripts are switched off in this host",
+            hint,
+        ));
     }
     Ok(switch)
 }
@@ -82,8 +86,14 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
         plan.and_then(|plan| approve_and_run(call, &plan, prepared))
     };
     let settings = &call.core.settings;
-    let result = if request.unsandboxed || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed) {
-        planned(settings.exec.prepare_unsandboxed(Worker::spawn(&settings.places.programs)?)?)
+    let result = if request.unsandboxed
+        || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed)
+    {
+        planned(
+            settings
+                .exec
+                .prepare_unsandboxed(Worker::spawn(&settings.places.programs)?)?,
+        )
     } else {
         call.with_worker(&call.core.exec, planned)
     };
@@ -100,14 +110,19 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Resu
         Some(wanted) if plan.standing.iter().any(|given| given.covers(wanted)) => {
             Approval::standing(call, &plan.binding(), card)
         }
-        _ => Approval::ask_while(call, &plan.binding(), card, || ahead = Ahead::stage(&mut prepared, plan.contents())),
+        _ => Approval::ask_while(call, &plan.binding(), card, || {
+            ahead = Ahead::stage(&mut prepared, plan.contents())
+        }),
     }?;
 
     let _watching = watch(call, &plan.skill, plan.switch);
     let _slot = core.run_slots.try_acquire().map_err(|_| {
         Error::new(
             Code::Busy,
-            format!("{} scripts are running, which is the limit", core.settings.limits.runs_at_once),
+            format!(
+                "{} scripts are running, which is the limit",
+                core.settings.limits.runs_at_once
+            ),
             "Ask again when one has ended.",
         )
     })?;
@@ -115,7 +130,8 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Resu
     let answer = approval.consume(&now)?;
     if let Some(standing) = wanted.filter(|_| answer.always) {
         call.audit(ActorName::Registry, "always_allow", json!(standing))?;
-        core.registry.call(move |registry| registry.grant(&standing))?;
+        core.registry
+            .call(move |registry| registry.grant(&standing))?;
     }
 
     let run = summary(call, plan);
@@ -125,15 +141,29 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Resu
         seen_as: format!("input/{}", input.name),
         left_out: input.left_out,
     };
-    let inputs: Vec<_> = plan.inputs.iter().map(|input| mounted(input.identity())).collect();
+    let inputs: Vec<_> = plan
+        .inputs
+        .iter()
+        .map(|input| mounted(input.identity()))
+        .collect();
     let (output_count, next_steps) = (
         outcome.outputs.len(),
-        outcome.advice.iter().map(|advice| advice::next_step(advice, call.caller, &run.skill, &inputs)).collect(),
+        outcome
+            .advice
+            .iter()
+            .map(|advice| advice::next_step(advice, call.caller, &run.skill, &inputs))
+            .collect(),
     );
     if call.caller == Caller::Model {
         outcome.outputs.truncate(OUTPUTS_FOR_A_MODEL);
     }
-    Ok(RunResult { run_id: run.run_id, outcome, inputs, output_count, next_steps })
+    Ok(RunResult {
+        run_id: run.run_id,
+        outcome,
+        inputs,
+        output_count,
+        next_steps,
+    })
 }
 
 fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
@@ -143,7 +173,12 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
         skill: plan.skill.key.name.clone(),
         digest: plan.skill.version.digest,
         script: plan.script.path.clone(),
-        args: plan.request.args.iter().map(|argument| without_queries(&redactor.text(argument))).collect(),
+        args: plan
+            .request
+            .args
+            .iter()
+            .map(|argument| without_queries(&redactor.text(argument)))
+            .collect(),
         task: call.task.id.clone(),
         started_at: jiff::Timestamp::now(),
         status: None,

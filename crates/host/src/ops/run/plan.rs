@@ -58,17 +58,36 @@ impl<'a> Plan<'a> {
     pub fn new(
         call: &Call,
         request: &'a Request,
-        (skill, Records { files, standing, dependencies }): (Managed, Records),
+        (
+            skill,
+            Records {
+                files,
+                standing,
+                dependencies,
+            },
+        ): (Managed, Records),
         switch: Position,
         prepared: &Prepared,
     ) -> Result<Self> {
-        if request.args.iter().map(|argument| argument.len() + 1).sum::<usize>() > ARGUMENT_BYTES {
+        if request
+            .args
+            .iter()
+            .map(|argument| argument.len() + 1)
+            .sum::<usize>()
+            > ARGUMENT_BYTES
+        {
             return Err(Error::invalid(
                 format!("the arguments are over {ARGUMENT_BYTES} bytes long"),
                 "Pass long data as an input file.",
             ));
         }
-        if request.hosts.len().max(request.secrets.len()).max(request.inputs.len()) > MOST_GRANTS {
+        if request
+            .hosts
+            .len()
+            .max(request.secrets.len())
+            .max(request.inputs.len())
+            > MOST_GRANTS
+        {
             return Err(Error::invalid(
                 format!("a run can have at most {MOST_GRANTS} each of inputs, hosts and secrets"),
                 "Ask for those that it needs. A folder counts as one input.",
@@ -90,21 +109,35 @@ impl<'a> Plan<'a> {
                     .and_then(|()| engine.settings().grant_secret(name, call.asker()))
             })
             .collect::<Result<_>>()?;
-        let environment = dependencies
-            .as_ref()
-            .map(|installed| store_path(&call.core.settings.places, &skill.key.name, &installed.id));
+        let environment = dependencies.as_ref().map(|installed| {
+            store_path(&call.core.settings.places, &skill.key.name, &installed.id)
+        });
         let script = engine.script(
-            sandbox::Skill { name: &skill.key.name, folder: &skill.path, files: &files },
+            sandbox::Skill {
+                name: &skill.key.name,
+                folder: &skill.path,
+                files: &files,
+            },
             &request.script,
             tier,
         )?;
-        if let Some(installed) = dependencies.as_ref().filter(|_| script.interpreter.name != Runtime::Node) {
+        if let Some(installed) = dependencies
+            .as_ref()
+            .filter(|_| script.interpreter.name != Runtime::Node)
+        {
             engine.check_environment(&installed.environment, &skill.key.name, call.asker())?;
         }
-        let named: Vec<_> = request.inputs.iter().map(|path| call.core.settings.places.expand_home(path)).collect();
-        let inputs = Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
-        let may_stand =
-            tier != Tier::None && request.hosts.is_empty() && request.secrets.is_empty() && !engine.limits().strict;
+        let named: Vec<_> = request
+            .inputs
+            .iter()
+            .map(|path| call.core.settings.places.expand_home(path))
+            .collect();
+        let inputs =
+            Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
+        let may_stand = tier != Tier::None
+            && request.hosts.is_empty()
+            && request.secrets.is_empty()
+            && !engine.limits().strict;
         Ok(Self {
             request,
             skill,
@@ -124,7 +157,11 @@ impl<'a> Plan<'a> {
 
     pub fn contents(&self) -> Contents<'_> {
         Contents {
-            skill: sandbox::Skill { name: &self.skill.key.name, folder: &self.skill.path, files: &self.files },
+            skill: sandbox::Skill {
+                name: &self.skill.key.name,
+                folder: &self.skill.path,
+                files: &self.files,
+            },
             script: &self.script,
             environment: self.environment.as_deref(),
             has_hosts: !self.request.hosts.is_empty(),
@@ -139,8 +176,16 @@ impl<'a> Plan<'a> {
             skill: self.skill.key.name.clone(),
             digest: self.skill.version.digest,
             script: self.script.path.clone(),
-            inputs: self.inputs.iter().map(|input| input.identity().path.clone().into()).collect(),
-            fingerprints: self.inputs.iter().map(|input| input.identity().fingerprint).collect(),
+            inputs: self
+                .inputs
+                .iter()
+                .map(|input| input.identity().path.clone().into())
+                .collect(),
+            fingerprints: self
+                .inputs
+                .iter()
+                .map(|input| input.identity().fingerprint)
+                .collect(),
             granted_at: jiff::Timestamp::now(),
         })
     }
@@ -150,14 +195,30 @@ impl<'a> Plan<'a> {
         self.binding_with(&self.skill, self.dependencies.as_ref(), self.switch)
     }
 
-    fn binding_with(&self, skill: &Managed, dependencies: Option<&Dependencies>, switch: Position) -> Value {
+    fn binding_with(
+        &self,
+        skill: &Managed,
+        dependencies: Option<&Dependencies>,
+        switch: Position,
+    ) -> Value {
         let (request, script) = (self.request, &self.script);
         json!([
-            (&skill.id, skill.version.digest, &skill.version.id, skill.enabled_at),
+            (
+                &skill.id,
+                skill.version.digest,
+                &skill.version.id,
+                skill.enabled_at
+            ),
             (script, &request.args),
             dependencies.map(|installed| (&installed.id, installed.environment.digest)),
             self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
-            (&request.hosts, &request.secrets, self.timeout, self.tier, switch),
+            (
+                &request.hosts,
+                &request.secrets,
+                self.timeout,
+                self.tier,
+                switch
+            ),
         ])
     }
 
@@ -166,7 +227,8 @@ impl<'a> Plan<'a> {
         let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
         let (lease, now, dependencies) = call.core.registry.call(move |registry| {
             let lease = registry.lease(&[key], Purpose::Run)?;
-            registry.at_once(|registry| Ok((lease, registry.by_id(&id)?, registry.dependencies(&id)?)))
+            registry
+                .at_once(|registry| Ok((lease, registry.by_id(&id)?, registry.dependencies(&id)?)))
         })?;
         let now = now.ok_or_else(|| {
             Error::new(
@@ -176,7 +238,10 @@ impl<'a> Plan<'a> {
             )
         })?;
         Installed::from(now.clone()).require_usable(call)?;
-        Ok((lease, self.binding_with(&now, dependencies.as_ref(), call.core.switch.position())))
+        Ok((
+            lease,
+            self.binding_with(&now, dependencies.as_ref(), call.core.switch.position()),
+        ))
     }
 }
 

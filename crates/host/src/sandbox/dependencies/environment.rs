@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::confine::walk::{Entry, Step, open_file, walk};
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::text::shorten;
-use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, skill_digest};
+use skillhost_shared::{
+    Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, skill_digest,
+};
 use tempfile::TempDir;
 
 use super::plan::Installer;
@@ -49,19 +51,33 @@ pub struct Environment {
 impl Engine {
     /// Fails if `environment` has packages for another version of Python than runs now get. Compiled ones would
     /// not load, and would hide that Python's own.
-    pub fn check_environment(&self, environment: &Environment, skill: &SkillName, asker: Asker<'_>) -> Result<()> {
-        let Some((then, now)) = self.python_change(environment) else { return Ok(()) };
+    pub fn check_environment(
+        &self,
+        environment: &Environment,
+        skill: &SkillName,
+        asker: Asker<'_>,
+    ) -> Result<()> {
+        let Some((then, now)) = self.python_change(environment) else {
+            return Ok(());
+        };
         let hint = match asker {
             Asker::Person => format!("Install them again: skillhost deps {skill}"),
-            Asker::Model { .. } => format!("Install them again: call process_prepare_dependencies for {skill}."),
+            Asker::Model { .. } => {
+                format!("Install them again: call process_prepare_dependencies for {skill}.")
+            }
         };
-        let message = format!("the packages of {skill} are for Python 3.{then}, and scripts now get Python 3.{now}");
+        let message = format!(
+            "the packages of {skill} are for Python 3.{then}, and scripts now get Python 3.{now}"
+        );
         Err(Error::new(ExecCode::InterpreterChanged, message, hint))
     }
 
     /// The minor versions then and now, if they differ.
     pub(super) fn python_change(&self, environment: &Environment) -> Option<(u32, u32)> {
-        let (then, now) = (environment.python_minor?, python_minor(&self.locate(Runtime::Python).ok()?)?);
+        let (then, now) = (
+            environment.python_minor?,
+            python_minor(&self.locate(Runtime::Python).ok()?)?,
+        );
         (then != now).then_some((then, now))
     }
 }
@@ -105,7 +121,13 @@ impl Draft {
             node: Vec::new(),
             packages: Vec::new(),
         };
-        Ok(Self { folder, writer, room, files: Vec::new(), record })
+        Ok(Self {
+            folder,
+            writer,
+            room,
+            files: Vec::new(),
+            record,
+        })
     }
 
     /// Copies the regular files that `installer` left in `work`.
@@ -132,38 +154,68 @@ impl Draft {
             self.python_packages()
         };
         let bounded = |text: &str| shorten(text, MAX_NAME_CHARS).into_owned();
-        let packages =
-            found.iter().map(|(name, version)| Package { runtime, name: bounded(name), version: bounded(version) });
+        let packages = found.iter().map(|(name, version)| Package {
+            runtime,
+            name: bounded(name),
+            version: bounded(version),
+        });
         self.record.packages.extend(packages);
         Ok(())
     }
 
     fn copy(&mut self, entry: &Entry<'_>) -> io::Result<()> {
         if entry.is_folder() {
-            return Ok(fchmod(self.writer.folder(entry.path)?, Mode::from_bits_truncate(FOLDER_MODE as _))?);
+            return Ok(fchmod(
+                self.writer.folder(entry.path)?,
+                Mode::from_bits_truncate(FOLDER_MODE as _),
+            )?);
         }
         if !entry.is_file() {
             return Ok(());
         }
-        let path =
-            entry.path.to_str().and_then(|text| EntryPath::new(text).ok()).ok_or(io::ErrorKind::InvalidFilename)?;
+        let path = entry
+            .path
+            .to_str()
+            .and_then(|text| EntryPath::new(text).ok())
+            .ok_or(io::ErrorKind::InvalidFilename)?;
         let length = entry.stat.st_size as u64;
-        self.room = self.room.checked_sub(length).ok_or(io::ErrorKind::FileTooLarge)?;
-        let (from, to, executable) =
-            (entry.open()?, self.writer.file(entry.path, 0o400)?, entry.stat.st_mode & 0o100 != 0);
+        self.room = self
+            .room
+            .checked_sub(length)
+            .ok_or(io::ErrorKind::FileTooLarge)?;
+        let (from, to, executable) = (
+            entry.open()?,
+            self.writer.file(entry.path, 0o400)?,
+            entry.stat.st_mode & 0o100 != 0,
+        );
         let (sha256, size) = Digest::of_copy((&from).take(length), &to)?;
         // Python trusts a compiled module only while its source has the same date.
         to.set_modified(from.metadata()?.modified()?)?;
-        to.set_permissions(Permissions::from_mode(if executable { 0o555 } else { 0o444 }))?;
-        self.files.push(SkillFile { path, size, sha256, executable });
+        to.set_permissions(Permissions::from_mode(if executable {
+            0o555
+        } else {
+            0o444
+        }))?;
+        self.files.push(SkillFile {
+            path,
+            size,
+            sha256,
+            executable,
+        });
         Ok(())
     }
 
     /// Each wheel leaves `NAME-VERSION.dist-info/METADATA`.
     fn python_packages(&self) -> Vec<(String, String)> {
-        let folders = self.files.iter().filter_map(|file| file.path.as_str().strip_suffix(".dist-info/METADATA"));
-        let own =
-            folders.filter_map(|path| path.split_once('/').map(|(_, rest)| rest).filter(|rest| !rest.contains('/')));
+        let folders = self
+            .files
+            .iter()
+            .filter_map(|file| file.path.as_str().strip_suffix(".dist-info/METADATA"));
+        let own = folders.filter_map(|path| {
+            path.split_once('/')
+                .map(|(_, rest)| rest)
+                .filter(|rest| !rest.contains('/'))
+        });
         own.filter_map(|folder| folder.rsplit_once('-'))
             .map(|(name, version)| (name.to_owned(), version.to_owned()))
             .collect()
@@ -195,7 +247,11 @@ fn node_packages(work: &File) -> io::Result<Vec<(String, String)>> {
     }
     let file = open_file(work, Path::new(NODE_PACKAGES).join(".package-lock.json"))?;
     let lock: Lock = serde_json::from_reader(io::BufReader::new(file.take(MAX_LOCK_BYTES)))?;
-    let named =
-        |(path, locked): (String, Locked)| Some((path.rsplit_once("node_modules/")?.1.to_owned(), locked.version?));
+    let named = |(path, locked): (String, Locked)| {
+        Some((
+            path.rsplit_once("node_modules/")?.1.to_owned(),
+            locked.version?,
+        ))
+    };
     Ok(lock.packages.into_iter().filter_map(named).collect())
 }

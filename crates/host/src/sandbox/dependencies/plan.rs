@@ -18,7 +18,11 @@ const MAX_PACKAGES: usize = 200;
 const PYPI: (&str, &[&str]) = ("https://pypi.org/simple/", &["files.pythonhosted.org"]);
 const NPM: (&str, &[&str]) = ("https://registry.npmjs.org/", &[]);
 /// Where npm is, from the top of Node's installation: in Node's own builds, Debian's and Homebrew's.
-const NPM_PLACES: [&str; 3] = ["lib/node_modules", "share/nodejs", "libexec/lib/node_modules"];
+const NPM_PLACES: [&str; 3] = [
+    "lib/node_modules",
+    "share/nodejs",
+    "libexec/lib/node_modules",
+];
 
 /// Dependencies as the card shows them. Its serialised form belongs in the plan's digest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -56,7 +60,8 @@ impl Engine {
         node: &[String],
         current: Option<&Environment>,
     ) -> Result<DependencyPlan> {
-        let refused = |message: String, hint: &str| Error::new(ExecCode::DependencyRefused, message, hint);
+        let refused =
+            |message: String, hint: &str| Error::new(ExecCode::DependencyRefused, message, hint);
         if self.limits().strict {
             return Err(refused(
                 "the strict limits allow no dependencies".into(),
@@ -70,8 +75,10 @@ impl Engine {
         };
         match wanted.python.len() + wanted.node.len() {
             0 => {
-                let message =
-                    format!("{} declares no packages in a script header, requirements.txt or package.json", skill.name);
+                let message = format!(
+                    "{} declares no packages in a script header, requirements.txt or package.json",
+                    skill.name
+                );
                 return Err(refused(
                     message,
                     "Name the packages that it needs. A failed run says which module it missed.",
@@ -85,16 +92,31 @@ impl Engine {
             }
             _ => {}
         }
-        let lists = [(Runtime::Python, wanted.python), (Runtime::Node, wanted.node)];
-        let needed = lists.into_iter().filter(|(_, packages)| !packages.is_empty());
-        let installers = needed.map(|(runtime, packages)| self.installer(runtime, packages)).collect::<Result<_>>()?;
-        Ok(DependencyPlan { declared_in: wanted.sources, installers })
+        let lists = [
+            (Runtime::Python, wanted.python),
+            (Runtime::Node, wanted.node),
+        ];
+        let needed = lists
+            .into_iter()
+            .filter(|(_, packages)| !packages.is_empty());
+        let installers = needed
+            .map(|(runtime, packages)| self.installer(runtime, packages))
+            .collect::<Result<_>>()?;
+        Ok(DependencyPlan {
+            declared_in: wanted.sources,
+            installers,
+        })
     }
 
     fn installer(&self, runtime: Runtime, packages: BTreeSet<String>) -> Result<Installer> {
         let (settings, interpreter) = (self.settings(), self.interpreter(runtime)?);
         let (name, program, configured, (usual, file_hosts)) = if runtime == Runtime::Node {
-            ("npm", Some(npm(&interpreter.path)?), &settings.node_index, NPM)
+            (
+                "npm",
+                Some(npm(&interpreter.path)?),
+                &settings.node_index,
+                NPM,
+            )
         } else {
             match locate("uv", "uv", settings.uv.as_deref()) {
                 Ok(uv) => ("uv", Some(uv), &settings.python_index, PYPI),
@@ -104,25 +126,57 @@ impl Engine {
         };
         let (index, others) = match configured {
             Some(index) => (index.clone(), settings.index_hosts.clone()),
-            None => (usual.parse()?, file_hosts.iter().map(|host| host.parse()).collect::<Result<_>>()?),
+            None => (
+                usual.parse()?,
+                file_hosts
+                    .iter()
+                    .map(|host| host.parse())
+                    .collect::<Result<_>>()?,
+            ),
         };
-        let hosts = [vec![index.expose().host_str().unwrap_or_default().parse()?], others].concat();
-        Ok(Installer { name, program, interpreter, packages: packages.into_iter().collect(), index, hosts })
+        let hosts = [
+            vec![index.expose().host_str().unwrap_or_default().parse()?],
+            others,
+        ]
+        .concat();
+        Ok(Installer {
+            name,
+            program,
+            interpreter,
+            packages: packages.into_iter().collect(),
+            index,
+            hosts,
+        })
     }
 }
 
 /// A package that is named again takes its new versions.
 fn named(python: &[String], node: &[String], current: Option<&Environment>) -> Result<Wanted> {
     const ORIGIN: &str = "as named";
-    let merge = |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> String| -> Vec<String> {
-        let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
-        before.into_iter().flatten().filter(is_kept).chain(now).cloned().collect()
-    };
+    let merge =
+        |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> String| -> Vec<String> {
+            let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
+            before
+                .into_iter()
+                .flatten()
+                .filter(is_kept)
+                .chain(now)
+                .cloned()
+                .collect()
+        };
     let python = merge(current.map(|current| &current.python), python, python_name);
-    let node = merge(current.map(|current| &current.node), node, |text| spec::split_node(text).0.to_lowercase());
-    let node = node.iter().map(|text| spec::split_node(text)).map(|(name, range)| spec::node(name, range, ORIGIN));
+    let node = merge(current.map(|current| &current.node), node, |text| {
+        spec::split_node(text).0.to_lowercase()
+    });
+    let node = node
+        .iter()
+        .map(|text| spec::split_node(text))
+        .map(|(name, range)| spec::node(name, range, ORIGIN));
     Ok(Wanted {
-        python: python.iter().map(|text| spec::python(text, ORIGIN)).collect::<Result<_>>()?,
+        python: python
+            .iter()
+            .map(|text| spec::python(text, ORIGIN))
+            .collect::<Result<_>>()?,
         node: node.collect::<Result<_>>()?,
         sources: Vec::new(),
     })
@@ -130,13 +184,19 @@ fn named(python: &[String], node: &[String], current: Option<&Environment>) -> R
 
 /// The package that `requirement` names, in the one spelling of PEP 503.
 fn python_name(requirement: &str) -> String {
-    let words = spec::split_python(requirement).0.split(['-', '_', '.']).filter(|word| !word.is_empty());
+    let words = spec::split_python(requirement)
+        .0
+        .split(['-', '_', '.'])
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
 fn npm(node: &Path) -> Result<PathBuf> {
     let top = node.ancestors().nth(2).unwrap_or(node);
-    let found = NPM_PLACES.iter().map(|place| top.join(place).join("npm/bin/npm-cli.js")).find(|path| path.is_file());
+    let found = NPM_PLACES
+        .iter()
+        .map(|place| top.join(place).join("npm/bin/npm-cli.js"))
+        .find(|path| path.is_file());
     found.ok_or_else(|| {
         let message = format!("there is no npm beside {}", node.display());
         Error::new(

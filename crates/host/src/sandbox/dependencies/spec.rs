@@ -6,10 +6,13 @@ use skillhost_shared::{Error, Result};
 
 const MAX_BYTES: usize = 300;
 /// Installers take a word that ends like this for a file.
-const ARCHIVES: [&str; 10] = [".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".egg"];
+const ARCHIVES: [&str; 10] = [
+    ".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".tbz", ".xz", ".txz", ".egg",
+];
 
 fn is_made_of(text: &str, others: &str) -> bool {
-    text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
 fn is_name(text: &str) -> bool {
@@ -17,16 +20,25 @@ fn is_name(text: &str) -> bool {
 }
 
 fn is_archive(text: &str) -> bool {
-    ARCHIVES.iter().any(|end| text.trim_end().to_ascii_lowercase().ends_with(end))
+    ARCHIVES
+        .iter()
+        .any(|end| text.trim_end().to_ascii_lowercase().ends_with(end))
 }
 
 fn refused(text: &str, origin: &str, example: &str) -> Error {
     // A URL may have a password or a token in it.
-    let shown = text.split_once("://").map_or(text.into(), |(start, _)| format!("{start}://…"));
+    let shown = text
+        .split_once("://")
+        .map_or(text.into(), |(start, _)| format!("{start}://…"));
     Error::new(
         ExecCode::DependencyRefused,
-        format!("`{}` ({origin}) is not a package of the index with its versions", shorten(&shown, 80)),
-        format!("URLs, paths and options are never installed. Name the packages that are needed, like {example}."),
+        format!(
+            "`{}` ({origin}) is not a package of the index with its versions",
+            shorten(&shown, 80)
+        ),
+        format!(
+            "URLs, paths and options are never installed. Name the packages that are needed, like {example}."
+        ),
     )
 }
 
@@ -37,13 +49,21 @@ pub fn python(text: &str, origin: &str) -> Result<String> {
     let (name, rest) = split_python(wanted);
     let is_sound = text.len() <= MAX_BYTES
         && is_name(name)
-        && rest.trim_start().chars().next().is_none_or(|c| "[<>=!~(".contains(c))
+        && rest
+            .trim_start()
+            .chars()
+            .next()
+            .is_none_or(|c| "[<>=!~(".contains(c))
         && is_made_of(rest, "[]()<>=!~*,._+- ")
         && is_made_of(marker, "()<>=!~'\"*,._- ")
         && !text.contains(" -")
         && !is_archive(name)
         && !is_archive(wanted.split('[').next().unwrap_or(wanted));
-    if is_sound { Ok(text.to_owned()) } else { Err(refused(text, origin, "numpy>=2")) }
+    if is_sound {
+        Ok(text.to_owned())
+    } else {
+        Err(refused(text, origin, "numpy>=2"))
+    }
 }
 
 /// The name of a Python requirement, and the rest of it.
@@ -53,14 +73,25 @@ pub fn split_python(text: &str) -> (&str, &str) {
 
 /// Checks a Node package and its range, and gives `name@range`.
 pub fn node(name: &str, range: &str, origin: &str) -> Result<String> {
-    let range = if range.trim().is_empty() { "*" } else { range.trim() };
+    let range = if range.trim().is_empty() {
+        "*"
+    } else {
+        range.trim()
+    };
     let text = format!("{name}@{range}");
     let is_named = match name.strip_prefix('@') {
-        Some(scoped) => scoped.split_once('/').is_some_and(|(scope, name)| is_name(scope) && is_name(name)),
+        Some(scoped) => scoped
+            .split_once('/')
+            .is_some_and(|(scope, name)| is_name(scope) && is_name(name)),
         None => is_name(name),
     };
-    let is_range = is_made_of(range, "^~<>=|*.+- ") && !range.starts_with(['.', '-']) && !is_archive(range);
-    if is_named && is_range && text.len() <= MAX_BYTES { Ok(text) } else { Err(refused(&text, origin, "sharp@^0.34")) }
+    let is_range =
+        is_made_of(range, "^~<>=|*.+- ") && !range.starts_with(['.', '-']) && !is_archive(range);
+    if is_named && is_range && text.len() <= MAX_BYTES {
+        Ok(text)
+    } else {
+        Err(refused(&text, origin, "sharp@^0.34"))
+    }
 }
 
 /// The name and the range of `name` or `name@range`.
@@ -82,7 +113,12 @@ mod tests {
 
     #[test]
     fn names_with_versions_pass() {
-        for text in ["numpy", "ruamel.yaml >= 0.18, <1", "a[b,c]~=1.0", "pywin32; sys_platform == 'win32'"] {
+        for text in [
+            "numpy",
+            "ruamel.yaml >= 0.18, <1",
+            "a[b,c]~=1.0",
+            "pywin32; sys_platform == 'win32'",
+        ] {
             assert_eq!(python(text, "named").unwrap(), text);
         }
         assert_eq!(named_node("@scope/name").unwrap(), "@scope/name@*");
@@ -91,12 +127,34 @@ mod tests {
 
     #[test]
     fn urls_paths_and_options_do_not() {
-        for text in
-            ["", ".", "-e .", "--pre", "a.whl", "a.tar.gz[b]", "a b", "a @ file:x", "a==1 --pre", "git+https://u:pw@h"]
-        {
-            assert!(!python(text, "named").unwrap_err().message().contains("pw"), "{text}");
+        for text in [
+            "",
+            ".",
+            "-e .",
+            "--pre",
+            "a.whl",
+            "a.tar.gz[b]",
+            "a b",
+            "a @ file:x",
+            "a==1 --pre",
+            "git+https://u:pw@h",
+        ] {
+            assert!(
+                !python(text, "named").unwrap_err().message().contains("pw"),
+                "{text}"
+            );
         }
-        for text in ["", "-g", "user/repo", "a@user/repo", "a@..", "a@b.tgz", "a@npm:b", "a@file:b", "@a/../b"] {
+        for text in [
+            "",
+            "-g",
+            "user/repo",
+            "a@user/repo",
+            "a@..",
+            "a@b.tgz",
+            "a@npm:b",
+            "a@file:b",
+            "@a/../b",
+        ] {
             assert!(named_node(text).is_err(), "{text}");
         }
     }

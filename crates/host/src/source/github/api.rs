@@ -54,9 +54,15 @@ impl Entry {
 impl Snapshot {
     /// Each folder that has a `SKILL.md`.
     pub fn skill_roots(&self) -> Vec<SkillRoot> {
-        let paths =
-            self.entries.iter().filter(|entry| entry.is_file()).filter_map(|entry| EntryPath::new(&entry.path).ok());
-        paths.filter(|path| is_manifest(path.file_name())).map(|path| path.parent()).collect()
+        let paths = self
+            .entries
+            .iter()
+            .filter(|entry| entry.is_file())
+            .filter_map(|entry| EntryPath::new(&entry.path).ok());
+        paths
+            .filter(|path| is_manifest(path.file_name()))
+            .map(|path| path.parent())
+            .collect()
     }
 }
 
@@ -69,7 +75,11 @@ fn existing<T>(answer: Answer<T>) -> Result<Option<T>> {
 }
 
 fn tree(fetcher: &Fetcher<'_>, repo: &Repo, name: &str) -> Result<Option<Tree>> {
-    existing(fetcher.json(&build_url(REPOS, &[repo.as_str(), "git/trees", name], &[("recursive", Some("1"))])?)?)
+    existing(fetcher.json(&build_url(
+        REPOS,
+        &[repo.as_str(), "git/trees", name],
+        &[("recursive", Some("1"))],
+    )?)?)
 }
 
 /// The entries of `repo` at `reference`, if there is such a ref. They include all below `needed`.
@@ -82,21 +92,39 @@ pub fn list(
     let mut commit = reference.parse().ok().filter(Label::is_commit);
     if commit.is_none() {
         // Files fetched by a commit cannot be from two states of a branch. One changed file keeps the answer short.
-        let answer =
-            fetcher.json(&build_url(REPOS, &[repo.as_str(), "commits", reference], &[("per_page", Some("1"))])?)?;
+        let answer = fetcher.json(&build_url(
+            REPOS,
+            &[repo.as_str(), "commits", reference],
+            &[("per_page", Some("1"))],
+        )?)?;
         if answer.status().is_some_and(|status| status.code == 422) {
             return Ok(None);
         }
-        commit = existing(answer)?.map(|Commit { sha }| sha).filter(Label::is_commit);
+        commit = existing(answer)?
+            .map(|Commit { sha }| sha)
+            .filter(Label::is_commit);
     }
     let commit = commit.map(|commit| commit.to_string());
     let at = commit.as_deref().unwrap_or(reference).to_owned();
-    let Some(Tree { tree: mut entries, truncated }) = tree(fetcher, repo, &at)? else { return Ok(None) };
-    let total_bytes = entries.iter().filter_map(|entry| entry.size).fold(0, u64::saturating_add);
+    let Some(Tree {
+        tree: mut entries,
+        truncated,
+    }) = tree(fetcher, repo, &at)?
+    else {
+        return Ok(None);
+    };
+    let total_bytes = entries
+        .iter()
+        .filter_map(|entry| entry.size)
+        .fold(0, u64::saturating_add);
     if let Some(folder) = needed.filter(|_| truncated) {
         entries = match tree(fetcher, repo, &format!("{at}:{folder}"))? {
-            Some(Tree { truncated: true, .. }) => {
-                return Err(too_large(format_args!("`{folder}` has more files than GitHub lists")));
+            Some(Tree {
+                truncated: true, ..
+            }) => {
+                return Err(too_large(format_args!(
+                    "`{folder}` has more files than GitHub lists"
+                )));
             }
             inner => inner.into_iter().flat_map(|inner| inner.tree).collect(),
         };
@@ -104,5 +132,10 @@ pub fn list(
             entry.path = format!("{folder}/{}", entry.path);
         }
     }
-    Ok(Some(Snapshot { commit, at, entries, total_bytes: (!truncated).then_some(total_bytes) }))
+    Ok(Some(Snapshot {
+        commit,
+        at,
+        entries,
+        total_bytes: (!truncated).then_some(total_bytes),
+    }))
 }

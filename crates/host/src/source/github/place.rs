@@ -23,14 +23,22 @@ impl FromStr for Repo {
 
     fn from_str(text: &str) -> Result<Self> {
         let is_name = |name: &str, more: &str| {
-            (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+            (1..=100).contains(&name.len())
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || more.contains(c))
         };
         let repo = text.trim_end_matches(".git");
         match repo.split_once('/') {
-            Some((owner, name)) if is_name(owner, "-_") && is_name(name, "-_.") && !matches!(name, "." | "..") => {
+            Some((owner, name))
+                if is_name(owner, "-_") && is_name(name, "-_.") && !matches!(name, "." | "..") =>
+            {
                 Ok(Self(repo.to_owned()))
             }
-            _ => Err(invalid(format_args!("`{}` is not a GitHub repository", text.split('?').next().unwrap_or(text)))),
+            _ => Err(invalid(format_args!(
+                "`{}` is not a GitHub repository",
+                text.split('?').next().unwrap_or(text)
+            ))),
         }
     }
 }
@@ -40,8 +48,14 @@ skillhost_shared::checked_string!(Repo);
 impl Repo {
     /// The repository that `text` starts with, and what follows its slash.
     pub fn split(text: &str) -> Result<(Self, &str)> {
-        let end = text.match_indices('/').nth(1).map_or(text.len(), |(at, _)| at);
-        Ok((text[..end].parse()?, text.get(end + 1..).unwrap_or_default()))
+        let end = text
+            .match_indices('/')
+            .nth(1)
+            .map_or(text.len(), |(at, _)| at);
+        Ok((
+            text[..end].parse()?,
+            text.get(end + 1..).unwrap_or_default(),
+        ))
     }
 
     /// The repository of which `url` is a source archive.
@@ -78,24 +92,41 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(repo: Repo, reference: Option<&str>, path: &str) -> Result<Self> {
-        if let Some(reference) = reference.filter(|text| text.contains([' ', ':', '?', '*', '[', '~', '^'])) {
-            return Err(invalid(format_args!("`{reference}` cannot be a branch, tag or commit")));
+        if let Some(reference) =
+            reference.filter(|text| text.contains([' ', ':', '?', '*', '[', '~', '^']))
+        {
+            return Err(invalid(format_args!(
+                "`{reference}` cannot be a branch, tag or commit"
+            )));
         }
-        let reference = reference.filter(|text| *text != "HEAD").map(str::parse).transpose()?;
+        let reference = reference
+            .filter(|text| *text != "HEAD")
+            .map(str::parse)
+            .transpose()?;
         let path: SkillRoot = path.parse().map_err(invalid)?;
         if path.as_str().ends_with(' ') {
             return Err(invalid(format_args!("the path `{path}` ends in a space")));
         }
-        Ok(Self { repo, reference, path })
+        Ok(Self {
+            repo,
+            reference,
+            path,
+        })
     }
 
     pub fn whole(repo: Repo) -> Self {
-        Self { repo, reference: None, path: SkillRoot::TOP }
+        Self {
+            repo,
+            reference: None,
+            path: SkillRoot::TOP,
+        }
     }
 
     /// What to ask GitHub for: `revision`, else its own ref, else the default branch.
     pub fn at<'a>(&'a self, revision: Option<&'a Label>) -> &'a str {
-        revision.or(self.reference.as_ref()).map_or("HEAD", Label::as_str)
+        revision
+            .or(self.reference.as_ref())
+            .map_or("HEAD", Label::as_str)
     }
 
     /// Its path, unless that is the whole repository.
@@ -106,13 +137,26 @@ impl Folder {
     /// The folder whose files are needed, unless that is the whole repository.
     pub fn directory(&self) -> Option<EntryPath> {
         let path = self.path.path()?;
-        if is_manifest(path.file_name()) { path.parent().path().cloned() } else { Some(path.clone()) }
+        if is_manifest(path.file_name()) {
+            path.parent().path().cloned()
+        } else {
+            Some(path.clone())
+        }
     }
 
     pub fn page(&self) -> Result<HttpsUrl> {
         match (self.path.path(), &self.reference) {
             (None, None) => build_url("https://github.com", &[self.repo.as_str()], &[]),
-            _ => build_url("https://github.com", &[self.repo.as_str(), "tree", self.at(None), self.path.as_str()], &[]),
+            _ => build_url(
+                "https://github.com",
+                &[
+                    self.repo.as_str(),
+                    "tree",
+                    self.at(None),
+                    self.path.as_str(),
+                ],
+                &[],
+            ),
         }
     }
 
@@ -120,7 +164,11 @@ impl Folder {
     pub fn is_unverified(&self) -> bool {
         is_prefix(self.repo.owner())
             || !matches!(self.at(None), "HEAD" | "main" | "master")
-            || CatalogRow { id: format!("{}/any", self.repo), ..CatalogRow::default() }.is_unverified()
+            || CatalogRow {
+                id: format!("{}/any", self.repo),
+                ..CatalogRow::default()
+            }
+            .is_unverified()
     }
 }
 
@@ -135,10 +183,24 @@ impl Page {
     /// What it may mean, the shortest ref first.
     pub fn readings(&self) -> Vec<Folder> {
         let names: Vec<_> = self.rest.names().collect();
-        let is_whole_ref = names[0] == "HEAD" || names[0].parse().is_ok_and(|first: Label| first.is_commit());
-        let longest = if is_whole_ref { 1 } else { names.len() - usize::from(is_manifest(self.rest.file_name())) };
-        let reading = |end| Folder::new(self.repo.clone(), Some(&names[..end].join("/")), &names[end..].join("/")).ok();
-        (1..=longest.min(MAX_REF_PARTS)).filter_map(reading).collect()
+        let is_whole_ref =
+            names[0] == "HEAD" || names[0].parse().is_ok_and(|first: Label| first.is_commit());
+        let longest = if is_whole_ref {
+            1
+        } else {
+            names.len() - usize::from(is_manifest(self.rest.file_name()))
+        };
+        let reading = |end| {
+            Folder::new(
+                self.repo.clone(),
+                Some(&names[..end].join("/")),
+                &names[end..].join("/"),
+            )
+            .ok()
+        };
+        (1..=longest.min(MAX_REF_PARTS))
+            .filter_map(reading)
+            .collect()
     }
 }
 
@@ -152,11 +214,19 @@ pub struct Named {
 impl Named {
     pub fn is_folder_of(name: &str, root: &SkillRoot) -> bool {
         let mut folders = root.as_str().rsplit('/').map(SkillName::normalise);
-        name.rsplit('/').map(SkillName::normalise).all(|part| part.is_some() && Some(part) == folders.next())
+        name.rsplit('/')
+            .map(SkillName::normalise)
+            .all(|part| part.is_some() && Some(part) == folders.next())
     }
 
     /// Repositories keep copies of a skill for each agent, in hidden or deeper folders. This is the original.
     pub fn best<'a>(roots: impl Iterator<Item = &'a SkillRoot>) -> Option<&'a SkillRoot> {
-        roots.min_by_key(|root| (root.path().map(|path| (path.is_hidden(), path.names().count())), *root))
+        roots.min_by_key(|root| {
+            (
+                root.path()
+                    .map(|path| (path.is_hidden(), path.names().count())),
+                *root,
+            )
+        })
     }
 }

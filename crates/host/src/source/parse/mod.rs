@@ -19,7 +19,15 @@ use crate::net::percent_decode;
 
 const MAX_SOURCE_BYTES: usize = 8192;
 /// What catalog ids start with. A GitHub owner of such a name is written `github:owner/repo`.
-const PREFIXES: [&str; 7] = ["clawhub", "skills-sh", "skillhub", "official", "browse-sh", "lobehub", "openhuman"];
+const PREFIXES: [&str; 7] = [
+    "clawhub",
+    "skills-sh",
+    "skillhub",
+    "official",
+    "browse-sh",
+    "lobehub",
+    "openhuman",
+];
 const PACKAGE_ENDINGS: [&str; 5] = [".zip", ".tar.gz", ".tgz", ".skill", ".md"];
 
 pub fn invalid(message: impl Display) -> Error {
@@ -31,7 +39,9 @@ pub fn invalid(message: impl Display) -> Error {
 }
 
 pub fn is_prefix(word: &str) -> bool {
-    PREFIXES.iter().any(|prefix| word.eq_ignore_ascii_case(prefix))
+    PREFIXES
+        .iter()
+        .any(|prefix| word.eq_ignore_ascii_case(prefix))
 }
 
 /// Whether `path` ends as the name of an archive or a Markdown file does.
@@ -42,8 +52,12 @@ pub fn names_a_package(path: &str) -> bool {
 
 /// Whether `text` can be nothing but a local path.
 fn is_plainly_local(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'/' | b'.' | b'~' | b'\\', ..] | [_, b':', b'\\', ..])
-        || text.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"))
+    matches!(
+        text.as_bytes(),
+        [b'/' | b'.' | b'~' | b'\\', ..] | [_, b':', b'\\', ..]
+    ) || text
+        .get(..5)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"))
         || (!text.contains(['/', ':']) && names_a_package(text))
 }
 
@@ -54,22 +68,33 @@ pub fn local(text: &str, exists: impl Fn(&Path) -> bool) -> Result<Option<PathBu
     }
     let text = text.trim();
     if let Some(url) = Url::parse(text).ok().filter(|url| url.scheme() == "file") {
-        return url.to_file_path().map(Some).map_err(|()| invalid("the file: URL names another machine"));
+        return url
+            .to_file_path()
+            .map(Some)
+            .map_err(|()| invalid("the file: URL names another machine"));
     }
     if let Some((home, rest)) = std::env::home_dir().zip(text.strip_prefix("~/")) {
         return Ok(Some(home.join(rest)));
     }
     // `dist/tides.zip` is a mistyped path far more often than a repository.
     let is_in_a_folder = |(folder, name): (&str, &str)| {
-        !name.contains('/') && names_a_package(name) && exists(Path::new(folder)) && !is_prefix(folder)
+        !name.contains('/')
+            && names_a_package(name)
+            && exists(Path::new(folder))
+            && !is_prefix(folder)
     };
-    Ok((is_plainly_local(text) || text.split_once('/').is_some_and(is_in_a_folder)).then(|| text.into()))
+    Ok(
+        (is_plainly_local(text) || text.split_once('/').is_some_and(is_in_a_folder))
+            .then(|| text.into()),
+    )
 }
 
 pub fn remote(text: &str) -> Result<Locator> {
     let text = text.trim();
     if text.is_empty() || text.len() > MAX_SOURCE_BYTES || text.contains(char::is_control) {
-        return Err(invalid("the source is empty, overlong or has a control character"));
+        return Err(invalid(
+            "the source is empty, overlong or has a control character",
+        ));
     }
     if is_plainly_local(text) {
         return Err(Error::new(
@@ -88,27 +113,36 @@ pub fn remote(text: &str) -> Result<Locator> {
         "skillhub" => skillhub(listing(rest)?),
         "skills-sh" => skills_sh(&percent_decode(rest)),
         "official" => repository(&format!("{HERMES}/optional-skills/{rest}")),
-        "browse-sh" => Ok(Locator::BrowseSh(Named { repo: BROWSE_SH.parse()?, name: percent_decode(rest).parse()? })),
+        "browse-sh" => Ok(Locator::BrowseSh(Named {
+            repo: BROWSE_SH.parse()?,
+            name: percent_decode(rest).parse()?,
+        })),
         "lobehub" => Err(not_installable(text, None)),
         "openhuman" => Err(row_needed(text)),
         host if !has_colon && page::is_known_host(host) => page::parse(&format!("https://{text}")),
         _ if first.starts_with('@') => listing(text).map(Locator::ClawHub),
         // What follows may hold a password or a token, so it is not quoted.
-        _ if first.contains(['.', '@']) || (has_colon && rest.contains('@')) => {
-            Err(invalid("the source looks like a URL, but does not start with https://"))
-        }
+        _ if first.contains(['.', '@']) || (has_colon && rest.contains('@')) => Err(invalid(
+            "the source looks like a URL, but does not start with https://",
+        )),
         _ if has_colon => Err(row_needed(text)),
         _ if rest.is_empty() => {
             let name = shorten(first, 64);
-            let hint = format!("If it is a path, check its spelling. To find a skill, run `skillhost search {name}`.");
-            Err(invalid(format_args!("`{name}` is not a URL, a repository or a catalog id")).with_hint(hint))
+            let hint = format!(
+                "If it is a path, check its spelling. To find a skill, run `skillhost search {name}`."
+            );
+            Err(invalid(format_args!(
+                "`{name}` is not a URL, a repository or a catalog id"
+            ))
+            .with_hint(hint))
         }
         _ => repository(text),
     }
 }
 
 fn split_fragment(text: &str) -> (&str, Option<&str>) {
-    text.split_once('#').map_or((text, None), |(text, fragment)| (text, Some(fragment)))
+    text.split_once('#')
+        .map_or((text, None), |(text, fragment)| (text, Some(fragment)))
 }
 
 /// `owner/repo[/path][#ref]`.
@@ -120,16 +154,21 @@ fn repository(text: &str) -> Result<Locator> {
 
 /// `[[@]owner/]slug`, with any version after `#` or `@`.
 fn listing(text: &str) -> Result<Listing> {
-    let (owner, rest) =
-        text.trim_end_matches('/').split_once('/').map_or((None, text), |(owner, rest)| (Some(owner), rest));
+    let (owner, rest) = text
+        .trim_end_matches('/')
+        .split_once('/')
+        .map_or((None, text), |(owner, rest)| (Some(owner), rest));
     let rest = rest.trim_end_matches('/');
-    let (slug, version) = rest.split_once(['#', '@']).map_or((rest, None), |(slug, version)| (slug, Some(version)));
+    let (slug, version) = rest
+        .split_once(['#', '@'])
+        .map_or((rest, None), |(slug, version)| (slug, Some(version)));
     Listing::new(owner, slug, version)
 }
 
 fn skillhub(listing: Listing) -> Result<Locator> {
     match listing.version {
-        Some(_) => Err(invalid("SkillHub serves only a skill's latest version").with_hint("Leave the version out.")),
+        Some(_) => Err(invalid("SkillHub serves only a skill's latest version")
+            .with_hint("Leave the version out.")),
         None => Ok(Locator::SkillHub(listing)),
     }
 }
@@ -138,11 +177,17 @@ fn skillhub(listing: Listing) -> Result<Locator> {
 fn skills_sh(text: &str) -> Result<Locator> {
     if let Some((site, name)) = text.split_once('/').filter(|(site, _)| site.contains('.')) {
         let site: skillhost_shared::HostName = site.parse().map_err(invalid)?;
-        return Ok(Locator::WellKnown { url: format!("https://{site}/").parse()?, skill: Some(name.parse()?) });
+        return Ok(Locator::WellKnown {
+            url: format!("https://{site}/").parse()?,
+            skill: Some(name.parse()?),
+        });
     }
     match Repo::split(text)? {
         (repo, "") => Ok(Locator::GitHub(Folder::whole(repo))),
-        (repo, name) => Ok(Locator::SkillsSh(Named { repo, name: name.trim_end_matches('/').parse()? })),
+        (repo, name) => Ok(Locator::SkillsSh(Named {
+            repo,
+            name: name.trim_end_matches('/').parse()?,
+        })),
     }
 }
 
@@ -153,7 +198,10 @@ fn well_known(text: &str) -> Result<Locator> {
         Locator::WellKnown { url, skill } => (url, skill),
         _ => (url.parse()?, None),
     };
-    Ok(Locator::WellKnown { url, skill: skill.map(str::parse).transpose()?.or(named) })
+    Ok(Locator::WellKnown {
+        url,
+        skill: skill.map(str::parse).transpose()?.or(named),
+    })
 }
 
 fn row_needed(id: &str) -> Error {
@@ -165,17 +213,35 @@ fn row_needed(id: &str) -> Error {
 }
 
 fn not_installable(id: &str, row: Option<&CatalogRow>) -> Error {
-    let agent = id.get(..8).filter(|start| start.eq_ignore_ascii_case("lobehub/")).map(|_| &id[8..]);
-    let what =
-        if agent.is_some() { "is a LobeHub agent prompt, with no SKILL.md" } else { "has no files in the catalog" };
+    let agent = id
+        .get(..8)
+        .filter(|start| start.eq_ignore_ascii_case("lobehub/"))
+        .map(|_| &id[8..]);
+    let what = if agent.is_some() {
+        "is a LobeHub agent prompt, with no SKILL.md"
+    } else {
+        "has no files in the catalog"
+    };
     let own_page = agent.and_then(|slug| build_url("https://lobehub.com/agent", &[slug], &[]).ok());
-    let page = row.and_then(|row| row.source_url.clone()).or(own_page.map(|page| page.to_string()));
-    let page = page.map(|page| format!("; its page is {}", page.split('?').next().unwrap_or_default()));
-    let words = row.map_or(agent.unwrap_or(id), |row| &row.name).replace(|c: char| !c.is_alphanumeric(), " ");
+    let page = row
+        .and_then(|row| row.source_url.clone())
+        .or(own_page.map(|page| page.to_string()));
+    let page = page.map(|page| {
+        format!(
+            "; its page is {}",
+            page.split('?').next().unwrap_or_default()
+        )
+    });
+    let words = row
+        .map_or(agent.unwrap_or(id), |row| &row.name)
+        .replace(|c: char| !c.is_alphanumeric(), " ");
     Error::new(
         SourceCode::NotInstallable,
         format!("`{id}` {what}{}", page.unwrap_or_default()),
-        format!("Look for a skill that does the same: `skillhost search \"{}\"`.", words.trim()),
+        format!(
+            "Look for a skill that does the same: `skillhost search \"{}\"`.",
+            words.trim()
+        ),
     )
 }
 
@@ -184,17 +250,24 @@ pub fn row(row: &CatalogRow) -> Result<Locator> {
     if let Some(url) = &row.download_url {
         return page::parse(url.expose().as_str());
     }
-    let page = row.source_url.as_deref().and_then(|url| page::parse(url).ok());
+    let page = row
+        .source_url
+        .as_deref()
+        .and_then(|url| page::parse(url).ok());
     match (remote(&row.id), page) {
         _ if !row.installable => Err(not_installable(&row.id, Some(row))),
-        (Ok(Locator::BrowseSh(named)), Some(Locator::GitHubPage(page))) if page.repo == named.repo => {
+        (Ok(Locator::BrowseSh(named)), Some(Locator::GitHubPage(page)))
+            if page.repo == named.repo =>
+        {
             Ok(Locator::GitHubPage(page))
         }
-        (Ok(Locator::ClawHub(bare @ Listing { owner: None, .. })), Some(Locator::ClawHub(owned)))
-            if bare.slug == owned.slug =>
-        {
-            Ok(Locator::ClawHub(Listing { owner: owned.owner, ..bare }))
-        }
+        (
+            Ok(Locator::ClawHub(bare @ Listing { owner: None, .. })),
+            Some(Locator::ClawHub(owned)),
+        ) if bare.slug == owned.slug => Ok(Locator::ClawHub(Listing {
+            owner: owned.owner,
+            ..bare
+        })),
         (Ok(locator), _) => Ok(locator),
         (Err(_), Some(page)) if !matches!(page, Locator::Url(_)) => Ok(page),
         (Err(_), _) => Err(not_installable(&row.id, Some(row))),

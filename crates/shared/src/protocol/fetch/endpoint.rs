@@ -45,7 +45,9 @@ impl FromStr for EndpointUrl {
             None => false,
         };
         match url.scheme() {
-            _ if !url.username().is_empty() || url.password().is_some() => Err(refuse("has a user name or password")),
+            _ if !url.username().is_empty() || url.password().is_some() => {
+                Err(refuse("has a user name or password"))
+            }
             "https" => Ok(Self(url)),
             "http" if on_loopback => Ok(Self(url)),
             "http" => Err(refuse("is plain HTTP to another machine")),
@@ -75,18 +77,47 @@ mod tests {
 
     #[test]
     fn an_endpoint_is_plain_only_on_loopback() {
-        for text in ["http://127.0.0.1:11434/v1", "http://localhost/v1", "http://[::1]:1/", "https://a.example:8443/"] {
+        for text in [
+            "http://127.0.0.1:11434/v1",
+            "http://localhost/v1",
+            "http://[::1]:1/",
+            "https://a.example:8443/",
+        ] {
             assert!(text.parse::<EndpointUrl>().is_ok(), "{text}");
         }
-        for text in ["http://a.example/", "http://localhost.example/", "https://u:p@a.example/", "localhost:11434"] {
-            assert_eq!(text.parse::<EndpointUrl>().unwrap_err().code(), "url_refused", "{text}");
+        for text in [
+            "http://a.example/",
+            "http://localhost.example/",
+            "https://u:p@a.example/",
+            "localhost:11434",
+        ] {
+            assert_eq!(
+                text.parse::<EndpointUrl>().unwrap_err().code(),
+                "url_refused",
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn debug_output_holds_no_key() {
-        let url = "https://a.example/v1/?key=hunter2".parse::<EndpointUrl>().unwrap().below("chat/completions");
-        assert_eq!(url.expose().as_str(), "https://a.example/v1/chat/completions?key=hunter2");
-        assert!(!format!("{:?}", Request::Tie { url, key: Some("hunter2".to_owned().into()) }).contains("hunter2"));
+        let url = "https://a.example/v1/?key=hunter2"
+            .parse::<EndpointUrl>()
+            .unwrap()
+            .below("chat/completions");
+        assert_eq!(
+            url.expose().as_str(),
+            "https://a.example/v1/chat/completions?key=hunter2"
+        );
+        assert!(
+            !format!(
+                "{:?}",
+                Request::Tie {
+                    url,
+                    key: Some("hunter2".to_owned().into())
+                }
+            )
+            .contains("hunter2")
+        );
     }
 }

@@ -37,7 +37,9 @@ pub struct Diagnostic {
 }
 
 /// How much a diagnostic matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {
@@ -50,7 +52,9 @@ pub enum Level {
 }
 
 /// The kinds of diagnostic. One at the level `error` is also the code of the skill's problem.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DiagnosticCode {
@@ -100,17 +104,23 @@ impl DiagnosticCode {
     /// The refusal of a skill that has this error.
     pub fn refusal(self, message: String) -> Error {
         let hint = match self {
-            Self::FrontmatterTooLarge => "End the frontmatter with a `---` line, and move long text below it.",
+            Self::FrontmatterTooLarge => {
+                "End the frontmatter with a `---` line, and move long text below it."
+            }
             Self::FrontmatterNotUtf8 => "Save SKILL.md as UTF-8.",
             Self::NameUnusable => {
                 "Give it a `name:` of 1 to 64 letters, digits and hyphens. A person can also install it with --as NAME."
             }
-            Self::AllowedToolsInvalid => "Write it as in `allowed-tools: Read Bash(git status)`, or remove it.",
+            Self::AllowedToolsInvalid => {
+                "Write it as in `allowed-tools: Read Bash(git status)`, or remove it."
+            }
             Self::FrontmatterMissing | Self::DescriptionMissing => {
                 "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`. \
                  A person can also install it as it is, with --description TEXT."
             }
-            _ => "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`.",
+            _ => {
+                "SKILL.md must start with a `---` line, then `name:` and `description:` lines, then another `---`."
+            }
         };
         Error::new(self, message, hint)
     }
@@ -147,7 +157,9 @@ pub struct Finding {
 }
 
 /// How much a finding matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Severity {
@@ -158,7 +170,9 @@ pub enum Severity {
 }
 
 /// The kinds of finding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FindingCode {
@@ -203,7 +217,9 @@ pub struct NeededPackage {
 }
 
 /// A family of packages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Ecosystem {

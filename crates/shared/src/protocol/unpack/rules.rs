@@ -20,8 +20,14 @@ pub fn is_manifest(file_name: &str) -> bool {
 /// Whether a file or folder of this name is never installed. In `._NAME`, macOS keeps the attributes of `NAME`.
 pub fn is_left_out(name: &str) -> bool {
     const JUNK: [&str; 3] = [".git", "__MACOSX", ".DS_Store"];
-    let matches = |name: &str| name.starts_with("._") || JUNK.iter().any(|junk| name.eq_ignore_ascii_case(junk));
-    if name.is_ascii() { matches(name) } else { matches(&fold(name)) }
+    let matches = |name: &str| {
+        name.starts_with("._") || JUNK.iter().any(|junk| name.eq_ignore_ascii_case(junk))
+    };
+    if name.is_ascii() {
+        matches(name)
+    } else {
+        matches(&fold(name))
+    }
 }
 
 /// Refuses `found` if it is over `limit`. `what` words the amount, as in "the skill has 3 files".
@@ -34,26 +40,57 @@ pub fn at_most(
     if found <= limit {
         return Ok(());
     }
-    let limit = if setting.ends_with("bytes") { format!("{limit} ({})", human_size(limit)) } else { limit.to_string() };
+    let limit = if setting.ends_with("bytes") {
+        format!("{limit} ({})", human_size(limit))
+    } else {
+        limit.to_string()
+    };
     Err(Error::new(
         code,
         format!("{}; the limit is {limit}", what(found)),
-        format!("Use a smaller package or, if you trust this one, raise `{setting}` under [limits] in config.toml."),
+        format!(
+            "Use a smaller package or, if you trust this one, raise `{setting}` under [limits] in config.toml."
+        ),
     ))
 }
 
 /// Judges a skill's files, each given as its path from the skill's root and its length.
 pub fn judge_files(files: &[(&str, u64)], limits: &PackageLimits) -> Result<()> {
     let count = (files.len() as u64, limits.skill_files);
-    at_most(PackageCode::TooManyFiles, count, |found| format!("the skill has {found} files"), "skill_files")?;
+    at_most(
+        PackageCode::TooManyFiles,
+        count,
+        |found| format!("the skill has {found} files"),
+        "skill_files",
+    )?;
     for &(path, size) in files {
         let depth = (path.split('/').count() as u64, limits.skill_depth);
-        at_most(PackageCode::PathTooDeep, depth, |found| format!("`{path}` is {found} levels deep"), "skill_depth")?;
+        at_most(
+            PackageCode::PathTooDeep,
+            depth,
+            |found| format!("`{path}` is {found} levels deep"),
+            "skill_depth",
+        )?;
         let size = (size, limits.file_bytes);
-        at_most(PackageCode::FileTooLarge, size, |found| format!("`{path}` has {found} bytes"), "file_bytes")?;
+        at_most(
+            PackageCode::FileTooLarge,
+            size,
+            |found| format!("`{path}` has {found} bytes"),
+            "file_bytes",
+        )?;
     }
-    let total = (files.iter().fold(0_u64, |total, (_, size)| total.saturating_add(*size)), limits.skill_bytes);
-    at_most(PackageCode::SkillTooLarge, total, |found| format!("the skill has {found} bytes"), "skill_bytes")?;
+    let total = (
+        files
+            .iter()
+            .fold(0_u64, |total, (_, size)| total.saturating_add(*size)),
+        limits.skill_bytes,
+    );
+    at_most(
+        PackageCode::SkillTooLarge,
+        total,
+        |found| format!("the skill has {found} bytes"),
+        "skill_bytes",
+    )?;
     refuse_collisions(files)
 }
 
@@ -61,7 +98,9 @@ pub fn judge_files(files: &[(&str, u64)], limits: &PackageLimits) -> Result<()> 
 fn refuse_collisions(files: &[(&str, u64)]) -> Result<()> {
     let mut seen = HashMap::with_capacity(files.len() * 2);
     for &(path, _) in files {
-        let folders = path.rmatch_indices('/').map(|(end, _)| (&path[..end], false));
+        let folders = path
+            .rmatch_indices('/')
+            .map(|(end, _)| (&path[..end], false));
         for (spelling, is_file) in std::iter::once((path, true)).chain(folders) {
             match seen.insert(fold(spelling), (spelling, is_file)) {
                 None => {}
@@ -69,7 +108,9 @@ fn refuse_collisions(files: &[(&str, u64)]) -> Result<()> {
                 Some((other, _)) => {
                     return Err(Error::new(
                         PackageCode::PathCollision,
-                        format!("`{other}` and `{spelling}` would be the same path on some file systems"),
+                        format!(
+                            "`{other}` and `{spelling}` would be the same path on some file systems"
+                        ),
                         "Rename or remove one of them in the package.",
                     ));
                 }
@@ -83,8 +124,16 @@ fn refuse_collisions(files: &[(&str, u64)]) -> Result<()> {
 fn fold(path: &str) -> Cow<'_, str> {
     if !path.is_ascii() {
         // Going through capitals also joins pairs such as `ß` and `ss`.
-        let visible = path.nfd().filter(|c| !is_invisible(*c)).flat_map(char::to_lowercase);
-        visible.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfd().collect::<String>().into()
+        let visible = path
+            .nfd()
+            .filter(|c| !is_invisible(*c))
+            .flat_map(char::to_lowercase);
+        visible
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .nfd()
+            .collect::<String>()
+            .into()
     } else if path.bytes().any(|byte| byte.is_ascii_uppercase()) {
         path.to_ascii_lowercase().into()
     } else {
@@ -99,22 +148,44 @@ mod tests {
     use super::*;
 
     fn judge(paths: &[&str]) -> Result<()> {
-        judge_files(&paths.iter().map(|path| (*path, 0)).collect::<Vec<_>>(), &PackageLimits::DEFAULT)
+        judge_files(
+            &paths.iter().map(|path| (*path, 0)).collect::<Vec<_>>(),
+            &PackageLimits::DEFAULT,
+        )
     }
 
     #[test]
     fn paths_that_some_file_system_joins_collide() {
-        for pair in [["a", "A"], ["d/a", "D/b"], ["é", "e\u{301}"], ["ß", "SS"], ["a", "a/b"], ["a/b", "a"], ["a", "a"]]
-        {
-            assert_eq!(judge(&pair).unwrap_err().code(), "path_collision", "{pair:?}");
+        for pair in [
+            ["a", "A"],
+            ["d/a", "D/b"],
+            ["é", "e\u{301}"],
+            ["ß", "SS"],
+            ["a", "a/b"],
+            ["a/b", "a"],
+            ["a", "a"],
+        ] {
+            assert_eq!(
+                judge(&pair).unwrap_err().code(),
+                "path_collision",
+                "{pair:?}"
+            );
         }
         assert_eq!(judge(&["d/e/a", "d/e/b", "d/a", "搜索", "翻译"]), Ok(()));
     }
 
     #[test]
     fn git_is_left_out_in_every_spelling() {
-        assert!([".git", ".GIT", ".g\u{200c}it"].into_iter().all(is_left_out));
-        assert!(![".gitignore", ".github", "git"].into_iter().any(is_left_out));
+        assert!(
+            [".git", ".GIT", ".g\u{200c}it"]
+                .into_iter()
+                .all(is_left_out)
+        );
+        assert!(
+            ![".gitignore", ".github", "git"]
+                .into_iter()
+                .any(is_left_out)
+        );
     }
 
     proptest! {

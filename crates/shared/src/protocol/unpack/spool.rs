@@ -47,7 +47,10 @@ impl Read for SpanReader<'_> {
         match self.file.read_at(&mut into[..wanted], self.rest.offset)? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             read => {
-                self.rest = Span { offset: self.rest.offset + read as u64, size: self.rest.size - read as u64 };
+                self.rest = Span {
+                    offset: self.rest.offset + read as u64,
+                    size: self.rest.size - read as u64,
+                };
                 Ok(read)
             }
         }
@@ -71,14 +74,20 @@ pub enum CopyFault {
 
 impl Default for SpoolWriter {
     fn default() -> Self {
-        Self { end: 0, buffer: vec![0; CHUNK_BYTES as usize] }
+        Self {
+            end: 0,
+            buffer: vec![0; CHUNK_BYTES as usize],
+        }
     }
 }
 
 impl SpoolWriter {
     /// Appends all of `content` to `spool`. After a failure the space is used again.
     pub fn append(&mut self, spool: &File, mut content: impl Read) -> Result<Span, CopyFault> {
-        let mut span = Span { offset: self.end, size: 0 };
+        let mut span = Span {
+            offset: self.end,
+            size: 0,
+        };
         loop {
             let read = match content.read(&mut self.buffer) {
                 Ok(0) => break,
@@ -86,7 +95,9 @@ impl SpoolWriter {
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
                 Err(cause) => return Err(CopyFault::Read(cause)),
             };
-            spool.write_all_at(&self.buffer[..read], span.offset + span.size).map_err(CopyFault::Write)?;
+            spool
+                .write_all_at(&self.buffer[..read], span.offset + span.size)
+                .map_err(CopyFault::Write)?;
             span.size += read as u64;
         }
         self.end += span.size;
