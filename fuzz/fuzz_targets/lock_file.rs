@@ -3,7 +3,7 @@
 
 use std::path::{Component, Path};
 
-use skillhost_host::LockFile;
+use skillhost_store::lockfile::LockFile;
 
 fn parse(text: &str) -> skillhost_shared::Result<LockFile> {
     LockFile::parse(text, Path::new("skillhost.lock"))

@@ -1,8 +1,8 @@
 //! Any text as a source, a URL and a host name: what parses is remote, plain HTTPS, and parses back from how it is shown.
 #![no_main]
 
-use skillhost_host::source::Source;
 use skillhost_shared::{HostName, HttpsUrl};
+use skillhost_sources::source::Source;
 
 fn check_url(url: &HttpsUrl) {
     let whole = url.expose();

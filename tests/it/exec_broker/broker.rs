@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-use skillhost_host::sandbox::SandboxChoice;
+use skillhost_model::settings::SandboxChoice;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{
     Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier,

@@ -1,6 +1,6 @@
 //! What ordinary scripts do, and other sandboxes break.
 
-use skillhost_host::sandbox::Runtime;
+use skillhost_sandbox::Runtime;
 
 use super::rig::{Extras, each_tier, printed};
 

@@ -6,7 +6,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::process::{Child, Command};
 
-use skillhost_host::sandbox::Tier;
+use skillhost_sandbox::Tier;
 
 use super::rig::{Rig, each_tier, printed};
 use crate::support::skip;

@@ -3,9 +3,8 @@
 use std::fs;
 
 use serde_json::json;
-use skillhost_host::sandbox::{
-    DependencyJob, Environment, ExecCode, RunLimits, Runtime, install_dependencies,
-};
+use skillhost_model::settings::RunLimits;
+use skillhost_sandbox::{DependencyJob, Environment, ExecCode, Runtime, install_dependencies};
 use skillhost_shared::{Digest, Result};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};

@@ -4,8 +4,9 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 
-use skillhost_host::sandbox::{
-    Advice, Asker, ExecCode, ExecSettings, HostGrant, Outcome, Runtime, STDOUT_LOG, SecretVariable,
+use skillhost_model::settings::ExecSettings;
+use skillhost_sandbox::{
+    Advice, Asker, ExecCode, HostGrant, Outcome, Runtime, STDOUT_LOG, SecretVariable,
 };
 
 use super::rig::{Extras, Rig, both_tiers, each_tier, printed};
@@ -163,22 +164,20 @@ fn a_model_may_ask_only_for_listed_secrets() {
         .unwrap();
     let (model, mut settings) = (Asker::Model { own: &[] }, ExecSettings::default());
     assert!(
-        settings
-            .grant_secret(&name, model)
+        SecretVariable::grant(&settings, &name, model)
             .unwrap_err()
             .is(ExecCode::GrantRefused)
     );
-    assert!(settings.grant_secret(&name, Asker::Person).is_ok());
+    assert!(SecretVariable::grant(&settings, &name, Asker::Person).is_ok());
     settings.secrets = vec![
         name.clone(),
         "LD_PRELOAD".into(),
         "NEVER_SET_ANYWHERE".into(),
     ];
-    assert!(settings.grant_secret(&name, model).is_ok());
+    assert!(SecretVariable::grant(&settings, &name, model).is_ok());
     for refused in ["LD_PRELOAD", "NEVER_SET_ANYWHERE", "KEY=value"] {
         assert!(
-            !settings
-                .grant_secret(refused, model)
+            !SecretVariable::grant(&settings, refused, model)
                 .unwrap_err()
                 .message()
                 .contains("value")

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use nix::sys::stat::Mode;
-use skillhost_host::sandbox::{Asker, ExecCode, Input, RunLimits, SandboxChoice};
+use skillhost_model::settings::{RunLimits, SandboxChoice};
+use skillhost_sandbox::{Asker, ExecCode, Input};
 
 use super::rig::{Extras, Kernel, Rig, any_tier, both_tiers, printed};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use skillhost_host::sandbox::{Advice, Finished, Prepared, Status};
+use skillhost_sandbox::{Advice, Finished, Prepared, Status};
 use skillhost_shared::worker::WorkerCode;
 
 use super::rig::{

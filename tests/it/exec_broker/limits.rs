@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use skillhost_host::sandbox::{Advice, Resource, STDOUT_LOG};
+use skillhost_sandbox::{Advice, Resource, STDOUT_LOG};
 
 use super::rig::{Rig, both_tiers, printed};
 

@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use skillhost_host::sandbox::{Asker, ExecCode, ExportTarget, KEPT_FILES, Outcome, RunLimits};
+use skillhost_model::settings::RunLimits;
+use skillhost_sandbox::{Asker, ExecCode, ExportTarget, KEPT_FILES, Outcome};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
 

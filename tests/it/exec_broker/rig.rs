@@ -7,10 +7,12 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use skillhost_host::sandbox::{
-    self, Contents, Engine, ExecCode, ExecSettings, Finished, HostGrant, Input, Job, KEPT_FILES,
-    Outcome, Prepared, Redactor, RunLimits, Runtime, SandboxChoice, SecretVariable, Skill, Status,
-    Tier,
+use skillhost_model::redact::Redactor;
+use skillhost_model::settings::{ExecSettings, RunLimits, SandboxChoice};
+use skillhost_sandbox as sandbox;
+use skillhost_sandbox::{
+    Contents, Engine, ExecCode, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared,
+    Runtime, SecretVariable, Skill, Status, Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
 use skillhost_shared::worker::Worker;
@@ -146,6 +148,7 @@ impl Rig {
 
     pub fn skill(&self) -> Skill<'_> {
         Skill {
+            modified_hint: "Install it again.",
             name: &self.name,
             folder: &self.store,
             files: &self.files,

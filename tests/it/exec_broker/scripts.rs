@@ -3,7 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use skillhost_host::sandbox::{Advice, ExecCode, RunLimits, Runtime, Status};
+use skillhost_model::settings::RunLimits;
+use skillhost_sandbox::{Advice, ExecCode, Runtime, Status};
 use skillhost_shared::Digest;
 
 use super::rig::{Extras, any_tier, both_tiers, printed};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use skillhost_host::net::{Answer, Endpoint};
 use skillhost_shared::Result;
+use skillhost_sources::net::{Answer, Endpoint};
 
 use super::{PAGE, read, rules};
 use crate::support::net::{Response, Server, TestNet};

@@ -1,7 +1,7 @@
 //! What is refused on the way to a server. Every name here leads to this test's own loopback, or nowhere.
 
-use skillhost_host::net::{self, Answer, Rules};
 use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
+use skillhost_sources::net::{self, Answer, Rules};
 
 use super::{PAGE, answer, failure, read, rules};
 use crate::support::net::{Authority, Response, Server, TestNet, worker_with};

@@ -8,8 +8,9 @@ mod rechecks;
 mod sources;
 mod transfers;
 
-use skillhost_host::net::{self, Answer, FetchLimits, Read, Rules};
+use skillhost_model::settings::FetchLimits;
 use skillhost_shared::{Result, protocol::fetch::Fetch, worker::Worker};
+use skillhost_sources::net::{self, Answer, Read, Rules};
 
 const PAGE: &str = "https://a.example/page";
 

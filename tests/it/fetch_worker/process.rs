@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use skillhost_host::net;
 use skillhost_shared::confine::{Probe, Reach};
+use skillhost_sources::net;
 
 use super::{PAGE, failure, read, rules};
 use crate::support::net::{Response, TestNet};

@@ -5,8 +5,9 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::sync::mpsc;
 
-use skillhost_host::net::{self, NetworkSettings, ProxyReport, Secret};
+use skillhost_model::settings::NetworkSettings;
 use skillhost_shared::{HostName, protocol::fetch::Fetch, worker::Worker};
+use skillhost_sources::net::{self, ProxyReport, Secret};
 
 use super::{PAGE, read, rules};
 use crate::support::net::{Request, Response, Server, TestNet, worker_with};

@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use skillhost_host::net::{self, Rules, Validators};
 use skillhost_shared::confine::Confinement;
 use skillhost_shared::frame::encode;
 use skillhost_shared::protocol::Protocol;
 use skillhost_shared::protocol::fetch::{Fetch, Head, Reply};
 use skillhost_shared::{Result, worker::Worker};
+use skillhost_sources::net::{self, Rules, Validators};
 
 use super::{PAGE, failure, rules};
 

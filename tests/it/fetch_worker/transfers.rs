@@ -4,8 +4,9 @@ use std::io::Read;
 use std::sync::Barrier;
 use std::time::Duration;
 
-use skillhost_host::net::{self, FetchLimits, Rules, Validators};
+use skillhost_model::settings::FetchLimits;
 use skillhost_shared::Digest;
+use skillhost_sources::net::{self, Rules, Validators};
 
 use super::{PAGE, answer, failure, read, rules};
 use crate::support::net::{Response, TestNet};

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use skillhost_host::package::LooseFiles;
+use skillhost_sources::package::LooseFiles;
 
 use super::*;
 use crate::support::packages::{COMMIT, Tree, gzip, noise, skill_md};

@@ -1,6 +1,6 @@
 use std::io::Seek;
 
-use skillhost_host::package::{PageText, html_to_text, normalise_catalog};
+use skillhost_sources::package::{PageText, html_to_text, normalise_catalog};
 
 use super::*;
 

@@ -11,10 +11,10 @@ mod refused;
 use std::fs::File;
 use std::io::Write;
 
-use skillhost_host::package::{Container, Job, PackageLimits, ReviewedSkill};
 use skillhost_shared::protocol::unpack::Unpack;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
+use skillhost_sources::package::{Container, Job, PackageLimits, ReviewedSkill};
 
 use crate::support::programs;
 

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::call::{Call, Front};
+use skillhost_engine::catalog::source_key;
+use skillhost_engine::ops::download;
+use skillhost_model::codes::Code;
 use skillhost_shared::{CommonCode, Error, Result};
 
 use super::AgentCode;
-use crate::approvals::{Answer, Question, Route};
-use crate::call::{Call, Front};
-use crate::catalog::source_key;
-use crate::codes::Code;
-use crate::ops::download;
 use crate::tools::{Object, Tool};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use skillhost_engine::call::Call;
 use skillhost_shared::text::shorten;
 use skillhost_shared::{Error, Result};
 
@@ -11,7 +12,6 @@ use super::AgentCode;
 use super::attempts::Attempts;
 use super::model::{Model, ToolCall};
 use super::profile::{Audience, CLARIFY, Clarification, PROFILE, instructions};
-use crate::call::{Call, Caller};
 use crate::tools;
 
 /// Without this, one round could do any amount of work.
@@ -76,7 +76,7 @@ impl<'a> Conversation<'a> {
             .push(json!({ "role": "user", "content": request }));
         let redacted = |error: Error| {
             let mut json = json!(error);
-            self.call.core.settings.secrets.redact_json(&mut json);
+            self.call.secrets().redact_json(&mut json);
             serde_json::from_value(json).unwrap_or_else(Error::internal)
         };
         turn.error = self.rounds(&mut turn).err().map(redacted);
@@ -85,7 +85,7 @@ impl<'a> Conversation<'a> {
 
     fn rounds(&mut self, turn: &mut Turn) -> Result<()> {
         let (secrets, attempts) = (
-            &self.call.core.settings.secrets,
+            self.call.secrets(),
             Arc::new(Attempts::new(self.call.front.clone())),
         );
         for _ in 0..PROFILE.max_tool_rounds {
@@ -144,17 +144,12 @@ impl<'a> Conversation<'a> {
                     "Use one of the tools that you were given.",
                 )
             })?;
-        let call = Call::new(
-            self.call.core.clone(),
-            self.call.task.clone(),
-            Caller::Model,
-            attempts.clone(),
-        );
+        let call = self.call.next_by_model(attempts.clone());
         attempts.run(&call, tool, arguments)
     }
 
     fn clarify(&self, Clarification { question, options }: Clarification) -> Result<Value> {
-        let secrets = &self.call.core.settings.secrets;
+        let secrets = self.call.secrets();
         let options: Vec<_> = options
             .iter()
             .flatten()

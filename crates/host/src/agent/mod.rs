@@ -4,11 +4,9 @@ mod attempts;
 mod conversation;
 mod model;
 mod profile;
-mod settings;
 
 pub use self::conversation::{Action, Conversation, Person, Turn};
 pub use self::profile::{Audience, instructions};
-pub use self::settings::AgentSettings;
 
 /// Why the agent stopped, or refused one of its model's calls.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]

@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use skillhost_engine::call::Call;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::random_hex;
+use skillhost_model::settings::AgentSettings;
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::text::shorten;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
+use skillhost_sources::net::{Answer, Endpoint, EndpointUrl, FetchCode, Secret};
 
 use super::AgentCode;
 use super::profile::PROFILE;
-use crate::actors::ActorName;
-use crate::call::Call;
-use crate::ids::random_hex;
-use crate::net::{Answer, Endpoint, EndpointUrl, FetchCode};
 use crate::tools::Object;
 
 /// A local model may have to be loaded first.
@@ -47,12 +48,12 @@ pub struct ToolCall {
 
 impl Model {
     pub fn connect(call: &Call) -> Result<Self> {
-        let settings = &call.core.settings.agent;
+        let settings = call.agent_settings();
         let (Some(base), Some(name)) = (&settings.url, settings.model.clone()) else {
             let hint = format!(
                 "Add an [agent] table to {}, with url = \"http://127.0.0.1:11434/v1\" (for Ollama) and \
                  model = \"NAME\".",
-                call.core.settings.places.config_file.display()
+                call.places().config_file.display()
             );
             return Err(Error::new(
                 AgentCode::AgentNotConfigured,
@@ -65,10 +66,9 @@ impl Model {
         } else {
             base.below(COMPLETIONS)
         };
-        let key = settings.key()?;
-        let (endpoint, worker) = call.with_worker(&call.core.fetch, |worker| {
-            Ok((Endpoint::tie(&worker, url.clone(), key)?, worker))
-        })?;
+        let key = read_key(settings)?;
+        let (endpoint, worker) = call
+            .with_fetch_worker(|worker| Ok((Endpoint::tie(&worker, url.clone(), key)?, worker)))?;
         let timeout = Duration::from_secs(
             settings
                 .timeout_s
@@ -215,6 +215,22 @@ impl ToolCall {
             arguments: arguments.map_err(malformed),
         }
     }
+}
+
+fn read_key(settings: &AgentSettings) -> Result<Option<Secret>> {
+    let unset = |_| {
+        let hint =
+            "Set it where skillhost is started, or take key_env out if the server needs no key.";
+        Error::new(
+            AgentCode::AgentNotConfigured,
+            "the variable that agent.key_env names is not set",
+            hint,
+        )
+    };
+    settings
+        .secret_variable()
+        .map(|name| std::env::var(name).map(Secret::from).map_err(unset))
+        .transpose()
 }
 
 #[cfg(test)]

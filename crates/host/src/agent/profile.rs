@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::show;
 use skillhost_shared::Result;
 
-use crate::call::Call;
-use crate::ops::show;
 use crate::tools::{self, Tool};
 
 /// The one tool that is the agent's own.
@@ -112,11 +112,11 @@ fn workspace(call: &Call) -> Result<Value> {
         .collect();
     let mut context = json!({
         "system": std::env::consts::OS,
-        "project": call.core.settings.places.project,
+        "project": call.places().project,
         "installed_count": listing.total,
         "installed": skills,
     });
-    call.core.settings.secrets.redact_json(&mut context);
+    call.secrets().redact_json(&mut context);
     Ok(context)
 }
 

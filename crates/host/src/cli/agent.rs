@@ -4,6 +4,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use console::{Style, Term};
+use skillhost_engine::call::Call;
+use skillhost_engine::caller::Caller;
+use skillhost_engine::card::Look;
+use skillhost_engine::tasks::Task;
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
 
@@ -11,9 +15,6 @@ use super::output::{Output, look_of, note, remark};
 use super::terminal::{Terminal, is_attended, read_line};
 use super::{Consent, Session};
 use crate::agent::{Action, Conversation, Person, Turn};
-use crate::call::{Call, Caller};
-use crate::card::Look;
-use crate::tasks::Task;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +37,7 @@ pub fn run(Arguments { request, consent }: Arguments, output: &Output) -> Result
     let terminal = Arc::new(Terminal::new(consent, &core));
     let call = Call::new(
         core.clone(),
-        Task::for_new_client(&core.launch),
+        Task::for_new_client(core.launch()),
         Caller::Model,
         terminal.clone(),
     );

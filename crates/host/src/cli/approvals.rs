@@ -3,20 +3,20 @@
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
+use skillhost_engine::approvals::{self, Answer, Route};
+use skillhost_engine::card::{Look, clock_until};
 use skillhost_shared::Result;
 
 use super::output::Output;
 use super::prefix::IdPrefix;
 use super::table::table;
 use super::terminal;
-use crate::approvals::{self, Answer, Route};
-use crate::card::{Look, clock_until};
+use crate::config::find_places;
 use crate::control::{HostStatus, Peer, Summary, call_hosts};
-use crate::settings::Places;
 
 /// Every host that answers, oldest first, with a warning for each that does not.
 fn serving_hosts() -> Result<Vec<Peer>> {
-    let (peers, silent) = call_hosts(&Places::from_environment()?)?;
+    let (peers, silent) = call_hosts(&find_places()?)?;
     silent.values().for_each(|error| tracing::warn!("{error}"));
     Ok(peers)
 }

@@ -4,19 +4,22 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::json;
+use skillhost_engine::card::count;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{ApprovalId, CallId, TaskId};
 use skillhost_shared::{Error, Result};
+use skillhost_store::audit::{AuditFilter, AuditRecord, AuditVerdict, read_latest, verify_logs};
 
 use super::output::Output;
 use super::table::table;
-use crate::audit::{AuditFilter, AuditRecord, AuditVerdict, read_latest, verify_logs};
-use crate::card::count;
-use crate::codes::Code;
-use crate::settings::Places;
+use super::values;
+use crate::config::find_places;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    filter: AuditFilter,
+    filter: FilterFlags,
     /// Show at most this many of the newest records
     #[arg(long, default_value_t = 1000, value_name = "N")]
     limit: usize,
@@ -25,12 +28,43 @@ pub struct Arguments {
     verify: bool,
 }
 
+#[derive(clap::Args)]
+struct FilterFlags {
+    /// Only this actor's log
+    #[arg(long, value_parser = values::actor())]
+    actor: Option<ActorName>,
+    /// Only this task
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+    /// Only this command or tool call
+    #[arg(long, value_name = "ID")]
+    call: Option<CallId>,
+    /// Only this approval
+    #[arg(long, value_name = "ID")]
+    approval: Option<ApprovalId>,
+    /// Only records before this time, such as 2027-01-02T09:00:00Z
+    #[arg(long, value_name = "TIME")]
+    before: Option<jiff::Timestamp>,
+}
+
+impl From<&FilterFlags> for AuditFilter {
+    fn from(flags: &FilterFlags) -> Self {
+        Self {
+            actor: flags.actor,
+            task: flags.task.clone(),
+            call: flags.call.clone(),
+            approval: flags.approval.clone(),
+            before: flags.before,
+        }
+    }
+}
+
 pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
-    let state = Places::from_environment()?.state;
+    let state = find_places()?.state;
     if arguments.verify {
         return show_verdict(verify_logs(&state, arguments.filter.actor)?, output);
     }
-    let records = read_latest(&state, &arguments.filter, arguments.limit)?;
+    let records = read_latest(&state, &(&arguments.filter).into(), arguments.limit)?;
     let row = |AuditRecord { time, entry, .. }: &AuditRecord| {
         let task = entry
             .task

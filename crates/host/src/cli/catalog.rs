@@ -4,15 +4,17 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use console::Style;
+use skillhost_engine::card::{Look, count, run_together, shell_word};
+use skillhost_engine::catalog::{self, Refreshed, Which};
+use skillhost_engine::ops::catalog::{
+    self as ops, Age, Count, Entry, Found, Freshness, Request, Sources,
+};
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
 
-use super::Session;
 use super::output::{Output, note, remark, warn_each};
 use super::table::table;
-use crate::card::{Look, count, run_together, shell_word};
-use crate::catalog::{self, Refreshed, Which};
-use crate::ops::catalog::{self as ops, Age, Count, Entry, Found, Freshness, Request, Sources};
+use super::{Session, values};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -31,7 +33,7 @@ pub enum Command {
     Sources,
     /// Download the catalogs again, if they have changed
     Refresh {
-        #[arg(long, hide = true)]
+        #[arg(long, hide = true, value_parser = values::catalogs())]
         background: Option<Which>,
         #[arg(long, hide = true, requires = "background")]
         configured: bool,
@@ -88,7 +90,7 @@ impl Command {
                 configured,
             } => {
                 let turn = match background {
-                    Some(_) => catalog::inherited_turn(&call.core.settings.places, configured),
+                    Some(_) => catalog::inherited_turn(&call, configured),
                     None => catalog::wait_for_turn(&call, || {
                         note("Waiting for the refresh that is running.\n")
                     }),

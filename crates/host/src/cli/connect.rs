@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use skillhost_engine::card::shell_word;
+use skillhost_model::settings::Places;
 use skillhost_shared::Result;
 
 use super::output::Output;
-use crate::card::shell_word;
-use crate::settings::Places;
+use crate::config::find_places;
 
 #[derive(Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -58,7 +59,7 @@ const ABOUT_SHELL_RULE: &str = "An agent's shell could run `skillhost install --
 const ABOUT_NO_DIALOG: &str = "This client may have no approval dialog. Keep `skillhost console` open, or use `skillhost approve ID`.";
 
 pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Result<ExitCode> {
-    let launch = Launch::new(&Places::from_environment()?, allow_exec);
+    let launch = Launch::new(&find_places()?, allow_exec);
     let shell_rule = shell_rule(client, &launch.command);
     let mut notes = vec![ABOUT_EXEC];
     notes.extend(shell_rule.is_some().then_some(ABOUT_SHELL_RULE));

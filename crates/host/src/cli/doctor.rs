@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
+use skillhost_engine::card::{Block, Look, Section, render_sections};
+use skillhost_engine::ops::doctor::{self, Health};
+use skillhost_sandbox::Diagnosis;
 use skillhost_shared::text::multi_line;
 use skillhost_shared::{Error, Result};
 
 use super::Session;
 use super::output::Output;
-use crate::card::{Block, Look, Section, render_sections};
-use crate::ops::doctor::{self, Health};
-use crate::sandbox::Diagnosis;
 
 pub fn run(output: &Output) -> Result<ExitCode> {
     let health = doctor::doctor(&Session::call()?);

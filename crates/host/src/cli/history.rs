@@ -6,20 +6,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::json;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::{Block, Look, Section, render_sections};
+use skillhost_engine::ops::runs::{self, PastRun};
+use skillhost_model::ids::RunId;
+use skillhost_sandbox::Exported;
 use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result};
+use skillhost_store::history::RunSummary;
 
 use super::Session;
 use super::output::{Output, note, pass_on};
 use super::prefix::{IDS_IN_A_MESSAGE, IdPrefix};
 use super::skills::note_rest;
 use super::table::table;
-use crate::call::Call;
-use crate::card::{Block, Look, Section, render_sections};
-use crate::history::RunSummary;
-use crate::ids::RunId;
-use crate::ops::runs::{self, PastRun};
-use crate::sandbox::Exported;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -74,10 +74,7 @@ pub fn run(
 
 fn complete(call: &Call, typed: &IdPrefix) -> Result<RunId> {
     let start = typed.with_kind("run");
-    let ids = call
-        .core
-        .history
-        .call(move |history| history.ids_starting_with(&start, IDS_IN_A_MESSAGE))?;
+    let ids = runs::ids_starting_with(call, start, IDS_IN_A_MESSAGE)?;
     typed.choose(ids)?.ok_or_else(|| {
         let hint = "`skillhost runs` lists them. The oldest are deleted when the history is full.";
         Error::new(

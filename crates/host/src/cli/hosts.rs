@@ -4,19 +4,19 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use serde_json::json;
+use skillhost_engine::card::count;
+use skillhost_engine::switch::ExecMode;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::HostId;
 use skillhost_shared::{Error, Result};
 
 use super::output::{Output, note};
 use super::prefix::IdPrefix;
-use super::{Session, approvals, terminal};
-use crate::card::count;
-use crate::codes::Code;
+use super::{Session, approvals, terminal, values};
+use crate::config::find_places;
 use crate::console::Listener;
 use crate::control::{self, HostStatus};
-use crate::ids::HostId;
 use crate::mcp::{HttpAddress, HttpEndpoint, Server};
-use crate::settings::Places;
-use crate::switch::ExecMode;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -49,6 +49,7 @@ pub enum Command {
     },
     /// Set whether the hosts that are serving may run scripts, until they exit
     Exec {
+        #[arg(value_parser = values::exec_mode())]
         mode: ExecMode,
         /// Only this host, as `skillhost approvals` lists it
         #[arg(long, value_name = "ID")]
@@ -77,9 +78,9 @@ impl Command {
 
 fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result<ExitCode> {
     let core = Session::core(true)?;
-    crate::catalog::start_at_boot(&core);
+    skillhost_engine::catalog::start_at_boot(&core);
     if allow_exec {
-        core.switch.set(ExecMode::Sandboxed);
+        core.switch().set(ExecMode::Sandboxed);
     }
     let _listening = control::listen(&core).inspect_err(|cause| {
         tracing::warn!("the CLI and the console cannot reach this host: {cause}")
@@ -92,7 +93,7 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
             output.show(&json!({ "url": url, "token_file": token_file }), |_, _| {
                 format!("{url}\nA client sends `Authorization: Bearer TOKEN`, with the token in {token_file}\n")
             })?;
-            core.runtime.spawn(server.serve_http(endpoint))
+            core.runtime().spawn(server.serve_http(endpoint))
         }
         // Standard output belongs to the protocol, whatever --json says.
         None => {
@@ -101,10 +102,10 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
                     "Waiting for an MCP client's messages. `skillhost connect --help` shows how to set one up.\n",
                 );
             }
-            core.runtime.spawn(server.serve_stdio())
+            core.runtime().spawn(server.serve_stdio())
         }
     };
-    core.runtime
+    core.runtime()
         .block_on(serving)
         .map_err(Error::internal)?
         .map(|()| ExitCode::SUCCESS)
@@ -124,7 +125,7 @@ fn console(open: bool, output: &Output) -> Result<ExitCode> {
 }
 
 fn switch(mode: ExecMode, only: Option<&IdPrefix>, output: &Output) -> Result<ExitCode> {
-    let (mut peers, mut failed) = control::call_hosts(&Places::from_environment()?)?;
+    let (mut peers, mut failed) = control::call_hosts(&find_places()?)?;
     let known = || {
         peers
             .iter()

@@ -3,18 +3,46 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
+use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::ops::link::{self, Agent, Links};
+use skillhost_engine::ops::rollback;
+use skillhost_engine::ops::sync::{self, Drift};
+use skillhost_engine::ops::update::{self, Diff, Outdated, Tolerance};
 use skillhost_shared::Result;
+use skillhost_store::registry::{Link, Scope};
 
 use super::output::{Output, warn_each};
 use super::packages::{outcome_text, show_outcome};
 use super::table::table;
-use super::{Consent, Session};
-use crate::card::{Block, Look, Section, count, render_sections};
-use crate::ops::link::{self, Agent, Links};
-use crate::ops::rollback;
-use crate::ops::sync::{self, Drift};
-use crate::ops::update::{self, Diff, Outdated, Tolerance};
-use crate::registry::{Link, Scope};
+use super::{Consent, Session, values};
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct ToleranceFlags {
+    /// With --yes, go ahead although a new version has a new high finding
+    #[arg(long)]
+    accept_findings: bool,
+    /// Go ahead although the installed copy was edited
+    #[arg(long)]
+    discard_edits: bool,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct SyncFlags {
+    /// Also enable the skills; the lock file itself never does
+    #[arg(long)]
+    enable: bool,
+    /// Also uninstall the project's skills that the lock file does not have
+    #[arg(long)]
+    prune: bool,
+    /// Take the skills from skills-lock.json, as is done when there is no skillhost.lock
+    #[arg(long, conflicts_with = "prune")]
+    import: bool,
+    /// When importing, take what the sources hold now, even if skills-lock.json has another hash
+    #[arg(long)]
+    latest: bool,
+    #[command(flatten)]
+    tolerance: ToleranceFlags,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -32,7 +60,7 @@ pub enum Command {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
         #[command(flatten)]
-        tolerance: Tolerance,
+        tolerance: ToleranceFlags,
         #[command(flatten)]
         consent: Consent,
     },
@@ -48,13 +76,13 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["enable", "prune", "import", "latest"])]
         check: bool,
         #[command(flatten)]
-        options: sync::Options,
+        options: SyncFlags,
         #[command(flatten)]
         consent: Consent,
     },
     /// Keep copies of the enabled skills in an agent's own folder; alone, list the links
     Link {
-        #[arg(ignore_case = true)]
+        #[arg(ignore_case = true, value_parser = values::agent())]
         agent: Option<Agent>,
         /// The project's skills, into the agent's folder in the project
         #[arg(long)]
@@ -64,7 +92,7 @@ pub enum Command {
     },
     /// Stop that, and remove the copies
     Unlink {
-        #[arg(ignore_case = true)]
+        #[arg(ignore_case = true, value_parser = values::agent())]
         agent: Agent,
         /// The link in this project
         #[arg(long)]
@@ -75,10 +103,10 @@ pub enum Command {
 }
 
 /// A person who reads the card sees the new findings there, and may go ahead.
-fn read_by(consent: Consent, tolerance: Tolerance) -> Tolerance {
+fn read_by(consent: Consent, tolerance: ToleranceFlags) -> Tolerance {
     Tolerance {
         accept_findings: tolerance.accept_findings || !consent.yes,
-        ..tolerance
+        discard_edits: tolerance.discard_edits,
     }
 }
 
@@ -120,7 +148,10 @@ impl Command {
                     &Session::asking(consent)?,
                     sync::Options {
                         tolerance: read_by(consent, options.tolerance),
-                        ..options
+                        enable: options.enable,
+                        prune: options.prune,
+                        import: options.import,
+                        latest: options.latest,
                     },
                 )?;
                 output.show_partial(&synced, synced.outcome.error.as_ref(), |synced, _| {

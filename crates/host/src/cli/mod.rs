@@ -20,6 +20,7 @@ mod session;
 mod skills;
 mod table;
 mod terminal;
+mod values;
 
 use std::process::ExitCode;
 

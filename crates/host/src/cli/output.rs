@@ -7,10 +7,9 @@ use std::process::ExitCode;
 
 use console::{Style, Term};
 use serde::Serialize;
+use skillhost_engine::card::Look;
 use skillhost_shared::text::{is_invisible, one_line};
 use skillhost_shared::{Error, IoContext, Result};
-
-use crate::card::Look;
 
 /// Half of what a pipe holds, so that one piece is read while the next is written.
 const PIECE_BYTES: usize = 32 << 10;

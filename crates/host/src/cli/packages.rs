@@ -5,23 +5,23 @@ use std::sync::Arc;
 
 use clap::Subcommand;
 use console::Style;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::{
+    Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks,
+};
+use skillhost_engine::ops::download;
+use skillhost_engine::ops::inspect::{self, Inspection};
+use skillhost_engine::ops::install::{self, Outcome, Replace};
+use skillhost_engine::tasks::Artifact;
 use skillhost_shared::text::multi_line;
 use skillhost_shared::{Result, SkillName};
+use skillhost_sources::package::{Given, GivenDescription, Level, Severity, SkillReport};
+use skillhost_store::registry::Scope;
 
 use super::output::{Output, remark, warn_each};
 use super::skills::{Page, note_rest, state};
 use super::table::table;
 use super::{Consent, Session};
-use crate::call::Call;
-use crate::card::{
-    Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks,
-};
-use crate::ops::download;
-use crate::ops::inspect::{self, Inspection};
-use crate::ops::install::{self, Outcome, Replace};
-use crate::package::{Given, GivenDescription, Level, Severity, SkillReport};
-use crate::registry::Scope;
-use crate::tasks::Artifact;
 
 const SOURCE: &str =
     "An HTTPS URL, owner/repo[/path][#ref], a catalog id, or a local archive or folder";
@@ -94,7 +94,7 @@ impl Command {
                     },
                     Scope::project_if(project),
                 );
-                scope.project(&call.core.settings.places)?;
+                scope.project(call.places())?;
                 let artifact = obtain(&call, &source, &skills)?;
                 let given = Given {
                     name: rename,

@@ -7,10 +7,10 @@ use inquire::list_option::ListOption;
 use inquire::ui::RenderConfig;
 use inquire::validator::Validation;
 use inquire::{InquireError, MultiSelect};
+use skillhost_engine::card::{count, run_together};
 use skillhost_shared::{Error, IoContext, Result};
 
 use super::output::look_of;
-use crate::card::{count, run_together};
 
 const MOST_ROWS: usize = 15;
 /// The lines of the prompt, the help and a complaint.

@@ -3,9 +3,8 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use skillhost_model::codes::Code;
 use skillhost_shared::{Error, Result};
-
-use crate::codes::Code;
 
 /// Fewer would too often fit another id than the one that was meant, once that one has gone.
 const LEAST_DIGITS: usize = 4;

@@ -6,18 +6,18 @@ use std::process::ExitCode;
 
 use console::Style;
 use serde_json::json;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::count;
+use skillhost_engine::ops::run::{self, Request, RunResult};
+use skillhost_engine::ops::runs;
+use skillhost_sandbox::{Exported, STDERR_LOG, STDOUT_LOG, Status};
 use skillhost_shared::text::multi_line;
 use skillhost_shared::{EntryPath, HostName, IoContext, Result};
+use skillhost_store::history::run_folder;
 
 use super::history::copied;
 use super::output::{Output, pass_on, remark};
 use super::{Consent, Session};
-use crate::call::Call;
-use crate::card::count;
-use crate::history::run_folder;
-use crate::ops::run::{self, Request, RunResult};
-use crate::ops::runs;
-use crate::sandbox::{Exported, STDERR_LOG, STDOUT_LOG, Status};
 
 const TIMED_OUT: u8 = 124;
 const NOT_STARTED: u8 = 125;
@@ -165,7 +165,7 @@ fn relay(
     to: impl Write + IsTerminal,
 ) -> Result<()> {
     let mut printed = Vec::new();
-    match runs::open_log(&run_folder(&call.core.settings.places, &result.run_id), log)? {
+    match runs::open_log(&run_folder(call.places(), &result.run_id), log)? {
         Some(mut file) => drop(file.read_to_end(&mut printed).at("read", log)?),
         None => printed.extend_from_slice(returned.as_bytes()),
     }

@@ -3,15 +3,15 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
+use skillhost_engine::card::{Look, count};
+use skillhost_engine::ops::deps::{self, Provided};
+use skillhost_engine::ops::standing;
 use skillhost_shared::Result;
+use skillhost_store::registry::Standing;
 
 use super::output::{Output, warn_each};
 use super::table::table;
 use super::{Consent, Session, history, run};
-use crate::card::{Look, count};
-use crate::ops::deps::{self, Provided};
-use crate::ops::standing;
-use crate::registry::Standing;
 
 #[derive(Subcommand)]
 pub enum Command {

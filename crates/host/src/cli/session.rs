@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use skillhost_engine::call::Call;
+use skillhost_engine::caller::Caller;
+use skillhost_engine::core::Core;
+use skillhost_engine::tasks::Task;
 use skillhost_shared::{IoContext, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Consent;
 use super::terminal::Terminal;
-use crate::call::{Call, Caller};
-use crate::core::Core;
-use crate::settings::Settings;
-use crate::tasks::Task;
+use crate::config::load_settings;
+use crate::wording::FlagsAndTools;
 
 /// How long an interrupted command has to stop its script and clear up.
 const GRACE: Duration = Duration::from_secs(15);
@@ -29,7 +31,7 @@ impl Session {
     pub fn asking(consent: Consent) -> Result<Call> {
         let core = Self::core(false)?;
         let (task, terminal) = (
-            Task::for_new_client(&core.launch),
+            Task::for_new_client(core.launch()),
             Terminal::new(consent, &core),
         );
         Ok(Call::new(core, task, Caller::Person, Arc::new(terminal)))
@@ -37,15 +39,15 @@ impl Session {
 
     /// The core, cancelled by the first signal to stop. A second one ends the process at once.
     pub fn core(long_lived: bool) -> Result<Arc<Core>> {
-        let core = Core::start(Settings::load()?, long_lived)?;
-        let _entered = core.runtime.enter();
+        let core = Core::start(load_settings()?, &FlagsAndTools, long_lived)?;
+        let _entered = core.runtime().enter();
         let listen = |kind| signal(kind).doing("listen for signals");
         let (mut interrupt, mut terminate) = (
             listen(SignalKind::interrupt())?,
             listen(SignalKind::terminate())?,
         );
-        let launch = core.launch.clone();
-        core.runtime.spawn(async move {
+        let launch = core.launch().clone();
+        core.runtime().spawn(async move {
             let mut stop =
                 async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
             stop().await;

@@ -5,18 +5,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Subcommand;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::ops::lookup::Skill;
+use skillhost_engine::ops::read::TextPage;
+use skillhost_engine::ops::show::{self, Description, Listing};
+use skillhost_engine::ops::verify::{self, Verified};
+use skillhost_engine::ops::{enable, external, uninstall};
 use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{EntryPath, Result};
 
 use super::output::{Output, note, warn_each};
 use super::table::table;
 use super::{Consent, Session};
-use crate::card::{Block, Look, Section, count, render_sections};
-use crate::ops::lookup::Skill;
-use crate::ops::read::TextPage;
-use crate::ops::show::{Description, Listing};
-use crate::ops::verify::Verified;
-use crate::ops::{enable, external, show, uninstall, verify};
 
 const NONE_INSTALLED: &str = "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n";
 
@@ -96,14 +97,13 @@ impl Command {
                 listing,
             ),
             Self::Show { name, page } => {
-                let described = show::describe(
-                    &Session::call()?,
-                    &name,
-                    page.file.map(Into::into),
-                    page.offset,
-                )?;
+                let call = Session::call()?;
+                let described =
+                    show::describe(&call, &name, page.file.map(Into::into), page.offset)?;
                 output
-                    .show(&described, description)
+                    .show(&described, |described, look| {
+                        description(&call, described, look)
+                    })
                     .inspect(|_| note_rest(output, &described.file))
             }
             Self::Enable { names } => switch(&names, true, output),
@@ -127,7 +127,7 @@ impl Command {
             }
             Self::External(command) => {
                 let call = Session::call()?;
-                let places = &call.core.settings.places;
+                let places = call.places();
                 let folders = match command {
                     ExternalCommand::Add { dir } => external::add(&call, &places.expand_home(&dir)),
                     ExternalCommand::Forget { dir } => {
@@ -191,6 +191,7 @@ fn listing(listing: &Listing, look: Look) -> String {
 }
 
 fn description(
+    call: &Call,
     Description {
         skill,
         contents,
@@ -207,6 +208,7 @@ fn description(
         Block::fact("Id", &skill.id),
     ];
     blocks.extend(show::skill_blocks(
+        call,
         skill,
         &contents.report,
         dependencies.as_ref(),

@@ -1,8 +1,7 @@
 //! Tables whose cells may be outside text.
 
 use console::{Style, measure_text_width, truncate_str};
-
-use crate::card::{Look, run_together};
+use skillhost_engine::card::{Look, run_together};
 
 const GAP: usize = 2;
 /// One long cell must not push every other row's columns out of sight.

@@ -7,16 +7,16 @@ use std::sync::{Mutex, PoisonError};
 use console::Term;
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::termios::{FlushArg, tcflush};
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::call::Front;
+use skillhost_engine::card::Card;
+use skillhost_engine::core::Core;
+use skillhost_model::codes::Code;
 use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::Consent;
 use super::output::{look_of, note};
-use crate::approvals::{Answer, Question, Route};
-use crate::call::Front;
-use crate::card::Card;
-use crate::codes::Code;
-use crate::core::Core;
 
 /// Whether this command has already read from the terminal.
 static HAS_TYPED: AtomicBool = AtomicBool::new(false);
@@ -97,8 +97,8 @@ impl Terminal {
     pub fn new(consent: Consent, core: &Core) -> Self {
         Self {
             consent,
-            runtime: core.runtime.clone(),
-            launch: core.launch.clone(),
+            runtime: core.runtime().clone(),
+            launch: core.launch().clone(),
             bar: Mutex::default(),
         }
     }

@@ -6,10 +6,9 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use maud::{DOCTYPE, html};
+use skillhost_engine::core::Core;
 use skillhost_shared::{IoContext, Result};
 use tokio_util::sync::CancellationToken;
-
-use crate::core::Core;
 
 const OPENER: &str = if cfg!(target_os = "macos") {
     "open"
@@ -27,7 +26,7 @@ pub fn open(core: &Core, link: &str, entered: CancellationToken) -> Result<()> {
         title { "skillhost" }
         a href=(link) { "Open the skillhost console" }
     };
-    let folder = core.settings.places.scratch()?;
+    let folder = core.places().scratch()?;
     let mut file = tempfile::Builder::new()
         .prefix("console-")
         .suffix(".html")
@@ -45,13 +44,13 @@ pub fn open(core: &Core, link: &str, entered: CancellationToken) -> Result<()> {
     let mut opener = std::os::unix::process::CommandExt::process_group(&mut opener, 0)
         .spawn()
         .at("start", OPENER)?;
-    core.runtime.spawn_blocking(move || {
+    core.runtime().spawn_blocking(move || {
         if !opener.wait().is_ok_and(|status| status.success()) {
             tracing::warn!("{OPENER} found no browser; open the link yourself");
         }
     });
-    let launch = core.launch.clone();
-    core.runtime.spawn(async move {
+    let launch = core.launch().clone();
+    core.runtime().spawn(async move {
         launch
             .run_until_cancelled(tokio::time::timeout(TIME_TO_START, entered.cancelled()))
             .await;

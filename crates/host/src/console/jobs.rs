@@ -5,6 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::call::{Call, Front};
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{ApprovalId, CallId};
 use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -12,10 +16,6 @@ use tokio_util::task::TaskTracker;
 use super::link::Link;
 use super::notices::Report;
 use super::{Console, locked};
-use crate::approvals::{Answer, Question, Route};
-use crate::call::{Call, Front};
-use crate::codes::Code;
-use crate::ids::{ApprovalId, CallId};
 
 const MOST_JOBS: usize = 64;
 /// Work that gets anywhere within this time needs no page of its own.
@@ -163,7 +163,9 @@ impl Console {
             let ended = ended.unwrap_or_else(|_| Err(Error::internal("the operation panicked")));
             progress.set(Stage::Done(console.notices.post(back, ended)));
         };
-        self.jobs.tracker.spawn_blocking_on(run, &self.core.runtime);
+        self.jobs
+            .tracker
+            .spawn_blocking_on(run, self.core.runtime());
         Ok(job.follow(None))
     }
 }

@@ -13,6 +13,10 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::serve::ListenerExt;
+use skillhost_engine::call::{Call, Front};
+use skillhost_engine::caller::Caller;
+use skillhost_engine::core::Core;
+use skillhost_engine::tasks::Task;
 use skillhost_shared::{IoContext, Result};
 use tokio::net::TcpListener;
 
@@ -20,9 +24,6 @@ use self::access::Access;
 use self::jobs::Jobs;
 use self::notices::Notices;
 use self::pages::package::Previews;
-use crate::call::{Call, Caller, Front};
-use crate::core::Core;
-use crate::tasks::Task;
 
 /// What the pages of one launch share.
 struct Console {
@@ -49,7 +50,7 @@ pub struct Listener {
 impl Listener {
     pub fn bind(core: Arc<Core>) -> Result<Self> {
         let socket = core
-            .runtime
+            .runtime()
             .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
             .doing("listen on loopback")?;
         let access = Arc::new(Access::new(socket.local_addr().doing("find the port")?));
@@ -77,7 +78,7 @@ impl Listener {
             socket,
         } = self;
         let console = Arc::new(Console {
-            task: Task::for_new_client(&core.launch),
+            task: Task::for_new_client(core.launch()),
             core: core.clone(),
             jobs: Jobs::default(),
             notices: Notices::default(),
@@ -86,9 +87,9 @@ impl Listener {
         let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving = axum::serve(socket, routes::all(console.clone(), access)).into_future();
         let served = core
-            .runtime
-            .block_on(core.launch.run_until_cancelled(serving));
-        core.runtime.block_on(console.jobs.finished());
+            .runtime()
+            .block_on(core.launch().run_until_cancelled(serving));
+        core.runtime().block_on(console.jobs.finished());
         served.transpose().doing("serve the console").map(drop)
     }
 }

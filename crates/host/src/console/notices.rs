@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use skillhost_model::codes::Code;
+use skillhost_model::ids::random_hex;
 use skillhost_shared::{Error, Result};
 
 use super::link::Link;
 use super::locked;
 use super::view::Tone;
-use crate::codes::Code;
-use crate::ids::random_hex;
 
 const REPORTS_KEPT: usize = 32;
 

@@ -10,6 +10,8 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde::{Deserialize, de::DeserializeOwned};
+use skillhost_engine::call::{Call, Nobody};
+use skillhost_model::codes::Code;
 use skillhost_shared::{CommonCode, Error, Result};
 use url::form_urlencoded;
 
@@ -20,8 +22,6 @@ use super::pages::{
     approvals, audit, discover, job, output, package, permissions, runs, skill, skills,
 };
 use super::view::{Page, failure, refusal};
-use crate::call::{Call, Nobody};
-use crate::codes::Code;
 
 /// One request, as its function sees it. It runs on a thread where it may block.
 pub struct Visit {

@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::core::Core;
+use skillhost_engine::switch::ExecMode;
+use skillhost_model::codes::Code;
+use skillhost_model::files::names_in;
+use skillhost_model::ids::{ApprovalId, HostId};
+use skillhost_model::settings::Places;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result};
 
 use super::{Excerpt, FOLDER, HostStatus, Position, Reply, Request, SocketFolder, Summary, server};
-use crate::approvals::{Answer, Question, Route};
-use crate::codes::Code;
-use crate::core::Core;
-use crate::files::names_in;
-use crate::ids::{ApprovalId, HostId};
-use crate::settings::Places;
-use crate::switch::ExecMode;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::card::Kind;
+use skillhost_engine::core::Core;
+use skillhost_engine::switch::ExecMode;
+use skillhost_model::ids::{ApprovalId, HostId, TaskId};
 use skillhost_shared::{Digest, EntryPath, IoContext, Result};
 
 pub use self::client::{Peer, Silent, call_hosts};
 pub use self::excerpt::{Excerpt, Position};
 pub use self::server::listen;
-use crate::approvals::{Answer, Question, Route};
-use crate::card::Kind;
-use crate::core::Core;
-use crate::ids::{ApprovalId, HostId, TaskId};
-use crate::switch::ExecMode;
 
 const FOLDER: &str = "hosts";
 
@@ -99,7 +99,7 @@ impl HostStatus {
             id: HostId::random(),
             pid: std::process::id(),
             client: None,
-            project: core.settings.places.project.clone(),
+            project: core.places().project.clone(),
             started_at: Timestamp::now(),
             exec: ExecMode::Off,
         }

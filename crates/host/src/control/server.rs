@@ -9,16 +9,16 @@ use std::time::Duration;
 use interprocess::local_socket::traits::{Listener as _, StreamCommon as _};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, Stream, ToFsName};
 use serde_json::json;
+use skillhost_engine::approvals;
+use skillhost_engine::call::Call;
+use skillhost_engine::core::Core;
+use skillhost_engine::ops::read::listed;
+use skillhost_engine::switch::ExecMode;
+use skillhost_model::actor_name::ActorName;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{IoContext, Result};
 
 use super::{Excerpt, FOLDER, HostStatus, Reply, Request, SocketFolder, Summary};
-use crate::actors::ActorName;
-use crate::approvals;
-use crate::call::Call;
-use crate::core::Core;
-use crate::ops::read::listed;
-use crate::switch::ExecMode;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -33,7 +33,7 @@ impl Drop for Listening {
 
 /// Answers this user's requests, one at a time, on a thread of its own.
 pub fn listen(core: &Arc<Core>) -> Result<Listening> {
-    let folder = SocketFolder::open(&core.settings.places.folder(FOLDER)?)?;
+    let folder = SocketFolder::open(&core.places().folder(FOLDER)?)?;
     let host = HostStatus::starting(core);
     // Under its real name a socket always listens, so one that refuses is a dead host's.
     let (early, path) = (
@@ -56,7 +56,7 @@ pub fn listen(core: &Arc<Core>) -> Result<Listening> {
 
     let core = core.clone();
     let accept = move || {
-        super::client::forget_dead_hosts(&core.settings.places);
+        super::client::forget_dead_hosts(core.places());
         loop {
             if listener
                 .accept()
@@ -91,12 +91,12 @@ fn converse(core: &Arc<Core>, host: &HostStatus, stream: Stream) -> std::io::Res
 }
 
 pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
-    let pending = || core.approvals.call(|approvals| Ok(approvals.pending()));
+    let pending = || core.approvals().call(|approvals| Ok(approvals.pending()));
     match request {
         Request::Status => {
             let status = HostStatus {
-                client: core.client_name.get().cloned(),
-                exec: core.switch.position().mode,
+                client: core.client_name().get().cloned(),
+                exec: core.switch().position().mode,
                 ..host.clone()
             };
             Ok(Reply::Status(
@@ -116,7 +116,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             answer,
             route,
         } => core
-            .approvals
+            .approvals()
             .call(move |approvals| approvals.decide(&id, plan, answer, route))
             .map(|()| Reply::Done),
         Request::Switch(mode) => {
@@ -126,7 +126,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             if mode != ExecMode::Off {
                 recorded?;
             }
-            core.switch.set(mode);
+            core.switch().set(mode);
             Ok(Reply::Done)
         }
         Request::ReadExhibit {
@@ -136,7 +136,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             at,
         } => {
             let skill = core
-                .approvals
+                .approvals()
                 .call(move |approvals| approvals.exhibit(&id, exhibit))?;
             Ok(Reply::Text(Excerpt::cut(
                 &skill.read(&listed(&skill.files, &path)?.path)?,

@@ -6,11 +6,11 @@ use rmcp::model::{
 };
 use rmcp::service::PeerRequestOptions;
 use serde_json::json;
+use skillhost_engine::approvals::{Answer, Question};
+use skillhost_engine::card::Look;
 use skillhost_shared::{Error, Result};
 
 use super::Context;
-use crate::approvals::{Answer, Question};
-use crate::card::Look;
 
 /// How this client's person can be asked.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,15 +7,15 @@ use rmcp::model::{
     ProgressNotificationParam,
 };
 use serde_json::{Value, json};
+use skillhost_engine::approvals::{self, Answer, Question, Route};
+use skillhost_engine::tasks::Task;
+use skillhost_model::ids::{ApprovalId, TaskId};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, Result};
 
 use super::asking::{self, Way};
 use super::operation::{Operation, Stage};
 use super::{Context, Server};
-use crate::approvals::{self, Answer, Question, Route};
-use crate::ids::{ApprovalId, TaskId};
-use crate::tasks::Task;
 use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, Object, Tool, WaitArguments};
 
 /// Under the 60 s after which many clients give up on a call.
@@ -92,7 +92,7 @@ impl Server {
         };
         let client = self.default_task.id.clone();
         self.core
-            .tasks
+            .tasks()
             .ask(move |tasks| tasks.find(&client, &id))
             .await
     }
@@ -102,7 +102,7 @@ impl Server {
         let (id, plan) = (question.id.clone(), question.plan);
         let _ = self
             .core
-            .approvals
+            .approvals()
             .ask(move |approvals| approvals.decide(&id, plan, answer, Route::Elicitation))
             .await;
     }

@@ -15,13 +15,13 @@ use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use skillhost_engine::core::Core;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::random_hex;
 use skillhost_shared::{Digest, Error, IoContext, Result};
 use tokio::net::TcpListener;
 
 use super::Server;
-use crate::codes::Code;
-use crate::core::Core;
-use crate::ids::random_hex;
 
 const TOKEN_BYTES: usize = 32;
 const SHORTEST_TOKEN: usize = 32;
@@ -60,11 +60,11 @@ pub struct HttpEndpoint {
 
 impl HttpEndpoint {
     pub fn bind(core: &Core, HttpAddress(address): HttpAddress) -> Result<Self> {
-        let folder = core.settings.places.folder("http")?;
+        let folder = core.places().folder("http")?;
         let token_file = folder.join("token");
         let token = load_token(&folder, &token_file)?;
         let listener = core
-            .runtime
+            .runtime()
             .block_on(TcpListener::bind(address))
             .map_err(|cause| {
                 Error::io(format_args!("listen on {address}"), &cause)
@@ -115,7 +115,7 @@ fn load_token(folder: &Path, file: &Path) -> Result<Digest> {
 impl Server {
     /// Serves until the launch is cancelled. All sessions are one client, with one default task.
     pub async fn serve_http(self, endpoint: HttpEndpoint) -> Result<()> {
-        let (launch, server) = (self.core.launch.clone(), self.clone());
+        let (launch, server) = (self.core.launch().clone(), self.clone());
         let config = StreamableHttpServerConfig::default()
             .with_allowed_hosts(["localhost", "127.0.0.1", "::1", &endpoint.host])
             .with_allowed_origins(["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"])

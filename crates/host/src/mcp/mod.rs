@@ -19,13 +19,13 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
+use skillhost_engine::core::Core;
+use skillhost_engine::tasks::Task;
 use skillhost_shared::{CommonCode, Error, Result};
 
 pub use self::http::{HttpAddress, HttpEndpoint};
 use self::operation::Threads;
 use self::parked::Parked;
-use crate::core::Core;
-use crate::tasks::Task;
 use crate::tools::{self, Effect};
 
 /// How long operations get to wind down, as a run must, once the client has gone.
@@ -48,11 +48,11 @@ pub struct Server {
 impl Server {
     pub fn new(core: Arc<Core>) -> Self {
         let (default_task, threads) = (
-            Task::for_new_client(&core.launch),
-            Arc::new(Threads::new(&core.settings.limits)),
+            Task::for_new_client(core.launch()),
+            Arc::new(Threads::new(core.limits())),
         );
         Self {
-            parked: Arc::new(Parked::new(&core.settings.limits)),
+            parked: Arc::new(Parked::new(core.limits())),
             default_task,
             threads,
             core,
@@ -62,7 +62,7 @@ impl Server {
     /// Serves on standard input and output until the client closes them or the launch is cancelled.
     pub async fn serve_stdio(self) -> Result<()> {
         let (input, output) = rmcp::transport::io::stdio_pipes();
-        let launch = self.core.launch.clone();
+        let launch = self.core.launch().clone();
         let served = match self
             .clone()
             .serve_with_ct((input, output), launch.child_token())
@@ -84,7 +84,7 @@ impl Server {
 
     /// Cancels every operation and waits for them to end.
     async fn wind_down(&self) {
-        self.core.launch.cancel();
+        self.core.launch().cancel();
         let _ = tokio::time::timeout(WIND_DOWN, self.threads.finished()).await;
     }
 }
@@ -144,7 +144,7 @@ impl ServerHandler for Server {
         };
         if let Some(client) = context.client_info() {
             self.core
-                .client_name
+                .client_name()
                 .get_or_init(|| skillhost_shared::text::shorten(&client.name, 64).into_owned());
         }
         Ok(self

@@ -4,18 +4,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde_json::Value;
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::call::{Call, Front};
+use skillhost_engine::caller::Caller;
+use skillhost_engine::tasks::Task;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::TaskId;
+use skillhost_model::settings::Limits;
 use skillhost_shared::{Error, Result};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Server;
-use crate::approvals::{Answer, Question, Route};
-use crate::call::{Call, Caller, Front};
-use crate::codes::Code;
-use crate::ids::TaskId;
-use crate::settings::Limits;
-use crate::tasks::Task;
 use crate::tools::{self, Object, Tool};
 
 /// Threads beyond those that may be waiting for a person or a script.
@@ -76,18 +77,21 @@ pub enum Stage {
     Done(Value),
 }
 
-impl Front for watch::Sender<Stage> {
+/// Tells whoever follows an operation how far it is.
+struct StageReporter(watch::Sender<Stage>);
+
+impl Front for StageReporter {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
-        self.send_replace(Stage::Asking(question.clone()));
+        self.0.send_replace(Stage::Asking(question.clone()));
         Ok(None)
     }
 
     fn settled(&self) {
-        self.send_replace(Stage::Working);
+        self.0.send_replace(Stage::Working);
     }
 
     fn progress(&self, received: u64, total: Option<u64>) {
-        self.send_replace(Stage::Downloading { received, total });
+        self.0.send_replace(Stage::Downloading { received, total });
     }
 }
 
@@ -110,7 +114,7 @@ impl Server {
             self.core.clone(),
             task,
             Caller::Model,
-            Arc::new(report.clone()),
+            Arc::new(StageReporter(report.clone())),
         );
         let operation = Operation {
             task: call.task.id.clone(),
@@ -135,7 +139,7 @@ impl Server {
             self.core.clone(),
             self.default_task.clone(),
             Caller::Model,
-            Arc::new(crate::call::Nobody),
+            Arc::new(skillhost_engine::call::Nobody),
         );
         let result = async {
             self.threads

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use skillhost_engine::approvals::Question;
+use skillhost_model::ids::{ApprovalId, TaskId, random_hex};
+use skillhost_model::settings::Limits;
 use skillhost_shared::Digest;
 
 use super::operation::{Operation, Stage};
-use crate::approvals::Question;
-use crate::ids::{ApprovalId, TaskId, random_hex};
-use crate::settings::Limits;
 
 /// How long a result waits to be collected after its question has expired.
 const COLLECTING_TIME: Duration = Duration::from_secs(600);

@@ -5,10 +5,10 @@ use rmcp::model::{
     PromptMessage, Role,
 };
 use serde::Deserialize;
+use skillhost_engine::call::Call;
 use skillhost_shared::{Error, Result};
 
 use crate::agent::{Audience, instructions};
-use crate::call::Call;
 
 const NAME: &str = "setup_skills";
 const ABOUT: &str = "Find, install and remove Agent Skills, with your approval for each change";

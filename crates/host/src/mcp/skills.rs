@@ -6,16 +6,15 @@ use rmcp::model::{
     CacheScope, GetSkillResult, ListResourcesResult, ListSkillsResult, ReadResourceResult,
     Resource, ResourceContents, Skill, SkillResource, SkillResources,
 };
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::lookup::{self, Installed};
+use skillhost_engine::ops::read::{DESCRIPTION_CHARS, listed, manifest_path, read_installed};
+use skillhost_model::codes::Code;
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, EntryPath, Error, Result, SkillFile};
+use skillhost_store::registry::Manifest;
 use url::Url;
-
-use crate::call::Call;
-use crate::codes::Code;
-use crate::ops::lookup::{self, Installed};
-use crate::ops::read::{DESCRIPTION_CHARS, listed, manifest_path, read_installed};
-use crate::registry::Manifest;
 
 const SKILLS_A_PAGE: usize = 50;
 /// What the extension lets one skill hold.
@@ -123,12 +122,10 @@ pub fn read(call: &Call, uri: &str) -> Result<ReadResourceResult> {
     } else {
         path
     };
-    if is_too_large(&files)
-        && listed(&files, &path)?.size > call.core.settings.limits.text_read_bytes
-    {
+    if is_too_large(&files) && listed(&files, &path)?.size > call.limits().text_read_bytes {
         return Err(unknown(uri));
     }
-    let contents = match String::from_utf8(read_installed(&skill, &files, &path)?) {
+    let contents = match String::from_utf8(read_installed(call, &skill, &files, &path)?) {
         Ok(text) => {
             ResourceContents::text(text, uri).with_mime_type(if path.as_str().ends_with(".md") {
                 "text/markdown"

@@ -2,13 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use skillhost_engine::ops::catalog::{self, Request};
+use skillhost_engine::ops::download;
+use skillhost_model::ids::SkillId;
+use skillhost_store::registry::Scope;
 
 use super::packages::{install_one, stage};
 use super::{Effect, Tool};
-use crate::ids::SkillId;
-use crate::ops::catalog::{self, Request};
-use crate::ops::download;
-use crate::registry::Scope;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

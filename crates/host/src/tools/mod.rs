@@ -13,10 +13,10 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
+use skillhost_engine::call::Call;
 use skillhost_shared::{Error, Result};
 
 pub use self::tasks::{APPROVAL_WAIT, ApprovalPending, WaitArguments};
-use crate::call::Call;
 
 pub type Object = Map<String, Value>;
 
@@ -103,7 +103,7 @@ impl Tool {
     /// Runs it, blocking. The result is one object with no known secret in it; a failure has the key `error`.
     pub fn run(&self, call: &Call, arguments: Object) -> Value {
         let mut result = (self.run)(call, arguments).unwrap_or_else(failure);
-        call.core.settings.secrets.redact_json(&mut result);
+        call.secrets().redact_json(&mut result);
         result
     }
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::install::{self, Outcome, Replace};
+use skillhost_engine::ops::{download, inspect, web};
+use skillhost_engine::tasks::Artifact;
+use skillhost_model::ids::{ArtifactId, SkillId};
 use skillhost_shared::{EntryPath, Error, Result};
+use skillhost_sources::source::Source;
+use skillhost_store::registry::Scope;
 
 use super::{Effect, Tool};
-use crate::call::Call;
-use crate::ids::{ArtifactId, SkillId};
-use crate::ops::install::{self, Outcome, Replace};
-use crate::ops::{download, inspect, web};
-use crate::registry::Scope;
-use crate::source::Source;
-use crate::tasks::Artifact;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

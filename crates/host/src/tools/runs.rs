@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::{deps, doctor, run, runs};
+use skillhost_model::ids::RunId;
 use skillhost_shared::{EntryPath, HostName, Result, SkillRoot};
 
 use super::tasks::NoArguments;
 use super::{Effect, Tool};
-use crate::call::Call;
-use crate::ids::RunId;
-use crate::ops::{deps, doctor, run, runs};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use skillhost_engine::ops::update::{self, Tolerance};
+use skillhost_engine::ops::{show, uninstall};
 use skillhost_shared::SkillRoot;
 
 use super::{Effect, Tool};
-use crate::ops::update::{self, Tolerance};
-use crate::ops::{show, uninstall};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

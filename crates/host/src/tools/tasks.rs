@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use skillhost_engine::approvals::{self, Question};
+use skillhost_engine::ops::tasks;
+use skillhost_model::ids::{ApprovalId, TaskId};
 use skillhost_shared::Result;
 
 use super::{Effect, Object, Tool};
-use crate::approvals::{self, Question};
-use crate::ids::{ApprovalId, TaskId};
-use crate::ops::tasks;
 
 pub const APPROVAL_WAIT: &str = "approval_wait";
 

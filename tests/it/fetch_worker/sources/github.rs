@@ -1,5 +1,5 @@
-use skillhost_host::net::FetchLimits;
-use skillhost_host::source::Source;
+use skillhost_model::settings::FetchLimits;
+use skillhost_sources::source::Source;
 
 use super::{Asking, again, asked, exactly, get, refusal, review, tides};
 use crate::support::net::{GitHub, Response, TestNet};

@@ -4,10 +4,10 @@ mod github;
 mod registries;
 mod sites;
 
-use skillhost_host::net::FetchLimits;
-use skillhost_host::package::{Container, Job, PackageLimits, ReviewedSkill};
-use skillhost_host::source::{self, Fetched, Fetcher, Hosts, Origin, Source};
+use skillhost_model::settings::FetchLimits;
 use skillhost_shared::{Digest, Error, Result, worker::Worker};
+use skillhost_sources::package::{Container, Job, PackageLimits, ReviewedSkill};
+use skillhost_sources::source::{self, Fetched, Fetcher, Hosts, Origin, Source};
 
 use crate::support::net::TestNet;
 use crate::support::packages::Tree;

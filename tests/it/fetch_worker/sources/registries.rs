@@ -1,6 +1,6 @@
 use serde_json::json;
-use skillhost_host::net::FetchLimits;
-use skillhost_host::source::{self, Hosts, Registry, SEARCHABLE, Source};
+use skillhost_model::settings::FetchLimits;
+use skillhost_sources::source::{self, Hosts, Registry, SEARCHABLE, Source};
 
 use super::{Asking, again, asked, exactly, get, plain_tides, refusal, tides};
 use crate::support::net::{GitHub, Hub, Release, Response, TestNet};

@@ -1,8 +1,8 @@
 //! Plain URLs, well-known indexes and local paths.
 
 use serde_json::json;
-use skillhost_host::source::{self, Hosts, Registry, Source};
 use skillhost_shared::{Digest, Result};
+use skillhost_sources::source::{self, Hosts, Registry, Source};
 
 use super::{Asking, Got, plain_tides, refusal, review, tides};
 use crate::support::net::{Response, TestNet, legacy_well_known, well_known};

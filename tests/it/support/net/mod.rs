@@ -18,8 +18,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use skillhost_host::net::{self, NetworkSettings, RouteSettings};
+use skillhost_model::settings::{NetworkSettings, RouteSettings};
 use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
+use skillhost_sources::net;
 use tempfile::TempDir;
 
 pub use dns::DnsServer;

@@ -3,14 +3,15 @@
 use axum::response::IntoResponse;
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::approvals::{Answer, Question, Route};
+use skillhost_engine::card::{Block, Kind, Section};
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::ApprovalId;
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Digest, Result};
+use skillhost_store::audit::{AuditFilter, read_latest};
 
-use crate::actors::ActorName;
-use crate::approvals::{Answer, Question, Route};
-use crate::audit::{AuditFilter, read_latest};
-use crate::card::{Block, Kind, Section};
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::{Notice, Report};
 use crate::console::routes::{Nothing, Shown, Visit};
@@ -18,7 +19,6 @@ use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{Opened, Reader};
 use crate::console::view::{Area, Page, Tone, button, empty, field, heading, notice, time_left};
 use crate::control::{Peer, Silent, call_hosts};
-use crate::ids::ApprovalId;
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
@@ -34,8 +34,8 @@ const UNREACHED: (&str, &str) = (
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
-    let (mut peers, silent) = call_hosts(&visit.call.core.settings.places)?;
-    peers.push(Peer::own(&visit.call.core)?);
+    let (mut peers, silent) = call_hosts(visit.call.places())?;
+    peers.push(Peer::own(&visit.console.core)?);
     Ok((peers, silent))
 }
 
@@ -138,7 +138,7 @@ fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Mar
         approval: Some(id.clone()),
         ..AuditFilter::default()
     };
-    let last = read_latest(&visit.call.core.settings.places.state, &filter, 1)?.pop();
+    let last = read_latest(&visit.call.places().state, &filter, 1)?.pop();
     let (title, advice) = match last.as_ref().map(|record| record.entry.event.as_str()) {
         Some("approved") => ("This request was approved", "An approval works once."),
         Some("denied") => ("This request was denied", "Nothing was done."),

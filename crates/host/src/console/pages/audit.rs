@@ -3,15 +3,15 @@
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
+use skillhost_engine::card::count;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
 use skillhost_shared::text::{one_line, shorten};
 use skillhost_shared::{Digest, Error, Result};
+use skillhost_store::audit::{AuditFilter, AuditRecord, read_latest, verify_logs};
 use strum::IntoEnumIterator;
 
 use super::ROWS_A_PAGE;
-use crate::actors::ActorName;
-use crate::audit::{AuditFilter, AuditRecord, read_latest, verify_logs};
-use crate::card::count;
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::{Nothing, Visit};
@@ -56,7 +56,7 @@ impl Query {
         }
         let skipped = usize::from(self.page) * ROWS_A_PAGE;
         let records = read_latest(
-            &visit.call.core.settings.places.state,
+            &visit.call.places().state,
             &filter,
             skipped + ROWS_A_PAGE + 1,
         )?;
@@ -151,7 +151,7 @@ pub fn verify(visit: &Visit, _: Nothing) -> Result<Link> {
     visit
         .console
         .start("Checking the audit logs", Link::to("audit"), |_, call| {
-            let verdict = verify_logs(&call.core.settings.places.state, None)?;
+            let verdict = verify_logs(&call.places().state, None)?;
             match verdict.faults.first() {
                 Some(fault) => Err(Error::new(
                     Code::AuditBroken,

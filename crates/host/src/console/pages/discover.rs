@@ -2,19 +2,19 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::count;
+use skillhost_engine::catalog::{CacheCode, View};
+use skillhost_engine::ops::catalog::{self, Count, Entry, Found, Freshness, Request};
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
 
-use crate::call::Call;
-use crate::card::count;
-use crate::catalog::{CacheCode, View};
 use crate::console::link::Link;
 use crate::console::notices::{Notice, Report};
 use crate::console::routes::{Nothing, Visit};
 use crate::console::view::{
     Area, Page, Tone, badge, blurb, button, choice, empty, field, heading, moment, notice, pager,
 };
-use crate::ops::catalog::{self, Count, Entry, Found, Freshness, Request};
 
 const RESULTS_A_PAGE: usize = 20;
 const ABOUT_THE_CATALOG: &str = "Download it once, and searches are answered on this machine.";
@@ -128,7 +128,7 @@ fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> 
     };
     match query.q.as_str() {
         "" if has_catalog => catalog::browse(call, &request).map(Some),
-        q if has_catalog || (!q.is_empty() && call.core.settings.catalog.searches_live()) => {
+        q if has_catalog || (!q.is_empty() && call.catalog_settings().searches_live()) => {
             catalog::search(call, q, &request).map(Some)
         }
         _ => Ok(None),

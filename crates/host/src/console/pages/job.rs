@@ -2,6 +2,7 @@
 
 use maud::html;
 use serde::Deserialize;
+use skillhost_model::ids::CallId;
 use skillhost_shared::text::{human_size, one_line};
 use skillhost_shared::{CommonCode, Error, Result};
 
@@ -9,7 +10,6 @@ use crate::console::jobs::{Job, Stage};
 use crate::console::link::Link;
 use crate::console::routes::{Shown, Visit};
 use crate::console::view::{Page, button};
-use crate::ids::CallId;
 
 #[derive(Deserialize)]
 pub struct Which {

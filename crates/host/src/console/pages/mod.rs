@@ -12,13 +12,13 @@ pub mod skill;
 pub mod skills;
 
 use maud::{Markup, html};
+use skillhost_engine::card::count;
+use skillhost_engine::ops::install::Outcome;
+use skillhost_engine::ops::lookup::Skill;
 
 use super::link::Link;
 use super::notices::{Notice, Report};
 use super::view::{Tone, empty, pager};
-use crate::card::count;
-use crate::ops::install::Outcome;
-use crate::ops::lookup::Skill;
 
 const ROWS_A_PAGE: usize = 50;
 

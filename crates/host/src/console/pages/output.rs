@@ -9,17 +9,17 @@ use axum::response::IntoResponse;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::runs;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::RunId;
 use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
-use crate::call::Call;
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::routes::{Shown, Visit};
 use crate::console::view::files::read_on;
 use crate::console::view::{code, documents, notice};
-use crate::ids::RunId;
-use crate::ops::runs;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Whatever a browser makes of the bytes, it has no origin, runs nothing and loads nothing.

@@ -5,13 +5,21 @@ use std::sync::{Arc, Mutex};
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::card::{Block, count, file_totals, origin_blocks, review_blocks};
+use skillhost_engine::ops::download;
+use skillhost_engine::ops::install::{self, Replace, Request};
+use skillhost_engine::ops::read::listed;
+use skillhost_engine::ops::review::{Review, review_all};
+use skillhost_engine::tasks::Artifact;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::ArtifactId;
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
+use skillhost_sources::package::{Level, ReviewedSkill, Severity};
+use skillhost_store::registry::Scope;
 
 use super::{found_skills, has_words, report};
-use crate::call::Call;
-use crate::card::{Block, count, file_totals, origin_blocks, review_blocks};
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::Visit;
@@ -20,13 +28,6 @@ use crate::console::view::files::{Opened, Reader};
 use crate::console::view::{Area, Page, Tone, badge, blurb, field, filter_field, heading, notice};
 use crate::console::{Console, locked};
 use crate::control::Excerpt;
-use crate::ids::ArtifactId;
-use crate::ops::install::{self, Replace, Request};
-use crate::ops::review::{Review, review_all};
-use crate::ops::{download, read::listed};
-use crate::package::{Level, ReviewedSkill, Severity};
-use crate::registry::Scope;
-use crate::tasks::Artifact;
 
 /// Each holds its expanded files on the disk.
 const PREVIEWS_KEPT: usize = 4;
@@ -221,7 +222,7 @@ fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup 
         form.actions method="post" action="install" {
             (field("id", id)) @if let Some(index) = skill { (field("skill", index)) }
             (tick("replace", "Replace", "Take over the name if another skill has it"))
-            @if visit.call.core.settings.places.project.is_some() {
+            @if visit.call.places().project.is_some() {
                 (tick("project", "For this project", "Install it for the project that the console was started in"))
             }
             button.primary { @if skill.is_some() { "Install…" } @else { "Install all…" } }

@@ -4,10 +4,14 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::ops::{external, standing};
+use skillhost_engine::switch::ExecMode;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{HostId, StandingId};
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
+use skillhost_store::registry::Standing;
 
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::{Nothing, Visit};
@@ -15,10 +19,6 @@ use crate::console::view::{
     Area, Page, Tone, badge, button, field, heading, moment, notice, sentence,
 };
 use crate::control::{HostStatus, call_hosts};
-use crate::ids::{HostId, StandingId};
-use crate::ops::{external, standing};
-use crate::registry::Standing;
-use crate::switch::ExecMode;
 
 const NO_HOST: &str =
     "No agent is connected. `skillhost connect --help` shows how to add skillhost to one.";
@@ -28,7 +28,7 @@ const ABOUT_NO_SANDBOX: &str = "Each script that you then approve has all of you
     files and use the network.";
 
 pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
-    let (hosts, silent) = call_hosts(&call.core.settings.places)?;
+    let (hosts, silent) = call_hosts(call.places())?;
     let (allowed, folders) = (
         standing::list(call)?.standing,
         external::folders(call)?.folders,
@@ -152,7 +152,7 @@ pub struct Switching {
 }
 
 pub fn switch(visit: &Visit, Switching { host, mode }: Switching) -> Result<Link> {
-    let (peers, mut silent) = call_hosts(&visit.call.core.settings.places)?;
+    let (peers, mut silent) = call_hosts(visit.call.places())?;
     let found = peers.into_iter().find(|peer| peer.status.id == host);
     let stopped = || {
         Error::new(
@@ -194,7 +194,7 @@ pub fn folder(visit: &Visit, Folder { path, forget }: Folder) -> Result<Link> {
     let ended = if forget {
         external::forget(call, path.as_ref()).map(|_| "The folder is forgotten. Its files stay.")
     } else {
-        let folder = call.core.settings.places.expand_home(path.trim().as_ref());
+        let folder = call.places().expand_home(path.trim().as_ref());
         external::add(call, &folder).map(|_| "Its skills are now under Skills.")
     };
     tell(visit, ended.map(String::from))

@@ -2,20 +2,20 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::card::count;
+use skillhost_engine::ops::runs;
+use skillhost_model::ids::RunId;
+use skillhost_sandbox::Status;
 use skillhost_shared::text::{human_size, multi_line, one_line};
 use skillhost_shared::{EntryPath, Result};
+use skillhost_store::history::RunSummary;
 
 use super::{ROWS_A_PAGE, output};
-use crate::card::count;
 use crate::console::link::Link;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{Leaf, Tree};
 use crate::console::view::{Area, Page, Tone, badge, empty, heading, moment, pager};
-use crate::history::RunSummary;
-use crate::ids::RunId;
-use crate::ops::runs;
-use crate::sandbox::Status;
 
 const ABOUT_RUNS: &str = "When one does, its logs and the files that it made are kept here.";
 

@@ -2,11 +2,16 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::call::Call;
+use skillhost_engine::ops::lookup::{self, Installed, Skill};
+use skillhost_engine::ops::read::read_installed;
+use skillhost_engine::ops::update::{self, Tolerance};
+use skillhost_engine::ops::{enable, rollback, show, uninstall};
+use skillhost_model::codes::Code;
+use skillhost_model::ids::SkillId;
 use skillhost_shared::{Digest, Error, Result};
 
 use super::report;
-use crate::call::Call;
-use crate::codes::Code;
 use crate::console::link::Link;
 use crate::console::notices::Report;
 use crate::console::routes::Visit;
@@ -14,11 +19,6 @@ use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{Opened, Reader};
 use crate::console::view::{Area, Page, Tone, badge, button, heading};
 use crate::control::Excerpt;
-use crate::ids::SkillId;
-use crate::ops::lookup::{self, Installed, Skill};
-use crate::ops::read::read_installed;
-use crate::ops::update::{self, Tolerance};
-use crate::ops::{enable, rollback, show, uninstall};
 
 pub fn marks(skill: &Skill) -> Markup {
     html! {
@@ -60,6 +60,7 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
         Link::to("skill").with("id", &id),
     );
     let about = show::skill_blocks(
+        call,
         &skill,
         &report,
         show::dependencies(call, &installed)?.as_ref(),
@@ -77,7 +78,8 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
         }
     };
     let read = |path: &_, at| {
-        read_installed(&installed, &report.files, path).map(|content| Excerpt::cut(&content, at))
+        read_installed(call, &installed, &report.files, path)
+            .map(|content| Excerpt::cut(&content, at))
     };
     let files = Files::Here(Reader {
         here: here.clone(),

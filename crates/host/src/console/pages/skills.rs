@@ -2,17 +2,17 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::card::count;
+use skillhost_engine::ops::lookup::Skill;
+use skillhost_engine::ops::show;
 use skillhost_shared::Result;
 use skillhost_shared::text::{one_line, shorten};
 
 use super::skill::{marks, toggle};
 use super::{found_skills, has_words};
-use crate::card::count;
 use crate::console::link::Link;
 use crate::console::routes::Visit;
 use crate::console::view::{Area, Page, blurb, button, choice, empty, filter_field, heading};
-use crate::ops::lookup::Skill;
-use crate::ops::show;
 
 const KINDS: [&str; 5] = ["enabled", "disabled", "user", "project", "external"];
 const SOURCE_CHARS: usize = 120;

@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
+use skillhost_engine::card::{
+    Block, GIVEN_DESCRIPTION, count, file_totals, finding_totals, is_script,
+};
 use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::text::{multi_line, one_line};
+use skillhost_sources::package::Finding;
 
 use super::files::Reader;
 use super::{Tone, code, diff, notice};
-use crate::card::{Block, GIVEN_DESCRIPTION, count, file_totals, finding_totals, is_script};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
-use crate::package::Finding;
 
 /// The labels of the facts that pin down which bytes are meant.
 const FINGERPRINTS: [&str; 8] = [

@@ -2,9 +2,9 @@
 
 use maud::{Markup, PreEscaped, Render, html};
 use skillhost_shared::text::{multi_line, one_line};
+use skillhost_sources::package::{Finding, Severity};
 
 use super::{Tone, badge, highlight};
-use crate::package::{Finding, Severity};
 
 pub fn severity(finding: &Finding) -> Markup {
     badge(

@@ -1,10 +1,10 @@
 //! Unified diffs, with the line numbers of both versions.
 
 use maud::{Markup, html};
+use skillhost_engine::card::count;
 use skillhost_shared::text::one_line;
 
 use super::code::coloured_lines;
-use crate::card::count;
 
 /// Diffs start open until this many lines are on the page.
 const OPEN_LINES: usize = 400;

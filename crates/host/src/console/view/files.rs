@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::card::{count, is_script};
+use skillhost_engine::ops::read::{listed, manifest_path};
 use skillhost_shared::text::{human_size, one_line};
 use skillhost_shared::{EntryPath, Result, SkillFile};
+use skillhost_sources::package::Finding;
 
 use super::{Tone, badge, code, notice};
-use crate::card::{count, is_script};
 use crate::console::link::Link;
 use crate::control::{Excerpt, Position};
-use crate::ops::read::{listed, manifest_path};
-use crate::package::Finding;
 
 /// A folder with more files starts closed, unless it holds the open file or a marked one.
 const SMALL_FOLDER: usize = 12;

@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
+use skillhost_engine::card::{clock_until, run_together};
 use skillhost_shared::text::{one_line, shorten};
 
-use crate::card::{clock_until, run_together};
 use crate::console::link::Link;
 use crate::console::notices::Notice;
 

@@ -1,0 +1,298 @@
+//! The approvals actor: pending requests, decisions and their record.
+
+pub(crate) mod state;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{ApprovalId, TaskId};
+use skillhost_model::settings::Settings;
+use skillhost_shared::{Digest, Error, Result};
+use skillhost_sources::package::ReviewedSkill;
+use skillhost_store::database::{Database, Durability, execute};
+use tokio::sync::oneshot;
+
+use self::state::{Event, State, Terms};
+use crate::actors::Service;
+use crate::card::Card;
+
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const ROWS_KEPT: i64 = 100_000;
+
+/// What a person is being asked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Question {
+    /// The approval that waits for the answer.
+    pub id: ApprovalId,
+    /// The task that asks.
+    pub task: TaskId,
+    /// The digest of the plan that the card shows. An answer must repeat it.
+    pub plan: Digest,
+    /// When silence becomes a no.
+    pub expires_at: Timestamp,
+    /// What the person is shown.
+    pub card: Arc<Card>,
+}
+
+/// What a person answered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    /// Yes or no.
+    pub approve: bool,
+    /// Also enable the skill. It counts only on a card that offers it.
+    pub enable: bool,
+    /// Also allow the script from now on. It counts only on a card that offers it.
+    pub always: bool,
+}
+
+impl Answer {
+    /// A refusal.
+    pub const NO: Self = Self {
+        approve: false,
+        enable: false,
+        always: false,
+    };
+    /// A yes, with nothing more.
+    pub const YES: Self = Self {
+        approve: true,
+        ..Self::NO
+    };
+}
+
+/// Where an answer came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Route {
+    /// A prompt in a terminal.
+    Terminal,
+    /// Consent that was given with the command.
+    YesFlag,
+    /// A dialog of the MCP client.
+    Elicitation,
+    /// The web console.
+    Console,
+    /// An earlier "always allow".
+    Standing,
+}
+
+type Decision = (State, Answer, Route);
+
+struct Open {
+    question: Question,
+    terms: Terms,
+    row: i64,
+    /// The skills whose files the person may read before deciding.
+    exhibits: Vec<ReviewedSkill>,
+    waiter: Option<oneshot::Sender<Decision>>,
+    /// Who decided, and when.
+    decided: Option<(Route, Timestamp)>,
+}
+
+/// The open approvals, and the database that records every decision.
+pub struct Approvals {
+    settings: Arc<Settings>,
+    record: Database,
+    open: HashMap<ApprovalId, Open>,
+}
+
+impl Service for Approvals {
+    const NAME: ActorName = ActorName::Approvals;
+    const BLOCKS: bool = true;
+}
+
+impl Approvals {
+    /// Opens no file yet.
+    pub fn new(settings: Arc<Settings>) -> Self {
+        let record = Database::new(
+            settings.places.state.join("approvals.db"),
+            MIGRATIONS,
+            Durability::Crash,
+        );
+        Self {
+            settings,
+            record,
+            open: HashMap::new(),
+        }
+    }
+
+    /// Opens the record while a plan is still being made. If that fails, the question will say why.
+    pub(crate) fn warm_up(&mut self) {
+        let _ = self.record.write(|_| Ok(()));
+    }
+
+    /// The questions that wait for an answer, oldest first.
+    pub fn pending(&self) -> Vec<Question> {
+        let mut pending: Vec<_> = self
+            .open
+            .values()
+            .filter(|open| open.terms.state() == State::Pending)
+            .collect();
+        pending.sort_by_key(|open| open.row);
+        pending
+            .into_iter()
+            .map(|open| open.question.clone())
+            .collect()
+    }
+
+    /// The skill in one section of a pending card.
+    pub fn exhibit(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
+        self.open
+            .get(id)
+            .and_then(|open| open.exhibits.get(index))
+            .cloned()
+            .ok_or_else(|| unknown(id))
+    }
+
+    /// Takes a person's answer to the question that showed `plan`.
+    pub fn decide(
+        &mut self,
+        id: &ApprovalId,
+        plan: Digest,
+        answer: Answer,
+        route: Route,
+    ) -> Result<()> {
+        let open = self
+            .open
+            .get_mut(id)
+            .filter(|open| open.terms.plan == plan)
+            .ok_or_else(|| unknown(id))?;
+        let now = Timestamp::now();
+        let state = open
+            .terms
+            .apply(&Event::Answer {
+                approve: answer.approve,
+                now,
+            })
+            .ok_or_else(|| unknown(id))?;
+        let card = &open.question.card;
+        let answer = Answer {
+            enable: answer.enable && card.offers_enable,
+            always: answer.always && card.offers_always,
+            ..answer
+        };
+        open.decided = Some((route, now));
+        if let Some(waiter) = open.waiter.take() {
+            let _ = waiter.send((state, answer, route));
+        }
+        if state == State::Expired {
+            Err(expired())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn open(
+        &mut self,
+        id: ApprovalId,
+        task: TaskId,
+        plan: Digest,
+        card: Card,
+        exhibits: Vec<ReviewedSkill>,
+    ) -> Result<(Question, oneshot::Receiver<Decision>)> {
+        let limits = &self.settings.limits;
+        if self.open.len() as u64 >= limits.pending_approvals {
+            let message = format!(
+                "{} requests are already waiting for a person",
+                self.open.len()
+            );
+            return Err(Error::new(
+                Code::Busy,
+                message,
+                "Wait until some are decided.",
+            ));
+        }
+        let now = Timestamp::now();
+        let expires_at = now + SignedDuration::from_secs(limits.approval_seconds as i64);
+        let question = Question {
+            id,
+            task,
+            plan,
+            expires_at,
+            card: Arc::new(card),
+        };
+        let title = self.settings.secrets.redact(&question.card.title);
+        let row = self.record.write(|db| {
+            let sql =
+                "INSERT INTO approvals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)";
+            let (id, kind, task) = (
+                question.id.as_str(),
+                question.card.kind.to_string(),
+                question.task.as_str(),
+            );
+            execute(
+                db,
+                sql,
+                params![
+                    id,
+                    kind,
+                    title,
+                    task,
+                    plan.to_string(),
+                    now.to_string(),
+                    expires_at.to_string()
+                ],
+            )?;
+            let row = db.last_insert_rowid();
+            execute(
+                db,
+                "DELETE FROM approvals WHERE number <= ?",
+                [row - ROWS_KEPT],
+            )
+            .map(|_| row)
+        })?;
+        let (waiter, decision) = oneshot::channel();
+        let terms = Terms::new(question.task.clone(), plan, expires_at);
+        self.open.insert(
+            question.id.clone(),
+            Open {
+                question: question.clone(),
+                terms,
+                row,
+                exhibits,
+                waiter: Some(waiter),
+                decided: None,
+            },
+        );
+        Ok((question, decision))
+    }
+
+    /// Applies the last event of an approval, records its decision, and forgets it. A yes that cannot be recorded fails.
+    pub(crate) fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
+        let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
+        let state = open.terms.apply(event).unwrap_or(open.terms.state());
+        let (by, at) = open
+            .decided
+            .map(|(route, at)| (<&str>::from(route), at.to_string()))
+            .unzip();
+        let sql = "UPDATE approvals SET state = ?, decided_by = ?, decided_at = ? WHERE number = ?";
+        self.record
+            .write(|db| execute(db, sql, params![<&str>::from(state), by, at, open.row]))
+            .map(|_| state)
+    }
+}
+
+/// The refusal of an id that is not pending.
+pub fn unknown(id: impl std::fmt::Display) -> Error {
+    Error::new(
+        Code::ApprovalUnknown,
+        format!(
+            "{id} is not pending here: it was decided, expired, or belongs to another task or launch"
+        ),
+        "An approval works once. Make the request again if it is still wanted.",
+    )
+}
+
+pub(crate) fn expired() -> Error {
+    Error::new(
+        Code::ApprovalExpired,
+        "nobody answered in time, which means no",
+        "Do not retry. Ask the person whether they still want this.",
+    )
+}

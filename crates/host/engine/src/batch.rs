@@ -1,0 +1,141 @@
+//! Where new versions are written before a commit, and old ones are deleted after it.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use skillhost_model::files::{Locked, names_in, remove_tree};
+use skillhost_model::ids::{SkillId, VersionId, random_hex};
+use skillhost_model::settings::Places;
+use skillhost_shared::{IoContext, Result, SkillName};
+use skillhost_store::registry::{Change, Managed, Registry, folder_name, open_lock};
+
+use crate::actors::{Begun, Handle};
+
+const STAGING: &str = "staging";
+
+/// A folder of this process's own under `staging`. If the process is killed, [`sweep`] clears it.
+pub struct Batch<'a> {
+    registry: &'a Handle<Registry>,
+    path: PathBuf,
+    cleared: bool,
+    /// Keeps any sweep away while this host is writing.
+    _in_use: Locked<File>,
+}
+
+/// The note, which may still be being written, by which a change is undone or finished after a crash.
+#[must_use]
+pub struct Declared(Begun<()>);
+
+/// Changes whose new folders are in the store, but not in its database.
+#[must_use]
+pub struct MovedIn(Vec<Change>);
+
+impl<'a> Batch<'a> {
+    pub fn begin(registry: &'a Handle<Registry>, places: &Places) -> Result<Self> {
+        let in_use =
+            Locked::shared(open_lock(places, STAGING)?).doing("lock the staging folder")?;
+        let path = places.folder(STAGING)?.join(random_hex(8));
+        std::fs::create_dir(&path).at("create", &path)?;
+        Ok(Self {
+            registry,
+            path,
+            cleared: false,
+            _in_use: in_use,
+        })
+    }
+
+    /// Where the folder of a new version is to be written.
+    pub(crate) fn slot(&self, name: &SkillName, version: &VersionId) -> PathBuf {
+        self.path.join(folder_name(name, version))
+    }
+
+    /// Has the registry commit `changes`, whose new folders are durable. A warning comes back if an old version
+    /// could not be deleted.
+    pub fn commit(self, changes: Vec<Change>) -> Result<Option<String>> {
+        let skills = changes
+            .iter()
+            .map(|change| change.skill().clone())
+            .collect();
+        let declared = self.declare_folders(
+            skills,
+            changes.iter().filter_map(Change::incoming).collect(),
+        );
+        let moved = self.move_in(declared, changes)?;
+        self.finish(moved)
+    }
+
+    /// The first step of [`Self::commit`], for skills that get these versions. It goes on while they are written.
+    pub(crate) fn declare(&self, skills: &[Managed]) -> Declared {
+        let incoming = skills
+            .iter()
+            .map(|skill| folder_name(&skill.key.name, &skill.version.id))
+            .collect();
+        self.declare_folders(
+            skills.iter().map(|skill| skill.id.clone()).collect(),
+            incoming,
+        )
+    }
+
+    fn declare_folders(&self, skills: Vec<SkillId>, incoming: Vec<String>) -> Declared {
+        let path = self.path.clone();
+        Declared(
+            self.registry
+                .begin(move |registry| registry.declare(&path, &skills, incoming)),
+        )
+    }
+
+    /// The second step, for which the folders need not be durable yet.
+    pub(crate) fn move_in(&self, declared: Declared, changes: Vec<Change>) -> Result<MovedIn> {
+        declared.0.wait()?;
+        let path = self.path.clone();
+        self.registry
+            .call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
+    }
+
+    /// The last step.
+    pub fn finish(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
+        self.registry
+            .call(move |registry| registry.commit(&changes))?;
+        self.cleared = true;
+        let leftover = clear(self.registry, self.path.clone()).err();
+        Ok(leftover.map(|cause| {
+            format!("An old version is still on the disk, and the next start tries again to delete it: {cause}")
+        }))
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        if !self.cleared
+            && let Err(cause) = clear(self.registry, self.path.clone())
+        {
+            tracing::warn!("an unfinished change is left for the next start to clear: {cause}");
+        }
+    }
+}
+
+fn clear(registry: &Handle<Registry>, batch: PathBuf) -> Result<()> {
+    let settled = batch.clone();
+    registry.call(move |registry| registry.settle(&settled))?;
+    remove_tree(&batch)
+}
+
+/// Clears the batches of killed hosts. While any live host has one, it leaves all for a later start.
+pub(crate) fn sweep(registry: &Handle<Registry>, places: &Places) -> Result<()> {
+    let staging = places.state.join(STAGING);
+    if names_in(&staging)?.is_empty() {
+        return Ok(());
+    }
+    let Some(_alone) =
+        Locked::try_exclusive(open_lock(places, STAGING)?).doing("lock the staging folder")?
+    else {
+        return Ok(());
+    };
+    for batch in names_in(&staging)? {
+        match staging.join(batch) {
+            batch if batch.is_dir() => clear(registry, batch)?,
+            stray => std::fs::remove_file(&stray).at("remove", &stray)?,
+        }
+    }
+    Ok(())
+}

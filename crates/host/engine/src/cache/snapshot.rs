@@ -1,0 +1,74 @@
+//! The cache as one refresh left it, with its index open.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use jiff::Timestamp;
+use skillhost_model::settings::CatalogSettings;
+use skillhost_search::{Index, unusable};
+use skillhost_shared::{Error, Result};
+
+use super::stamp::Stamp;
+use super::state::{CatalogStatus, Record, State};
+use super::store::Store;
+
+/// The cache as one refresh left it.
+pub struct Snapshot {
+    pub stamp: Stamp,
+    pub state: State,
+    /// `None` if there is none yet, or if it does not open.
+    pub index: Option<Index>,
+}
+
+/// Damage can make the index's reader panic.
+pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(unusable("it is damaged")))
+}
+
+impl Snapshot {
+    pub fn load(store: &Store) -> Result<Self> {
+        loop {
+            let (stamp, state) = (store.stamp()?, store.read()?);
+            let index = state
+                .index
+                .as_ref()
+                .and_then(|built| guarded(|| Index::open(&store.index(built.id))).ok());
+            // A refresh may have replaced the index between the two.
+            if index.is_some() || store.stamp()? == stamp {
+                return Ok(Self {
+                    stamp,
+                    state,
+                    index,
+                });
+            }
+        }
+    }
+
+    /// Whether it has, or had, an index of the main catalog.
+    pub fn is_whole(&self) -> bool {
+        self.state.index.is_some() && !self.state.lacks_main
+    }
+
+    /// Whether its rows are from catalogs other than those that are set now.
+    pub(crate) fn is_of_other_catalogs(&self, settings: &CatalogSettings) -> bool {
+        self.state.has_foreign_index(&settings.catalogs())
+    }
+
+    /// Asks the index, if there is one.  It repairs nothing.
+    pub fn peek<T>(&self, ask: impl FnOnce(&Index) -> Result<T>) -> Option<T> {
+        guarded(|| self.index.as_ref().map(ask).transpose())
+            .ok()
+            .flatten()
+    }
+
+    pub fn fetched_at(&self) -> Option<Timestamp> {
+        self.state.fetched_at()
+    }
+
+    pub fn last_error(&self) -> Option<Error> {
+        self.state.error().cloned()
+    }
+
+    pub fn catalogs(&self) -> Vec<CatalogStatus> {
+        self.state.catalogs.iter().map(Record::status).collect()
+    }
+}

@@ -1,0 +1,263 @@
+//! The context of one command or tool call, which every operation takes.
+
+mod parts;
+mod workers;
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Wake, Waker};
+
+use serde_json::{Value, json};
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{ApprovalId, CallId};
+use skillhost_sandbox::Asker;
+use skillhost_shared::worker::Interrupter;
+use skillhost_shared::{Error, Result};
+use skillhost_store::audit::AuditEntry;
+use tokio_util::sync::CancellationToken;
+
+use crate::actors::Begun;
+use crate::approvals::{Answer, Question, Route};
+use crate::caller::Caller;
+use crate::core::Core;
+use crate::tasks::Task;
+use crate::wording::Hint;
+
+/// What an operation needs from the interface that called it.
+pub trait Front: Send + Sync {
+    /// Puts a question to the person. `None` means that the answer will go to the approvals actor later.
+    fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>>;
+
+    /// The last question is no longer open.
+    fn settled(&self) {}
+
+    /// A download has got this far.
+    fn progress(&self, _received: u64, _total: Option<u64>) {}
+
+    /// The download has ended.
+    fn progress_done(&self) {}
+
+    /// Lets the person choose among `options`. `None` if this interface cannot.
+    fn pick(&self, _options: &[(String, String)]) -> Result<Option<Vec<usize>>> {
+        Ok(None)
+    }
+}
+
+/// An operation runs on a thread of its own, and blocks on actors, workers and people.
+pub struct Call {
+    core: Arc<Core>,
+    /// The id that its audit records carry.
+    pub id: CallId,
+    /// The task that it belongs to.
+    pub task: Task,
+    pub(crate) caller: Caller,
+    /// The interface that shows its questions and progress.
+    pub front: Arc<dyn Front>,
+    /// Cancelled when the caller gives up or the task ends.
+    pub cancel: CancellationToken,
+    approval: Mutex<Option<ApprovalId>>,
+}
+
+impl Call {
+    /// A call in `task`, which is cancelled when that ends.
+    pub fn new(core: Arc<Core>, task: Task, caller: Caller, front: Arc<dyn Front>) -> Self {
+        let cancel = task.ended.child_token();
+        Self {
+            core,
+            id: CallId::random(),
+            task,
+            caller,
+            front,
+            cancel,
+            approval: Mutex::default(),
+        }
+    }
+
+    /// A call of the host's own, in a task of its own.
+    pub fn unattended(core: &Arc<Core>) -> Self {
+        Self::new(
+            core.clone(),
+            Task::for_new_client(&core.launch),
+            Caller::Model,
+            Arc::new(Nobody),
+        )
+    }
+
+    /// Another call in the same task, made by a model and answered through `front`.
+    pub fn next_by_model(&self, front: Arc<dyn Front>) -> Self {
+        Self::new(self.core.clone(), self.task.clone(), Caller::Model, front)
+    }
+
+    /// `hint` in the words of this call's interface.
+    pub(crate) fn hint(&self, hint: Hint<'_>) -> String {
+        self.core.wording.hint(hint, self.caller)
+    }
+
+    /// Who names a path or a secret in this call.
+    pub fn asker(&self) -> Asker<'_> {
+        match self.caller {
+            Caller::Person => Asker::Person,
+            Caller::Model => Asker::Model {
+                own: &self.core.settings.places.own,
+            },
+        }
+    }
+
+    /// Fails if the call has been cancelled.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Blocks on `future` unless the call is cancelled first.
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        self.core
+            .runtime
+            .block_on(self.cancel.run_until_cancelled(future))
+            .ok_or_else(Error::cancelled)
+    }
+
+    /// Runs `work`, interrupting a worker if the call is cancelled meanwhile. Also gives whether it was.
+    pub fn interruptible<T>(
+        &self,
+        interrupter: Interrupter,
+        work: impl FnOnce() -> T,
+    ) -> (T, bool) {
+        let tripwire = Arc::new(Tripwire(Mutex::new(Some(interrupter))));
+        let (waker, mut cancelled) = (Waker::from(tripwire.clone()), pin!(self.cancel.cancelled()));
+        if cancelled
+            .as_mut()
+            .poll(&mut Context::from_waker(&waker))
+            .is_ready()
+        {
+            waker.wake();
+        }
+        (work(), tripwire.disarm().is_none())
+    }
+
+    pub(crate) fn act_under(&self, approval: ApprovalId) {
+        *self.approval.lock().unwrap_or_else(PoisonError::into_inner) = Some(approval);
+    }
+
+    /// Writes a record to `actor`'s log.
+    pub fn audit(&self, actor: ActorName, event: &str, detail: Value) -> Result<()> {
+        self.audit_each(actor, event, vec![detail])
+    }
+
+    /// Writes one record for each of `details`.
+    pub(crate) fn audit_each(
+        &self,
+        actor: ActorName,
+        event: &str,
+        details: Vec<Value>,
+    ) -> Result<()> {
+        let approval = self
+            .approval
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        self.begin_audit(approval, actor, event, details).finish()
+    }
+
+    pub(crate) fn begin_audit(
+        &self,
+        approval: Option<ApprovalId>,
+        actor: ActorName,
+        event: &str,
+        details: Vec<Value>,
+    ) -> Recording {
+        let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
+        let blank = AuditEntry {
+            actor,
+            event: event.to_owned(),
+            task,
+            call,
+            approval,
+            detail: Value::Null,
+        };
+        let entries = details.into_iter().map(move |detail| AuditEntry {
+            detail,
+            ..blank.clone()
+        });
+        Recording(
+            self.core
+                .audit
+                .begin(move |audit| audit.append(actor, entries)),
+        )
+    }
+
+    /// Records each of `intents`, then does `effect`, then records how it ended.
+    /// If the intent cannot be recorded, the effect does not happen.
+    pub fn audited<T>(
+        &self,
+        actor: ActorName,
+        event: &str,
+        intents: Vec<Value>,
+        effect: impl FnOnce() -> Result<T>,
+        outcome: impl FnOnce(&T) -> Value,
+    ) -> Result<T> {
+        self.audit_each(actor, event, intents)?;
+        let result = effect();
+        let (ending, detail) = match &result {
+            Ok(value) => ("done", outcome(value)),
+            Err(error) => (
+                "failed",
+                json!({ "code": error.code(), "message": error.message() }),
+            ),
+        };
+        if let Err(cause) = self.audit(actor, &format!("{event}_{ending}"), detail) {
+            tracing::warn!("the end of `{event}` was not recorded: {cause}");
+        }
+        result
+    }
+}
+
+/// Interrupts a worker when it is woken, on the thread that cancels.
+struct Tripwire(Mutex<Option<Interrupter>>);
+
+impl Tripwire {
+    /// Whoever comes first decides, so a worker that is reused was surely not interrupted.
+    fn disarm(&self) -> Option<Interrupter> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl Wake for Tripwire {
+    fn wake(self: Arc<Self>) {
+        self.disarm().inspect(Interrupter::interrupt);
+    }
+}
+
+/// Audit records that are being written. Nothing that they tell of may be done before they are finished.
+#[must_use]
+pub struct Recording(Begun<()>);
+
+impl Recording {
+    /// Waits until the records are written.
+    pub fn finish(self) -> Result<()> {
+        self.0.wait().map_err(|cause| {
+            if cause.is(Code::FormatTooNew) {
+                return cause;
+            }
+            let message = format!("nothing is done without its audit record: {cause}");
+            Error::new(Code::AuditUnavailable, message, cause.hint())
+        })
+    }
+}
+
+/// The front of work that nobody watches: with nobody to ask, the answer is no.
+pub struct Nobody;
+
+impl Front for Nobody {
+    fn present(&self, _: &Question) -> Result<Option<(Answer, Route)>> {
+        Err(Error::new(
+            Code::ApprovalRequired,
+            "this needs a person's approval, and there is nobody to ask",
+            "Do it from a terminal.",
+        ))
+    }
+}

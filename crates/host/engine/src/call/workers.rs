@@ -1,0 +1,86 @@
+//! Borrowing a worker for a call.
+
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_sandbox::Prepared;
+use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
+use skillhost_shared::worker::{Worker, WorkerCode};
+use skillhost_shared::{Error, Result};
+
+use super::Call;
+use crate::actors::Handle;
+use crate::workers::{Pool, Ready};
+
+/// Work on one worker may use another, whose failures are its own pool's to count.
+fn is_failure_of<W: Ready>(error: &Error) -> bool {
+    WorkerCode::covers(error)
+        && error
+            .message()
+            .starts_with(&format!("skillhost-{}-", W::ACTOR))
+}
+
+impl Call {
+    /// Gives `work` a worker of `pool`. If the worker is to blame for a failure, the next start is put off.
+    fn with_worker<W: Ready, T>(
+        &self,
+        pool: &Handle<Pool<W>>,
+        work: impl FnOnce(W) -> Result<T>,
+    ) -> Result<T> {
+        let take = || loop {
+            self.check_cancelled()?;
+            match pool.call(Pool::take)? {
+                Ok(worker) => return Ok(worker),
+                Err(pause) => self.wait(async { tokio::time::sleep(pause).await })?,
+            }
+        };
+        match take().and_then(work) {
+            // An interrupted worker looks like one that crashed.
+            Err(_) if self.cancel.is_cancelled() => Err(Error::cancelled()),
+            Err(error) if is_failure_of::<W>(&error) => {
+                pool.cast(Pool::note_failure);
+                let detail =
+                    json!({ "actor": W::ACTOR, "code": error.code(), "message": error.message() });
+                let _ = self.audit(ActorName::Supervisor, "worker_failed", detail);
+                Err(error)
+            }
+            result => result,
+        }
+    }
+
+    /// Gives `work` a fetch worker of its own, which no later request uses.
+    pub fn with_fetch_worker<T>(&self, work: impl FnOnce(Worker<Fetch>) -> Result<T>) -> Result<T> {
+        self.with_worker(&self.core.fetch, work)
+    }
+
+    /// Gives `work` a sandbox that is built and empty.
+    pub(crate) fn with_sandbox<T>(&self, work: impl FnOnce(Prepared) -> Result<T>) -> Result<T> {
+        self.with_worker(&self.core.exec, work)
+    }
+
+    /// Runs `work` on a fetch worker, which is kept, with its connections, if it is still sound.
+    pub(crate) fn fetching<T>(&self, work: impl FnOnce(&Worker<Fetch>) -> Result<T>) -> Result<T> {
+        let result = self.with_worker(&self.core.fetch, |worker| {
+            let (result, interrupted) = self.interruptible(worker.interrupter()?, || work(&worker));
+            if !interrupted
+                && skillhost_sources::net::is_reusable(&worker)
+                && !result.as_ref().is_err_and(WorkerCode::covers)
+            {
+                self.core.fetch.cast(|pool| pool.keep(worker));
+            }
+            result
+        });
+        self.front.progress_done();
+        result
+    }
+
+    /// Runs `work` on an unpack worker, which does that one job.
+    pub(crate) fn unpacking<T>(&self, work: impl FnOnce(Worker<Unpack>) -> Result<T>) -> Result<T> {
+        let result = self.with_worker(&self.core.unpack, |worker| {
+            self.interruptible(worker.interrupter()?, || work(worker)).0
+        });
+        if self.core.long_lived {
+            self.core.unpack.cast(Pool::warm_up);
+        }
+        result
+    }
+}

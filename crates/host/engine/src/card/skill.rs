@@ -1,0 +1,145 @@
+//! The part of a card that shows what a skill holds.
+
+use skillhost_shared::SkillFile;
+use skillhost_shared::text::human_size;
+use skillhost_sources::package::{Finding, Level, Severity, SkillReport};
+use skillhost_sources::source::Origin;
+
+use super::{Block, count};
+
+const SCRIPT_EXTENSIONS: &[&str] = &[
+    "py", "js", "cjs", "mjs", "ts", "cts", "mts", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb",
+    "pl",
+];
+
+/// The label of a description that stands in for a skill's own.
+pub const GIVEN_DESCRIPTION: &str = "Described as";
+
+/// Whether an agent might run this file, here or elsewhere.
+pub fn is_script(file: &SkillFile) -> bool {
+    let extension = file
+        .path
+        .file_name()
+        .contains('.')
+        .then(|| file.path.extension());
+    match extension {
+        _ if file.executable => true,
+        Some(extension) => SCRIPT_EXTENSIONS.contains(&extension.as_str()),
+        None => file
+            .path
+            .names()
+            .any(|name| matches!(name, "scripts" | "bin")),
+    }
+}
+
+/// "3 files, 2 KiB, 1 script".
+pub fn file_totals(files: &[SkillFile]) -> String {
+    let size = human_size(files.iter().map(|file| file.size).sum());
+    let scripts = files.iter().filter(|file| is_script(file)).count();
+    format!(
+        "{}, {size}, {}",
+        count(files.len(), "file"),
+        count(scripts, "script")
+    )
+}
+
+/// "1 high, 2 notices".
+pub fn finding_totals(findings: &[Finding]) -> String {
+    let high = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::High)
+        .count();
+    format!("{high} high, {}", count(findings.len() - high, "notice"))
+}
+
+/// The third-party packages that its files mention, such as "pypdf (python)".
+pub fn mentioned_packages(skill: &SkillReport) -> impl Iterator<Item = String> {
+    skill
+        .needs
+        .packages
+        .iter()
+        .map(|package| format!("{} ({})", package.name, package.ecosystem))
+}
+
+/// A skill's description and, if a person gave it, the note that says so.
+pub fn description_blocks(text: &str, given_note: Option<String>) -> Vec<Block> {
+    match given_note {
+        Some(note) => vec![
+            Block::fact(GIVEN_DESCRIPTION, text.trim()),
+            Block::fact("Note", note),
+        ],
+        None => vec![Block::fact("Description", text.trim())],
+    }
+}
+
+/// The needs, the diagnostics from `least` up, the files and the findings.
+pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    blocks.extend(Block::list("Version", &skill.version));
+    blocks.extend(Block::list("Licence", &skill.license));
+    if !skill.allowed_tools.is_empty() {
+        blocks.push(Block::fact(
+            "Asks for",
+            format!("{} (this grants nothing)", skill.allowed_tools.join(", ")),
+        ));
+    }
+    let needs = &skill.needs;
+    blocks.extend(Block::list("Names hosts", &needs.hosts));
+    blocks.extend(Block::list("Variables", &needs.variables));
+    blocks.extend(Block::list("Packages", mentioned_packages(skill)));
+    blocks.extend(Block::list("Left out", &skill.left_out));
+    let diagnostics = skill
+        .diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.level <= least);
+    blocks.extend(diagnostics.map(|diagnostic| {
+        Block::fact(
+            "Frontmatter",
+            format!("{}: {}", diagnostic.level, diagnostic.message),
+        )
+    }));
+    if !skill.files.is_empty() {
+        blocks.extend([
+            Block::Files(skill.files.clone()),
+            Block::Findings(skill.findings.clone()),
+        ]);
+    }
+    blocks
+}
+
+/// Where a package came from, and what its registry says of it.
+pub fn origin_blocks(origin: &Origin) -> Vec<Block> {
+    let trust = if origin.unverified {
+        ", unverified: anyone can publish there"
+    } else {
+        ""
+    };
+    let mut blocks = vec![
+        Block::fact("Source", origin),
+        Block::fact("Registry", format!("{}{trust}", origin.registry)),
+    ];
+    blocks.extend(Block::list(
+        "Final URL",
+        origin
+            .final_url
+            .iter()
+            .filter(|url| **url != origin.locator),
+    ));
+    blocks.extend(Block::list("Commit", &origin.commit));
+    blocks.extend(Block::list("Release", &origin.version));
+    blocks.extend(Block::list(
+        "Package",
+        origin.sha256.map(|sha256| format!("SHA-256 {sha256}")),
+    ));
+    blocks.extend(Block::list("Note", &origin.note));
+    blocks.extend(
+        origin
+            .moderation
+            .iter()
+            .map(|verdict| match verdict.is_flagged() {
+                true => Block::Warning(format!("The registry has flagged it as {verdict}")),
+                false => Block::fact("Its scan", verdict),
+            }),
+    );
+    blocks
+}

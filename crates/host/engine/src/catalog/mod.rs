@@ -1,0 +1,25 @@
+//! Reading the catalog for a call, and the one refresh at a time.
+
+mod background;
+mod live;
+mod reading;
+mod refresh;
+
+pub use self::background::{inherited_turn, start_at_boot};
+pub use self::live::{LiveRows, search_live};
+pub use self::reading::{Need, View};
+pub use self::refresh::{Refreshed, refresh, wait_for_turn};
+pub use crate::cache::source_key;
+pub use crate::cache::state::{CatalogStatus, Which};
+
+/// Why the catalog cannot answer.
+#[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum CacheCode {
+    /// Its first download is still going on.
+    CatalogNotReady,
+    /// The owner has turned every catalog off.
+    NoCatalog,
+    /// It has no rows, although it had some before.
+    CatalogEmpty,
+}

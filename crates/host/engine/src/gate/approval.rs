@@ -1,0 +1,200 @@
+//! An operation's side of an approval: show the plan, wait, and use the answer once.
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::ApprovalId;
+use skillhost_shared::text::human_size;
+use skillhost_shared::{Digest, Error, Result, frame};
+use skillhost_sources::package::ReviewedSkill;
+
+use crate::approvals::state::{Event, State};
+use crate::approvals::{Answer, Route, expired};
+use crate::call::{Call, Recording};
+use crate::caller::Caller;
+use crate::card::Card;
+
+/// A model's card has to pass through the control socket and its client.
+const LONGEST_CARD_BYTES: usize = 8 << 20;
+
+/// A person's yes to one plan. It is withdrawn if it is dropped unused.
+#[must_use]
+pub struct Approval<'a> {
+    call: &'a Call,
+    id: ApprovalId,
+    answer: Answer,
+    closed: bool,
+    /// The record of the yes, which is written while the operation checks its plan again.
+    recording: Option<Recording>,
+}
+
+fn digest_of(plan: &impl Serialize) -> Result<Digest> {
+    serde_json::to_vec(plan)
+        .map(Digest::of)
+        .map_err(Error::internal)
+}
+
+impl<'a> Approval<'a> {
+    /// Shows `card` and waits for a yes. `plan` holds every fact that the card's promise rests on.
+    pub fn ask(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        exhibits: Vec<ReviewedSkill>,
+    ) -> Result<Self> {
+        Self::obtain(call, plan, card, exhibits, None, || {})
+    }
+
+    /// Like [`Self::ask`]. If the answer does not come at once, the wait is used for `meanwhile`, which must have no
+    /// effect that outlasts a no.
+    pub(crate) fn ask_while(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Self> {
+        Self::obtain(call, plan, card, Vec::new(), None, meanwhile)
+    }
+
+    /// The yes that the person gave beforehand, with "always allow". It is recorded like any other.
+    pub fn standing(call: &'a Call, plan: &impl Serialize, card: Card) -> Result<Self> {
+        Self::obtain(call, plan, card, Vec::new(), Some(Route::Standing), || {})
+    }
+
+    fn obtain(
+        call: &'a Call,
+        plan: &impl Serialize,
+        card: Card,
+        exhibits: Vec<ReviewedSkill>,
+        given: Option<Route>,
+        meanwhile: impl FnOnce(),
+    ) -> Result<Self> {
+        call.check_cancelled()?;
+        if call.caller == Caller::Model
+            && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES)
+        {
+            let message = format!(
+                "the card would be over {}, too long for a dialog or the console",
+                human_size(LONGEST_CARD_BYTES as u64)
+            );
+            return Err(Error::invalid(
+                message,
+                "A person can do this on the command line.",
+            ));
+        }
+        let (approvals, task, plan) = (call.approvals(), call.task.id.clone(), digest_of(plan)?);
+        let mut approval = Self {
+            call,
+            id: ApprovalId::random(),
+            answer: Answer::NO,
+            closed: false,
+            recording: None,
+        };
+        let requested = approval.begin_audit(
+            "requested",
+            json!({ "kind": card.kind, "title": card.title, "plan": plan }),
+        );
+        let id = approval.id.clone();
+        let opened =
+            approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
+        requested.finish()?;
+        let (question, decision) =
+            opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
+
+        let at_once = match given {
+            Some(route) => Some((Answer::YES, route)),
+            None => call.front.present(&question)?,
+        };
+        if let Some((answer, route)) = at_once {
+            let id = question.id.clone();
+            approvals.call(move |approvals| approvals.decide(&id, plan, answer, route))?;
+        } else {
+            meanwhile();
+        }
+        let patience = std::time::Duration::from_secs(call.limits().approval_seconds);
+        let waited = call.wait(async { tokio::time::timeout(patience, decision).await });
+        call.front.settled();
+        let (state, answer, route) = match waited {
+            Ok(Ok(Ok(decision))) => decision,
+            Ok(Ok(Err(_))) => {
+                return Err(Error::internal(
+                    "the approvals actor stopped, which means no",
+                ));
+            }
+            Ok(Err(_)) => {
+                approval.close(Event::Timeout)?;
+                return approval.audit("expired", json!({})).and(Err(expired()));
+            }
+            Err(cancelled) => return approval.audit("withdrawn", json!({})).and(Err(cancelled)),
+        };
+        let recording = approval.begin_audit(
+            state.into(),
+            json!({ "by": route, "enable": answer.enable, "always": answer.always }),
+        );
+        if state == State::Approved {
+            (approval.answer, approval.recording) = (answer, Some(recording));
+            return Ok(approval);
+        }
+        recording.finish()?;
+        match state {
+            State::Expired => Err(expired()),
+            _ => Err(Error::new(
+                Code::ApprovalDenied,
+                "the person declined",
+                "Do not retry, and do not look for another way to do this. Ask the person what they would like instead.",
+            )),
+        }
+    }
+
+    /// Uses the approval on the plan as it is now, which must be the plan that was shown.
+    /// The call's later audit records carry this approval's id.
+    pub(crate) fn consume(mut self, plan_now: &impl Serialize) -> Result<Answer> {
+        self.recording.take().map_or(Ok(()), Recording::finish)?;
+        self.call.check_cancelled()?;
+        let using = Event::Use {
+            task: self.call.task.id.clone(),
+            plan: digest_of(plan_now)?,
+        };
+        if self.close(using)? != State::Used {
+            self.audit("plan_changed", json!({}))?;
+            return Err(Error::new(
+                Code::PlanChanged,
+                "something on the card changed while the person was deciding, so nothing was done",
+                "Make the request again, to get a card that shows how things are now.",
+            ));
+        }
+        self.call.act_under(self.id.clone());
+        Ok(self.answer)
+    }
+
+    fn close(&mut self, event: Event) -> Result<State> {
+        self.closed = true;
+        let id = self.id.clone();
+        self.call
+            .approvals()
+            .call(move |approvals| approvals.close(&id, &event))
+    }
+
+    fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {
+        self.begin_audit(event, detail).finish()
+    }
+
+    fn begin_audit(&self, event: &str, detail: serde_json::Value) -> Recording {
+        self.call.begin_audit(
+            Some(self.id.clone()),
+            ActorName::Approvals,
+            event,
+            vec![detail],
+        )
+    }
+}
+
+impl Drop for Approval<'_> {
+    fn drop(&mut self) {
+        let _ = self.recording.take().map(Recording::finish);
+        if !self.closed {
+            let _ = self.close(Event::Withdraw);
+        }
+    }
+}

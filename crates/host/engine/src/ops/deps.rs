@@ -1,0 +1,250 @@
+//! Installing a skill's third-party packages: a power of its own, with a card of its own.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::VersionId;
+use skillhost_sandbox as sandbox;
+use skillhost_sandbox::{DependencyJob, DependencyPlan, Environment, Prepared};
+use skillhost_shared::{Error, Result, SkillName};
+use skillhost_sources::package::SkillReport;
+use skillhost_store::registry::{Change, Dependencies, Managed, Purpose};
+use skillhost_store::reserve;
+
+use super::{lookup, run};
+use crate::batch::Batch;
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::{Block, Card, Kind, Section, mentioned_packages};
+use crate::gate::Approval;
+use crate::wording::Hint;
+
+/// A skill's packages after a change.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Provided {
+    /// The skill.
+    pub skill: SkillName,
+    /// What its runs now get.
+    #[serde(flatten)]
+    pub environment: Option<Environment>,
+    /// What went wrong without undoing the change.
+    pub warnings: Vec<String>,
+}
+
+struct Plan {
+    skill: Managed,
+    current: Option<Dependencies>,
+    wanted: DependencyPlan,
+}
+
+/// Installs the named packages beside those named before or, if none is named, those that the skill declares.
+pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Provided> {
+    let switch = run::switch_for(call)?;
+    let plan = Plan::new(call, name, python, node)?;
+    let skill = &plan.skill;
+    call.with_sandbox(|prepared| {
+        let approval = Approval::ask(call, &(plan.binding(), switch), plan.card(&prepared), Vec::new())?;
+        let key = skill.key.clone();
+        let _lease = call.registry().call(move |registry| registry.lease(&[key], Purpose::Change))?;
+        approval.consume(&(Plan::new(call, skill.id.as_str(), python, node)?.binding(), call.switch().position()))?;
+
+        let _watching = run::watch(call, skill, switch);
+        let (batch, id) = (Batch::begin(call.registry(), call.places())?, VersionId::random());
+        let start_proxy = &|| call.with_fetch_worker(Ok);
+        let job = DependencyJob {
+            plan: &plan.wanted,
+            start_proxy,
+            network: call.network_settings(),
+            into: &batch.slot(&skill.key.name, &id),
+        };
+        let asked: Vec<_> = plan
+            .wanted
+            .installers
+            .iter()
+            .map(|one| json!({ "skill": skill.key.name, "installer": one.name, "packages": one.packages }))
+            .collect();
+        let install =
+            || call.interruptible(prepared.interrupter()?, || sandbox::install_dependencies(prepared, &job)).0.outcome;
+        let environment = call.audited(
+            ActorName::Exec,
+            "dependencies",
+            asked,
+            install,
+            |made| json!({ "digest": made.digest, "packages": made.packages.len() }),
+        )?;
+        commit(call, batch, skill, Some(Dependencies { id, environment }))
+    })
+}
+
+/// Deletes a skill's packages. That only takes something away from its runs, so a person is not asked twice.
+pub fn remove(call: &Call, name: &str) -> Result<Provided> {
+    let skill = lookup::find(call, name)?.into_managed("install packages for")?;
+    let _space = reserve::release(call.places());
+    let key = skill.key.clone();
+    let _lease = call
+        .registry()
+        .call(move |registry| registry.lease(&[key], Purpose::Change))?;
+    commit(
+        call,
+        Batch::begin(call.registry(), call.places())?,
+        &skill,
+        None,
+    )
+}
+
+fn commit(
+    call: &Call,
+    batch: Batch<'_>,
+    skill: &Managed,
+    dependencies: Option<Dependencies>,
+) -> Result<Provided> {
+    let environment = dependencies
+        .as_ref()
+        .map(|dependencies| dependencies.environment.clone());
+    let intent = json!({ "skill": skill.key.name, "digest": environment.as_ref().map(|environment| environment.digest) });
+    let change = Change::Provide {
+        id: skill.id.clone(),
+        name: skill.key.name.clone(),
+        dependencies,
+    };
+    let leftover = call.audited(
+        ActorName::Registry,
+        "dependencies",
+        vec![intent],
+        || batch.commit(vec![change]),
+        |_| json!({}),
+    )?;
+    Ok(Provided {
+        skill: skill.key.name.clone(),
+        environment,
+        warnings: leftover.into_iter().collect(),
+    })
+}
+
+impl Plan {
+    fn new(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Self> {
+        let found = lookup::find(call, name)?;
+        let skill = found.clone().into_managed("install packages for")?;
+        if call.caller == Caller::Model {
+            found.require_usable(call)?;
+        }
+        let (report, id) = (found.manifest(call)?.report, skill.id.clone());
+        let current = call
+            .registry()
+            .call(move |registry| registry.dependencies(&id))?;
+        let declaring = sandbox::Skill {
+            name: &skill.key.name,
+            folder: &skill.path,
+            files: &report.files,
+            modified_hint: &call.hint(Hint::ScriptModified),
+        };
+        let wanted = call.sandbox().plan_dependencies(
+            declaring,
+            python,
+            node,
+            current.as_ref().map(|current| &current.environment),
+        );
+        let wanted = wanted.map_err(|error| match python.is_empty() && node.is_empty() {
+            true => with_what_is_known(&error, call, &report, current.as_ref()),
+            false => error,
+        })?;
+        Ok(Self {
+            skill,
+            current,
+            wanted,
+        })
+    }
+
+    fn binding(&self) -> impl Serialize + '_ {
+        (
+            &self.skill.id,
+            self.skill.version.digest,
+            self.current.as_ref().map(|current| &current.id),
+            &self.wanted,
+        )
+    }
+
+    fn card(&self, prepared: &Prepared) -> Card {
+        let (name, mut sections) = (&self.skill.key.name, Vec::new());
+        for installer in &self.wanted.installers {
+            let mut blocks: Vec<_> = installer
+                .packages
+                .iter()
+                .map(|package| Block::fact("Package", package))
+                .collect();
+            blocks.extend([
+                Block::fact("Index", &installer.index),
+                Block::fact("For", installer.interpreter.path.display()),
+            ]);
+            blocks.extend(Block::list("HTTPS to", &installer.hosts));
+            sections.push(Section::headed(format!("With {}", installer.name), blocks));
+        }
+        let mut blocks = vec![Block::fact(
+            "Skill",
+            format!("{name}, digest {}", self.skill.version.digest),
+        )];
+        blocks.extend(Block::list("Declared in", &self.wanted.declared_in));
+        blocks.extend(
+            self.current
+                .iter()
+                .flat_map(|current| environment_block("Replaces", &current.environment)),
+        );
+        blocks.push(Block::fact(
+            "Sandbox",
+            format!(
+                "{}; wheels only and no install scripts, so no package's code runs now",
+                prepared.tier()
+            ),
+        ));
+        blocks.push(Block::fact(
+            "Effect",
+            "These packages, and those that they need, are part of this skill's later runs. skillhost does not \
+             review them.",
+        ));
+        sections.push(Section::of(blocks));
+        Card::new(
+            Kind::Dependencies,
+            format!("Install packages for {name}?"),
+            sections,
+        )
+    }
+}
+
+/// The failure of a request that named no package, with what helps to name some.
+fn with_what_is_known(
+    error: &Error,
+    call: &Call,
+    report: &SkillReport,
+    current: Option<&Dependencies>,
+) -> Error {
+    let mut hint = error.hint().to_owned();
+    if !report.needs.packages.is_empty() {
+        hint += &format!(
+            " Its files mention: {}.",
+            mentioned_packages(report).collect::<Vec<_>>().join(", ")
+        );
+    }
+    if let Some(current) = current {
+        hint += &format!(
+            " It already has: {}.",
+            versions(&current.environment)
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
+    }
+    hint += &call.hint(Hint::NamePackages);
+    error.clone().with_hint(hint)
+}
+
+fn versions(environment: &Environment) -> impl Iterator<Item = String> {
+    environment
+        .packages
+        .iter()
+        .map(|package| format!("{} {}", package.name, package.version))
+}
+
+/// Each installed package with its version.
+pub(crate) fn environment_block(label: &str, environment: &Environment) -> Option<Block> {
+    Block::list(label, versions(environment))
+}

@@ -1,0 +1,177 @@
+//! What this machine has, and what is really enforced on it.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_sandbox::{Diagnosis, ExecCode, Interpreter, Runtime};
+use skillhost_shared::confine::{Confinement, Probe, Reach};
+use skillhost_shared::protocol::unpack;
+use skillhost_shared::worker::{Worker, WorkerCode};
+use skillhost_shared::{Error, IoContext, Result};
+
+use crate::call::Call;
+use crate::switch::ExecMode;
+
+/// What this host can run.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Probed {
+    pub(crate) runtimes: Vec<Interpreter>,
+    /// Why each other interpreter cannot be used.
+    pub missing: Vec<Error>,
+    /// The execution switch of this host.
+    pub exec: ExecMode,
+    /// The variables that a run may ask for.
+    pub secrets: Vec<String>,
+}
+
+/// Looks at files only; no interpreter is started.
+pub fn probe(call: &Call) -> Probed {
+    let engine = call.sandbox();
+    let mut probed = Probed {
+        runtimes: Vec::new(),
+        missing: Vec::new(),
+        exec: call.switch().position().mode,
+        secrets: engine.settings().secrets.clone(),
+    };
+    for runtime in Runtime::ALL {
+        match engine.interpreter(runtime) {
+            Ok(interpreter) => probed.runtimes.push(interpreter),
+            Err(error) => probed.missing.push(error),
+        }
+    }
+    probed
+}
+
+/// The result of checking this installation.
+#[derive(Debug, Serialize)]
+pub struct Health {
+    /// The version of skillhost.
+    pub version: &'static str,
+    /// The state folder.
+    pub state: PathBuf,
+    /// The config file, which need not exist.
+    pub config_file: PathBuf,
+    /// The current project.
+    pub project: Option<PathBuf>,
+    /// The workers that answered.
+    pub workers: Vec<WorkerHealth>,
+    /// What the sandbox can do here.
+    pub sandbox: Option<Diagnosis>,
+    /// What stops skillhost from working.
+    pub problems: Vec<Error>,
+    /// The first of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// One worker's report on itself.
+#[derive(Debug, Serialize)]
+pub struct WorkerHealth {
+    /// The worker's name.
+    pub name: &'static str,
+    /// How it is confined.
+    pub confinement: Confinement,
+    /// What it could do when it tried, from the inside.
+    pub reach: Reach,
+}
+
+/// Starts each worker and builds a sandbox, and has each try what it must not be able to do.
+pub fn doctor(call: &Call) -> Health {
+    let (places, mut problems) = (call.places(), Vec::new());
+    let mut noted = |error: Error| problems.push(error);
+    let _ = call
+        .registry()
+        .call(|registry| registry.revision())
+        .map_err(&mut noted);
+    let canary = places
+        .scratch()
+        .and_then(|scratch| tempfile::NamedTempFile::new_in(&scratch).at("write in", &scratch))
+        .map_err(&mut noted);
+    let checks = canary.iter().flat_map(|canary| {
+        [check_fetch, check_unpack].map(|check| {
+            check(
+                call,
+                Probe {
+                    file: canary.path().to_owned(),
+                },
+            )
+        })
+    });
+    let workers = checks
+        .filter_map(|checked| checked.map_err(&mut noted).ok())
+        .collect();
+    let diagnose = |broker| call.sandbox().diagnose(broker, &places.programs);
+    let sandbox = Worker::spawn(&places.programs)
+        .map(diagnose)
+        .map_err(&mut noted)
+        .ok();
+    if sandbox
+        .as_ref()
+        .is_some_and(|sandbox| sandbox.tier.is_none())
+    {
+        noted(Error::new(
+            ExecCode::SandboxUnavailable,
+            "no sandbox works here, so scripts are refused",
+            "The reasons are given with the sandbox.",
+        ));
+    }
+    problems.extend(call.sandbox().misconfigured());
+    Health {
+        version: env!("CARGO_PKG_VERSION"),
+        state: places.state.clone(),
+        config_file: places.config_file.clone(),
+        project: places.project.clone(),
+        workers,
+        sandbox,
+        error: problems.first().cloned(),
+        problems,
+    }
+}
+
+fn check_fetch(call: &Call, probe: Probe) -> Result<WorkerHealth> {
+    call.fetching(|worker| {
+        judge(
+            "fetch",
+            worker.confinement(),
+            skillhost_sources::net::probe(worker, probe)?,
+            Reach {
+                ip_socket: true,
+                ..Reach::default()
+            },
+        )
+    })
+}
+
+fn check_unpack(call: &Call, probe: Probe) -> Result<WorkerHealth> {
+    call.unpacking(|worker| {
+        worker.send(&unpack::Request::Probe(probe), &[])?;
+        match worker.recv(std::time::Duration::from_secs(20))?.0 {
+            unpack::Reply::Probed(reach) => {
+                judge("unpack", worker.confinement(), reach, Reach::default())
+            }
+            _ => Err(worker.misbehaved("a reply out of turn")),
+        }
+    })
+}
+
+fn judge(
+    name: &'static str,
+    confinement: &Confinement,
+    reach: Reach,
+    allowed: Reach,
+) -> Result<WorkerHealth> {
+    if reach != allowed {
+        let message = format!("the {name} worker is not confined as it should be here: {reach:?}");
+        return Err(Error::new(
+            WorkerCode::WorkerUnconfined,
+            message,
+            "Use a kernel with Landlock and seccomp enabled.",
+        ));
+    }
+    Ok(WorkerHealth {
+        name,
+        confinement: confinement.clone(),
+        reach,
+    })
+}

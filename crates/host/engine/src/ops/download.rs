@@ -1,0 +1,288 @@
+//! From a source to a package that waits, unopened, to be inspected or installed.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::ArtifactId;
+use skillhost_shared::protocol::catalog::CatalogRow;
+use skillhost_shared::{Digest, Error, HttpsUrl, Result};
+use skillhost_sources::net::{self, FetchCode, Progress};
+use skillhost_sources::package::{Container, Job};
+use skillhost_sources::source::{self, Fetched, Fetcher, Hosts, Source, SourceCode};
+
+use super::catalog;
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::{Block, Card, Kind, Section};
+use crate::gate::Approval;
+use crate::tasks::{Artifact, Place};
+use crate::wording::Hint;
+use crate::workers::Pool;
+
+/// A package that has been downloaded and staged.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Downloaded {
+    pub(crate) artifact_id: ArtifactId,
+    /// After redirects, and without its query.
+    pub final_url: String,
+    pub(crate) sha256: Digest,
+    pub(crate) size: u64,
+    pub(crate) expires_in_s: u64,
+}
+
+/// What the caller means by `text`. Only a person can mean a local path.
+pub fn resolve(call: &Call, text: &str) -> Result<Source> {
+    let typed = match call.caller {
+        Caller::Person => Source::parse(text),
+        Caller::Model => remote(call, text),
+    };
+    let is_explicit = ["https://", "github:"]
+        .iter()
+        .any(|start| text.trim().to_lowercase().starts_with(start));
+    if is_explicit
+        || typed
+            .as_ref()
+            .is_ok_and(|source| source.local_path().is_some())
+    {
+        return typed;
+    }
+    let Some(row) = row_for(call, text, &typed)? else {
+        return typed;
+    };
+    match (typed, Source::from_row(&row)?, &row.download_url) {
+        // A row must not take over a repository's name, nor a stranger's repository a row's id.
+        (Ok(typed), listed, Some(url)) if typed != listed => Err(Error::new(
+            SourceCode::SourceAmbiguous,
+            format!(
+                "`{}` is a source of its own, but the catalog's row of that id leads to {url}",
+                row.id
+            ),
+            format!(
+                "Give the one that you mean: {url}{}.",
+                typed
+                    .url()
+                    .map(|page| format!(" or {page}"))
+                    .unwrap_or_default()
+            ),
+        )),
+        (_, listed, _) => Ok(listed),
+    }
+}
+
+/// Where the files of a search result are. A live result has no row, but its id is a source.
+pub fn resolve_entry(call: &Call, id: &str) -> Result<Source> {
+    let typed = remote(call, id);
+    row_for(call, id, &typed)?.map_or(typed, |row| Source::from_row(&row))
+}
+
+/// A model that gives a bare name is sent to its own search.
+fn remote(call: &Call, text: &str) -> Result<Source> {
+    let is_models_name = call.caller == Caller::Model && !text.contains(['/', ':']);
+    Source::remote(text).map_err(|error| {
+        match is_models_name && error.is(SourceCode::SourceInvalid) {
+            true => error.with_hint(call.hint(Hint::SearchFirst)),
+            false => error,
+        }
+    })
+}
+
+/// The catalog is downloaded for this only if the id means nothing without it.
+fn row_for(call: &Call, id: &str, typed: &Result<Source>) -> Result<Option<CatalogRow>> {
+    catalog::row(
+        call,
+        id.trim(),
+        typed
+            .as_ref()
+            .is_err_and(|error| error.is(SourceCode::CatalogRowNeeded)),
+    )
+}
+
+/// Downloads exactly `url`, after its card, and stages it for the call's task.
+pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
+    let url: HttpsUrl = url.parse()?;
+    approve(call, &url, None)?;
+    let (place, scratch) = (reserve(call)?, call.places().scratch()?);
+    let progress = &mut |received, total| call.front.progress(received, total);
+    let fetch = || {
+        call.fetching(|worker| {
+            net::download(
+                worker,
+                &url,
+                &call.limits().fetch().download(),
+                &scratch,
+                progress,
+            )?
+            .body()
+        })
+    };
+    let ended = |body: &net::Download| json!({ "final_url": body.url.to_string(), "sha256": body.sha256, "size": body.size });
+    let body = call.audited(
+        ActorName::Fetch,
+        "download",
+        vec![json!({ "source": url.to_string() })],
+        fetch,
+        ended,
+    )?;
+    let (final_url, sha256, size) = (body.url.to_string(), body.sha256, body.size);
+    let artifact = stage(
+        call,
+        Artifact::new(Fetched::from_download(&url, body), place),
+    )?;
+    Ok(Downloaded {
+        artifact_id: artifact.id.clone(),
+        final_url,
+        sha256,
+        size,
+        expires_in_s: call.limits().staged_seconds,
+    })
+}
+
+/// How a source is asked for.
+#[derive(Default)]
+pub struct Request<'a> {
+    /// The skills that will be chosen from it, if that is known.
+    pub wanted: &'a [String],
+    /// Whether a person typed the source, rather than picking it from a list or leaving it to a model.
+    pub typed: bool,
+    /// Is told of the download in place of the call's front.
+    pub progress: Option<Progress<'a>>,
+}
+
+/// Fetches a source. One that was typed needs no card, and neither does one that stays on the fixed list of hosts.
+pub fn obtain(
+    call: &Call,
+    source: &Source,
+    Request {
+        wanted,
+        typed,
+        progress,
+    }: Request<'_>,
+) -> Result<Arc<Artifact>> {
+    let mut tell_front = |received, total| call.front.progress(received, total);
+    let progress: Progress<'_> = match progress {
+        Some(progress) => progress,
+        None => &mut tell_front,
+    };
+    // It starts while the package is downloaded or hashed.
+    call.unpack_workers().hand_over(Pool::warm_up);
+    let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
+    match (source.local_path(), source.download_card()) {
+        (Some(path), _) if typed => Ok(Artifact::new(open_local(path)?, reserve(call)?)),
+        (Some(_), _) => Err(Error::new(
+            SourceCode::LocalSourceRefused,
+            "that source is a local path, which tools do not read",
+            "A person can do it on the command line.",
+        )),
+        (None, _) if typed => fetch(Hosts::Any),
+        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(Hosts::Any)),
+        (None, None) => match (fetch(Hosts::Trusted), source.url()) {
+            (Err(detour), Some(url)) if detour.is(FetchCode::HostRefused) => {
+                approve(call, &url, Some(&detour)).and_then(|()| fetch(Hosts::Any))
+            }
+            (fetched, _) => fetched,
+        },
+    }
+}
+
+fn open_local(path: &Path) -> Result<Fetched> {
+    let mut package = source::open_local(path)?;
+    let is_lone_manifest =
+        package.origin.sha256.is_some() && path.extension().is_some_and(|end| end == "md");
+    if is_lone_manifest && path.with_file_name("scripts").is_dir() {
+        package.origin.note =
+            Some("Only this file is taken. For the scripts beside it, give its folder.".into());
+    }
+    Ok(package)
+}
+
+/// Keeps a package for later calls of the same task.
+pub fn stage(call: &Call, artifact: Arc<Artifact>) -> Result<Arc<Artifact>> {
+    let task = call.task.clone();
+    call.tasks().call(move |tasks| {
+        tasks.stage(&task, artifact.clone());
+        Ok(artifact)
+    })
+}
+
+/// A package that the call's task, or one above it, has staged.
+pub fn staged(call: &Call, id: ArtifactId) -> Result<Arc<Artifact>> {
+    let task = call.task.id.clone();
+    call.tasks().call(move |tasks| tasks.artifact(&task, &id))
+}
+
+/// A URL as cards show it: of a query, only its keys and length.
+pub(crate) fn url_blocks(url: &HttpsUrl) -> Vec<Block> {
+    std::iter::once(Block::fact("URL", url))
+        .chain(Block::list("Query", url.query_summary()))
+        .collect()
+}
+
+fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
+    let mut blocks = url_blocks(url);
+    blocks.extend(
+        detour.map(|detour| Block::Warning(format!("It leaves the known registries: {detour}."))),
+    );
+    let effect = "It is downloaded for review, with whatever it redirects to or lists, on any public host. \
+                  Nothing is installed or run.";
+    blocks.push(Block::fact("Effect", effect));
+    let title = format!(
+        "Download from {}?",
+        url.expose().host_str().unwrap_or_default()
+    );
+    Approval::ask(
+        call,
+        url,
+        Card::new(Kind::Download, title, vec![Section::of(blocks)]),
+        Vec::new(),
+    )?
+    .consume(url)
+    .map(drop)
+}
+
+fn reserve(call: &Call) -> Result<Place> {
+    let task = call.task.id.clone();
+    call.tasks().call(move |tasks| tasks.reserve(&task))
+}
+
+fn fetch(
+    call: &Call,
+    source: &Source,
+    wanted: &[String],
+    hosts: Hosts,
+    progress: Progress<'_>,
+) -> Result<Arc<Artifact>> {
+    let place = reserve(call)?;
+    let (limits, folder) = (&call.limits().fetch(), &call.places().scratch()?);
+    let unpack = &|container: &Container| {
+        call.unpacking(|worker| Job::open(worker, container, &call.limits().package, folder))
+    };
+    let fetch = || {
+        call.fetching(|worker| {
+            source::fetch(
+                source,
+                Fetcher {
+                    worker,
+                    limits,
+                    folder,
+                    hosts,
+                    wanted,
+                    unpack,
+                    progress,
+                },
+            )
+        })
+    };
+    let ended = |fetched: &Fetched| json!({ "final_url": fetched.origin.final_url, "sha256": fetched.origin.sha256 });
+    let fetched = call.audited(
+        ActorName::Fetch,
+        "download",
+        vec![json!({ "source": source.to_string() })],
+        fetch,
+        ended,
+    )?;
+    Ok(Artifact::new(fetched, place))
+}

@@ -1,0 +1,104 @@
+//! Enabling and disabling, which only a person does.
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_shared::{Error, Result};
+
+use super::lookup::{self, Finder, Installed, Skill};
+use crate::call::Call;
+
+/// The result of enabling or disabling.
+#[derive(Debug, Serialize)]
+pub struct Switched {
+    /// The skills, as they are now.
+    pub skills: Vec<Skill>,
+    /// What did not follow the change.
+    pub warnings: Vec<String>,
+}
+
+/// It needs no lease. Each host's runs watch the registry, so disabling stops them.
+pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switched> {
+    let mut warnings = Vec::new();
+    let skills = Finder::new(call).each(names, |candidates| {
+        meant(candidates, enabled, &mut warnings)
+    })?;
+    warnings.extend(switch(call, &skills, enabled)?);
+    let ids: Vec<_> = skills.iter().map(|skill| skill.id().to_string()).collect();
+    Ok(Switched {
+        skills: lookup::find_each(call, &ids)?
+            .into_iter()
+            .map(|skill| skill.view(call))
+            .collect(),
+        warnings,
+    })
+}
+
+/// Any folder can claim a name, a cloned repository's too. So of external namesakes none is enabled by that name,
+/// and all are disabled.
+fn meant(
+    mut candidates: Vec<Installed>,
+    enabled: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Installed>> {
+    let name = candidates[0].key().name.clone();
+    match candidates[..] {
+        [Installed::External(_), _, ..] if enabled => {
+            let each: Vec<_> = candidates
+                .iter()
+                .map(|skill| format!("{} in {}", skill.id(), skill.path().display()))
+                .collect();
+            let message = format!(
+                "several external skills are called {name}: {}",
+                each.join("; ")
+            );
+            return Err(Error::new(
+                Code::ChoiceRequired,
+                message,
+                "Give the id of the one that you mean.",
+            ));
+        }
+        [Installed::External(_), ..] => return Ok(candidates),
+        _ => {}
+    }
+    let still_on = candidates
+        .drain(1..)
+        .filter(|other| !enabled && other.enabled_at().is_some());
+    warnings.extend(still_on.map(|other| {
+        format!(
+            "The {} skill {name} is still enabled. Its id is {}.",
+            other.key().scope(),
+            other.id()
+        )
+    }));
+    Ok(candidates)
+}
+
+/// Gives warnings about what did not follow.
+pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Vec<String>> {
+    let details = skills.iter().map(
+        |skill| json!({ "skill": skill.key().name, "id": skill.id(), "digest": skill.digest() }),
+    );
+    let mut warnings = Vec::new();
+    match call.audit_each(
+        ActorName::Registry,
+        if enabled { "enable" } else { "disable" },
+        details.collect(),
+    ) {
+        // A broken log must not keep a skill running.
+        Err(cause) if !enabled => warnings.push(format!(
+            "This was not recorded in the audit log. {}",
+            cause.hint()
+        )),
+        recorded => recorded?,
+    }
+    let exact: Vec<_> = skills
+        .iter()
+        .map(|skill| (skill.id().clone(), skill.digest()))
+        .collect();
+    call.registry()
+        .call(move |registry| registry.set_enabled(&exact, enabled))?;
+    warnings.extend(super::link::refresh_copies(call));
+    Ok(warnings)
+}

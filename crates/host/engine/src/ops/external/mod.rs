@@ -1,0 +1,88 @@
+//! Skills in other people's folders: found, read when they change, and never written.
+
+mod discover;
+mod locate;
+mod review;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::{CommonCode, Error, IoContext, Result};
+
+pub use self::discover::discover;
+use crate::call::Call;
+
+/// The registered folders of external skills.
+#[derive(Serialize)]
+pub struct ExternalFolders {
+    /// Their real paths.
+    pub folders: Vec<PathBuf>,
+}
+
+/// The folders that the user has registered.
+pub fn folders(call: &Call) -> Result<ExternalFolders> {
+    Ok(ExternalFolders {
+        folders: call
+            .registry()
+            .call(|registry| registry.external_folders())?,
+    })
+}
+
+/// Registers a folder of external skills.
+pub fn add(call: &Call, folder: &Path) -> Result<ExternalFolders> {
+    let real = folder.canonicalize().at("find", folder)?;
+    let text = real
+        .to_str()
+        .filter(|_| real.is_dir() && !is_our_own(call, &real))
+        .map(str::to_owned)
+        .ok_or_else(|| {
+            Error::invalid(
+                format!("{} cannot be an external folder", real.display()),
+                "Give a folder with a UTF-8 path, outside skillhost's own state.",
+            )
+        })?;
+    call.audit(
+        ActorName::Registry,
+        "external_add",
+        json!({ "folder": text }),
+    )?;
+    call.registry()
+        .call(move |registry| registry.add_external_folder(&text))?;
+    folders(call)
+}
+
+/// Removes the setting only. The folder need not exist any more.
+pub fn forget(call: &Call, folder: &Path) -> Result<ExternalFolders> {
+    let real = folder
+        .canonicalize()
+        .or_else(|_| std::path::absolute(folder))
+        .at("find", folder)?;
+    let Some(known) = folders(call)?
+        .folders
+        .into_iter()
+        .find(|known| *known == real)
+    else {
+        return Err(Error::new(
+            CommonCode::NotFound,
+            format!("{} is not a registered folder", real.display()),
+            "`skillhost external list` shows those that are.",
+        ));
+    };
+    call.audit(
+        ActorName::Registry,
+        "external_forget",
+        json!({ "folder": known }),
+    )?;
+    call.registry()
+        .call(move |registry| registry.forget_external_folder(&known.to_string_lossy()))?;
+    folders(call)
+}
+
+fn is_our_own(call: &Call, real: &Path) -> bool {
+    call.places()
+        .state
+        .canonicalize()
+        .is_ok_and(|state| real.starts_with(state))
+}

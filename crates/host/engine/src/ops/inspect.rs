@@ -1,0 +1,127 @@
+//! Looking into a package.
+
+use std::collections::HashSet;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::ArtifactId;
+use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
+use skillhost_sources::package::{ReviewedSkill, SkillReport, Survey};
+use skillhost_sources::source::Origin;
+
+use super::read::{Contents, FILES_A_PAGE, TextPage};
+use super::review::{Review, review};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::count;
+use crate::tasks::Artifact;
+use crate::wording::Hint;
+
+/// What a model gets of a package with several skills at once.
+const SKILLS_A_PAGE: usize = 10;
+
+/// The root of each skill that was named, once.
+pub fn select(survey: &Survey, wanted: &[String]) -> Result<Vec<SkillRoot>> {
+    let mut roots = wanted
+        .iter()
+        .map(|typed| survey.select(typed).map(|skill| skill.root.clone()))
+        .collect::<Result<Vec<_>>>()?;
+    let mut seen = HashSet::new();
+    roots.retain(|root| seen.insert(root.clone()));
+    Ok(roots)
+}
+
+/// What a staged package holds.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Inspection {
+    /// For a model, which can install from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifact_id: Option<ArtifactId>,
+    /// Where it came from.
+    pub origin: Origin,
+    /// How many skills the package has.
+    pub total: usize,
+    /// The chosen skills.
+    pub skills: Vec<Contents>,
+    /// A page of the file that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<TextPage>,
+    /// Of the file's text if one was asked for, of the files if there is one skill, and else of the skills.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_offset: Option<u64>,
+}
+
+/// Describes the `wanted` skills, or all, or gives a page of one skill's `file`. A model gets pages throughout.
+pub fn inspect(
+    call: &Call,
+    artifact: &Artifact,
+    wanted: &[String],
+    file: Option<EntryPath>,
+    offset: u64,
+) -> Result<Inspection> {
+    let (is_paged, start) = (
+        call.caller == Caller::Model,
+        usize::try_from(offset).unwrap_or(usize::MAX),
+    );
+    let mut chosen = 0;
+    let Review {
+        origin,
+        survey,
+        skills,
+    } = review(call, artifact, |survey| {
+        let roots = if wanted.is_empty() {
+            survey.roots()
+        } else {
+            select(survey, wanted)?
+        };
+        chosen = roots.len();
+        match chosen {
+            1 => Ok(roots),
+            _ if file.is_some() => {
+                let hint = call.hint(Hint::ChooseFileOwner);
+                Err(Error::new(
+                    Code::ChoiceRequired,
+                    format!(
+                        "there are {} to read that file from",
+                        count(chosen, "skill")
+                    ),
+                    hint,
+                ))
+            }
+            _ if is_paged => Ok(roots.into_iter().skip(start).take(SKILLS_A_PAGE).collect()),
+            _ => Ok(roots),
+        }
+    })?;
+    let file = file
+        .map(|path| TextPage::of_reviewed(&skills[0], &path, offset, call.limits()))
+        .transpose()?;
+    let after = |page: usize, all: usize| {
+        Some(offset.saturating_add(page as u64)).filter(|next| *next < all as u64)
+    };
+    let (files, next_offset) = match &file {
+        _ if !is_paged => (None, file.as_ref().and_then(|page| page.next_offset)),
+        Some(page) => (Some(0..0), page.next_offset),
+        None if chosen == 1 => (
+            Some(start..start.saturating_add(FILES_A_PAGE)),
+            after(FILES_A_PAGE, skills[0].files.len()),
+        ),
+        None => (
+            Some(0..FILES_A_PAGE / SKILLS_A_PAGE),
+            after(SKILLS_A_PAGE, chosen),
+        ),
+    };
+    let contents = |skill: &ReviewedSkill| match files.clone() {
+        Some(range) => Contents::part(SkillReport::clone(skill), range),
+        None => Contents::whole(SkillReport::clone(skill)),
+    };
+    let (artifact_id, total) = (is_paged.then(|| artifact.id.clone()), survey.skills.len());
+    Ok(Inspection {
+        artifact_id,
+        origin,
+        total,
+        skills: skills.iter().map(contents).collect(),
+        file,
+        next_offset,
+    })
+}

@@ -1,0 +1,348 @@
+//! Installing skills from a staged package.
+
+mod apply;
+mod card;
+mod plan;
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::SkillId;
+use skillhost_shared::{Error, Result, SkillName, SkillRoot};
+use skillhost_sources::package::{Given, Survey, SurveyedSkill};
+use skillhost_store::registry::{Managed, Scope, SkillKey};
+
+pub use self::apply::apply;
+pub use self::plan::{Candidate, Step, present};
+use super::inspect;
+use super::lookup::{Installed, Skill};
+use super::review::{Review, review, review_all};
+use crate::approvals::Approvals;
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::{Kind, count};
+use crate::tasks::Artifact;
+use crate::wording::Hint;
+
+const NAMES_IN_A_MESSAGE: usize = 20;
+
+/// What a taken name may be taken from.
+#[derive(Debug, Clone, Default)]
+pub enum Replace {
+    /// None: a taken name is a failure.
+    #[default]
+    Nothing,
+    /// Whichever skill has it, which the card shows.
+    Any,
+    /// Only the skill with this id.
+    Only(SkillId),
+}
+
+/// Which skills of a package to install, and how.
+#[derive(Debug, Default)]
+pub struct Request {
+    /// Names, or folders in the package.
+    pub skills: Vec<String>,
+    /// Whether to take every skill.
+    pub all: bool,
+    /// Whether to enable them too.
+    pub enable: bool,
+    /// What they may replace.
+    pub replace: Replace,
+    /// A name or description that a person gives.
+    pub given: Given,
+    /// Whether they are the user's or the project's.
+    pub scope: Scope,
+}
+
+/// What an install, an update or a sync did.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Outcome {
+    /// The skills that got a new version.
+    pub installed: Vec<Skill>,
+    /// Those that were already as asked.
+    pub unchanged: Vec<Skill>,
+    /// Those that were left out.
+    pub failed: Vec<Failure>,
+    /// What went wrong without undoing the change.
+    pub warnings: Vec<String>,
+    /// Present if any skill failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// A skill that could not be installed.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Failure {
+    /// Its name, if it has a usable one.
+    pub name: Option<SkillName>,
+    /// Its folder in the package.
+    pub root: SkillRoot,
+    /// The cause.
+    #[serde(flatten)]
+    pub error: Error,
+}
+
+impl Request {
+    fn is_for_one(&self) -> bool {
+        self.given.name.is_some() || self.given.description.is_some()
+    }
+}
+
+impl Failure {
+    /// Its folder, which unlike its name tells it from every other skill of a package.
+    pub fn label(&self) -> &str {
+        self.name
+            .as_ref()
+            .filter(|_| self.root.path().is_none())
+            .map_or(self.root.as_str(), SkillName::as_str)
+    }
+}
+
+impl Outcome {
+    /// Sums up the failures in `error`.
+    pub(crate) fn concluded(mut self) -> Self {
+        self.error = match self.failed.as_slice() {
+            [] => None,
+            [only] => Some(only.error.clone()),
+            several => Some(Error::new(
+                Code::SomeFailed,
+                format!("{} failed", count(several.len(), "skill")),
+                "Each is listed with its cause and its next step.",
+            )),
+        };
+        self
+    }
+}
+
+/// Reviews the chosen skills, asks once, and installs those that can be, all or none.
+pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Outcome> {
+    let project = request.scope.project(call.places())?;
+    call.approvals().cast(Approvals::warm_up);
+    let review = if request.all && request.skills.is_empty() && !request.is_for_one() {
+        review_all(call, artifact)
+    } else {
+        review(call, artifact, |survey| {
+            choose(call, artifact, survey, request)
+        })
+    }?;
+    let mut outcome = Outcome::default();
+    let candidates = candidates(call, review, request, &project, &mut outcome);
+    let present = plan::present(call, candidates.iter().map(|candidate| &candidate.key))?;
+
+    let (mut steps, mut unchanged, mut claimed) = (Vec::new(), Vec::new(), HashMap::new());
+    for candidate in candidates {
+        let (name, root, holder) = (
+            Some(candidate.key.name.clone()),
+            candidate.skill.root.clone(),
+            present.get(&candidate.key),
+        );
+        let placed = match claimed.get(&candidate.key) {
+            Some((_, digest)) if *digest == candidate.digest => continue,
+            Some((first, _)) => Err(taken_in_package(call, &candidate, first)),
+            None => {
+                claimed.insert(candidate.key.clone(), (root.clone(), candidate.digest));
+                place(call, candidate, holder, request)
+            }
+        };
+        match placed {
+            Ok(Some(step)) => steps.push(step),
+            Ok(None) => unchanged.extend(holder.cloned().map(Installed::from)),
+            Err(error) => outcome.failed.push(Failure { name, root, error }),
+        }
+    }
+    apply(call, Kind::Install, steps, &mut outcome)?;
+
+    // No card was shown for these, so only a person's own command may write them to the lock file.
+    let typed = unchanged.iter().filter(|_| call.caller == Caller::Person);
+    outcome.warnings.extend(super::follow::record_in_lock(
+        call,
+        typed.map(Installed::key),
+    ));
+    keep(call, unchanged, request.enable, &mut outcome)?;
+    Ok(outcome.concluded())
+}
+
+/// Reports skills that are already as they were asked for, and enables them if that was asked too.
+pub fn keep(
+    call: &Call,
+    skills: Vec<Installed>,
+    enable: bool,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    if enable && skills.iter().any(|skill| skill.enabled_at().is_none()) {
+        outcome
+            .warnings
+            .extend(super::enable::switch(call, &skills, true)?);
+    }
+    let view = |skill: Installed| Skill {
+        enabled: enable || skill.enabled_at().is_some(),
+        ..skill.view(call)
+    };
+    outcome.unchanged.extend(skills.into_iter().map(view));
+    Ok(())
+}
+
+fn choose(
+    call: &Call,
+    artifact: &Artifact,
+    survey: &Survey,
+    request: &Request,
+) -> Result<Vec<SkillRoot>> {
+    let label = |skill: &SurveyedSkill| {
+        skill
+            .name
+            .as_ref()
+            .map_or_else(|| skill.root.to_string(), SkillName::to_string)
+    };
+    let roots = if !request.skills.is_empty() {
+        inspect::select(survey, &request.skills)?
+    } else if request.all || survey.skills.len() == 1 {
+        survey.roots()
+    } else {
+        let about = |skill: &SurveyedSkill| match &skill.problem {
+            Some(problem) => format!("cannot be installed: {problem}"),
+            None => skill.description.clone(),
+        };
+        let options: Vec<_> = survey
+            .skills
+            .iter()
+            .map(|skill| (label(skill), about(skill)))
+            .collect();
+        let picked = call
+            .front
+            .pick(&options)?
+            .filter(|picked| !picked.is_empty());
+        let picked = picked.ok_or_else(|| choice_required(call, artifact, &options))?;
+        picked
+            .into_iter()
+            .map(|index| survey.skills[index].root.clone())
+            .collect()
+    };
+    if request.is_for_one() && roots.len() > 1 {
+        return Err(Error::invalid(
+            call.hint(Hint::GivenForSeveral(roots.len())),
+            call.hint(Hint::ChooseOne),
+        ));
+    }
+    Ok(roots)
+}
+
+fn choice_required(call: &Call, artifact: &Artifact, options: &[(String, String)]) -> Error {
+    let mut names: Vec<_> = options
+        .iter()
+        .take(NAMES_IN_A_MESSAGE)
+        .map(|(label, _)| label.as_str())
+        .collect();
+    names.extend((options.len() > NAMES_IN_A_MESSAGE).then_some("…"));
+    let hint = call.hint(Hint::ChooseSkill(&artifact.id));
+    let message = format!(
+        "the package has {}: {}",
+        count(options.len(), "skill"),
+        names.join(", ")
+    );
+    Error::new(Code::ChoiceRequired, message, hint)
+}
+
+/// The skills that can be installed. Of several with one name, one whose folder has that name comes first.
+fn candidates(
+    call: &Call,
+    review: Review,
+    request: &Request,
+    project: &Option<std::path::PathBuf>,
+    outcome: &mut Outcome,
+) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for skill in &review.skills {
+        if request.given.description.is_some() && !skill.description.is_empty() {
+            outcome.warnings.push(call.hint(Hint::DescriptionUnused));
+        }
+        match Candidate::new(&review, skill, &request.given, project.clone()) {
+            Ok(candidate) => candidates.push(candidate),
+            Err(error) => outcome.failed.push(Failure {
+                name: skill.name.clone(),
+                root: skill.root.clone(),
+                error,
+            }),
+        }
+    }
+    candidates.sort_by_cached_key(|candidate| {
+        let folder = candidate
+            .skill
+            .root
+            .path()
+            .and_then(|path| SkillName::normalise(path.file_name()));
+        (
+            candidate.key.name.clone(),
+            folder.as_ref() != Some(&candidate.key.name),
+            candidate.skill.root.as_str().len(),
+        )
+    });
+    candidates
+}
+
+/// The step that installs `candidate`, or `None` if it is there already.
+fn place(
+    call: &Call,
+    candidate: Candidate,
+    holder: Option<&Managed>,
+    request: &Request,
+) -> Result<Option<Step>> {
+    let may_replace = match (&request.replace, holder) {
+        (Replace::Only(id), holder) if holder.is_none_or(|holder| holder.id != *id) => {
+            let message = format!(
+                "{id} is not the {} skill called {}",
+                candidate.key.scope(),
+                candidate.key.name
+            );
+            return Err(holder.map_or_else(
+                || Error::invalid(message, call.hint(Hint::NothingToReplace)),
+                |holder| taken(call, holder),
+            ));
+        }
+        (replace, _) => !matches!(replace, Replace::Nothing),
+    };
+    match holder {
+        Some(holder) if holder.version.digest == candidate.digest && !may_replace => {
+            match holder.version.provenance.given_description
+                == candidate.provenance.given_description
+            {
+                true => Ok(None),
+                false => Err(Error::new(
+                    Code::NameTaken,
+                    format!("{} is installed with another description", holder.key.name),
+                    call.hint(Hint::ReplaceDescription),
+                )),
+            }
+        }
+        Some(holder) if !may_replace => Err(taken(call, holder)),
+        _ => Step::new(call, candidate, holder, request.enable)
+            .map(|step| Some(step).filter(|step| !step.changes_nothing())),
+    }
+}
+
+fn taken(call: &Call, holder: &Managed) -> Error {
+    let SkillKey { name, .. } = &holder.key;
+    let hint = call.hint(Hint::NameTaken(&holder.id));
+    Error::new(
+        Code::NameTaken,
+        format!(
+            "another skill called {name} is installed, from {}",
+            holder.version.provenance.origin
+        ),
+        hint,
+    )
+}
+
+fn taken_in_package(call: &Call, candidate: &Candidate, first: &SkillRoot) -> Error {
+    Error::new(
+        Code::NameTaken,
+        format!(
+            "{first} in the same package is also called {}",
+            candidate.key.name
+        ),
+        call.hint(Hint::NameTakenInPackage(&candidate.skill.root)),
+    )
+}

@@ -1,0 +1,188 @@
+//! What an install would do to one name.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use skillhost_shared::{Digest, Result};
+use skillhost_sources::package::{Given, ReviewedSkill};
+use skillhost_store::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
+
+use crate::call::Call;
+use crate::ops::compare::{Comparison, Side};
+use crate::ops::lookup::Installed;
+use crate::ops::read::read_installed;
+use crate::ops::review::Review;
+
+/// A reviewed skill that can be installed, and where it would go.
+pub struct Candidate {
+    pub(crate) skill: ReviewedSkill,
+    pub(crate) digest: Digest,
+    pub(crate) key: SkillKey,
+    pub(crate) provenance: Provenance,
+}
+
+impl Candidate {
+    /// Fails with the skill's problem, unless what is `given` makes up for it.
+    pub fn new(
+        review: &Review,
+        skill: &ReviewedSkill,
+        given: &Given,
+        project: Option<PathBuf>,
+    ) -> Result<Self> {
+        let provenance = Provenance {
+            origin: review.origin.clone(),
+            root: review.survey.unwrapped(&skill.root),
+            given_description: given
+                .description
+                .clone()
+                .filter(|_| skill.description.is_empty()),
+        };
+        let skill = skill.completed(given)?;
+        let (own_name, digest) = skill.identity()?;
+        let name = given.name.as_ref().unwrap_or(own_name).clone();
+        Ok(Self {
+            skill,
+            digest,
+            key: SkillKey { name, project },
+            provenance,
+        })
+    }
+}
+
+/// The skill that a step replaces, as it was found.
+pub struct Replaced {
+    pub skill: Managed,
+    pub on_disk: OnDisk,
+    pub edits: Vec<Difference>,
+    pub comparison: Comparison,
+}
+
+/// One skill of an install, with what it replaces.
+pub struct Step {
+    pub(crate) candidate: Candidate,
+    pub(crate) replaces: Option<Replaced>,
+    /// The source of the skill in the other scope that has the same name.
+    pub namesake: Option<String>,
+    pub(crate) same_source: bool,
+    pub(crate) enabling: Enabling,
+}
+
+impl Step {
+    /// A new skill is disabled, and so is a replacement from another source, unless `enable`.
+    pub fn new(
+        call: &Call,
+        candidate: Candidate,
+        holder: Option<&Managed>,
+        enable: bool,
+    ) -> Result<Self> {
+        let same_source = holder
+            .is_some_and(|holder| holder.version.provenance.same_source(&candidate.provenance));
+        let enabling = match (enable, same_source) {
+            (true, _) => Enabling::Enabled,
+            (false, true) => Enabling::AsBefore,
+            (false, false) => Enabling::Disabled,
+        };
+        let replaces = holder
+            .map(|holder| Replaced::survey(call, holder, &candidate.skill))
+            .transpose()?;
+        Ok(Self {
+            candidate,
+            replaces,
+            namesake: None,
+            same_source,
+            enabling,
+        })
+    }
+
+    /// `candidate` is what the skill's own source holds now, even if its folder there has moved.
+    pub fn update(call: &Call, candidate: Candidate, holder: &Managed) -> Result<Self> {
+        Ok(Self {
+            same_source: true,
+            enabling: Enabling::AsBefore,
+            ..Self::new(call, candidate, Some(holder), false)?
+        })
+    }
+
+    pub(crate) fn changes_nothing(&self) -> bool {
+        self.replaces.as_ref().is_some_and(|old| {
+            let version = &old.skill.version;
+            version.digest == self.candidate.digest
+                && old.edits.is_empty()
+                && version.provenance.given_description
+                    == self.candidate.provenance.given_description
+                && version.provenance.origin.locator == self.candidate.provenance.origin.locator
+        })
+    }
+
+    pub(crate) fn ends_enabled(&self) -> bool {
+        let was_enabled = self
+            .replaces
+            .as_ref()
+            .is_some_and(|old| old.skill.enabled_at.is_some());
+        self.enabling == Enabling::Enabled || (self.enabling == Enabling::AsBefore && was_enabled)
+    }
+
+    /// The facts that its card rests on, given what has its name.
+    pub(crate) fn binding<'a>(
+        &'a self,
+        holder: Option<(&'a Managed, &'a OnDisk)>,
+    ) -> impl Serialize + 'a {
+        let holder = holder.map(|(skill, on_disk)| {
+            (
+                &skill.id,
+                &skill.version.id,
+                skill.enabled_at.is_some(),
+                on_disk,
+            )
+        });
+        (
+            &self.candidate.key,
+            self.candidate.digest,
+            self.enabling,
+            holder,
+        )
+    }
+}
+
+impl Replaced {
+    fn survey(call: &Call, skill: &Managed, new: &ReviewedSkill) -> Result<Self> {
+        let (installed, on_disk) = (Installed::from(skill.clone()), OnDisk::scan(&skill.path)?);
+        let old = installed.manifest(call)?.report;
+        let comparison = Comparison::of(
+            &Side {
+                report: &old,
+                read: &|path| read_installed(call, &installed, &old.files, path),
+            },
+            &Side {
+                report: new,
+                read: &|path| new.read(path),
+            },
+        );
+        Ok(Self {
+            skill: skill.clone(),
+            edits: on_disk.differences(&old.files),
+            on_disk,
+            comparison,
+        })
+    }
+}
+
+/// The managed skills, in either scope, that have the names of `keys`.
+pub fn present<'a>(
+    call: &Call,
+    keys: impl Iterator<Item = &'a SkillKey>,
+) -> Result<HashMap<SkillKey, Managed>> {
+    let names: Vec<_> = keys
+        .map(|key| key.name.clone())
+        .collect::<HashSet<_>>()
+        .into_iter()
+        .collect();
+    let skills = call
+        .registry()
+        .call(move |registry| registry.named(&names))?;
+    Ok(skills
+        .into_iter()
+        .map(|skill| (skill.key.clone(), skill))
+        .collect())
+}

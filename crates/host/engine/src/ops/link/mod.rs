@@ -1,0 +1,189 @@
+//! Giving an agent copies of the enabled skills in its own folder. A symlink would let it alter the store.
+
+mod agents;
+mod copy;
+mod folder;
+mod plan;
+mod refresh;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
+use skillhost_store::registry::{Link, Managed, Registry, Scope};
+use skillhost_store::reserve;
+
+pub use self::agents::Agent;
+pub use self::folder::UNFINISHED;
+pub use self::refresh::refresh_copies;
+use crate::call::Call;
+use crate::card::{Block, Card, Kind, Section};
+use crate::gate::Approval;
+use crate::wording::Hint;
+
+/// The linked agents and their copies.
+#[derive(Debug, Serialize)]
+pub struct Links {
+    /// The links, in both scopes.
+    pub links: Vec<Link>,
+    /// The folders that skillhost has filled.
+    pub copies: Vec<PathBuf>,
+    /// Which copies could not be brought up to date.
+    pub warnings: Vec<String>,
+}
+
+/// The links and their copies.
+pub fn list(call: &Call) -> Result<Links> {
+    let (links, copies) = call
+        .registry()
+        .call(|registry| Ok((registry.links()?, registry.copies()?)))?;
+    Ok(Links {
+        links,
+        copies: copies
+            .into_iter()
+            .filter_map(|(path, digest)| digest.map(|_| path))
+            .collect(),
+        warnings: Vec::new(),
+    })
+}
+
+/// Keeps copies of the scope's enabled skills in the agent's folder, after a card.
+pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
+    let plan = || {
+        let link = locate(call, agent, scope)?;
+        let skills: Vec<_> = enabled_in(call, link.project.clone())?
+            .into_iter()
+            .map(|skill| (skill.key.name, skill.version.digest))
+            .collect();
+        Ok::<_, Error>((link, skills))
+    };
+    let shown = plan()?;
+    let (link, skills) = &shown;
+    // That was approved before, so this only brings the copies up to date.
+    if call.registry().call(Registry::links)?.contains(link) {
+        return refreshed(call);
+    }
+    Approval::ask(call, &shown, card(link, skills, scope), Vec::new())?.consume(&plan()?)?;
+
+    call.audit(ActorName::Registry, "link", json!(link))?;
+    std::fs::create_dir_all(&link.folder).at("create", &link.folder)?;
+    call.registry()
+        .call(move |registry| registry.add_link(&shown.0))?;
+    refreshed(call)
+}
+
+fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope: Scope) -> Card {
+    let nothing = || {
+        Block::fact(
+            "Copies now",
+            format!("nothing: no {scope} skill is enabled"),
+        )
+    };
+    let effect = format!(
+        "Each enabled {scope} skill is copied there, and follows updates, disables and uninstalls."
+    );
+    let blocks = vec![
+        Block::fact("Folder", folder.display()),
+        Block::list("Copies now", skills.iter().map(|(name, _)| name)).unwrap_or_else(nothing),
+        Block::fact("Effect", effect),
+        Block::Warning(format!(
+            "{agent} runs the scripts of these copies itself, outside skillhost's sandbox and approvals."
+        )),
+    ];
+    Card::new(
+        Kind::Link,
+        format!("Link {agent}?"),
+        vec![Section::of(blocks)],
+    )
+}
+
+/// Removes the copies too, unless another linked agent shares the folder.
+pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
+    let project = scope.project(call.places())?;
+    let links = call.registry().call(Registry::links)?;
+    let Some(link) = links
+        .into_iter()
+        .find(|link| link.agent == agent.to_string() && link.project == project)
+    else {
+        return Err(Error::new(
+            CommonCode::NotFound,
+            format!("{agent} is not linked in {scope} scope"),
+            "`skillhost link` lists the links.",
+        ));
+    };
+    let _space = reserve::release(call.places());
+    call.audit(ActorName::Registry, "unlink", json!(link))?;
+    call.registry()
+        .call(move |registry| registry.remove_link(&link))?;
+    refreshed(call)
+}
+
+fn refreshed(call: &Call) -> Result<Links> {
+    let warnings = refresh_copies(call);
+    Ok(Links {
+        warnings,
+        ..list(call)?
+    })
+}
+
+fn enabled_in(call: &Call, project: Option<PathBuf>) -> Result<Vec<Managed>> {
+    let skills = call
+        .registry()
+        .call(move |registry| registry.in_scope(project.as_deref()))?;
+    Ok(skills
+        .into_iter()
+        .filter(|skill| skill.enabled_at.is_some())
+        .collect())
+}
+
+/// A cloned repository may make an agent's folder a link to anywhere, so a project's must really lie inside it.
+fn locate(call: &Call, agent: Agent, scope: Scope) -> Result<Link> {
+    let places = call.places();
+    let project = scope.project(places)?;
+    let base = project
+        .as_ref()
+        .or(places.user_home.as_ref())
+        .ok_or_else(|| Error::invalid("there is no home directory", call.hint(Hint::NoHome)))?;
+    let folder = real_path(&base.join(agent.folder(project.is_some())))?;
+    let escapes = project.as_ref().is_some_and(|project| {
+        !folder.starts_with(project) || folder.starts_with(project.join(".git"))
+    });
+    if escapes || folder.to_str().is_none() || folder.starts_with(real_path(&places.state)?) {
+        let message = format!(
+            "the folder of {agent} leads to {}, where skillhost does not copy skills",
+            folder.display()
+        );
+        return Err(Error::invalid(
+            message,
+            "Replace the symbolic link with a real folder.",
+        ));
+    }
+    Ok(Link {
+        agent: agent.to_string(),
+        project,
+        folder,
+    })
+}
+
+/// `path` with the links resolved in the part of it that exists.
+fn real_path(path: &Path) -> Result<PathBuf> {
+    let existing = existing_part(path);
+    let rest = path.strip_prefix(existing).map_err(Error::internal)?;
+    Ok(existing
+        .canonicalize()
+        .at("resolve", existing)?
+        .join(rest)
+        .components()
+        .collect())
+}
+
+fn existing_part(path: &Path) -> &Path {
+    path.ancestors().find(|above| exists(above)).unwrap_or(path)
+}
+
+/// A link counts, wherever it leads.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}

@@ -1,0 +1,344 @@
+//! Finding an installed skill, and deciding whether a call may use it.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::SkillId;
+use skillhost_shared::{Digest, Error, Result, SkillName};
+use skillhost_store::registry::{
+    External, Managed, Manifest, Provenance, Registry, Revision, Scope, SkillKey,
+};
+
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::wording::Hint;
+
+/// A skill of either kind.
+#[derive(Debug, Clone)]
+pub enum Installed {
+    /// A skill in the store.
+    Managed(Box<Managed>),
+    /// A skill in somebody else's folder.
+    External(External),
+}
+
+/// A skill, as every interface reports it.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Skill {
+    /// The id, which lasts through its versions.
+    pub id: SkillId,
+    /// Its name.
+    pub name: SkillName,
+    /// A model gets it only for a skill that it may use.
+    pub description: String,
+    /// Whether it is the user's or the project's.
+    pub scope: Scope,
+    /// Whether it is in the store, and not external.
+    pub managed: bool,
+    /// Whether it is enabled.
+    pub enabled: bool,
+    /// The digest of its files.
+    pub digest: Digest,
+    /// Its folder.
+    pub path: PathBuf,
+    /// Where it came from.
+    pub source: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<Provenance>,
+    /// Another skill wins its name, so this one goes by its id.
+    #[serde(skip_serializing_if = "std::ops::Not::not", default)]
+    pub shadowed: bool,
+}
+
+macro_rules! either {
+    ($skill:expr, $each:ident => $value:expr) => {
+        match $skill {
+            Installed::Managed($each) => $value,
+            Installed::External($each) => $value,
+        }
+    };
+}
+
+impl From<Managed> for Installed {
+    fn from(skill: Managed) -> Self {
+        Self::Managed(Box::new(skill))
+    }
+}
+
+impl Installed {
+    /// The id, which lasts through its versions.
+    pub fn id(&self) -> &SkillId {
+        either!(self, skill => &skill.id)
+    }
+
+    /// Its name and scope.
+    pub fn key(&self) -> &SkillKey {
+        either!(self, skill => &skill.key)
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        either!(self, skill => &skill.path)
+    }
+
+    pub(crate) fn enabled_at(&self) -> Option<Revision> {
+        either!(self, skill => skill.enabled_at)
+    }
+
+    /// The digest of its files.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Managed(skill) => skill.version.digest,
+            Self::External(skill) => skill.digest,
+        }
+    }
+
+    /// Its files and findings, as the registry recorded them.
+    pub fn manifest(&self, call: &Call) -> Result<Manifest> {
+        let skill = self.clone();
+        call.registry().call(move |registry| match skill {
+            Self::Managed(skill) => registry.manifest(&skill.version.id),
+            Self::External(skill) => registry.external_manifest(&skill.path),
+        })
+    }
+
+    /// Whether it is enabled, and was so, as it is now, when the call's task began.
+    pub fn is_usable(&self, call: &Call) -> bool {
+        self.enabled_at()
+            .is_some_and(|since| call.task.snapshot.is_none_or(|snapshot| since <= snapshot))
+    }
+
+    /// Fails unless it is enabled for the call's task.
+    pub fn require_usable(&self, call: &Call) -> Result<()> {
+        let name = &self.key().name;
+        match self.enabled_at() {
+            _ if self.is_usable(call) => Ok(()),
+            None => Err(Error::new(
+                Code::SkillDisabled,
+                format!("{name} is disabled"),
+                format!("Only a person can enable it: skillhost enable {name}"),
+            )),
+            Some(_) => Err(Error::new(
+                Code::SkillNotInTask,
+                format!("{name} was enabled or changed after this task began"),
+                call.hint(Hint::BeginNewTask),
+            )),
+        }
+    }
+
+    /// The skill, if it is skillhost's own to `verb`.
+    pub(crate) fn into_managed(self, verb: &str) -> Result<Managed> {
+        match self {
+            Self::Managed(skill) => Ok(*skill),
+            Self::External(skill) => Err(Error::new(
+                Code::SkillExternal,
+                format!(
+                    "{} is an external skill in {}, which skillhost does not {verb}",
+                    skill.key.name,
+                    skill.path.display()
+                ),
+                "To manage a copy of it, a person can give that folder to `skillhost install`.",
+            )),
+        }
+    }
+
+    /// The skill as the caller may see it.
+    pub fn view(self, call: &Call) -> Skill {
+        let readable = call.caller == Caller::Person || self.is_usable(call);
+        let (enabled, digest, scope) = (
+            self.enabled_at().is_some(),
+            self.digest(),
+            self.key().scope(),
+        );
+        let (id, key, path, description, origin) = match self {
+            Self::Managed(skill) => (
+                skill.id,
+                skill.key,
+                skill.path,
+                skill.version.description,
+                Some(skill.version.provenance),
+            ),
+            Self::External(skill) => (skill.id, skill.key, skill.path, skill.description, None),
+        };
+        let source = origin.as_ref().map_or_else(
+            || "external".to_owned(),
+            |provenance| provenance.origin.to_string(),
+        );
+        let description = if readable { description } else { String::new() };
+        Skill {
+            id,
+            name: key.name,
+            description,
+            scope,
+            managed: origin.is_some(),
+            enabled,
+            digest,
+            path,
+            source,
+            origin,
+            shadowed: false,
+        }
+    }
+}
+
+/// Every skill that is visible here, by name. Of those that share a name, the one that wins it is first:
+/// a managed skill before any external one, and a project's before the user's.
+pub fn all(call: &Call) -> Result<Vec<Installed>> {
+    let managed = call.registry().call(|registry| registry.visible())?;
+    let mut skills: Vec<_> = managed.into_iter().map(Installed::from).collect();
+    skills.extend(
+        super::external::discover(call)?
+            .into_iter()
+            .map(Installed::External),
+    );
+    skills.sort_by(|left, right| left.key().name.cmp(&right.key().name));
+    Ok(skills)
+}
+
+/// The skill with this name or id.
+pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
+    Ok(Finder::new(call).candidates(wanted)?.remove(0))
+}
+
+/// The skill with this name or id, which must be skillhost's own to `verb`, and what `read` finds at the same moment.
+pub(crate) fn managed_with<T: Send + 'static>(
+    call: &Call,
+    wanted: &str,
+    verb: &str,
+    read: fn(&mut Registry, &Managed) -> Result<T>,
+) -> Result<(Managed, T)> {
+    let sought = Sought::new(wanted)?;
+    let winner = move |registry: &mut Registry| {
+        let winner = sought.among_managed(registry)?.into_iter().next();
+        winner
+            .map(|skill| read(registry, &skill).map(|more| (skill, more)))
+            .transpose()
+    };
+    match call.registry().call(|registry| registry.at_once(winner))? {
+        Some(found) => Ok(found),
+        // This says why, unless the skill has just been installed.
+        None => {
+            let skill = find(call, wanted)?.into_managed(verb)?;
+            call.registry()
+                .call(move |registry| read(registry, &skill).map(|more| (skill, more)))
+        }
+    }
+}
+
+/// Each of the skills once. One unknown name refuses all.
+pub(crate) fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>> {
+    Finder::new(call).each(wanted, |candidates| {
+        Ok(candidates.into_iter().take(1).collect())
+    })
+}
+
+/// A name, which counts as an id if it has the form of one.
+#[derive(Clone)]
+struct Sought {
+    id: Option<SkillId>,
+    name: SkillName,
+}
+
+impl Sought {
+    fn new(typed: &str) -> Result<Self> {
+        Ok(Self {
+            id: typed.parse().ok(),
+            name: typed.parse()?,
+        })
+    }
+
+    /// The winner is first.
+    fn among_managed(&self, registry: &mut Registry) -> Result<Vec<Managed>> {
+        match &self.id {
+            Some(id) => registry.by_id(id).map(Vec::from_iter),
+            None => registry.named(std::slice::from_ref(&self.name)),
+        }
+    }
+}
+
+/// Looks up names, searching the external folders at most once.
+pub struct Finder<'a> {
+    call: &'a Call,
+    externals: Option<Vec<External>>,
+}
+
+impl<'a> Finder<'a> {
+    /// A finder that has read nothing yet.
+    pub fn new(call: &'a Call) -> Self {
+        Self {
+            call,
+            externals: None,
+        }
+    }
+
+    /// The managed skills that answer to `wanted` or, if none does, the external ones. The winner is first.
+    fn candidates(&mut self, wanted: &str) -> Result<Vec<Installed>> {
+        let sought = Sought::new(wanted)?;
+        let Sought { id, name } = sought.clone();
+        let managed = self
+            .call
+            .registry()
+            .call(move |registry| sought.among_managed(registry))?;
+        if !managed.is_empty() {
+            return Ok(managed.into_iter().map(Installed::from).collect());
+        }
+        let externals = self
+            .externals
+            .take()
+            .map_or_else(|| super::external::discover(self.call), Ok)?;
+        let fitting = self.externals.insert(externals).iter().filter(|skill| {
+            id.as_ref()
+                .map_or(skill.key.name == name, |id| skill.id == *id)
+        });
+        Some(
+            fitting
+                .cloned()
+                .map(Installed::External)
+                .collect::<Vec<_>>(),
+        )
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| {
+            Error::new(
+                Code::SkillNotFound,
+                format!("no skill called {wanted} is installed"),
+                self.call.hint(Hint::ListSkills),
+            )
+        })
+    }
+
+    /// What `choose` makes of the candidates for each name, each skill once.
+    pub fn each(
+        mut self,
+        wanted: &[String],
+        mut choose: impl FnMut(Vec<Installed>) -> Result<Vec<Installed>>,
+    ) -> Result<Vec<Installed>> {
+        let (mut seen, mut skills) = (std::collections::HashSet::new(), Vec::new());
+        for wanted in wanted {
+            skills.extend(
+                choose(self.candidates(wanted)?)?
+                    .into_iter()
+                    .filter(|skill| seen.insert(skill.id().clone())),
+            );
+        }
+        Ok(skills)
+    }
+}
+
+/// The named skills, which must be skillhost's own to `verb`; without a name, every managed one.
+pub fn managed(call: &Call, names: &[String], verb: &str) -> Result<Vec<Managed>> {
+    match names {
+        [] => call.registry().call(|registry| registry.visible()),
+        _ => find_each(call, names)?
+            .into_iter()
+            .map(|skill| skill.into_managed(verb))
+            .collect(),
+    }
+}
+
+/// The managed skill with this id as it is now, if it is still there.
+pub(crate) fn reload(call: &Call, id: &SkillId) -> Result<Option<Managed>> {
+    let id = id.clone();
+    call.registry().call(move |registry| registry.by_id(&id))
+}

@@ -1,0 +1,29 @@
+//! Each operation, written once as a blocking function over a [`Call`](crate::call::Call).
+//! The command line, the MCP server, the console and the setup agent only adapt them.
+
+pub mod catalog;
+mod compare;
+pub mod deps;
+pub mod doctor;
+pub mod download;
+pub mod enable;
+pub mod external;
+mod follow;
+pub mod inspect;
+pub mod install;
+pub mod link;
+pub mod lookup;
+pub mod read;
+pub mod review;
+pub mod rollback;
+pub mod run;
+pub mod runs;
+pub mod show;
+pub mod standing;
+pub mod sync;
+pub mod tasks;
+pub mod uninstall;
+pub mod update;
+mod upstream;
+pub mod verify;
+pub mod web;

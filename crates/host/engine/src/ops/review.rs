@@ -1,0 +1,154 @@
+//! Having workers extract and review a package's skills.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use skillhost_shared::protocol::unpack::Depth;
+use skillhost_shared::{Error, Result, SkillRoot};
+use skillhost_sources::package::{Job, Opened, ReviewedSkill, Survey, SurveyedSkill};
+use skillhost_sources::source::Origin;
+
+use crate::call::Call;
+use crate::tasks::Artifact;
+use crate::workers::Pool;
+
+/// A file takes about as long as this many more bytes, whatever its length.
+const BYTES_FOR_A_FILE: u64 = 16 << 10;
+/// In an archive no file is opened, and each byte is inflated too.
+const BYTES_FOR_AN_ENTRY: u64 = 2 << 10;
+/// Less than this is reviewed before another worker would have started and listed the package.
+const BYTES_FOR_A_WORKER: u64 = 1 << 20;
+
+/// Some of a package's skills, extracted and hashed.
+pub struct Review {
+    /// Where the package came from.
+    pub origin: Origin,
+    /// All the skills that the package's source points at.
+    pub survey: Survey,
+    /// The chosen skills, reviewed.
+    pub skills: Vec<ReviewedSkill>,
+}
+
+/// Has a worker survey the package, and extracts the skills that `choose` then picks.
+pub fn review(
+    call: &Call,
+    artifact: &Artifact,
+    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
+) -> Result<Review> {
+    review_to(Depth::Heads, call, artifact, choose)
+}
+
+/// Extracts every skill that the package's source points at, which takes no look at their names first.
+pub fn review_all(call: &Call, artifact: &Artifact) -> Result<Review> {
+    let depth = if artifact.package.skill.is_some() {
+        Depth::Heads
+    } else {
+        Depth::Roots
+    };
+    review_to(depth, call, artifact, |survey| Ok(survey.roots()))
+}
+
+fn review_to(
+    depth: Depth,
+    call: &Call,
+    artifact: &Artifact,
+    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
+) -> Result<Review> {
+    let package = &artifact.package;
+    let review = || {
+        // A folder is listed while the worker is still starting.
+        let opened = Opened::new(
+            &package.container,
+            &call.limits().package,
+            &call.places().scratch()?,
+        )?;
+        call.unpacking(|worker| {
+            if depth == Depth::Roots && workers_for(opened.size()) > 1 {
+                call.unpack_workers().cast(Pool::warm_up);
+            }
+            let job = opened.survey(worker, depth)?;
+            let survey = package.narrow(job.survey())?;
+            let skills = extract(call, job, &choose(&survey)?)?;
+            Ok(Review {
+                origin: package.origin_with(&survey),
+                survey,
+                skills,
+            })
+        })
+    };
+    let intent = json!({ "artifact": artifact.id, "source": package.origin.to_string(), "sha256": package.origin.sha256 });
+    call.audited(
+        ActorName::Unpack,
+        "review",
+        vec![intent],
+        review,
+        |review| json!({ "skills": review.skills.len() }),
+    )
+}
+
+fn workers_for(bytes: u64) -> usize {
+    match bytes / BYTES_FOR_A_WORKER {
+        ..=1 => 1,
+        worth => worth.min(usable_cores() as u64) as usize,
+    }
+}
+
+/// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
+fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+    let skills = roots
+        .iter()
+        .map(|root| job.survey().at(root))
+        .collect::<Result<Vec<_>>>()?;
+    let workers = workers_for(
+        skills
+            .iter()
+            .map(|skill| skill.size)
+            .fold(0, u64::saturating_add),
+    )
+    .min(roots.len());
+    if workers <= 1 {
+        return job.extract(roots);
+    }
+    let opened = job.opened();
+    let for_each = if opened.is_one_file() {
+        BYTES_FOR_AN_ENTRY
+    } else {
+        BYTES_FOR_A_FILE
+    };
+    let effort = |skill: &SurveyedSkill| {
+        skill
+            .size
+            .saturating_add(skill.files.saturating_mul(for_each))
+    };
+    let efforts: Vec<_> = skills.into_iter().map(effort).collect();
+    let mut shares = vec![(0_u64, Vec::new()); workers];
+    let mut largest_first: Vec<_> = (0..roots.len()).collect();
+    largest_first.sort_by_key(|index| Reverse(efforts[*index]));
+    for index in largest_first {
+        let (load, share) = shares
+            .iter_mut()
+            .min_by_key(|(load, _)| *load)
+            .expect("there is a share");
+        *load = load.saturating_add(efforts[index]);
+        share.push(index);
+    }
+    let surveyed = Mutex::new(Some(job));
+    let extracted = map_in_parallel(&shares, shares.len(), |(_, share)| {
+        let own: Vec<_> = share.iter().map(|index| roots[*index].clone()).collect();
+        let first = surveyed.lock().map_err(Error::internal)?.take();
+        first.map_or_else(
+            || call.unpacking(|worker| opened.join(worker)?.extract(&own)),
+            |job| job.extract(&own),
+        )
+    })?;
+    let places = shares.into_iter().flat_map(|(_, share)| share);
+    Ok(places
+        .zip(extracted.into_iter().flatten())
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+        .collect())
+}

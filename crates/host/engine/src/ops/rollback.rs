@@ -1,0 +1,200 @@
+//! Going back to a skill's previous version, which is still in the store.
+
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::VersionId;
+use skillhost_shared::{Error, Result};
+use skillhost_store::registry::{Change, Enabling, Managed, OnDisk, Purpose, store_path};
+
+use super::compare::{Comparison, Side};
+use super::install::Outcome;
+use super::lookup::{self, Installed};
+use super::read::read_installed;
+use super::{follow, verify};
+use crate::batch::Batch;
+use crate::call::Call;
+use crate::card::{Block, Card, Kind, Section, origin_blocks};
+use crate::gate::Approval;
+use crate::wording::Hint;
+
+struct Plan {
+    current: Managed,
+    /// The skill as it will be.
+    earlier: Managed,
+    on_disk: OnDisk,
+    enabling: Enabling,
+    /// The packages that go, because they were installed for a skill from another source.
+    lost_packages: Option<VersionId>,
+}
+
+/// The two versions swap, so a second rollback undoes the first, though it brings back no packages.
+pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
+    let plan = Plan::new(call, lookup::find(call, name)?)?;
+    let (id, key) = (plan.current.id.clone(), plan.current.key.clone());
+    follow::check([&key])?;
+    let approval = Approval::ask(call, &plan.binding(), plan.card(call)?, Vec::new())?;
+
+    let keys = [key.clone()];
+    let _lease = call
+        .registry()
+        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
+    approval.consume(&Plan::new(call, lookup::find(call, id.as_str())?)?.binding())?;
+    let intent = json!({
+        "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest,
+    });
+    let mut changes = vec![Change::RollBack {
+        id: id.clone(),
+        enabling: plan.enabling,
+    }];
+    if plan.lost_packages.is_some() {
+        changes.push(Change::Provide {
+            id: id.clone(),
+            name: key.name.clone(),
+            dependencies: None,
+        });
+    }
+    let commit = || Batch::begin(call.registry(), call.places())?.commit(changes);
+    let leftover = call.audited(
+        ActorName::Registry,
+        "rollback",
+        vec![intent],
+        commit,
+        |_| json!({}),
+    )?;
+    let warnings = leftover
+        .into_iter()
+        .chain(follow::changed(call, [&key]))
+        .collect();
+    Ok(Outcome {
+        installed: vec![lookup::find(call, id.as_str())?.view(call)],
+        warnings,
+        ..Outcome::default()
+    })
+}
+
+impl Plan {
+    fn new(call: &Call, skill: Installed) -> Result<Self> {
+        let current = skill.into_managed("roll back")?;
+        let name = &current.key.name;
+        let previous = current.previous.clone().ok_or_else(|| {
+            Error::new(
+                Code::NoPreviousVersion,
+                format!("{name} has no earlier version here"),
+                call.hint(Hint::NoPreviousVersion),
+            )
+        })?;
+        let version = call
+            .registry()
+            .call(move |registry| registry.version(&previous))?;
+        let earlier = Managed {
+            path: store_path(call.places(), name, &version.id),
+            version,
+            ..current.clone()
+        };
+        if !OnDisk::scan(&earlier.path)?.is(earlier.version.digest) {
+            let message = format!(
+                "the earlier version of {name}, in {}, is not as it was approved",
+                earlier.path.display()
+            );
+            return Err(Error::new(
+                Code::SkillModified,
+                message,
+                call.hint(Hint::PreviousVersionModified),
+            ));
+        }
+        let same_source = earlier
+            .version
+            .provenance
+            .same_source(&current.version.provenance);
+        let enabling = if same_source {
+            Enabling::AsBefore
+        } else {
+            Enabling::Disabled
+        };
+        let id = current.id.clone();
+        let packages = call
+            .registry()
+            .call(move |registry| registry.dependencies(&id))?;
+        let lost_packages = packages
+            .filter(|_| !same_source)
+            .map(|packages| packages.id);
+        Ok(Self {
+            on_disk: OnDisk::scan(&current.path)?,
+            current,
+            earlier,
+            enabling,
+            lost_packages,
+        })
+    }
+
+    fn binding(&self) -> impl serde::Serialize + '_ {
+        let Self {
+            current,
+            earlier,
+            on_disk,
+            lost_packages,
+            ..
+        } = self;
+        (
+            &current.version.id,
+            &earlier.version.id,
+            current.enabled_at.is_some(),
+            on_disk,
+            lost_packages,
+        )
+    }
+
+    fn card(&self, call: &Call) -> Result<Card> {
+        let [current, earlier] =
+            [&self.current, &self.earlier].map(|skill| Installed::from(skill.clone()));
+        let (from, to) = (
+            current.manifest(call)?.report,
+            earlier.manifest(call)?.report,
+        );
+        let mut blocks = Comparison::of(
+            &Side {
+                report: &from,
+                read: &|path| read_installed(call, &current, &from.files, path),
+            },
+            &Side {
+                report: &to,
+                read: &|path| read_installed(call, &earlier, &to.files, path),
+            },
+        )
+        .blocks();
+        let version = &self.earlier.version;
+        blocks.extend(origin_blocks(&version.provenance.origin));
+        blocks.extend([
+            Block::fact("Scope", self.current.key.scope()),
+            Block::fact("Digest", version.digest),
+            Block::fact("Installed", format!("{:.0}", version.installed_at)),
+        ]);
+        if !verify::local_edits(call, &self.current, &self.on_disk)?.is_empty() {
+            blocks.push(Block::Warning(format!(
+                "The current version was edited. It stays in {} until the next update.",
+                self.current.path.display()
+            )));
+        }
+        if self.lost_packages.is_some() {
+            blocks.push(Block::Warning(
+                "That version is from another source, so the skill's packages go.".into(),
+            ));
+        }
+        let stays_enabled =
+            self.enabling == Enabling::AsBefore && self.current.enabled_at.is_some();
+        blocks.push(Block::fact(
+            "Effect",
+            if stays_enabled {
+                "It stays enabled."
+            } else {
+                "It is disabled until you enable it."
+            },
+        ));
+        Ok(Card::new(
+            Kind::Rollback,
+            format!("Roll {} back?", self.current.key.name),
+            vec![Section::of(blocks)],
+        ))
+    }
+}

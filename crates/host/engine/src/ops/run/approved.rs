@@ -1,0 +1,122 @@
+//! An approved run: its records, its sandbox, and what stops it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_sandbox as sandbox;
+use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared};
+use skillhost_shared::Result;
+use skillhost_shared::protocol::fetch::Fetch;
+use skillhost_shared::worker::Worker;
+use skillhost_store::history::{RunSummary, run_folder};
+use skillhost_store::registry::Managed;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::plan::Plan;
+use crate::call::Call;
+use crate::switch::Position;
+
+/// How soon a run notices that its skill was disabled in another host.
+const WATCH_EVERY: Duration = Duration::from_millis(200);
+
+/// Runs the script, with a proxy if hosts are granted.
+pub(crate) fn carry_out<'a>(
+    call: &Call,
+    plan: &'a Plan<'_>,
+    run: &RunSummary,
+    prepared: Prepared,
+    ahead: Option<Ahead<'a>>,
+) -> Result<Outcome> {
+    let mut reusable = None;
+    let execute = |proxy: Option<&Worker<Fetch>>| {
+        let job = Job {
+            contents: plan.contents(),
+            arguments: &plan.request.args,
+            inputs: &plan.inputs,
+            timeout: plan.timeout,
+            hosts: proxy.map(|proxy| HostGrant {
+                hosts: &plan.request.hosts,
+                proxy,
+                settings: call.network_settings(),
+            }),
+            secrets: &plan.secrets,
+            redactor: &call.secrets().redactor,
+            keep_in: &run_folder(call.places(), &run.run_id),
+        };
+        let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {
+            sandbox::run(prepared, ahead, &job)
+        });
+        reusable = finished
+            .used
+            .filter(|_| call.is_long_lived() && !interrupted);
+        finished.outcome
+    };
+    let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
+        [] => execute(None),
+        _ => call.with_fetch_worker(|proxy| execute(Some(&proxy))),
+    });
+    if let Some(used) = reusable {
+        call.sandboxes().cast(|pool| pool.refill(used));
+    }
+    outcome
+}
+
+/// Does `execute` between the run's entries in the audit log and in the history, which are written side by side.
+fn recorded(
+    call: &Call,
+    plan: &Plan<'_>,
+    run: &RunSummary,
+    execute: impl FnOnce() -> Result<Outcome>,
+) -> Result<Outcome> {
+    let (history, noted, mut ending) = (call.history(), run.clone(), None);
+    let beginning = history.begin(move |history| history.begin(&noted));
+    let effect = || {
+        let outcome = beginning.wait().and_then(|()| execute());
+        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
+        ending = Some(history.begin(move |history| history.end(run, kept.as_ref())));
+        outcome
+    };
+    let intent = json!({
+        "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
+        "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
+        "hosts": plan.request.hosts, "secrets": plan.request.secrets,
+    });
+    let ended = |outcome: &Outcome| {
+        json!({
+            "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
+            "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
+        })
+    };
+    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
+    let id = run.run_id.clone();
+    if let Err(cause) = ending
+        .unwrap_or_else(|| history.begin(move |history| history.forget(&id)))
+        .wait()
+    {
+        tracing::warn!("the history does not show how the run ended: {cause}");
+    }
+    outcome
+}
+
+/// Cancels the call once its skill is disabled, by any host, or the switch is moved.
+pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandle<()> {
+    let registry = call.registry().clone();
+    let live_switch = call.switch().clone();
+    let cancel = call.cancel.clone();
+    let (id, enabled_at) = (skill.id.clone(), skill.enabled_at);
+    AbortOnDropHandle::new(call.runtime().spawn(async move {
+        loop {
+            tokio::time::sleep(WATCH_EVERY).await;
+            let id = id.clone();
+            let is_enabled = registry.ask(move |registry| {
+                Ok(registry
+                    .by_id(&id)?
+                    .is_some_and(|skill| skill.enabled_at == enabled_at))
+            });
+            if live_switch.position() != switch || is_enabled.await != Ok(true) {
+                return cancel.cancel();
+            }
+        }
+    }))
+}

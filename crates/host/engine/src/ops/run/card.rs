@@ -1,0 +1,127 @@
+//! The card of a run.
+
+use skillhost_sandbox::{Input, Interpreter, Prepared, Tier};
+use skillhost_shared::text::human_size;
+
+use super::plan::Plan;
+use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::ops::deps::environment_block;
+
+/// The script comes first, so that on a terminal the facts are what stands beside the question.
+pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
+    let (script, request, name) = (&plan.script, plan.request, &plan.skill.key.name);
+    let words = [script.path.as_str()]
+        .into_iter()
+        .chain(request.args.iter().map(String::as_str));
+    let argv = script
+        .options
+        .iter()
+        .copied()
+        .chain(words)
+        .map(shell_word)
+        .collect::<Vec<_>>()
+        .join(" ");
+    let mut blocks = vec![
+        Block::fact(
+            "Command",
+            format!("{} {argv}", script.interpreter.path.display()),
+        ),
+        Block::fact(
+            "Skill",
+            format!("{name}, digest {}", plan.skill.version.digest),
+        ),
+        Block::fact("Script", format!("SHA-256 {}", script.sha256)),
+        interpreter_block(&script.interpreter),
+    ];
+    blocks.extend(
+        plan.dependencies
+            .iter()
+            .flat_map(|installed| environment_block("Packages", &installed.environment)),
+    );
+    blocks.extend(plan.inputs.iter().map(input_block));
+    blocks.push(Block::fact(
+        "Time limit",
+        format!("{} s", plan.timeout.as_secs()),
+    ));
+    blocks.extend(Block::list("Secrets", &request.secrets));
+    if plan.tier == Tier::None {
+        blocks.push(Block::Warning(
+            "No sandbox: this script has all of your rights. It can read and change your files and use the network."
+                .into(),
+        ));
+    } else {
+        blocks.push(Block::fact(
+            "Sandbox",
+            format!(
+                "{}: it sees a copy of the skill, its inputs and the system's programs",
+                plan.tier
+            ),
+        ));
+        blocks.push(
+            Block::list("HTTPS to", &request.hosts)
+                .unwrap_or_else(|| Block::fact("Network", "none")),
+        );
+    }
+    if !request.hosts.is_empty() && (!request.secrets.is_empty() || !plan.inputs.is_empty()) {
+        blocks.push(Block::Warning(
+            "The script can send its inputs and secrets to those hosts.".into(),
+        ));
+    }
+    blocks.extend(
+        prepared
+            .gaps()
+            .into_iter()
+            .map(|gap| Block::fact("Not covered", gap)),
+    );
+    let code = Block::Code {
+        path: script.path.to_string(),
+        text: script.text.clone(),
+    };
+    let card = Card::new(
+        Kind::Run,
+        format!("Run {} of {name}?", script.path),
+        vec![Section::of(vec![code]), Section::of(blocks)],
+    );
+    Card {
+        offers_always: plan.standing().is_some(),
+        ..card
+    }
+}
+
+fn interpreter_block(
+    Interpreter {
+        path,
+        identity,
+        sha256,
+        ..
+    }: &Interpreter,
+) -> Block {
+    Block::fact(
+        "Interpreter",
+        format!(
+            "{} (device {}, inode {}), SHA-256 {sha256}",
+            path.display(),
+            identity.device,
+            identity.inode
+        ),
+    )
+}
+
+fn input_block(input: &Input) -> Block {
+    let input = input.identity();
+    let mut about = human_size(input.size);
+    if input.is_folder {
+        about += &format!(" in {}", count(input.files as usize, "file"));
+    }
+    if input.left_out > 0 {
+        about += &format!("; {} hidden or linked left out", input.left_out);
+    }
+    Block::fact(
+        "Input",
+        format!(
+            "{} ({about}), read-only as input/{}",
+            shell_word(&input.path),
+            input.name
+        ),
+    )
+}

@@ -1,0 +1,204 @@
+//! Running one script of an enabled skill.
+
+mod approved;
+mod card;
+mod plan;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::RunId;
+use skillhost_sandbox::{Ahead, InputIdentity, Outcome, Prepared};
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{EntryPath, Error, HostName, Result};
+use skillhost_store::audit::without_queries;
+use skillhost_store::history::RunSummary;
+
+pub use self::approved::watch;
+use self::plan::{Plan, Records};
+use super::lookup::{self, Installed};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::gate::Approval;
+use crate::switch::{ExecMode, Position};
+use crate::wording::Hint;
+
+const OUTPUTS_FOR_A_MODEL: usize = 200;
+
+/// A script to run, and what it is to be granted.
+#[derive(Debug)]
+pub struct Request {
+    /// The skill's name or id.
+    pub skill: String,
+    /// The script's path in the skill.
+    pub script: EntryPath,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// The files and folders that it gets copies of.
+    pub inputs: Vec<PathBuf>,
+    /// Its time limit in seconds, if not the default.
+    pub timeout_s: Option<u64>,
+    /// The hosts that it may reach.
+    pub hosts: Vec<HostName>,
+    /// The variables that it gets.
+    pub secrets: Vec<String>,
+    /// A person's own choice. For a model's runs, the switch decides.
+    pub unsandboxed: bool,
+}
+
+/// Exit code 0 means that the script exited with 0, and nothing more.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunResult {
+    /// The run's id in the history.
+    pub run_id: RunId,
+    /// How it ended, and what it printed and left.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Where the script found each input.
+    pub inputs: Vec<Mounted>,
+    /// How many files were kept, listed here or not.
+    pub output_count: usize,
+    /// For each piece of `advice`, the request that would mend it.
+    pub next_steps: Vec<String>,
+}
+
+/// An input of a run.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Mounted {
+    /// Its real path.
+    pub path: String,
+    /// Its path in the working directory.
+    pub seen_as: String,
+    /// Hidden entries, links and special files of a folder, which the script did not get.
+    pub left_out: u64,
+}
+
+/// The switch as it is now, which for a model must be on.
+pub(crate) fn switch_for(call: &Call) -> Result<Position> {
+    let switch = call.switch().position();
+    if call.caller == Caller::Model && switch.mode == ExecMode::Off {
+        let hint = call.hint(Hint::ExecDisabled);
+        return Err(Error::new(
+            Code::ExecDisabled,
+            "scripts are switched off in this host",
+            hint,
+        ));
+    }
+    Ok(switch)
+}
+
+/// Runs one script, after its card or under a standing approval.
+pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
+    let switch = switch_for(call)?;
+    let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
+    Installed::from(skill.clone()).require_usable(call)?;
+    let planned = |prepared: Prepared| {
+        let plan = Plan::new(call, request, (skill, records), switch, &prepared);
+        plan.and_then(|plan| approve_and_run(call, &plan, prepared))
+    };
+
+    let result = if request.unsandboxed
+        || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed)
+    {
+        planned(
+            call.sandbox()
+                .prepare_unsandboxed(Worker::spawn(&call.places().programs)?)?,
+        )
+    } else {
+        call.with_sandbox(planned)
+    };
+    if call.is_long_lived() && switch.mode == ExecMode::Sandboxed {
+        call.sandboxes().cast(|pool| pool.warm_up());
+    }
+    result
+}
+
+fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Result<RunResult> {
+    let card = card::card(plan, &prepared);
+    let wanted = plan.standing();
+    let mut ahead = None;
+    let approval = match &wanted {
+        Some(wanted) if plan.standing.iter().any(|given| given.covers(wanted)) => {
+            Approval::standing(call, &plan.binding(), card)
+        }
+        _ => Approval::ask_while(call, &plan.binding(), card, || {
+            ahead = Ahead::stage(&mut prepared, plan.contents())
+        }),
+    }?;
+
+    let _watching = watch(call, &plan.skill, plan.switch);
+    let _slot = call.run_slots().try_acquire().map_err(|_| {
+        Error::new(
+            Code::Busy,
+            format!(
+                "{} scripts are running, which is the limit",
+                call.limits().runs_at_once
+            ),
+            "Ask again when one has ended.",
+        )
+    })?;
+    let (_lease, now) = plan.lease(call)?;
+    let answer = approval.consume(&now)?;
+    if let Some(standing) = wanted.filter(|_| answer.always) {
+        call.audit(ActorName::Registry, "always_allow", json!(standing))?;
+        call.registry()
+            .call(move |registry| registry.grant(&standing))?;
+    }
+
+    let run = summary(call, plan);
+    let mut outcome = approved::carry_out(call, plan, &run, prepared, ahead)?;
+    let mounted = |input: &InputIdentity| Mounted {
+        path: input.path.clone(),
+        seen_as: format!("input/{}", input.name),
+        left_out: input.left_out,
+    };
+    let inputs: Vec<_> = plan
+        .inputs
+        .iter()
+        .map(|input| mounted(input.identity()))
+        .collect();
+    let output_count = outcome.outputs.len();
+    let seen_as: Vec<_> = inputs.iter().map(|input| input.seen_as.clone()).collect();
+    let next_step = |advice| {
+        call.hint(Hint::RunFailed {
+            advice,
+            skill: &run.skill,
+            inputs: &seen_as,
+        })
+    };
+    let next_steps = outcome.advice.iter().map(next_step).collect();
+    if call.caller == Caller::Model {
+        outcome.outputs.truncate(OUTPUTS_FOR_A_MODEL);
+    }
+    Ok(RunResult {
+        run_id: run.run_id,
+        outcome,
+        inputs,
+        output_count,
+        next_steps,
+    })
+}
+
+fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
+    let redactor = call.secrets().redactor.with(&plan.secrets);
+    RunSummary {
+        run_id: RunId::random(),
+        skill: plan.skill.key.name.clone(),
+        digest: plan.skill.version.digest,
+        script: plan.script.path.clone(),
+        args: plan
+            .request
+            .args
+            .iter()
+            .map(|argument| without_queries(&redactor.text(argument)))
+            .collect(),
+        task: call.task.id.clone(),
+        started_at: jiff::Timestamp::now(),
+        status: None,
+        exit_code: None,
+    }
+}

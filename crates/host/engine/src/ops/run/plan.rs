@@ -1,0 +1,267 @@
+//! Everything that a run would use, opened and checked before the card is shown.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use skillhost_model::codes::Code;
+use skillhost_model::ids::StandingId;
+use skillhost_sandbox as sandbox;
+use skillhost_sandbox::{Contents, Input, Prepared, Runtime, Script, SecretVariable, Tier};
+use skillhost_shared::{CommonCode, Error, Result, SkillFile};
+use skillhost_store::registry::{
+    Dependencies, Lease, Managed, Purpose, Registry, Standing, store_path,
+};
+
+use super::Request;
+use crate::call::Call;
+use crate::ops::lookup::Installed;
+use crate::switch::Position;
+use crate::wording::Hint;
+
+/// A card shows every argument, so their length is bounded, well below what a kernel takes.
+const ARGUMENT_BYTES: usize = 128 << 10;
+const MOST_GRANTS: usize = 64;
+
+/// What the registry has on a skill beside its row.
+pub struct Records {
+    files: Vec<SkillFile>,
+    standing: Vec<Standing>,
+    dependencies: Option<Dependencies>,
+}
+
+impl Records {
+    pub fn read(registry: &mut Registry, skill: &Managed) -> Result<Self> {
+        Ok(Self {
+            files: registry.manifest(&skill.version.id)?.report.files,
+            standing: registry.standing(Some(&skill.id))?,
+            dependencies: registry.dependencies(&skill.id)?,
+        })
+    }
+}
+
+pub struct Plan<'a> {
+    pub request: &'a Request,
+    pub skill: Managed,
+    files: Vec<SkillFile>,
+    modified_hint: String,
+    pub dependencies: Option<Dependencies>,
+    /// The folder of those.
+    environment: Option<PathBuf>,
+    pub script: Script,
+    pub inputs: Vec<Input>,
+    pub secrets: Vec<SecretVariable>,
+    pub timeout: Duration,
+    pub tier: Tier,
+    pub switch: Position,
+    /// What the person has already allowed for this skill.
+    pub standing: Vec<Standing>,
+    may_stand: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        call: &Call,
+        request: &'a Request,
+        (
+            skill,
+            Records {
+                files,
+                standing,
+                dependencies,
+            },
+        ): (Managed, Records),
+        switch: Position,
+        prepared: &Prepared,
+    ) -> Result<Self> {
+        if request
+            .args
+            .iter()
+            .map(|argument| argument.len() + 1)
+            .sum::<usize>()
+            > ARGUMENT_BYTES
+        {
+            return Err(Error::invalid(
+                format!("the arguments are over {ARGUMENT_BYTES} bytes long"),
+                "Pass long data as an input file.",
+            ));
+        }
+        if request
+            .hosts
+            .len()
+            .max(request.secrets.len())
+            .max(request.inputs.len())
+            > MOST_GRANTS
+        {
+            return Err(Error::invalid(
+                format!("a run can have at most {MOST_GRANTS} each of inputs, hosts and secrets"),
+                "Ask for those that it needs. A folder counts as one input.",
+            ));
+        }
+        let (engine, tier) = (call.sandbox(), prepared.tier());
+        let timeout = engine.limits().timeout(request.timeout_s)?;
+        if !request.hosts.is_empty() {
+            prepared.check_host_grant()?;
+        }
+        let secrets = request
+            .secrets
+            .iter()
+            .map(|name| {
+                call.agent_settings()
+                    .keep_key_from_script(name)
+                    .and_then(|()| SecretVariable::grant(engine.settings(), name, call.asker()))
+            })
+            .collect::<Result<_>>()?;
+        let environment = dependencies
+            .as_ref()
+            .map(|installed| store_path(call.places(), &skill.key.name, &installed.id));
+        let modified_hint = call.hint(Hint::ScriptModified);
+        let script = engine.script(
+            sandbox::Skill {
+                name: &skill.key.name,
+                folder: &skill.path,
+                files: &files,
+                modified_hint: &modified_hint,
+            },
+            &request.script,
+            tier,
+        )?;
+        if let Some(installed) = dependencies
+            .as_ref()
+            .filter(|_| script.interpreter.name != Runtime::Node)
+        {
+            engine
+                .check_environment(&installed.environment, &skill.key.name)
+                .map_err(|error| {
+                    error.with_hint(call.hint(Hint::PythonChanged(&skill.key.name)))
+                })?;
+        }
+        let named: Vec<_> = request
+            .inputs
+            .iter()
+            .map(|path| call.places().expand_home(path))
+            .collect();
+        let inputs =
+            Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
+        let may_stand = tier != Tier::None
+            && request.hosts.is_empty()
+            && request.secrets.is_empty()
+            && !engine.limits().strict;
+        Ok(Self {
+            request,
+            skill,
+            files,
+            modified_hint,
+            dependencies,
+            environment,
+            script,
+            inputs,
+            secrets,
+            timeout,
+            tier,
+            switch,
+            standing,
+            may_stand,
+        })
+    }
+
+    pub fn contents(&self) -> Contents<'_> {
+        Contents {
+            skill: sandbox::Skill {
+                name: &self.skill.key.name,
+                folder: &self.skill.path,
+                files: &self.files,
+                modified_hint: &self.modified_hint,
+            },
+            script: &self.script,
+            environment: self.environment.as_deref(),
+            has_hosts: !self.request.hosts.is_empty(),
+        }
+    }
+
+    /// The standing approval that would cover this run, if one may.
+    pub fn standing(&self) -> Option<Standing> {
+        self.may_stand.then(|| Standing {
+            id: StandingId::random(),
+            skill_id: self.skill.id.clone(),
+            skill: self.skill.key.name.clone(),
+            digest: self.skill.version.digest,
+            script: self.script.path.clone(),
+            inputs: self
+                .inputs
+                .iter()
+                .map(|input| input.identity().path.clone().into())
+                .collect(),
+            fingerprints: self
+                .inputs
+                .iter()
+                .map(|input| input.identity().fingerprint)
+                .collect(),
+            granted_at: jiff::Timestamp::now(),
+        })
+    }
+
+    /// The facts that the card shows. The run itself checks the skill's files, the interpreter and the inputs against them.
+    pub(crate) fn binding(&self) -> Value {
+        self.binding_with(&self.skill, self.dependencies.as_ref(), self.switch)
+    }
+
+    fn binding_with(
+        &self,
+        skill: &Managed,
+        dependencies: Option<&Dependencies>,
+        switch: Position,
+    ) -> Value {
+        let (request, script) = (self.request, &self.script);
+        json!([
+            (
+                &skill.id,
+                skill.version.digest,
+                &skill.version.id,
+                skill.enabled_at
+            ),
+            (script, &request.args),
+            dependencies.map(|installed| (&installed.id, installed.environment.digest)),
+            self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
+            (
+                &request.hosts,
+                &request.secrets,
+                self.timeout,
+                self.tier,
+                switch
+            ),
+        ])
+    }
+
+    /// Takes the skill's lease, and gives the binding as it is under it.
+    pub fn lease(&self, call: &Call) -> Result<(Lease, Value)> {
+        let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
+        let (lease, now, dependencies) = call.registry().call(move |registry| {
+            let lease = registry.lease(&[key], Purpose::Run)?;
+            registry
+                .at_once(|registry| Ok((lease, registry.by_id(&id)?, registry.dependencies(&id)?)))
+        })?;
+        let now = now.ok_or_else(|| {
+            Error::new(
+                Code::SkillNotFound,
+                format!("{} was uninstalled meanwhile", self.skill.key.name),
+                "Nothing was run.",
+            )
+        })?;
+        Installed::from(now.clone()).require_usable(call)?;
+        Ok((
+            lease,
+            self.binding_with(&now, dependencies.as_ref(), call.switch().position()),
+        ))
+    }
+}
+
+fn say_where_inputs_are(error: Error) -> Error {
+    match std::env::current_dir() {
+        Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
+            "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
+            here.display()
+        )),
+        _ => error,
+    }
+}

@@ -1,0 +1,188 @@
+//! Listing installed skills, and reading one.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use skillhost_sandbox::Environment;
+use skillhost_shared::text::shorten;
+use skillhost_shared::{Result, SkillFile, SkillRoot};
+use skillhost_sources::package::{Level, SkillReport};
+
+use super::deps::environment_block;
+use super::lookup::{self, Installed, Skill};
+use super::read::{
+    Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path, read_installed,
+};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::{Block, description_blocks, origin_blocks, review_blocks};
+use crate::wording::Hint;
+
+/// What a model gets of a list at once.
+const SKILLS_A_PAGE: usize = 100;
+
+/// A page of the installed skills.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Listing {
+    /// The skills on this page.
+    pub skills: Vec<Skill>,
+    /// The number on all pages.
+    pub total: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) next_offset: Option<usize>,
+}
+
+/// The skills from `offset` on: all for a person, a page for a model.
+pub fn list(call: &Call, offset: usize) -> Result<Listing> {
+    let all = lookup::all(call)?;
+    let shadowed: Vec<_> = (0..all.len())
+        .map(|at| at > 0 && all[at - 1].key().name == all[at].key().name)
+        .collect();
+    let (total, page) = (
+        all.len(),
+        if call.caller == Caller::Model {
+            SKILLS_A_PAGE
+        } else {
+            usize::MAX
+        },
+    );
+    let view = |(skill, shadowed): (Installed, bool)| {
+        let mut skill = Skill {
+            shadowed,
+            ..skill.view(call)
+        };
+        if call.caller == Caller::Model {
+            skill.description = shorten(&skill.description, DESCRIPTION_CHARS).into_owned();
+        }
+        skill
+    };
+    let skills = all
+        .into_iter()
+        .zip(shadowed)
+        .skip(offset)
+        .take(page)
+        .map(view)
+        .collect();
+    Ok(Listing {
+        skills,
+        total,
+        next_offset: Some(offset.saturating_add(page)).filter(|next| *next < total),
+    })
+}
+
+/// An installed skill, with a page of one of its files.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Description {
+    /// The skill.
+    pub skill: Skill,
+    /// Left out when one file was asked for.
+    #[serde(flatten)]
+    pub contents: Option<Contents>,
+    /// The packages that were installed for its runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dependencies: Option<Environment>,
+    /// The page.
+    pub file: TextPage,
+}
+
+/// A skill with its file list and `SKILL.md`, or a page of the file or folder at `path`.
+pub fn describe(
+    call: &Call,
+    name: &str,
+    path: Option<SkillRoot>,
+    offset: u64,
+) -> Result<Description> {
+    let skill = lookup::find(call, name)?;
+    if call.caller == Caller::Model {
+        skill.require_usable(call)?;
+    }
+    let report = skill.manifest(call)?.report;
+    let is_whole = path.is_none() && offset == 0;
+    let path = path.map_or_else(|| manifest_path(&report.files).map(SkillRoot::from), Ok)?;
+    let file = page(call, &skill, &report.files, &path, offset)?;
+    let contents = is_whole.then(|| match call.caller {
+        Caller::Person => Contents::whole(report),
+        Caller::Model => Contents::part(report, 0..FILES_A_PAGE),
+    });
+    let dependencies = if is_whole {
+        dependencies(call, &skill)?
+    } else {
+        None
+    };
+    Ok(Description {
+        contents,
+        dependencies,
+        skill: skill.view(call),
+        file,
+    })
+}
+
+/// Of a file, its text, checked against the hash that was approved. Of a folder, the files below it.
+fn page(
+    call: &Call,
+    skill: &Installed,
+    files: &[SkillFile],
+    path: &SkillRoot,
+    offset: u64,
+) -> Result<TextPage> {
+    let limits = call.limits();
+    let mut below = files
+        .iter()
+        .filter(|file| path.strip(&file.path).is_some())
+        .peekable();
+    match path.path() {
+        Some(file) if below.peek().is_none() => TextPage::cut(
+            file,
+            &read_installed(call, skill, files, file)?,
+            offset,
+            limits,
+        ),
+        _ => TextPage::listing(
+            path,
+            below.map(|file| (file.size, &file.path)),
+            offset,
+            limits,
+        ),
+    }
+}
+
+/// The packages that were installed for its runs.
+pub fn dependencies(call: &Call, skill: &Installed) -> Result<Option<Environment>> {
+    let id = skill.id().clone();
+    let installed = call
+        .registry()
+        .call(move |registry| registry.dependencies(&id))?;
+    Ok(installed.map(|installed| installed.environment))
+}
+
+/// What a person is shown of a skill: where it came from, where it is and what it holds.
+pub fn skill_blocks(
+    call: &Call,
+    skill: &Skill,
+    report: &SkillReport,
+    dependencies: Option<&Environment>,
+) -> Vec<Block> {
+    let is_given = skill
+        .origin
+        .as_ref()
+        .is_some_and(|provenance| provenance.given_description.is_some());
+    let mut blocks = description_blocks(
+        &skill.description,
+        is_given.then(|| call.hint(Hint::DescriptionGiven)),
+    );
+    match &skill.origin {
+        Some(provenance) => blocks.extend(origin_blocks(&provenance.origin)),
+        None => blocks.push(Block::fact(
+            "Source",
+            "An external folder. skillhost neither changes nor runs this skill.",
+        )),
+    }
+    blocks.extend([
+        Block::fact("Path", skill.path.display()),
+        Block::fact("Digest", skill.digest),
+    ]);
+    blocks.extend(
+        dependencies.and_then(|environment| environment_block("Has packages", environment)),
+    );
+    blocks.extend(review_blocks(report, Level::Notice));
+    blocks
+}

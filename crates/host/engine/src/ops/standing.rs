@@ -1,0 +1,55 @@
+//! Listing and revoking "always allow".
+
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::{CommonCode, Error, Result, SkillName};
+use skillhost_store::registry::Standing;
+
+use crate::call::Call;
+
+/// The standing approvals.
+#[derive(Debug, Serialize)]
+pub struct Allowed {
+    /// Each of them, by skill and script.
+    pub standing: Vec<Standing>,
+}
+
+/// Every standing approval.
+pub fn list(call: &Call) -> Result<Allowed> {
+    Ok(Allowed {
+        standing: call.registry().call(|registry| registry.standing(None))?,
+    })
+}
+
+/// The result of revoking.
+#[derive(Debug, Serialize)]
+pub struct Revoked {
+    /// The approvals that no longer stand.
+    pub revoked: Vec<Standing>,
+}
+
+/// Revokes the standing approval with this id, or all of the skill with this name.
+pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
+    let (mut revoked, name) = (list(call)?.standing, SkillName::normalise(wanted));
+    revoked.retain(|standing| {
+        standing.id.as_str() == wanted || Some(&standing.skill) == name.as_ref()
+    });
+    if revoked.is_empty() {
+        return Err(Error::new(
+            CommonCode::NotFound,
+            format!("{wanted} has no standing approval"),
+            "`skillhost allowed` lists them.",
+        ));
+    }
+    let details = revoked.iter().map(
+        |standing| json!({ "id": standing.id, "skill": standing.skill, "script": standing.script }),
+    );
+    if let Err(cause) = call.audit_each(ActorName::Registry, "revoke", details.collect()) {
+        tracing::warn!("revoking goes ahead without a record: {cause}");
+    }
+    let ids: Vec<_> = revoked.iter().map(|standing| standing.id.clone()).collect();
+    call.registry()
+        .call(move |registry| registry.revoke(&ids))?;
+    Ok(Revoked { revoked })
+}

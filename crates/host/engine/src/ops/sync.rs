@@ -1,0 +1,444 @@
+//! Making a project's installed skills exactly those of its lock file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+use skillhost_model::codes::Code;
+use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use skillhost_model::settings::LOCK_FILE;
+use skillhost_shared::protocol::unpack::rules::MANIFEST;
+use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillName, SkillRoot};
+use skillhost_sources::package::{Job, LooseFiles, Severity};
+use skillhost_sources::source::{Source, SourceCode};
+use skillhost_store::lockfile::{LockEntry, LockFile, npm};
+use skillhost_store::registry::{Managed, OnDisk, SkillKey};
+
+use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::lookup::Installed;
+use super::uninstall::{self, Removed};
+use super::update::Tolerance;
+use super::upstream::{Wanted, fetch_each};
+use crate::call::Call;
+use crate::card::{Kind, count};
+use crate::wording::Hint;
+
+/// How to sync.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Also enable the skills; the lock file itself never does.
+    pub enable: bool,
+    /// Also uninstall the project's skills that the lock file does not have.
+    pub prune: bool,
+    /// Take the skills from skills-lock.json, as is done when there is no skillhost.lock.
+    pub import: bool,
+    /// When importing, take what the sources hold now, even if skills-lock.json has another hash.
+    pub latest: bool,
+    /// What a replacement may pass over.
+    pub tolerance: Tolerance,
+}
+
+/// How the installed skills stand to the lock file.
+#[derive(Debug, Default, Serialize)]
+pub struct Drift {
+    /// Installed as the lock file says.
+    pub in_sync: Vec<SkillName>,
+    /// In the lock file, but not installed.
+    pub missing: Vec<SkillName>,
+    /// Installed in another version, or edited since.
+    pub different: Vec<SkillName>,
+    /// Installed for the project, but not in the lock file.
+    pub extra: Vec<SkillName>,
+    /// Present if anything differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// What a sync did.
+#[derive(Debug, Serialize)]
+pub struct Synced {
+    /// What it installed.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// What it uninstalled.
+    pub removed: Vec<Removed>,
+}
+
+struct Project<'a> {
+    call: &'a Call,
+    root: &'a Path,
+    installed: BTreeMap<SkillName, Managed>,
+}
+
+/// It hashes the installed files, and neither changes anything nor uses the network.
+pub fn check(call: &Call) -> Result<Drift> {
+    let project = Project::current(call)?;
+    let mut drift = project
+        .drift(&LockFile::read(project.root)?.ok_or_else(|| no_lock_file(call, project.root))?)?;
+    let apart = drift.missing.len() + drift.different.len() + drift.extra.len();
+    drift.error = (apart > 0).then(|| {
+        let hint = if drift.extra.is_empty() {
+            call.hint(Hint::Sync)
+        } else {
+            call.hint(Hint::SyncAndPrune)
+        };
+        Error::new(
+            Code::OutOfSync,
+            format!(
+                "{LOCK_FILE} and this machine differ in {}",
+                count(apart, "skill")
+            ),
+            hint,
+        )
+    });
+    Ok(drift)
+}
+
+/// Installs what is missing or different under one approval: all of it, or nothing.
+pub fn sync(call: &Call, options: Options) -> Result<Synced> {
+    let project = Project::current(call)?;
+    let Some(lock) = LockFile::read(project.root)?.filter(|_| !options.import) else {
+        return project.import(call, options);
+    };
+    let drift = project.drift(&lock)?;
+    let needed = drift
+        .missing
+        .iter()
+        .chain(&drift.different)
+        .map(|name| (name, &lock.skills[name]));
+    let (needed, sourceless): (Vec<_>, Vec<_>) =
+        needed.partition(|(_, entry)| entry.source.is_some());
+    let wanted = needed
+        .into_iter()
+        .map(|(name, entry)| project.locked(name, entry))
+        .collect::<Result<Vec<_>>>()?;
+    review_descriptions(call, &wanted)?;
+    let is_locked = |new: &Candidate| match lock.skills[&new.key.name].digest {
+        locked if locked == new.digest => Ok(()),
+        locked => Err(Error::new(
+            SourceCode::DigestMismatch,
+            format!(
+                "{} now has the digest {} for {}, and {LOCK_FILE} says {}",
+                new.provenance.origin,
+                new.digest.short(),
+                new.key.name,
+                locked.short()
+            ),
+            call.hint(Hint::LockedDigestDiffers),
+        )),
+    };
+    let mut outcome = project.restore(call, Kind::Sync, &wanted, options, &is_locked)?;
+    let unchanged = drift
+        .in_sync
+        .iter()
+        .map(|name| Installed::from(project.installed[name].clone()))
+        .collect();
+    install::keep(
+        call,
+        unchanged,
+        options.enable && outcome.error.is_none(),
+        &mut outcome,
+    )?;
+
+    let mut removed = Vec::new();
+    let extra: Vec<_> = drift
+        .extra
+        .iter()
+        .map(|name| project.installed[name].id.to_string())
+        .collect();
+    if options.prune && !extra.is_empty() && outcome.error.is_none() {
+        let uninstalled = uninstall::uninstall(call, &extra)?;
+        outcome.warnings.extend(uninstalled.warnings);
+        removed = uninstalled.removed;
+    } else {
+        outcome.warnings.extend(
+            drift
+                .extra
+                .iter()
+                .map(|name| call.hint(Hint::NotInLockFile(name))),
+        );
+    }
+    // One teammate's private skill must not keep the others from the rest.
+    outcome
+        .failed
+        .extend(sourceless.into_iter().map(|(name, entry)| {
+        let error = refused(
+            call,
+            name,
+            "has no source: it was installed from outside the project, or from a URL with a query",
+        );
+        Failure {
+            name: Some(name.clone()),
+            root: entry.path.clone(),
+            error,
+        }
+    }));
+    Ok(Synced {
+        outcome: outcome.concluded(),
+        removed,
+    })
+}
+
+impl<'a> Project<'a> {
+    fn current(call: &'a Call) -> Result<Self> {
+        let root = call.places().require_project()?;
+        let project = root.to_owned();
+        let installed = call
+            .registry()
+            .call(move |registry| registry.in_scope(Some(&project)))?;
+        Ok(Self {
+            call,
+            root,
+            installed: installed
+                .into_iter()
+                .map(|skill| (skill.key.name.clone(), skill))
+                .collect(),
+        })
+    }
+
+    fn drift(&self, lock: &LockFile) -> Result<Drift> {
+        let mut drift = Drift {
+            extra: self
+                .installed
+                .keys()
+                .filter(|name| !lock.skills.contains_key(name))
+                .cloned()
+                .collect(),
+            ..Drift::default()
+        };
+        let locked = Vec::from_iter(&lock.skills);
+        let in_sync = map_in_parallel(&locked, usable_cores(), |(name, entry)| {
+            match self.installed.get(name) {
+                Some(skill) if is_as_locked(skill, entry) => {
+                    Ok(OnDisk::scan(&skill.path)?.is(entry.digest))
+                }
+                _ => Ok(false),
+            }
+        })?;
+        for (name, is_in_sync) in lock.skills.keys().zip(in_sync) {
+            let list = match self.installed.contains_key(name) {
+                _ if is_in_sync => &mut drift.in_sync,
+                true => &mut drift.different,
+                false => &mut drift.missing,
+            };
+            list.push(name.clone());
+        }
+        Ok(drift)
+    }
+
+    fn locked(&self, name: &SkillName, entry: &LockEntry) -> Result<Wanted> {
+        let mut wanted = self.wanted(
+            name,
+            entry.source.as_deref().unwrap_or_default(),
+            Some(entry.path.clone()),
+        )?;
+        if let Some(revision) = entry
+            .version
+            .as_ref()
+            .or(entry.commit.as_ref())
+            .filter(|_| wanted.source.local_path().is_none())
+        {
+            wanted.source = wanted.source.at(revision).map_err(|cause| {
+                refused(
+                    self.call,
+                    name,
+                    format_args!("has a wrong commit or version: {cause}"),
+                )
+            })?;
+        }
+        let known = entry.commit.clone().map(|commit| (commit, entry.digest));
+        Ok(Wanted {
+            known,
+            description: entry.description.clone(),
+            ..wanted
+        })
+    }
+
+    /// A local source must really lie inside the project, whatever links lead to it.
+    fn wanted(&self, name: &SkillName, text: &str, root: Option<SkillRoot>) -> Result<Wanted> {
+        let source = if text.starts_with(['.', '/', '~']) {
+            let outside = || refused(self.call, name, "names a path outside the project");
+            let inside = text
+                .parse::<SkillRoot>()
+                .ok()
+                .filter(|_| text.starts_with('.'))
+                .ok_or_else(outside)?;
+            let real = self
+                .root
+                .join(inside.as_str())
+                .canonicalize()
+                .at("find", text)?;
+            Source::parse(
+                real.to_str()
+                    .filter(|_| real.starts_with(self.root))
+                    .ok_or_else(outside)?,
+            )?
+        } else {
+            Source::remote(text).map_err(|cause| {
+                refused(self.call, name, format_args!("has a wrong source: {cause}"))
+            })?
+        };
+        Ok(Wanted {
+            key: SkillKey {
+                name: name.clone(),
+                project: Some(self.root.to_owned()),
+            },
+            source,
+            root,
+            known: None,
+            description: None,
+        })
+    }
+
+    fn restore(
+        &self,
+        call: &Call,
+        kind: Kind,
+        wanted: &[Wanted],
+        options: Options,
+        is_expected: &(dyn Fn(&Candidate) -> Result<()> + Sync),
+    ) -> Result<Outcome> {
+        let (mut outcome, mut steps, mut unchanged) = (Outcome::default(), Vec::new(), Vec::new());
+        let plan = |_, new: Candidate| {
+            let holder = self.installed.get(&new.key.name);
+            let step =
+                is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable))?;
+            options
+                .tolerance
+                .check(call, &step)
+                .map(|()| Some(step).filter(|step| !step.changes_nothing()))
+        };
+        for (one, found) in wanted.iter().zip(fetch_each(call, wanted, &plan)?) {
+            match found.map(|found| found.step) {
+                Ok(None) => unchanged.extend(
+                    self.installed
+                        .get(&one.key.name)
+                        .cloned()
+                        .map(Installed::from),
+                ),
+                Ok(Some(step)) => steps.push(step),
+                Err(error) => outcome.failed.push(Failure {
+                    name: Some(one.key.name.clone()),
+                    root: one.root.clone().unwrap_or_default(),
+                    error,
+                }),
+            }
+        }
+        if outcome.failed.is_empty() {
+            install::apply(call, kind, steps, &mut outcome)?;
+            outcome.warnings.extend(super::follow::record_in_lock(
+                call,
+                unchanged.iter().map(Installed::key),
+            ));
+            install::keep(call, unchanged, options.enable, &mut outcome)?;
+        }
+        Ok(outcome.concluded())
+    }
+
+    /// Installs the skills of npm `skills`' lock file, which records them in ours.
+    fn import(&self, call: &Call, options: Options) -> Result<Synced> {
+        let entries = npm::read(self.root)?.ok_or_else(|| no_lock_file(call, self.root))?;
+        let (mut wanted, mut warnings) = (Vec::new(), Vec::new());
+        for (name, entry) in &entries {
+            match entry.source() {
+                Ok(text) => wanted.push(
+                    self.wanted(
+                        name,
+                        &text,
+                        entry
+                            .skill_path
+                            .as_ref()
+                            .and_then(SkillRoot::path)
+                            .map(|path| path.parent()),
+                    )?,
+                ),
+                Err(kind) => warnings.push(format!(
+                    "{name} is not imported: skillhost has no source of the type `{kind}`."
+                )),
+            }
+        }
+        let is_recorded =
+            |new: &Candidate| match options.latest || entries[&new.key.name].matches(&new.skill)? {
+                true => Ok(()),
+                false => Err(Error::new(
+                    SourceCode::DigestMismatch,
+                    format!(
+                        "{} does not have the hash that {} recorded for it",
+                        new.key.name,
+                        npm::FILE
+                    ),
+                    call.hint(Hint::ImportedHashDiffers),
+                )),
+            };
+        let mut outcome = self.restore(call, Kind::Install, &wanted, options, &is_recorded)?;
+        outcome.warnings.extend(warnings);
+        Ok(Synced {
+            outcome,
+            removed: Vec::new(),
+        })
+    }
+}
+
+fn is_as_locked(skill: &Managed, entry: &LockEntry) -> bool {
+    let given = skill.version.provenance.given_description.as_ref();
+    skill.version.digest == entry.digest
+        && given.is_none_or(|given| Some(given) == entry.description.as_ref())
+}
+
+/// A model reads a description, and one from the lock file is in none of the files that are reviewed.
+fn review_descriptions(call: &Call, wanted: &[Wanted]) -> Result<()> {
+    let described: Vec<_> = wanted
+        .iter()
+        .filter_map(|one| Some((&one.key.name, one.description.as_ref()?)))
+        .collect();
+    if described.is_empty() {
+        return Ok(());
+    }
+    let (limits, scratch) = (&call.limits().package, call.places().scratch()?);
+    let mut files = LooseFiles::new(&scratch)?;
+    for (name, description) in described {
+        files.add_file(
+            &format!("{name}/{MANIFEST}"),
+            false,
+            description.as_str().as_bytes(),
+        )?;
+    }
+    let reviewed = call.unpacking(|worker| {
+        let job = Job::open(worker, &files.finish(LOCK_FILE), limits, &scratch)?;
+        let roots = job.survey().roots();
+        job.extract(&roots)
+    })?;
+    reviewed.iter().try_for_each(|one| {
+        match one
+            .findings
+            .iter()
+            .find(|found| found.severity == Severity::High)
+        {
+            None => Ok(()),
+            Some(finding) => Err(Error::new(
+                Code::InvalidLockFile,
+                format!(
+                    "the lock file's description of {} has a high finding: {}",
+                    one.root, finding.message
+                ),
+                format!("Nothing was installed. Rewrite that description in {LOCK_FILE}."),
+            )),
+        }
+    })
+}
+
+fn refused(call: &Call, name: &SkillName, why: impl std::fmt::Display) -> Error {
+    Error::new(
+        Code::InvalidLockFile,
+        format!("the lock file's entry for {name} {why}"),
+        call.hint(Hint::LockEntryUnusable),
+    )
+}
+
+fn no_lock_file(call: &Call, project: &Path) -> Error {
+    Error::new(
+        CommonCode::NotFound,
+        format!("{} has no lock file to sync from", project.display()),
+        call.hint(Hint::CreateLockFile),
+    )
+}

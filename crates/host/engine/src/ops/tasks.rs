@@ -1,0 +1,61 @@
+//! Beginning and ending tasks.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::TaskId;
+use skillhost_shared::{Error, Result};
+
+use crate::call::Call;
+use crate::wording::Hint;
+
+/// A task that has begun.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Begun {
+    pub(crate) task_id: TaskId,
+}
+
+/// Begins a task under `parent`, or else under the call's own.
+pub fn begin(call: &Call, parent: Option<TaskId>) -> Result<Begun> {
+    let (own, now) = (
+        call.task.clone(),
+        call.registry().call(|registry| registry.revision())?,
+    );
+    let (parent, task) = call.tasks().call(move |tasks| {
+        let parent = parent.map_or(Ok(own.clone()), |id| tasks.find(&own.client, &id))?;
+        tasks.begin(&parent, now).map(|task| (parent.id, task))
+    })?;
+    if let Err(cause) = call.audit(
+        ActorName::Tasks,
+        "begin",
+        json!({ "begun": task.id, "parent": parent }),
+    ) {
+        call.tasks().cast(move |tasks| drop(tasks.end(&task)));
+        return Err(cause);
+    }
+    Ok(Begun { task_id: task.id })
+}
+
+/// The tasks that have ended.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Ended {
+    /// The task and its descendants.
+    pub ended: Vec<TaskId>,
+}
+
+/// Ends the call's task, which cancels its children, approvals, runs and staged packages.
+pub fn end(call: &Call) -> Result<Ended> {
+    let task = call.task.clone();
+    if task.snapshot.is_none() {
+        return Err(Error::invalid(
+            call.hint(Hint::TaskMissing),
+            call.hint(Hint::NameTask),
+        ));
+    }
+    let ended = call.tasks().call(move |tasks| Ok(tasks.end(&task)))?;
+    if let Err(cause) = call.audit(ActorName::Tasks, "end", json!({ "ended": ended })) {
+        tracing::warn!("a task ended without a record: {cause}");
+    }
+    Ok(Ended { ended })
+}

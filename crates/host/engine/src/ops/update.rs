@@ -1,0 +1,254 @@
+//! Comparing installed skills with their sources, and updating them.
+
+use serde::Serialize;
+use skillhost_model::codes::Code;
+use skillhost_shared::{Digest, Error, Result, SkillName};
+use skillhost_sources::source::SourceCode;
+use skillhost_store::registry::{Difference, Managed, Scope};
+
+use super::compare::Comparison;
+use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::lookup::{self, Installed};
+use super::upstream::{Latest, Wanted, fetch_each};
+use crate::call::Call;
+use crate::card::Kind;
+use crate::wording::Hint;
+
+/// What a replacement may pass over. Without these, that skill is left as it is.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tolerance {
+    /// Go ahead although a new version has a new high finding.
+    pub accept_findings: bool,
+    /// Go ahead although the installed copy was edited.
+    pub discard_edits: bool,
+}
+
+impl Tolerance {
+    /// Refuses a step that would lose edits or bring a new high finding, unless that is tolerated.
+    pub fn check(self, call: &Call, step: &Step) -> Result<()> {
+        let (name, Some(old)) = (&step.candidate.key.name, &step.replaces) else {
+            return Ok(());
+        };
+        if let Some(edit) = old.edits.first().filter(|_| !self.discard_edits) {
+            let message = format!(
+                "{name} was edited after it was installed ({} is {})",
+                edit.path,
+                edit.change.replace('_', " ")
+            );
+            let hint = call.hint(Hint::SaveEdits(&old.skill.path));
+            return Err(Error::new(Code::SkillModified, message, hint));
+        }
+        if let Some(finding) = old
+            .comparison
+            .new_high_finding()
+            .filter(|_| !self.accept_findings)
+        {
+            let message = format!(
+                "the new version of {name} has a high finding at {}:{}: {}",
+                finding.path, finding.line, finding.message
+            );
+            return Err(Error::new(
+                Code::NewFinding,
+                message,
+                call.hint(Hint::NewFinding),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Each named skill, or every managed one, with what its source holds now; `None` for one that is pinned.
+fn latest(
+    call: &Call,
+    names: &[String],
+    plan: impl Fn(&Managed, Candidate) -> Result<Option<Step>> + Sync,
+) -> Result<Vec<(Managed, Option<Result<Latest>>)>> {
+    let skills = lookup::managed(call, names, "update")?;
+    let (mut found, mut places, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+    found.resize_with(skills.len(), || None);
+    for (place, skill) in skills
+        .iter()
+        .enumerate()
+        .filter(|(_, skill)| !skill.version.provenance.origin.pinned)
+    {
+        match newest_of(call, skill) {
+            Ok(one) => {
+                places.push(place);
+                wanted.push(one);
+            }
+            Err(error) => found[place] = Some(Err(error)),
+        }
+    }
+    for (place, result) in places.iter().zip(fetch_each(call, &wanted, &|index, new| {
+        plan(&skills[places[index]], new)
+    })?) {
+        found[*place] = Some(result);
+    }
+    Ok(skills.into_iter().zip(found).collect())
+}
+
+fn newest_of(call: &Call, skill: &Managed) -> Result<Wanted> {
+    let provenance = &skill.version.provenance;
+    Ok(Wanted {
+        key: skill.key.clone(),
+        source: provenance.origin.latest().map_err(|error| {
+            match error.is(SourceCode::SourceNotRepeatable) {
+                true => error.with_hint(call.hint(Hint::QueryNotKept)),
+                false => error,
+            }
+        })?,
+        root: Some(provenance.root.clone()),
+        known: provenance
+            .origin
+            .commit
+            .clone()
+            .map(|commit| (commit, skill.version.digest)),
+        description: provenance.given_description.clone(),
+    })
+}
+
+/// Updates under one card. A skill that cannot be updated fails alone.
+pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Outcome> {
+    let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
+    let plan = |skill: &Managed, new: Candidate| {
+        let may_change = new.digest != skill.version.digest || tolerance.discard_edits;
+        let step = may_change
+            .then(|| Step::update(call, new, skill))
+            .transpose()?
+            .filter(|step| !step.changes_nothing());
+        step.iter()
+            .try_for_each(|step| tolerance.check(call, step))
+            .map(|()| step)
+    };
+    for (skill, found) in latest(call, names, plan)? {
+        if found.is_none() {
+            outcome.warnings.push(call.hint(Hint::Pinned(
+                &skill.key.name,
+                &skill.version.provenance.origin,
+            )));
+        }
+        match found.transpose().map(|found| found?.step) {
+            Ok(Some(step)) => steps.push(step),
+            Ok(None) => outcome.unchanged.push(Installed::from(skill).view(call)),
+            Err(error) => outcome.failed.push(Failure {
+                name: Some(skill.key.name),
+                root: skill.version.provenance.root,
+                error,
+            }),
+        }
+    }
+    install::apply(call, Kind::Update, steps, &mut outcome)?;
+    Ok(outcome.concluded())
+}
+
+/// How the installed skills stand to their sources.
+#[derive(Debug, Serialize)]
+pub struct Outdated {
+    /// One entry for each skill.
+    pub skills: Vec<Freshness>,
+    /// The first failure, if a source could not be checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// How one skill stands to its source.
+#[derive(Debug, Serialize)]
+pub struct Freshness {
+    /// Its name.
+    pub name: SkillName,
+    /// Its scope.
+    pub scope: Scope,
+    /// Where it came from.
+    pub source: String,
+    /// `current`, `outdated`, `pinned` or `unknown`.
+    pub status: &'static str,
+    pub(crate) digest: Digest,
+    pub(crate) latest_digest: Option<Digest>,
+    /// Why its source could not be checked.
+    pub problem: Option<Error>,
+}
+
+/// It changes nothing.
+pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
+    let judge = |(skill, found): (Managed, Option<Result<Latest>>)| {
+        let (status, latest_digest, problem) = match found {
+            None => ("pinned", None, None),
+            Some(Ok(new)) => (
+                if new.digest == skill.version.digest {
+                    "current"
+                } else {
+                    "outdated"
+                },
+                Some(new.digest),
+                None,
+            ),
+            Some(Err(error)) => ("unknown", None, Some(error)),
+        };
+        let (scope, source) = (
+            skill.key.scope(),
+            skill.version.provenance.origin.to_string(),
+        );
+        Freshness {
+            name: skill.key.name,
+            scope,
+            source,
+            status,
+            digest: skill.version.digest,
+            latest_digest,
+            problem,
+        }
+    };
+    let skills: Vec<_> = latest(call, names, |_, _| Ok(None))?
+        .into_iter()
+        .map(judge)
+        .collect();
+    Ok(Outdated {
+        error: skills.iter().find_map(|skill| skill.problem.clone()),
+        skills,
+    })
+}
+
+/// What an update of one skill would change.
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    /// Its name.
+    pub name: SkillName,
+    /// Whether it is pinned, and so has no update.
+    pub pinned: bool,
+    /// From the version that was approved to what its source holds now.
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// How the installed copy differs from the version that was approved.
+    pub local_edits: Vec<Difference>,
+}
+
+/// What an update would change. It changes nothing.
+pub fn diff(call: &Call, name: &str) -> Result<Diff> {
+    let (skill, found) = latest(call, &[name.to_owned()], |skill, new| {
+        Step::update(call, new, skill).map(Some)
+    })?
+    .remove(0);
+    let step = found.transpose()?.and_then(|found| found.step);
+    let (name, pinned) = (skill.key.name.clone(), step.is_none());
+    Ok(match step.and_then(|step| step.replaces) {
+        Some(old) => Diff {
+            name,
+            pinned,
+            comparison: old.comparison,
+            local_edits: old.edits,
+        },
+        None => {
+            let local_edits = super::verify::local_edits(
+                call,
+                &skill,
+                &skillhost_store::registry::OnDisk::scan(&skill.path)?,
+            )?;
+            Diff {
+                name,
+                pinned,
+                comparison: Comparison::default(),
+                local_edits,
+            }
+        }
+    })
+}

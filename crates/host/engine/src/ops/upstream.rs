@@ -1,0 +1,336 @@
+//! Fetching many named skills again, with one download for each repository.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use nix::sys::resource::{Resource, getrlimit};
+use skillhost_model::codes::Code;
+use skillhost_model::parallel::map_in_parallel;
+use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
+use skillhost_sources::net::FetchCode;
+use skillhost_sources::package::{Given, GivenDescription, PackageCode, Survey};
+use skillhost_sources::source::{Source, SourceCode};
+use skillhost_store::registry::SkillKey;
+
+use super::download;
+use super::install::{Candidate, Step};
+use super::review::review;
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::wording::Hint;
+
+/// Most of the time goes to waiting for servers.
+const SOURCES_AT_ONCE: u64 = 4;
+/// The open files that an install needs beside its packages: for leases, databases and writing.
+const SPARE_FILES: u64 = 64;
+
+/// A skill, and where it was last found.
+pub struct Wanted {
+    pub(crate) key: SkillKey,
+    pub(crate) source: Source,
+    /// Its folder, without an archive's wrapper, if that is known.
+    pub root: Option<SkillRoot>,
+    /// A commit, and the digest that the skill had there.
+    pub known: Option<(String, Digest)>,
+    /// What describes it if it still has no description of its own.
+    pub description: Option<GivenDescription>,
+}
+
+impl Wanted {
+    /// Whether `found` is from the known commit, yet is not what that commit gave before.
+    fn contradicts(&self, found: &Candidate) -> bool {
+        self.known.as_ref().is_some_and(|(commit, digest)| {
+            found.provenance.origin.commit.as_ref() == Some(commit) && found.digest != *digest
+        })
+    }
+
+    /// What a site's index calls it.
+    fn listed_name(&self) -> String {
+        let folder = self
+            .root
+            .as_ref()
+            .and_then(SkillRoot::path)
+            .map(|path| path.file_name());
+        folder.unwrap_or(self.key.name.as_str()).to_owned()
+    }
+
+    fn gone(&self, call: &Call) -> Error {
+        Error::new(
+            PackageCode::SkillNotFound,
+            format!("{} no longer has the skill {}", self.source, self.key.name),
+            call.hint(Hint::SkillLeftSource),
+        )
+    }
+}
+
+/// What a source holds of a wanted skill.
+pub struct Latest {
+    pub(crate) digest: Digest,
+    /// It keeps its package open. A package that no step needs is closed at once.
+    pub step: Option<Step>,
+}
+
+/// Says what is to be done, if anything, with what was found for the wanted skill at a place.
+pub type Planner<'a> = &'a (dyn Fn(usize, Candidate) -> Result<Option<Step>> + Sync);
+/// A wanted skill, with its place in the caller's list.
+type Member<'a> = (usize, &'a Wanted);
+type Found<T = Candidate> = (usize, Result<T>);
+
+/// One result for each of `wanted`, in its order.
+pub(crate) fn fetch_each(
+    call: &Call,
+    wanted: &[Wanted],
+    planner: Planner<'_>,
+) -> Result<Vec<Result<Latest>>> {
+    let repositories = group(wanted.iter().enumerate(), |source| {
+        source.repository().unwrap_or_else(|| source.clone())
+    });
+    let by_person = call.caller == Caller::Person;
+    // A model's download may need a card, and cards come one at a time.
+    let threads = if by_person {
+        SOURCES_AT_ONCE.min(call.limits().staged_packages)
+    } else {
+        1
+    };
+    let upstream = Upstream {
+        call,
+        planner,
+        by_person,
+        progress_bar: Mutex::default(),
+        steps: AtomicU64::new(0),
+    };
+    let found = map_in_parallel(&repositories, threads as usize, |(whole, members)| {
+        let found = upstream.fetch_repository(whole, members);
+        call.check_cancelled().and(found)
+    })?;
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
+    found.sort_by_key(|(place, _)| *place);
+    Ok(found.into_iter().map(|(_, result)| result).collect())
+}
+
+/// The members for which `key` gives one source, in the order of the first of each.
+fn group<'a>(
+    members: impl Iterator<Item = Member<'a>>,
+    key: fn(&Source) -> Source,
+) -> Vec<(Source, Vec<Member<'a>>)> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for (place, one) in members {
+        groups
+            .entry(key(&one.source))
+            .or_default()
+            .push((place, one));
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, members)| members[0].0);
+    groups
+}
+
+struct Upstream<'a> {
+    call: &'a Call,
+    planner: Planner<'a>,
+    by_person: bool,
+    /// Held by the one download that is shown.
+    progress_bar: Mutex<()>,
+    steps: AtomicU64,
+}
+
+impl Upstream<'_> {
+    /// Members with different sources in the `whole` repository share its archive, if that can be used.
+    fn fetch_repository(
+        &self,
+        whole: &Source,
+        members: &[Member<'_>],
+    ) -> Result<Vec<Found<Latest>>> {
+        let sources = group(members.iter().copied(), Source::clone);
+        let from = if let [(only, _)] = &sources[..] {
+            only
+        } else {
+            whole
+        };
+        let failure = match self.take(from, members) {
+            Ok(found) => {
+                let confirm = |((place, found), (_, one)): (Found, &Member<'_>)| {
+                    let other_way = if from == whole { &one.source } else { whole };
+                    (
+                        place,
+                        found.map(|found| {
+                            self.confirm(one, found, Some(other_way).filter(|other| *other != from))
+                        }),
+                    )
+                };
+                return found
+                    .into_iter()
+                    .zip(members)
+                    .map(confirm)
+                    .map(|found| self.plan(found))
+                    .collect();
+            }
+            Err(failure) => failure,
+        };
+        let separately = sources.iter().flat_map(|(source, members)| {
+            let is_worth_trying = source != from && spares_its_folders(&failure);
+            let found = if is_worth_trying {
+                self.take(source, members)
+            } else {
+                Err(failure.clone())
+            };
+            found.unwrap_or_else(|error| {
+                members
+                    .iter()
+                    .map(|(place, _)| (*place, Err(error.clone())))
+                    .collect()
+            })
+        });
+        separately.map(|found| self.plan(found)).collect()
+    }
+
+    /// The outer error ends the whole operation.
+    fn plan(&self, (place, found): Found) -> Result<Found<Latest>> {
+        let latest = found.and_then(|new| {
+            Ok(Latest {
+                digest: new.digest,
+                step: (self.planner)(place, new)?,
+            })
+        });
+        if latest.as_ref().is_ok_and(|latest| latest.step.is_some()) {
+            require_spare_files(self.steps.fetch_add(1, Ordering::Relaxed) + 1)?;
+        }
+        Ok((place, latest))
+    }
+
+    /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
+    /// way to what the `other_way` to that commit holds, if only that is as it was known.
+    fn confirm(&self, one: &Wanted, found: Candidate, other_way: Option<&Source>) -> Candidate {
+        let second = other_way
+            .filter(|_| one.contradicts(&found))
+            .and_then(|from| self.take(from, &[(0, one)]).ok());
+        let second = second.and_then(|mut found| found.pop()?.1.ok());
+        second
+            .filter(|second| !one.contradicts(second))
+            .unwrap_or(found)
+    }
+
+    /// Takes `members` out of one download of `from`.
+    fn take(&self, from: &Source, members: &[Member<'_>]) -> Result<Vec<Found>> {
+        let Self {
+            call, by_person, ..
+        } = *self;
+        let names: Vec<_> = members.iter().map(|(_, one)| one.listed_name()).collect();
+        let mut shown = None;
+        let mut progress = |received, total| {
+            shown = shown.take().or_else(|| self.progress_bar.try_lock().ok());
+            shown
+                .iter()
+                .for_each(|_| call.front.progress(received, total));
+        };
+        let request = download::Request {
+            wanted: &names,
+            typed: by_person,
+            progress: Some(&mut progress),
+        };
+        let artifact = download::obtain(call, from, request)?;
+        drop(shown);
+
+        let mut roots = Vec::new();
+        let review = review(call, &artifact, |survey| {
+            roots = find_each(survey, members);
+            Ok(roots
+                .iter()
+                .flatten()
+                .cloned()
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect())
+        })?;
+        let by_root: HashMap<_, _> = review
+            .skills
+            .iter()
+            .map(|skill| (&skill.root, skill))
+            .collect();
+        let candidate = |one: &Wanted, root: Option<SkillRoot>| {
+            let skill = by_root[&root.ok_or_else(|| one.gone(self.call))?];
+            let given = Given {
+                name: Some(one.key.name.clone()),
+                description: one.description.clone(),
+            };
+            let mut candidate = Candidate::new(&review, skill, &given, one.key.project.clone())?;
+            if one.source != *from {
+                candidate.provenance.origin = artifact
+                    .package
+                    .for_source(&one.source)
+                    .origin_with(&review.survey);
+            }
+            Ok(candidate)
+        };
+        Ok(members
+            .iter()
+            .zip(roots)
+            .map(|((place, one), root)| (*place, candidate(one, root)))
+            .collect())
+    }
+}
+
+/// Refuses a plan of so many `steps` that carrying it out could run out of descriptors part of the way.
+fn require_spare_files(steps: u64) -> Result<()> {
+    let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE).doing("read the limit on open files")?;
+    // A step keeps one file open at most, and often shares it. Counting is slow, so it waits until it matters.
+    let in_use = || std::fs::read_dir("/dev/fd").map_or(steps, |open| open.count() as u64);
+    if steps == 1 || steps + 2 * SPARE_FILES <= limit || in_use() + SPARE_FILES <= limit {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::TooManySources,
+        format!(
+            "each source to install from needs an open file, and the limit of {limit} is too low for them all"
+        ),
+        "Nothing was changed. Raise the limit with `ulimit -n`, or give `update` fewer names at a time.",
+    ))
+}
+
+/// For each member, the skill in its old folder or, if it has moved, the only one with its name.
+fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
+    let by_folder: HashMap<_, _> = survey
+        .skills
+        .iter()
+        .map(|skill| (survey.unwrapped(&skill.root), &skill.root))
+        .collect();
+    let mut by_name: HashMap<&SkillName, Option<&SkillRoot>> = HashMap::new();
+    for (name, root) in survey
+        .skills
+        .iter()
+        .filter_map(|skill| Some((skill.name.as_ref()?, &skill.root)))
+    {
+        by_name
+            .entry(name)
+            .and_modify(|only| *only = None)
+            .or_insert(Some(root));
+    }
+    let find = |(_, one): &Member<'_>| {
+        let in_place = one
+            .root
+            .as_ref()
+            .and_then(|root| by_folder.get(root).copied());
+        in_place.or_else(|| *by_name.get(&one.key.name)?).cloned()
+    };
+    members.iter().map(find).collect()
+}
+
+/// Whether a repository's folders may still come one by one, although its archive failed so.
+fn spares_its_folders(failure: &Error) -> bool {
+    use PackageCode::*;
+    let of_the_archive = [
+        TooManyEntries,
+        ArchiveTooLarge,
+        UnsafePath,
+        DuplicateEntry,
+        HiddenPath,
+        BackslashPath,
+        LinkRefused,
+        NoSkills,
+    ];
+    // skills.sh keeps copies of skills whose repository has gone.
+    failure.is(SourceCode::SourceNotFound)
+        || failure.is(FetchCode::DownloadTooLarge)
+        || of_the_archive.into_iter().any(|code| failure.is(code))
+}

@@ -1,0 +1,142 @@
+//! The actors that own worker processes: started on first use, replaced after a failure, with backoff.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::settings::Settings;
+use skillhost_sandbox::{Engine, Prepared, Used};
+use skillhost_shared::Result;
+use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
+use skillhost_shared::worker::Worker;
+
+use crate::actors::Service;
+use crate::backoff::Backoff;
+
+/// More than this would make the number of processes depend on the busiest moment so far.
+const MOST_IDLE: usize = 1;
+/// A fetch worker reads the resolver's settings only when it starts, so it must not grow old.
+const IDLE_LIFE: Duration = Duration::from_secs(60);
+/// Taking one sandbox down and building the next fills two cores, which would hold up the result of the run.
+const RESULT_FIRST: Duration = Duration::from_millis(1);
+
+/// A worker that is ready for a request.
+pub trait Ready: Sized + Send + 'static {
+    const ACTOR: ActorName;
+    fn start(settings: &Settings, sandbox: &Engine) -> Result<Self>;
+    fn is_alive(&mut self) -> bool;
+}
+
+impl Ready for Worker<Fetch> {
+    const ACTOR: ActorName = ActorName::Fetch;
+
+    fn start(settings: &Settings, _: &Engine) -> Result<Self> {
+        let worker = Self::spawn(&settings.places.programs)?;
+        skillhost_sources::net::configure(&worker, &settings.network).map(|()| worker)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.is_alive()
+    }
+}
+
+impl Ready for Worker<Unpack> {
+    const ACTOR: ActorName = ActorName::Unpack;
+
+    fn start(settings: &Settings, _: &Engine) -> Result<Self> {
+        Self::spawn(&settings.places.programs)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.is_alive()
+    }
+}
+
+/// A broker whose next sandbox is already built.
+impl Ready for Prepared {
+    const ACTOR: ActorName = ActorName::Exec;
+
+    fn start(settings: &Settings, sandbox: &Engine) -> Result<Self> {
+        sandbox.prepare(Worker::spawn(&settings.places.programs)?)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.is_ready()
+    }
+}
+
+impl Pool<Prepared> {
+    /// Has a broker that has finished a run build the next sandbox.
+    pub(crate) fn refill(&mut self, used: Used) {
+        std::thread::sleep(RESULT_FIRST);
+        let broker = used.into_broker();
+        if self.idle.len() < MOST_IDLE
+            && let Ok(prepared) = self.sandbox.prepare(broker)
+        {
+            self.keep(prepared);
+        }
+    }
+}
+
+/// Each worker serves one request at a time, so the death of one fails no other request.
+pub struct Pool<W> {
+    settings: Arc<Settings>,
+    sandbox: Engine,
+    idle: Vec<(W, Instant)>,
+    backoff: Backoff,
+}
+
+impl<W: Ready> Service for Pool<W> {
+    const NAME: ActorName = W::ACTOR;
+    const BLOCKS: bool = true;
+
+    fn tidy(&mut self) {
+        self.idle
+            .retain_mut(|(worker, since)| since.elapsed() < IDLE_LIFE && worker.is_alive());
+    }
+}
+
+impl<W: Ready> Pool<W> {
+    pub fn new(settings: Arc<Settings>, sandbox: Engine) -> Self {
+        Self {
+            settings,
+            sandbox,
+            idle: Vec::new(),
+            backoff: Backoff::default(),
+        }
+    }
+
+    /// A worker, or how long to wait before asking again.
+    pub fn take(&mut self) -> Result<Result<W, Duration>> {
+        while let Some((mut worker, _)) = self.idle.pop() {
+            if worker.is_alive() {
+                return Ok(Ok(worker));
+            }
+        }
+        match self.backoff.remaining(Instant::now()) {
+            Duration::ZERO => W::start(&self.settings, &self.sandbox).map(Ok),
+            pause => Ok(Err(pause)),
+        }
+    }
+
+    /// Puts the next start off, because a worker has failed.
+    pub(crate) fn note_failure(&mut self) {
+        self.backoff.fail(Instant::now());
+    }
+
+    /// Keeps a worker for the next request.
+    pub fn keep(&mut self, worker: W) {
+        if self.idle.len() < MOST_IDLE {
+            self.idle.push((worker, Instant::now()));
+        }
+    }
+
+    /// Starts a worker ahead of the next request. If that fails, the request will say why.
+    pub(crate) fn warm_up(&mut self) {
+        if self.idle.is_empty()
+            && let Ok(Ok(worker)) = self.take()
+        {
+            self.keep(worker);
+        }
+    }
+}

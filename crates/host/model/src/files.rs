@@ -1,0 +1,122 @@
+//! Small file operations that several parts of the host need.
+
+use std::collections::BTreeSet;
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use skillhost_shared::{IoContext, Result, SkillFile};
+
+/// Turns "no such file" into `None`.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// The UTF-8 names in a folder, which need not exist.
+pub fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = if_found(std::fs::read_dir(folder))
+        .at("list", folder)?
+        .into_iter()
+        .flatten();
+    entries
+        .filter_map(|entry| {
+            entry
+                .map(|entry| entry.file_name().into_string().ok())
+                .transpose()
+        })
+        .collect::<io::Result<_>>()
+        .at("list", folder)
+}
+
+/// The folders that hold `files`, parents first. The top is the empty path.
+pub fn folders_of(files: &[SkillFile]) -> BTreeSet<&Path> {
+    files
+        .iter()
+        .flat_map(|file| Path::new(file.path.as_str()).ancestors().skip(1))
+        .collect()
+}
+
+/// Makes `folder`, and any above it, for the user alone.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Deletes a folder that need not exist, with all that is in it, read-only folders too. No link is followed.
+pub fn remove_tree(folder: &Path) -> Result<()> {
+    if_found(std::fs::remove_dir_all(folder))
+        .or_else(|_| make_writable(folder).and_then(|()| if_found(std::fs::remove_dir_all(folder))))
+        .map(drop)
+        .at("remove", folder)
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    if !folder.symlink_metadata()?.is_dir() {
+        return Ok(());
+    }
+    std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700))?;
+    std::fs::read_dir(folder)?.try_for_each(|entry| make_writable(&entry?.path()))
+}
+
+/// A lock on a whole file. It is released explicitly, because closing would not release it while a
+/// child that another thread is starting still has a copy of the descriptor.
+pub struct Locked<F: std::borrow::Borrow<File>>(F);
+
+impl<F: std::borrow::Borrow<File>> Locked<F> {
+    /// Waits for a lock that nobody else has.
+    pub fn exclusive(file: F) -> io::Result<Self> {
+        file.borrow().lock().map(|()| Self(file))
+    }
+
+    /// Waits for a lock that other readers may have too.
+    pub fn shared(file: F) -> io::Result<Self> {
+        file.borrow().lock_shared().map(|()| Self(file))
+    }
+
+    /// `None` if somebody else has it.
+    pub fn try_exclusive(file: F) -> io::Result<Option<Self>> {
+        match file.borrow().try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+            Err(std::fs::TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+}
+
+impl<F: std::borrow::Borrow<File>> Drop for Locked<F> {
+    fn drop(&mut self) {
+        let _ = self.0.borrow().unlock();
+    }
+}
+
+/// Visits all but the folders below `root`, with their paths from it. It follows no link, and passes
+/// over each name that `wanted` turns down.
+pub fn walk(
+    root: &Path,
+    wanted: &dyn Fn(&str) -> bool,
+    visit: &mut dyn FnMut(&Path, &std::fs::Metadata) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut folders = vec![std::path::PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in if_found(std::fs::read_dir(root.join(&folder)))?
+            .into_iter()
+            .flatten()
+        {
+            let entry = entry?;
+            let name = entry.file_name();
+            if !wanted(&name.to_string_lossy()) {
+                continue;
+            }
+            if entry.file_type()?.is_dir() {
+                folders.push(folder.join(name));
+            } else {
+                visit(&folder.join(name), &entry.metadata()?)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! The limits on fetching, and the rules that follow from them for each kind of request.
+
+use std::time::Duration;
+
+use skillhost_shared::protocol::fetch::{Rules, Validators};
+
+use super::Limits;
+
+/// The limits that bear on fetching. The default is the `default` preset.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FetchLimits {
+    /// Redirects followed for one URL.
+    pub redirects: u8,
+    /// Bytes returned by a text read.
+    pub text_bytes: u64,
+    /// Time for a text read or a registry's answer.
+    pub text_time: Duration,
+    /// Bytes of one download.
+    pub download_bytes: u64,
+    /// Time without progress.
+    pub idle_time: Duration,
+    /// Time for one download.
+    pub download_time: Duration,
+    /// Bytes of a catalog, decoded.
+    pub catalog_bytes: u64,
+    /// Files of a skill that is fetched file by file.
+    pub skill_files: usize,
+}
+
+impl Default for FetchLimits {
+    fn default() -> Self {
+        Limits::DEFAULT.fetch()
+    }
+}
+
+impl FetchLimits {
+    /// For a package.
+    pub fn download(&self) -> Rules {
+        Rules {
+            max_bytes: self.download_bytes,
+            cut: false,
+            gzip: false,
+            redirects: self.redirects,
+            idle_time: self.idle_time,
+            total_time: self.download_time,
+            hosts: None,
+            unless: Validators::default(),
+        }
+    }
+
+    /// For a page, which is cut if it is long.
+    pub fn text(&self) -> Rules {
+        Rules {
+            max_bytes: self.text_bytes,
+            cut: true,
+            total_time: self.text_time,
+            ..self.download()
+        }
+    }
+
+    /// For a catalog of which the version `unless` is cached. It gets the default time under any preset,
+    /// since its size limit is the same under all.
+    pub fn catalog(&self, unless: Validators) -> Rules {
+        let total_time = self.download_time.max(Self::default().download_time);
+        Rules {
+            max_bytes: self.catalog_bytes,
+            gzip: true,
+            total_time,
+            unless,
+            ..self.download()
+        }
+    }
+}

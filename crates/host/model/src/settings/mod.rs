@@ -1,0 +1,38 @@
+//! The settings of one launch, as plain data.
+
+mod agent;
+mod catalog;
+mod exec;
+mod fetch;
+mod limits;
+mod network;
+mod parse;
+mod places;
+
+pub use self::agent::AgentSettings;
+pub use self::catalog::{CatalogSettings, Configured, Role};
+pub use self::exec::{ExecSettings, RunLimits, SandboxChoice};
+pub use self::fetch::FetchLimits;
+pub use self::limits::Limits;
+pub use self::network::{IpRange, NetworkSettings, ProxyUrl, RouteSettings};
+pub use self::parse::{parse_toml, parse_toml_part};
+pub use self::places::{LOCK_FILE, Places, create_private_folder};
+use crate::secrets::Secrets;
+
+/// Nothing here comes from a project's files, so a cloned repository can loosen nothing.
+pub struct Settings {
+    /// Where the state, the config file and the project are.
+    pub places: Places,
+    /// The `[network]` table.
+    pub network: NetworkSettings,
+    /// The `[catalog]` table.
+    pub catalog: CatalogSettings,
+    /// The `[agent]` table.
+    pub agent: AgentSettings,
+    /// The `[exec]` table.
+    pub exec: ExecSettings,
+    /// The `[limits]` table.
+    pub limits: Limits,
+    /// The values of the variables that the tables name as secret.
+    pub secrets: Secrets,
+}

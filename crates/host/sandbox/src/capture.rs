@@ -1,0 +1,191 @@
+//! Keeps what a script prints, within bounds.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use skillhost_model::files::create_private;
+use skillhost_model::redact::{Redactor, Stream};
+use skillhost_model::settings::RunLimits;
+
+/// The log of standard output in a run's folder. There is none if nothing was printed.
+pub const STDOUT_LOG: &str = "stdout.log";
+/// The same for standard error.
+pub const STDERR_LOG: &str = "stderr.log";
+/// Room for the line that says how much was left out.
+const NOTE_BYTES: usize = 64;
+
+/// Standard output and standard error, in that order.
+pub struct Capture<'a> {
+    printed: [Printed<'a>; 2],
+    returned_bytes: usize,
+    /// How much more the two logs may take.
+    log_room: u64,
+    log_failure: Option<io::Error>,
+}
+
+struct Printed<'a> {
+    redacting: Stream<'a>,
+    head: Vec<u8>,
+    /// The end of what came after the head.
+    tail: VecDeque<u8>,
+    length: u64,
+    log_path: Option<PathBuf>,
+    log: Option<File>,
+}
+
+/// What is returned of the two.
+pub struct Captured {
+    pub stdout: String,
+    pub stderr: String,
+    pub truncated: bool,
+    /// Why a log is not whole, if not for its limit.
+    pub log_failure: Option<io::Error>,
+}
+
+impl<'a> Capture<'a> {
+    /// The logs go into `folder`, if there is one.
+    pub fn new(redactor: &'a Redactor, limits: &RunLimits, folder: Option<&Path>) -> Self {
+        let printed = [STDOUT_LOG, STDERR_LOG].map(|name| Printed {
+            redacting: redactor.stream(),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            length: 0,
+            log_path: folder.map(|folder| folder.join(name)),
+            log: None,
+        });
+        let returned_bytes = limits
+            .returned_output_bytes
+            .try_into()
+            .unwrap_or(usize::MAX);
+        Self {
+            printed,
+            returned_bytes,
+            log_room: limits.kept_output_bytes,
+            log_failure: None,
+        }
+    }
+
+    /// Takes a piece of the stream with this index.
+    pub fn push(&mut self, stream: usize, piece: &[u8]) {
+        let clean = self.printed[stream].redacting.push(piece);
+        self.keep(stream, &clean);
+    }
+
+    fn keep(&mut self, stream: usize, clean: &[u8]) {
+        let printed = &mut self.printed[stream];
+        printed.length += clean.len() as u64;
+        let (head, rest) =
+            clean.split_at(clean.len().min(self.returned_bytes - printed.head.len()));
+        printed.head.extend(head);
+        printed.tail.extend(rest);
+        printed
+            .tail
+            .drain(..printed.tail.len().saturating_sub(self.returned_bytes));
+
+        let logged = &clean[..self.log_room.min(clean.len() as u64) as usize];
+        self.log_room -= logged.len() as u64;
+        if let Err(cause) = printed.log(logged) {
+            (self.log_room, self.log_failure) = (0, Some(cause));
+        }
+    }
+
+    pub fn finish(mut self) -> Captured {
+        for stream in 0..2 {
+            let rest = self.printed[stream].redacting.finish();
+            self.keep(stream, &rest);
+        }
+        // Each gets half, and whatever the other leaves.
+        let (stdout, stderr_length) = (
+            &self.printed[0],
+            self.printed[1]
+                .whole()
+                .map_or(usize::MAX, |text| text.len()),
+        );
+        let (stdout, stdout_cut) =
+            stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
+        let (stderr, stderr_cut) =
+            self.printed[1].text(self.returned_bytes.saturating_sub(stdout.len()));
+        Captured {
+            stdout,
+            stderr,
+            truncated: stdout_cut || stderr_cut,
+            log_failure: self.log_failure,
+        }
+    }
+}
+
+impl Printed<'_> {
+    fn log(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(path) = self.log_path.as_ref().filter(|_| !bytes.is_empty()) else {
+            return Ok(());
+        };
+        let log = match &mut self.log {
+            Some(log) => log,
+            none => {
+                path.parent().map_or(Ok(()), create_private)?;
+                none.insert(
+                    File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(0o400)
+                        .open(path)?,
+                )
+            }
+        };
+        log.write_all(bytes)
+    }
+
+    fn whole(&self) -> Option<std::borrow::Cow<'_, str>> {
+        self.tail
+            .is_empty()
+            .then(|| String::from_utf8_lossy(&self.head))
+    }
+
+    /// At most `room` bytes of text, and whether the middle had to go.
+    fn text(&self, room: usize) -> (String, bool) {
+        if let Some(whole) = self.whole().filter(|whole| whole.len() <= room) {
+            return (whole.into_owned(), false);
+        }
+        let known: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
+        let (known, half) = (
+            String::from_utf8_lossy(&known),
+            room.saturating_sub(NOTE_BYTES) / 2,
+        );
+        let head = &known[..known.floor_char_boundary(half)];
+        let tail = &known[known.ceil_char_boundary(known.len().saturating_sub(half))..];
+        (
+            format!("{head}\n[… cut from {} bytes …]\n{tail}", self.length),
+            true,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(skillhost_shared::seeded!())]
+
+        #[test]
+        fn the_two_streams_share_the_limit_and_are_whole_below_it(
+            pieces in prop::collection::vec((0..2_usize, prop::collection::vec(any::<u8>(), 0..120)), 0..8),
+        ) {
+            let (redactor, limits) = (Redactor::default(), RunLimits { returned_output_bytes: 400, ..RunLimits::DEFAULT });
+            let (mut capture, mut sent) = (Capture::new(&redactor, &limits, None), [Vec::new(), Vec::new()]);
+            for (stream, piece) in &pieces {
+                capture.push(*stream, piece);
+                sent[*stream].extend(piece);
+            }
+            let (got, sent) = (capture.finish(), sent.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+            prop_assert!(got.stdout.len() + got.stderr.len() <= 400);
+            prop_assert_eq!(got.truncated, sent[0].len() + sent[1].len() > 400);
+            prop_assert_eq!(got.truncated, [got.stdout, got.stderr] != sent);
+        }
+    }
+}

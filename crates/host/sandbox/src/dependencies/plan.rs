@@ -1,0 +1,208 @@
+//! What would be installed, by what, and from where.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use skillhost_shared::protocol::exec::ExecCode;
+use skillhost_shared::{EntryPath, Error, HostName, HttpsUrl, Result};
+
+use super::declared::{self, Wanted};
+use super::environment::Environment;
+use super::spec;
+use crate::engine::Engine;
+use crate::interpreter::{Interpreter, Runtime, locate};
+use crate::script::Skill;
+
+const MAX_PACKAGES: usize = 200;
+const PYPI: (&str, &[&str]) = ("https://pypi.org/simple/", &["files.pythonhosted.org"]);
+const NPM: (&str, &[&str]) = ("https://registry.npmjs.org/", &[]);
+/// Where npm is, from the top of Node's installation: in Node's own builds, Debian's and Homebrew's.
+const NPM_PLACES: [&str; 3] = [
+    "lib/node_modules",
+    "share/nodejs",
+    "libexec/lib/node_modules",
+];
+
+/// Dependencies as the card shows them. Its serialised form belongs in the plan's digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct DependencyPlan {
+    /// The skill's files that declare them. There are none if the packages were named.
+    pub declared_in: Vec<EntryPath>,
+    /// One for each runtime that needs packages.
+    pub installers: Vec<Installer>,
+}
+
+/// One run of uv, pip or npm.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Installer {
+    /// `uv`, `pip` or `npm`.
+    pub name: &'static str,
+    /// Its program. pip has none but the interpreter.
+    pub program: Option<PathBuf>,
+    /// The interpreter that the packages are for.
+    pub interpreter: Interpreter,
+    /// The packages, which bring those that they need.
+    pub packages: Vec<String>,
+    /// The index.
+    pub index: HttpsUrl,
+    /// The only hosts that it can reach.
+    pub hosts: Vec<HostName>,
+}
+
+impl Engine {
+    /// Plans the packages that `skill` declares or, if any are named, those with what `current` was asked for.
+    /// With none named, a `current` that is for another Python is planned again as it was asked for.
+    pub fn plan_dependencies(
+        &self,
+        skill: Skill<'_>,
+        python: &[String],
+        node: &[String],
+        current: Option<&Environment>,
+    ) -> Result<DependencyPlan> {
+        let refused =
+            |message: String, hint: &str| Error::new(ExecCode::DependencyRefused, message, hint);
+        if self.limits().strict {
+            return Err(refused(
+                "the strict limits allow no dependencies".into(),
+                "Only the owner can change the preset.",
+            ));
+        }
+        let wanted = match current {
+            _ if !python.is_empty() || !node.is_empty() => named(python, node, current)?,
+            Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], current)?,
+            _ => declared::read(skill)?,
+        };
+        match wanted.python.len() + wanted.node.len() {
+            0 => {
+                let message = format!(
+                    "{} declares no packages in a script header, requirements.txt or package.json",
+                    skill.name
+                );
+                return Err(refused(
+                    message,
+                    "Name the packages that it needs. A failed run says which module it missed.",
+                ));
+            }
+            count if count > MAX_PACKAGES => {
+                return Err(refused(
+                    format!("{count} packages are over the limit of {MAX_PACKAGES}"),
+                    "Name the ones that are needed.",
+                ));
+            }
+            _ => {}
+        }
+        let lists = [
+            (Runtime::Python, wanted.python),
+            (Runtime::Node, wanted.node),
+        ];
+        let needed = lists
+            .into_iter()
+            .filter(|(_, packages)| !packages.is_empty());
+        let installers = needed
+            .map(|(runtime, packages)| self.installer(runtime, packages))
+            .collect::<Result<_>>()?;
+        Ok(DependencyPlan {
+            declared_in: wanted.sources,
+            installers,
+        })
+    }
+
+    fn installer(&self, runtime: Runtime, packages: BTreeSet<String>) -> Result<Installer> {
+        let (settings, interpreter) = (self.settings(), self.interpreter(runtime)?);
+        let (name, program, configured, (usual, file_hosts)) = if runtime == Runtime::Node {
+            (
+                "npm",
+                Some(npm(&interpreter.path)?),
+                &settings.node_index,
+                NPM,
+            )
+        } else {
+            match locate("uv", "uv", settings.uv.as_deref()) {
+                Ok(uv) => ("uv", Some(uv), &settings.python_index, PYPI),
+                Err(error) if settings.uv.is_some() => return Err(error),
+                Err(_) => ("pip", None, &settings.python_index, PYPI),
+            }
+        };
+        let (index, others) = match configured {
+            Some(index) => (index.clone(), settings.index_hosts.clone()),
+            None => (
+                usual.parse()?,
+                file_hosts
+                    .iter()
+                    .map(|host| host.parse())
+                    .collect::<Result<_>>()?,
+            ),
+        };
+        let hosts = [
+            vec![index.expose().host_str().unwrap_or_default().parse()?],
+            others,
+        ]
+        .concat();
+        Ok(Installer {
+            name,
+            program,
+            interpreter,
+            packages: packages.into_iter().collect(),
+            index,
+            hosts,
+        })
+    }
+}
+
+/// A package that is named again takes its new versions.
+fn named(python: &[String], node: &[String], current: Option<&Environment>) -> Result<Wanted> {
+    const ORIGIN: &str = "as named";
+    let merge =
+        |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> String| -> Vec<String> {
+            let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
+            before
+                .into_iter()
+                .flatten()
+                .filter(is_kept)
+                .chain(now)
+                .cloned()
+                .collect()
+        };
+    let python = merge(current.map(|current| &current.python), python, python_name);
+    let node = merge(current.map(|current| &current.node), node, |text| {
+        spec::split_node(text).0.to_lowercase()
+    });
+    let node = node
+        .iter()
+        .map(|text| spec::split_node(text))
+        .map(|(name, range)| spec::node(name, range, ORIGIN));
+    Ok(Wanted {
+        python: python
+            .iter()
+            .map(|text| spec::python(text, ORIGIN))
+            .collect::<Result<_>>()?,
+        node: node.collect::<Result<_>>()?,
+        sources: Vec::new(),
+    })
+}
+
+/// The package that `requirement` names, in the one spelling of PEP 503.
+fn python_name(requirement: &str) -> String {
+    let words = spec::split_python(requirement)
+        .0
+        .split(['-', '_', '.'])
+        .filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+fn npm(node: &Path) -> Result<PathBuf> {
+    let top = node.ancestors().nth(2).unwrap_or(node);
+    let found = NPM_PLACES
+        .iter()
+        .map(|place| top.join(place).join("npm/bin/npm-cli.js"))
+        .find(|path| path.is_file());
+    found.ok_or_else(|| {
+        let message = format!("there is no npm beside {}", node.display());
+        Error::new(
+            ExecCode::DependencyFailed,
+            message,
+            "Install npm, or set `node` under [exec] to a Node that has it.",
+        )
+    })
+}

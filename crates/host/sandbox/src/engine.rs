@@ -1,0 +1,269 @@
+//! Chooses a tier, and has a broker build sandboxes ahead of the runs that use them.
+
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use skillhost_model::settings::{ExecSettings, RunLimits};
+use skillhost_shared::frame::Channel;
+use skillhost_shared::protocol::exec::{
+    Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier,
+};
+use skillhost_shared::worker::{Interrupter, Worker};
+use skillhost_shared::{Error, IoContext, Result};
+
+use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
+use super::{gaps, readable};
+
+/// How long a broker may take beyond the time that it has been given.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The settings of every run on this host. It is cheap to clone, and making one touches nothing.
+#[derive(Debug, Clone)]
+pub struct Engine(Arc<Setup>);
+
+#[derive(Debug)]
+struct Setup {
+    settings: ExecSettings,
+    limits: RunLimits,
+    state: PathBuf,
+    home: Option<PathBuf>,
+    interpreters: Interpreters,
+}
+
+impl Engine {
+    /// `state` is skillhost's own folder, in which this uses `interpreters/` and `sandboxes/`. `home` is the user's.
+    pub fn new(
+        settings: ExecSettings,
+        limits: RunLimits,
+        state: &Path,
+        home: Option<&Path>,
+    ) -> Self {
+        let real = |path: &Path| {
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .unwrap_or_else(|_| path.into())
+        };
+        let state = real(state);
+        let interpreters = Interpreters::remembered_in(state.join("interpreters"));
+        Self(Arc::new(Setup {
+            settings,
+            limits,
+            state,
+            home: home.map(real),
+            interpreters,
+        }))
+    }
+
+    /// The `[exec]` table.
+    pub fn settings(&self) -> &ExecSettings {
+        &self.0.settings
+    }
+
+    /// The limits of a run.
+    pub fn limits(&self) -> &RunLimits {
+        &self.0.limits
+    }
+
+    pub(super) fn home(&self) -> Option<&Path> {
+        self.0.home.as_deref()
+    }
+
+    /// The interpreter that runs scripts of this kind. Nothing is run to find it.
+    pub fn interpreter(&self, runtime: Runtime) -> Result<Interpreter> {
+        self.0.interpreters.identify(runtime, self.locate(runtime)?)
+    }
+
+    pub(super) fn locate(&self, runtime: Runtime) -> Result<PathBuf> {
+        locate(
+            &runtime.to_string(),
+            runtime.program_name(),
+            runtime.configured(self.settings()),
+        )
+    }
+
+    /// Has `broker` build a sandbox of the strongest tier that passes its check from the inside.
+    pub fn prepare(&self, broker: Worker<Exec>) -> Result<Prepared> {
+        self.prepare_first(broker, self.settings().sandbox.tiers())
+    }
+
+    /// Has `broker` get ready for a run with no sandbox, which only a person may allow.
+    pub fn prepare_unsandboxed(&self, broker: Worker<Exec>) -> Result<Prepared> {
+        self.prepare_first(broker, &[Tier::None])
+    }
+
+    fn prepare_first(&self, broker: Worker<Exec>, tiers: &[Tier]) -> Result<Prepared> {
+        // A script of one kind may start one of another.
+        let programs: Vec<_> = Runtime::ALL
+            .into_iter()
+            .flat_map(|runtime| self.locate(runtime))
+            .collect();
+        let mut readable = readable::system();
+        for program in &programs {
+            readable::add_installation(&mut readable, program, self.home());
+        }
+        let (scratch, allowance) = (self.0.state.join("sandboxes"), self.limits().allowance());
+        let mut blueprint = Blueprint {
+            tier: Tier::None,
+            readable,
+            scratch,
+            allowance,
+            proxy: false,
+        };
+        let mut passed_over = Vec::new();
+        for &tier in tiers {
+            blueprint.tier = tier;
+            match self.build(&broker, &blueprint) {
+                Ok(sandbox) => {
+                    let path = super::launch::search_path(&programs);
+                    return Ok(Prepared {
+                        engine: self.clone(),
+                        broker,
+                        blueprint,
+                        sandbox,
+                        path,
+                        passed_over,
+                    });
+                }
+                Err(error) if error.is(ExecCode::SandboxUnavailable) => {
+                    passed_over.push((tier, error))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let reasons: Vec<_> = passed_over
+            .iter()
+            .map(|(tier, error)| format!("{tier}: {error}"))
+            .collect();
+        let hint = passed_over.last().map_or("", |(_, error)| error.hint());
+        Err(Error::new(
+            ExecCode::SandboxUnavailable,
+            format!("no sandbox works here ({})", reasons.join("; ")),
+            hint,
+        ))
+    }
+
+    fn build(&self, broker: &Worker<Exec>, blueprint: &Blueprint) -> Result<Sandbox> {
+        let state = &self.0.state;
+        if blueprint.tier != Tier::None && readable::covers(&blueprint.readable, state) {
+            return Err(Error::new(
+                ExecCode::SandboxUnavailable,
+                format!(
+                    "{} is among the system's files, which every script can read",
+                    state.display()
+                ),
+                "Set SKILLHOST_HOME to a folder elsewhere.",
+            ));
+        }
+        // Sending fails once the broker has been interrupted, and it is the reply that says so.
+        let _ = broker.send(blueprint, &[]);
+        match broker.recv(PATIENCE)? {
+            (Reply::Prepared(built), descriptors) => {
+                let (built, mut descriptors) = (built?, descriptors.into_iter());
+                let mut next = || {
+                    descriptors
+                        .next()
+                        .ok_or_else(|| broker.misbehaved("too few descriptors"))
+                };
+                let (root, output) = (next()?.into(), [File::from(next()?), next()?.into()]);
+                let keeper = UnixStream::from(next()?);
+                let patient = keeper
+                    .set_write_timeout(Some(PATIENCE))
+                    .and(keeper.set_read_timeout(Some(PATIENCE)));
+                patient.doing("set up a socket")?;
+                // A script can reopen its own pipe and empty it between a poll and a read.
+                for pipe in &output {
+                    fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).doing("set up a pipe")?;
+                }
+                let listener = blueprint.proxy.then(next).transpose()?;
+                Ok(Sandbox {
+                    built,
+                    root,
+                    output,
+                    listener,
+                    is_empty: true,
+                    keeper: Channel::new(keeper),
+                })
+            }
+            (Reply::Ended(_), _) => Err(Error::cancelled()),
+        }
+    }
+}
+
+/// The host's side of one sandbox.
+pub struct Sandbox {
+    pub built: Built,
+    pub root: File,
+    pub output: [File; 2],
+    pub listener: Option<OwnedFd>,
+    /// Whether no skill has been copied into it, even in part.
+    pub is_empty: bool,
+    /// Closed last, so that the keeper pays for freeing the files.
+    pub keeper: Channel<Launch, Ending>,
+}
+
+/// A sandbox that waits for one run, with its broker. Dropping it takes both down.
+pub struct Prepared {
+    pub(super) engine: Engine,
+    pub(super) broker: Worker<Exec>,
+    pub(super) blueprint: Blueprint,
+    pub(super) sandbox: Sandbox,
+    /// The script's PATH.
+    pub(super) path: std::ffi::OsString,
+    pub(super) passed_over: Vec<(Tier, Error)>,
+}
+
+impl Prepared {
+    /// How the run will be confined.
+    pub fn tier(&self) -> Tier {
+        self.blueprint.tier
+    }
+
+    /// What this tier does not cover on this machine, as sentences for the card.
+    pub fn gaps(&self) -> Vec<&'static str> {
+        gaps::of(self.tier(), self.sandbox.built.landlock_abi)
+    }
+
+    /// Fails, saying why, unless this tier can keep a script to named hosts.
+    pub fn check_host_grant(&self) -> Result<()> {
+        if self.tier() != Tier::None {
+            return Ok(());
+        }
+        Err(Error::new(
+            ExecCode::GrantRefused,
+            "a run with no sandbox cannot be kept to named hosts: it has the whole network",
+            "Run it in the sandbox, or leave the hosts out.",
+        ))
+    }
+
+    /// A handle that calls the run off, before or after it starts. The broker cannot be used again after that.
+    pub fn interrupter(&self) -> Result<Interrupter> {
+        self.broker.interrupter()
+    }
+
+    /// Whether it can still take a run: its broker and the process that waits inside it are both there.
+    pub fn is_ready(&self) -> bool {
+        let silent = [self.broker.socket().as_fd(), self.sandbox.output[0].as_fd()];
+        poll(
+            &mut silent.map(|source| PollFd::new(source, PollFlags::POLLIN)),
+            PollTimeout::ZERO,
+        ) == Ok(0)
+    }
+
+    /// The process id of its broker.
+    pub fn broker_pid(&self) -> u32 {
+        self.broker.pid()
+    }
+
+    /// Replaces the sandbox with one built from `blueprint`.
+    pub(super) fn rebuild(&mut self, blueprint: Blueprint) -> Result<()> {
+        self.sandbox = self.engine.build(&self.broker, &blueprint)?;
+        self.blueprint = blueprint;
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Running a skill's script through an exec broker. Every function blocks.
+//!
+//! Before the card: [`Engine::script`], [`Input::open`], [`SecretVariable::grant`] and [`Engine::prepare`].
+//! While the person decides: [`Ahead::stage`]. After the approval: [`run`], which checks all of it again.
+
+mod advice;
+mod capture;
+mod collect;
+mod dependencies;
+mod doctor;
+mod engine;
+mod export;
+mod fill;
+mod gaps;
+mod imports;
+mod input;
+mod interpreter;
+mod launch;
+mod named;
+mod network;
+mod outcome;
+mod readable;
+mod run;
+mod script;
+mod secrets;
+mod session;
+mod stage;
+mod writer;
+
+pub use skillhost_shared::protocol::exec::{ExecCode, Resource, Tier};
+
+pub use advice::Advice;
+pub use capture::{STDERR_LOG, STDOUT_LOG};
+pub use collect::KEPT_FILES;
+pub use dependencies::{
+    DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies,
+};
+pub use doctor::{Diagnosis, Unavailable};
+pub use engine::{Engine, Prepared};
+pub use export::{ExportTarget, Exported};
+pub use input::{Input, InputIdentity};
+pub use interpreter::{FileIdentity, Interpreter, Runtime};
+pub use named::Asker;
+pub use network::HostGrant;
+pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
+pub use run::{Finished, Job, Used, run};
+pub use script::{Script, Skill};
+pub use secrets::SecretVariable;
+pub use stage::{Ahead, Contents};

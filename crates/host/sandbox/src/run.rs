@@ -1,0 +1,199 @@
+//! One run, from its approval to its outcome.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use skillhost_model::redact::Redactor;
+use skillhost_shared::protocol::exec::{Cause, Exec, Launch};
+use skillhost_shared::worker::{Worker, WorkerCode};
+use skillhost_shared::{Error, Result};
+
+use super::capture::{Capture, STDOUT_LOG};
+use super::collect::Collector;
+use super::engine::Prepared;
+use super::input::Input;
+use super::network::HostGrant;
+use super::outcome::{Outcome, RefusedHost, Status};
+use super::script::Script;
+use super::secrets::SecretVariable;
+use super::stage::{Ahead, Contents, Staged, stage};
+use super::{advice, session};
+
+/// What shells add to the number of a signal.
+const SIGNALLED: i32 = 128;
+
+/// An approved run.
+pub struct Job<'a> {
+    /// The skill, its script and its dependencies.
+    pub contents: Contents<'a>,
+    /// The script's arguments.
+    pub arguments: &'a [String],
+    /// What appears under `input/`.
+    pub inputs: &'a [Input],
+    /// Its time limit.
+    pub timeout: Duration,
+    /// The hosts that it may reach, if any.
+    pub hosts: Option<HostGrant<'a>>,
+    /// The variables that it gets.
+    pub secrets: &'a [SecretVariable],
+    /// The known secrets. Those of this run are added to them.
+    pub redactor: &'a Redactor,
+    /// The run's folder, for its logs and kept files. It is made when there is something to put in it.
+    pub keep_in: &'a Path,
+}
+
+/// What is left when a sandbox has been used.
+pub struct Finished<T = Outcome> {
+    /// The result. A run is an error only if its script did not start, or the broker failed.
+    pub outcome: Result<T>,
+    /// The sandbox, if its broker can prepare another. A caller that has interrupted it must drop it all the same.
+    pub used: Option<Used>,
+}
+
+/// A sandbox whose run is over, and which has not been taken down yet.
+pub struct Used(Prepared);
+
+impl Used {
+    /// Takes it down.
+    pub fn into_broker(self) -> Worker<Exec> {
+        self.0.broker
+    }
+}
+
+impl<T> Finished<T> {
+    pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
+        let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
+        let is_spent = was_called_off || outcome.as_ref().is_err_and(is_spent);
+        Self {
+            outcome,
+            used: (!is_spent).then_some(Used(prepared)),
+        }
+    }
+}
+
+/// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
+/// `ahead` is what was staged in this sandbox for the job's contents, if anything was.
+pub fn run<'a>(mut prepared: Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Finished {
+    let outcome = attempt(&mut prepared, ahead, job);
+    let was_called_off = outcome
+        .as_ref()
+        .is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
+    Finished::new(prepared, outcome, was_called_off)
+}
+
+fn attempt<'a>(
+    prepared: &mut Prepared,
+    ahead: Option<Ahead<'a>>,
+    job: &Job<'a>,
+) -> Result<Outcome> {
+    if job.arguments.iter().any(|argument| argument.contains('\0')) {
+        return Err(Error::invalid(
+            "an argument has a NUL character in it",
+            "Pass binary data as an input file.",
+        ));
+    }
+    let Contents { skill, script, .. } = job.contents;
+    let Staged {
+        mut workspace,
+        mut startup,
+    } = ahead
+        .and_then(|ahead| ahead.if_current(skill))
+        .map_or_else(|| stage(prepared, job.contents), Ok)?;
+    workspace.add_inputs(job.inputs, skill.name, prepared.tier())?;
+    let redactor = job.redactor.with(job.secrets);
+    for secret in job.secrets {
+        startup.set(secret.name(), &secret.value);
+    }
+    if let Some(grant) = &job.hosts {
+        grant.open(prepared, &mut startup)?;
+    }
+    let launch = Launch {
+        program: script.interpreter.path.clone(),
+        arguments: arguments(script, job.arguments),
+        environment: startup.variables,
+        directory: prepared.sandbox.built.root.join(&workspace.path),
+        timeout: job.timeout,
+    };
+    script.interpreter.recheck()?;
+
+    let limits = prepared.engine.limits();
+    let (mut capture, started) = (
+        Capture::new(&redactor, limits, Some(job.keep_in)),
+        Instant::now(),
+    );
+    let ending = session::execute(prepared, &launch, &mut capture)?;
+    let (duration, printed) = (started.elapsed(), capture.finish());
+    // A proxy that died took its record along, which is no reason to lose the script's work.
+    let traffic = job.hosts.map(|grant| grant.close());
+    let mut collector = Collector::new(limits, &redactor, job.keep_in);
+    collector.collect(&workspace);
+    collector.report_strays(&prepared.sandbox.root, &workspace);
+    if let Some(cause) = printed.log_failure {
+        collector.pass_over(
+            Path::new(STDOUT_LOG),
+            &format!("the logs could not be written: {cause}"),
+        );
+    }
+
+    let (status, exit_code) = match ending.cause {
+        Cause::Exited(code) => (Status::Exited, Some(code)),
+        Cause::Signalled(signal) => (Status::Exited, Some(SIGNALLED + signal)),
+        Cause::TimedOut => (Status::TimedOut, None),
+        Cause::CalledOff => (Status::Cancelled, None),
+        Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Status::Failed, None),
+    };
+    let mut outcome = Outcome {
+        status: if ending.cleanup_confirmed {
+            status
+        } else {
+            Status::Failed
+        },
+        exit_code,
+        stdout: printed.stdout,
+        stderr: printed.stderr,
+        truncated: printed.truncated,
+        cleanup_unconfirmed: !ending.cleanup_confirmed,
+        sandbox: prepared.tier(),
+        duration_ms: duration.as_millis() as u64,
+        outputs: collector.kept,
+        not_kept: collector.not_kept,
+        not_kept_count: collector.not_kept_count,
+        hosts_reached: Vec::new(),
+        hosts_refused: Vec::new(),
+        advice: Vec::new(),
+    };
+    let refused = |target: &str, reason: &Error| RefusedHost {
+        target: redactor.text(target).into_owned(),
+        reason: redactor.text(reason.message()).into_owned(),
+    };
+    match traffic {
+        Some(Ok(report)) => {
+            outcome.hosts_reached = report.reached;
+            outcome.hosts_refused = report
+                .refused
+                .iter()
+                .map(|one| refused(&one.target, &one.reason))
+                .collect();
+        }
+        Some(Err(error)) => outcome.hosts_refused.push(refused("*", &error)),
+        None => {}
+    }
+    outcome.advice = advice::explain(&outcome, &ending.cause, job, prepared);
+    Ok(outcome)
+}
+
+fn arguments(script: &Script, given: &[String]) -> Vec<OsString> {
+    // A script named like an option must not be taken for one.
+    let path = script.path.as_str();
+    let path = if path.starts_with(['-', '+']) || !path.contains('/') {
+        format!("./{path}")
+    } else {
+        path.to_owned()
+    };
+    let options = script.options.iter().map(Into::into);
+    options
+        .chain([path.into()])
+        .chain(given.iter().map(Into::into))
+        .collect()
+}

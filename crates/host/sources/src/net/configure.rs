@@ -1,0 +1,73 @@
+//! Hands the `[network]` table to a fetch worker.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+use skillhost_model::settings::{NetworkSettings, RouteSettings};
+use skillhost_shared::protocol::fetch::{Fetch, Network, Request, Route};
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{IoContext, Result};
+
+use super::{prepare, proxy_password};
+
+/// Several times a whole system bundle.
+const MAX_CA_BYTES: u64 = 1 << 20;
+
+/// Gives a new `worker` its settings. It fetches nothing without them.
+pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<()> {
+    let mut network = Network {
+        dns: settings.dns.clone(),
+        fake_ip_ranges: settings
+            .fake_ip_ranges
+            .iter()
+            .map(|&range| range.into())
+            .collect(),
+        ..Network::default()
+    };
+    for route in &settings.route {
+        if network
+            .routes
+            .iter()
+            .any(|earlier| earlier.host == route.host)
+        {
+            return Err(NetworkSettings::invalid(format_args!(
+                "{} has two routes",
+                route.host
+            )));
+        }
+        network.routes.push(load(route)?);
+    }
+    let Some(proxy) = settings.proxy.clone() else {
+        return prepare(worker, &Request::Configure(network), &[]);
+    };
+    network.proxy = Some(proxy.into_upstream(proxy_password()?));
+    // The worker may not listen by itself.
+    let relay = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("listen on loopback")?;
+    prepare(worker, &Request::Configure(network), &[relay.as_fd()])
+}
+
+fn load(route: &RouteSettings) -> Result<Route> {
+    let read = |path: &PathBuf| {
+        let mut pem = Vec::new();
+        let problem = match File::open(path)
+            .and_then(|file| file.take(MAX_CA_BYTES + 1).read_to_end(&mut pem))
+        {
+            Ok(length) if length as u64 <= MAX_CA_BYTES => return Ok(pem),
+            Ok(_) => "it is over 1 MiB".to_owned(),
+            Err(cause) => cause.to_string(),
+        };
+        Err(NetworkSettings::invalid(format_args!(
+            "cannot use {}, the `ca` of the route to {}: {problem}",
+            path.display(),
+            route.host
+        )))
+    };
+    Ok(Route {
+        host: route.host.clone(),
+        connect: route.connect,
+        ca: route.ca.as_ref().map(read).transpose()?,
+    })
+}

@@ -1,0 +1,91 @@
+//! A worker tied to the owner's model endpoint.
+
+use std::time::Duration;
+
+use skillhost_model::secrets::can_be_redacted;
+use skillhost_shared::protocol::fetch::{Fetch, MAX_MODEL_BYTES, Reply, Request};
+use skillhost_shared::text::human_size;
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{Error, Result};
+
+use super::{Answer, EndpointUrl, GRACE, Secret, Status, ask, out_of_turn, prepare};
+
+/// The one URL that a worker posts to.
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    url: EndpointUrl,
+    key: Option<Secret>,
+}
+
+impl Endpoint {
+    /// Ties a configured `worker` to `url` for good, so it must not go back to a pool. A blank key is no key.
+    pub fn tie(worker: &Worker<Fetch>, url: EndpointUrl, key: Option<Secret>) -> Result<Self> {
+        let key = key
+            .as_ref()
+            .map(|key| key.expose().trim())
+            .filter(|key| !key.is_empty());
+        if key.is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            let hint = "Set the variable that agent.key_env names to the key alone.";
+            return Err(Error::invalid(
+                "the model's key has a space or a character that is not ASCII",
+                hint,
+            ));
+        }
+        let key = key.map(|key| Secret::from(key.to_owned()));
+        prepare(
+            worker,
+            &Request::Tie {
+                url: url.clone(),
+                key: key.clone(),
+            },
+            &[],
+        )?;
+        Ok(Self { url, key })
+    }
+
+    /// Posts `json` through the tied `worker`, and gives the answer's text. A redirect is a status like any other.
+    pub fn post(
+        &self,
+        worker: &Worker<Fetch>,
+        json: String,
+        time: Duration,
+    ) -> Result<Answer<String>> {
+        if json.len() > MAX_MODEL_BYTES {
+            let message = format!(
+                "the request to the model is over {}",
+                human_size(MAX_MODEL_BYTES as u64)
+            );
+            return Err(Error::invalid(message, "Start a new conversation."));
+        }
+        let (head, body) = match ask(
+            worker,
+            &Request::Post { json, time },
+            &[],
+            time.saturating_add(GRACE),
+        )? {
+            Reply::Whole(head, body) if body.len() <= MAX_MODEL_BYTES => (head, body),
+            _ => return Err(out_of_turn(worker)),
+        };
+        let (is_success, mut text) = (
+            (200..300).contains(&head.status),
+            String::from_utf8_lossy(&body).into_owned(),
+        );
+        // Some servers quote the key back when they refuse it.
+        if let Some(key) = self
+            .key
+            .as_ref()
+            .filter(|key| !is_success || can_be_redacted(key.expose()))
+        {
+            text = text.replace(key.expose(), "[key]");
+        }
+        if is_success {
+            return Ok(Answer::Body(text));
+        }
+        Ok(Answer::Status(Box::new(Status::new(
+            self.url.to_string(),
+            false,
+            &head,
+            text.into_bytes(),
+        ))))
+    }
+}

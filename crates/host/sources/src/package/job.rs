@@ -1,0 +1,213 @@
+//! One package in one unpack worker: a survey, then at most one extraction.
+
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillhost_shared::protocol::unpack::{
+    Depth, PackageLimits, Reply, Request, SpoolWriter, Unpack,
+};
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{IoContext, Result, SkillRoot};
+
+use super::container::Content;
+use super::reviewed::Hashes;
+use super::supply::Supplier;
+use super::{Container, ReviewedSkill, Survey, recheck, spool};
+
+/// The longest silence of a working worker: inflating a package at its limits on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+const OUT_OF_TURN: &str = "a reply out of turn";
+
+/// A surveyed package. Dropping it ends its worker.
+pub struct Job {
+    worker: Worker<Unpack>,
+    opened: Opened,
+}
+
+/// A package as far as the host looks into it by itself, which any number of workers can then be given.
+#[derive(Clone)]
+pub struct Opened {
+    container: Container,
+    supplier: Option<Supplier>,
+    limits: PackageLimits,
+    tmp_folder: PathBuf,
+    survey: Arc<Survey>,
+}
+
+impl Opened {
+    /// Lists a folder. Spool files will be made, unlinked, in `tmp_folder`.
+    pub fn new(container: &Container, limits: &PackageLimits, tmp_folder: &Path) -> Result<Self> {
+        Ok(Self {
+            container: container.clone(),
+            supplier: Supplier::of(&container.content, limits)?,
+            limits: *limits,
+            tmp_folder: tmp_folder.into(),
+            survey: Arc::default(),
+        })
+    }
+
+    /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
+    pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<Job> {
+        self.send(&worker, Some(depth))?;
+        self.survey = self.receive_survey(&worker)?.into();
+        Ok(Job {
+            worker,
+            opened: self,
+        })
+    }
+
+    /// Whether it is an archive or a lone `SKILL.md`.
+    pub fn is_one_file(&self) -> bool {
+        self.supplier.is_none()
+    }
+
+    /// The length of the package, or of the files that were listed.
+    pub fn size(&self) -> u64 {
+        match &self.container.content {
+            Content::File(file) => file.metadata().map_or(0, |found| found.len()),
+            Content::Folder(..) | Content::Loose(_) => {
+                self.supplier.as_ref().map_or(0, Supplier::size)
+            }
+        }
+    }
+
+    /// Gives a package that has been surveyed to a further, fresh `worker`.
+    pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
+        self.send(&worker, None).map(|()| Job {
+            worker,
+            opened: self.clone(),
+        })
+    }
+
+    fn send(&self, worker: &Worker<Unpack>, survey: Option<Depth>) -> Result<()> {
+        let open = Request::Open {
+            name: self.container.name().to_owned(),
+            limits: self.limits,
+            survey,
+        };
+        match &self.container.content {
+            Content::File(file) => worker.send(&open, &[file.as_fd()])?,
+            Content::Folder(..) | Content::Loose(_) => worker.send(&open, &[])?,
+        }
+        self.supplier
+            .iter()
+            .try_for_each(|supplier| supplier.send_list(worker))
+    }
+
+    fn receive_survey(&mut self, worker: &Worker<Unpack>) -> Result<Survey> {
+        let mut survey = Survey::default();
+        loop {
+            match (next_reply(worker, PATIENCE)?, &mut self.supplier) {
+                (Reply::Want { entries, max_bytes }, Some(supplier))
+                    if max_bytes <= self.limits.head_bytes() =>
+                {
+                    let heads = spool::create(
+                        &self.tmp_folder,
+                        max_bytes.saturating_mul(entries.len() as u64),
+                    )?;
+                    supplier.supply(
+                        worker,
+                        (&entries, max_bytes),
+                        (&mut SpoolWriter::default(), &heads),
+                    )?;
+                }
+                (Reply::Skills(skills), _) => {
+                    recheck::surveyed(&survey.skills, &skills, &self.limits)
+                        .map_err(|what| worker.misbehaved(what))?;
+                    survey.skills.extend(skills);
+                }
+                (Reply::Surveyed { wrapper, commit }, _) => {
+                    (survey.wrapper, survey.commit) = (wrapper, commit);
+                    return recheck::survey(&survey)
+                        .map(|()| survey)
+                        .map_err(|what| worker.misbehaved(what));
+                }
+                _ => return Err(worker.misbehaved(OUT_OF_TURN)),
+            }
+        }
+    }
+}
+
+impl Job {
+    /// [`Opened::new`], then [`Opened::survey`].
+    pub fn open(
+        worker: Worker<Unpack>,
+        container: &Container,
+        limits: &PackageLimits,
+        tmp_folder: &Path,
+    ) -> Result<Self> {
+        Opened::new(container, limits, tmp_folder)?.survey(worker, Depth::Heads)
+    }
+
+    /// The skills in the package.
+    pub fn survey(&self) -> &Survey {
+        &self.opened.survey
+    }
+
+    /// What lets further workers take shares of the package.
+    pub fn opened(&self) -> Opened {
+        self.opened.clone()
+    }
+
+    /// Extracts and reviews the skills at `roots`, giving one result for each, in that order.
+    /// A bad skill has a `problem` and spoils no other.
+    pub fn extract(self, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+        let Self {
+            mut worker,
+            opened:
+                Opened {
+                    mut supplier,
+                    limits,
+                    tmp_folder,
+                    survey,
+                    ..
+                },
+        } = self;
+        let chosen = roots
+            .iter()
+            .map(|root| survey.at(root))
+            .collect::<Result<Vec<_>>>()?;
+        let expected_bytes = chosen
+            .iter()
+            .fold(0_u64, |total, skill| total.saturating_add(skill.size));
+        let spool = spool::create(&tmp_folder, expected_bytes)?;
+        worker.send(&Request::Extract(roots.to_vec()), &[spool.as_fd()])?;
+
+        supplier.iter_mut().for_each(Supplier::rewind);
+        let mut writer = SpoolWriter::default();
+        let mut extracted = Vec::with_capacity(roots.len());
+        while extracted.len() < roots.len() {
+            match (next_reply(&worker, PATIENCE)?, &mut supplier) {
+                (Reply::Want { entries, max_bytes }, Some(supplier)) => {
+                    supplier.supply(&worker, (&entries, max_bytes), (&mut writer, &spool))?;
+                }
+                (Reply::Extracted(skill), _) => {
+                    recheck::extracted(&skill, &limits).map_err(|what| worker.misbehaved(what))?;
+                    extracted.push(*skill);
+                }
+                _ => return Err(worker.misbehaved(OUT_OF_TURN)),
+            }
+        }
+
+        // From here on nothing else can write to the spool, so what is hashed is what will be installed.
+        worker.end();
+        let spool_bytes = spool.metadata().doing("examine the extracted files")?.len();
+        recheck::spans(&extracted, spool_bytes, &limits).map_err(|what| worker.misbehaved(what))?;
+        let mut hashes = Hashes::new(Arc::new(spool));
+        chosen
+            .into_iter()
+            .zip(extracted)
+            .map(|(surveyed, skill)| ReviewedSkill::new(surveyed, skill, &mut hashes))
+            .collect()
+    }
+}
+
+/// The worker's next reply, unless that is a refusal.
+pub(super) fn next_reply(worker: &Worker<Unpack>, patience: Duration) -> Result<Reply> {
+    match worker.recv(patience)?.0 {
+        Reply::Failed(refusal) => Err(refusal),
+        reply => Ok(reply),
+    }
+}

@@ -1,0 +1,24 @@
+//! Packages: what they come in, and the host's half of the unpack worker's jobs. Every call blocks.
+
+mod container;
+mod convert;
+mod folder;
+mod given;
+mod job;
+mod recheck;
+mod reviewed;
+mod spool;
+mod supply;
+mod survey;
+
+pub use skillhost_shared::protocol::unpack::{
+    Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs,
+    PackageCode, PackageLimits, PageText, Severity, SurveyedSkill,
+};
+
+pub use container::{Container, LooseFiles};
+pub use convert::{html_to_text, normalise_catalog};
+pub use given::{Given, GivenDescription};
+pub use job::{Job, Opened};
+pub use reviewed::{ReviewedSkill, SkillReport};
+pub use survey::Survey;

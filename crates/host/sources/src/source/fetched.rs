@@ -1,0 +1,122 @@
+//! A fetched package, and which of its skills its source means.
+
+use skillhost_model::percent::percent_decode;
+use skillhost_shared::protocol::unpack::rules::is_manifest;
+use skillhost_shared::{HttpsUrl, Result, SkillName, SkillRoot};
+
+use super::github::{Named, Repo};
+use super::locator::Locator;
+use super::{Origin, Source};
+use crate::net::Download;
+use crate::package::{Container, Survey};
+
+/// A package that nothing has looked into yet.
+#[derive(Debug, Clone)]
+pub struct Fetched {
+    /// Its bytes.
+    pub container: Container,
+    /// Where they came from.
+    pub origin: Origin,
+    /// The folder, or the `SKILL.md`, that the source points at, without an archive's wrapper.
+    pub root: Option<SkillRoot>,
+    /// The name of the skill that the source points at, where its folder is not known.
+    pub skill: Option<String>,
+}
+
+impl Fetched {
+    pub(super) fn new(container: Container, locator: &Locator) -> Self {
+        Self {
+            container,
+            origin: Origin::of(locator),
+            root: None,
+            skill: None,
+        }
+    }
+
+    pub(super) fn downloaded(download: Download, name: &str, locator: &Locator) -> Self {
+        let mut fetched = Self::new(Container::file(download.file, name), locator);
+        (fetched.origin.final_url, fetched.origin.sha256) =
+            (Some(download.url.to_string()), Some(download.sha256));
+        fetched
+    }
+
+    /// A package that was downloaded by itself, by asking for `url`.
+    pub fn from_download(url: &HttpsUrl, download: Download) -> Self {
+        let path = percent_decode(url.expose().path());
+        let mut names = path
+            .rsplit('/')
+            .filter(|name| !name.is_empty() && !is_manifest(name));
+        let name = names
+            .next()
+            .map(|name| name.split('.').next().unwrap_or(name));
+        let repo = Repo::of_archive_url(url);
+        let name = repo.as_ref().map(Repo::name).or(name).unwrap_or_default();
+        Self::downloaded(download, name, &Locator::Url(url.clone()))
+    }
+
+    /// The same bytes, as reached through `locator`.
+    pub(super) fn relabel(mut self, locator: &Locator) -> Self {
+        let Origin {
+            final_url,
+            sha256,
+            commit,
+            note,
+            ..
+        } = self.origin;
+        self.origin = Origin {
+            final_url,
+            sha256,
+            commit,
+            note,
+            ..Origin::of(locator)
+        };
+        self
+    }
+
+    /// This download of [`Source::repository`], as if `source` itself had been fetched.
+    #[must_use]
+    pub fn for_source(&self, source: &Source) -> Self {
+        let mut part = self.clone().relabel(&source.locator);
+        part.origin.unverified |= self.origin.unverified;
+        match &source.locator {
+            Locator::GitHub(folder) => part.root = folder.root(),
+            Locator::SkillsSh(named) => part.skill = Some(named.name.to_string()),
+            _ => {}
+        }
+        part
+    }
+
+    /// The skills in `survey`, which is of this package, that the source points at.
+    pub fn narrow(&self, survey: &Survey) -> Result<Survey> {
+        let mut survey = self
+            .root
+            .as_ref()
+            .map_or_else(|| Ok(survey.clone()), |root| survey.narrow(root))?;
+        if let Some(name) = &self.skill {
+            let (normal, roots) = (SkillName::normalise(name), || {
+                survey.skills.iter().map(|skill| &skill.root)
+            });
+            let same_name = survey
+                .skills
+                .iter()
+                .filter(|skill| normal.is_some() && skill.name == normal);
+            // By folder first, as when only the repository's listing is seen, so both ways give the same skill.
+            let found = Named::best(roots().filter(|root| Named::is_folder_of(name, root)))
+                .or_else(|| Named::best(same_name.map(|skill| &skill.root)));
+            survey.skills = vec![
+                found
+                    .map_or_else(|| survey.select(name), |root| survey.at(root))?
+                    .clone(),
+            ];
+        }
+        Ok(survey)
+    }
+
+    /// The origin, with the commit that an archive turned out to record.
+    pub fn origin_with(&self, survey: &Survey) -> Origin {
+        Origin {
+            commit: self.origin.commit.clone().or_else(|| survey.commit.clone()),
+            ..self.origin.clone()
+        }
+    }
+}

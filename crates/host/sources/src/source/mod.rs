@@ -1,0 +1,235 @@
+//! Where a package comes from: what people and models type, and how each kind is fetched. Every call blocks.
+
+mod clawhub;
+mod fetched;
+mod fetcher;
+mod github;
+mod listed;
+mod locator;
+mod origin;
+mod parse;
+mod search;
+mod skillhub;
+mod skills_sh;
+mod well_known;
+
+use std::fmt;
+use std::path::Path;
+
+use skillhost_shared::protocol::catalog::CatalogRow;
+use skillhost_shared::{Error, HostName, HttpsUrl, IoContext, Result};
+use strum::IntoStaticStr;
+
+use crate::package::Container;
+pub use fetched::Fetched;
+pub use fetcher::{Fetcher, Hosts};
+use github::{Folder, Repo};
+use locator::{Label, Locator};
+pub use origin::{Moderation, Origin, Registry};
+pub use search::{SEARCHABLE, search};
+
+/// GitHub and the registries. Nothing can add to this list.
+const TRUSTED_HOSTS: [&str; 11] = [
+    "github.com",
+    "api.github.com",
+    "codeload.github.com",
+    "raw.githubusercontent.com",
+    "objects.githubusercontent.com",
+    "release-assets.githubusercontent.com",
+    "clawhub.ai",
+    "skills.sh",
+    "www.skills.sh",
+    "skillhub.cn",
+    "api.skillhub.cn",
+];
+
+/// The hosts that need no download card.
+pub fn trusted_hosts() -> Vec<HostName> {
+    TRUSTED_HOSTS
+        .iter()
+        .map(|host| host.parse().expect("the list holds names"))
+        .collect()
+}
+
+/// Why a source gives no package.
+#[derive(Debug, Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum SourceCode {
+    /// The text names no source.
+    SourceInvalid,
+    /// A local path was given where only a person on the command line may give one.
+    LocalSourceRefused,
+    /// The id says nothing of where the files are: look up its row and use [`Source::from_row`].
+    CatalogRowNeeded,
+    /// The catalog row has no skill behind it.
+    NotInstallable,
+    /// There is no such repository, ref, folder, skill or version.
+    SourceNotFound,
+    /// Several owners have a skill of that name.
+    SourceAmbiguous,
+    /// The registry has blocked or removed the skill, or has not scanned it yet.
+    SkillBlocked,
+    /// The files are not the ones that the registry lists.
+    DigestMismatch,
+    /// The source lists more files or bytes than may be fetched.
+    SourceTooLarge,
+    /// The registry's answer is not in its documented form.
+    RegistryInvalid,
+    /// The URL had a query, which is never stored, so it cannot be fetched again.
+    SourceNotRepeatable,
+}
+
+/// A place that a package can be fetched from. It is shown without a URL's query.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Source {
+    locator: Locator,
+    /// The commit or version to fetch in place of the one that the locator leads to today.
+    revision: Option<Label>,
+}
+
+impl From<Locator> for Source {
+    fn from(locator: Locator) -> Self {
+        Self {
+            locator,
+            revision: None,
+        }
+    }
+}
+
+impl Source {
+    /// What a person typed. Text that could be either is a local path if that exists; `github:` forces a repository.
+    pub fn parse(text: &str) -> Result<Self> {
+        match parse::local(text, |path| path.exists())? {
+            Some(path) => Ok(Locator::Local(std::path::absolute(&path).at("find", &path)?).into()),
+            None => Self::remote(text),
+        }
+    }
+
+    /// What a model or a lock file gave. It is never a local path, and the disk is not looked at.
+    pub fn remote(text: &str) -> Result<Self> {
+        parse::remote(text).map(Self::from)
+    }
+
+    /// Where a catalog row's files are.
+    pub fn from_row(row: &CatalogRow) -> Result<Self> {
+        parse::row(row).map(Self::from)
+    }
+
+    /// The same source at a commit or version that an [`Origin`] recorded. This does not count as pinning it.
+    /// A source that keeps no history gives what it has now, so compare digests.
+    pub fn at(self, revision: &str) -> Result<Self> {
+        let revision: Label = revision.parse()?;
+        if !revision.is_commit() && !matches!(self.locator, Locator::ClawHub(_)) {
+            return Err(parse::invalid(format_args!(
+                "`{revision}` is not a whole commit hash"
+            )));
+        }
+        Ok(Self {
+            revision: Some(revision),
+            ..self
+        })
+    }
+
+    /// The path to give to [`open_local`], if this source needs no network.
+    pub fn local_path(&self) -> Option<&Path> {
+        match &self.locator {
+            Locator::Local(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// The URL that is fetched first or, for a repository or registry, its page.
+    pub fn url(&self) -> Option<HttpsUrl> {
+        self.locator.url()
+    }
+
+    /// The URL for the download card, unless this source needs none.
+    pub fn download_card(&self) -> Option<HttpsUrl> {
+        self.url().filter(|url| {
+            !url.host_name()
+                .is_some_and(|host| TRUSTED_HOSTS.contains(&host.as_str()))
+        })
+    }
+
+    /// The whole repository that holds this source, at the same ref and revision. Sources that give the same one can
+    /// share a download: see [`Fetched::for_source`].
+    pub fn repository(&self) -> Option<Self> {
+        let (repo, reference) = match &self.locator {
+            Locator::GitHub(folder) if !folder.repo.is_huge() => (&folder.repo, &folder.reference),
+            Locator::SkillsSh(named) if !named.repo.is_huge() => (&named.repo, &None),
+            _ => return None,
+        };
+        let whole = Folder {
+            reference: reference.clone(),
+            ..Folder::whole(repo.clone())
+        };
+        Some(Self {
+            locator: Locator::GitHub(whole),
+            revision: self.revision.clone(),
+        })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.locator.fmt(f)
+    }
+}
+
+/// Opens a local archive, `SKILL.md` or folder.
+pub fn open_local(path: &Path) -> Result<Fetched> {
+    let container = Container::open(path)?;
+    let sha256 = container.sha256()?.map(|(sha256, _)| sha256);
+    let mut fetched = Fetched::new(
+        container,
+        &Locator::Local(path.canonicalize().at("open", path)?),
+    );
+    fetched.origin.sha256 = sha256;
+    Ok(fetched)
+}
+
+/// Fetches the whole folder of each skill that `source` names.
+pub fn fetch(source: &Source, mut fetcher: Fetcher<'_>) -> Result<Fetched> {
+    let (fetcher, revision) = (&mut fetcher, source.revision.as_ref());
+    let mut fetched = match &source.locator {
+        Locator::Local(path) => open_local(path),
+        Locator::Url(url) => match (Repo::of_archive_url(url), revision) {
+            (Some(repo), Some(_)) => github::fetch(fetcher, &[Folder::whole(repo)], revision)
+                .map(|fetched| fetched.relabel(&source.locator)),
+            _ => well_known::package_or_site(fetcher, url),
+        },
+        Locator::GitHub(folder) => github::fetch(fetcher, std::slice::from_ref(folder), revision),
+        Locator::GitHubPage(page) => github::fetch(fetcher, &page.readings(), revision),
+        Locator::SkillsSh(named) => skills_sh::fetch(fetcher, named, revision),
+        Locator::BrowseSh(named) => github::fetch_named(fetcher, named, revision)
+            .map(|fetched| fetched.relabel(&source.locator)),
+        Locator::ClawHub(listing) => clawhub::fetch(fetcher, listing, revision),
+        Locator::SkillHub(listing) => skillhub::fetch(fetcher, listing),
+        Locator::WellKnown { url, skill } => well_known::fetch(fetcher, url, skill.as_ref()),
+    }?;
+    // GitHub serves the commits of every fork under the publisher's name.
+    fetched.origin.unverified |= revision.is_some();
+    Ok(fetched)
+}
+
+fn not_found(what: impl fmt::Display, hint: &str) -> Error {
+    Error::new(SourceCode::SourceNotFound, what.to_string(), hint)
+}
+
+/// The error for an answer from `from` that is not what its documentation promises.
+fn unreadable(from: impl fmt::Display, cause: impl fmt::Display) -> Error {
+    Error::new(
+        SourceCode::RegistryInvalid,
+        format!("the answer from {from} cannot be used: {cause}"),
+        "Try again later. If it happens again, install from the skill's repository or from a downloaded archive.",
+    )
+}
+
+/// The error for a download that is not what its registry lists.
+fn mismatch(what: impl fmt::Display) -> Error {
+    Error::new(
+        SourceCode::DigestMismatch,
+        what.to_string(),
+        "Nothing was installed. Try again later; if it happens again, tell the publisher.",
+    )
+}

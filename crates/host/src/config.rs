@@ -1,0 +1,134 @@
+//! Reads the environment and the config file, once, into plain settings.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+use skillhost_model::codes::Code;
+use skillhost_model::files::if_found;
+use skillhost_model::secrets::Secrets;
+use skillhost_model::settings::{
+    AgentSettings, CatalogSettings, ExecSettings, LOCK_FILE, Limits, NetworkSettings, Places,
+    Settings, parse_toml,
+};
+use skillhost_shared::{Error, IoContext, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ConfigFile {
+    network: NetworkSettings,
+    exec: ExecSettings,
+    limits: toml::Table,
+    catalog: CatalogSettings,
+    agent: AgentSettings,
+}
+
+/// The settings of this launch.
+pub fn load_settings() -> Result<Settings> {
+    let places = find_places()?;
+    let invalid = |cause: String| {
+        let message = format!("{}: {cause}", places.config_file.display());
+        Error::new(
+            Code::InvalidConfig,
+            message,
+            "Mend the file, and save it as UTF-8. docs/configuration.md lists every setting.",
+        )
+    };
+    let text = if_found(std::fs::read_to_string(&places.config_file))
+        .map_err(|cause| invalid(cause.to_string()))?;
+    let file: ConfigFile = text
+        .as_deref()
+        .map_or_else(|| Ok(ConfigFile::default()), parse_toml)
+        .map_err(invalid)?;
+    let limits = Limits::from_table(file.limits).map_err(invalid)?;
+    file.agent.check(&file.exec.secrets).map_err(invalid)?;
+    let variables = file.exec.secrets.iter().chain(file.agent.secret_variable());
+    let secrets = Secrets::new(variables.flat_map(std::env::var));
+    let mut network = file.network;
+    for ca in network
+        .route
+        .iter_mut()
+        .filter_map(|route| route.ca.as_mut())
+    {
+        *ca = places.config_file.with_file_name(places.expand_home(ca));
+    }
+    let mut exec = file.exec;
+    for program in [
+        &mut exec.python,
+        &mut exec.node,
+        &mut exec.bash,
+        &mut exec.uv,
+    ]
+    .into_iter()
+    .flatten()
+    {
+        *program = places.expand_home(program);
+    }
+    Ok(Settings {
+        places,
+        network,
+        catalog: file.catalog,
+        agent: file.agent,
+        exec,
+        limits,
+        secrets,
+    })
+}
+
+/// The places that the environment and the working directory lead to.
+pub fn find_places() -> Result<Places> {
+    let unusable = |cause: String| {
+        Error::new(
+            Code::InvalidConfig,
+            cause,
+            "Set SKILLHOST_HOME to a folder for skillhost's state.",
+        )
+    };
+    let (state, config_folder) =
+        match std::env::var_os("SKILLHOST_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => {
+                let home = std::path::absolute(&home).at("resolve", &home)?;
+                (home.clone(), home)
+            }
+            None => {
+                let base = etcetera::base_strategy::choose_native_strategy()
+                    .map_err(|cause| unusable(cause.to_string()))?;
+                (
+                    base.data_dir().join("skillhost"),
+                    base.config_dir().join("skillhost"),
+                )
+            }
+        };
+    if state.to_str().is_none() {
+        return Err(unusable(format!(
+            "the path {} is not UTF-8",
+            state.display()
+        )));
+    }
+    // Some systems give the link that was started, and the workers are beside its target.
+    let program = std::env::current_exe()
+        .and_then(|program| program.canonicalize())
+        .doing("find the skillhost program")?;
+    Ok(Places {
+        config_file: config_folder.join("config.toml"),
+        own: [state.clone(), config_folder],
+        state,
+        programs: program.parent().unwrap_or(&program).to_owned(),
+        user_home: std::env::home_dir().filter(|home| home.is_absolute()),
+        project: std::env::current_dir()
+            .ok()
+            .and_then(|here| find_project(&here)),
+    })
+}
+
+fn find_project(here: &Path) -> Option<PathBuf> {
+    let is_root = |folder: &&Path| {
+        [".git", LOCK_FILE]
+            .iter()
+            .any(|marker| folder.join(marker).exists())
+    };
+    here.ancestors()
+        .find(is_root)
+        .filter(|root| root.to_str().is_some())
+        .map(Path::to_owned)
+}

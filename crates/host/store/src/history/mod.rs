@@ -1,0 +1,204 @@
+//! The record of past runs. Reading it never runs anything.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use skillhost_model::files::remove_tree;
+use skillhost_model::ids::{RunId, TaskId};
+use skillhost_model::settings::{Places, Settings};
+use skillhost_sandbox::{Outcome, STDERR_LOG, STDOUT_LOG, Status};
+use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result, SkillName};
+
+use crate::database::{Columns, Database, Durability, execute, rows, to_json};
+
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+/// A run or a file takes at least this much of a disk, so that empty ones do not pile up without end.
+const BLOCK_BYTES: u64 = 4096;
+
+/// A run, without what it printed and left.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunSummary {
+    /// The run's id.
+    pub run_id: RunId,
+    /// The skill's name.
+    pub skill: SkillName,
+    /// The skill's digest at the time.
+    pub digest: Digest,
+    /// The script's path in the skill.
+    pub script: EntryPath,
+    /// Without known secrets and URL queries.
+    pub args: Vec<String>,
+    /// The task that asked for it.
+    pub task: TaskId,
+    /// When it began.
+    pub started_at: Timestamp,
+    /// `None` while it runs, and if its host was killed.
+    pub status: Option<Status>,
+    /// The script's exit code, if it exited.
+    pub exit_code: Option<i32>,
+}
+
+impl RunSummary {
+    /// How it ended, in a word or two.
+    pub fn ending(&self) -> String {
+        match (self.status, self.exit_code) {
+            (Some(Status::Exited), Some(code)) => format!("exit code {code}"),
+            (Some(status), _) => status.to_string().replace('_', " "),
+            (None, _) => "unfinished".into(),
+        }
+    }
+}
+
+/// Where a run's logs and kept files are.
+pub fn run_folder(places: &Places, id: &RunId) -> PathBuf {
+    places.state.join("runs").join(id.as_str())
+}
+
+/// The database of past runs, and their folders.
+pub struct History {
+    settings: Arc<Settings>,
+    database: Database,
+}
+
+impl History {
+    /// Opens no file yet.
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self {
+            database: Database::new(
+                settings.places.state.join("runs.db"),
+                MIGRATIONS,
+                Durability::Crash,
+            ),
+            settings,
+        }
+    }
+
+    /// Notes a run before it can leave a file, so that even a killed host's files are deleted in their turn.
+    pub fn begin(&mut self, run: &RunSummary) -> Result<()> {
+        self.database.write(|db| {
+            execute(
+                db,
+                "INSERT INTO runs VALUES (NULL, ?, 0, ?, NULL)",
+                [run.run_id.as_str(), &to_json(run)?],
+            )
+            .map(drop)
+        })
+    }
+
+    /// Takes back the note of a run that was refused for want of its audit record.
+    pub fn forget(&mut self, id: &RunId) -> Result<()> {
+        self.database
+            .write(|db| execute(db, "DELETE FROM runs WHERE id = ?", [id.as_str()]).map(drop))
+    }
+
+    /// Records how it ended; without an outcome it never started, or was lost. Then the oldest runs go, down to the limit.
+    pub fn end(&mut self, run: RunSummary, outcome: Option<&Outcome>) -> Result<()> {
+        let run = RunSummary {
+            status: Some(outcome.map_or(Status::Failed, |outcome| outcome.status)),
+            exit_code: outcome.and_then(|outcome| outcome.exit_code),
+            ..run
+        };
+        let (folder, most) = (
+            run_folder(&self.settings.places, &run.run_id),
+            self.settings.limits.history_bytes,
+        );
+        let logs = [STDOUT_LOG, STDERR_LOG]
+            .into_iter()
+            .flat_map(|log| folder.join(log).metadata())
+            .map(|log| log.len());
+        let files = outcome
+            .into_iter()
+            .flat_map(|outcome| &outcome.outputs)
+            .map(|file| file.size);
+        let on_disk: u64 = logs
+            .chain(files)
+            .map(|size| size.max(1).next_multiple_of(BLOCK_BYTES))
+            .sum();
+
+        let mut total: u64 = self.database.write(|db| {
+            let outcome = outcome.map(to_json).transpose()?;
+            let bytes =
+                on_disk + BLOCK_BYTES + outcome.as_ref().map_or(0, |json| json.len() as u64);
+            let recorded = execute(
+                db,
+                "UPDATE runs SET bytes = ?, summary = ?, outcome = ? WHERE id = ?",
+                params![bytes, to_json(&run)?, outcome, run.run_id.as_str()],
+            )?;
+            // `RETURNING` would make a temporary table, which takes longer than all the rest.
+            execute(
+                db,
+                "UPDATE total SET bytes = bytes + ?",
+                [bytes * recorded as u64],
+            )?;
+            db.prepare_cached("SELECT bytes FROM total")?
+                .query_row([], |row| row.get(0))
+        })?;
+        while total > most {
+            // A run without a size may still be going, unless it began a day ago.
+            let sql = "SELECT id FROM runs
+                       WHERE id != ? AND (bytes > 0 OR unixepoch(summary ->> 'started_at') < unixepoch() - 86400)
+                       ORDER BY number LIMIT 1";
+            let Some(oldest) = self
+                .database
+                .read(|db| rows(db, sql, [run.run_id.as_str()], |row| row.parsed::<RunId>(0)))?
+                .pop()
+            else {
+                break;
+            };
+            remove_tree(&run_folder(&self.settings.places, &oldest))?;
+            total = self.database.write(|db| {
+                let freed: u64 = rows(
+                    db,
+                    "DELETE FROM runs WHERE id = ? RETURNING bytes",
+                    [oldest.as_str()],
+                    |row| row.get::<_, u64>(0),
+                )?
+                .iter()
+                .sum();
+                db.query_row(
+                    "UPDATE total SET bytes = bytes - ? RETURNING bytes",
+                    [freed],
+                    |row| row.get(0),
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    /// At most `limit` runs, newest first, after skipping `offset`.
+    pub fn latest(&mut self, offset: usize, limit: usize) -> Result<Vec<RunSummary>> {
+        let sql = "SELECT summary FROM runs ORDER BY number DESC LIMIT ? OFFSET ?";
+        self.database
+            .read(|db| rows(db, sql, [limit, offset], |row| row.json(0)))
+    }
+
+    /// At most `limit` of the ids that begin with `start`.
+    pub fn ids_starting_with(&mut self, start: &str, limit: usize) -> Result<Vec<RunId>> {
+        // `~` sorts after every digit, so this range is read from the index.
+        let sql = "SELECT id FROM runs WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2";
+        self.database
+            .read(|db| rows(db, sql, params![start, limit], |row| row.parsed(0)))
+    }
+
+    /// A run, with its outcome if it has one.
+    pub fn find(&mut self, id: &RunId) -> Result<(RunSummary, Option<Outcome>)> {
+        let sql = "SELECT summary, coalesce(outcome, 'null') FROM runs WHERE id = ?";
+        self.database
+            .read(|db| {
+                rows(db, sql, [id.as_str()], |row| {
+                    Ok((row.json(0)?, row.json(1)?))
+                })
+            })?
+            .pop()
+            .ok_or_else(|| {
+                Error::new(
+                    CommonCode::NotFound,
+                    format!("there is no run {id}"),
+                    "Check the id. The oldest runs are deleted when the history is full.",
+                )
+            })
+    }
+}

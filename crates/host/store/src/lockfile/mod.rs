@@ -1,0 +1,78 @@
+//! `skillhost.lock`: the exact skills of a project. It comes with a cloned repository, so it is untrusted.
+
+mod format;
+pub mod npm;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use skillhost_model::codes::Code;
+use skillhost_model::settings::LOCK_FILE;
+use skillhost_shared::{Error, IoContext, Result};
+
+pub use self::format::{LockEntry, LockFile};
+
+const LARGEST_BYTES: u64 = 8 << 20;
+
+fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        Code::InvalidLockFile,
+        format!("{}: {cause}", path.display()),
+        "Mend the file, and save it as UTF-8. It was not changed.",
+    )
+}
+
+/// The text of a project's own file, if it is there. A link is refused, as it could lead to any file.
+fn read_text(path: &Path) -> Result<Option<String>> {
+    match skillhost_model::files::if_found(path.symlink_metadata()).at("read", path)? {
+        None => return Ok(None),
+        Some(found) if !found.is_file() => {
+            return Err(invalid(path, "it is a link or a folder, not a file"));
+        }
+        Some(found) if found.len() > LARGEST_BYTES => {
+            return Err(invalid(
+                path,
+                format_args!("it is over {LARGEST_BYTES} bytes long"),
+            ));
+        }
+        Some(_) => {}
+    }
+    let mut text = String::new();
+    let file = File::options()
+        .read(true)
+        .custom_flags(nix::libc::O_NOFOLLOW)
+        .open(path)
+        .at("read", path)?;
+    file.take(LARGEST_BYTES)
+        .read_to_string(&mut text)
+        .map_err(|cause| invalid(path, cause))?;
+    Ok(Some(text))
+}
+
+impl LockFile {
+    /// The lock file of `project`, if it has one.
+    pub fn read(project: &Path) -> Result<Option<Self>> {
+        let path = project.join(LOCK_FILE);
+        read_text(&path)?
+            .map(|text| Self::parse(&text, &path))
+            .transpose()
+    }
+
+    /// Replaces the file in one step.
+    pub fn write(&self, project: &Path) -> Result<()> {
+        let path = project.join(LOCK_FILE);
+        let replace = || {
+            let permissions = std::fs::Permissions::from_mode(0o666);
+            let mut file = tempfile::Builder::new()
+                .prefix(".skillhost.lock.")
+                .permissions(permissions)
+                .tempfile_in(project)?;
+            file.write_all(self.to_string().as_bytes())?;
+            file.as_file().sync_all()?;
+            file.persist(&path).map(drop).map_err(std::io::Error::from)
+        };
+        replace().at("write", &path)
+    }
+}

@@ -1,0 +1,117 @@
+//! What the database holds about agents that get copies of the enabled skills.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rusqlite::params;
+use serde::Serialize;
+use skillhost_shared::{Digest, Result, SkillFile};
+
+use super::{Registry, project_column};
+use crate::database::{Columns, execute, rows, to_json};
+
+/// One agent, in one scope. Several agents may share a folder.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Link {
+    /// The agent's name.
+    pub agent: String,
+    /// The project whose skills it gets, or none for the user's.
+    pub project: Option<PathBuf>,
+    /// A real path.
+    pub folder: PathBuf,
+}
+
+/// A folder that skillhost made in an agent's folder.
+pub struct CopyRecord {
+    /// The copy's folder.
+    pub path: PathBuf,
+    /// The skill that is whole there, if one is.
+    pub digest: Option<Digest>,
+    /// Each file that skillhost may have left there.
+    pub files: Vec<SkillFile>,
+}
+
+impl Registry {
+    /// The links of every project, and the user's.
+    pub fn links(&mut self) -> Result<Vec<Link>> {
+        self.database.read(|db| {
+            rows(
+                db,
+                "SELECT agent, nullif(project, ''), folder FROM links ORDER BY project, agent",
+                [],
+                |row| {
+                    Ok(Link {
+                        agent: row.get(0)?,
+                        project: row.parsed_if_set(1)?,
+                        folder: row.parsed(2)?,
+                    })
+                },
+            )
+        })
+    }
+
+    /// Records a link.
+    pub fn add_link(&mut self, link: &Link) -> Result<()> {
+        let row = params![
+            link.agent,
+            project_column(link.project.as_deref()),
+            link.folder.to_string_lossy()
+        ];
+        self.write(|db| execute(db, "INSERT OR REPLACE INTO links VALUES (?, ?, ?)", row).map(drop))
+    }
+
+    /// Forgets a link.
+    pub fn remove_link(&mut self, link: &Link) -> Result<()> {
+        let row = [&link.agent, project_column(link.project.as_deref())];
+        self.write(|db| {
+            execute(db, "DELETE FROM links WHERE agent = ? AND project = ?", row).map(drop)
+        })
+    }
+
+    /// The path of each copy, and the skill that is whole there.
+    pub fn copies(&mut self) -> Result<BTreeMap<PathBuf, Option<Digest>>> {
+        let copies = self.database.read(|db| {
+            rows(db, "SELECT path, digest FROM copies", [], |row| {
+                Ok((row.parsed(0)?, row.parsed_if_set(1)?))
+            })
+        })?;
+        Ok(copies.into_iter().collect())
+    }
+
+    /// The files that skillhost wrote to the copy in `path`.
+    pub fn copied_files(&mut self, path: &Path) -> Result<Vec<SkillFile>> {
+        let sql = "SELECT files FROM copies WHERE path = ?";
+        Ok(self
+            .database
+            .read(|db| rows(db, sql, [path.to_string_lossy()], |row| row.json(0)))?
+            .pop()
+            .unwrap_or_default())
+    }
+
+    /// Records the copies in `records`, and forgets those that are `gone`.
+    pub fn record_copies(&mut self, records: &[CopyRecord], gone: &[PathBuf]) -> Result<()> {
+        self.write(|db| {
+            for CopyRecord {
+                path,
+                digest,
+                files,
+            } in records
+            {
+                let row = params![
+                    path.to_string_lossy(),
+                    digest.map(|digest| digest.to_string()),
+                    to_json(files)?
+                ];
+                execute(db, "INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", row)?;
+            }
+            gone.iter().try_for_each(|path| {
+                execute(
+                    db,
+                    "DELETE FROM copies WHERE path = ?",
+                    [path.to_string_lossy()],
+                )
+                .map(drop)
+            })
+        })
+    }
+}
