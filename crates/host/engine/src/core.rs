@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::actors::{Handle, Supervisor};
 use crate::approvals::Approvals;
-use crate::batch;
 use crate::cache::{self, Catalog};
+use crate::staging;
 use crate::switch::Switch;
 use crate::tasks::Tasks;
 use crate::wording::Wording;
@@ -147,7 +147,7 @@ impl Core {
             audit.cast(move |audit| drop(audit.append(actor, [entry])));
         });
         if let Err(cause) =
-            batch::sweep(&core.registry, core.places()).and(cache::store::sweep(core.places()))
+            staging::sweep(&core.registry, core.places()).and(cache::store::sweep(core.places()))
         {
             tracing::warn!("what an earlier crash left could not be cleared: {cause}");
         }

@@ -3,15 +3,15 @@
 pub mod actors;
 pub mod approvals;
 mod backoff;
-mod batch;
 mod cache;
 pub mod call;
 pub mod caller;
 pub mod card;
 pub mod catalog;
 pub mod core;
-mod gate;
+pub mod gate;
 pub mod ops;
+mod staging;
 pub mod switch;
 pub mod tasks;
 pub mod wording;

@@ -4,10 +4,11 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::gate::Tolerance;
 use skillhost_engine::ops::link::{self, Agent, Links};
 use skillhost_engine::ops::rollback;
 use skillhost_engine::ops::sync::{self, Drift};
-use skillhost_engine::ops::update::{self, Diff, Outdated, Tolerance};
+use skillhost_engine::ops::update::{self, Diff, Outdated};
 use skillhost_shared::Result;
 use skillhost_store::registry::{Link, Scope};
 

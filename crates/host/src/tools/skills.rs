@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use skillhost_engine::ops::update::{self, Tolerance};
-use skillhost_engine::ops::{show, uninstall};
+use skillhost_engine::gate::Tolerance;
+use skillhost_engine::ops::{show, uninstall, update};
 use skillhost_shared::SkillRoot;
 
 use super::{Effect, Tool};

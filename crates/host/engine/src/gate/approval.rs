@@ -1,14 +1,14 @@
-//! An operation's side of an approval: show the plan, wait, and use the answer once.
+//! The gate's side of an approval: show the plan, wait, and use the answer once.
 
-use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::ApprovalId;
 use skillhost_shared::text::human_size;
-use skillhost_shared::{Digest, Error, Result, frame};
+use skillhost_shared::{Error, Result, frame};
 use skillhost_sources::package::ReviewedSkill;
 
+use super::Binding;
 use crate::approvals::state::{Event, State};
 use crate::approvals::{Answer, Route, expired};
 use crate::call::{Call, Recording};
@@ -20,51 +20,21 @@ const LONGEST_CARD_BYTES: usize = 8 << 20;
 
 /// A person's yes to one plan. It is withdrawn if it is dropped unused.
 #[must_use]
-pub struct Approval<'a> {
+pub(super) struct Approval<'a> {
     call: &'a Call,
     id: ApprovalId,
     answer: Answer,
     closed: bool,
-    /// The record of the yes, which is written while the operation checks its plan again.
+    /// The record of the yes, which is written while the gate checks the plan again.
     recording: Option<Recording>,
 }
 
-fn digest_of(plan: &impl Serialize) -> Result<Digest> {
-    serde_json::to_vec(plan)
-        .map(Digest::of)
-        .map_err(Error::internal)
-}
-
 impl<'a> Approval<'a> {
-    /// Shows `card` and waits for a yes. `plan` holds every fact that the card's promise rests on.
-    pub fn ask(
+    /// Shows `card` and waits for a yes, unless one was `given` beforehand. That is recorded like any other.
+    /// If the answer does not come at once, the wait is used for `meanwhile`.
+    pub(super) fn obtain(
         call: &'a Call,
-        plan: &impl Serialize,
-        card: Card,
-        exhibits: Vec<ReviewedSkill>,
-    ) -> Result<Self> {
-        Self::obtain(call, plan, card, exhibits, None, || {})
-    }
-
-    /// Like [`Self::ask`]. If the answer does not come at once, the wait is used for `meanwhile`, which must have no
-    /// effect that outlasts a no.
-    pub(crate) fn ask_while(
-        call: &'a Call,
-        plan: &impl Serialize,
-        card: Card,
-        meanwhile: impl FnOnce(),
-    ) -> Result<Self> {
-        Self::obtain(call, plan, card, Vec::new(), None, meanwhile)
-    }
-
-    /// The yes that the person gave beforehand, with "always allow". It is recorded like any other.
-    pub fn standing(call: &'a Call, plan: &impl Serialize, card: Card) -> Result<Self> {
-        Self::obtain(call, plan, card, Vec::new(), Some(Route::Standing), || {})
-    }
-
-    fn obtain(
-        call: &'a Call,
-        plan: &impl Serialize,
+        Binding(plan): Binding,
         card: Card,
         exhibits: Vec<ReviewedSkill>,
         given: Option<Route>,
@@ -83,7 +53,8 @@ impl<'a> Approval<'a> {
                 "A person can do this on the command line.",
             ));
         }
-        let (approvals, task, plan) = (call.approvals(), call.task.id.clone(), digest_of(plan)?);
+        let approvals = call.approvals();
+        let task = call.task.id.clone();
         let mut approval = Self {
             call,
             id: ApprovalId::random(),
@@ -149,12 +120,12 @@ impl<'a> Approval<'a> {
 
     /// Uses the approval on the plan as it is now, which must be the plan that was shown.
     /// The call's later audit records carry this approval's id.
-    pub(crate) fn consume(mut self, plan_now: &impl Serialize) -> Result<Answer> {
+    pub(super) fn consume(mut self, Binding(plan_now): Binding) -> Result<Answer> {
         self.recording.take().map_or(Ok(()), Recording::finish)?;
         self.call.check_cancelled()?;
         let using = Event::Use {
             task: self.call.task.id.clone(),
-            plan: digest_of(plan_now)?,
+            plan: plan_now,
         };
         if self.close(using)? != State::Used {
             self.audit("plan_changed", json!({}))?;

@@ -1,5 +1,106 @@
-//! An operation's side of an approval.
+//! The one way to a [`Permit`]: an operation hands over a plan, or names why no card is needed.
 
 mod approval;
+mod batch;
+mod effects;
+mod permit;
+mod plan;
+mod policy;
 
-pub use self::approval::Approval;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::{Error, Result};
+use skillhost_store::registry::{Lease, Standing};
+
+use self::approval::Approval;
+pub use self::batch::{Batch, MovedIn};
+pub use self::effects::{Commit, Configure, Fetch, Launch, WriteFiles};
+pub(crate) use self::effects::{Effect, Setting, Writing};
+pub use self::permit::Permit;
+pub(crate) use self::plan::{Binding, LeaseRequest, Plan, StandingRequest};
+pub use self::policy::Tolerance;
+pub(crate) use self::policy::{Replacement, exec_switch};
+use crate::approvals::{Answer, Route};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::Card;
+
+/// Gets a person's yes to `plan`, takes its lease, and checks that it still holds.
+pub(crate) fn ask<P: Plan>(call: &Call, plan: &P) -> Result<Permit<P::Effect>> {
+    ask_with(call, plan, || {}, || Ok(()))
+}
+
+/// Like [`ask`], with two steps of the operation's own.
+///
+/// `while_waiting` runs if the answer does not come at once, and must have no effect that outlasts a no.
+/// `after_yes` runs before the lease is taken; if it fails, the approval is withdrawn unused.
+pub(crate) fn ask_with<P: Plan>(
+    call: &Call,
+    plan: &P,
+    while_waiting: impl FnOnce(),
+    after_yes: impl FnOnce() -> Result<()>,
+) -> Result<Permit<P::Effect>> {
+    if P::Effect::LAUNCHES {
+        exec_switch(call)?;
+    }
+    let standing = plan.standing();
+    let card = Card {
+        offers_always: standing.is_some(),
+        ..plan.card(call)?
+    };
+    let given = standing
+        .as_ref()
+        .is_some_and(StandingRequest::is_covered)
+        .then_some(Route::Standing);
+    let approval = Approval::obtain(
+        call,
+        plan.binding()?,
+        card,
+        plan.exhibits(),
+        given,
+        while_waiting,
+    )?;
+
+    after_yes()?;
+    let lease = take_lease(call, plan.lease())?;
+    let answer = approval.consume(plan.recheck(call)?)?;
+    if let Some(standing) = standing.filter(|_| answer.always) {
+        allow_always(call, standing.wanted)?;
+    }
+    Ok(Permit::new(answer, lease))
+}
+
+/// The permit for what a person asked for in full, such as an export to a path that they typed. A card would only
+/// repeat their words.
+pub(crate) fn requested_by_person<E: Effect>(
+    call: &Call,
+    lease: Option<LeaseRequest>,
+) -> Result<Permit<E>> {
+    if call.caller != Caller::Person {
+        return Err(Error::internal(
+            "a model's request was taken for a person's",
+        ));
+    }
+    Ok(Permit::new(Answer::YES, take_lease(call, lease)?))
+}
+
+/// The permit to bring the lock file and the linked agents' copies in line with the registry. What they come to hold
+/// was approved when it was installed or linked.
+pub(crate) fn mirroring_registry() -> Permit<WriteFiles> {
+    Permit::new(Answer::YES, None)
+}
+
+fn take_lease(call: &Call, wanted: Option<LeaseRequest>) -> Result<Option<Lease>> {
+    let take = |wanted: LeaseRequest| {
+        call.registry()
+            .call(move |registry| registry.lease(&wanted.skills, wanted.purpose))
+    };
+    wanted.map(take).transpose()
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the gate")]
+fn allow_always(call: &Call, standing: Standing) -> Result<()> {
+    call.audit(ActorName::Registry, "always_allow", json!(standing))?;
+    call.registry()
+        .call(move |registry| registry.grant(&standing))
+}

@@ -6,18 +6,18 @@ use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::VersionId;
 use skillhost_sandbox as sandbox;
-use skillhost_sandbox::{DependencyJob, DependencyPlan, Environment, Prepared};
+use skillhost_sandbox::{DependencyJob, DependencyPlan, Environment, Installer, Prepared, Tier};
 use skillhost_shared::{Error, Result, SkillName};
 use skillhost_sources::package::SkillReport;
-use skillhost_store::registry::{Change, Dependencies, Managed, Purpose};
+use skillhost_store::registry::{Change, Dependencies, Managed};
 use skillhost_store::reserve;
 
 use super::{lookup, run};
-use crate::batch::Batch;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section, mentioned_packages};
-use crate::gate::Approval;
+use crate::gate::{self, Batch, Binding, Commit, Launch, LeaseRequest, Permit};
+use crate::switch::Position;
 use crate::wording::Hint;
 
 /// A skill's packages after a change.
@@ -32,69 +32,85 @@ pub struct Provided {
     pub warnings: Vec<String>,
 }
 
-struct Plan {
+/// The packages that a skill has, and those that it would get.
+struct Packages {
     skill: Managed,
     current: Option<Dependencies>,
     wanted: DependencyPlan,
 }
 
+struct Plan<'a> {
+    packages: Packages,
+    /// The packages that the request named, from which the plan is made again.
+    python: &'a [String],
+    node: &'a [String],
+    switch: Position,
+    tier: Tier,
+}
+
 /// Installs the named packages beside those named before or, if none is named, those that the skill declares.
 pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Provided> {
-    let switch = run::switch_for(call)?;
-    let plan = Plan::new(call, name, python, node)?;
-    let skill = &plan.skill;
+    let switch = gate::exec_switch(call)?;
+    let packages = Packages::resolve(call, name, python, node)?;
     call.with_sandbox(|prepared| {
-        let approval = Approval::ask(call, &(plan.binding(), switch), plan.card(&prepared), Vec::new())?;
-        let key = skill.key.clone();
-        let _lease = call.registry().call(move |registry| registry.lease(&[key], Purpose::Change))?;
-        approval.consume(&(Plan::new(call, skill.id.as_str(), python, node)?.binding(), call.switch().position()))?;
-
-        let _watching = run::watch(call, skill, switch);
-        let (batch, id) = (Batch::begin(call.registry(), call.places())?, VersionId::random());
-        let start_proxy = &|| call.with_fetch_worker(Ok);
-        let job = DependencyJob {
-            plan: &plan.wanted,
-            start_proxy,
-            network: call.network_settings(),
-            into: &batch.slot(&skill.key.name, &id),
+        let plan = Plan {
+            packages,
+            python,
+            node,
+            switch,
+            tier: prepared.tier(),
         };
-        let asked: Vec<_> = plan
-            .wanted
-            .installers
-            .iter()
-            .map(|one| json!({ "skill": skill.key.name, "installer": one.name, "packages": one.packages }))
-            .collect();
-        let install =
-            || call.interruptible(prepared.interrupter()?, || sandbox::install_dependencies(prepared, &job)).0.outcome;
-        let environment = call.audited(
-            ActorName::Exec,
-            "dependencies",
-            asked,
-            install,
-            |made| json!({ "digest": made.digest, "packages": made.packages.len() }),
-        )?;
-        commit(call, batch, skill, Some(Dependencies { id, environment }))
+        install(call, &plan, prepared)
     })
+}
+
+fn install(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<Provided> {
+    let Packages { skill, wanted, .. } = &plan.packages;
+    let (launch, permit) = gate::ask(call, plan)?.split();
+
+    let _watching = run::watch(call, skill, plan.switch);
+    let batch = Batch::begin(call)?;
+    let id = VersionId::random();
+    let job = DependencyJob {
+        plan: wanted,
+        start_proxy: &|| call.with_fetch_worker(Ok),
+        network: call.network_settings(),
+        into: &batch.slot(&skill.key.name, &id),
+    };
+    let intent = |one: &Installer| json!({ "skill": skill.key.name, "installer": one.name, "packages": one.packages });
+    let run_installers = || {
+        let (finished, _) = call.interruptible(prepared.interrupter()?, || {
+            launch.install_dependencies(prepared, &job)
+        });
+        finished.outcome
+    };
+    let environment = call.audited(
+        ActorName::Exec,
+        "dependencies",
+        wanted.installers.iter().map(intent).collect(),
+        run_installers,
+        |made| json!({ "digest": made.digest, "packages": made.packages.len() }),
+    )?;
+    commit(
+        call,
+        permit,
+        batch,
+        skill,
+        Some(Dependencies { id, environment }),
+    )
 }
 
 /// Deletes a skill's packages. That only takes something away from its runs, so a person is not asked twice.
 pub fn remove(call: &Call, name: &str) -> Result<Provided> {
     let skill = lookup::find(call, name)?.into_managed("install packages for")?;
     let _space = reserve::release(call.places());
-    let key = skill.key.clone();
-    let _lease = call
-        .registry()
-        .call(move |registry| registry.lease(&[key], Purpose::Change))?;
-    commit(
-        call,
-        Batch::begin(call.registry(), call.places())?,
-        &skill,
-        None,
-    )
+    let permit = gate::requested_by_person(call, Some(LeaseRequest::exclusive([&skill.key])))?;
+    commit(call, permit, Batch::begin(call)?, &skill, None)
 }
 
 fn commit(
     call: &Call,
+    permit: Permit<Commit>,
     batch: Batch<'_>,
     skill: &Managed,
     dependencies: Option<Dependencies>,
@@ -108,13 +124,9 @@ fn commit(
         name: skill.key.name.clone(),
         dependencies,
     };
-    let leftover = call.audited(
-        ActorName::Registry,
-        "dependencies",
-        vec![intent],
-        || batch.commit(vec![change]),
-        |_| json!({}),
-    )?;
+    let leftover = permit.commit(call, "dependencies", vec![intent], || {
+        batch.stage(vec![change])
+    })?;
     Ok(Provided {
         skill: skill.key.name.clone(),
         environment,
@@ -122,8 +134,8 @@ fn commit(
     })
 }
 
-impl Plan {
-    fn new(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Self> {
+impl Packages {
+    fn resolve(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Self> {
         let found = lookup::find(call, name)?;
         let skill = found.clone().into_managed("install packages for")?;
         if call.caller == Caller::Model {
@@ -156,16 +168,18 @@ impl Plan {
         })
     }
 
-    fn binding(&self) -> impl Serialize + '_ {
-        (
+    fn binding(&self, switch: Position) -> Result<Binding> {
+        let current = self.current.as_ref().map(|current| &current.id);
+        let packages = (
             &self.skill.id,
             self.skill.version.digest,
-            self.current.as_ref().map(|current| &current.id),
+            current,
             &self.wanted,
-        )
+        );
+        Binding::of(&(packages, switch))
     }
 
-    fn card(&self, prepared: &Prepared) -> Card {
+    fn card(&self, tier: Tier) -> Card {
         let (name, mut sections) = (&self.skill.key.name, Vec::new());
         for installer in &self.wanted.installers {
             let mut blocks: Vec<_> = installer
@@ -192,10 +206,7 @@ impl Plan {
         );
         blocks.push(Block::fact(
             "Sandbox",
-            format!(
-                "{}; wheels only and no install scripts, so no package's code runs now",
-                prepared.tier()
-            ),
+            format!("{tier}; wheels only and no install scripts, so no package's code runs now"),
         ));
         blocks.push(Block::fact(
             "Effect",
@@ -208,6 +219,27 @@ impl Plan {
             format!("Install packages for {name}?"),
             sections,
         )
+    }
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = (Launch, Commit);
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(self.packages.card(self.tier))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        self.packages.binding(self.switch)
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        let id = self.packages.skill.id.as_str();
+        Packages::resolve(call, id, self.python, self.node)?.binding(call.switch().position())
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::exclusive([&self.packages.skill.key]))
     }
 }
 

@@ -18,7 +18,7 @@ use super::catalog;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section};
-use crate::gate::Approval;
+use crate::gate::{self, Binding, Fetch};
 use crate::tasks::{Artifact, Place};
 use crate::wording::Hint;
 use crate::workers::Pool;
@@ -233,14 +233,38 @@ fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
         "Download from {}?",
         url.expose().host_str().unwrap_or_default()
     );
-    Approval::ask(
+    ask_to_fetch(
         call,
         url,
         Card::new(Kind::Download, title, vec![Section::of(blocks)]),
-        Vec::new(),
-    )?
-    .consume(url)
-    .map(drop)
+    )
+}
+
+/// Fails unless the person agrees to `card`, which is about fetching `url`.
+pub(super) fn ask_to_fetch(call: &Call, url: &HttpsUrl, card: Card) -> Result<()> {
+    gate::ask(call, &FetchPlan { url, card }).map(drop)
+}
+
+struct FetchPlan<'a> {
+    url: &'a HttpsUrl,
+    card: Card,
+}
+
+impl gate::Plan for FetchPlan<'_> {
+    type Effect = Fetch;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(self.card.clone())
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(self.url)
+    }
+
+    /// A URL is all that the card shows, and it cannot change.
+    fn recheck(&self, _: &Call) -> Result<Binding> {
+        self.binding()
+    }
 }
 
 fn reserve(call: &Call) -> Result<Place> {

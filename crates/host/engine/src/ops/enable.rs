@@ -8,6 +8,7 @@ use skillhost_shared::{Error, Result};
 
 use super::lookup::{self, Finder, Installed, Skill};
 use crate::call::Call;
+use crate::gate::{self, Setting};
 
 /// The result of enabling or disabling.
 #[derive(Debug, Serialize)]
@@ -77,6 +78,7 @@ fn meant(
 
 /// Gives warnings about what did not follow.
 pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Vec<String>> {
+    let permit = gate::requested_by_person(call, None)?;
     let details = skills.iter().map(
         |skill| json!({ "skill": skill.key().name, "id": skill.id(), "digest": skill.digest() }),
     );
@@ -97,8 +99,13 @@ pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Vec<St
         .iter()
         .map(|skill| (skill.id().clone(), skill.digest()))
         .collect();
-    call.registry()
-        .call(move |registry| registry.set_enabled(&exact, enabled))?;
+    permit.apply(
+        call,
+        Setting::Enabled {
+            skills: exact,
+            enabled,
+        },
+    )?;
     warnings.extend(super::link::refresh_copies(call));
     Ok(warnings)
 }

@@ -12,6 +12,7 @@ use skillhost_store::reserve;
 
 use super::link::refresh_copies;
 use crate::call::Call;
+use crate::gate;
 use crate::wording::Hint;
 
 /// Refuses a change beforehand if the lock file that it would touch cannot be read.
@@ -70,7 +71,7 @@ fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>
         }
     }
     if lock != before {
-        lock.write(project)?;
+        gate::mirroring_registry().write(|writing| writing.replace_lock_file(&lock, project))?;
     }
     Ok(warnings)
 }

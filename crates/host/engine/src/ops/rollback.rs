@@ -1,21 +1,19 @@
 //! Going back to a skill's previous version, which is still in the store.
 
 use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::VersionId;
 use skillhost_shared::{Error, Result};
-use skillhost_store::registry::{Change, Enabling, Managed, OnDisk, Purpose, store_path};
+use skillhost_store::registry::{Change, Enabling, Managed, OnDisk, store_path};
 
 use super::compare::{Comparison, Side};
 use super::install::Outcome;
 use super::lookup::{self, Installed};
 use super::read::read_installed;
 use super::{follow, verify};
-use crate::batch::Batch;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, origin_blocks};
-use crate::gate::Approval;
+use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
 use crate::wording::Hint;
 
 struct Plan {
@@ -33,13 +31,9 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let plan = Plan::new(call, lookup::find(call, name)?)?;
     let (id, key) = (plan.current.id.clone(), plan.current.key.clone());
     follow::check([&key])?;
-    let approval = Approval::ask(call, &plan.binding(), plan.card(call)?, Vec::new())?;
+    let permit = gate::ask(call, &plan)?;
+    let _lease = permit.keep_lease();
 
-    let keys = [key.clone()];
-    let _lease = call
-        .registry()
-        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
-    approval.consume(&Plan::new(call, lookup::find(call, id.as_str())?)?.binding())?;
     let intent = json!({
         "skill": key.name, "id": id, "digest": plan.earlier.version.digest, "replaces": plan.current.version.digest,
     });
@@ -54,14 +48,9 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
             dependencies: None,
         });
     }
-    let commit = || Batch::begin(call.registry(), call.places())?.commit(changes);
-    let leftover = call.audited(
-        ActorName::Registry,
-        "rollback",
-        vec![intent],
-        commit,
-        |_| json!({}),
-    )?;
+    let leftover = permit.commit(call, "rollback", vec![intent], || {
+        Batch::begin(call)?.stage(changes)
+    })?;
     let warnings = leftover
         .into_iter()
         .chain(follow::changed(call, [&key]))
@@ -127,8 +116,12 @@ impl Plan {
             lost_packages,
         })
     }
+}
 
-    fn binding(&self) -> impl serde::Serialize + '_ {
+impl gate::Plan for Plan {
+    type Effect = Commit;
+
+    fn binding(&self) -> Result<Binding> {
         let Self {
             current,
             earlier,
@@ -136,13 +129,21 @@ impl Plan {
             lost_packages,
             ..
         } = self;
-        (
+        Binding::of(&(
             &current.version.id,
             &earlier.version.id,
             current.enabled_at.is_some(),
             on_disk,
             lost_packages,
-        )
+        ))
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        Self::new(call, lookup::find(call, self.current.id.as_str())?)?.binding()
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::exclusive([&self.current.key]))
     }
 
     fn card(&self, call: &Call) -> Result<Card> {

@@ -20,7 +20,7 @@ use super::read::TextPage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section, count, shell_word};
-use crate::gate::Approval;
+use crate::gate::{self, Binding, WriteFiles};
 
 /// A page of the history.
 #[derive(Debug, Serialize)]
@@ -203,18 +203,47 @@ pub fn export(call: &Call, id: &RunId, target: &ExportTarget) -> Result<Exported
     if plan.files.is_empty() {
         return Ok(plan);
     }
-    if call.caller == Caller::Model {
-        let card = export_card(&run.summary, &plan);
-        Approval::ask(call, &plan, card, Vec::new())?.consume(&target.plan(run.outputs())?)?;
-    }
+    let permit = match call.caller {
+        Caller::Person => gate::requested_by_person(call, None),
+        Caller::Model => gate::ask(
+            call,
+            &ExportPlan {
+                run: &run,
+                target,
+                shown: &plan,
+            },
+        ),
+    }?;
     let intent = json!({ "run": id, "to": plan.to, "files": plan.files.len() });
     call.audited(
         ActorName::Exec,
         "export",
         vec![intent],
-        || target.export(&run.folder, run.outputs()),
+        || permit.write(|writing| writing.export(target, &run.folder, run.outputs())),
         |_| json!({}),
     )
+}
+
+struct ExportPlan<'a> {
+    run: &'a PastRun,
+    target: &'a ExportTarget,
+    shown: &'a Exported,
+}
+
+impl gate::Plan for ExportPlan<'_> {
+    type Effect = WriteFiles;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(export_card(&self.run.summary, self.shown))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(self.shown)
+    }
+
+    fn recheck(&self, _: &Call) -> Result<Binding> {
+        Binding::of(&self.target.plan(self.run.outputs())?)
+    }
 }
 
 fn export_card(run: &RunSummary, plan: &Exported) -> Card {

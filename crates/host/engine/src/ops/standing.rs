@@ -7,6 +7,7 @@ use skillhost_shared::{CommonCode, Error, Result, SkillName};
 use skillhost_store::registry::Standing;
 
 use crate::call::Call;
+use crate::gate::{self, Setting};
 
 /// The standing approvals.
 #[derive(Debug, Serialize)]
@@ -42,6 +43,7 @@ pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
             "`skillhost allowed` lists them.",
         ));
     }
+    let permit = gate::requested_by_person(call, None)?;
     let details = revoked.iter().map(
         |standing| json!({ "id": standing.id, "skill": standing.skill, "script": standing.script }),
     );
@@ -49,7 +51,6 @@ pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
         tracing::warn!("revoking goes ahead without a record: {cause}");
     }
     let ids: Vec<_> = revoked.iter().map(|standing| standing.id.clone()).collect();
-    call.registry()
-        .call(move |registry| registry.revoke(&ids))?;
+    permit.apply(call, Setting::Revoke(ids))?;
     Ok(Revoked { revoked })
 }

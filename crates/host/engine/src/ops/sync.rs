@@ -17,10 +17,10 @@ use skillhost_store::registry::{Managed, OnDisk, SkillKey};
 use super::install::{self, Candidate, Failure, Outcome, Step};
 use super::lookup::Installed;
 use super::uninstall::{self, Removed};
-use super::update::Tolerance;
 use super::upstream::{Wanted, fetch_each};
 use crate::call::Call;
 use crate::card::{Kind, count};
+use crate::gate::Tolerance;
 use crate::wording::Hint;
 
 /// How to sync.
@@ -303,9 +303,7 @@ impl<'a> Project<'a> {
             let holder = self.installed.get(&new.key.name);
             let step =
                 is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable))?;
-            options
-                .tolerance
-                .check(call, &step)
+            step.check(call, options.tolerance)
                 .map(|()| Some(step).filter(|step| !step.changes_nothing()))
         };
         for (one, found) in wanted.iter().zip(fetch_each(call, wanted, &plan)?) {

@@ -5,16 +5,14 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Result, SkillName};
-use skillhost_store::registry::{Change, Managed, OnDisk, Purpose, Scope};
+use skillhost_store::registry::{Change, Managed, OnDisk, Scope};
 use skillhost_store::reserve;
 
 use super::{follow, lookup};
-use crate::batch::Batch;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, count};
-use crate::gate::Approval;
+use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
 
 /// What an uninstall did.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -42,21 +40,19 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         .map(|skill| skill.into_managed("uninstall"))
         .collect::<Result<Vec<_>>>()?;
     follow::check(skills.iter().map(|skill| &skill.key))?;
-    let shown = plan(&skills)?;
+    let plan = Plan {
+        folders: scan(&skills)?,
+        skills: &skills,
+    };
     let _space = reserve::release(call.places());
-    let approval = Approval::ask(call, &shown, card(&skills, &shown), Vec::new())?;
     // Another change may have taken it back while the person decided.
-    let _space_again = reserve::release(call.places());
-
-    let keys: Vec<_> = skills.iter().map(|skill| skill.key.clone()).collect();
-    let _lease = call
-        .registry()
-        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
-    let now = skills
-        .iter()
-        .filter_map(|skill| lookup::reload(call, &skill.id).transpose())
-        .collect::<Result<Vec<_>>>()?;
-    approval.consume(&plan(&now)?)?;
+    let mut _space_again = None;
+    let release_again = || {
+        _space_again = Some(reserve::release(call.places()));
+        Ok(())
+    };
+    let permit = gate::ask_with(call, &plan, || {}, release_again)?;
+    let _lease = permit.keep_lease();
 
     let intents = skills
         .iter()
@@ -66,13 +62,9 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         .iter()
         .map(|skill| Change::Remove(skill.id.clone()))
         .collect();
-    let leftover = call.audited(
-        ActorName::Registry,
-        "uninstall",
-        intents,
-        || Batch::begin(call.registry(), call.places())?.commit(changes),
-        |_| json!({}),
-    )?;
+    let leftover = permit.commit(call, "uninstall", intents, || {
+        Batch::begin(call)?.stage(changes)
+    })?;
     let warnings = leftover
         .into_iter()
         .chain(follow::changed(call, skills.iter().map(|skill| &skill.key)))
@@ -88,8 +80,40 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     })
 }
 
+struct Plan<'a> {
+    skills: &'a [Managed],
+    folders: Vec<(PathBuf, OnDisk)>,
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = Commit;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(card(self.skills, &self.folders))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(&self.folders)
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        let now = self
+            .skills
+            .iter()
+            .filter_map(|skill| lookup::reload(call, &skill.id).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        Binding::of(&scan(&now)?)
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::exclusive(
+            self.skills.iter().map(|skill| &skill.key),
+        ))
+    }
+}
+
 /// Each folder that would go, and what is in it.
-fn plan(skills: &[Managed]) -> Result<Vec<(PathBuf, OnDisk)>> {
+fn scan(skills: &[Managed]) -> Result<Vec<(PathBuf, OnDisk)>> {
     skills
         .iter()
         .map(|skill| Ok((skill.path.clone(), OnDisk::scan(&skill.path)?)))

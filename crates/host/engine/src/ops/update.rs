@@ -1,7 +1,6 @@
 //! Comparing installed skills with their sources, and updating them.
 
 use serde::Serialize;
-use skillhost_model::codes::Code;
 use skillhost_shared::{Digest, Error, Result, SkillName};
 use skillhost_sources::source::SourceCode;
 use skillhost_store::registry::{Difference, Managed, Scope};
@@ -12,50 +11,8 @@ use super::lookup::{self, Installed};
 use super::upstream::{Latest, Wanted, fetch_each};
 use crate::call::Call;
 use crate::card::Kind;
+use crate::gate::Tolerance;
 use crate::wording::Hint;
-
-/// What a replacement may pass over. Without these, that skill is left as it is.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tolerance {
-    /// Go ahead although a new version has a new high finding.
-    pub accept_findings: bool,
-    /// Go ahead although the installed copy was edited.
-    pub discard_edits: bool,
-}
-
-impl Tolerance {
-    /// Refuses a step that would lose edits or bring a new high finding, unless that is tolerated.
-    pub fn check(self, call: &Call, step: &Step) -> Result<()> {
-        let (name, Some(old)) = (&step.candidate.key.name, &step.replaces) else {
-            return Ok(());
-        };
-        if let Some(edit) = old.edits.first().filter(|_| !self.discard_edits) {
-            let message = format!(
-                "{name} was edited after it was installed ({} is {})",
-                edit.path,
-                edit.change.replace('_', " ")
-            );
-            let hint = call.hint(Hint::SaveEdits(&old.skill.path));
-            return Err(Error::new(Code::SkillModified, message, hint));
-        }
-        if let Some(finding) = old
-            .comparison
-            .new_high_finding()
-            .filter(|_| !self.accept_findings)
-        {
-            let message = format!(
-                "the new version of {name} has a high finding at {}:{}: {}",
-                finding.path, finding.line, finding.message
-            );
-            return Err(Error::new(
-                Code::NewFinding,
-                message,
-                call.hint(Hint::NewFinding),
-            ));
-        }
-        Ok(())
-    }
-}
 
 /// Each named skill, or every managed one, with what its source holds now; `None` for one that is pinned.
 fn latest(
@@ -117,7 +74,7 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
             .transpose()?
             .filter(|step| !step.changes_nothing());
         step.iter()
-            .try_for_each(|step| tolerance.check(call, step))
+            .try_for_each(|step| step.check(call, tolerance))
             .map(|()| step)
     };
     for (skill, found) in latest(call, names, plan)? {

@@ -12,10 +12,9 @@ use skillhost_shared::{Error, HostName, HttpsUrl, IoContext, Result};
 use skillhost_sources::net::{self, Answer, FetchCode, Read, Rules};
 use skillhost_sources::package::html_to_text;
 
-use super::download::url_blocks;
+use super::download::{ask_to_fetch, url_blocks};
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
-use crate::gate::Approval;
 use crate::wording::Hint;
 
 /// Markup outweighs text, so this many times the text limit is read of a page.
@@ -110,7 +109,7 @@ fn allow(call: &Call, url: &HttpsUrl, host: &HostName) -> Result<()> {
         format!("Read pages from {host}?"),
         vec![Section::of(blocks)],
     );
-    Approval::ask(call, url, card, Vec::new())?.consume(url)?;
+    ask_to_fetch(call, url, card)?;
     let (task, host) = (call.task.clone(), host.clone());
     call.tasks().call(move |tasks| {
         tasks.allow_reading(&task, host);

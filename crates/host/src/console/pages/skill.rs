@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillhost_engine::call::Call;
+use skillhost_engine::gate::Tolerance;
 use skillhost_engine::ops::lookup::{self, Installed, Skill};
 use skillhost_engine::ops::read::read_installed;
-use skillhost_engine::ops::update::{self, Tolerance};
-use skillhost_engine::ops::{enable, rollback, show, uninstall};
+use skillhost_engine::ops::{enable, rollback, show, uninstall, update};
 use skillhost_model::codes::Code;
 use skillhost_model::ids::SkillId;
 use skillhost_shared::{Digest, Error, Result};

@@ -13,6 +13,7 @@ use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 pub use self::discover::discover;
 use crate::call::Call;
+use crate::gate::{self, Setting};
 
 /// The registered folders of external skills.
 #[derive(Serialize)]
@@ -43,13 +44,13 @@ pub fn add(call: &Call, folder: &Path) -> Result<ExternalFolders> {
                 "Give a folder with a UTF-8 path, outside skillhost's own state.",
             )
         })?;
+    let permit = gate::requested_by_person(call, None)?;
     call.audit(
         ActorName::Registry,
         "external_add",
         json!({ "folder": text }),
     )?;
-    call.registry()
-        .call(move |registry| registry.add_external_folder(&text))?;
+    permit.apply(call, Setting::AddExternalFolder(text))?;
     folders(call)
 }
 
@@ -70,13 +71,13 @@ pub fn forget(call: &Call, folder: &Path) -> Result<ExternalFolders> {
             "`skillhost external list` shows those that are.",
         ));
     };
+    let permit = gate::requested_by_person(call, None)?;
     call.audit(
         ActorName::Registry,
         "external_forget",
         json!({ "folder": known }),
     )?;
-    call.registry()
-        .call(move |registry| registry.forget_external_folder(&known.to_string_lossy()))?;
+    permit.apply(call, Setting::ForgetExternalFolder(known))?;
     folders(call)
 }
 

@@ -1,21 +1,77 @@
-//! Carrying out a plan: ask, lease, check again, write, commit.
+//! Taking the steps of an install through the gate, then writing and committing them.
 
 use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_model::durable::{NewFolder, write_folders};
 use skillhost_model::ids::{SkillId, VersionId};
 use skillhost_shared::Result;
+use skillhost_sources::package::ReviewedSkill;
 use skillhost_store::registry::{
-    Change, Enabling, Managed, NewVersion, OnDisk, Purpose, Registry, SkillKey, Version, store_path,
+    Change, Enabling, Managed, NewVersion, OnDisk, Registry, SkillKey, Version, store_path,
 };
 
-use super::{Outcome, Step, card, plan};
-use crate::batch::Batch;
+use super::{Failure, Outcome, Step, card, plan};
 use crate::call::Call;
-use crate::card::Kind;
-use crate::gate::Approval;
+use crate::card::{Card, Kind};
+use crate::gate::{self, Batch, Binding, Commit, LeaseRequest, MovedIn};
 use crate::ops::follow;
 use crate::ops::lookup::{Installed, Skill};
+
+/// The steps that go on one card.
+struct Plan<'a> {
+    kind: Kind,
+    steps: &'a [Step],
+    /// The skills that were left out, which the card names.
+    failed: &'a [Failure],
+}
+
+impl Plan<'_> {
+    fn keys(&self) -> impl Iterator<Item = &SkillKey> {
+        self.steps.iter().map(|step| &step.candidate.key)
+    }
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = Commit;
+
+    fn card(&self, call: &Call) -> Result<Card> {
+        let links = call.registry().call(Registry::links)?;
+        Ok(card::card(call, self.kind, self.steps, self.failed, &links))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        let shown = self
+            .steps
+            .iter()
+            .map(|step| step.binding(step.replaces.as_ref().map(|old| (&old.skill, &old.on_disk))));
+        Binding::of(&shown.collect::<Vec<_>>())
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        let present = plan::present(call, self.keys())?;
+        let holders = self.keys().map(|key| {
+            present
+                .get(key)
+                .map(|holder| Ok((holder, OnDisk::scan(&holder.path)?)))
+                .transpose()
+        });
+        let holders = holders.collect::<Result<Vec<_>>>()?;
+        let now = self.steps.iter().zip(&holders).map(|(step, holder)| {
+            step.binding(holder.as_ref().map(|(skill, on_disk)| (*skill, on_disk)))
+        });
+        Binding::of(&now.collect::<Vec<_>>())
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::exclusive(self.keys()))
+    }
+
+    fn exhibits(&self) -> Vec<ReviewedSkill> {
+        self.steps
+            .iter()
+            .map(|step| step.candidate.skill.clone())
+            .collect()
+    }
+}
 
 /// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
 pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcome) -> Result<()> {
@@ -35,43 +91,14 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
             .filter(|_| other.project != project)
             .map(|skill| skill.version.provenance.origin.to_string());
     }
-    let approval = {
-        let shown: Vec<_> = steps
-            .iter()
-            .map(|step| step.binding(step.replaces.as_ref().map(|old| (&old.skill, &old.on_disk))))
-            .collect();
-        let exhibits = steps
-            .iter()
-            .map(|step| step.candidate.skill.clone())
-            .collect();
-        let links = call.registry().call(Registry::links)?;
-        Approval::ask(
-            call,
-            &shown,
-            card::card(call, kind, &steps, &outcome.failed, &links),
-            exhibits,
-        )?
+    let plan = Plan {
+        kind,
+        steps: &steps,
+        failed: &outcome.failed,
     };
-
-    let keys: Vec<_> = steps
-        .iter()
-        .map(|step| step.candidate.key.clone())
-        .collect();
-    let _lease = call
-        .registry()
-        .call(move |registry| registry.lease(&keys, Purpose::Change))?;
-    let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
-    let holders = steps.iter().map(|step| {
-        present
-            .get(&step.candidate.key)
-            .map(|holder| Ok((holder, OnDisk::scan(&holder.path)?)))
-            .transpose()
-    });
-    let holders = holders.collect::<Result<Vec<_>>>()?;
-    let now = steps.iter().zip(&holders).map(|(step, holder)| {
-        step.binding(holder.as_ref().map(|(skill, on_disk)| (*skill, on_disk)))
-    });
-    if approval.consume(&now.collect::<Vec<_>>())?.enable {
+    let permit = gate::ask(call, &plan)?;
+    let _lease = permit.keep_lease();
+    if permit.answer().enable {
         steps
             .iter_mut()
             .for_each(|step| step.enabling = Enabling::Enabled);
@@ -87,13 +114,11 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
     };
     let intents = steps.iter().zip(&skills).map(intent).collect();
     let enabled: Vec<_> = steps.iter().map(Step::ends_enabled).collect();
-    outcome.warnings.extend(call.audited(
-        ActorName::Registry,
-        &kind.to_string(),
-        intents,
-        || write(call, steps, &skills),
-        |_| json!({}),
-    )?);
+    outcome
+        .warnings
+        .extend(permit.commit(call, &kind.to_string(), intents, || {
+            stage(call, steps, &skills)
+        })?);
     // A sync follows the lock file, and so never writes it.
     outcome.warnings.extend(follow::changed(
         call,
@@ -144,8 +169,9 @@ fn prospect(call: &Call, step: &Step) -> Managed {
     }
 }
 
-fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<String>> {
-    let batch = Batch::begin(call.registry(), call.places())?;
+/// Writes the new versions and moves them into the store.
+fn stage<'a>(call: &'a Call, steps: Vec<Step>, skills: &[Managed]) -> Result<(Batch<'a>, MovedIn)> {
+    let batch = Batch::begin(call)?;
     let declared = batch.declare(skills);
     let folders = steps.iter().zip(skills).map(|(step, skill)| NewFolder {
         path: batch.slot(&skill.key.name, &skill.version.id),
@@ -177,5 +203,5 @@ fn write(call: &Call, steps: Vec<Step>, skills: &[Managed]) -> Result<Option<Str
         )
     })?;
     call.check_cancelled()?;
-    batch.finish(moved)
+    Ok((batch, moved))
 }

@@ -9,6 +9,7 @@ use skillhost_sources::package::{Given, ReviewedSkill};
 use skillhost_store::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
 
 use crate::call::Call;
+use crate::gate::{Replacement, Tolerance};
 use crate::ops::compare::{Comparison, Side};
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
@@ -102,6 +103,20 @@ impl Step {
             enabling: Enabling::AsBefore,
             ..Self::new(call, candidate, Some(holder), false)?
         })
+    }
+
+    /// Applies the gate's rule on edits and new findings to what it replaces.
+    pub(crate) fn check(&self, call: &Call, tolerance: Tolerance) -> Result<()> {
+        let Some(old) = &self.replaces else {
+            return Ok(());
+        };
+        let replacement = Replacement {
+            name: &self.candidate.key.name,
+            folder: &old.skill.path,
+            edits: &old.edits,
+            new_high_finding: old.comparison.new_high_finding(),
+        };
+        tolerance.check(call, &replacement)
     }
 
     pub(crate) fn changes_nothing(&self) -> bool {

@@ -11,6 +11,7 @@ use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile};
 
 use super::folder::{AgentFolder, UNFINISHED, flush_folder, is_absent, moved};
+use crate::gate::Writing;
 
 /// Python makes it beside a module that it imports.
 const CACHE: &str = "__pycache__";
@@ -71,7 +72,7 @@ impl SkillCopy {
     }
 
     /// Removes `files`, and each folder that this leaves empty.
-    pub fn remove(&self, files: &[SkillFile]) -> Result<()> {
+    pub fn remove(&self, _: &Writing, files: &[SkillFile]) -> Result<()> {
         let Some((dir, folder)) = self.open()?.zip(self.folder.dir()) else {
             return Ok(());
         };
@@ -93,7 +94,7 @@ impl SkillCopy {
     }
 
     /// Moves `files` here from [`UNFINISHED`]: all at once, unless the folder is there with what others added.
-    pub(crate) fn move_in(&self, files: &[SkillFile]) -> Result<()> {
+    pub(crate) fn move_in(&self, _: &Writing, files: &[SkillFile]) -> Result<()> {
         let folder = self
             .folder
             .dir()

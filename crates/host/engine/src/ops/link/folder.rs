@@ -8,6 +8,8 @@ use cap_std::fs::Dir;
 use skillhost_model::files::if_found;
 use skillhost_shared::{IoContext, Result};
 
+use crate::gate::Writing;
+
 /// Where new copies wait in an agent's folder until they are whole and on the disk.
 pub const UNFINISHED: &str = ".skillhost-unfinished";
 
@@ -35,13 +37,13 @@ impl AgentFolder {
     }
 
     /// Makes the folder if need be, and in it an empty [`UNFINISHED`], whose path it gives.
-    pub(crate) fn make_room(&self) -> Result<PathBuf> {
+    pub(crate) fn make_room(&self, writing: &Writing) -> Result<PathBuf> {
         let (path, room) = (&self.path, self.path.join(UNFINISHED));
         let dir = refuse_links(path)
             .and_then(|()| std::fs::create_dir_all(path))
             .and_then(|()| open(path));
         let dir = dir.at("create", path)?;
-        self.clear_room()?;
+        self.clear_room(writing)?;
         self.opened
             .get_or_init(|| dir)
             .create_dir(UNFINISHED)
@@ -50,7 +52,7 @@ impl AgentFolder {
     }
 
     /// Removes [`UNFINISHED`], which a killed host may also have left.
-    pub(crate) fn clear_room(&self) -> Result<()> {
+    pub(crate) fn clear_room(&self, _: &Writing) -> Result<()> {
         let cleared = self
             .dir()
             .map(|dir| if_found(dir.remove_dir_all(UNFINISHED)))

@@ -20,7 +20,7 @@ pub use self::folder::UNFINISHED;
 pub use self::refresh::refresh_copies;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
-use crate::gate::Approval;
+use crate::gate::{self, Binding, Configure, Setting, WriteFiles};
 use crate::wording::Hint;
 
 /// The linked agents and their copies.
@@ -51,27 +51,57 @@ pub fn list(call: &Call) -> Result<Links> {
 
 /// Keeps copies of the scope's enabled skills in the agent's folder, after a card.
 pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
-    let plan = || {
+    let plan = Plan::new(call, agent, scope)?;
+    // That was approved before, so this only brings the copies up to date.
+    if call.registry().call(Registry::links)?.contains(&plan.link) {
+        return refreshed(call);
+    }
+    let (files, setting) = gate::ask(call, &plan)?.split();
+
+    call.audit(ActorName::Registry, "link", json!(plan.link))?;
+    files.write(|writing| writing.create_folder(&plan.link.folder))?;
+    setting.apply(call, Setting::AddLink(plan.link))?;
+    refreshed(call)
+}
+
+struct Plan {
+    agent: Agent,
+    scope: Scope,
+    link: Link,
+    /// The skills that would be copied at once.
+    skills: Vec<(SkillName, Digest)>,
+}
+
+impl Plan {
+    fn new(call: &Call, agent: Agent, scope: Scope) -> Result<Self> {
         let link = locate(call, agent, scope)?;
-        let skills: Vec<_> = enabled_in(call, link.project.clone())?
+        let skills = enabled_in(call, link.project.clone())?
             .into_iter()
             .map(|skill| (skill.key.name, skill.version.digest))
             .collect();
-        Ok::<_, Error>((link, skills))
-    };
-    let shown = plan()?;
-    let (link, skills) = &shown;
-    // That was approved before, so this only brings the copies up to date.
-    if call.registry().call(Registry::links)?.contains(link) {
-        return refreshed(call);
+        Ok(Self {
+            agent,
+            scope,
+            link,
+            skills,
+        })
     }
-    Approval::ask(call, &shown, card(link, skills, scope), Vec::new())?.consume(&plan()?)?;
+}
 
-    call.audit(ActorName::Registry, "link", json!(link))?;
-    std::fs::create_dir_all(&link.folder).at("create", &link.folder)?;
-    call.registry()
-        .call(move |registry| registry.add_link(&shown.0))?;
-    refreshed(call)
+impl gate::Plan for Plan {
+    type Effect = (WriteFiles, Configure);
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(card(&self.link, &self.skills, self.scope))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(&(&self.link, &self.skills))
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        Self::new(call, self.agent, self.scope)?.binding()
+    }
 }
 
 fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope: Scope) -> Card {
@@ -113,10 +143,10 @@ pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
             "`skillhost link` lists the links.",
         ));
     };
+    let permit = gate::requested_by_person(call, None)?;
     let _space = reserve::release(call.places());
     call.audit(ActorName::Registry, "unlink", json!(link))?;
-    call.registry()
-        .call(move |registry| registry.remove_link(&link))?;
+    permit.apply(call, Setting::RemoveLink(link))?;
     refreshed(call)
 }
 

@@ -16,6 +16,7 @@ use super::exists;
 use super::folder::AgentFolder;
 use super::plan::{Job, jobs};
 use crate::call::Call;
+use crate::gate::{self, Writing};
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
 
@@ -76,9 +77,11 @@ fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
             .or_default()
             .push(attempt)
     });
-    by_folder
-        .values()
-        .try_for_each(|attempts| carry_out(call, &attempts[0].job.copy.folder, attempts))?;
+    gate::mirroring_registry().write(|writing| {
+        by_folder.values().try_for_each(|attempts| {
+            carry_out(call, writing, &attempts[0].job.copy.folder, attempts)
+        })
+    })?;
 
     let (mut done, mut gone) = (Vec::new(), Vec::new());
     for Attempt { job, failure } in attempts {
@@ -108,12 +111,17 @@ impl Attempt<'_> {
 }
 
 /// New files are flushed together before any takes its place, so a power cut leaves none there that is not whole.
-fn carry_out(call: &Call, folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Result<()> {
+fn carry_out(
+    call: &Call,
+    writing: &Writing,
+    folder: &AgentFolder,
+    attempts: &[&Attempt<'_>],
+) -> Result<()> {
     let incoming: Vec<_> = attempts
         .iter()
         .filter_map(|attempt| Some((*attempt, attempt.job.skill.as_ref()?)))
         .collect();
-    if let Err(cause) = write_aside(call, folder, &incoming) {
+    if let Err(cause) = write_aside(call, writing, folder, &incoming) {
         incoming
             .iter()
             .for_each(|(attempt, _)| attempt.note(Err(cause.clone())));
@@ -122,14 +130,14 @@ fn carry_out(call: &Call, folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Re
         let job = attempt.job;
         // An old copy stays if its successor could not be written.
         if attempt.failure.get().is_none() {
-            attempt.note(job.copy.remove(&job.old_files));
+            attempt.note(job.copy.remove(writing, &job.old_files));
         }
         if job.skill.is_some() && attempt.failure.get().is_none() {
-            attempt.note(job.copy.move_in(&job.new_files));
+            attempt.note(job.copy.move_in(writing, &job.new_files));
         }
         Ok(())
     })?;
-    let settled = folder.clear_room().and(folder.flush());
+    let settled = folder.clear_room(writing).and(folder.flush());
     attempts
         .iter()
         .for_each(|attempt| attempt.note(settled.clone()));
@@ -138,13 +146,14 @@ fn carry_out(call: &Call, folder: &AgentFolder, attempts: &[&Attempt<'_>]) -> Re
 
 fn write_aside(
     call: &Call,
+    writing: &Writing,
     folder: &AgentFolder,
     incoming: &[(&Attempt<'_>, &Installed)],
 ) -> Result<()> {
     if incoming.is_empty() {
         return Ok(());
     }
-    let room = folder.make_room()?;
+    let room = folder.make_room(writing)?;
     let new = incoming.iter().map(|&(attempt, skill)| {
         let Job {
             copy, new_files, ..

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
-use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
@@ -15,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::plan::Plan;
 use crate::call::Call;
+use crate::gate::{Launch, Permit};
 use crate::switch::Position;
 
 /// How soon a run notices that its skill was disabled in another host.
@@ -23,6 +23,7 @@ const WATCH_EVERY: Duration = Duration::from_millis(200);
 /// Runs the script, with a proxy if hosts are granted.
 pub(crate) fn carry_out<'a>(
     call: &Call,
+    permit: Permit<Launch>,
     plan: &'a Plan<'_>,
     run: &RunSummary,
     prepared: Prepared,
@@ -45,7 +46,7 @@ pub(crate) fn carry_out<'a>(
             keep_in: &run_folder(call.places(), &run.run_id),
         };
         let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {
-            sandbox::run(prepared, ahead, &job)
+            permit.run(prepared, ahead, &job)
         });
         reusable = finished
             .used

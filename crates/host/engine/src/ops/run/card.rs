@@ -1,6 +1,6 @@
 //! The card of a run.
 
-use skillhost_sandbox::{Input, Interpreter, Prepared, Tier};
+use skillhost_sandbox::{Input, Interpreter, Tier};
 use skillhost_shared::text::human_size;
 
 use super::plan::Plan;
@@ -8,7 +8,7 @@ use crate::card::{Block, Card, Kind, Section, count, shell_word};
 use crate::ops::deps::environment_block;
 
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
-pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
+pub fn card(plan: &Plan<'_>) -> Card {
     let (script, request, name) = (&plan.script, plan.request, &plan.skill.key.name);
     let words = [script.path.as_str()]
         .into_iter()
@@ -67,25 +67,16 @@ pub fn card(plan: &Plan<'_>, prepared: &Prepared) -> Card {
             "The script can send its inputs and secrets to those hosts.".into(),
         ));
     }
-    blocks.extend(
-        prepared
-            .gaps()
-            .into_iter()
-            .map(|gap| Block::fact("Not covered", gap)),
-    );
+    blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
     let code = Block::Code {
         path: script.path.to_string(),
         text: script.text.clone(),
     };
-    let card = Card::new(
+    Card::new(
         Kind::Run,
         format!("Run {} of {name}?", script.path),
         vec![Section::of(vec![code]), Section::of(blocks)],
-    );
-    Card {
-        offers_always: plan.standing().is_some(),
-        ..card
-    }
+    )
 }
 
 fn interpreter_block(

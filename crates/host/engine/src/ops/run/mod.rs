@@ -8,8 +8,6 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{Ahead, InputIdentity, Outcome, Prepared};
@@ -17,14 +15,15 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{EntryPath, Error, HostName, Result};
 use skillhost_store::audit::without_queries;
 use skillhost_store::history::RunSummary;
+use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
 use self::plan::{Plan, Records};
 use super::lookup::{self, Installed};
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::gate::Approval;
-use crate::switch::{ExecMode, Position};
+use crate::gate;
+use crate::switch::ExecMode;
 use crate::wording::Hint;
 
 const OUTPUTS_FOR_A_MODEL: usize = 200;
@@ -77,30 +76,15 @@ pub struct Mounted {
     pub left_out: u64,
 }
 
-/// The switch as it is now, which for a model must be on.
-pub(crate) fn switch_for(call: &Call) -> Result<Position> {
-    let switch = call.switch().position();
-    if call.caller == Caller::Model && switch.mode == ExecMode::Off {
-        let hint = call.hint(Hint::ExecDisabled);
-        return Err(Error::new(
-            Code::ExecDisabled,
-            "scripts are switched off in this host",
-            hint,
-        ));
-    }
-    Ok(switch)
-}
-
 /// Runs one script, after its card or under a standing approval.
 pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
-    let switch = switch_for(call)?;
+    let switch = gate::exec_switch(call)?;
     let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
     Installed::from(skill.clone()).require_usable(call)?;
     let planned = |prepared: Prepared| {
         let plan = Plan::new(call, request, (skill, records), switch, &prepared);
         plan.and_then(|plan| approve_and_run(call, &plan, prepared))
     };
-
     let result = if request.unsandboxed
         || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed)
     {
@@ -118,39 +102,18 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
 }
 
 fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Result<RunResult> {
-    let card = card::card(plan, &prepared);
-    let wanted = plan.standing();
     let mut ahead = None;
-    let approval = match &wanted {
-        Some(wanted) if plan.standing.iter().any(|given| given.covers(wanted)) => {
-            Approval::standing(call, &plan.binding(), card)
-        }
-        _ => Approval::ask_while(call, &plan.binding(), card, || {
-            ahead = Ahead::stage(&mut prepared, plan.contents())
-        }),
-    }?;
-
-    let _watching = watch(call, &plan.skill, plan.switch);
-    let _slot = call.run_slots().try_acquire().map_err(|_| {
-        Error::new(
-            Code::Busy,
-            format!(
-                "{} scripts are running, which is the limit",
-                call.limits().runs_at_once
-            ),
-            "Ask again when one has ended.",
-        )
-    })?;
-    let (_lease, now) = plan.lease(call)?;
-    let answer = approval.consume(&now)?;
-    if let Some(standing) = wanted.filter(|_| answer.always) {
-        call.audit(ActorName::Registry, "always_allow", json!(standing))?;
-        call.registry()
-            .call(move |registry| registry.grant(&standing))?;
-    }
+    let mut _running = None;
+    let stage_ahead = || ahead = Ahead::stage(&mut prepared, plan.contents());
+    let take_place = || {
+        _running = Some((watch(call, &plan.skill, plan.switch), take_slot(call)?));
+        Ok(())
+    };
+    let permit = gate::ask_with(call, plan, stage_ahead, take_place)?;
+    let _lease = permit.keep_lease();
 
     let run = summary(call, plan);
-    let mut outcome = approved::carry_out(call, plan, &run, prepared, ahead)?;
+    let mut outcome = approved::carry_out(call, permit, plan, &run, prepared, ahead)?;
     let mounted = |input: &InputIdentity| Mounted {
         path: input.path.clone(),
         seen_as: format!("input/{}", input.name),
@@ -180,6 +143,19 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Resu
         inputs,
         output_count,
         next_steps,
+    })
+}
+
+fn take_slot(call: &Call) -> Result<SemaphorePermit<'_>> {
+    call.run_slots().try_acquire().map_err(|_| {
+        Error::new(
+            Code::Busy,
+            format!(
+                "{} scripts are running, which is the limit",
+                call.limits().runs_at_once
+            ),
+            "Ask again when one has ended.",
+        )
     })
 }
 

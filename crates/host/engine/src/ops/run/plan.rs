@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::StandingId;
 use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{Contents, Input, Prepared, Runtime, Script, SecretVariable, Tier};
 use skillhost_shared::{CommonCode, Error, Result, SkillFile};
-use skillhost_store::registry::{
-    Dependencies, Lease, Managed, Purpose, Registry, Standing, store_path,
-};
+use skillhost_store::registry::{Dependencies, Managed, Registry, Standing, store_path};
 
 use super::Request;
+use super::card::card;
 use crate::call::Call;
+use crate::card::Card;
+use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
 use crate::ops::lookup::Installed;
 use crate::switch::Position;
 use crate::wording::Hint;
@@ -57,6 +58,8 @@ pub struct Plan<'a> {
     /// What the person has already allowed for this skill.
     pub standing: Vec<Standing>,
     may_stand: bool,
+    /// What this sandbox does not cover.
+    pub gaps: Vec<&'static str>,
 }
 
 impl<'a> Plan<'a> {
@@ -162,6 +165,7 @@ impl<'a> Plan<'a> {
             switch,
             standing,
             may_stand,
+            gaps: prepared.gaps(),
         })
     }
 
@@ -179,41 +183,15 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The standing approval that would cover this run, if one may.
-    pub fn standing(&self) -> Option<Standing> {
-        self.may_stand.then(|| Standing {
-            id: StandingId::random(),
-            skill_id: self.skill.id.clone(),
-            skill: self.skill.key.name.clone(),
-            digest: self.skill.version.digest,
-            script: self.script.path.clone(),
-            inputs: self
-                .inputs
-                .iter()
-                .map(|input| input.identity().path.clone().into())
-                .collect(),
-            fingerprints: self
-                .inputs
-                .iter()
-                .map(|input| input.identity().fingerprint)
-                .collect(),
-            granted_at: jiff::Timestamp::now(),
-        })
-    }
-
     /// The facts that the card shows. The run itself checks the skill's files, the interpreter and the inputs against them.
-    pub(crate) fn binding(&self) -> Value {
-        self.binding_with(&self.skill, self.dependencies.as_ref(), self.switch)
-    }
-
     fn binding_with(
         &self,
         skill: &Managed,
         dependencies: Option<&Dependencies>,
         switch: Position,
-    ) -> Value {
+    ) -> Result<Binding> {
         let (request, script) = (self.request, &self.script);
-        json!([
+        Binding::of(&json!([
             (
                 &skill.id,
                 skill.version.digest,
@@ -230,16 +208,25 @@ impl<'a> Plan<'a> {
                 self.tier,
                 switch
             ),
-        ])
+        ]))
+    }
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = Launch;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(card(self))
     }
 
-    /// Takes the skill's lease, and gives the binding as it is under it.
-    pub fn lease(&self, call: &Call) -> Result<(Lease, Value)> {
-        let (key, id) = (self.skill.key.clone(), self.skill.id.clone());
-        let (lease, now, dependencies) = call.registry().call(move |registry| {
-            let lease = registry.lease(&[key], Purpose::Run)?;
-            registry
-                .at_once(|registry| Ok((lease, registry.by_id(&id)?, registry.dependencies(&id)?)))
+    fn binding(&self) -> Result<Binding> {
+        self.binding_with(&self.skill, self.dependencies.as_ref(), self.switch)
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        let id = self.skill.id.clone();
+        let (now, dependencies) = call.registry().call(move |registry| {
+            registry.at_once(|registry| Ok((registry.by_id(&id)?, registry.dependencies(&id)?)))
         })?;
         let now = now.ok_or_else(|| {
             Error::new(
@@ -249,10 +236,35 @@ impl<'a> Plan<'a> {
             )
         })?;
         Installed::from(now.clone()).require_usable(call)?;
-        Ok((
-            lease,
-            self.binding_with(&now, dependencies.as_ref(), call.switch().position()),
-        ))
+        self.binding_with(&now, dependencies.as_ref(), call.switch().position())
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::shared([&self.skill.key]))
+    }
+
+    fn standing(&self) -> Option<StandingRequest<'_>> {
+        self.may_stand.then(|| StandingRequest {
+            wanted: Standing {
+                id: StandingId::random(),
+                skill_id: self.skill.id.clone(),
+                skill: self.skill.key.name.clone(),
+                digest: self.skill.version.digest,
+                script: self.script.path.clone(),
+                inputs: self
+                    .inputs
+                    .iter()
+                    .map(|input| input.identity().path.clone().into())
+                    .collect(),
+                fingerprints: self
+                    .inputs
+                    .iter()
+                    .map(|input| input.identity().fingerprint)
+                    .collect(),
+                granted_at: jiff::Timestamp::now(),
+            },
+            given: &self.standing,
+        })
     }
 }
 

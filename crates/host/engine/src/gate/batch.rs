@@ -3,17 +3,16 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use skillhost_model::files::{Locked, names_in, remove_tree};
+use skillhost_model::files::Locked;
 use skillhost_model::ids::{SkillId, VersionId, random_hex};
-use skillhost_model::settings::Places;
 use skillhost_shared::{IoContext, Result, SkillName};
 use skillhost_store::registry::{Change, Managed, Registry, folder_name, open_lock};
 
 use crate::actors::{Begun, Handle};
+use crate::call::Call;
+use crate::staging::{STAGING, clear};
 
-const STAGING: &str = "staging";
-
-/// A folder of this process's own under `staging`. If the process is killed, [`sweep`] clears it.
+/// A folder of this process's own under `staging`. If the process is killed, the next start clears it.
 pub struct Batch<'a> {
     registry: &'a Handle<Registry>,
     path: PathBuf,
@@ -31,7 +30,10 @@ pub struct Declared(Begun<()>);
 pub struct MovedIn(Vec<Change>);
 
 impl<'a> Batch<'a> {
-    pub fn begin(registry: &'a Handle<Registry>, places: &Places) -> Result<Self> {
+    /// An empty batch.
+    pub(crate) fn begin(call: &'a Call) -> Result<Self> {
+        let registry = call.registry();
+        let places = call.places();
         let in_use =
             Locked::shared(open_lock(places, STAGING)?).doing("lock the staging folder")?;
         let path = places.folder(STAGING)?.join(random_hex(8));
@@ -49,9 +51,8 @@ impl<'a> Batch<'a> {
         self.path.join(folder_name(name, version))
     }
 
-    /// Has the registry commit `changes`, whose new folders are durable. A warning comes back if an old version
-    /// could not be deleted.
-    pub fn commit(self, changes: Vec<Change>) -> Result<Option<String>> {
+    /// Makes `changes`, whose new folders are durable, ready for their commit.
+    pub(crate) fn stage(self, changes: Vec<Change>) -> Result<(Self, MovedIn)> {
         let skills = changes
             .iter()
             .map(|change| change.skill().clone())
@@ -61,10 +62,10 @@ impl<'a> Batch<'a> {
             changes.iter().filter_map(Change::incoming).collect(),
         );
         let moved = self.move_in(declared, changes)?;
-        self.finish(moved)
+        Ok((self, moved))
     }
 
-    /// The first step of [`Self::commit`], for skills that get these versions. It goes on while they are written.
+    /// The first step of [`Self::stage`], for skills that get these versions. It goes on while they are written.
     pub(crate) fn declare(&self, skills: &[Managed]) -> Declared {
         let incoming = skills
             .iter()
@@ -92,8 +93,9 @@ impl<'a> Batch<'a> {
             .call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
     }
 
-    /// The last step.
-    pub fn finish(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
+    /// The commit, which only a permit reaches. A warning comes back if an old version could not be deleted.
+    #[expect(clippy::disallowed_methods, reason = "this is the gate")]
+    pub(super) fn commit(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
         self.registry
             .call(move |registry| registry.commit(&changes))?;
         self.cleared = true;
@@ -112,30 +114,4 @@ impl Drop for Batch<'_> {
             tracing::warn!("an unfinished change is left for the next start to clear: {cause}");
         }
     }
-}
-
-fn clear(registry: &Handle<Registry>, batch: PathBuf) -> Result<()> {
-    let settled = batch.clone();
-    registry.call(move |registry| registry.settle(&settled))?;
-    remove_tree(&batch)
-}
-
-/// Clears the batches of killed hosts. While any live host has one, it leaves all for a later start.
-pub(crate) fn sweep(registry: &Handle<Registry>, places: &Places) -> Result<()> {
-    let staging = places.state.join(STAGING);
-    if names_in(&staging)?.is_empty() {
-        return Ok(());
-    }
-    let Some(_alone) =
-        Locked::try_exclusive(open_lock(places, STAGING)?).doing("lock the staging folder")?
-    else {
-        return Ok(());
-    };
-    for batch in names_in(&staging)? {
-        match staging.join(batch) {
-            batch if batch.is_dir() => clear(registry, batch)?,
-            stray => std::fs::remove_file(&stray).at("remove", &stray)?,
-        }
-    }
-    Ok(())
 }

@@ -1,0 +1,147 @@
+//! What a permit can be spent on.
+//!
+//! The crates below cannot name a permit, so `clippy.toml` refuses a call to their effects from outside the gate.
+#![expect(clippy::disallowed_methods, reason = "this is the gate")]
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::{SkillId, StandingId};
+use skillhost_sandbox::{
+    Ahead, DependencyJob, Environment, ExportTarget, Exported, Finished, Job, KeptFile, Prepared,
+};
+use skillhost_shared::{Digest, IoContext, Result};
+use skillhost_store::lockfile::LockFile;
+use skillhost_store::registry::Link;
+
+use super::{Batch, MovedIn, Permit};
+use crate::call::Call;
+
+/// A kind of effect. A pair stands for both.
+pub(crate) trait Effect {
+    /// Whether it starts a sandbox, and so is subject to the execution switch.
+    const LAUNCHES: bool = false;
+}
+
+/// A change to the skills in the store.
+pub enum Commit {}
+/// A change to what is enabled, allowed, linked or registered.
+pub enum Configure {}
+/// A request to a host outside the fixed list. The operation gives the fetch worker the hosts that it may reach.
+pub enum Fetch {}
+/// Starting a program in a sandbox.
+pub enum Launch {}
+/// A write to the user's own folders.
+pub enum WriteFiles {}
+
+impl Effect for Commit {}
+impl Effect for Configure {}
+impl Effect for Fetch {}
+impl Effect for WriteFiles {}
+
+impl Effect for Launch {
+    const LAUNCHES: bool = true;
+}
+
+impl<A: Effect, B: Effect> Effect for (A, B) {
+    const LAUNCHES: bool = A::LAUNCHES || B::LAUNCHES;
+}
+
+impl Permit<Commit> {
+    /// Records each of `intents` as `event`, commits what `stage` prepares, and records how that ended.
+    /// A warning comes back if an old version could not be deleted.
+    pub fn commit<'a>(
+        self,
+        call: &Call,
+        event: &str,
+        intents: Vec<Value>,
+        stage: impl FnOnce() -> Result<(Batch<'a>, MovedIn)>,
+    ) -> Result<Option<String>> {
+        let commit = || stage().and_then(|(batch, moved)| batch.commit(moved));
+        call.audited(ActorName::Registry, event, intents, commit, |_| json!({}))
+    }
+}
+
+/// A change to the registry that touches no skill's files.
+pub(crate) enum Setting {
+    /// Enabling holds only for the digest given with each skill.
+    Enabled {
+        skills: Vec<(SkillId, Digest)>,
+        enabled: bool,
+    },
+    Revoke(Vec<StandingId>),
+    AddLink(Link),
+    RemoveLink(Link),
+    AddExternalFolder(String),
+    ForgetExternalFolder(PathBuf),
+}
+
+impl Permit<Configure> {
+    /// Has the registry record `setting`.
+    pub(crate) fn apply(self, call: &Call, setting: Setting) -> Result<()> {
+        call.registry().call(move |registry| match setting {
+            Setting::Enabled { skills, enabled } => registry.set_enabled(&skills, enabled),
+            Setting::Revoke(ids) => registry.revoke(&ids),
+            Setting::AddLink(link) => registry.add_link(&link),
+            Setting::RemoveLink(link) => registry.remove_link(&link),
+            Setting::AddExternalFolder(folder) => registry.add_external_folder(&folder),
+            Setting::ForgetExternalFolder(folder) => {
+                registry.forget_external_folder(&folder.to_string_lossy())
+            }
+        })
+    }
+}
+
+impl Permit<Launch> {
+    /// Runs a script.
+    pub(crate) fn run<'a>(
+        self,
+        prepared: Prepared,
+        ahead: Option<Ahead<'a>>,
+        job: &Job<'a>,
+    ) -> Finished {
+        skillhost_sandbox::run(prepared, ahead, job)
+    }
+
+    /// Runs the installers of a skill's packages.
+    pub(crate) fn install_dependencies(
+        self,
+        prepared: Prepared,
+        job: &DependencyJob<'_>,
+    ) -> Finished<Environment> {
+        skillhost_sandbox::install_dependencies(prepared, job)
+    }
+}
+
+impl Permit<WriteFiles> {
+    /// Lends `write` the proof that every function which writes to the user's folders asks for.
+    pub(crate) fn write<T>(self, write: impl FnOnce(&Writing) -> T) -> T {
+        write(&Writing(()))
+    }
+}
+
+/// Proof that a permit to write the user's files is being spent.
+pub(crate) struct Writing(());
+
+impl Writing {
+    /// Makes a folder, and any above it.
+    pub(crate) fn create_folder(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).at("create", folder)
+    }
+
+    /// Copies a run's kept `files` into `target`.
+    pub(crate) fn export(
+        &self,
+        target: &ExportTarget,
+        run_folder: &Path,
+        files: &[KeptFile],
+    ) -> Result<Exported> {
+        target.export(run_folder, files)
+    }
+
+    /// Replaces the lock file of `project`.
+    pub(crate) fn replace_lock_file(&self, lock: &LockFile, project: &Path) -> Result<()> {
+        lock.write(project)
+    }
+}
