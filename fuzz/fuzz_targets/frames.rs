@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         check::<unpack::Request>,
         check::<unpack::Reply>,
         check::<exec::Blueprint>,
-        check::<exec::Launch>,
+        check::<exec::Request>,
         check::<exec::Reply>,
         check::<catalog::CatalogRow>,
         check::<skillhost_shared::Error>,

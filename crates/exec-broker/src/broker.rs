@@ -1,8 +1,7 @@
 //! The broker's loop: it starts a keeper for each sandbox, and ends the last one when the host calls it off.
 
 use std::io;
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -12,6 +11,7 @@ use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Exec, Reply};
 use skillhost_shared::worker::HostChannel;
 
+use crate::keeper::Cancel;
 use crate::sys::{self, Reaped};
 use crate::{Building, family, keeper, platform, unavailable};
 
@@ -20,10 +20,16 @@ const WIND_DOWN: Duration = family::LONGEST_END.saturating_add(Duration::from_se
 
 /// Serves the host until the end of its input.
 pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
-    let mut last = None;
-    while let Some((blueprint, _)) = host.recv()? {
+    let mut last: Option<Sandbox> = None;
+    loop {
+        if let Some(sandbox) = &mut last {
+            sandbox.watch_until(host.socket().as_fd())?;
+        }
+        let Some((blueprint, _)) = host.recv()? else {
+            break;
+        };
         last = None;
-        while matches!(sys::reap(), Reaped::Child(..)) {}
+        while matches!(sys::reap(), Reaped::Child(..) | Reaped::Stopped(_)) {}
         match Sandbox::build(&blueprint) {
             Ok((sandbox, descriptors)) => {
                 let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
@@ -33,13 +39,7 @@ pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
             Err(error) => host.send(&Reply::Prepared(Err(error)), &[])?,
         }
     }
-    let ending = match last {
-        Some(sandbox) => sandbox.call_off().unwrap_or_else(|_| sandbox.destroy()),
-        None => Ending {
-            cause: Cause::CalledOff,
-            cleanup_confirmed: true,
-        },
-    };
+    let ending = last.map_or(Ending::clean(Cause::CalledOff), Sandbox::cancel);
     // The host may be gone.
     let _ = host.send(&Reply::Ended(ending), &[]);
     Ok(())
@@ -48,13 +48,14 @@ pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
 /// A keeper whose sandbox is ready. It takes the sandbox down when this is dropped.
 struct Sandbox {
     keeper: Pid,
-    channel: Channel<(), Ending>,
+    channel: Channel<Cancel, Ending>,
     built: Built,
+    ending: Option<Ending>,
 }
 
 impl Sandbox {
     fn build(blueprint: &Blueprint) -> Result<(Self, Vec<OwnedFd>)> {
-        let (keeper, socket) = platform::spawn_keeper(blueprint.tier, |socket, site| {
+        let (keeper, socket) = platform::spawn_keeper(blueprint, |socket, site| {
             keeper::live(socket, blueprint, site)
         })?;
         let channel = Channel::<(), Result<Built>>::new(socket);
@@ -66,17 +67,40 @@ impl Sandbox {
                 keeper,
                 channel: channel.retype(),
                 built: built?,
+                ending: None,
             },
             descriptors,
         ))
     }
 
-    /// Gives the ending that the run has had, or now has.
-    fn call_off(&self) -> io::Result<Ending> {
-        // Either fails only if the keeper is gone, and then reading cannot block.
-        let _ = self.channel.socket().shutdown(Shutdown::Write);
-        let _ = self.channel.socket().set_read_timeout(Some(WIND_DOWN));
-        Ok(self.channel.recv()?.ok_or(io::ErrorKind::UnexpectedEof)?.0)
+    /// Waits until `host` is readable or the sandbox has ended, so that a dead keeper's processes end at once.
+    fn watch_until(&mut self, host: BorrowedFd<'_>) -> io::Result<()> {
+        while self.ending.is_none() {
+            let ready = sys::wait(&[host, self.channel.socket().as_fd()], Duration::MAX)?;
+            if ready.has(self.channel.socket()) {
+                self.ending = Some(self.read_ending());
+            } else if ready.has(host) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the ending that the sandbox has had, or now has.
+    fn cancel(mut self) -> Ending {
+        self.ending.take().unwrap_or_else(|| {
+            // Either fails only if the keeper is gone, and then reading cannot block.
+            let _ = self.channel.send(&Cancel, &[]);
+            let _ = self.channel.socket().set_read_timeout(Some(WIND_DOWN));
+            self.read_ending()
+        })
+    }
+
+    fn read_ending(&self) -> Ending {
+        match self.channel.recv() {
+            Ok(Some((ending, _))) => ending,
+            _ => self.destroy(),
+        }
     }
 
     /// The last resort, for a keeper that died or hung. It is not reaped yet, so its id is still its own.
@@ -85,9 +109,6 @@ impl Sandbox {
             let _ = killpg(Pid::from_raw(group), Signal::SIGKILL);
         }
         let _ = kill(self.keeper, Signal::SIGKILL);
-        Ending {
-            cause: Cause::Lost,
-            cleanup_confirmed: false,
-        }
+        Ending::LOST
     }
 }

@@ -1,68 +1,79 @@
-//! The keeper: it builds one sandbox, watches over its run, and clears it away.
+//! The keeper: it builds one sandbox, watches over its commands, and clears it away.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use nix::unistd::setsid;
+use serde::{Deserialize, Serialize};
+use skillhost_shared::Result;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Launch, Tier};
-use skillhost_shared::{Error, Result};
+use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Lifetime, Request, Tier};
 
-use crate::family::Family;
+use crate::commands::{self, Caller, Commands, FRAME_TIMEOUT, Job};
+use crate::disk::DiskGauge;
+use crate::family::{Family, TICK};
 use crate::platform::{Site, Watch};
 use crate::root::Root;
 use crate::{Building, starter, sys, unavailable};
 
-/// A keeper's whole life. The end of input on `broker` calls the run off, and also tells of the broker's death.
+/// The broker's request to end the sandbox. If its socket closes instead, it has died or moved on.
+#[derive(Serialize, Deserialize)]
+pub struct Cancel;
+
+/// A keeper's whole life.
 pub fn live(broker: UnixStream, blueprint: &Blueprint, site: Site) -> io::Result<()> {
     let broker = Channel::<Result<Built>, ()>::new(broker);
     let (host, hosts_end) = UnixStream::pair()?;
-    let (mut keeper, built, mut for_host) = match Keeper::build(blueprint, site) {
+    host.set_read_timeout(Some(FRAME_TIMEOUT))?;
+    let mut for_host = vec![hosts_end.into()];
+    let (sandbox, built, mut disk) = match Sandbox::build(blueprint, site, &mut for_host) {
         Ok(parts) => parts,
         Err(error) => return broker.send(&Err(error), &[]),
     };
-    for_host.insert(3, hosts_end.into());
-    let sent = broker.send(
+    // If the broker is gone, the first turn finds that out.
+    let _ = broker.send(
         &Ok(built),
         &for_host.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
     );
     drop(for_host);
 
-    let (broker, host) = (
-        broker.retype::<Ending, ()>(),
-        Channel::<Ending, Launch>::new(host),
-    );
-    let cause = sent
-        .and_then(|()| keeper.run(&host, broker.socket().as_fd()))
-        .unwrap_or(Cause::Lost);
-    let ending = Ending {
-        cleanup_confirmed: keeper.family.end(&cause, &mut keeper.watch),
-        cause,
+    let mut keeper = Keeper {
+        sandbox,
+        broker: broker.retype(),
+        host: Channel::new(host),
+        ended: Vec::new(),
+        due: Instant::now(),
+        is_disk_due: false,
     };
-    // The broker reads its copy only if the run is called off.
-    let _ = (host.send(&ending, &[]), broker.send(&ending, &[]));
-    // The host collects the outputs first, and does not wait for the teardown.
-    let _ = io::copy(&mut host.socket(), &mut io::sink());
-    Ok(())
+    let Err(cause) = keeper.run(&mut disk);
+    keeper.end(cause, blueprint.lifetime)
 }
 
-struct Keeper {
+struct Sandbox {
     family: Family,
-    starter: Channel<Launch, Error>,
+    commands: Box<dyn Commands>,
     watch: Watch,
     root: Root,
 }
 
-impl Keeper {
-    /// Also gives the descriptors for the host, its socket aside.
-    fn build(blueprint: &Blueprint, site: Site) -> Result<(Self, Built, Vec<OwnedFd>)> {
+impl Sandbox {
+    /// Adds the descriptors for the host to `for_host`.
+    fn build(
+        blueprint: &Blueprint,
+        site: Site,
+        for_host: &mut Vec<OwnedFd>,
+    ) -> Result<(Self, Built, Option<DiskGauge>)> {
         // Out of the broker's group, so that it is left to clear up when that group is killed.
         setsid().step("start a session")?;
         let outside = starter::Outside::note()?;
         let root = site.build(blueprint)?;
+        // Before the rights go: the host hands a kept root's files to their user only after the build.
+        let disk = DiskGauge::new(blueprint, &root)?;
+        let user = site.enter()?;
         let listener = blueprint
             .proxy
             .then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
@@ -81,77 +92,149 @@ impl Keeper {
         let family = Family::new(leader).step("watch the sandbox's processes")?;
         let starter = Channel::<(), Result<u32>>::new(socket);
         let answer = starter.recv().step("hear from inside the sandbox")?;
-        let (landlock_abi, descriptors) =
+        let (landlock_abi, mut descriptors) =
             answer.ok_or_else(|| unavailable("a process died as it confined itself"))?;
-        let landlock_abi = landlock_abi?;
-
-        let mut descriptors = descriptors.into_iter();
-        let mut for_host = vec![
-            root.folder()
-                .try_clone_to_owned()
-                .step("share the sandbox's folder")?,
-        ];
-        for_host.extend(
-            descriptors
-                .by_ref()
-                .take(2)
-                .chain(listener.map(OwnedFd::from)),
-        );
-        let watch = Watch::new(blueprint, &root, leader, proxy, descriptors.next())?;
-        let group = (blueprint.tier != Tier::Namespaces).then_some(leader.as_raw());
         let built = Built {
             root: root.path().to_owned(),
-            landlock_abi,
-            group,
+            landlock_abi: landlock_abi?,
+            group: (blueprint.tier != Tier::Namespaces).then_some(leader.as_raw()),
+            user,
         };
-        Ok((
-            Self {
-                family,
-                starter: starter.retype(),
-                watch,
-                root,
-            },
-            built,
-            for_host,
-        ))
+
+        if !blueprint.root.is_kept() {
+            let folder = root.folder().try_clone_to_owned();
+            for_host.push(folder.step("share the sandbox's folder")?);
+        }
+        for_host.extend(listener.map(OwnedFd::from));
+        let sandbox = Self {
+            family,
+            commands: commands::new(blueprint.lifetime, leader, starter).step("set up a socket")?,
+            watch: Watch::new(blueprint, &root, leader, proxy, descriptors.pop())?,
+            root,
+        };
+        Ok((sandbox, built, disk))
+    }
+}
+
+struct Keeper {
+    sandbox: Sandbox,
+    broker: Channel<Ending, Cancel>,
+    host: Channel<Ending, Request>,
+    /// Commands that have ended. They are answered after a look at the disk, so that the one that filled it is told.
+    ended: Vec<(Caller, Ending)>,
+    /// When the limits are next measured.
+    due: Instant,
+    is_disk_due: bool,
+}
+
+impl Keeper {
+    /// Serves until the first reason to end the sandbox.
+    fn run(&mut self, disk: &mut Option<DiskGauge>) -> Result<Infallible, Cause> {
+        loop {
+            let timeout = if self.sandbox.commands.is_busy() {
+                self.due.saturating_duration_since(Instant::now())
+            } else {
+                Duration::MAX
+            };
+            self.turn(timeout)?;
+            let is_due = std::mem::take(&mut self.is_disk_due) || !self.ended.is_empty();
+            if let Some(disk) = disk.as_mut().filter(|_| is_due)
+                && disk.needs_walk()
+            {
+                disk.check(self.sandbox.watch.unnamed_file_bytes(), || {
+                    self.turn(Duration::ZERO).map(|()| self.answer())
+                })?;
+            }
+            self.answer();
+        }
     }
 
-    /// Waits for the launch, then for the first reason to end the run.
-    fn run(&mut self, host: &Channel<Ending, Launch>, broker: BorrowedFd<'_>) -> io::Result<Cause> {
-        loop {
-            let [from_broker, from_host] =
-                sys::wait([Some(broker), Some(host.socket().as_fd())], Duration::MAX)?;
-            if !from_broker.is_empty() {
-                return Ok(Cause::CalledOff);
+    /// Waits at most `timeout` for something to happen, and acts on it.
+    fn turn(&mut self, timeout: Duration) -> Result<(), Cause> {
+        let Sandbox {
+            family,
+            commands,
+            watch,
+            ..
+        } = &mut self.sandbox;
+        let mut sources = commands.sources();
+        sources.extend([self.broker.socket().as_fd(), self.host.socket().as_fd()]);
+        let ready = family.wait(&sources, timeout, watch).or(Err(Cause::Lost))?;
+        commands.advance(&ready, family, &mut self.ended)?;
+        if ready.has(self.broker.socket()) {
+            return Err(match self.broker.recv() {
+                Ok(Some(_)) => Cause::CalledOff,
+                _ => Cause::Lost,
+            });
+        }
+        if !commands.is_busy() {
+            // A command that starts now is first measured a tick later.
+            self.due = Instant::now() + TICK;
+        } else if Instant::now() >= self.due {
+            if let Some(resource) = watch.exceeded() {
+                return Err(Cause::Exceeded(resource));
             }
-            if !from_host.is_empty() {
-                break;
+            self.due = Instant::now() + TICK;
+            self.is_disk_due = true;
+        }
+        if ready.has(self.host.socket()) {
+            match self.host.recv().or(Err(Cause::Lost))? {
+                Some((Request::Launch(launch), descriptors)) => {
+                    commands.accept(Job::new(launch, descriptors).ok_or(Cause::Lost)?)?;
+                }
+                Some((Request::End, _)) | None => return Err(Cause::CalledOff),
             }
         }
-        let Some((launch, _)) = host.recv()? else {
-            return Ok(Cause::CalledOff);
-        };
-        self.starter.send(&launch, &[])?;
-        let deadline = Instant::now() + launch.timeout;
-        self.watch.begin();
-        loop {
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Ok(Cause::TimedOut);
-            };
-            let called_off = self.family.wait(Some(broker), left, &mut self.watch)?;
-            if let Some(cause) = self.family.leader_ended() {
-                // Its socket closes when the program starts, so a message can only be a failure to start it.
-                return Ok(self
-                    .starter
-                    .recv()?
-                    .map_or(cause, |(error, _)| Cause::NotStarted(error)));
-            }
-            if called_off {
-                return Ok(Cause::CalledOff);
-            }
-            if let Some(resource) = self.watch.exceeded(&self.root) {
-                return Ok(Cause::Exceeded(resource));
+        Ok(())
+    }
+
+    fn answer(&mut self) {
+        for (caller, ending) in self.ended.drain(..) {
+            caller.answer(&ending);
+        }
+    }
+
+    /// Ends every process, tells all who wait, and holds the root until the host has let go.
+    fn end(self, cause: Cause, lifetime: Lifetime) -> io::Result<()> {
+        let Sandbox {
+            mut family,
+            commands,
+            mut watch,
+            root,
+        } = self.sandbox;
+        let was_busy = commands.is_busy();
+        let mut waiting = commands.close();
+        waiting.extend(self.ended.into_iter().map(|(caller, own)| {
+            (
+                caller,
+                (!matches!(cause, Cause::Exceeded(_))).then_some(own.cause),
+            )
+        }));
+        let mut ending = family.end(cause, &mut watch);
+        ending.left_processes |= was_busy && lifetime == Lifetime::Lasting;
+        if ending.cleanup_confirmed {
+            root.release();
+        }
+        let _ = self.host.send(&ending, &[]);
+        for (caller, own) in waiting {
+            let cause = own.unwrap_or_else(|| ending.cause.clone());
+            caller.answer(&Ending { cause, ..ending });
+        }
+        let _ = self.broker.send(&ending, &[]);
+
+        // The host collects the outputs first, and does not wait for the teardown.
+        self.host.socket().set_read_timeout(None)?;
+        while let Some((request, descriptors)) = self.host.recv()? {
+            if let Request::Launch(launch) = request
+                && let Some(Job { caller, .. }) = Job::new(launch, descriptors)
+            {
+                if was_busy && lifetime == Lifetime::OneCommand {
+                    caller.refuse_second();
+                } else {
+                    caller.answer(&ending);
+                }
             }
         }
+        Ok(())
     }
 }

@@ -1,14 +1,23 @@
 //! The skillhost process that builds sandboxes, and starts and reaps scripts.
 //!
-//! Each sandbox is three single-threaded processes:
+//! Every process is single-threaded. A sandbox for one command has three:
 //!
 //! ```text
 //! broker          starts one keeper after another, and ends one that is lost
-//! '- keeper       builds the sandbox, takes the launch, watches the limits, ends and reaps every descendant
-//!    '- starter   confines itself, checks that, waits, then becomes the script
+//! '- keeper       builds the sandbox, takes the launches, watches the limits, ends and reaps every descendant
+//!    '- starter   confines itself, checks that, waits, then becomes the program
+//! ```
+//!
+//! In a lasting sandbox the starter stays, so that all commands inherit one confinement and can signal each other:
+//!
+//! ```text
+//!    '- starter          keeps one monitor on standby, and exits if any is killed or stopped
+//!       '- monitor       starts one command, reports its exit, and adopts its orphans until none is left
+//!          '- program
 //! ```
 
 mod broker;
+mod commands;
 mod disk;
 mod family;
 mod keeper;
@@ -16,6 +25,8 @@ mod keeper;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+mod monitor;
+mod program;
 mod root;
 mod starter;
 #[allow(unsafe_code)]
@@ -25,7 +36,7 @@ mod sys;
 use linux as platform;
 #[cfg(target_os = "macos")]
 use macos as platform;
-use skillhost_shared::protocol::exec::{Exec, ExecCode};
+use skillhost_shared::protocol::exec::{Exec, ExecCode, User};
 use skillhost_shared::{Error, Result, worker};
 
 /// The entry point.
@@ -34,6 +45,13 @@ pub fn main() -> std::process::ExitCode {
         || Ok((platform::confine_broker()?, ())),
         |host, ()| broker::serve(&host),
     )
+}
+
+fn own_user() -> User {
+    User {
+        uid: nix::unistd::geteuid().as_raw(),
+        gid: nix::unistd::getegid().as_raw(),
+    }
 }
 
 /// Names the step of building a sandbox that failed.

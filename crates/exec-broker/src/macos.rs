@@ -12,10 +12,9 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use skillhost_shared::Result;
 use skillhost_shared::confine::{Confinement, macos::Profile};
-use skillhost_shared::protocol::exec::{Blueprint, Resource, Tier, layout};
+use skillhost_shared::protocol::exec::{Blueprint, Resource, Tier, User};
 
-use crate::disk::DiskGauge;
-use crate::root::Root;
+use crate::root::{self, Root};
 use crate::starter::Confined;
 use crate::{Building, sys, unavailable};
 
@@ -33,6 +32,14 @@ const BASE_RULES: &str = r#"
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 "#;
 
+/// The extension is on the terminals that the sandbox has made itself, so it can open no other.
+const TERMINAL_RULES: &str = r#"
+(allow pseudo-tty)
+(allow file-read* file-write-data file-ioctl (literal "/dev/ptmx") (literal "/dev/tty"))
+(allow file-read* file-write* (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+"#;
+
 /// dyld must list `/`, so the check from the inside tries this folder instead.
 pub const FORBIDDEN_FOLDER: &str = "/Users";
 
@@ -41,12 +48,12 @@ pub fn confine_broker() -> Result<Confinement> {
     Ok(Confinement::default())
 }
 
-/// Starts a keeper for `tier`.
+/// Starts a keeper for `blueprint`.
 pub fn spawn_keeper(
-    tier: Tier,
+    blueprint: &Blueprint,
     life: impl FnOnce(UnixStream, Site) -> io::Result<()>,
 ) -> Result<(Pid, UnixStream)> {
-    if matches!(tier, Tier::Namespaces | Tier::Landlock) {
+    if matches!(blueprint.tier, Tier::Namespaces | Tier::Landlock) {
         return Err(unavailable("it exists only on Linux"));
     }
     sys::spawn(sys::fork, |socket| life(socket, Site)).step("start a process")
@@ -56,8 +63,13 @@ pub fn spawn_keeper(
 pub struct Site;
 
 impl Site {
-    pub fn build(self, blueprint: &Blueprint) -> Result<Root> {
-        Root::on_disk(&blueprint.scratch)
+    pub fn build(&self, blueprint: &Blueprint) -> Result<Root> {
+        Root::on_disk(blueprint)
+    }
+
+    /// Gives the user that commands run as.
+    pub fn enter(self) -> Result<User> {
+        Ok(crate::own_user())
     }
 }
 
@@ -73,8 +85,11 @@ pub fn confine_script(
     for path in blueprint.readable.iter().map(AsRef::as_ref).chain([root]) {
         profile.allow_beneath(READ, path);
     }
-    for name in [layout::WORKSPACE, layout::HOME, layout::TMP] {
-        profile.allow_beneath("file-write*", &root.join(name));
+    for folder in root::writable(&blueprint.root, root) {
+        profile.allow_beneath("file-write*", &folder);
+    }
+    if blueprint.root.is_kept() {
+        profile.add(TERMINAL_RULES);
     }
     if let Some(proxy) = proxy {
         profile.add(&format!(
@@ -104,25 +119,34 @@ pub fn has_strays(leader: Pid) -> bool {
     killpg(leader, None) != Err(Errno::ESRCH)
 }
 
-/// What the keeper looks after during a run: here, only the disk.
-pub struct Watch(Option<DiskGauge>);
+/// Orphans go to launchd, so nothing tells which command a process came from.
+pub const TRACKS_COMMANDS: bool = false;
+
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+/// Commands stay in the starter's group, by which the keeper ends them.
+pub fn has_process_groups(_: Tier) -> bool {
+    false
+}
+
+pub fn signal_command(_starter: Pid, _monitor: Pid, _: Signal) -> bool {
+    false
+}
+
+/// What the keeper looks after during a run, the disk aside: here, nothing.
+pub struct Watch;
 
 impl Watch {
     pub fn new(
-        blueprint: &Blueprint,
+        _: &Blueprint,
         _: &Root,
         _: Pid,
         _: Option<SocketAddr>,
         _: Option<OwnedFd>,
     ) -> Result<Self> {
-        Ok(Self(
-            (blueprint.tier == Tier::Seatbelt)
-                .then(|| DiskGauge::new(blueprint.allowance.disk_bytes)),
-        ))
-    }
-
-    pub fn begin(&mut self) {
-        self.0.iter_mut().for_each(DiskGauge::begin);
+        Ok(Self)
     }
 
     pub fn requests(&self) -> Option<BorrowedFd<'_>> {
@@ -131,10 +155,11 @@ impl Watch {
 
     pub fn serve(&mut self, _: PollFlags) {}
 
-    pub fn exceeded(&mut self, root: &Root) -> Option<Resource> {
-        self.0
-            .as_mut()?
-            .is_over(root, || 0)
-            .then_some(Resource::Disk)
+    pub fn exceeded(&mut self) -> Option<Resource> {
+        None
+    }
+
+    pub fn unnamed_file_bytes(&self) -> u64 {
+        0
     }
 }

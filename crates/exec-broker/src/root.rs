@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use nix::sys::stat::Mode;
 use skillhost_shared::confine::walk::{Step, walk};
-use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::protocol::exec::{Blueprint, RootKind, layout};
 use skillhost_shared::{IoContext, Result};
 
 const PREFIX: &str = "sandbox-";
@@ -19,7 +19,16 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 pub struct Root {
     path: PathBuf,
     folder: File,
-    on_disk: bool,
+    disposal: Disposal,
+}
+
+/// What becomes of a root when its sandbox has ended.
+#[derive(PartialEq)]
+enum Disposal {
+    #[cfg(target_os = "linux")]
+    Unmount,
+    Remove,
+    Keep,
 }
 
 impl Root {
@@ -29,12 +38,33 @@ impl Root {
         Self {
             path: path.to_owned(),
             folder,
-            on_disk: false,
+            disposal: Disposal::Unmount,
+        }
+    }
+
+    /// The host's `folder`, locked until [`Self::release`]. The script sees it at `path`.
+    pub fn kept(path: &Path, folder: File) -> Result<Self> {
+        folder.lock_shared().at("lock", path)?;
+        Ok(Self {
+            path: path.to_owned(),
+            folder,
+            disposal: Disposal::Keep,
+        })
+    }
+
+    /// The root in a tier that mounts nothing.
+    pub fn on_disk(blueprint: &Blueprint) -> Result<Self> {
+        match &blueprint.root {
+            RootKind::Temporary => Self::temporary(&blueprint.scratch),
+            RootKind::Kept(path) => {
+                let path = path.canonicalize().at("resolve", path)?;
+                Self::kept(&path, File::open(&path).at("open", &path)?)
+            }
         }
     }
 
     /// A new folder in `scratch`, locked while it is in use and removed when this is dropped.
-    pub fn on_disk(scratch: &Path) -> Result<Self> {
+    fn temporary(scratch: &Path) -> Result<Self> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -49,7 +79,7 @@ impl Root {
         let root = Self {
             folder: File::open(&path).at("open", &path)?,
             path,
-            on_disk: true,
+            disposal: Disposal::Remove,
         };
         root.folder.lock().at("lock", &root.path)?;
         lay_out(&root.path)?;
@@ -63,15 +93,35 @@ impl Root {
     pub fn folder(&self) -> BorrowedFd<'_> {
         self.folder.as_fd()
     }
+
+    /// Tells whoever waits for a kept root that the sandbox's processes are gone.
+    pub fn release(&self) {
+        if self.disposal == Disposal::Keep {
+            let _ = self.folder.unlock();
+        }
+    }
 }
 
 impl Drop for Root {
     fn drop(&mut self) {
-        if let Some(scratch) = self.path.parent().filter(|_| self.on_disk) {
+        if self.disposal == Disposal::Remove
+            && let Some(scratch) = self.path.parent()
+        {
             remove(&self.path, &self.folder);
             sweep(scratch);
         }
     }
+}
+
+/// The folders that a sandbox writes by their own paths. Only the keeper makes anything in [`layout::SHM`], unless
+/// the tier has mounts.
+pub fn writable(kind: &RootKind, root: &Path) -> Vec<PathBuf> {
+    let names: &[&str] = match kind {
+        RootKind::Temporary => &[layout::WORKSPACE, layout::HOME, layout::TMP],
+        RootKind::Kept(_) => &layout::KEPT_WRITABLE,
+    };
+    let names = names.iter().filter(|name| **name != layout::SHM);
+    names.map(|name| root.join(name)).collect()
 }
 
 /// Makes the folders of [`layout`] in `root`, and lists them.

@@ -1,22 +1,25 @@
-//! The starter: it confines itself ahead of time, so that a launch is only an `exec`.
+//! The starter: it confines itself ahead of time, so that a launch only has to start the program.
 
 use std::fs::{File, Metadata};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::{fs::MetadataExt, net::UnixStream, process::CommandExt};
+use std::os::unix::{fs::MetadataExt, net::UnixStream};
 use std::path::Path;
-use std::process::Command;
+use std::time::Duration;
 
 use nix::sys::resource::Resource;
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::{dup2_stderr, dup2_stdout, setsid};
+use nix::unistd::setsid;
+use serde::{Deserialize, Serialize};
 use skillhost_shared::confine::limit;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, ExecCode, Launch, Tier};
+use skillhost_shared::protocol::exec::{Blueprint, Cause, Launch, Lifetime, Tier};
 use skillhost_shared::{Error, Result};
 
-use crate::{Building, platform, unavailable};
+use crate::program::Program;
+use crate::sys::{self, ChildAlarm, Reaped};
+use crate::{Building, monitor, platform, unavailable};
 
 /// Bounds what the kernel holds for a process in pipes and sockets.
 const MAX_DESCRIPTORS: u64 = 4096;
@@ -53,6 +56,10 @@ pub struct Confined {
     pub requests: Option<OwnedFd>,
 }
 
+/// The process id of a new monitor. It comes with the socket to that monitor.
+#[derive(Serialize, Deserialize)]
+pub struct Standby(pub i32);
+
 /// A starter's whole life.
 pub fn live(
     keeper: UnixStream,
@@ -61,28 +68,58 @@ pub fn live(
     proxy: Option<SocketAddr>,
     outside: Outside,
 ) -> io::Result<()> {
-    let keeper = Channel::<Result<u32>, Launch>::new(keeper);
-    // Made here, so that they belong to the script's user, who can then open /dev/stdout.
-    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
-    dup2_stdout(stdout_end)?;
-    dup2_stderr(stderr_end)?;
+    let keeper = Channel::<Result<u32>, ()>::new(keeper);
     let confined = match confine(blueprint, root, proxy, outside) {
         Ok(confined) => confined,
         Err(error) => return keeper.send(&Err(error), &[]),
     };
-    let mut descriptors = vec![stdout.as_fd(), stderr.as_fd()];
-    descriptors.extend(confined.requests.as_ref().map(AsFd::as_fd));
-    keeper.send(&Ok(confined.landlock_abi), &descriptors)?;
-    drop((stdout, stderr, confined));
+    let requests = confined.requests.as_ref().map(AsFd::as_fd);
+    keeper.send(&Ok(confined.landlock_abi), requests.as_slice())?;
+    drop(confined);
+    match blueprint.lifetime {
+        Lifetime::OneCommand => become_program(&keeper.retype(), blueprint),
+        Lifetime::Lasting => supply_monitors(&keeper.retype(), blueprint),
+    }
+}
 
-    let keeper = keeper.retype::<Error, Launch>();
-    let Some((launch, _)) = keeper.recv()? else {
+/// With no monitor in between, the program's parent is the keeper, which it cannot signal.
+fn become_program(keeper: &Channel<Error, Launch>, blueprint: &Blueprint) -> io::Result<()> {
+    let Some((launch, streams)) = keeper.recv()? else {
         return Ok(());
     };
-    let error = platform::limit_processes(blueprint)
-        .err()
-        .unwrap_or_else(|| become_program(launch));
+    let error = match Program::new(blueprint, launch, streams) {
+        Ok(program) => program.exec(),
+        Err(error) => error,
+    };
     keeper.send(&error, &[])
+}
+
+/// Forks a monitor at first and whenever the keeper asks. Returning ends the sandbox.
+fn supply_monitors(keeper: &Channel<Standby, ()>, blueprint: &Blueprint) -> io::Result<()> {
+    sys::survive_signals();
+    let alarm = ChildAlarm::install()?;
+    let supply = || {
+        let (monitor, socket) = sys::spawn(sys::fork, |socket| monitor::live(socket, blueprint))?;
+        keeper.send(&Standby(monitor.as_raw()), &[socket.as_fd()])
+    };
+    supply()?;
+    loop {
+        let ready = sys::wait(&[keeper.socket().as_fd(), alarm.0.as_fd()], Duration::MAX)?;
+        alarm.reset();
+        loop {
+            match sys::reap() {
+                Reaped::Child(_, Cause::Exited(0)) => {}
+                Reaped::Child(..) | Reaped::Stopped(_) => return Ok(()),
+                Reaped::Running | Reaped::Childless => break,
+            }
+        }
+        if ready.has(keeper.socket()) {
+            match keeper.recv()? {
+                Some(_) => supply()?,
+                None => return Ok(()),
+            }
+        }
+    }
 }
 
 fn confine(
@@ -111,28 +148,4 @@ fn confine(
         ));
     }
     Ok(confined)
-}
-
-/// Returns only if it fails.
-fn become_program(launch: Launch) -> Error {
-    let mut command = Command::new(&launch.program);
-    let cause = command
-        .args(launch.arguments)
-        .env_clear()
-        .envs(launch.environment)
-        .current_dir(launch.directory)
-        .exec();
-    let hint = match cause.kind() {
-        io::ErrorKind::ArgumentListTooLong => {
-            "Pass long text as an input file rather than as an argument."
-        }
-        _ => {
-            "Check that every user may read the interpreter and its libraries, or name another under [exec]."
-        }
-    };
-    Error::new(
-        ExecCode::LaunchFailed,
-        format!("cannot start {}: {cause}", launch.program.display()),
-        hint,
-    )
 }

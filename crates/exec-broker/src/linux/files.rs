@@ -10,7 +10,7 @@ use skillhost_shared::Result;
 use skillhost_shared::protocol::exec::{Blueprint, Tier, layout};
 
 use super::sys;
-use crate::{Building, unavailable};
+use crate::{Building, root, unavailable};
 
 /// The devices that a script may read and write.
 pub const DEVICES: [&str; 5] = [
@@ -20,6 +20,8 @@ pub const DEVICES: [&str; 5] = [
     "/dev/random",
     "/dev/urandom",
 ];
+/// The caller's controlling terminal. A sandbox has a session of its own, so it is never the person's.
+pub const OWN_TERMINAL: &str = "/dev/tty";
 /// What the `namespaces` tier has copies of. The rest of /proc would show other programs' command lines.
 const MACHINE_FILES: [&str; 11] = [
     "/etc/passwd",
@@ -37,7 +39,7 @@ const MACHINE_FILES: [&str; 11] = [
 /// The first version that governs truncation, without which a script could empty any of the user's files.
 const OLDEST_ALONE: u32 = 3;
 /// The first version that lets a file move between folders at all.
-const OLDEST_USABLE: u32 = 2;
+pub const OLDEST_USABLE: u32 = 2;
 
 /// Restricts this process, and gives the version of Landlock that does so, or 0.
 pub fn restrict(blueprint: &Blueprint, root: &Path) -> Result<u32> {
@@ -74,10 +76,23 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
     if is_alone && !AccessNet::from_all(abi).is_empty() {
         ruleset = ruleset.handle_access(AccessNet::from_all(abi))?;
     }
-    let mut writable = [layout::WORKSPACE, layout::HOME, layout::TMP]
-        .map(|name| root.join(name))
-        .to_vec();
+    let mut writable = root::writable(&blueprint.root, root);
     let mut readable = vec![root.join(layout::LAUNCH)];
+    let mut devices = DEVICES.to_vec();
+    if blueprint.root.is_kept() {
+        readable.push(root.to_owned());
+        devices.extend([OWN_TERMINAL, "/dev/ptmx"]);
+        // Only in a namespace are these the sandbox's own.
+        if !is_alone {
+            devices.push("/dev/pts");
+            writable.push("/dev/shm".into());
+        }
+    }
+    let mut use_device = AccessFs::ReadFile | AccessFs::WriteFile;
+    // So that asking any device whether it is a terminal gets the usual answer.
+    if is_alone || blueprint.root.is_kept() {
+        use_device |= all & AccessFs::IoctlDev;
+    }
     if is_alone {
         readable.extend(
             blueprint
@@ -93,10 +108,7 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
     let status = ruleset
         .create()?
         .add_rules(path_beneath_rules(readable, read))?
-        .add_rules(path_beneath_rules(
-            DEVICES,
-            AccessFs::ReadFile | AccessFs::WriteFile,
-        ))?
+        .add_rules(path_beneath_rules(devices, use_device))?
         .add_rules(path_beneath_rules(
             writable,
             all & !(AccessFs::MakeChar | AccessFs::MakeBlock),

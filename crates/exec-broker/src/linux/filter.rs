@@ -32,6 +32,13 @@ const EXTENDED_ATTRIBUTES: &[i64] = &[
     SYS_lgetxattr, SYS_listxattr, SYS_llistxattr,
 ];
 
+/// Requests that concern only the terminal that the caller holds. None types into it or changes its discipline.
+#[rustfmt::skip]
+const TERMINAL_REQUESTS: &[Ioctl] = &[
+    TCGETS, TCSETS, TCSETSW, TCSETSF, TCGETS2, TCSETS2, TCSETSW2, TCSETSF2, TCFLSH, TCSBRK, TCXONC, TIOCGWINSZ,
+    TIOCSWINSZ, TIOCGPGRP, TIOCGSID, TIOCGPTN, TIOCSPTLCK, TIOCPKT,
+];
+
 /// The first version of Landlock that keeps signals inside.
 const SCOPES_SIGNALS: u32 = 6;
 const SOCKET_TYPE: i32 = 0xf;
@@ -71,8 +78,13 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
                 Fail(Errno::EPERM),
             );
         }
+        // It would fill a disk between two measurements.
+        if blueprint.root.is_kept() {
+            rules.always(&[SYS_fallocate], Fail(Errno::EOPNOTSUPP));
+        }
     } else {
         close_network(&mut rules, blueprint.proxy);
+        allow_terminals(&mut rules);
         guard_files(&mut rules);
         guard_signals(&mut rules, landlock_abi);
     }
@@ -138,6 +150,20 @@ fn close_network(rules: &mut Rules, proxy: bool) {
         ],
         Fail(Errno::EACCES),
     );
+}
+
+/// Lets a process use the terminals that it was given or has made, though its sessions and groups are only noted.
+fn allow_terminals(rules: &mut Rules) {
+    let groups: [(&[Ioctl], _); 3] = [
+        (TERMINAL_REQUESTS, Allow),
+        (&[TIOCGPTPEER, TIOCSCTTY], Ask),
+        (&[TIOCSPGRP], Pretend),
+    ];
+    for (requests, verdict) in groups {
+        for request in requests {
+            rules.when(SYS_ioctl, &[Test::is(1, *request as i32)], verdict);
+        }
+    }
 }
 
 /// Covers what Landlock lets a process do to files that it cannot open.

@@ -3,6 +3,7 @@
 mod bpf;
 mod files;
 mod filter;
+mod kept_mounts;
 mod mediator;
 mod mounts;
 mod namespaces;
@@ -25,7 +26,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{Pid, getpid};
 use skillhost_shared::Result;
 use skillhost_shared::confine::{Confinement, limit, linux::drop_capabilities, unconfined};
-use skillhost_shared::protocol::exec::{Blueprint, Tier};
+use skillhost_shared::protocol::exec::{Blueprint, Lifetime, Tier, User};
 pub use watch::Watch;
 
 use crate::root::Root;
@@ -41,13 +42,15 @@ pub fn confine_broker() -> Result<Confinement> {
     Ok(Confinement(vec!["no-new-privileges".to_owned()]))
 }
 
-/// Starts a keeper for `tier`.
+/// Starts a keeper for `blueprint`.
 pub fn spawn_keeper(
-    tier: Tier,
+    blueprint: &Blueprint,
     life: impl FnOnce(UnixStream, Site) -> io::Result<()>,
 ) -> Result<(Pid, UnixStream)> {
-    match tier {
-        Tier::Namespaces => namespaces::spawn(|socket, user| life(socket, Site::Namespaces(user))),
+    match blueprint.tier {
+        Tier::Namespaces => namespaces::spawn(blueprint.own_user, |socket, user| {
+            life(socket, Site::Namespaces(user))
+        }),
         Tier::Landlock | Tier::None => {
             crate::sys::spawn(crate::sys::fork, |socket| life(socket, Site::Machine))
                 .step("start a process")
@@ -59,19 +62,27 @@ pub fn spawn_keeper(
 /// Where a keeper builds its sandbox.
 pub enum Site {
     /// In new namespaces, whose first process it is.
-    Namespaces(namespaces::User),
+    Namespaces(User),
     /// Among the machine's own files and processes.
     Machine,
 }
 
 impl Site {
-    pub fn build(self, blueprint: &Blueprint) -> Result<Root> {
+    pub fn build(&self, blueprint: &Blueprint) -> Result<Root> {
         match self {
-            Self::Namespaces(user) => namespaces::furnish(blueprint, user),
+            Self::Namespaces(user) => namespaces::furnish(blueprint, *user),
             Self::Machine => {
-                prctl::set_child_subreaper(true).step("adopt orphans")?;
-                Root::on_disk(&blueprint.scratch)
+                adopt_orphans().step("adopt orphans")?;
+                Root::on_disk(blueprint)
             }
+        }
+    }
+
+    /// Gives up the rights that building took, and gives the user that commands run as.
+    pub fn enter(self) -> Result<User> {
+        match self {
+            Self::Namespaces(user) => namespaces::become_user(user).map(|()| user),
+            Self::Machine => Ok(crate::own_user()),
         }
     }
 }
@@ -116,9 +127,14 @@ pub fn reaches_network(tier: Tier) -> bool {
 /// Has the kernel refuse processes past the allowance, as nearly as the tier lets it count them.
 pub fn limit_processes(blueprint: &Blueprint) -> Result<()> {
     let allowed = blueprint.allowance.processes;
+    let helpers = match blueprint.lifetime {
+        Lifetime::OneCommand => 1,
+        // The keeper, the starter, the standby, and at most a monitor for each process. The keeper counts exactly.
+        Lifetime::Lasting => allowed.saturating_add(3),
+    };
     match blueprint.tier {
-        // The count is that of the user namespace, with the keeper in it.
-        Tier::Namespaces => limit(Resource::RLIMIT_NPROC, allowed.saturating_add(1)),
+        // The count is that of the user namespace, with the helpers in it.
+        Tier::Namespaces => limit(Resource::RLIMIT_NPROC, allowed.saturating_add(helpers)),
         // The count is of all the user's threads, so this only holds a burst until the keeper has counted.
         Tier::Landlock => {
             let running = processes::threads_on_machine().step("count the machine's threads")?;
@@ -145,6 +161,31 @@ pub fn signal_family(leader: Pid, signal: Signal) {
             let _ = kill(process.id, signal);
         }
     }
+}
+
+/// Each monitor adopts its command's orphans, so its descendants are all that is left of that command.
+pub const TRACKS_COMMANDS: bool = true;
+
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(true)?)
+}
+
+/// In `landlock` every process stays in the starter's group, and the keeper stands in for the others.
+pub fn has_process_groups(tier: Tier) -> bool {
+    tier != Tier::Landlock
+}
+
+/// Signals every descendant of `monitor`. False if it has none.
+pub fn signal_command(starter: Pid, monitor: Pid, signal: Signal) -> bool {
+    // A monitor that has just exited may have passed its id on.
+    if processes::parent(monitor) != Some(starter) {
+        return false;
+    }
+    let members = processes::descendants(monitor, usize::MAX);
+    for member in &members {
+        let _ = kill(member.id, signal);
+    }
+    !members.is_empty()
 }
 
 /// The keeper adopts every orphan, so nothing is left once it has no child.

@@ -10,22 +10,22 @@ use nix::fcntl::{OFlag, open};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::pivot_root;
-use skillhost_shared::Result;
-use skillhost_shared::protocol::exec::{Blueprint, layout};
+use skillhost_shared::protocol::exec::{Blueprint, RootKind, User, layout};
+use skillhost_shared::{IoContext, Result};
 
-use super::files::DEVICES;
-use super::namespaces::{HOST_NAME, User};
-use super::sys;
+use super::files::{DEVICES, OWN_TERMINAL};
+use super::namespaces::HOST_NAME;
+use super::{kept_mounts, sys};
 use crate::Building;
 use crate::disk::ENTRY_BYTES;
 use crate::root::{Root, lay_out};
 
 /// Where the script finds its private folders.
-const ROOT: &str = "/sandbox";
+pub const ROOT: &str = "/sandbox";
 /// The new root is put together on top of this folder, which every system has.
 const STAGE: &str = "/dev";
 const NO_TEXT: Option<&str> = None;
-const INERT: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
+pub const INERT: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
 
 /// Something of the machine's that the script may read.
 enum Shared {
@@ -46,12 +46,25 @@ pub fn build(blueprint: &Blueprint, user: User) -> Result<Root> {
     )
     .step("make the mounts private")?;
     let shared = open_shared(blueprint);
+    let kept = match &blueprint.root {
+        RootKind::Temporary => None,
+        RootKind::Kept(path) => Some(File::open(path).at("open", path)?),
+    };
     mount(Some("tmpfs"), STAGE, Some("tmpfs"), INERT, Some("mode=755")).step("mount a new root")?;
     env::set_current_dir(STAGE).step("enter the new root")?;
     write_skeleton(user).step("fill the new root")?;
-    let folder = mount_private(blueprint, user)?;
+    let root = match &kept {
+        None => Root::mounted(Path::new(ROOT), mount_private(blueprint, user)?),
+        Some(folder) => kept_mounts::mount_root(folder, blueprint.allowance)?,
+    };
     for (path, shared) in shared {
-        share(&shared, inside(path)).step(&format!("mount {}", path.display()))?;
+        let mounted = match &shared {
+            Shared::Opened(source) if kept.is_some() && kept_mounts::covers(path) => {
+                kept_mounts::share(source, inside(path), user)
+            }
+            _ => share(&shared, inside(path)),
+        };
+        mounted.step(&format!("mount {}", path.display()))?;
     }
     let flags = INERT | MsFlags::MS_NOEXEC | MsFlags::MS_RDONLY;
     mount(Some("proc"), "proc", Some("proc"), flags, NO_TEXT).step("mount /proc")?;
@@ -61,11 +74,11 @@ pub fn build(blueprint: &Blueprint, user: User) -> Result<Root> {
         .and_then(|()| umount2(".", MntFlags::MNT_DETACH))
         .step("change the root")?;
     env::set_current_dir("/").step("enter the new root")?;
-    Ok(Root::mounted(Path::new(ROOT), folder))
+    Ok(root)
 }
 
 /// `path` in the new root, which is the working directory while it is being built.
-fn inside(path: &Path) -> &Path {
+pub fn inside(path: &Path) -> &Path {
     path.strip_prefix("/").unwrap_or(path)
 }
 
@@ -76,6 +89,7 @@ fn open_shared(blueprint: &Blueprint) -> Vec<(&Path, Shared)> {
         .iter()
         .map(AsRef::as_ref)
         .chain(DEVICES.map(Path::new))
+        .chain(blueprint.root.is_kept().then_some(Path::new(OWN_TERMINAL)))
         .collect();
     paths.sort_unstable();
     paths.dedup_by(|later, earlier| later.starts_with(earlier));
@@ -127,7 +141,7 @@ fn mount_private(blueprint: &Blueprint, user: User) -> Result<File> {
     let bytes = blueprint.allowance.disk_bytes.max(ENTRY_BYTES);
     let options = format!(
         "mode=755,size={bytes},nr_inodes={}",
-        bytes / ENTRY_BYTES + 16
+        (bytes / ENTRY_BYTES).min(blueprint.allowance.files) + 16
     );
     mount(
         Some("tmpfs"),
@@ -169,7 +183,7 @@ fn share(shared: &Shared, at: &Path) -> io::Result<()> {
     sys::make_read_only(at, true)
 }
 
-fn bind(source: &Path, at: &Path) -> io::Result<()> {
+pub fn bind(source: &Path, at: &Path) -> io::Result<()> {
     Ok(mount(
         Some(source),
         at,

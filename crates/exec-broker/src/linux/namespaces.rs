@@ -4,12 +4,11 @@ use std::os::unix::net::UnixStream;
 use std::{fs, io};
 
 use nix::sys::prctl;
-use nix::unistd::{Gid, Pid, Uid, getegid, geteuid, setgroups, sethostname, setresgid, setresuid};
-use serde::{Deserialize, Serialize};
+use nix::unistd::{Gid, Pid, Uid, geteuid, setgroups, sethostname, setresgid, setresuid};
 use skillhost_shared::Result;
 use skillhost_shared::confine::linux::drop_capabilities;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::Blueprint;
+use skillhost_shared::protocol::exec::{Blueprint, User};
 
 use super::{mounts, sys};
 use crate::Building;
@@ -18,21 +17,17 @@ use crate::root::Root;
 pub const HOST_NAME: &str = "sandbox";
 const NOBODY: u32 = 65534;
 
-/// Who a script runs as.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct User {
-    pub uid: u32,
-    pub gid: u32,
-}
-
 /// Runs `life` as the first process of new namespaces.
-pub fn spawn(life: impl FnOnce(UnixStream, User) -> io::Result<()>) -> Result<(Pid, UnixStream)> {
+pub fn spawn(
+    own_user: bool,
+    life: impl FnOnce(UnixStream, User) -> io::Result<()>,
+) -> Result<(Pid, UnixStream)> {
     let (keeper, socket) = crate::sys::spawn(sys::fork_into_namespaces, |socket| {
         let mapped = Channel::<(), User>::new(socket.try_clone()?).recv()?;
         life(socket, mapped.ok_or(io::ErrorKind::UnexpectedEof)?.0)
     })
     .step("make a user namespace")?;
-    let user = map_ids(keeper).step("map the user into its namespace")?;
+    let user = map_ids(keeper, own_user).step("map the user into its namespace")?;
     let told = socket
         .try_clone()
         .and_then(|socket| Channel::<User, ()>::new(socket).send(&user, &[]));
@@ -42,22 +37,20 @@ pub fn spawn(life: impl FnOnce(UnixStream, User) -> io::Result<()>) -> Result<(P
 
 /// Root's scripts run as nobody, because the limit on processes does not bind root, and root owns the system's
 /// files. Anyone else, and a root that may not change its user, can map only itself.
-fn map_ids(keeper: Pid) -> io::Result<User> {
+fn map_ids(keeper: Pid, own_user: bool) -> io::Result<User> {
     let write = |file: &str, text: &str| fs::write(format!("/proc/{keeper}/{file}"), text);
-    let own = User {
-        uid: geteuid().as_raw(),
-        gid: getegid().as_raw(),
-    };
+    let own = crate::own_user();
     if own.uid == 0
         && let (Some(uids), Some(gids)) = (every_id("uid_map"), every_id("gid_map"))
         && fs::read_to_string("/proc/self/setgroups").is_ok_and(|setting| setting.trim() == "allow")
         && write("uid_map", &uids).is_ok()
     {
         write("gid_map", &gids)?;
-        return Ok(User {
+        let nobody = User {
             uid: NOBODY,
             gid: NOBODY,
-        });
+        };
+        return Ok(if own_user { own } else { nobody });
     }
     write("setgroups", "deny")?;
     write("uid_map", &format!("{0} {0} 1", own.uid))?;
@@ -80,11 +73,16 @@ fn every_id(file: &str) -> Option<String> {
     has_nobody.then_some(map)
 }
 
-/// Fills the keeper's namespaces, then gives up the rights that this took.
+/// Fills the keeper's namespaces.
 pub fn furnish(blueprint: &Blueprint, user: User) -> Result<Root> {
     let root = mounts::build(blueprint, user)?;
     sethostname(HOST_NAME).step("name the sandbox")?;
     sys::raise_loopback().step("bring up the sandbox's loopback")?;
+    Ok(root)
+}
+
+/// Gives up the rights over the namespaces.
+pub fn become_user(user: User) -> Result<()> {
     sys::drop_bounding_set();
     let (uid, gid) = (Uid::from_raw(user.uid), Gid::from_raw(user.gid));
     if uid != geteuid() {
@@ -95,6 +93,5 @@ pub fn furnish(blueprint: &Blueprint, user: User) -> Result<Root> {
     }
     drop_capabilities().step("drop the capabilities")?;
     // Closes the keeper's memory and descriptors to the script, which has the same user.
-    prctl::set_dumpable(false).step("hide the keeper")?;
-    Ok(root)
+    prctl::set_dumpable(false).step("hide the keeper")
 }

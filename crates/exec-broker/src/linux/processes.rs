@@ -94,6 +94,24 @@ pub fn descendants(ancestor: Pid, enough: usize) -> Vec<Process> {
     found
 }
 
+/// The processes of a lasting sandbox's commands: the descendants of the monitors, which are `starter`'s children.
+pub fn below_monitors(starter: Pid, enough: usize) -> Vec<Process> {
+    let mut found = Vec::new();
+    for monitor in Process::find(starter).children() {
+        found.extend(descendants(monitor, enough.saturating_sub(found.len())));
+    }
+    found
+}
+
+/// The parent of a process, or of the process that a thread belongs to.
+pub fn parent(id: Pid) -> Option<Pid> {
+    let status = fs::read(format!("/proc/{id}/stat")).ok()?;
+    // The name before these fields can hold anything.
+    let fields = status.rsplit(|byte| *byte == b')').next()?;
+    let parent = str::from_utf8(fields).ok()?.split_whitespace().nth(1)?;
+    parent.parse().ok().map(Pid::from_raw)
+}
+
 /// The size of the files that `processes` hold open though they have no name any more.
 pub fn unnamed_file_bytes(processes: &[Process]) -> u64 {
     let tables = processes

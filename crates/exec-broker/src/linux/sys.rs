@@ -1,11 +1,12 @@
 //! The system calls for sandboxes that have no safe wrapper.
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::path::Path;
 
 use nix::NixPath;
 use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::Pid;
 
@@ -17,6 +18,7 @@ pub const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWIPC
     | libc::CLONE_NEWUTS
     | libc::CLONE_NEWCGROUP;
+const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
 
 /// A fork whose child is the first process of new namespaces.
 pub fn fork_into_namespaces() -> io::Result<Option<Pid>> {
@@ -30,25 +32,59 @@ pub fn fork_into_namespaces() -> io::Result<Option<Pid>> {
 
 /// Makes the mount at `path` read-only and without set-user-id, and if `recursive` those below it too.
 pub fn make_read_only(path: &Path, recursive: bool) -> io::Result<()> {
-    let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID;
+    let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
+    restrict_mount(AT_FDCWD, path, flags, READ_ONLY)
+}
+
+/// Turns off set-user-id and devices in the mounts at and below `path`.
+pub fn make_inert(path: &Path) -> io::Result<()> {
+    let inert = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
+    restrict_mount(AT_FDCWD, path, libc::AT_RECURSIVE, inert)
+}
+
+fn restrict_mount(from: BorrowedFd<'_>, path: &Path, flags: i32, attr_set: u64) -> io::Result<()> {
     let change = libc::mount_attr {
         attr_set,
         attr_clr: 0,
         propagation: 0,
         userns_fd: 0,
     };
-    let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
     // SAFETY: the path is terminated, the size is that of `change`, and both outlive the call.
     let status = path.with_nix_path(|path| unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
+            from.as_raw_fd(),
             path.as_ptr(),
             flags,
             &raw const change,
             size_of_val(&change),
         )
     })?;
+    Ok(Errno::result(status).map(drop)?)
+}
+
+/// Mounts `source` on `target`, read-only from the start and without resolving any path.
+pub fn bind_read_only(source: BorrowedFd<'_>, target: BorrowedFd<'_>) -> io::Result<()> {
+    let whole = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+    let flags = libc::OPEN_TREE_CLONE | libc::OPEN_TREE_CLOEXEC | whole as u32;
+    // SAFETY: the path is static and terminated.
+    let copy = Errno::result(unsafe {
+        libc::syscall(libc::SYS_open_tree, source.as_raw_fd(), c"".as_ptr(), flags)
+    })?;
+    // SAFETY: the result is a new descriptor that nothing else owns.
+    let copy = unsafe { OwnedFd::from_raw_fd(copy as i32) };
+    restrict_mount(copy.as_fd(), Path::new(""), whole, READ_ONLY)?;
+    // SAFETY: both paths are static and terminated.
+    let status = unsafe {
+        libc::syscall(
+            libc::SYS_move_mount,
+            copy.as_raw_fd(),
+            c"".as_ptr(),
+            target.as_raw_fd(),
+            c"".as_ptr(),
+            libc::MOVE_MOUNT_F_EMPTY_PATH | libc::MOVE_MOUNT_T_EMPTY_PATH,
+        )
+    };
     Ok(Errno::result(status).map(drop)?)
 }
 

@@ -2,27 +2,24 @@
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Instant;
 
 use nix::poll::PollFlags;
 use nix::unistd::{Pid, getpid};
 use skillhost_shared::Result;
 use skillhost_shared::confine::linux::drop_capabilities;
-use skillhost_shared::protocol::exec::{Allowance, Blueprint, Resource, Tier};
+use skillhost_shared::protocol::exec::{Allowance, Blueprint, Lifetime, Resource, Tier};
 
 use super::mediator::Mediator;
-use super::processes::{Process, descendants, unnamed_file_bytes};
+use super::processes::{Process, below_monitors, descendants, unnamed_file_bytes};
 use super::sys;
 use crate::Building;
-use crate::disk::DiskGauge;
-use crate::family::TICK;
 use crate::root::Root;
 
 pub struct Watch {
     allowance: Option<Allowance>,
-    disk: Option<DiskGauge>,
+    /// The starter, if it stays. It and its monitors count towards no limit.
+    starter: Option<Pid>,
     mediator: Option<Mediator>,
-    due: Instant,
     was_over_memory: bool,
 }
 
@@ -39,27 +36,19 @@ impl Watch {
             std::fs::metadata("/proc/thread-self/children")
                 .step("list a process's children in /proc")?;
         }
-        let is_landlock = blueprint.tier == Tier::Landlock;
-        if is_landlock {
+        if blueprint.tier == Tier::Landlock {
             // No kernel limit binds root's processes here, so the keeper must get its turn during a burst of them.
             sys::raise_priority();
             drop_capabilities().step("drop the capabilities")?;
         }
         Ok(Self {
             allowance,
-            disk: is_landlock.then(|| DiskGauge::new(blueprint.allowance.disk_bytes)),
+            starter: (blueprint.lifetime == Lifetime::Lasting).then_some(leader),
             mediator: requests
-                .map(|requests| Mediator::new(requests, root, leader, proxy))
+                .map(|requests| Mediator::new(requests, blueprint, root, leader, proxy))
                 .transpose()?,
-            due: Instant::now(),
             was_over_memory: false,
         })
-    }
-
-    /// Notes that the run starts now.
-    pub fn begin(&mut self) {
-        self.disk.iter_mut().for_each(DiskGauge::begin);
-        self.due = Instant::now() + TICK;
     }
 
     /// Where the script's system calls wait for an answer.
@@ -77,13 +66,24 @@ impl Watch {
         }
     }
 
-    /// Measures the run, if that is due.
-    pub fn exceeded(&mut self, root: &Root) -> Option<Resource> {
-        let allowance = self.allowance.filter(|_| Instant::now() >= self.due)?;
-        let family = descendants(
-            getpid(),
-            allowance.processes.try_into().unwrap_or(usize::MAX),
-        );
+    fn family(&self, allowance: Allowance) -> Vec<Process> {
+        let enough = allowance.processes.try_into().unwrap_or(usize::MAX);
+        match self.starter {
+            Some(starter) => below_monitors(starter, enough),
+            None => descendants(getpid(), enough),
+        }
+    }
+
+    /// The size of the files that are open but deleted.
+    pub fn unnamed_file_bytes(&self) -> u64 {
+        self.allowance
+            .map_or(0, |allowance| unnamed_file_bytes(&self.family(allowance)))
+    }
+
+    /// Measures the processes and their memory.
+    pub fn exceeded(&mut self) -> Option<Resource> {
+        let allowance = self.allowance?;
+        let family = self.family(allowance);
         if family
             .iter()
             .map(|process| process.threads.len().max(1) as u64)
@@ -101,11 +101,6 @@ impl Watch {
         if std::mem::replace(&mut self.was_over_memory, is_over_memory) && is_over_memory {
             return Some(Resource::Memory);
         }
-        let is_over_disk = self
-            .disk
-            .as_mut()
-            .is_some_and(|disk| disk.is_over(root, || unnamed_file_bytes(&family)));
-        self.due = Instant::now() + TICK;
-        is_over_disk.then_some(Resource::Disk)
+        None
     }
 }

@@ -1,8 +1,8 @@
 //! The messages of the exec broker.
 //!
 //! The broker is sent a [`Blueprint`], and builds an empty sandbox in place of any earlier one. The host fills that
-//! through a descriptor, so the broker reads no skill. Then the host sends the sandbox's keeper one [`Launch`], and
-//! gets its [`Ending`]. The end of the broker's input calls the run off.
+//! through a descriptor, so the broker reads no skill. Then the host sends the sandbox's keeper a [`Request`] for each
+//! command, and gets its [`Ending`]. The end of the broker's input ends the sandbox.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,9 +28,8 @@ impl Protocol for Exec {
 /// What the broker sends.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// The answer to a [`Blueprint`]. A sandbox comes with these descriptors: its root folder, the program's
-    /// standard output and error, the socket to its keeper, which keeps the folder until that is closed, and the
-    /// proxy's listener if one was asked for.
+    /// The answer to a [`Blueprint`]. A sandbox comes with these descriptors: the socket to its keeper, its root
+    /// folder if that is temporary, and the proxy's listener if one was asked for.
     Prepared(Result<Built>),
     /// The answer to the end of input, once the last sandbox has been emptied of processes.
     Ended(Ending),
@@ -69,6 +68,17 @@ pub mod layout {
     pub const SHM: &str = "shm";
     /// The host's start-up files for interpreters.
     pub const LAUNCH: &str = "launch";
+
+    /// The working directory in a kept root.
+    pub const KEPT_WORK: &str = "work";
+    /// The copies of the skills in a kept root.
+    pub const KEPT_SKILLS: &str = "skills";
+    /// The copies of the inputs in a kept root.
+    pub const KEPT_INPUTS: &str = "inputs";
+    /// The link to Node's packages in a kept root.
+    pub const NODE_MODULES: &str = "node_modules";
+    /// The folders of a kept root that belong to the sandbox's user. It also has [`LAUNCH`] and [`NODE_MODULES`].
+    pub const KEPT_WRITABLE: [&str; 6] = [KEPT_WORK, KEPT_SKILLS, KEPT_INPUTS, HOME, TMP, SHM];
 }
 
 /// A sandbox to build.
@@ -78,12 +88,52 @@ pub struct Blueprint {
     pub tier: Tier,
     /// The files and folders that it may read, at their own paths. Missing ones are passed over.
     pub readable: Vec<PathBuf>,
-    /// The folder in which a tier that mounts nothing makes the sandbox's root.
+    /// The folder in which a tier that mounts nothing makes a temporary root.
     pub scratch: PathBuf,
+    /// Where its files are.
+    pub root: RootKind,
+    /// How many commands it runs.
+    pub lifetime: Lifetime,
+    /// Whether root's commands stay root, without capabilities, where they would run as `nobody`.
+    pub own_user: bool,
     /// What the program and its descendants may use together.
     pub allowance: Allowance,
     /// Whether it can reach a proxy.
     pub proxy: bool,
+}
+
+/// The folder that holds all that a sandbox can write.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RootKind {
+    /// The broker makes one, and removes it when the socket to the keeper is closed.
+    Temporary,
+    /// The host has laid this one out. The keeper holds a shared `flock` on it until its processes are gone.
+    Kept(PathBuf),
+}
+
+impl RootKind {
+    /// Whether it outlasts the sandbox.
+    pub fn is_kept(&self) -> bool {
+        matches!(self, Self::Kept(_))
+    }
+}
+
+/// How long a sandbox lasts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifetime {
+    /// It ends with its first command.
+    OneCommand,
+    /// It runs any number of commands, whose background processes outlive them.
+    Lasting,
+}
+
+/// Who a sandbox's commands run as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct User {
+    /// The user's id.
+    pub uid: u32,
+    /// The group's id.
+    pub gid: u32,
 }
 
 /// What a run may use.
@@ -95,6 +145,8 @@ pub struct Allowance {
     pub processes: u64,
     /// Files, the skill and its inputs included.
     pub disk_bytes: u64,
+    /// How many files, folders and links.
+    pub files: u64,
 }
 
 /// A sandbox that has passed its check from the inside.
@@ -106,6 +158,19 @@ pub struct Built {
     pub landlock_abi: u32,
     /// The program's process group, where the broker can signal it.
     pub group: Option<i32>,
+    /// Who its commands run as.
+    pub user: User,
+}
+
+/// What the host sends a keeper. On the same socket the keeper sends one [`Ending`], that of the whole sandbox,
+/// ahead of those of the commands that end with it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Request {
+    /// Starts a command. It comes with these descriptors: a socket for the command's [`Ending`], which the host
+    /// shuts down to stop it, then standard output, standard error and, unless it is empty, standard input.
+    Launch(Launch),
+    /// Ends every process.
+    End,
 }
 
 /// A program to start.
@@ -123,13 +188,34 @@ pub struct Launch {
     pub timeout: Duration,
 }
 
-/// How a run ended.
+/// How a command, or a whole sandbox, ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     /// Why.
     pub cause: Cause,
-    /// Whether every descendant is known to be gone.
+    /// Whether every process that had to end is known to be gone.
     pub cleanup_confirmed: bool,
+    /// Whether processes outlived the program. After a command of a lasting sandbox they still run; when a sandbox
+    /// ends, they had to be killed.
+    pub left_processes: bool,
+}
+
+impl Ending {
+    /// The ending of a sandbox whose keeper died or hung.
+    pub const LOST: Self = Self {
+        cause: Cause::Lost,
+        cleanup_confirmed: false,
+        left_processes: false,
+    };
+
+    /// An ending that left nothing behind.
+    pub fn clean(cause: Cause) -> Self {
+        Self {
+            cause,
+            cleanup_confirmed: true,
+            left_processes: false,
+        }
+    }
 }
 
 /// Why a run ended.
@@ -147,7 +233,7 @@ pub enum Cause {
     Exceeded(Resource),
     /// It could not be started.
     NotStarted(Error),
-    /// The process that watched over it died or hung.
+    /// A process that watched over it died or hung, or another command could not be stopped alone.
     Lost,
 }
 
@@ -160,8 +246,10 @@ pub enum Resource {
     Memory,
     /// Processes and threads.
     Processes,
-    /// Files.
+    /// The size of the files.
     Disk,
+    /// The number of files.
+    Files,
 }
 
 /// Why a script was not run.

@@ -11,16 +11,23 @@ use skillhost_shared::protocol::exec::layout;
 
 use super::call::{Answer, Call};
 
+/// Where a script's own files are.
+pub struct OwnFolders {
+    pub root: PathBuf,
+    pub is_kept: bool,
+}
+
 /// A file that is known to be the script's to change. Holding it keeps it the same file.
 struct OwnFile(OwnedFd);
 
 impl OwnFile {
-    fn open(root: &Path, path: &Path, flags: OFlag) -> nix::Result<Self> {
+    fn open(own: &OwnFolders, path: &Path, flags: OFlag) -> nix::Result<Self> {
         let file = Self(open(
             path,
             flags | OFlag::O_PATH | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?);
+        let root = &own.root;
         let real = PathBuf::from(readlink(&file.handle())?);
         let names: Vec<_> = real
             .strip_prefix(root)
@@ -29,6 +36,8 @@ impl OwnFile {
             .map(|name| name.to_str())
             .collect();
         match names[..] {
+            [Some(top), ..] if own.is_kept && layout::KEPT_WRITABLE.contains(&top) => Ok(file),
+            _ if own.is_kept => Err(Errno::EPERM),
             [_, _, _, Some(layout::INPUT), ..] if real.starts_with(root.join(layout::SKILLS)) => {
                 Err(Errno::EROFS)
             }
@@ -48,7 +57,7 @@ impl OwnFile {
 }
 
 /// chmod(2) and its kin.
-pub fn set_mode(root: &Path, path: PathBuf, mode: i32) -> nix::Result<Answer> {
+pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<Answer> {
     let file = OwnFile::open(root, &path, OFlag::empty())?;
     let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;
     fchmodat(AT_FDCWD, &file.handle(), mode, FchmodatFlags::FollowSymlink)
@@ -56,7 +65,7 @@ pub fn set_mode(root: &Path, path: PathBuf, mode: i32) -> nix::Result<Answer> {
 }
 
 /// utimensat(2).
-pub fn set_times(root: &Path, call: &Call) -> nix::Result<Answer> {
+pub fn set_times(root: &OwnFolders, call: &Call) -> nix::Result<Answer> {
     let path = if call.is_null(1) {
         call.descriptor(0)
     } else {

@@ -86,6 +86,11 @@ impl Call {
         self.in_proc().join(format!("fd/{}", self.int(index)))
     }
 
+    /// The file in which the kernel describes a descriptor among the arguments.
+    pub fn descriptor_info(&self, index: usize) -> PathBuf {
+        self.in_proc().join(format!("fdinfo/{}", self.int(index)))
+    }
+
     fn in_proc(&self) -> PathBuf {
         format!("/proc/{}", self.thread).into()
     }

@@ -8,11 +8,12 @@ mod call;
 mod network;
 mod shared_memory;
 mod signals;
+mod terminals;
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::PathBuf;
 
+use attributes::OwnFolders;
 use call::{Answer, Call};
 use nix::errno::Errno;
 use nix::unistd::Pid;
@@ -20,7 +21,7 @@ use shared_memory::SharedMemory;
 use signals::Groups;
 use skillhost_shared::Result;
 use skillhost_shared::confine::walk::open_folder;
-use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::protocol::exec::{Blueprint, layout};
 
 use super::sys;
 use crate::Building;
@@ -28,7 +29,7 @@ use crate::root::Root;
 
 pub struct Mediator {
     listener: OwnedFd,
-    root: PathBuf,
+    root: OwnFolders,
     shared_memory: SharedMemory,
     groups: Groups,
     proxy: Option<SocketAddr>,
@@ -43,6 +44,7 @@ impl AsFd for Mediator {
 impl Mediator {
     pub fn new(
         listener: OwnedFd,
+        blueprint: &Blueprint,
         root: &Root,
         leader: Pid,
         proxy: Option<SocketAddr>,
@@ -51,9 +53,12 @@ impl Mediator {
             SharedMemory(open_folder(root.folder(), layout::SHM).step("open the shared memory")?);
         Ok(Self {
             listener,
-            root: root.path().to_owned(),
+            root: OwnFolders {
+                root: root.path().to_owned(),
+                is_kept: blueprint.root.is_kept(),
+            },
             shared_memory,
-            groups: Groups::new(leader),
+            groups: Groups::new(leader, blueprint.lifetime),
             proxy,
         })
     }
@@ -118,6 +123,12 @@ impl Mediator {
             libc::SYS_unlink => shared_memory.unlink(call, 0),
             libc::SYS_socket => network::socket(self.proxy.ok_or(Errno::EACCES)?, call),
             libc::SYS_connect => network::connect(self.proxy.ok_or(Errno::EACCES)?, call),
+            libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => {
+                terminals::open_peer(call)
+            }
+            // The other request is TIOCSCTTY, which the kernel refuses to all but a real session's leader.
+            libc::SYS_ioctl if self.groups.is_real_leader(call.thread) => Ok(Answer::Proceed),
+            libc::SYS_ioctl => Ok(Answer::Return(0)),
             libc::SYS_setsid => Ok(Answer::Return(self.groups.found(call.thread).as_raw())),
             libc::SYS_setpgid => Ok(self.groups.set(call)),
             libc::SYS_getpgid => Ok(self.groups.get(call)),

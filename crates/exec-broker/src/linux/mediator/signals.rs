@@ -2,18 +2,27 @@
 //!
 //! A process that asks for a group of its own is only noted. A signal to that group then goes to it and its
 //! descendants, so `timeout` and `os.killpg` end what they mean to, and not the whole script.
+//! In a lasting sandbox, the real group stands for the caller's own command.
 
 use std::collections::HashSet;
 
 use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
+use skillhost_shared::protocol::exec::Lifetime;
 
 use super::call::{Answer, Call};
-use crate::linux::{processes::descendants, sys};
+use crate::linux::processes::{descendants, parent};
+use crate::linux::sys;
+
+/// Below this many founders, the dead ones are not worth looking for.
+const FEW_FOUNDERS: usize = 64;
 
 pub struct Groups {
     real: Pid,
+    lifetime: Lifetime,
     founders: HashSet<Pid>,
+    /// How many founders there may be before the dead ones are forgotten.
+    prune_at: usize,
 }
 
 /// The process that an argument names, where 0 is the caller.
@@ -26,11 +35,18 @@ fn named(call: &Call, index: usize) -> Pid {
 }
 
 impl Groups {
-    pub fn new(real: Pid) -> Self {
+    pub fn new(real: Pid, lifetime: Lifetime) -> Self {
         Self {
             real,
+            lifetime,
             founders: HashSet::new(),
+            prune_at: FEW_FOUNDERS,
         }
+    }
+
+    /// Whether `process` heads the one real session.
+    pub fn is_real_leader(&self, process: Pid) -> bool {
+        process == self.real
     }
 
     /// Fails unless `process` belongs to the run.
@@ -44,6 +60,12 @@ impl Groups {
 
     /// Notes that `process` believes it heads a group, and gives that group.
     pub fn found(&mut self, process: Pid) -> Pid {
+        if self.founders.len() >= self.prune_at {
+            let real = self.real;
+            self.founders
+                .retain(|founder| getpgid(Some(*founder)) == Ok(real));
+            self.prune_at = FEW_FOUNDERS.max(self.founders.len() * 2);
+        }
         if self.check_member(process).is_ok() {
             self.founders.insert(process);
         }
@@ -74,12 +96,16 @@ impl Groups {
             0 => self.real,
             negated => Pid::from_raw(negated.wrapping_neg()),
         };
-        if group == self.real {
+        let members = if group != self.real {
+            self.check_member(group)?;
+            let members = descendants(group, usize::MAX);
+            sys::send_signal(group, call.int(1))?;
+            members
+        } else if self.lifetime == Lifetime::Lasting {
+            descendants(self.monitor_of(call.thread)?, usize::MAX)
+        } else {
             return Ok(Answer::Proceed);
-        }
-        self.check_member(group)?;
-        let members = descendants(group, usize::MAX);
-        sys::send_signal(group, call.int(1))?;
+        };
         for member in members
             .iter()
             .filter(|member| self.check_member(member.id).is_ok())
@@ -87,5 +113,16 @@ impl Groups {
             let _ = sys::send_signal(member.id, call.int(1));
         }
         Ok(Answer::Return(0))
+    }
+
+    /// The ancestor of `process` whose parent is the starter.
+    fn monitor_of(&self, mut process: Pid) -> nix::Result<Pid> {
+        loop {
+            self.check_member(process)?;
+            match parent(process).ok_or(Errno::ESRCH)? {
+                starter if starter == self.real => return Ok(process),
+                ancestor => process = ancestor,
+            }
+        }
     }
 }

@@ -1,0 +1,160 @@
+//! One command of a lasting sandbox, for as long as any of its processes runs.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use skillhost_shared::frame::Channel;
+use skillhost_shared::protocol::exec::{Cause, Ending, Launch};
+
+use super::{Caller, FRAME_TIMEOUT};
+use crate::family::{GRACE, TICK};
+use crate::monitor::Report;
+use crate::platform;
+use crate::sys::Ready;
+
+/// From SIGTERM to giving up on ending one command alone.
+const STOP_TIMEOUT: Duration = GRACE.saturating_add(Duration::from_secs(2));
+
+/// The keeper's handle to a monitor.
+pub struct Monitor {
+    id: Pid,
+    starter: Pid,
+    pub channel: Channel<Launch, Report>,
+}
+
+impl Monitor {
+    pub fn new(id: Pid, starter: Pid, socket: UnixStream) -> io::Result<Self> {
+        socket.set_read_timeout(Some(FRAME_TIMEOUT))?;
+        socket.set_write_timeout(Some(FRAME_TIMEOUT))?;
+        Ok(Self {
+            id,
+            starter,
+            channel: Channel::new(socket),
+        })
+    }
+}
+
+struct Stop {
+    cause: Cause,
+    began: Instant,
+    next_signal: Instant,
+}
+
+pub struct Monitored {
+    monitor: Monitor,
+    /// None once it has been answered.
+    caller: Option<Caller>,
+    stop: Option<Stop>,
+    is_over: bool,
+}
+
+impl Monitored {
+    pub fn new(monitor: Monitor, caller: Caller) -> Self {
+        Self {
+            monitor,
+            caller: Some(caller),
+            stop: None,
+            is_over: false,
+        }
+    }
+
+    /// Whether all of its processes are gone.
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        // A socket that has been shut down stays readable.
+        let caller = self.caller.as_ref().filter(|_| self.stop.is_none());
+        caller
+            .map(Caller::source)
+            .into_iter()
+            .chain([self.monitor.channel.socket().as_fd()])
+    }
+
+    /// Gives its ending, once.
+    pub fn advance(&mut self, ready: &Ready) -> Result<Option<(Caller, Ending)>, Cause> {
+        if ready.has(self.monitor.channel.socket()) {
+            let ending = self.read_report()?;
+            return Ok(ending.and_then(|ending| Some((self.caller.take()?, ending))));
+        }
+        if self.stop.is_none()
+            && let Some(cause) = self
+                .caller
+                .as_ref()
+                .and_then(|caller| caller.reason_to_stop(ready))
+        {
+            let now = Instant::now();
+            self.stop = Some(Stop {
+                cause,
+                began: now,
+                next_signal: now,
+            });
+        }
+        self.signal().map(|()| None)
+    }
+
+    fn read_report(&mut self) -> Result<Option<Ending>, Cause> {
+        let (report, _) = self
+            .monitor
+            .channel
+            .recv()
+            .ok()
+            .flatten()
+            .ok_or(Cause::Lost)?;
+        self.is_over = !matches!(
+            report,
+            Report::Ended {
+                left_processes: true,
+                ..
+            }
+        );
+        Ok(match (&self.stop, report) {
+            (Some(stop), _) => self.is_over.then(|| Ending::clean(stop.cause.clone())),
+            (
+                None,
+                Report::Ended {
+                    cause,
+                    left_processes,
+                },
+            ) => Some(Ending {
+                left_processes,
+                ..Ending::clean(cause)
+            }),
+            (None, Report::Empty) => None,
+        })
+    }
+
+    /// Takes a stop one step further.
+    fn signal(&mut self) -> Result<(), Cause> {
+        let now = Instant::now();
+        let Some(stop) = self.stop.as_mut().filter(|stop| now >= stop.next_signal) else {
+            return Ok(());
+        };
+        if !platform::TRACKS_COMMANDS || now >= stop.began + STOP_TIMEOUT {
+            return Err(Cause::Lost);
+        }
+        let kill_at = stop.began + GRACE;
+        let signal = if now < kill_at {
+            Signal::SIGTERM
+        } else {
+            Signal::SIGKILL
+        };
+        let has_reached = platform::signal_command(self.monitor.starter, self.monitor.id, signal);
+        // SIGTERM is sent once, unless it came before the program had started.
+        stop.next_signal = if has_reached && now < kill_at {
+            kill_at
+        } else {
+            now + TICK / 2
+        };
+        Ok(())
+    }
+
+    pub fn close(self) -> Option<(Caller, Option<Cause>)> {
+        Some((self.caller?, self.stop.map(|stop| stop.cause)))
+    }
+}
