@@ -1,13 +1,15 @@
 //! The broker alone, over its socket.
 
-use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use skillhost_model::settings::SandboxChoice;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{
-    Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Reply, Tier,
+    Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Lifetime, Reply, Request,
+    RootKind, Tier,
 };
 use skillhost_shared::worker::Worker;
 
@@ -16,27 +18,39 @@ use crate::support::programs;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Gives the standard output and the keeper of a new sandbox.
-fn prepare(broker: &Worker<Exec>, rig: &Rig) -> (File, Channel<Launch, Ending>) {
+/// Gives the keeper of a new sandbox.
+fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Channel<Request, Ending> {
+    prepare_for(Lifetime::OneCommand, broker, rig)
+}
+
+pub fn prepare_for(
+    lifetime: Lifetime,
+    broker: &Worker<Exec>,
+    rig: &Rig,
+) -> Channel<Request, Ending> {
     let blueprint = Blueprint {
         tier: rig.tier,
         readable: ["/usr", "/bin", "/lib", "/lib64"].map(Into::into).into(),
         scratch: rig.path("scratch"),
+        root: RootKind::Temporary,
+        lifetime,
+        own_user: false,
         allowance: Allowance {
             memory_bytes: 1 << 30,
             processes: 16,
             disk_bytes: 1 << 20,
+            files: u64::MAX,
         },
         proxy: false,
     };
     broker.send(&blueprint, &[]).unwrap();
     let (reply, mut descriptors) = broker.recv(PATIENCE).unwrap();
     assert!(matches!(reply, Reply::Prepared(Ok(_))), "{reply:?}");
-    let keeper = Channel::new(descriptors.remove(3).into());
-    (descriptors.remove(1).into(), keeper)
+    Channel::new(descriptors.remove(0).into())
 }
 
-fn launch(keeper: &Channel<Launch, Ending>, program: &str, command: &str) -> Cause {
+/// Gives the cause of the ending, and the standard output.
+pub fn launch(keeper: &Channel<Request, Ending>, program: &str, command: &str) -> (Cause, String) {
     let arguments = vec!["-c".into(), command.into()];
     let launch = Launch {
         program: program.into(),
@@ -45,10 +59,19 @@ fn launch(keeper: &Channel<Launch, Ending>, program: &str, command: &str) -> Cau
         directory: "/".into(),
         timeout: PATIENCE,
     };
-    keeper.send(&launch, &[]).unwrap();
-    let (ending, _) = keeper.recv().unwrap().unwrap();
+    let (control, keepers_end) = UnixStream::pair().unwrap();
+    let (stdout, writer) = io::pipe().unwrap();
+    let stderr = io::stderr();
+    keeper
+        .send(
+            &Request::Launch(launch),
+            &[keepers_end.as_fd(), writer.as_fd(), stderr.as_fd()],
+        )
+        .unwrap();
+    drop((keepers_end, writer));
+    let (ending, _) = Channel::<(), Ending>::new(control).recv().unwrap().unwrap();
     assert!(ending.cleanup_confirmed, "{ending:?}");
-    ending.cause
+    (ending.cause, io::read_to_string(stdout).unwrap())
 }
 
 #[test]
@@ -62,12 +85,11 @@ fn one_broker_serves_run_after_run_and_leaves_nothing() {
         };
         let idle = open();
         for status in 0..20 {
-            let (stdout, keeper) = prepare(&broker, rig);
+            let keeper = prepare(&broker, rig);
             assert_eq!(
                 launch(&keeper, "/bin/sh", &format!("echo {status}; exit {status}")),
-                Cause::Exited(status)
+                (Cause::Exited(status), format!("{status}\n"))
             );
-            assert_eq!(io::read_to_string(stdout).unwrap(), format!("{status}\n"));
         }
         eventually("only the socket to the last keeper is left", || {
             open() == idle + 1
@@ -82,10 +104,10 @@ fn one_broker_serves_run_after_run_and_leaves_nothing() {
 fn a_launch_that_fails_says_why_and_the_next_works() {
     both_tiers(|rig| {
         let broker = rig.broker();
-        let failed = launch(&prepare(&broker, rig).1, "/bin/absent", ":");
+        let failed = launch(&prepare(&broker, rig), "/bin/absent", ":").0;
         assert!(matches!(failed, Cause::NotStarted(error) if error.is(ExecCode::LaunchFailed)));
         assert_eq!(
-            launch(&prepare(&broker, rig).1, "/bin/sh", "kill -s 40 $$"),
+            launch(&prepare(&broker, rig), "/bin/sh", "kill -s 40 $$").0,
             Cause::Signalled(40)
         );
     });
@@ -100,6 +122,7 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
         let called_off = Ending {
             cause: Cause::CalledOff,
             cleanup_confirmed: true,
+            left_processes: false,
         };
         assert!(
             matches!(broker.recv(PATIENCE).unwrap().0, Reply::Ended(ending) if ending == called_off)

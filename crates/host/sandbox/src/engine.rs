@@ -1,23 +1,22 @@
 //! Chooses a tier, and has a broker build sandboxes ahead of the runs that use them.
 
+use std::convert::identity;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_model::settings::{ExecSettings, RunLimits};
-use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{
-    Blueprint, Built, Ending, Exec, ExecCode, Launch, Reply, Tier,
+    Blueprint, Built, Exec, ExecCode, Lifetime, Reply, RootKind, Tier, User,
 };
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
 use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
+use super::keeper::Keeper;
 use super::{gaps, readable};
 
 /// How long a broker may take beyond the time that it has been given.
@@ -89,32 +88,48 @@ impl Engine {
 
     /// Has `broker` build a sandbox of the strongest tier that passes its check from the inside.
     pub fn prepare(&self, broker: Worker<Exec>) -> Result<Prepared> {
-        self.prepare_first(broker, self.settings().sandbox.tiers())
+        self.prepare_first(broker, self.settings().sandbox.tiers(), identity)
     }
 
     /// Has `broker` get ready for a run with no sandbox, which only a person may allow.
     pub fn prepare_unsandboxed(&self, broker: Worker<Exec>) -> Result<Prepared> {
-        self.prepare_first(broker, &[Tier::None])
+        self.prepare_first(broker, &[Tier::None], identity)
     }
 
-    fn prepare_first(&self, broker: Worker<Exec>, tiers: &[Tier]) -> Result<Prepared> {
-        // A script of one kind may start one of another.
-        let programs: Vec<_> = Runtime::ALL
+    /// Every interpreter, since a script of one kind may start one of another.
+    pub(super) fn programs(&self) -> Vec<PathBuf> {
+        Runtime::ALL
             .into_iter()
             .flat_map(|runtime| self.locate(runtime))
-            .collect();
+            .collect()
+    }
+
+    /// The sandbox of a script that has no grants.
+    pub(super) fn blueprint(&self, tier: Tier, programs: &[PathBuf]) -> Blueprint {
         let mut readable = readable::system();
-        for program in &programs {
+        for program in programs {
             readable::add_installation(&mut readable, program, self.home());
         }
-        let (scratch, allowance) = (self.0.state.join("sandboxes"), self.limits().allowance());
-        let mut blueprint = Blueprint {
-            tier: Tier::None,
+        Blueprint {
+            tier,
             readable,
-            scratch,
-            allowance,
+            scratch: self.0.state.join("sandboxes"),
+            root: RootKind::Temporary,
+            lifetime: Lifetime::OneCommand,
+            own_user: false,
+            allowance: self.limits().allowance(),
             proxy: false,
-        };
+        }
+    }
+
+    pub(super) fn prepare_first(
+        &self,
+        broker: Worker<Exec>,
+        tiers: &[Tier],
+        adapt: impl FnOnce(Blueprint) -> Blueprint,
+    ) -> Result<Prepared> {
+        let programs = self.programs();
+        let mut blueprint = adapt(self.blueprint(Tier::None, &programs));
         let mut passed_over = Vec::new();
         for &tier in tiers {
             blueprint.tier = tier;
@@ -170,24 +185,18 @@ impl Engine {
                         .next()
                         .ok_or_else(|| broker.misbehaved("too few descriptors"))
                 };
-                let (root, output) = (next()?.into(), [File::from(next()?), next()?.into()]);
-                let keeper = UnixStream::from(next()?);
-                let patient = keeper
-                    .set_write_timeout(Some(PATIENCE))
-                    .and(keeper.set_read_timeout(Some(PATIENCE)));
-                patient.doing("set up a socket")?;
-                // A script can reopen its own pipe and empty it between a poll and a read.
-                for pipe in &output {
-                    fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).doing("set up a pipe")?;
-                }
+                let keeper = Keeper::new(next()?.into()).doing("set up a socket")?;
+                let root = match &blueprint.root {
+                    RootKind::Temporary => next()?.into(),
+                    RootKind::Kept(path) => File::open(path).at("open", path)?,
+                };
                 let listener = blueprint.proxy.then(next).transpose()?;
                 Ok(Sandbox {
                     built,
                     root,
-                    output,
                     listener,
-                    is_empty: true,
-                    keeper: Channel::new(keeper),
+                    is_empty: !blueprint.root.is_kept(),
+                    keeper,
                 })
             }
             (Reply::Ended(_), _) => Err(Error::cancelled()),
@@ -199,15 +208,14 @@ impl Engine {
 pub struct Sandbox {
     pub built: Built,
     pub root: File,
-    pub output: [File; 2],
     pub listener: Option<OwnedFd>,
     /// Whether no skill has been copied into it, even in part.
     pub is_empty: bool,
     /// Closed last, so that the keeper pays for freeing the files.
-    pub keeper: Channel<Launch, Ending>,
+    pub keeper: Keeper,
 }
 
-/// A sandbox that waits for one run, with its broker. Dropping it takes both down.
+/// A sandbox, with its broker. Dropping it takes both down.
 pub struct Prepared {
     pub(super) engine: Engine,
     pub(super) broker: Worker<Exec>,
@@ -222,6 +230,16 @@ impl Prepared {
     /// How the run will be confined.
     pub fn tier(&self) -> Tier {
         self.blueprint.tier
+    }
+
+    /// Who its commands run as.
+    pub fn user(&self) -> User {
+        self.sandbox.built.user
+    }
+
+    /// Its root folder, as its commands see it.
+    pub fn root_seen(&self) -> &Path {
+        &self.sandbox.built.root
     }
 
     /// What this tier does not cover on this machine, as sentences for the card.
@@ -248,7 +266,7 @@ impl Prepared {
 
     /// Whether it can still take a run: its broker and the process that waits inside it are both there.
     pub fn is_ready(&self) -> bool {
-        let silent = [self.broker.socket().as_fd(), self.sandbox.output[0].as_fd()];
+        let silent = [self.broker.socket().as_fd(), self.sandbox.keeper.socket()];
         poll(
             &mut silent.map(|source| PollFd::new(source, PollFlags::POLLIN)),
             PollTimeout::ZERO,

@@ -2,10 +2,13 @@
 //!
 //! Before the card: [`Engine::script`], [`Input::open`], [`SecretVariable::grant`] and [`Engine::prepare`].
 //! While the person decides: [`Ahead::stage`]. After the approval: [`run`], which checks all of it again.
+//!
+//! A sandbox for many commands comes from [`Engine::prepare_kept`]. [`Prepared::start`] launches each.
 
 mod advice;
 mod capture;
 mod collect;
+mod command;
 mod dependencies;
 mod doctor;
 mod engine;
@@ -15,10 +18,13 @@ mod gaps;
 mod imports;
 mod input;
 mod interpreter;
+mod keeper;
+mod kept;
 mod launch;
 mod named;
 mod network;
 mod outcome;
+mod pipes;
 mod readable;
 mod run;
 mod script;
@@ -27,11 +33,14 @@ mod session;
 mod stage;
 mod writer;
 
-pub use skillhost_shared::protocol::exec::{ExecCode, Resource, Tier};
+pub use skillhost_shared::protocol::exec::{
+    Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
+};
 
 pub use advice::Advice;
 pub use capture::{STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
+pub use command::{Command, Stopper, Streams};
 pub use dependencies::{
     DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies,
 };
@@ -40,9 +49,11 @@ pub use engine::{Engine, Prepared};
 pub use export::{ExportTarget, Exported};
 pub use input::{Input, InputIdentity};
 pub use interpreter::{FileIdentity, Interpreter, Runtime};
+pub use kept::KeptOptions;
 pub use named::Asker;
 pub use network::HostGrant;
 pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
+pub use pipes::{Sink, Stream};
 pub use run::{Finished, Job, Used, run};
 pub use script::{Script, Skill};
 pub use secrets::SecretVariable;

@@ -64,7 +64,9 @@ impl Used {
 impl<T> Finished<T> {
     pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
         let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
-        let is_spent = was_called_off || outcome.as_ref().is_err_and(is_spent);
+        let is_spent = was_called_off
+            || !prepared.broker.takes_requests()
+            || outcome.as_ref().is_err_and(is_spent);
         Self {
             outcome,
             used: (!is_spent).then_some(Used(prepared)),

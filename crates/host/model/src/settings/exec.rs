@@ -136,6 +136,8 @@ impl RunLimits {
             memory_bytes: self.memory_bytes,
             processes: self.processes,
             disk_bytes: self.disk_bytes,
+            // The disk limit bounds them, as each takes a block.
+            files: u64::MAX,
         }
     }
 }

@@ -1,0 +1,74 @@
+//! The host's end of the socket to a sandbox's keeper. Any thread can use it.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use skillhost_shared::frame::Channel;
+use skillhost_shared::protocol::exec::{Ending, Request};
+
+use super::engine::PATIENCE;
+
+pub struct Keeper {
+    channel: Channel<Request, Ending>,
+    /// A long frame takes several writes.
+    sending: Mutex<()>,
+    ending: Mutex<Option<Ending>>,
+}
+
+impl Keeper {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
+        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        Ok(Self {
+            channel: Channel::new(socket),
+            sending: Mutex::default(),
+            ending: Mutex::default(),
+        })
+    }
+
+    /// Readable once the sandbox has ended.
+    pub fn socket(&self) -> BorrowedFd<'_> {
+        self.channel.socket().as_fd()
+    }
+
+    pub fn send(&self, request: &Request, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let _turn = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
+        self.channel.send(request, descriptors)
+    }
+
+    /// The sandbox's ending, if it has had one or has one within `timeout`.
+    pub fn ending(&self, timeout: Duration) -> Option<Ending> {
+        if !timeout.is_zero() {
+            self.is_readable_within(timeout);
+        }
+        let mut ending = self.ending.lock().unwrap_or_else(PoisonError::into_inner);
+        if ending.is_none() && self.is_readable_within(Duration::ZERO) {
+            let received = self.channel.recv().ok().flatten();
+            *ending = Some(received.map_or(Ending::LOST, |(ending, _)| ending));
+            // It stays readable, for other threads that wait.
+            let _ = self.channel.socket().shutdown(Shutdown::Read);
+        }
+        ending.clone()
+    }
+
+    fn is_readable_within(&self, timeout: Duration) -> bool {
+        let started = Instant::now();
+        loop {
+            let left = timeout.saturating_sub(started.elapsed());
+            let mut source = [PollFd::new(self.socket(), PollFlags::POLLIN)];
+            match poll(
+                &mut source,
+                PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
+            ) {
+                Err(Errno::EINTR) => {}
+                polled => return polled.is_ok_and(|ready| ready > 0),
+            }
+        }
+    }
+}
