@@ -8,6 +8,7 @@ mod containment;
 mod dependencies;
 mod grants;
 mod inputs;
+mod lasting;
 mod lifetime;
 mod limits;
 mod outputs;

@@ -1,4 +1,4 @@
-/* Preloaded into the broker: hides user namespaces, and every version of Landlock after $LANDLOCK_ABI. */
+/* Preloaded into the broker: hides each version of Landlock after $LANDLOCK_ABI and, unless that is 0, user namespaces. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,14 +18,14 @@ long syscall(long number, ...) {
     }
     va_end(list);
 
-    if (number == SYS_clone && (given[0] & CLONE_NEWUSER)) {
+    long newest = atol(getenv("LANDLOCK_ABI"));
+    if (newest > 0 && number == SYS_clone && (given[0] & CLONE_NEWUSER)) {
         errno = EPERM;
         return -1;
     }
     long (*real)(long, ...) = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
     long result = real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
     if (number == SYS_landlock_create_ruleset && (int)given[2] == ASK_VERSION) {
-        long newest = atol(getenv("LANDLOCK_ABI"));
         return result > newest ? newest : result;
     }
     return result;

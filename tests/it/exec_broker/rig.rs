@@ -28,6 +28,8 @@ pub enum Kernel {
     Real,
     /// That it has no user namespaces, and at most this version of Landlock.
     Older(u32),
+    /// That it has user namespaces, and no Landlock.
+    WithoutLandlock,
 }
 
 /// Both Linux tiers, and the weaker one as it is on Linux 6.8 and 6.2.
@@ -98,6 +100,7 @@ impl Rig {
         let programs = match kernel {
             Kernel::Real => programs().to_owned(),
             Kernel::Older(abi) => older_kernel(folder.path(), abi),
+            Kernel::WithoutLandlock => older_kernel(folder.path(), 0),
         };
         let settings = ExecSettings {
             sandbox,
