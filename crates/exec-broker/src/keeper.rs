@@ -131,7 +131,8 @@ impl Keeper {
     /// Serves until the first reason to end the sandbox.
     fn run(&mut self, disk: &mut Option<DiskGauge>) -> Result<Infallible, Cause> {
         loop {
-            let timeout = if self.sandbox.commands.is_busy() {
+            let commands = &self.sandbox.commands;
+            let timeout = if commands.is_busy() || commands.has_upkeep() {
                 self.due.saturating_duration_since(Instant::now())
             } else {
                 Duration::MAX

@@ -11,7 +11,7 @@
 //! In a lasting sandbox the starter stays, so that all commands inherit one confinement and can signal each other:
 //!
 //! ```text
-//!    '- starter          keeps one monitor on standby, and exits if any is killed or stopped
+//!    '- starter          forks monitors ahead of need, and exits if any is killed or stopped
 //!       '- monitor       starts one command, reports its exit, and adopts its orphans until none is left
 //!          '- program
 //! ```

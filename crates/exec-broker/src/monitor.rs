@@ -1,4 +1,4 @@
-//! A monitor: the parent of one command in a lasting sandbox, and of every orphan that the command leaves.
+//! A monitor: the parent of one command at a time in a lasting sandbox, and of every orphan that the command leaves.
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -25,22 +25,21 @@ pub enum Report {
 pub fn live(keeper: UnixStream, blueprint: &Blueprint) -> io::Result<()> {
     let keeper = Channel::<Report, Launch>::new(keeper);
     platform::adopt_orphans()?;
-    let Some((launch, streams)) = keeper.recv()? else {
-        return Ok(());
-    };
-    let started = Program::new(blueprint, launch, streams).and_then(Program::spawn);
-    let cause = started.map_or_else(Cause::NotStarted, wait_for);
-    let left_processes = has_children();
-    keeper.send(
-        &Report::Ended {
-            cause,
-            left_processes,
-        },
-        &[],
-    )?;
-    if left_processes {
-        while !matches!(sys::reap_next(), Reaped::Childless) {}
-        keeper.send(&Report::Empty, &[])?;
+    while let Some((launch, streams)) = keeper.recv()? {
+        let started = Program::new(blueprint, launch, streams).and_then(Program::spawn);
+        let cause = started.map_or_else(Cause::NotStarted, wait_for);
+        let left_processes = has_children();
+        keeper.send(
+            &Report::Ended {
+                cause,
+                left_processes,
+            },
+            &[],
+        )?;
+        if left_processes {
+            while !matches!(sys::reap_next(), Reaped::Childless) {}
+            keeper.send(&Report::Empty, &[])?;
+        }
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ pub struct Confined {
 
 /// The process id of a new monitor. It comes with the socket to that monitor.
 #[derive(Serialize, Deserialize)]
-pub struct Standby(pub i32);
+pub struct Forked(pub i32);
 
 /// A starter's whole life.
 pub fn live(
@@ -95,12 +95,12 @@ fn become_program(keeper: &Channel<Error, Launch>, blueprint: &Blueprint) -> io:
 }
 
 /// Forks a monitor at first and whenever the keeper asks. Returning ends the sandbox.
-fn supply_monitors(keeper: &Channel<Standby, ()>, blueprint: &Blueprint) -> io::Result<()> {
+fn supply_monitors(keeper: &Channel<Forked, ()>, blueprint: &Blueprint) -> io::Result<()> {
     sys::survive_signals();
     let alarm = ChildAlarm::install()?;
     let supply = || {
         let (monitor, socket) = sys::spawn(sys::fork, |socket| monitor::live(socket, blueprint))?;
-        keeper.send(&Standby(monitor.as_raw()), &[socket.as_fd()])
+        keeper.send(&Forked(monitor.as_raw()), &[socket.as_fd()])
     };
     supply()?;
     loop {

@@ -393,6 +393,8 @@ fn an_idle_keeper_sleeps_and_holds_nothing_of_past_commands() {
 fn measure_the_cost_of_a_command() {
     const ROUNDS: usize = 500;
     fn time(work: impl FnOnce()) -> Duration {
+        // Otherwise each would pay for what the other does after its ending.
+        thread::sleep(Duration::from_millis(2));
         let started = Instant::now();
         work();
         started.elapsed()

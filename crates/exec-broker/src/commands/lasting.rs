@@ -1,23 +1,19 @@
-//! The commands of a lasting sandbox. Each goes to the monitor that is on standby.
+//! The commands of a lasting sandbox. Each goes to a monitor that is on standby.
 
 use std::collections::VecDeque;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
-use nix::unistd::Pid;
-use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Cause, Ending};
 
-use super::monitored::{Monitor, Monitored};
+use super::monitored::Monitored;
+use super::standby::Standby;
 use super::{Caller, Commands, Job};
 use crate::family::Family;
 use crate::platform;
-use crate::starter::Standby;
 use crate::sys::Ready;
 
 pub struct Lasting {
-    starter_id: Pid,
-    starter: Channel<(), Standby>,
-    standby: Option<Monitor>,
+    standby: Standby,
     /// Commands that came before the next monitor did.
     queued: VecDeque<Job>,
     running: Vec<Monitored>,
@@ -25,38 +21,24 @@ pub struct Lasting {
 }
 
 impl Lasting {
-    pub fn new(starter_id: Pid, starter: Channel<(), Standby>) -> Self {
+    pub fn new(standby: Standby) -> Self {
         Self {
-            starter_id,
-            starter,
-            standby: None,
+            standby,
             queued: VecDeque::new(),
             running: Vec::new(),
             has_launched: false,
         }
     }
 
-    fn receive_standby(&self) -> Option<Monitor> {
-        let (Standby(id), mut descriptors) = self.starter.recv().ok()??;
-        Monitor::new(
-            Pid::from_raw(id),
-            self.starter_id,
-            descriptors.pop()?.into(),
-        )
-        .ok()
-    }
-
-    fn launch_next(&mut self) -> Result<(), Cause> {
-        if self.standby.is_some()
+    fn launch_queued(&mut self) -> Result<(), Cause> {
+        while !self.queued.is_empty()
+            && let Some(monitor) = self.standby.take()?
             && let Some(job) = self.queued.pop_front()
-            && let Some(monitor) = self.standby.take()
         {
             let (caller, sent) = job.hand_to(&monitor.channel);
             self.running.push(Monitored::new(monitor, caller));
             self.has_launched = true;
             sent?;
-            // The next one is forked while this command runs.
-            self.starter.send(&(), &[]).or(Err(Cause::Lost))?;
         }
         Ok(())
     }
@@ -65,11 +47,11 @@ impl Lasting {
 impl Commands for Lasting {
     fn accept(&mut self, job: Job) -> Result<(), Cause> {
         self.queued.push_back(job);
-        self.launch_next()
+        self.launch_queued()
     }
 
     fn sources(&self) -> Vec<BorrowedFd<'_>> {
-        let mut sources = vec![self.starter.socket().as_fd()];
+        let mut sources = vec![self.standby.source()];
         sources.extend(self.queued.iter().map(|job| job.caller.source()));
         sources.extend(self.running.iter().flat_map(Monitored::sources));
         sources
@@ -84,7 +66,9 @@ impl Commands for Lasting {
         for command in &mut self.running {
             ended.extend(command.advance(ready)?);
         }
-        self.running.retain(|command| !command.is_over());
+        for over in self.running.extract_if(.., |command| command.is_over()) {
+            self.standby.put_back(over.into_monitor());
+        }
         for job in std::mem::take(&mut self.queued) {
             match job.caller.reason_to_stop(ready) {
                 Some(cause) => ended.push((job.caller, Ending::clean(cause))),
@@ -94,10 +78,12 @@ impl Commands for Lasting {
         if family.leader_ended().is_some() || family.leader_stopped() {
             return Err(Cause::Lost);
         }
-        if ready.has(self.starter.socket()) {
-            self.standby = Some(self.receive_standby().ok_or(Cause::Lost)?);
-        }
-        self.launch_next()
+        self.standby.advance(ready)?;
+        self.launch_queued()
+    }
+
+    fn has_upkeep(&self) -> bool {
+        self.standby.has_upkeep()
     }
 
     fn is_busy(&self) -> bool {

@@ -3,6 +3,7 @@
 mod lasting;
 mod monitored;
 mod single;
+mod standby;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -35,6 +36,10 @@ pub trait Commands {
     ) -> Result<(), Cause>;
     /// Whether any process of a command may be running.
     fn is_busy(&self) -> bool;
+    /// Whether [`Self::advance`] needs another tick even if nothing runs.
+    fn has_upkeep(&self) -> bool {
+        false
+    }
     /// Lets the helpers exit. Gives those who still wait, each with its own cause if it was being stopped.
     fn close(self: Box<Self>) -> Vec<(Caller, Option<Cause>)>;
 }
@@ -49,7 +54,10 @@ pub fn new<In: DeserializeOwned>(
     starter.socket().set_write_timeout(Some(FRAME_TIMEOUT))?;
     Ok(match lifetime {
         Lifetime::OneCommand => Box::new(single::Single::new(starter.retype())),
-        Lifetime::Lasting => Box::new(lasting::Lasting::new(id, starter.retype())),
+        Lifetime::Lasting => Box::new(lasting::Lasting::new(standby::Standby::new(
+            id,
+            starter.retype(),
+        ))),
     })
 }
 

@@ -1,16 +1,13 @@
 //! One command of a lasting sandbox, for as long as any of its processes runs.
 
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use nix::unistd::Pid;
-use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Cause, Ending, Launch};
+use skillhost_shared::protocol::exec::{Cause, Ending};
 
-use super::{Caller, FRAME_TIMEOUT};
+use super::Caller;
+use super::standby::Monitor;
 use crate::family::{GRACE, TICK};
 use crate::monitor::Report;
 use crate::platform;
@@ -18,25 +15,6 @@ use crate::sys::Ready;
 
 /// From SIGTERM to giving up on ending one command alone.
 const STOP_TIMEOUT: Duration = GRACE.saturating_add(Duration::from_secs(2));
-
-/// The keeper's handle to a monitor.
-pub struct Monitor {
-    id: Pid,
-    starter: Pid,
-    pub channel: Channel<Launch, Report>,
-}
-
-impl Monitor {
-    pub fn new(id: Pid, starter: Pid, socket: UnixStream) -> io::Result<Self> {
-        socket.set_read_timeout(Some(FRAME_TIMEOUT))?;
-        socket.set_write_timeout(Some(FRAME_TIMEOUT))?;
-        Ok(Self {
-            id,
-            starter,
-            channel: Channel::new(socket),
-        })
-    }
-}
 
 struct Stop {
     cause: Cause,
@@ -152,6 +130,10 @@ impl Monitored {
             now + TICK / 2
         };
         Ok(())
+    }
+
+    pub fn into_monitor(self) -> Monitor {
+        self.monitor
     }
 
     pub fn close(self) -> Option<(Caller, Option<Cause>)> {

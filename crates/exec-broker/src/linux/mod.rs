@@ -129,8 +129,8 @@ pub fn limit_processes(blueprint: &Blueprint) -> Result<()> {
     let allowed = blueprint.allowance.processes;
     let helpers = match blueprint.lifetime {
         Lifetime::OneCommand => 1,
-        // The keeper, the starter, the standby, and at most a monitor for each process. The keeper counts exactly.
-        Lifetime::Lasting => allowed.saturating_add(3),
+        // The keeper, the starter, two on standby, and a monitor for each process. The keeper counts exactly.
+        Lifetime::Lasting => allowed.saturating_add(4),
     };
     match blueprint.tier {
         // The count is that of the user namespace, with the helpers in it.
