@@ -290,7 +290,8 @@ fn losing_any_helper_while_no_command_waits_ends_every_process() {
         });
         children(starter_of(bench))[1]
     };
-    let losses: [(&dyn Fn(&Bench) -> Pid, Signal); 6] = [
+    type Find<'a> = &'a dyn Fn(&Bench) -> Pid;
+    let losses: [(Find<'_>, Signal); 6] = [
         (&broker_of, Signal::SIGKILL),
         (&keeper_of, Signal::SIGKILL),
         (&starter_of, Signal::SIGKILL),
