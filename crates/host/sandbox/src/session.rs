@@ -12,6 +12,7 @@ pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) 
     if !prepared.broker.takes_requests() {
         return ask_broker(prepared);
     }
+    #[allow(clippy::disallowed_methods, reason = "its callers need the permit")]
     let mut command = prepared.start(launch, Streams::Pipes { stdin: false })?;
     let mut ending = command.wait(&mut |stream, piece| capture.push(stream as usize, piece))?;
     if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
