@@ -42,6 +42,27 @@ fn memory_is_bounded_in_one_process_across_several_and_when_shared() {
 }
 
 #[test]
+fn shared_memory_counts_when_it_is_in_no_page_table() {
+    both_tiers(|rig| {
+        rig.limits.memory_bytes = 64 << 20;
+        let fill =
+            "held = []\nfor _ in range(16):\n part = mmap.mmap(-1, 8 << 20); held.append(part)\n";
+        for drop_pages in [
+            " part.write(b'x' * len(part)); part.madvise(mmap.MADV_DONTNEED)",
+            " if os.fork() == 0: part.write(b'x' * len(part)); os._exit(0)\n os.wait()",
+        ] {
+            assert_bounded(
+                rig,
+                Resource::Memory,
+                &format!("{fill}{drop_pages}\nhold()"),
+            );
+        }
+        let fits = "import mmap, os, time; held = mmap.mmap(-1, 24 << 20); os.fork(); os.fork(); time.sleep(0.3)";
+        printed(&rig.python(fits, &[]));
+    });
+}
+
+#[test]
 fn processes_and_threads_are_bounded() {
     both_tiers(|rig| {
         rig.limits.processes = 8;

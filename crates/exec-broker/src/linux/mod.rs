@@ -1,5 +1,6 @@
 //! The `namespaces` and `landlock` tiers, and unsandboxed runs, on Linux.
 
+mod anonymous;
 mod bpf;
 mod files;
 mod filter;

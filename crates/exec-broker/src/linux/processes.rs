@@ -54,8 +54,35 @@ impl Process {
             .unwrap_or_else(|| self.resident_bytes())
     }
 
+    /// Its private memory alone, with the pages that a fork left in common divided among their users.
+    pub fn private_bytes(&self) -> u64 {
+        self.sum("smaps_rollup", ["Pss_Anon:", "SwapPss:"])
+            .or_else(|| self.sum("status", ["RssAnon:", "VmSwap:"]))
+            .unwrap_or(0)
+    }
+
+    /// The size of its mappings, less the private and writable ones.
+    pub fn unwritable_or_shared_bytes(&self) -> u64 {
+        let all = self.sum("status", ["VmSize:"]).unwrap_or(0);
+        all.saturating_sub(self.sum("status", ["VmData:"]).unwrap_or(all))
+    }
+
+    /// The text of its `maps`. `None` if that is kept from us.
+    pub fn mappings(&self) -> Option<String> {
+        for thread in &self.threads {
+            match fs::read(thread.join("maps")) {
+                Ok(text) if !text.is_empty() => {
+                    return Some(String::from_utf8_lossy(&text).into_owned());
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return None,
+                _ => {}
+            }
+        }
+        Some(String::new())
+    }
+
     /// A first thread that has exited shows nothing, so any thread will do.
-    fn sum(&self, file: &str, fields: [&str; 3]) -> Option<u64> {
+    fn sum<const N: usize>(&self, file: &str, fields: [&str; N]) -> Option<u64> {
         self.threads.iter().find_map(|thread| {
             // A process's name is in there, and need not be UTF-8.
             let text = fs::read(thread.join(file)).ok()?;

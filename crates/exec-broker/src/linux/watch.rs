@@ -9,6 +9,7 @@ use skillhost_shared::Result;
 use skillhost_shared::confine::linux::drop_capabilities;
 use skillhost_shared::protocol::exec::{Allowance, Blueprint, Lifetime, Resource, Tier};
 
+use super::anonymous::AnonymousRegions;
 use super::mediator::Mediator;
 use super::processes::{Process, below_monitors, descendants, unnamed_file_bytes};
 use super::sys;
@@ -21,6 +22,7 @@ pub struct Watch {
     starter: Option<Pid>,
     mediator: Option<Mediator>,
     was_over_memory: bool,
+    regions: AnonymousRegions,
 }
 
 impl Watch {
@@ -48,6 +50,7 @@ impl Watch {
                 .map(|requests| Mediator::new(requests, blueprint, root, leader, proxy))
                 .transpose()?,
             was_over_memory: false,
+            regions: AnonymousRegions::default(),
         })
     }
 
@@ -92,11 +95,14 @@ impl Watch {
         {
             return Some(Resource::Processes);
         }
-        let is_over = |measure: fn(&Process) -> u64| {
-            family.iter().map(measure).sum::<u64>() > allowance.memory_bytes
+        let is_over = |measure: fn(&Process) -> u64, more: u64| {
+            family.iter().map(measure).fold(more, u64::saturating_add) > allowance.memory_bytes
         };
-        let is_over_memory =
-            is_over(Process::resident_bytes) && is_over(Process::proportional_bytes);
+        let regions = self.regions.measure(&family, allowance.memory_bytes);
+        // The first measure is quick, and no lower than the two that decide.
+        let is_over_memory = is_over(Process::resident_bytes, regions)
+            && (is_over(Process::proportional_bytes, 0)
+                || is_over(Process::private_bytes, regions));
         // Between vfork and exec a child shows its parent's memory as its own, so once is not enough.
         if std::mem::replace(&mut self.was_over_memory, is_over_memory) && is_over_memory {
             return Some(Resource::Memory);
