@@ -7,6 +7,7 @@ mod operation;
 mod parked;
 mod prompts;
 mod skills;
+mod stdio;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -65,7 +66,7 @@ impl Server {
         let launch = self.core.launch().clone();
         let served = match self
             .clone()
-            .serve_with_ct((input, output), launch.child_token())
+            .serve_with_ct(stdio::Lines::new(input, output), launch.child_token())
             .await
         {
             Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
