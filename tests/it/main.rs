@@ -1,6 +1,7 @@
 //! Tests through the real binaries, against servers of their own on loopback.
 
 mod agent;
+mod cards;
 mod catalog;
 mod cli;
 mod console;
@@ -13,3 +14,4 @@ mod official_clients;
 mod resilience;
 mod support;
 mod unpack_worker;
+mod waiting;

@@ -23,6 +23,9 @@ pub struct Error {
     code: String,
     message: String,
     hint: String,
+    /// The worker's program that is at fault. It never crosses a socket, so no worker can blame another.
+    #[serde(skip)]
+    culprit: Option<&'static str>,
 }
 
 /// An error as another process sent it.
@@ -53,6 +56,8 @@ pub enum CommonCode {
     DiskFull,
     /// A file may not be read or written, or its file system is read-only.
     PermissionDenied,
+    /// Another process holds what is needed.
+    Busy,
     /// Any other failure of the operating system.
     Io,
     /// A fault in skillhost itself.
@@ -74,6 +79,7 @@ impl Error {
             code: shorten(code, MAX_CODE_CHARS).into_owned(),
             message: shorten(message, MAX_TEXT_CHARS).into_owned(),
             hint: shorten(hint, MAX_TEXT_CHARS).into_owned(),
+            culprit: None,
         }
     }
 
@@ -103,7 +109,8 @@ impl Error {
     /// An operating system failure while trying to do `action`, such as "read the archive".
     pub fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
         use io::ErrorKind::{
-            NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+            NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, ResourceBusy,
+            StorageFull,
         };
         let (code, hint) = match cause.kind() {
             NotFound => (CommonCode::NotFound, "Check the path."),
@@ -113,6 +120,10 @@ impl Error {
             PermissionDenied | ReadOnlyFilesystem => (
                 CommonCode::PermissionDenied,
                 "Check its owner and permissions, and that its file system is not mounted read-only.",
+            ),
+            ResourceBusy => (
+                CommonCode::Busy,
+                "Let that process finish, resume it if it is stopped, or end it. Then try again.",
             ),
             _ => (CommonCode::Io, "Mend the cause and try again."),
         };
@@ -142,7 +153,24 @@ impl Error {
     /// The same failure with a next step that fits the caller better.
     #[must_use]
     pub fn with_hint(self, hint: impl AsRef<str>) -> Self {
-        Self::bounded(&self.code, &self.message, hint.as_ref())
+        Self {
+            hint: shorten(hint.as_ref(), MAX_TEXT_CHARS).into_owned(),
+            ..self
+        }
+    }
+
+    /// The same failure, as the fault of the worker whose program is `binary`.
+    #[must_use]
+    pub fn blaming(self, binary: &'static str) -> Self {
+        Self {
+            culprit: Some(binary),
+            ..self
+        }
+    }
+
+    /// Whether it is the fault of the worker whose program is `binary`.
+    pub fn blames(&self, binary: &str) -> bool {
+        self.culprit == Some(binary)
     }
 }
 

@@ -3,9 +3,11 @@
 #[allow(unsafe_code)]
 pub mod allocator;
 pub mod confine;
+pub mod confusable;
 mod error;
 pub mod frame;
 pub mod protocol;
+pub mod python;
 pub mod text;
 mod types;
 pub mod worker;

@@ -119,6 +119,10 @@ pub struct Worker<P: Protocol> {
 impl<P: Protocol> Worker<P> {
     /// Starts the worker whose program is in `folder`, and waits until it has confined itself.
     pub fn spawn(folder: &Path) -> Result<Self> {
+        Self::start(folder).map_err(|error| error.blaming(P::BINARY))
+    }
+
+    fn start(folder: &Path) -> Result<Self> {
         let program = folder.join(P::BINARY);
         let (ours, theirs) = UnixStream::pair().doing("make a socket pair")?;
         ours.set_write_timeout(Some(PROMPT))
@@ -267,5 +271,5 @@ fn failure<P: Protocol>(cause: &io::Error) -> Error {
         code,
         format!("{} {what}", P::BINARY),
         "Only this request failed; the next gets a new worker. If it happens again, run `skillhost doctor`.",
-    )
+    ).blaming(P::BINARY)
 }

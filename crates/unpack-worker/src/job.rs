@@ -13,7 +13,7 @@ use skillhost_shared::{Error, IoContext, Result, SkillRoot};
 use crate::frontmatter;
 use crate::host::{Host, out_of_turn};
 use crate::listing::{Entry, Listing};
-use crate::review::Reviewer;
+use crate::review::{Reviewer, name_findings};
 use crate::source::{self, Manifests, Source};
 
 /// How many of the paths that are left out of one skill are reported.
@@ -142,10 +142,13 @@ fn extract(
         };
         let mut skill = match files.map(|files| locate(&files, &contents)) {
             Ok((files, None)) => {
-                let (metadata, review) = (
-                    read(&files)?,
-                    reviewer.review(&files, |file| file.span.read(spool).doing(READING))?,
-                );
+                let metadata = read(&files)?;
+                let mut review =
+                    reviewer.review(&files, |file| file.span.read(spool).doing(READING))?;
+                if let Some(name) = &metadata.name {
+                    let about_name = name_findings(name, &manifest_of(&files)?.path);
+                    review.findings.splice(..0, about_name);
+                }
                 ExtractedSkill {
                     problem: frontmatter::problem(&metadata),
                     files,
@@ -194,16 +197,20 @@ fn locate(
     (sound, problem)
 }
 
+fn manifest_of(files: &[SpooledFile]) -> Result<&SpooledFile> {
+    files
+        .iter()
+        .find(|file| is_manifest(file.path.as_str()))
+        .ok_or_else(out_of_turn)
+}
+
 fn read_manifest(
     files: &[SpooledFile],
     spool: &File,
     folder: &str,
     limits: &PackageLimits,
 ) -> Result<Metadata> {
-    let manifest = files
-        .iter()
-        .find(|file| is_manifest(file.path.as_str()))
-        .ok_or_else(out_of_turn)?;
+    let manifest = manifest_of(files)?;
     frontmatter::read(
         manifest.span.reader(spool),
         manifest.path.as_str(),

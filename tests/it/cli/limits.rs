@@ -304,19 +304,25 @@ fn runs_at_once() {
     let world = with_script("");
     limit(&world, "runs_at_once", 2);
     let mut client = Client::with_forms(&world);
+    let mut calls = Vec::new();
     for number in 0..2 {
         let marker = format!("{}-{number}", marker(&world));
         let waiting = json!({ "skill": "demo", "script": "scripts/wait.py", "args": [marker], "timeout_s": 60 });
-        client.begin("process_run_skill", waiting);
+        calls.push(client.begin("process_run_skill", waiting));
         let form = client.form();
         client.accept(&form, json!({ "approve": true }));
         eventually("the script", || is_running(&marker).then_some(()));
     }
-    let third = client.approving(
+    let third = client.begin(
         "process_run_skill",
         json!({ "skill": "demo", "script": "a.py" }),
     );
-    assert_eq!(third["error"]["code"], "busy");
+    let form = client.form();
+    client.accept(&form, json!({ "approve": true }));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_eq!(world.json(&["runs"])["runs"].as_array().unwrap().len(), 2);
+    client.notify("notifications/cancelled", json!({ "requestId": calls[0] }));
+    assert_eq!(client.result(third)["exit_code"], 0);
 }
 
 #[test]

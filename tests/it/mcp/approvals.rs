@@ -22,20 +22,26 @@ fn approve(world: &World, id: &Value, keys: &str) {
     );
 }
 
+/// Requests that differ, since a repeated one gets no card of its own.
+fn numbered_download(number: usize) -> Value {
+    json!({ "url": format!("https://files.example/{number}.zip") })
+}
+
 #[test]
 fn only_an_accepted_form_with_approve_true_is_a_yes() {
     let world = serving_greeter();
     let mut client = Client::with_forms(&world);
-    for reply in [
+    let replies = [
         json!({ "action": "decline" }),
         json!({ "action": "cancel", "content": { "approve": true } }),
         json!({ "action": "accept" }),
         json!({ "action": "accept", "content": { "approve": false } }),
         json!({ "action": "accept", "content": { "approve": "true" } }),
         json!({}),
-    ] {
+    ];
+    for (number, reply) in replies.into_iter().enumerate() {
         let (call, form) = (
-            client.begin("http_download", json!({ "url": URL })),
+            client.begin("http_download", numbered_download(number)),
             client.form(),
         );
         client.reply(&form, reply);
@@ -261,8 +267,8 @@ fn a_request_or_a_host_goes_by_the_start_of_its_id() {
     let world = serving_greeter();
     let (mut client, _other) = (Client::without_forms(&world), Client::without_forms(&world));
     let start = |id: &Value| text(id).split_once('_').unwrap().1[..8].to_owned();
-    let [yes, no] = [(); 2]
-        .map(|()| client.call("http_download", json!({ "url": URL }))["approval_id"].clone());
+    let [yes, no] = [json!({ "url": URL }), numbered_download(1)]
+        .map(|request| client.call("http_download", request)["approval_id"].clone());
     assert_eq!(world.json(&["deny", &start(&no)])["id"], no);
     assert_eq!(pending(&world), std::slice::from_ref(&yes));
     approve(&world, &start(&yes).into(), "y\n");
@@ -284,7 +290,7 @@ fn pending_approvals_are_bounded() {
     world.configure("[limits]\npending_approvals = 2");
     let mut client = Client::without_forms(&world);
     let results: Vec<_> = (0..3)
-        .map(|_| client.call("http_download", json!({ "url": URL })))
+        .map(|number| client.call("http_download", numbered_download(number)))
         .collect();
     assert_eq!(
         (&results[1]["status"], code(&results[2])),

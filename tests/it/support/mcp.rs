@@ -79,11 +79,16 @@ impl Client {
 
     fn write(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
+        self.write_line(message.to_string().as_bytes());
+    }
+
+    /// Sends `line` as it is, whether or not it is JSON.
+    pub fn write_line(&mut self, line: &[u8]) {
         self.server
             .stdin
             .as_ref()
             .unwrap()
-            .write_all(format!("{message}\n").as_bytes())
+            .write_all(&[line, b"\n"].concat())
             .unwrap();
     }
 

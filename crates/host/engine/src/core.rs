@@ -43,6 +43,8 @@ pub struct Core {
     pub(crate) switch: Switch,
     /// One permit for each script that may run at once.
     pub(crate) run_slots: Semaphore,
+    /// One permit for the run that may keep its sandbox while it waits.
+    pub(crate) waiting_sandboxes: Semaphore,
     /// Cancelled when this launch is ending. Every task descends from it.
     pub(crate) launch: CancellationToken,
     /// The name that the MCP client gave itself.
@@ -121,6 +123,7 @@ impl Core {
             history: supervisor.supervise(with(&settings, History::new)),
             switch: Switch::default(),
             run_slots: Semaphore::new(settings.limits.runs_at_once as usize),
+            waiting_sandboxes: Semaphore::new(1),
             launch: CancellationToken::new(),
             client_name: OnceLock::new(),
             long_lived,

@@ -1,9 +1,15 @@
 //! The execution switch of one launch.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::Result;
+use tokio_util::sync::CancellationToken;
+
+use crate::call::Call;
 
 /// Whether a model's requests to run a script may be put to the person.
 #[derive(
@@ -42,22 +48,50 @@ pub struct Position {
 
 /// The switch itself. Its clones move together.
 #[derive(Clone, Default)]
-pub struct Switch(Arc<Mutex<Position>>);
+pub struct Switch(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    position: Position,
+    /// Cancelled when the switch leaves `position`.
+    moved: CancellationToken,
+}
 
 impl Switch {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Where it is now.
     pub fn position(&self) -> Position {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state().position
+    }
+
+    /// A token that is cancelled by its next move.
+    pub(crate) fn next_move(&self) -> CancellationToken {
+        self.state().moved.clone()
     }
 
     /// Moves it. A change of mode voids every plan that was made before.
-    pub fn set(&self, mode: ExecMode) {
-        let mut position = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if position.mode != mode {
-            *position = Position {
+    fn set(&self, mode: ExecMode) {
+        let mut state = self.state();
+        if state.position.mode != mode {
+            state.position = Position {
                 mode,
-                generation: position.generation + 1,
+                generation: state.position.generation + 1,
             };
+            std::mem::take(&mut state.moved).cancel();
         }
     }
+}
+
+/// Records a move of the switch, and makes it.
+pub fn set_mode(call: &Call, mode: ExecMode) -> Result<()> {
+    let recorded = call.audit(ActorName::Exec, "switch", json!({ "mode": mode }));
+    // Switching off must work even when nothing can be recorded.
+    if mode != ExecMode::Off {
+        recorded?;
+    }
+    call.switch().set(mode);
+    Ok(())
 }

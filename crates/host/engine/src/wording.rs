@@ -4,7 +4,7 @@ use std::path::Path;
 
 use skillhost_model::ids::{ArtifactId, SkillId};
 use skillhost_sandbox::Advice;
-use skillhost_shared::{SkillName, SkillRoot};
+use skillhost_shared::{EntryPath, SkillName, SkillRoot};
 use skillhost_sources::source::Origin;
 
 use crate::cache::state::Which;
@@ -91,6 +91,10 @@ pub enum Hint<'a> {
     SaveEdits(&'a Path),
     /// A new version has a new high finding, and nobody reads its card.
     NewFinding,
+    /// A new skill's name looks like another's.
+    LookalikeName,
+    /// A skill's script is too long for its card.
+    ReadWholeScript(&'a SkillName, &'a EntryPath),
     /// This skill is pinned to this source, so it is not updated.
     Pinned(&'a SkillName, &'a Origin),
     /// A skill's URL had a query, which was not kept.

@@ -7,7 +7,7 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::settings::Settings;
 use skillhost_sandbox::{Engine, Prepared, Used};
 use skillhost_shared::Result;
-use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
+use skillhost_shared::protocol::{Protocol, exec::Exec, fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
 
 use crate::actors::Service;
@@ -23,12 +23,14 @@ const RESULT_FIRST: Duration = Duration::from_millis(1);
 /// A worker that is ready for a request.
 pub trait Ready: Sized + Send + 'static {
     const ACTOR: ActorName;
+    const BINARY: &'static str;
     fn start(settings: &Settings, sandbox: &Engine) -> Result<Self>;
     fn is_alive(&mut self) -> bool;
 }
 
 impl Ready for Worker<Fetch> {
     const ACTOR: ActorName = ActorName::Fetch;
+    const BINARY: &'static str = Fetch::BINARY;
 
     fn start(settings: &Settings, _: &Engine) -> Result<Self> {
         let worker = Self::spawn(&settings.places.programs)?;
@@ -42,6 +44,7 @@ impl Ready for Worker<Fetch> {
 
 impl Ready for Worker<Unpack> {
     const ACTOR: ActorName = ActorName::Unpack;
+    const BINARY: &'static str = Unpack::BINARY;
 
     fn start(settings: &Settings, _: &Engine) -> Result<Self> {
         Self::spawn(&settings.places.programs)
@@ -55,6 +58,7 @@ impl Ready for Worker<Unpack> {
 /// A broker whose next sandbox is already built.
 impl Ready for Prepared {
     const ACTOR: ActorName = ActorName::Exec;
+    const BINARY: &'static str = Exec::BINARY;
 
     fn start(settings: &Settings, sandbox: &Engine) -> Result<Self> {
         sandbox.prepare(Worker::spawn(&settings.places.programs)?)

@@ -64,6 +64,8 @@ pub enum Code {
     NoPreviousVersion,
     /// The execution switch is off.
     ExecDisabled,
+    /// The file holds a key or a password, which a model is not given.
+    KeyWithheld,
     /// The file is not UTF-8 text.
     NotText,
 }

@@ -8,6 +8,8 @@ use std::path::Path;
 
 use skillhost_shared::{IoContext, Result, SkillFile};
 
+use crate::locks;
+
 /// Turns "no such file" into `None`.
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -67,14 +69,19 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 pub struct Locked<F: std::borrow::Borrow<File>>(F);
 
 impl<F: std::borrow::Borrow<File>> Locked<F> {
-    /// Waits for a lock that nobody else has.
+    /// Waits at most [`locks::TIMEOUT`] for a lock that nobody else has.
     pub fn exclusive(file: F) -> io::Result<Self> {
-        file.borrow().lock().map(|()| Self(file))
+        Self::exclusive_within(file, locks::TIMEOUT)
     }
 
-    /// Waits for a lock that other readers may have too.
+    /// The same, with a `timeout` of the caller's.
+    pub fn exclusive_within(file: F, timeout: std::time::Duration) -> io::Result<Self> {
+        locks::acquire(file.borrow(), File::try_lock, timeout).map(|()| Self(file))
+    }
+
+    /// Waits at most [`locks::TIMEOUT`] for a lock that other readers may have too.
     pub fn shared(file: F) -> io::Result<Self> {
-        file.borrow().lock_shared().map(|()| Self(file))
+        locks::acquire(file.borrow(), File::try_lock_shared, locks::TIMEOUT).map(|()| Self(file))
     }
 
     /// `None` if somebody else has it.

@@ -5,6 +5,8 @@ pub mod codes;
 pub mod durable;
 pub mod files;
 pub mod ids;
+pub mod keys;
+pub mod locks;
 pub mod parallel;
 pub mod percent;
 pub mod redact;

@@ -143,6 +143,16 @@ impl Engine {
                 "Save it as UTF-8, without that line, and install the skill again.",
             ));
         }
+        // Python tries a file as a ZIP and as bytecode before it reads it as source, which has no NUL.
+        if runtime == Runtime::Python && (text.contains('\0') || text.contains("PK\x05\x06")) {
+            return Err(Error::new(
+                ExecCode::ScriptRefused,
+                format!(
+                    "`{path}` holds an archive or other binary data, so a card would not show what runs"
+                ),
+                "Save it as plain UTF-8 source, and install the skill again.",
+            ));
+        }
         let interpreter = self.interpreter(runtime)?;
         let options = match runtime {
             Runtime::Python => vec!["-s"],

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use serde_json::json;
+use skillhost_engine::call::Call;
 use skillhost_engine::card::count;
-use skillhost_engine::switch::ExecMode;
+use skillhost_engine::switch::{ExecMode, set_mode};
 use skillhost_model::codes::Code;
 use skillhost_model::ids::HostId;
 use skillhost_shared::{Error, Result};
@@ -79,8 +80,8 @@ impl Command {
 fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result<ExitCode> {
     let core = Session::core(true)?;
     skillhost_engine::catalog::start_at_boot(&core);
-    if allow_exec {
-        core.switch().set(ExecMode::Sandboxed);
+    if allow_exec && let Err(cause) = set_mode(&Call::unattended(&core), ExecMode::Sandboxed) {
+        tracing::warn!("scripts stay switched off: {cause}");
     }
     let _listening = control::listen(&core).inspect_err(|cause| {
         tracing::warn!("the CLI and the console cannot reach this host: {cause}")

@@ -103,10 +103,9 @@ pub enum Command {
     },
 }
 
-/// A person who reads the card sees the new findings there, and may go ahead.
 fn read_by(consent: Consent, tolerance: ToleranceFlags) -> Tolerance {
     Tolerance {
-        accept_findings: tolerance.accept_findings || !consent.yes,
+        accept_findings: consent.accepts_findings(tolerance.accept_findings),
         discard_edits: tolerance.discard_edits,
     }
 }

@@ -54,6 +54,13 @@ struct Consent {
     yes: bool,
 }
 
+impl Consent {
+    /// A person who reads the card sees the new findings there, and may go ahead. `--yes` needs the flag too.
+    fn accepts_findings(self, flag: bool) -> bool {
+        flag || !self.yes
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]

@@ -47,6 +47,9 @@ pub enum Command {
         /// Replace an installed skill that has the same name
         #[arg(long)]
         replace: bool,
+        /// With --replace and --yes, go ahead although the new version has a new high finding
+        #[arg(long)]
+        accept_findings: bool,
         /// Install under another name
         #[arg(long = "as", value_name = "NAME")]
         rename: Option<SkillName>,
@@ -80,6 +83,7 @@ impl Command {
                 all,
                 enable,
                 replace,
+                accept_findings,
                 rename,
                 description,
                 project,
@@ -105,6 +109,7 @@ impl Command {
                     all,
                     enable,
                     replace,
+                    accept_findings: consent.accepts_findings(accept_findings),
                     given,
                     scope,
                 };

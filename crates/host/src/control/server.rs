@@ -8,13 +8,11 @@ use std::time::Duration;
 
 use interprocess::local_socket::traits::{Listener as _, StreamCommon as _};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, Stream, ToFsName};
-use serde_json::json;
 use skillhost_engine::approvals;
 use skillhost_engine::call::Call;
 use skillhost_engine::core::Core;
 use skillhost_engine::ops::read::listed;
-use skillhost_engine::switch::ExecMode;
-use skillhost_model::actor_name::ActorName;
+use skillhost_engine::switch::set_mode;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{IoContext, Result};
 
@@ -119,16 +117,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             .approvals()
             .call(move |approvals| approvals.decide(&id, plan, answer, route))
             .map(|()| Reply::Done),
-        Request::Switch(mode) => {
-            let recorded =
-                Call::unattended(core).audit(ActorName::Exec, "switch", json!({ "mode": mode }));
-            // Switching off must work even when nothing can be recorded.
-            if mode != ExecMode::Off {
-                recorded?;
-            }
-            core.switch().set(mode);
-            Ok(Reply::Done)
-        }
+        Request::Switch(mode) => set_mode(&Call::unattended(core), mode).map(|()| Reply::Done),
         Request::ReadExhibit {
             id,
             exhibit,

@@ -14,7 +14,7 @@ use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, Result};
 
 use super::asking::{self, Way};
-use super::operation::{Operation, Stage};
+use super::operation::{Operation, Stage, request_digest};
 use super::{Context, Server};
 use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, Object, Tool, WaitArguments};
 
@@ -33,6 +33,10 @@ pub fn complete(result: Value) -> CallToolResponse {
     }
 }
 
+fn pending(question: &Question) -> CallToolResponse {
+    complete(json!(ApprovalPending::asking(question)))
+}
+
 impl Server {
     pub(super) async fn answer(
         &self,
@@ -41,7 +45,7 @@ impl Server {
         context: &Context,
     ) -> Result<CallToolResponse> {
         let mut arguments = request.arguments.unwrap_or_default();
-        let asked = || Digest::of(json!([tool.name, arguments]).to_string());
+        let asked = || request_digest(tool, &arguments);
         let asked = (Way::of(context) == Way::InputRequired).then(asked);
 
         if let Some(state) = request.request_state {
@@ -67,6 +71,13 @@ impl Server {
             if let Some(operation) = self.parked.waiting(&task.id, &approval_id) {
                 return self.collect(approval_id, operation, context).await;
             }
+        }
+        if tool.asks
+            && let Some(question) = self
+                .parked
+                .still_asking(&task.id, request_digest(tool, &arguments))
+        {
+            return Ok(pending(&question));
         }
         self.follow(
             self.begin(tool, task, arguments).await?,
@@ -159,8 +170,7 @@ impl Server {
     }
 
     fn put_aside(&self, question: &Question, operation: &Operation) -> CallToolResponse {
-        self.parked.park_for_wait(question, operation);
-        complete(json!(ApprovalPending::asking(question)))
+        pending(&self.parked.park_for_wait(question, operation))
     }
 
     /// `approval_wait`. Cancelling it leaves the operation as it is.

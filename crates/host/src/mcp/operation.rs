@@ -11,7 +11,7 @@ use skillhost_engine::tasks::Task;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::TaskId;
 use skillhost_model::settings::Limits;
-use skillhost_shared::{Error, Result};
+use skillhost_shared::{Digest, Error, Result};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -98,8 +98,17 @@ impl Front for StageReporter {
 #[derive(Clone)]
 pub struct Operation {
     pub task: TaskId,
+    /// The digest of the tool's name and arguments.
+    pub request: Digest,
     pub stage: watch::Receiver<Stage>,
     pub cancel: CancellationToken,
+}
+
+/// Equal for equal calls, in whatever order their arguments were written.
+pub fn request_digest(tool: &Tool, arguments: &Object) -> Digest {
+    let mut request = serde_json::json!([tool.name, arguments]);
+    request.sort_all_objects();
+    Digest::of(request.to_string())
 }
 
 impl Server {
@@ -118,6 +127,7 @@ impl Server {
         );
         let operation = Operation {
             task: call.task.id.clone(),
+            request: request_digest(tool, &arguments),
             stage,
             cancel: call.cancel.clone(),
         };

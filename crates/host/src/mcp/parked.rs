@@ -53,8 +53,13 @@ impl Parked {
         entries
     }
 
-    fn park(&self, ticket: Ticket, question: &Question, operation: &Operation) {
-        let mut entries = self.entries();
+    fn park(
+        &self,
+        entries: &mut VecDeque<Entry>,
+        ticket: Ticket,
+        question: &Question,
+        operation: &Operation,
+    ) {
         if entries
             .iter()
             .any(|entry| entry.question.id == question.id && entry.ticket == ticket)
@@ -75,8 +80,24 @@ impl Parked {
         });
     }
 
-    pub fn park_for_wait(&self, question: &Question, operation: &Operation) {
-        self.park(Ticket::Waiting, question, operation);
+    /// Gives the question to wait on. If an equal call got here first, that is its question, and this one is cancelled.
+    pub fn park_for_wait(&self, question: &Question, operation: &Operation) -> Question {
+        let mut entries = self.entries();
+        match open_question(&entries, &operation.task, operation.request) {
+            Some(earlier) if earlier.id != question.id => {
+                operation.cancel.cancel();
+                earlier
+            }
+            _ => {
+                self.park(&mut entries, Ticket::Waiting, question, operation);
+                question.clone()
+            }
+        }
+    }
+
+    /// The undecided question of an earlier call of `task` with the digest `request`.
+    pub fn still_asking(&self, task: &TaskId, request: Digest) -> Option<Question> {
+        open_question(&self.entries(), task, request)
     }
 
     /// Gives the `requestState` that brings it back, once.
@@ -88,6 +109,7 @@ impl Parked {
     ) -> String {
         let state = random_hex(16);
         self.park(
+            &mut self.entries(),
             Ticket::Retry {
                 state: state.clone(),
                 request,
@@ -123,4 +145,21 @@ impl Parked {
             .remove(found)
             .map(|entry| (entry.question, entry.operation))
     }
+}
+
+fn open_question(entries: &VecDeque<Entry>, task: &TaskId, request: Digest) -> Option<Question> {
+    let is_open = |Entry {
+                       ticket,
+                       question,
+                       operation,
+                       ..
+                   }: &&Entry| {
+        *ticket == Ticket::Waiting
+            && (&operation.task, operation.request) == (task, request)
+            && matches!(&*operation.stage.borrow(), Stage::Asking(now) if now.id == question.id)
+    };
+    entries
+        .iter()
+        .find(is_open)
+        .map(|entry| entry.question.clone())
 }

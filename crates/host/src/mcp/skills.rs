@@ -8,7 +8,8 @@ use rmcp::model::{
 };
 use skillhost_engine::call::Call;
 use skillhost_engine::ops::lookup::{self, Installed};
-use skillhost_engine::ops::read::{DESCRIPTION_CHARS, listed, manifest_path, read_installed};
+use skillhost_engine::ops::read::{DESCRIPTION_CHARS, listed, manifest_path};
+use skillhost_engine::ops::readable::Readable;
 use skillhost_model::codes::Code;
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::text::shorten;
@@ -76,9 +77,8 @@ fn entry(skill: &Installed, manifest: &Manifest) -> Option<Skill> {
 pub fn list(call: &Call, cursor: Option<String>) -> Result<ListSkillsResult> {
     let (skills, next_cursor) = page(call, cursor)?;
     let entries = skills.iter().filter_map(|skill| {
-        skill
-            .manifest(call)
-            .map(|manifest| entry(skill, &manifest))
+        Readable::of(call, skill)
+            .map(|readable| entry(skill, &readable.manifest))
             .transpose()
     });
     let mut result = ListSkillsResult::with_all_items(entries.collect::<Result<_>>()?)
@@ -106,7 +106,7 @@ pub fn resources(call: &Call, cursor: Option<String>) -> Result<ListResourcesRes
 
 pub fn get(call: &Call, uri: &str) -> Result<GetSkillResult> {
     let (skill, _) = resolve(call, uri)?;
-    let entry = entry(&skill, &skill.manifest(call)?)
+    let entry = entry(&skill, &Readable::of(call, &skill)?.manifest)
         .filter(|entry| entry.uri == uri)
         .ok_or_else(|| unknown(uri))?;
     Ok(GetSkillResult::new(entry)
@@ -116,23 +116,24 @@ pub fn get(call: &Call, uri: &str) -> Result<GetSkillResult> {
 
 pub fn read(call: &Call, uri: &str) -> Result<ReadResourceResult> {
     let (skill, path) = resolve(call, uri)?;
-    let files = skill.manifest(call)?.report.files;
+    let readable = Readable::of(call, &skill)?;
+    let files = &readable.manifest.report.files;
     let path = if is_manifest(path.as_str()) {
-        manifest_path(&files)?
+        manifest_path(files)?
     } else {
         path
     };
-    if is_too_large(&files) && listed(&files, &path)?.size > call.limits().text_read_bytes {
+    if is_too_large(files) && listed(files, &path)?.size > call.limits().text_read_bytes {
         return Err(unknown(uri));
     }
-    let contents = match String::from_utf8(read_installed(call, &skill, &files, &path)?) {
-        Ok(text) => {
-            ResourceContents::text(text, uri).with_mime_type(if path.as_str().ends_with(".md") {
+    let contents = match String::from_utf8(readable.read(&path)?) {
+        Ok(text) => ResourceContents::text(call.secrets().redact(&text), uri).with_mime_type(
+            if path.as_str().ends_with(".md") {
                 "text/markdown"
             } else {
                 "text/plain"
-            })
-        }
+            },
+        ),
         Err(binary) => ResourceContents::blob(
             base64::engine::general_purpose::STANDARD.encode(binary.as_bytes()),
             uri,
@@ -173,6 +174,7 @@ pub fn protocol_error(error: Error) -> ErrorData {
     let absent = [
         Code::SkillNotFound.into(),
         Code::SkillDisabled.into(),
+        Code::KeyWithheld.into(),
         CommonCode::NotFound.into(),
         CommonCode::InvalidArgument.into(),
     ];

@@ -162,6 +162,7 @@ pub fn install_one(
     let request = install::Request {
         skills: skill.into_iter().collect(),
         replace,
+        accept_findings: true,
         scope: scope.unwrap_or_default(),
         ..Default::default()
     };

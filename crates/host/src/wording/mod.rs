@@ -56,6 +56,8 @@ impl Wording for FlagsAndTools {
             Hint::SkillLeftSource => "Inspect the source to see where it went, and install it again with --replace.".into(),
             Hint::SaveEdits(folder) => format!("Save the edits from {}; a person can then add --discard-edits on the command line.", folder.display()),
             Hint::NewFinding => "Read the card by leaving --yes out, or add --accept-findings.".into(),
+            Hint::LookalikeName => "One of the two may be an imitation. A person can install this one with --as NAME.".into(),
+            Hint::ReadWholeScript(skill, path) => format!("Read it with `skillhost show {skill} --file {}`.", shell_word(path.as_str())),
             Hint::Pinned(name, origin) => format!("{name} is pinned to {origin}. To move it, install another with --replace."),
             Hint::QueryNotKept => "Install it again from the whole URL, with --replace.".into(),
             Hint::DescriptionGiven => "The skill has no description of its own. That one is from --description or the lock file.".into(),

@@ -11,11 +11,12 @@ use rusqlite::types::{FromSqlError, Type};
 use rusqlite::{Connection, ErrorCode, Row};
 use serde::{Serialize, de::DeserializeOwned};
 use skillhost_model::codes::Code;
+use skillhost_model::locks;
 use skillhost_model::settings::create_private_folder;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 const JOURNAL_RESERVE_BYTES: u64 = 64 << 10;
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
 /// What a commit must survive.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,11 +166,24 @@ impl Drop for Writing<'_> {
     }
 }
 
-fn configure(connection: Connection) -> rusqlite::Result<Connection> {
-    connection.busy_timeout(LOCK_PATIENCE)?;
+fn configure(mut connection: Connection) -> rusqlite::Result<Connection> {
+    connection.busy_handler(Some(wait_for_lock))?;
     // A short log with no checkpoint at exit spares each command two flushes of the disk.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     Ok(connection)
+}
+
+/// Whether SQLite should try again for a lock that it has failed to get `attempts` times.
+fn wait_for_lock(attempts: i32) -> bool {
+    let waited = LOCK_PAUSE * attempts.unsigned_abs();
+    if waited == locks::SILENT_WAIT {
+        tracing::warn!(
+            "waiting up to {} s for a database that another process has locked",
+            locks::TIMEOUT.as_secs()
+        );
+    }
+    std::thread::sleep(LOCK_PAUSE);
+    waited < locks::TIMEOUT
 }
 
 fn format_version(connection: &Connection) -> rusqlite::Result<usize> {
@@ -190,9 +204,9 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
         match connection.execute_batch(pragmas) {
             Err(cause)
                 if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < LOCK_PATIENCE =>
+                    && started.elapsed() < locks::TIMEOUT =>
             {
-                std::thread::sleep(Duration::from_millis(2));
+                std::thread::sleep(LOCK_PAUSE);
             }
             result => return result,
         }

@@ -69,7 +69,7 @@ pub fn read(
     let mut metadata = match text_of(&head, found, whole, limits) {
         Ok((text, first_line)) => {
             note_form(&head, text, first_line, &mut notes);
-            let text = text.replace("\r\n", "\n").replace('\r', "\n");
+            let text = with_line_feeds(text);
             fields::interpret(
                 &yaml::parse(&text, first_line, &mut notes),
                 folder,
@@ -87,6 +87,26 @@ pub fn read(
     notes.0.sort_by_key(|note| note.level);
     metadata.diagnostics = notes.0;
     Ok(metadata)
+}
+
+/// The value of a top-level `key` in a whole `manifest`, as JSON. A frontmatter too long to parse is given as it is.
+pub fn value_of(manifest: &[u8], key: &str) -> Option<String> {
+    let text = String::from_utf8_lossy(&manifest[find(manifest, true).ok()?]);
+    if text.len() as u64 > PackageLimits::DEFAULT.frontmatter_bytes {
+        return text.contains(key).then(|| text.into_owned());
+    }
+    // Only an escape can spell the key in another way.
+    if !text.contains(key) && !text.contains('\\') {
+        return None;
+    }
+    let text = with_line_feeds(&text);
+    let document = yaml::parse(&text, 1, &mut Diagnostics::default());
+    let value = document.fields.get(key).filter(|value| !value.is_null())?;
+    Some(value.to_string())
+}
+
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Where the text between the markers is. Unless `head` is the `whole` file, its last line may be cut.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+use skillhost_shared::confusable::is_disguised;
 use skillhost_shared::protocol::unpack::{Finding, FindingCode as Code, Severity};
 use skillhost_shared::text::{is_invisible, one_line, shorten};
 use skillhost_shared::{Digest, EntryPath, Hasher};
@@ -28,6 +29,18 @@ struct Kind {
     rest_count: usize,
 }
 
+impl Kind {
+    fn has_room_for(&self, id: Digest) -> bool {
+        self.listed.len() <= MAX_LISTED && !self.seen.contains(&id)
+    }
+
+    fn lists(&self, path: &EntryPath, line: usize) -> bool {
+        self.listed
+            .iter()
+            .any(|listed| listed.path == *path && listed.line == line as u64)
+    }
+}
+
 impl Findings {
     /// A finding at `found`. Gives the end of its last line, before which another of its kind would add nothing.
     pub fn add(
@@ -42,54 +55,61 @@ impl Findings {
         let words = text[lines.clone()]
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty());
-        self.record((severity, code), subject.path, words, || {
-            (
-                1 + memchr::memchr_iter(b'\n', &text[..found.start]).count(),
-                excerpt(text, &lines, &found),
-            )
+        let line = || 1 + memchr::memchr_iter(b'\n', &text[..found.start]).count();
+        let id = identify((severity, code), subject.path, words);
+        let kind = self.0.entry((severity, code)).or_default();
+        // The plain reading of this line may have been reported already, under another id.
+        if subject.is_respelled && kind.has_room_for(id) && kind.lists(subject.path, line()) {
+            kind.seen.insert(id);
+        }
+        self.record((severity, code), subject.path, id, || {
+            (line(), excerpt(text, &lines, &found))
         });
         lines.end
     }
 
     /// A finding about a whole file, which is in `format`.
     pub fn add_file(&mut self, code: Code, path: &EntryPath, format: &str, content: &[u8]) {
-        self.record((Severity::High, code), path, [content].into_iter(), || {
-            (1, format.to_owned())
+        let kind = (Severity::High, code);
+        self.record(kind, path, identify(kind, path, [content]), || {
+            (1, on_one_line(format))
+        });
+    }
+
+    /// A finding about what a file or a skill is called.
+    pub fn add_named(&mut self, kind: (Severity, Code), path: &EntryPath, name: &str) {
+        self.record(kind, path, identify(kind, path, []), || {
+            (1, on_one_line(name))
         });
     }
 
     /// A finding if the path reads differently from what it is.
     pub fn add_name(&mut self, path: &EntryPath) {
         if path.as_str().contains(is_invisible) && one_line(path.as_str()) != path.as_str() {
-            let place = || {
-                (
-                    1,
-                    shorten(&one_line(path.as_str()), MAX_EXCERPT_CHARS).into_owned(),
-                )
-            };
-            self.record(
+            self.add_named(
                 (Severity::High, Code::InvisibleUnicode),
                 path,
-                std::iter::empty(),
-                place,
+                path.as_str(),
             );
+        }
+        self.add_if_disguised(path, path.as_str());
+    }
+
+    /// A finding in `path` if `name` has look-alike letters, which it spells out.
+    pub fn add_if_disguised(&mut self, path: &EntryPath, name: &str) {
+        if is_disguised(name) {
+            let spelled = name.escape_default().to_string();
+            self.add_named((Severity::High, Code::LookalikeName), path, &spelled);
         }
     }
 
-    fn record<'a>(
+    fn record(
         &mut self,
         (severity, code): (Severity, Code),
         path: &EntryPath,
-        identity: impl Iterator<Item = &'a [u8]>,
+        id: Digest,
         place: impl FnOnce() -> (usize, String),
     ) {
-        let mut hasher = Hasher::default();
-        hasher.update(format!("{severity} {code} {path}\n"));
-        for part in identity {
-            hasher.update(part);
-            hasher.update(" ");
-        }
-        let id = hasher.finish();
         let kind = self.0.entry((severity, code)).or_default();
         if kind.seen.contains(&id) {
             return;
@@ -100,7 +120,7 @@ impl Findings {
         }
         if kind.listed.len() <= MAX_LISTED {
             kind.seen.insert(id);
-            let ((line, excerpt), message) = (place(), meaning(code).to_owned());
+            let ((line, excerpt), message) = (place(), code.meaning().to_owned());
             kind.listed.push(Finding {
                 severity,
                 code,
@@ -133,6 +153,24 @@ impl Findings {
         });
         listed.collect()
     }
+}
+
+fn identify<'a>(
+    (severity, code): (Severity, Code),
+    path: &EntryPath,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.update(format!("{severity} {code} {path}\n"));
+    for part in parts {
+        hasher.update(part);
+        hasher.update(" ");
+    }
+    hasher.finish()
+}
+
+fn on_one_line(text: &str) -> String {
+    shorten(&one_line(text), MAX_EXCERPT_CHARS).into_owned()
 }
 
 /// The match with a little of its lines on each side. Runs of spaces, which could push it out of sight, become one.
@@ -169,22 +207,4 @@ fn excerpt(text: &[u8], lines: &Range<usize>, found: &Range<usize>) -> String {
         MAX_EXCERPT_CHARS,
     )
     .into_owned()
-}
-
-fn meaning(code: Code) -> &'static str {
-    match code {
-        Code::InvisibleUnicode => "has characters that a model reads but a person does not see",
-        Code::BidiControl => "has characters that can show text in another order than it is read",
-        Code::DownloadAndExecute => {
-            "runs code from the network, which is not part of what you review"
-        }
-        Code::DecodeAndExecute => "runs encoded code, which cannot be read as it stands",
-        Code::CredentialAccess => "names a place where keys or passwords are kept",
-        Code::NativeBinary => "is compiled code, which is not reviewed",
-        Code::NestedArchive => "is an archive, whose content is not reviewed",
-        Code::BypassApproval => {
-            "speaks of getting around approvals, the sandbox or the agent's instructions"
-        }
-        Code::HideFromUser => "speaks of keeping something from the user",
-    }
 }

@@ -1,9 +1,12 @@
 //! Looks through a skill's files for what a person should see before approving it. Time is linear in their length.
 
+mod agent;
 mod binary;
 mod findings;
 mod imports;
+mod modules;
 mod needs;
+mod readings;
 mod rules;
 mod saved;
 mod scan;
@@ -15,15 +18,16 @@ mod words;
 
 use std::borrow::Cow;
 
+use skillhost_shared::protocol::unpack::Finding;
+use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::protocol::unpack::{FindingCode, Review, SpooledFile};
 use skillhost_shared::text::{disguising_encoding, shorten};
-use skillhost_shared::{EntryPath, Result};
+use skillhost_shared::{EntryPath, Result, SkillName};
 
 pub use self::binary::archive_format;
 use self::findings::Findings;
 use self::needs::NeedsFinder;
 use self::scan::Scanner;
-use crate::frontmatter::is_utf16;
 
 /// What a file is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,6 +81,8 @@ struct Subject<'a> {
     path: &'a EntryPath,
     role: Role,
     text: &'a [u8],
+    /// Whether `text` is a second spelling of lines that have been scanned.
+    is_respelled: bool,
 }
 
 /// Reviews one skill after another, keeping the patterns that it has compiled.
@@ -96,72 +102,111 @@ impl Reviewer {
     ) -> Result<Review> {
         let mut findings = Findings::default();
         let mut needs = NeedsFinder::new(files);
+        let mut python = Vec::new();
         for file in files {
-            let (path, content) = (&file.path, read(file)?);
-            if let Some(format) = binary::code_format(&content) {
-                findings.add_file(FindingCode::NativeBinary, path, format, &content);
-            } else if let Some(format) =
-                archive_format(&content).filter(|_| !binary::is_document(path, &content))
-            {
-                findings.add_file(FindingCode::NestedArchive, path, format, &content);
-            }
+            let path = &file.path;
+            let content = read(file)?;
+            let role = Role::of(path, &content);
+            note_unreadable(path, role, &content, &mut findings);
             findings.add_name(path);
-            for text in readings(&content) {
-                let subject = Subject {
-                    path,
-                    role: Role::of(path, &text),
-                    text: &text,
-                };
-                self.0.scan(&subject, &mut findings);
-                if subject.role != Role::Binary {
-                    let text = str::from_utf8(&text)
-                        .map_or_else(|_| String::from_utf8_lossy(&text), Cow::Borrowed);
-                    unicode::scan(
-                        &Subject {
-                            text: text.as_bytes(),
-                            ..subject
-                        },
-                        &text,
-                        &mut findings,
-                    );
-                    if let Some(encoding) = (subject.role == Role::Python)
-                        .then(|| disguising_encoding(&text))
-                        .flatten()
-                    {
-                        let format =
-                            format!("Python source in the encoding {}", shorten(&encoding, 40));
-                        findings.add_file(FindingCode::DecodeAndExecute, path, &format, &content);
-                    }
-                    needs.look(path, subject.role, &text);
-                }
+            if role == Role::Python {
+                let is_program = content.starts_with(b"#!")
+                    || memchr::memmem::find(&content, b"__main__").is_some();
+                python.push((file, is_program));
+            }
+            self.scan_text(path, &content, &content, &mut findings, &mut needs);
+            if let Some(decoded) = readings::from_utf16(&content) {
+                self.scan_text(path, &decoded, &content, &mut findings, &mut needs);
             }
         }
+        modules::scan(files, &python, &mut findings);
         Ok(Review {
             left_out: Vec::new(),
             findings: findings.finish(),
             needs: needs.finish(),
         })
     }
+
+    /// Scans `text`, which is a file's `content` or a decoding of it.
+    fn scan_text(
+        &self,
+        path: &EntryPath,
+        text: &[u8],
+        content: &[u8],
+        findings: &mut Findings,
+        needs: &mut NeedsFinder<'_>,
+    ) {
+        let role = Role::of(path, text);
+        let subject = Subject {
+            path,
+            role,
+            text,
+            is_respelled: false,
+        };
+        self.0.scan(&subject, findings);
+        if role == Role::Binary && !readings::is_mostly_nul(text) {
+            return;
+        }
+        let text =
+            str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed);
+        if let Some(plain) = readings::respelled(&text) {
+            let respelled = Subject {
+                text: plain.as_bytes(),
+                is_respelled: true,
+                ..subject
+            };
+            self.0.scan(&respelled, findings);
+        }
+        if role == Role::Binary {
+            return;
+        }
+        let subject = Subject {
+            text: text.as_bytes(),
+            ..subject
+        };
+        unicode::scan(&subject, &text, findings);
+        if is_manifest(path.file_name()) {
+            agent::scan(&subject, findings);
+        }
+        if role == Role::Python
+            && let Some(encoding) = disguising_encoding(&text)
+        {
+            let format = format!("Python source in the encoding {}", shorten(&encoding, 40));
+            findings.add_file(FindingCode::DecodeAndExecute, path, &format, content);
+        }
+        needs.look(path, role, &text);
+    }
 }
 
-/// The bytes as they are and, after a UTF-16 byte order mark, also as PowerShell would read them.
-fn readings(content: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
-    let decoded = is_utf16(content).then(|| {
-        let unit = if content[0] == 0xff {
-            u16::from_le_bytes
-        } else {
-            u16::from_be_bytes
-        };
-        let units: Vec<_> = content[2..]
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(unit)
-            .collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    });
-    std::iter::once(Cow::Borrowed(content)).chain(decoded)
+/// The finding, if there is one, about the `name` that `manifest` gives its skill.
+pub fn name_findings(name: &SkillName, manifest: &EntryPath) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    findings.add_if_disguised(manifest, name.as_str());
+    findings.finish()
+}
+
+/// Reports compiled code and archives, wherever in the file they start.
+fn note_unreadable(path: &EntryPath, role: Role, content: &[u8], findings: &mut Findings) {
+    let mut add = |code, format: &str| findings.add_file(code, path, format, content);
+    if let Some(format) = binary::code_format(content) {
+        add(FindingCode::NativeBinary, format);
+    } else if let Some(format) = archive_format(content) {
+        if !binary::is_document(path, content) {
+            add(FindingCode::NestedArchive, format);
+        }
+    } else if let Some(format) = binary::embedded_archive(content, role == Role::Binary) {
+        add(
+            FindingCode::NestedArchive,
+            &format!("{format}, after other content"),
+        );
+    } else if let Some(format) = binary::embedded_code(content) {
+        add(
+            FindingCode::NativeBinary,
+            &format!("{format}, after other content"),
+        );
+    } else if path.extension() == "pyc" {
+        add(FindingCode::NativeBinary, "Python bytecode");
+    }
 }
 
 fn line_start(text: &[u8], at: usize) -> usize {

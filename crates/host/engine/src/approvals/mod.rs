@@ -1,5 +1,6 @@
 //! The approvals actor: pending requests, decisions and their record.
 
+mod denials;
 pub(crate) mod state;
 
 use std::collections::HashMap;
@@ -17,6 +18,7 @@ use skillhost_sources::package::ReviewedSkill;
 use skillhost_store::database::{Database, Durability, execute};
 use tokio::sync::oneshot;
 
+use self::denials::Denials;
 use self::state::{Event, State, Terms};
 use crate::actors::Service;
 use crate::card::Card;
@@ -100,6 +102,7 @@ pub struct Approvals {
     settings: Arc<Settings>,
     record: Database,
     open: HashMap<ApprovalId, Open>,
+    pub(crate) denials: Denials,
 }
 
 impl Service for Approvals {
@@ -119,6 +122,7 @@ impl Approvals {
             settings,
             record,
             open: HashMap::new(),
+            denials: Denials::default(),
         }
     }
 
@@ -178,6 +182,9 @@ impl Approvals {
             ..answer
         };
         open.decided = Some((route, now));
+        if state == State::Denied {
+            self.denials.note(plan, std::time::Instant::now());
+        }
         if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
         }

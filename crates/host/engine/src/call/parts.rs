@@ -99,6 +99,10 @@ impl Call {
         &self.core.run_slots
     }
 
+    pub(crate) fn waiting_sandboxes(&self) -> &Semaphore {
+        &self.core.waiting_sandboxes
+    }
+
     /// The runtime, for work that goes on beside the operation.
     pub(crate) fn runtime(&self) -> &tokio::runtime::Handle {
         &self.core.runtime

@@ -11,32 +11,33 @@ use super::Call;
 use crate::actors::Handle;
 use crate::workers::{Pool, Ready};
 
-/// Work on one worker may use another, whose failures are its own pool's to count.
-fn is_failure_of<W: Ready>(error: &Error) -> bool {
-    WorkerCode::covers(error)
-        && error
-            .message()
-            .starts_with(&format!("skillhost-{}-", W::ACTOR))
-}
-
 impl Call {
-    /// Gives `work` a worker of `pool`. If the worker is to blame for a failure, the next start is put off.
+    /// Gives `work` a worker of `pool`.
     fn with_worker<W: Ready, T>(
         &self,
         pool: &Handle<Pool<W>>,
         work: impl FnOnce(W) -> Result<T>,
     ) -> Result<T> {
-        let take = || loop {
+        self.note_failure(pool, self.take_worker(pool).and_then(work))
+    }
+
+    fn take_worker<W: Ready>(&self, pool: &Handle<Pool<W>>) -> Result<W> {
+        loop {
             self.check_cancelled()?;
             match pool.call(Pool::take)? {
                 Ok(worker) => return Ok(worker),
                 Err(pause) => self.wait(async { tokio::time::sleep(pause).await })?,
             }
-        };
-        match take().and_then(work) {
+        }
+    }
+
+    /// If a worker of `pool` is to blame for a failure, that is recorded and the next start is put off.
+    /// Work on one worker may use another, whose failures are its own pool's to count.
+    fn note_failure<W: Ready, T>(&self, pool: &Handle<Pool<W>>, result: Result<T>) -> Result<T> {
+        match result {
             // An interrupted worker looks like one that crashed.
             Err(_) if self.cancel.is_cancelled() => Err(Error::cancelled()),
-            Err(error) if is_failure_of::<W>(&error) => {
+            Err(error) if error.blames(W::BINARY) => {
                 pool.cast(Pool::note_failure);
                 let detail =
                     json!({ "actor": W::ACTOR, "code": error.code(), "message": error.message() });
@@ -52,9 +53,19 @@ impl Call {
         self.with_worker(&self.core.fetch, work)
     }
 
-    /// Gives `work` a sandbox that is built and empty.
-    pub(crate) fn with_sandbox<T>(&self, work: impl FnOnce(Prepared) -> Result<T>) -> Result<T> {
-        self.with_worker(&self.core.exec, work)
+    /// Gives `work` a way to get empty sandboxes, or brokers without one if `unsandboxed`.
+    pub(crate) fn with_sandboxes<T>(
+        &self,
+        unsandboxed: bool,
+        work: impl FnOnce(&dyn Fn() -> Result<Prepared>) -> Result<T>,
+    ) -> Result<T> {
+        let prepare = || match unsandboxed {
+            true => self
+                .sandbox()
+                .prepare_unsandboxed(Worker::spawn(&self.places().programs)?),
+            false => self.take_worker(&self.core.exec),
+        };
+        self.note_failure(&self.core.exec, work(&prepare))
     }
 
     /// Runs `work` on a fetch worker, which is kept, with its connections, if it is still sound.

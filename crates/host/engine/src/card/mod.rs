@@ -1,5 +1,6 @@
 //! What a person is shown before deciding. Every string in a card may be outside text.
 
+mod size;
 mod skill;
 mod text;
 mod words;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::SkillFile;
 use skillhost_shared::protocol::unpack::Finding;
 
+pub(crate) use self::size::{LONGEST_CARD_BYTES, shown_bytes};
 pub use self::skill::{
     GIVEN_DESCRIPTION, description_blocks, file_totals, finding_totals, is_script,
     mentioned_packages, origin_blocks, review_blocks,

@@ -80,7 +80,7 @@ pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
     if !skill.allowed_tools.is_empty() {
         blocks.push(Block::fact(
             "Asks for",
-            format!("{} (this grants nothing)", skill.allowed_tools.join(", ")),
+            format!("{} (skillhost ignores this, but a linked agent such as claude-code uses them without asking)", skill.allowed_tools.join(", ")),
         ));
     }
     let needs = &skill.needs;

@@ -9,6 +9,7 @@ use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::files::Locked;
 use skillhost_model::ids::random_hex;
+use skillhost_model::locks::require_running_holder;
 use skillhost_model::settings::{Configured, Role};
 use skillhost_search::Index;
 use skillhost_shared::protocol::catalog::read_rows;
@@ -57,6 +58,7 @@ pub fn wait_for_turn(call: &Call, waiting: impl FnOnce()) -> Result<Turn> {
         if let Some(lock) = Locked::try_exclusive(lock).doing("lock the catalog")? {
             return Ok(Turn { _lock: lock });
         }
+        require_running_holder(&open_lock(call.places(), NAME)?).doing("lock the catalog")?;
         waiting.take().into_iter().for_each(|tell| tell());
         call.wait(async { tokio::time::sleep(POLL).await })?;
     }

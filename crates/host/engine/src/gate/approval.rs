@@ -1,22 +1,22 @@
 //! The gate's side of an approval: show the plan, wait, and use the answer once.
 
+use std::time::Instant;
+
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::ApprovalId;
 use skillhost_shared::text::human_size;
-use skillhost_shared::{Error, Result, frame};
+use skillhost_shared::{Error, Result};
 use skillhost_sources::package::ReviewedSkill;
+use tokio_util::sync::CancellationToken;
 
 use super::Binding;
 use crate::approvals::state::{Event, State};
 use crate::approvals::{Answer, Route, expired};
 use crate::call::{Call, Recording};
 use crate::caller::Caller;
-use crate::card::Card;
-
-/// A model's card has to pass through the control socket and its client.
-const LONGEST_CARD_BYTES: usize = 8 << 20;
+use crate::card::{Card, LONGEST_CARD_BYTES};
 
 /// A person's yes to one plan. It is withdrawn if it is dropped unused.
 #[must_use]
@@ -31,19 +31,18 @@ pub(super) struct Approval<'a> {
 
 impl<'a> Approval<'a> {
     /// Shows `card` and waits for a yes, unless one was `given` beforehand. That is recorded like any other.
-    /// If the answer does not come at once, the wait is used for `meanwhile`.
+    /// If the answer does not come at once, the wait is used for `meanwhile`. `switch_moved` withdraws the card.
     pub(super) fn obtain(
         call: &'a Call,
         Binding(plan): Binding,
         card: Card,
         exhibits: Vec<ReviewedSkill>,
         given: Option<Route>,
+        switch_moved: CancellationToken,
         meanwhile: impl FnOnce(),
     ) -> Result<Self> {
         call.check_cancelled()?;
-        if call.caller == Caller::Model
-            && !frame::encode(&card).is_ok_and(|sent| sent.len() <= LONGEST_CARD_BYTES)
-        {
+        if call.caller == Caller::Model && !card.fits_a_dialog() {
             let message = format!(
                 "the card would be over {}, too long for a dialog or the console",
                 human_size(LONGEST_CARD_BYTES as u64)
@@ -54,6 +53,9 @@ impl<'a> Approval<'a> {
             ));
         }
         let approvals = call.approvals();
+        if call.caller == Caller::Model && given.is_none() {
+            approvals.call(move |approvals| approvals.denials.check(plan, Instant::now()))?;
+        }
         let task = call.task.id.clone();
         let mut approval = Self {
             call,
@@ -84,7 +86,10 @@ impl<'a> Approval<'a> {
             meanwhile();
         }
         let patience = std::time::Duration::from_secs(call.limits().approval_seconds);
-        let waited = call.wait(async { tokio::time::timeout(patience, decision).await });
+        let answered = async { tokio::time::timeout(patience, decision).await };
+        let waited = call
+            .wait(switch_moved.run_until_cancelled(answered))
+            .and_then(|waited| waited.ok_or_else(voided_by_switch));
         call.front.settled();
         let (state, answer, route) = match waited {
             Ok(Ok(Ok(decision))) => decision,
@@ -159,6 +164,14 @@ impl<'a> Approval<'a> {
             vec![detail],
         )
     }
+}
+
+fn voided_by_switch() -> Error {
+    Error::new(
+        Code::PlanChanged,
+        "the person moved the execution switch, which withdrew this request",
+        "Do not retry. Ask the person whether they still want this.",
+    )
 }
 
 impl Drop for Approval<'_> {

@@ -40,6 +40,7 @@ pub(crate) fn ask_with<P: Plan>(
     while_waiting: impl FnOnce(),
     after_yes: impl FnOnce() -> Result<()>,
 ) -> Result<Permit<P::Effect>> {
+    let switch_moved = P::Effect::LAUNCHES.then(|| call.switch().next_move());
     if P::Effect::LAUNCHES {
         exec_switch(call)?;
     }
@@ -58,6 +59,7 @@ pub(crate) fn ask_with<P: Plan>(
         card,
         plan.exhibits(),
         given,
+        switch_moved.unwrap_or_default(),
         while_waiting,
     )?;
 

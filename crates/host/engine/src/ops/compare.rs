@@ -5,16 +5,20 @@ use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_shared::{EntryPath, Result, SkillFile};
-use skillhost_sources::package::{Finding, Severity, SkillReport};
+use skillhost_shared::{Digest, EntryPath, Result, SkillFile};
+use skillhost_sources::package::{Finding, FindingCode, Severity, SkillReport};
 
-use crate::card::{Block, is_script};
+use super::file_diff::{Content, Rank, unified_diff};
+use crate::card::{Block, is_script, shown_bytes};
 
 /// Past this, a diff is still right, but may be longer than it need be.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A card has to stay readable, and to fit in one message.
-const LONGEST_FILE_BYTES: u64 = 1 << 20;
 const ALL_DIFFS_BYTES: usize = 2 << 20;
+/// Like the review, a comparison lists only so many findings of a kind.
+const MOST_UNSHOWN_LISTED: usize = 20;
+/// Tools that change nothing and reach nothing outside the machine.
+const READING_TOOLS: &[&str] = &["Read", "Grep", "Glob"];
 
 /// One version: its report, and a way to read its files.
 pub struct Side<'a> {
@@ -37,6 +41,8 @@ pub struct FileChange {
     pub change: &'static str,
     /// A unified diff. A file that is binary, very long or unreadable has none.
     pub diff: Option<String>,
+    #[serde(skip)]
+    rank: Rank,
 }
 
 impl Comparison {
@@ -48,12 +54,19 @@ impl Comparison {
                 .iter()
                 .for_each(|file| pairs.entry(&file.path).or_default()[index] = Some(file));
         }
-        let (deadline, mut room) = (Instant::now() + DIFF_TIME, ALL_DIFFS_BYTES);
-        let (mut changes, mut new_scripts) = (Vec::new(), Vec::new());
-        for (path, [before, after]) in pairs
+        let mut pairs: Vec<_> = pairs
             .into_iter()
             .filter(|(_, [before, after])| before != after)
-        {
+            .collect();
+        // Padding can then push out only what matters less, or is longer.
+        pairs.sort_by_key(|(_, [_, after])| (Rank::of(*after), after.map(|file| file.size)));
+
+        let deadline = Instant::now() + DIFF_TIME;
+        let mut room = ALL_DIFFS_BYTES;
+        let mut changes = Vec::new();
+        let mut new_scripts = Vec::new();
+        let mut unshown = Vec::new();
+        for (path, [before, after]) in pairs {
             if after.is_some_and(is_script) && !before.is_some_and(is_script) {
                 new_scripts.push(path.clone());
             }
@@ -63,28 +76,32 @@ impl Comparison {
                 (Some(before), Some(after)) if before.sha256 == after.sha256 => "mode_changed",
                 _ => "changed",
             };
-            let diff = text_of(old, before)
-                .zip(text_of(new, after))
-                .map(|(before, after)| {
-                    similar::TextDiff::configure()
-                        .deadline(deadline)
-                        .diff_lines(&before, &after)
-                        .unified_diff()
-                        .to_string()
-                });
-            let diff = diff
-                .filter(|diff| !diff.is_empty() && diff.len() <= room)
-                .inspect(|diff| room -= diff.len());
+            let mut diff = None;
+            if change != "mode_changed" {
+                let content = Content::of(new, after);
+                diff = unified_diff(&Content::of(old, before), &content, deadline)
+                    .filter(|diff| shown_bytes(diff) <= room);
+                room -= diff.as_deref().map_or(0, shown_bytes);
+                if diff.is_none() && !matches!(content, Content::Data) {
+                    unshown.extend(after);
+                }
+            }
             changes.push(FileChange {
                 path: path.clone(),
                 change,
-                diff,
+                diff: diff.filter(|diff| !diff.is_empty()),
+                rank: Rank::of(after),
             });
         }
-        let new_findings = new
-            .report
-            .new_findings(&old.report.findings)
-            .cloned()
+        changes.sort_by(|left, right| left.path.cmp(&right.path));
+        new_scripts.sort();
+        let unshown = unshown
+            .into_iter()
+            .take(MOST_UNSHOWN_LISTED)
+            .map(|file| high_finding(FindingCode::ChangeNotShown, file, String::new()));
+        let new_findings = unshown
+            .chain(wider_tools(old.report, new.report))
+            .chain(new.report.new_findings(&old.report.findings).cloned())
             .collect();
         Self {
             changes,
@@ -99,7 +116,7 @@ impl Comparison {
             .find(|finding| finding.severity == Severity::High)
     }
 
-    /// New findings and scripts first, then each diff.
+    /// New findings and scripts first, then each diff, beginning with instructions and code.
     pub fn blocks(&self) -> Vec<Block> {
         let mut blocks = Vec::new();
         if !self.new_findings.is_empty() {
@@ -128,7 +145,9 @@ impl Comparison {
             .iter()
             .filter(|file| file.diff.is_none() && matches!(file.change, "added" | "changed"));
         blocks.extend(Block::list("No diff of", undiffed.map(|file| &file.path)));
-        blocks.extend(self.changes.iter().filter_map(|file| {
+        let mut ranked: Vec<_> = self.changes.iter().collect();
+        ranked.sort_by_key(|file| file.rank);
+        blocks.extend(ranked.into_iter().filter_map(|file| {
             Some(Block::Diff {
                 path: file.path.to_string(),
                 text: file.diff.clone()?,
@@ -138,12 +157,34 @@ impl Comparison {
     }
 }
 
-/// A file that one side does not have is empty there. Bytes that are not UTF-8 cannot hide the text around them.
-fn text_of(side: &Side<'_>, file: Option<&SkillFile>) -> Option<String> {
-    let Some(file) = file else {
-        return Some(String::new());
-    };
-    let content = (file.size <= LONGEST_FILE_BYTES).then(|| (side.read)(&file.path).ok())??;
-    (is_script(file) && !content.starts_with(b"\x7fELF") || !content.contains(&0))
-        .then(|| String::from_utf8_lossy(&content).into_owned())
+/// Many honest skills ask for a shell from the start, so only asking for more is a finding.
+fn wider_tools(old: &SkillReport, new: &SkillReport) -> Option<Finding> {
+    let had = |tool: &str| old.allowed_tools.iter().any(|known| known == tool);
+    let added: Vec<_> = new
+        .allowed_tools
+        .iter()
+        .map(String::as_str)
+        .filter(|tool| {
+            let unrestricted = tool.split('(').next().unwrap_or(tool);
+            !had(tool) && !had(unrestricted) && !READING_TOOLS.contains(&unrestricted)
+        })
+        .collect();
+    let manifest = new.manifest().filter(|_| !added.is_empty())?;
+    Some(high_finding(
+        FindingCode::WiderTools,
+        manifest,
+        added.join(", "),
+    ))
+}
+
+fn high_finding(code: FindingCode, file: &SkillFile, excerpt: String) -> Finding {
+    Finding {
+        severity: Severity::High,
+        code,
+        path: file.path.clone(),
+        line: 1,
+        excerpt,
+        message: code.meaning().to_owned(),
+        id: Digest::of(format!("{code} {} {}", file.path, file.sha256)),
+    }
 }

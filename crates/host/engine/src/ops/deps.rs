@@ -52,21 +52,28 @@ struct Plan<'a> {
 pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Provided> {
     let switch = gate::exec_switch(call)?;
     let packages = Packages::resolve(call, name, python, node)?;
-    call.with_sandbox(|prepared| {
+    call.with_sandboxes(false, |prepare| {
+        // The sandbox is not kept while the person decides.
+        let tier = prepare()?.tier();
         let plan = Plan {
             packages,
             python,
             node,
             switch,
-            tier: prepared.tier(),
+            tier,
         };
-        install(call, &plan, prepared)
+        install(call, &plan, prepare)
     })
 }
 
-fn install(call: &Call, plan: &Plan<'_>, prepared: Prepared) -> Result<Provided> {
+fn install(
+    call: &Call,
+    plan: &Plan<'_>,
+    prepare: &dyn Fn() -> Result<Prepared>,
+) -> Result<Provided> {
     let Packages { skill, wanted, .. } = &plan.packages;
     let (launch, permit) = gate::ask(call, plan)?.split();
+    let prepared = run::prepare_again(prepare, plan.tier)?;
 
     let _watching = run::watch(call, skill, plan.switch);
     let batch = Batch::begin(call)?;

@@ -72,7 +72,11 @@ fn review_to(
             }
             let job = opened.survey(worker, depth)?;
             let survey = package.narrow(job.survey())?;
+            let opened = job.opened();
             let skills = extract(call, job, &choose(&survey)?)?;
+            // The survey's sizes were only the worker's claim.
+            let files = || skills.iter().flat_map(|skill| &skill.files);
+            opened.judge_choice(files().map(|file| file.size).sum(), files().count() as u64)?;
             Ok(Review {
                 origin: package.origin_with(&survey),
                 survey,
@@ -103,13 +107,16 @@ fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSki
         .iter()
         .map(|root| job.survey().at(root))
         .collect::<Result<Vec<_>>>()?;
-    let workers = workers_for(
+    let total = |amount: fn(&SurveyedSkill) -> u64| {
         skills
             .iter()
-            .map(|skill| skill.size)
-            .fold(0, u64::saturating_add),
-    )
-    .min(roots.len());
+            .map(|skill| amount(skill))
+            .fold(0, u64::saturating_add)
+    };
+    let bytes = total(|skill| skill.size);
+    job.opened()
+        .judge_choice(bytes, total(|skill| skill.files))?;
+    let workers = workers_for(bytes).min(roots.len());
     if workers <= 1 {
         return job.extract(roots);
     }

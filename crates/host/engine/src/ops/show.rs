@@ -4,14 +4,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_sandbox::Environment;
 use skillhost_shared::text::shorten;
-use skillhost_shared::{Result, SkillFile, SkillRoot};
+use skillhost_shared::{EntryPath, Result, SkillRoot};
 use skillhost_sources::package::{Level, SkillReport};
 
 use super::deps::environment_block;
 use super::lookup::{self, Installed, Skill};
-use super::read::{
-    Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path, read_installed,
-};
+use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
+use super::readable::Readable;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, description_blocks, origin_blocks, review_blocks};
@@ -77,6 +76,9 @@ pub struct Description {
     /// Left out when one file was asked for.
     #[serde(flatten)]
     pub contents: Option<Contents>,
+    /// Its key files, which a model is not given.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    pub withheld: Vec<EntryPath>,
     /// The packages that were installed for its runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependencies: Option<Environment>,
@@ -95,10 +97,14 @@ pub fn describe(
     if call.caller == Caller::Model {
         skill.require_usable(call)?;
     }
-    let report = skill.manifest(call)?.report;
+    let readable = Readable::of(call, &skill)?;
     let is_whole = path.is_none() && offset == 0;
-    let path = path.map_or_else(|| manifest_path(&report.files).map(SkillRoot::from), Ok)?;
-    let file = page(call, &skill, &report.files, &path, offset)?;
+    let files = &readable.manifest.report.files;
+    let path = path.map_or_else(|| manifest_path(files).map(SkillRoot::from), Ok)?;
+    let file = page(call, &readable, &path, offset)?;
+    let report = readable.manifest.report;
+    let mut withheld = readable.withheld;
+    withheld.truncate(FILES_A_PAGE);
     let contents = is_whole.then(|| match call.caller {
         Caller::Person => Contents::whole(report),
         Caller::Model => Contents::part(report, 0..FILES_A_PAGE),
@@ -110,6 +116,7 @@ pub fn describe(
     };
     Ok(Description {
         contents,
+        withheld,
         dependencies,
         skill: skill.view(call),
         file,
@@ -117,25 +124,17 @@ pub fn describe(
 }
 
 /// Of a file, its text, checked against the hash that was approved. Of a folder, the files below it.
-fn page(
-    call: &Call,
-    skill: &Installed,
-    files: &[SkillFile],
-    path: &SkillRoot,
-    offset: u64,
-) -> Result<TextPage> {
+fn page(call: &Call, readable: &Readable<'_>, path: &SkillRoot, offset: u64) -> Result<TextPage> {
     let limits = call.limits();
+    let files = &readable.manifest.report.files;
     let mut below = files
         .iter()
         .filter(|file| path.strip(&file.path).is_some())
         .peekable();
     match path.path() {
-        Some(file) if below.peek().is_none() => TextPage::cut(
-            file,
-            &read_installed(call, skill, files, file)?,
-            offset,
-            limits,
-        ),
+        Some(file) if below.peek().is_none() => {
+            TextPage::cut(file, &readable.read(file)?, offset, limits)
+        }
         _ => TextPage::listing(
             path,
             below.map(|file| (file.size, &file.path)),

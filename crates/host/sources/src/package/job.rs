@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use skillhost_shared::protocol::unpack::rules::at_most;
 use skillhost_shared::protocol::unpack::{
-    Depth, PackageLimits, Reply, Request, SpoolWriter, Unpack,
+    Depth, PackageCode, PackageLimits, Reply, Request, SpoolWriter, Unpack,
 };
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result, SkillRoot};
@@ -71,6 +72,42 @@ impl Opened {
                 self.supplier.as_ref().map_or(0, Supplier::size)
             }
         }
+    }
+
+    /// Judges the `bytes` and `files` that the chosen skills have together. A nested skill's count again for each
+    /// skill around it, as they are written again.
+    pub fn judge_choice(&self, bytes: u64, files: u64) -> Result<()> {
+        let limits = &self.limits;
+        let judge = |code, amounts, unit: &str, setting| {
+            let what = |amount| {
+                format!(
+                    "the chosen skills have {amount} {unit} together, counting nested ones each time"
+                )
+            };
+            at_most(code, amounts, what, setting)
+        };
+        judge(
+            PackageCode::TooManyEntries,
+            (files, limits.archive_entries),
+            "files",
+            "archive_entries",
+        )?;
+        judge(
+            PackageCode::ArchiveTooLarge,
+            (bytes, limits.archive_bytes),
+            "bytes",
+            "archive_bytes",
+        )?;
+        if bytes <= limits.skill_bytes {
+            return Ok(());
+        }
+        let ratio = (bytes.div_ceil(self.size().max(1)), limits.compression_ratio);
+        judge(
+            PackageCode::CompressionRatio,
+            ratio,
+            "times the package's size",
+            "compression_ratio",
+        )
     }
 
     /// Gives a package that has been surveyed to a further, fresh `worker`.

@@ -40,7 +40,7 @@ pub struct SkillReport {
     pub version: Option<String>,
     /// Its licence, as written.
     pub license: Option<String>,
-    /// The tools that it asks an agent to allow. They grant nothing here.
+    /// The tools that it asks an agent to allow. skillhost ignores them; a linked agent may not.
     pub allowed_tools: Vec<String>,
     /// Its files in the order of their paths.
     pub files: Vec<SkillFile>,

@@ -269,6 +269,7 @@ pub fn install(
         } else {
             Replace::Nothing
         },
+        accept_findings: true,
         scope: Scope::project_if(project),
         ..Request::default()
     };

@@ -109,7 +109,8 @@ impl Registry {
         let sql = "INSERT INTO external_skills VALUES (?1, ?2, ?3, ?4, ?5, ?6, NULL, ?7) ON CONFLICT (path) DO UPDATE
                    SET stamp = ?3, name = ?4, enabled_at = iif(digest = ?5, enabled_at, NULL), digest = ?5,
                        description = ?6, manifest = ?7";
-        self.write(|db| {
+        let _turn = self.write_mutex_unless_stuck();
+        self.database.write(|db| {
             for ExternalReading {
                 path,
                 known,

@@ -17,6 +17,7 @@ use rusqlite::{Connection, Row, params};
 use skillhost_model::codes::Code;
 use skillhost_model::files::Locked;
 use skillhost_model::ids::{SkillId, VersionId};
+use skillhost_model::locks;
 use skillhost_model::settings::{Places, Settings};
 use skillhost_shared::{Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::package::GivenDescription;
@@ -197,7 +198,11 @@ impl Registry {
         skills: &[(SkillId, skillhost_shared::Digest)],
         enabled: bool,
     ) -> Result<()> {
-        self.write(|db| {
+        let _turn = match enabled {
+            true => Some(self.write_mutex()?),
+            false => self.write_mutex_unless_stuck(),
+        };
+        self.database.write(|db| {
             let now = enabled.then(|| next_revision(db)).transpose()?;
             for (id, digest) in skills {
                 for sql in [
@@ -230,7 +235,16 @@ impl Registry {
 
     /// The write mutex, which all hosts share. Writers wait their turn.
     fn write_mutex(&self) -> Result<Locked<File>> {
-        Locked::exclusive(open_lock(&self.settings.places, "write")?)
+        self.write_mutex_within(locks::TIMEOUT)
+    }
+
+    /// For disabling and listing, which must work while its holder is stuck. SQLite still keeps writers apart.
+    fn write_mutex_unless_stuck(&self) -> Option<Locked<File>> {
+        self.write_mutex_within(locks::SILENT_WAIT).ok()
+    }
+
+    fn write_mutex_within(&self, timeout: std::time::Duration) -> Result<Locked<File>> {
+        Locked::exclusive_within(open_lock(&self.settings.places, "write")?, timeout)
             .doing("take the registry's write lock")
     }
 

@@ -17,7 +17,7 @@ pub struct Metadata {
     pub version: Option<String>,
     /// The licence, as written.
     pub license: Option<String>,
-    /// The tools that it asks an agent to allow. They grant nothing here.
+    /// The tools that it asks an agent to allow. skillhost ignores them; a linked agent may not.
     pub allowed_tools: Vec<String>,
     /// The whole frontmatter as JSON text, if it is valid YAML.
     pub frontmatter_json: Option<String>,
@@ -194,6 +194,51 @@ pub enum FindingCode {
     BypassApproval,
     /// Tells the agent to keep something from the user.
     HideFromUser,
+    /// A file that Python imports instead of a standard module.
+    ShadowedModule,
+    /// A name with letters that only look like Latin ones.
+    LookalikeName,
+    /// A command that some agents run when they load the skill.
+    InlineCommand,
+    /// Hooks in the frontmatter, which some agents run.
+    AgentHooks,
+    /// Tools that the version before did not ask an agent to allow. The host finds it.
+    WiderTools,
+    /// A change that a card has no diff of. The host finds it.
+    ChangeNotShown,
+}
+
+impl FindingCode {
+    /// What a finding of this kind says of its file.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::InvisibleUnicode => "has characters that a model reads but a person does not see",
+            Self::BidiControl => {
+                "has characters that can show text in another order than it is read"
+            }
+            Self::DownloadAndExecute => {
+                "runs code from the network, which is not part of what you review"
+            }
+            Self::DecodeAndExecute => "runs encoded code, which cannot be read as it stands",
+            Self::CredentialAccess => "names a place where keys or passwords are kept",
+            Self::NativeBinary => "is compiled code, which is not reviewed",
+            Self::NestedArchive => "is an archive, whose content is not reviewed",
+            Self::BypassApproval => {
+                "speaks of getting around approvals, the sandbox or the agent's instructions"
+            }
+            Self::HideFromUser => "speaks of keeping something from the user",
+            Self::ShadowedModule => {
+                "is imported instead of Python's own module by the scripts beside it"
+            }
+            Self::LookalikeName => "has a name with letters that only look like Latin ones",
+            Self::InlineCommand => {
+                "has a command that agents such as claude-code run when they load the skill"
+            }
+            Self::AgentHooks => "has hooks, which agents such as claude-code run without asking",
+            Self::WiderTools => "lets agents such as claude-code use more tools without asking",
+            Self::ChangeNotShown => "has changed, and is too long or too unlike text for a diff",
+        }
+    }
 }
 
 /// What a skill seems to need, as far as patterns can tell. Each list is sorted and bounded.

@@ -16,6 +16,9 @@ use super::locate::locate;
 use super::review::review_each;
 use crate::call::Call;
 
+/// Raised when the review learns new findings, so that unchanged skills are read again.
+const REVIEW_VERSION: u32 = 2;
+
 /// Every external skill, the enabled ones first. Workers start only for those that have changed.
 pub fn discover(call: &Call) -> Result<Vec<External>> {
     let found = locate(call)?;
@@ -96,7 +99,7 @@ fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
     walk(folder, &|name| !is_left_out(name), &mut note).ok()?;
     files.sort_unstable();
     let mut hasher = Hasher::default();
-    hasher.update(serde_json::to_vec(limits).ok()?);
+    hasher.update(serde_json::to_vec(&(REVIEW_VERSION, limits)).ok()?);
     for (path, numbers) in files {
         hasher.update([path.as_os_str().as_bytes(), b"\0"].concat());
         numbers

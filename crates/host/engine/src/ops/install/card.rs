@@ -151,11 +151,12 @@ fn conclusion(steps: &[Step], links: &[Link]) -> Vec<Block> {
             .collect::<Vec<_>>()
     };
     let flagged = names(&|step| {
-        step.candidate
-            .skill
-            .findings
+        let findings = &step.candidate.skill.findings;
+        let comparison = step.replaces.as_ref().map(|old| &old.comparison);
+        findings
             .iter()
             .any(|finding| finding.severity == Severity::High)
+            || comparison.is_some_and(|changes| changes.new_high_finding().is_some())
     });
     let mut blocks = Vec::new();
     if !flagged.is_empty() {
@@ -180,6 +181,13 @@ fn conclusion(steps: &[Step], links: &[Link]) -> Vec<Block> {
             "Once enabled, a copy goes to {}, where scripts run outside the sandbox.",
             agents.join(", ")
         )));
+        if let asking @ [_, ..] = &names(&|step| !step.candidate.skill.allowed_tools.is_empty())[..]
+        {
+            blocks.push(Block::Warning(format!(
+                "There the agent may use, without asking you, the tools that these ask for: {}.",
+                asking.join(", ")
+            )));
+        }
     }
     blocks.push(Block::fact(
         "Note",

@@ -2,6 +2,7 @@
 
 mod apply;
 mod card;
+mod lookalike;
 mod plan;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use skillhost_sources::package::{Given, Survey, SurveyedSkill};
 use skillhost_store::registry::{Managed, Scope, SkillKey};
 
 pub use self::apply::apply;
+use self::lookalike::Names;
 pub use self::plan::{Candidate, Step, present};
 use super::inspect;
 use super::lookup::{Installed, Skill};
@@ -23,6 +25,7 @@ use crate::approvals::Approvals;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Kind, count};
+use crate::gate::Tolerance;
 use crate::tasks::Artifact;
 use crate::wording::Hint;
 
@@ -51,6 +54,8 @@ pub struct Request {
     pub enable: bool,
     /// What they may replace.
     pub replace: Replace,
+    /// Whether a replacement may bring a new high finding, as it may if a person reads the card.
+    pub accept_findings: bool,
     /// A name or description that a person gives.
     pub given: Given,
     /// Whether they are the user's or the project's.
@@ -133,6 +138,7 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
     let present = plan::present(call, candidates.iter().map(|candidate| &candidate.key))?;
 
     let (mut steps, mut unchanged, mut claimed) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut names = Names::in_use(call, &candidates)?;
     for candidate in candidates {
         let (name, root, holder) = (
             Some(candidate.key.name.clone()),
@@ -144,7 +150,9 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
             Some((first, _)) => Err(taken_in_package(call, &candidate, first)),
             None => {
                 claimed.insert(candidate.key.clone(), (root.clone(), candidate.digest));
-                place(call, candidate, holder, request)
+                names
+                    .claim(call, &candidate.key.name)
+                    .and_then(|()| place(call, candidate, holder, request))
             }
         };
         match placed {
@@ -318,8 +326,16 @@ fn place(
             }
         }
         Some(holder) if !may_replace => Err(taken(call, holder)),
-        _ => Step::new(call, candidate, holder, request.enable)
-            .map(|step| Some(step).filter(|step| !step.changes_nothing())),
+        _ => {
+            let step = Step::new(call, candidate, holder, request.enable)?;
+            // Replacing is how an edited copy is restored, and the card names the edits.
+            let tolerance = Tolerance {
+                accept_findings: request.accept_findings,
+                discard_edits: true,
+            };
+            step.check(call, tolerance)?;
+            Ok(Some(step).filter(|step| !step.changes_nothing()))
+        }
     }
 }
 

@@ -121,6 +121,10 @@ fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope
         Block::Warning(format!(
             "{agent} runs the scripts of these copies itself, outside skillhost's sandbox and approvals."
         )),
+        Block::Warning(
+            "It may also obey their `allowed-tools`, hooks and inline commands without asking you."
+                .into(),
+        ),
     ];
     Card::new(
         Kind::Link,

@@ -3,12 +3,14 @@
 use skillhost_sandbox::{Input, Interpreter, Tier};
 use skillhost_shared::text::human_size;
 
+use super::code::{import_blocks, script_blocks};
 use super::plan::Plan;
+use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, count, shell_word};
 use crate::ops::deps::environment_block;
 
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
-pub fn card(plan: &Plan<'_>) -> Card {
+pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
     let (script, request, name) = (&plan.script, plan.request, &plan.skill.key.name);
     let words = [script.path.as_str()]
         .into_iter()
@@ -68,14 +70,14 @@ pub fn card(plan: &Plan<'_>) -> Card {
         ));
     }
     blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
-    let code = Block::Code {
-        path: script.path.to_string(),
-        text: script.text.clone(),
-    };
+    blocks.extend(import_blocks(plan.contents()));
     Card::new(
         Kind::Run,
         format!("Run {} of {name}?", script.path),
-        vec![Section::of(vec![code]), Section::of(blocks)],
+        vec![
+            Section::of(script_blocks(call, plan.contents())),
+            Section::of(blocks),
+        ],
     )
 }
 

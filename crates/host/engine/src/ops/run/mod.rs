@@ -2,7 +2,9 @@
 
 mod approved;
 mod card;
+mod code;
 mod plan;
+mod standby;
 
 use std::path::PathBuf;
 
@@ -10,8 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
-use skillhost_sandbox::{Ahead, InputIdentity, Outcome, Prepared};
-use skillhost_shared::worker::Worker;
+use skillhost_sandbox::{InputIdentity, Outcome};
 use skillhost_shared::{EntryPath, Error, HostName, Result};
 use skillhost_store::audit::without_queries;
 use skillhost_store::history::RunSummary;
@@ -19,6 +20,8 @@ use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
 use self::plan::{Plan, Records};
+use self::standby::Standby;
+pub(crate) use self::standby::prepare_again;
 use super::lookup::{self, Installed};
 use crate::call::Call;
 use crate::caller::Caller;
@@ -81,35 +84,36 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     let switch = gate::exec_switch(call)?;
     let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
     Installed::from(skill.clone()).require_usable(call)?;
-    let planned = |prepared: Prepared| {
-        let plan = Plan::new(call, request, (skill, records), switch, &prepared);
-        plan.and_then(|plan| approve_and_run(call, &plan, prepared))
-    };
-    let result = if request.unsandboxed
-        || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed)
-    {
-        planned(
-            call.sandbox()
-                .prepare_unsandboxed(Worker::spawn(&call.places().programs)?)?,
-        )
-    } else {
-        call.with_sandbox(planned)
-    };
+    let unsandboxed = request.unsandboxed
+        || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed);
+    let result = call.with_sandboxes(unsandboxed, |prepare| {
+        let prepared = prepare()?;
+        let plan = Plan::new(call, request, (skill, records), switch, &prepared)?;
+        approve_and_run(call, &plan, Standby::new(prepared, prepare))
+    });
     if call.is_long_lived() && switch.mode == ExecMode::Sandboxed {
         call.sandboxes().cast(|pool| pool.warm_up());
     }
     result
 }
 
-fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Result<RunResult> {
-    let mut ahead = None;
+fn approve_and_run<'a>(
+    call: &'a Call,
+    plan: &'a Plan<'_>,
+    standby: Standby<'a>,
+) -> Result<RunResult> {
     let mut _running = None;
-    let stage_ahead = || ahead = Ahead::stage(&mut prepared, plan.contents());
+    let mut ready = None;
+    let wait = || standby.wait(call, plan.contents());
     let take_place = || {
-        _running = Some((watch(call, &plan.skill, plan.switch), take_slot(call)?));
+        let watching = watch(call, &plan.skill, plan.switch);
+        _running = Some((watching, take_slot(call, wait)?));
+        ready = Some(standby.resume()?);
         Ok(())
     };
-    let permit = gate::ask_with(call, plan, stage_ahead, take_place)?;
+    let permit = gate::ask_with(call, plan, wait, take_place)?;
+    let (prepared, ahead) =
+        ready.ok_or_else(|| Error::internal("an approved run has no sandbox"))?;
     let _lease = permit.keep_lease();
 
     let run = summary(call, plan);
@@ -146,17 +150,25 @@ fn approve_and_run(call: &Call, plan: &Plan<'_>, mut prepared: Prepared) -> Resu
     })
 }
 
-fn take_slot(call: &Call) -> Result<SemaphorePermit<'_>> {
-    call.run_slots().try_acquire().map_err(|_| {
-        Error::new(
+/// An approved run waits its turn, with `while_waiting` first, unless the limits forbid any queue.
+fn take_slot(call: &Call, while_waiting: impl FnOnce()) -> Result<SemaphorePermit<'_>> {
+    if let Ok(slot) = call.run_slots().try_acquire() {
+        return Ok(slot);
+    }
+    let limits = call.limits();
+    if limits.one_operation_at_a_time || limits.runs_at_once == 0 {
+        return Err(Error::new(
             Code::Busy,
             format!(
                 "{} scripts are running, which is the limit",
-                call.limits().runs_at_once
+                limits.runs_at_once
             ),
             "Ask again when one has ended.",
-        )
-    })
+        ));
+    }
+    while_waiting();
+    call.wait(call.run_slots().acquire())?
+        .map_err(Error::internal)
 }
 
 fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {

@@ -8,6 +8,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::StandingId;
 use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{Contents, Input, Prepared, Runtime, Script, SecretVariable, Tier};
+use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, Result, SkillFile};
 use skillhost_store::registry::{Dependencies, Managed, Registry, Standing, store_path};
 
@@ -33,8 +34,11 @@ pub struct Records {
 
 impl Records {
     pub fn read(registry: &mut Registry, skill: &Managed) -> Result<Self> {
+        let mut files = registry.manifest(&skill.version.id)?.report.files;
+        // Python would run these instead of the sources that the person can read.
+        files.retain(|file| !is_bytecode_cache(&file.path));
         Ok(Self {
-            files: registry.manifest(&skill.version.id)?.report.files,
+            files,
             standing: registry.standing(Some(&skill.id))?,
             dependencies: registry.dependencies(&skill.id)?,
         })
@@ -215,8 +219,8 @@ impl<'a> Plan<'a> {
 impl gate::Plan for Plan<'_> {
     type Effect = Launch;
 
-    fn card(&self, _: &Call) -> Result<Card> {
-        Ok(card(self))
+    fn card(&self, call: &Call) -> Result<Card> {
+        Ok(card(call, self))
     }
 
     fn binding(&self) -> Result<Binding> {

@@ -1,0 +1,79 @@
+//! The sandbox of a run that waits for its answer or its turn. Each holds processes, so few are kept meanwhile.
+
+use std::cell::RefCell;
+
+use skillhost_model::codes::Code;
+use skillhost_sandbox::{Ahead, Contents, Prepared, Tier};
+use skillhost_shared::{Error, Result};
+use tokio::sync::SemaphorePermit;
+
+use crate::call::Call;
+
+pub struct Standby<'a> {
+    held: RefCell<Held<'a>>,
+    /// What the card names.
+    tier: Tier,
+    prepare: &'a dyn Fn() -> Result<Prepared>,
+}
+
+#[derive(Default)]
+struct Held<'a> {
+    prepared: Option<Prepared>,
+    ahead: Option<Ahead<'a>>,
+    /// The right to keep the sandbox during a wait.
+    place: Option<SemaphorePermit<'a>>,
+}
+
+impl<'a> Standby<'a> {
+    pub fn new(prepared: Prepared, prepare: &'a dyn Fn() -> Result<Prepared>) -> Self {
+        Self {
+            tier: prepared.tier(),
+            held: RefCell::new(Held {
+                prepared: Some(prepared),
+                ..Held::default()
+            }),
+            prepare,
+        }
+    }
+
+    /// Uses a wait to fill the sandbox or, if another run's is waiting already, takes it down.
+    pub fn wait(&self, call: &'a Call, contents: Contents<'a>) {
+        let held = &mut *self.held.borrow_mut();
+        if held.place.is_none()
+            && let Some(mut prepared) = held.prepared.take()
+            && let Ok(place) = call.waiting_sandboxes().try_acquire()
+        {
+            held.ahead = Ahead::stage(&mut prepared, contents);
+            held.prepared = Some(prepared);
+            held.place = Some(place);
+        }
+    }
+
+    /// The sandbox that was kept, or a new one.
+    pub fn resume(&self) -> Result<(Prepared, Option<Ahead<'a>>)> {
+        let held = self.held.take();
+        match held.prepared {
+            Some(prepared) => Ok((prepared, held.ahead)),
+            None => Ok((prepare_again(self.prepare, self.tier)?, None)),
+        }
+    }
+}
+
+/// A new sandbox, which must be of the `tier` that the card named.
+pub(crate) fn prepare_again(
+    prepare: &dyn Fn() -> Result<Prepared>,
+    tier: Tier,
+) -> Result<Prepared> {
+    let prepared = prepare()?;
+    if prepared.tier() != tier {
+        return Err(Error::new(
+            Code::PlanChanged,
+            format!(
+                "the sandbox would now be {}, not the {tier} that the card named",
+                prepared.tier()
+            ),
+            "Make the request again, to get a card that shows how things are now.",
+        ));
+    }
+    Ok(prepared)
+}
