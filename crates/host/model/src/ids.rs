@@ -65,6 +65,8 @@ fn check(prefix: &str, text: &str) -> Result<String, Error> {
 ids! {
     /// A request for a person's decision.
     ApprovalId = "approval";
+    /// A workspace.
+    WorkspaceId = "ws";
     /// A staged package.
     ArtifactId = "artifact";
     /// One command or tool call.

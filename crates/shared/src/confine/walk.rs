@@ -43,6 +43,11 @@ pub fn kind(stat: &FileStat) -> SFlag {
 }
 
 impl Entry<'_> {
+    /// The folder that holds it.
+    pub fn parent(&self) -> BorrowedFd<'_> {
+        self.folder
+    }
+
     /// Whether it is a folder.
     pub fn is_folder(&self) -> bool {
         kind(&self.stat) == SFlag::S_IFDIR
@@ -108,7 +113,7 @@ pub fn walk(
 /// Like [`walk`], for the one entry `name` of `top` and what is below it.
 pub fn walk_one(
     top: impl AsFd,
-    name: &str,
+    name: impl AsRef<OsStr>,
     mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>,
 ) -> io::Result<()> {
     examine(top.as_fd(), name.as_ref(), &mut PathBuf::new(), &mut visit).map(drop)

@@ -1,0 +1,73 @@
+//! Tells whether a file has really changed, where its stamp says only that it was touched.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use skillhost_shared::Digest;
+
+use crate::baseline::{Note, Pair};
+use crate::folder::Folder;
+use crate::source::{Mirror, mirror_of};
+use crate::stamp::Stamp;
+use crate::tree::Tree;
+
+/// The hash of the regular file at `path`, which a process may be making ever longer.
+pub(crate) fn digest_of(folder: &Folder, path: &Path) -> io::Result<Digest> {
+    hash(&folder.open(path)?)
+}
+
+fn hash(file: &File) -> io::Result<Digest> {
+    let length = file.metadata()?.len();
+    Ok(Digest::of_copy(file.take(length), io::sink())?.0)
+}
+
+impl Mirror {
+    /// Whether the user's file at `path`, which is `now`, still has the content of `pair`.
+    pub(crate) fn is_untouched(&self, path: &Path, pair: &Pair, now: &Stamp) -> bool {
+        match pair.digest {
+            None => pair.outside == *now,
+            Some(known) => self.folder().and_then(|top| digest_of(top, path)).ok() == Some(known),
+        }
+    }
+}
+
+impl Tree {
+    /// Whether the entry at `path`, which is `now`, is as it was when it was last paired.
+    pub(crate) fn is_untouched(&self, path: &Path, pair: &Pair, now: &Stamp) -> bool {
+        let has_same_bytes = |known| {
+            now.is_file()
+                && now.size == pair.inside.size
+                && now.is_executable() == pair.inside.is_executable()
+                && digest_of(&self.root, path).ok() == Some(known)
+        };
+        pair.inside.matches(now) || pair.digest.is_some_and(has_same_bytes)
+    }
+
+    /// The note that pairs the entry at `path` with the user's, if the two are the same now.
+    pub(crate) fn pair_if_equal(&self, path: &Path, inside: &Stamp) -> Option<Note> {
+        let mirror = &self.mirrors[mirror_of(&self.mirrors, path)?];
+        let relative = mirror.relative(path);
+        let outside = mirror.stamp(relative).ok()??;
+        // Comparing with a file that is left out would let a command test guesses at its content.
+        if mirror.omission(relative).is_some() || !mirror.is_selected(relative) {
+            return None;
+        }
+        let top = mirror.folder().ok()?;
+        let digest = if inside.is_link() && outside.is_link() {
+            let target = mirror
+                .source
+                .link_target(relative, &top.read_link(relative).ok()?)?;
+            (target == self.root.read_link(path).ok()?).then_some(None)?
+        } else {
+            let shape = |stamp: &Stamp| (stamp.is_file(), stamp.size, stamp.is_executable());
+            (shape(inside) == shape(&outside)).then_some(())?;
+            let digest = digest_of(&self.root, path).ok()?;
+            (digest == digest_of(top, relative).ok()?).then_some(Some(digest))?
+        };
+        Some(Note::Paired(
+            path.to_owned(),
+            Pair::new(outside, *inside, digest),
+        ))
+    }
+}

@@ -1,0 +1,84 @@
+//! Copies one entry of the user's into a workspace.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use nix::sys::stat::futimens;
+use nix::sys::time::TimeSpec;
+use skillhost_shared::Digest;
+
+use crate::baseline::Pair;
+use crate::folder::Folder;
+use crate::keys::holds_private_key;
+use crate::source::Source;
+use crate::stamp::Stamp;
+
+/// An entry of a source, as it was listed.
+pub(crate) struct Original<'a> {
+    pub source: &'a Source,
+    /// The folder that holds it.
+    pub folder: &'a Folder,
+    /// Its path from the source.
+    pub path: &'a Path,
+    pub listed: &'a Stamp,
+}
+
+impl Original<'_> {
+    /// Copies it to `name` in `to`, where nothing is. `None` if it may no longer come in.
+    pub fn copy(&self, to: &Folder, name: &Path) -> io::Result<Option<Pair>> {
+        let own_name = Path::new(self.path.file_name().unwrap_or_default());
+        if self.listed.is_file() {
+            // What has gone or has become a link since it was listed is noticed as a change.
+            let Ok(from) = self.folder.open(own_name) else {
+                return Ok(None);
+            };
+            return self.copy_file(&from, to, name);
+        }
+        if self.listed.is_link() {
+            let target = self.folder.read_link(own_name).ok();
+            match target.and_then(|target| self.source.link_target(self.path, &target)) {
+                Some(target) => to.link(name, &target)?,
+                None => return Ok(None),
+            }
+        } else {
+            to.make_folder(name)?;
+        }
+        Ok(to.stamp(name)?.map(|inside| Pair {
+            outside: *self.listed,
+            inside,
+            digest: None,
+        }))
+    }
+
+    fn copy_file(&self, from: &File, to: &Folder, name: &Path) -> io::Result<Option<Pair>> {
+        let outside = Stamp::of(from)?;
+        if outside != *self.listed && holds_private_key(from)? {
+            return Ok(None);
+        }
+        let mut copy = to.create(
+            name,
+            if outside.is_executable() {
+                0o755
+            } else {
+                0o644
+            },
+        )?;
+        let mut fill = || {
+            let mut content = from.take(outside.size);
+            let digest = match outside.is_recent() {
+                true => Some(Digest::of_copy(content, &copy)?.0),
+                false => io::copy(&mut content, &mut copy).map(|_| None)?,
+            };
+            // Git and make go by this date.
+            let modified = TimeSpec::new(outside.modified.0, outside.modified.1);
+            futimens(&copy, &TimeSpec::UTIME_OMIT, &modified)?;
+            Ok(Some(Pair {
+                inside: Stamp::of(&copy)?,
+                outside,
+                digest,
+            }))
+        };
+        fill().inspect_err(|_: &io::Error| drop(to.remove_file(name)))
+    }
+}

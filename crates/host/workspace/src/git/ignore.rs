@@ -1,0 +1,116 @@
+//! What Git ignores in one folder.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gix_ignore::glob::Pattern;
+use gix_ignore::glob::pattern::Case;
+use gix_ignore::glob::wildmatch::Mode;
+
+use super::config::{Config, user_folder};
+use super::{Repository, read_bounded, read_small};
+use crate::folder::Folder;
+
+const IGNORE_FILE: &str = ".gitignore";
+
+/// The ignore files that bear on a folder. Paths are relative to that folder.
+#[derive(Debug, Default)]
+pub(crate) struct Ignores {
+    /// Its path from the top of its repository.
+    prefix: PathBuf,
+    /// The patterns of each folder that has any, by its path from that top, weakest first.
+    patterns: HashMap<PathBuf, Vec<Pattern>>,
+    ignores_case: bool,
+}
+
+impl Ignores {
+    /// The user's and the repository's own patterns, and those of the folders above `folder`.
+    pub fn above(folder: &Path, repository: &Repository, home: Option<&Path>) -> Self {
+        let prefix = folder
+            .strip_prefix(&repository.top)
+            .unwrap_or(Path::new(""));
+        let mut ignores = Self {
+            prefix: prefix.to_owned(),
+            patterns: HashMap::new(),
+            ignores_case: repository.config.last("core.ignorecase") == Some("true"),
+        };
+        let mut files = user_files(&repository.config, &repository.top, home);
+        files.push(repository.common.join("info/exclude"));
+        for file in files {
+            ignores.add(Path::new(""), read_small(&file));
+        }
+        for above in prefix.ancestors().skip(1) {
+            let file = repository.top.join(above).join(IGNORE_FILE);
+            ignores.add(above, read_small(&file));
+        }
+        ignores
+    }
+
+    /// Reads the patterns of `folder`, which is at `path`. It may be a repository of its own.
+    pub fn enter(&mut self, path: &Path, folder: &Folder) {
+        let from_top = self.prefix.join(path);
+        let from_top = from_top.components().as_path();
+        let nested = (path != Path::new("")).then_some(".git/info/exclude");
+        for name in nested.into_iter().chain([IGNORE_FILE]) {
+            self.add(
+                from_top,
+                folder.open(Path::new(name)).ok().and_then(read_bounded),
+            );
+        }
+    }
+
+    fn add(&mut self, folder: &Path, text: Option<Vec<u8>>) {
+        if let Some(text) = text {
+            let patterns = gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern);
+            self.patterns
+                .entry(folder.to_owned())
+                .or_default()
+                .extend(patterns);
+        }
+    }
+
+    /// Whether `path` itself is ignored, whatever holds for the folders above it.
+    pub fn matches(&self, path: &Path, is_folder: bool) -> bool {
+        !self.patterns.is_empty() && self.matches_from_top(&self.prefix.join(path), is_folder)
+    }
+
+    /// Whether `path` or a folder above it is ignored.
+    pub fn covers(&self, path: &Path, is_folder: bool) -> bool {
+        let from_top = self.prefix.join(path);
+        let mut paths = from_top.components().as_path().ancestors().enumerate();
+        paths.any(|(up, path)| self.matches_from_top(path, is_folder || up > 0))
+    }
+
+    fn matches_from_top(&self, path: &Path, is_folder: bool) -> bool {
+        let case = if self.ignores_case {
+            Case::Fold
+        } else {
+            Case::Sensitive
+        };
+        let verdict = path.ancestors().skip(1).find_map(|folder| {
+            let patterns = self.patterns.get(folder)?;
+            let rest = path.strip_prefix(folder).ok()?.as_os_str().as_bytes();
+            let name_at = memchr::memrchr(b'/', rest).map(|slash| slash + 1);
+            let mode = Mode::NO_MATCH_SLASH_LITERAL;
+            patterns.iter().rfind(|pattern| {
+                pattern.matches_repo_relative_path(
+                    rest.into(),
+                    name_at,
+                    Some(is_folder),
+                    case,
+                    mode,
+                )
+            })
+        });
+        verdict.is_some_and(|pattern| !pattern.is_negative())
+    }
+}
+
+fn user_files(config: &Config, top: &Path, home: Option<&Path>) -> Vec<PathBuf> {
+    let mut files = config.paths("core.excludesfile", top);
+    if files.is_empty() {
+        files.extend(home.map(|home| user_folder(home).join("ignore")));
+    }
+    files
+}

@@ -1,0 +1,25 @@
+#!/bin/bash
+# Packs what HEAD, the branches, the tags and the index reach. It runs in a sandbox of its own, on a
+# Git folder that has the repository's objects and references but none of its config.
+set -euo pipefail
+export GIT_DIR=$PWD/git GIT_WORK_TREE=$PWD/tree GIT_CONFIG_NOSYSTEM=1 LC_ALL=C
+mkdir out tree
+
+git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes refs/tags >out/packed-refs
+if branch=$(git symbolic-ref --quiet HEAD); then echo "ref: $branch"; else git rev-parse HEAD; fi >out/HEAD
+{
+  cut -d ' ' -f 1 out/packed-refs
+  git rev-parse --quiet --verify HEAD || true
+} | git rev-list --objects --indexed-objects --missing=allow-any --stdin >objects
+
+# A file that is left out today may have been committed once.
+if [ -s withheld ] && cut -s -d ' ' -f 2- objects | grep -aFxf withheld; then
+  exit 3
+fi
+# No new deltas and light compression: the pack lives for one job.
+git pack-objects --quiet --window=0 --compression=1 git/objects/pack/pack <objects >/dev/null
+if [ -s absent ]; then
+  git -C tree update-index --no-split-index -z --skip-worktree --stdin <absent
+elif [ -e git/index ]; then
+  git -C tree update-index --no-split-index
+fi

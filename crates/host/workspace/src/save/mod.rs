@@ -1,0 +1,101 @@
+//! Writes a workspace's changes to the user's files, and takes them back.
+
+mod guard;
+mod plan;
+mod transaction;
+mod undo;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use skillhost_shared::Digest;
+
+pub use self::guard::{Guard, Verdict};
+pub use self::plan::{SavePlan, SaveRequest};
+pub use self::transaction::recover;
+pub(crate) use self::transaction::recover_one;
+pub use self::undo::UndoPlan;
+use crate::changes::Change;
+
+/// One state of a file of the user's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub digest: Digest,
+    pub permissions: u32,
+}
+
+/// What a save does to one file. It has `before` or `after`, or both.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Step {
+    /// The real path.
+    pub path: PathBuf,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+/// A save, as its folder keeps it beside each version's bytes.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Manifest {
+    steps: Vec<Step>,
+    /// The folders that the save made, parents first.
+    made_folders: Vec<PathBuf>,
+}
+
+const MANIFEST: &str = "save.json";
+
+/// The file in a save's folder with the bytes of `version`.
+fn bytes_of(folder: &Path, version: &Version) -> PathBuf {
+    folder.join(version.digest.to_string())
+}
+
+/// A file that a save or an undo writes or deletes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct SavedFile {
+    /// Its path in the workspace. For an undo, its real path.
+    pub path: String,
+    /// What happens to the file at `to`.
+    pub change: Change,
+    /// The real path that is written or deleted.
+    pub to: PathBuf,
+    /// The file that `to` goes beside, because that one differs from what the workspace began with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beside: Option<PathBuf>,
+    /// Why it deserves a close look.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<&'static str>,
+    /// A private copy of what is there now.
+    #[serde(skip)]
+    pub before: Option<PathBuf>,
+    /// A private copy of what is written, which no command can reach.
+    #[serde(skip)]
+    pub after: Option<PathBuf>,
+}
+
+/// A file that a save or an undo passes over.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct NotSaved {
+    /// Its path in the workspace. For an undo, its real path.
+    pub path: String,
+    /// Why.
+    pub reason: String,
+}
+
+impl Step {
+    /// How it is shown. `folder` has the bytes of its versions.
+    fn describe(&self, path: String, folder: &Path) -> SavedFile {
+        SavedFile {
+            change: match (self.before, self.after) {
+                (None, _) => Change::New,
+                (_, None) => Change::Deleted,
+                _ => Change::Changed,
+            },
+            to: self.path.clone(),
+            beside: None,
+            warning: None,
+            before: self.before.map(|version| bytes_of(folder, &version)),
+            after: self.after.map(|version| bytes_of(folder, &version)),
+            path,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Restores what a workspace's last save replaced.
+
+use std::path::PathBuf;
+
+use skillhost_model::files::names_in;
+use skillhost_shared::{Error, IoContext, Result};
+
+use super::transaction::{Ending, Transaction};
+use super::{MANIFEST, Manifest, NotSaved, SavedFile, Step, Version};
+use crate::code::WorkspaceCode;
+use crate::compare::digest_of;
+use crate::folder::Folder;
+use crate::shelf::{Slot, read_json};
+
+/// An undo as its card shows it.
+#[derive(Debug)]
+pub struct UndoPlan {
+    /// What it restores, and the new files that it deletes.
+    pub files: Vec<SavedFile>,
+    /// What stays, because it has been edited since.
+    pub not_restored: Vec<NotSaved>,
+    slot: Slot,
+    folder: PathBuf,
+    steps: Vec<Step>,
+    made_folders: Vec<PathBuf>,
+}
+
+/// The numbers of a workspace's saves, oldest first.
+pub(super) fn numbers(slot: &Slot) -> Result<Vec<u64>> {
+    let names = names_in(&slot.saves())?;
+    let mut numbers: Vec<_> = names.iter().flat_map(|name| name.parse()).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+impl Slot {
+    /// How many of its saves have not been undone.
+    pub fn save_count(&self) -> Result<usize> {
+        numbers(self).map(|numbers| numbers.len())
+    }
+}
+
+impl UndoPlan {
+    /// Plans the undo of the newest save that has anything left to restore.
+    pub fn new(slot: &Slot) -> Result<Self> {
+        super::recover_one(slot)?;
+        let machine = Folder::machine().at("open", "/")?;
+        let mut not_restored = Vec::new();
+        for number in numbers(slot)?.into_iter().rev() {
+            let folder = slot.saves().join(number.to_string());
+            let manifest: Manifest = read_json(&folder.join(MANIFEST))?.unwrap_or_default();
+            let mut steps = Vec::new();
+            for step in manifest.steps {
+                let is_absent = matches!(machine.stamp(&step.path), Ok(None));
+                let digest = digest_of(&machine, &step.path).ok();
+                let is_at = |version: Option<Version>| {
+                    version.map_or(is_absent, |known| digest == Some(known.digest))
+                };
+                if is_at(step.after) {
+                    steps.push(Step {
+                        before: step.after,
+                        after: step.before,
+                        path: step.path,
+                    });
+                } else if !is_at(step.before) {
+                    not_restored.push(NotSaved {
+                        path: step.path.display().to_string(),
+                        reason: "it has been changed since the save".to_owned(),
+                    });
+                }
+            }
+            if !steps.is_empty() {
+                let describe =
+                    |step: &Step| step.describe(step.path.display().to_string(), &folder);
+                return Ok(Self {
+                    files: steps.iter().map(describe).collect(),
+                    made_folders: manifest.made_folders,
+                    slot: slot.clone(),
+                    not_restored,
+                    folder,
+                    steps,
+                });
+            }
+        }
+        let message = match not_restored.first() {
+            None => format!("{} has no save to undo", slot.id),
+            Some(first) => format!(
+                "every saved file has been changed since, such as {}",
+                first.path
+            ),
+        };
+        let hint = "Nothing was changed. An undo never overwrites a later edit.";
+        Err(Error::new(WorkspaceCode::NothingToUndo, message, hint))
+    }
+
+    /// The paths and hashes that the card stands for.
+    pub fn binding(&self) -> serde_json::Value {
+        serde_json::json!(self.steps)
+    }
+
+    /// Restores all of its files, or none if one has changed since it was planned.
+    pub fn undo(self) -> Result<()> {
+        let emptied = self.made_folders.into_iter().collect();
+        Transaction::prepare(&self.slot, self.steps, emptied)?.run(&self.folder, Ending::Discard)
+    }
+}

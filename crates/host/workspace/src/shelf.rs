@@ -1,0 +1,307 @@
+//! The workspaces of one state folder, open and ended.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use skillhost_model::codes::Code;
+use skillhost_model::durable::flush;
+use skillhost_model::files::{Locked, create_private, if_found, names_in};
+use skillhost_model::ids::WorkspaceId;
+use skillhost_shared::{Error, IoContext, Result, SkillName};
+
+use crate::code::WorkspaceCode;
+use crate::folder::Folder;
+use crate::source::Source;
+
+/// The version of a workspace's record, baseline and saves.
+const FORMAT: u32 = 1;
+/// How long an ended workspace is kept, with its unsaved files and what its saves replaced.
+pub const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Another process holds a workspace's lock this briefly when it only asks whether it is open.
+const PROBE: Duration = Duration::from_millis(200);
+/// Longer than a keeper takes to end the processes of a host that died.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+/// The folder that holds the workspaces.
+#[derive(Debug, Clone)]
+pub struct Shelf(PathBuf);
+
+/// The folder of one workspace.
+#[derive(Debug, Clone)]
+pub struct Slot {
+    /// The workspace.
+    pub id: WorkspaceId,
+    shelf: Shelf,
+}
+
+/// The right to run commands in a workspace, or to remove it. One process has it at a time.
+pub struct Claim {
+    /// The workspace's folder.
+    pub slot: Slot,
+    _lock: Locked<File>,
+}
+
+/// What is known of a workspace without looking at its files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The project that it was opened in.
+    pub project: Option<PathBuf>,
+    /// Its skills.
+    pub skills: Vec<SkillName>,
+    /// Its folder, if it has one, and then its inputs.
+    pub sources: Vec<Source>,
+    /// The Python packages that were asked for.
+    pub python: Vec<String>,
+    /// The same for Node.
+    pub node: Vec<String>,
+    /// When it was first opened.
+    pub opened_at: Timestamp,
+    /// When it ended. That of a host that died is the time when this was noticed.
+    pub ended_at: Option<Timestamp>,
+    /// How many files were unsaved then, or after the last save since.
+    pub unsaved: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// Writes a JSON file with its format version, whole or not at all, and makes it durable.
+pub(crate) fn write_json(path: &Path, content: &impl Serialize) -> Result<()> {
+    write_json_unflushed(path, content, File::sync_all)?;
+    flush(path.parent().unwrap_or(path))
+}
+
+fn write_json_unflushed(
+    path: &Path,
+    content: &impl Serialize,
+    before_it_appears: impl FnOnce(&File) -> std::io::Result<()>,
+) -> Result<()> {
+    let versioned = Versioned {
+        format: FORMAT,
+        content,
+    };
+    let draft = path.with_extension("draft");
+    let written = || {
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec(&versioned)?)?;
+        before_it_appears(&file)?;
+        fs::rename(&draft, path)
+    };
+    written()
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .at("write", path)
+}
+
+/// Reads what [`write_json`] wrote, if it is there.
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let Some(bytes) = if_found(fs::read(path)).at("read", path)? else {
+        return Ok(None);
+    };
+    let damaged = |cause: serde_json::Error| {
+        Error::new(
+            WorkspaceCode::WorkspaceDamaged,
+            format!("{} is damaged: {cause}", path.display()),
+            "The workspace's files are in the folder `root` of that workspace. Copy out what you need.",
+        )
+    };
+    let Version { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(Error::new(
+            Code::FormatTooNew,
+            format!(
+                "{} has format {format}, and this skillhost reads up to {FORMAT}",
+                path.display()
+            ),
+            "Upgrade skillhost.",
+        ));
+    }
+    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
+}
+
+/// Tries `attempt` until it gives something or `timeout` has passed.
+pub(crate) fn retry<T>(
+    timeout: Duration,
+    attempt: impl Fn() -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let deadline = Instant::now() + timeout;
+    loop {
+        match attempt()? {
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(5)),
+            found => return Ok(found),
+        }
+    }
+}
+
+/// The lock on the file or folder at `path`, unless somebody has it.
+pub(crate) fn try_lock(path: &Path) -> Result<Option<Locked<File>>> {
+    File::open(path)
+        .and_then(Locked::try_exclusive)
+        .at("lock", path)
+}
+
+impl Shelf {
+    /// The workspaces of the state folder `state`.
+    pub fn of(state: &Path) -> Self {
+        Self(state.join("workspaces"))
+    }
+
+    /// Where the workspace `id` is, if it exists.
+    pub fn slot(&self, id: &WorkspaceId) -> Slot {
+        Slot {
+            id: id.clone(),
+            shelf: self.clone(),
+        }
+    }
+
+    /// Makes the folder of a new workspace. Until it has a record, it is swept once unclaimed.
+    pub fn create(&self) -> Result<Claim> {
+        create_private(&self.0).at("create", &self.0)?;
+        // A sandbox is given real paths.
+        let real = Self(self.0.canonicalize().at("resolve", &self.0)?);
+        let slot = real.slot(&WorkspaceId::random());
+        create_private(&slot.path()).at("create", slot.path())?;
+        slot.claim()
+    }
+
+    /// Every workspace's folder.
+    pub fn slots(&self) -> Result<Vec<Slot>> {
+        let ids = names_in(&self.0)?.into_iter().flat_map(|name| name.parse());
+        Ok(ids.map(|id| self.slot(&id)).collect())
+    }
+
+    /// The folder of the journals of saves that are under way.
+    pub(crate) fn journals(&self) -> PathBuf {
+        self.0.join("journals")
+    }
+}
+
+impl Slot {
+    fn path(&self) -> PathBuf {
+        self.shelf.0.join(self.id.as_str())
+    }
+
+    /// The root of its sandbox.
+    pub fn root(&self) -> PathBuf {
+        self.path().join("root")
+    }
+
+    /// The folder for the environments of its packages, which its sandbox can read.
+    pub fn packages(&self) -> PathBuf {
+        self.path().join("packages")
+    }
+
+    pub(crate) fn baseline(&self) -> PathBuf {
+        self.path().join("baseline")
+    }
+
+    /// The folder for what is of no use once the workspace has ended.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.path().join("scratch")
+    }
+
+    pub(crate) fn saves(&self) -> PathBuf {
+        self.path().join("saves")
+    }
+
+    pub(crate) fn journal(&self) -> PathBuf {
+        self.shelf.journals().join(format!("{}.json", self.id))
+    }
+
+    fn record_path(&self) -> PathBuf {
+        self.path().join("record.json")
+    }
+
+    /// Its record, unless it does not exist or was never filled.
+    pub fn record(&self) -> Result<Option<Record>> {
+        read_json(&self.record_path())
+    }
+
+    /// Whether some process has it open.
+    pub fn is_open(&self) -> Result<bool> {
+        Ok(try_lock(&self.path())?.is_none())
+    }
+
+    /// When its folder last changed.
+    pub fn age(&self) -> Option<Duration> {
+        self.path().metadata().ok()?.modified().ok()?.elapsed().ok()
+    }
+
+    /// Takes it, unless some process has it open. No command of an earlier opening runs then.
+    pub fn try_claim(&self) -> Result<Option<Claim>> {
+        let Some(lock) = try_lock(&self.path())? else {
+            return Ok(None);
+        };
+        if self.root().exists() && retry(WIND_DOWN, || try_lock(&self.root()))?.is_none() {
+            return Ok(None);
+        }
+        let shelf = Shelf(self.shelf.0.canonicalize().at("resolve", &self.shelf.0)?);
+        Ok(Some(Claim {
+            slot: shelf.slot(&self.id),
+            _lock: lock,
+        }))
+    }
+
+    /// Like [`Self::try_claim`], but fails if some process has it open.
+    pub fn claim(&self) -> Result<Claim> {
+        retry(PROBE, || self.try_claim())?.ok_or_else(|| {
+            Error::new(
+                Code::Busy,
+                format!("{} is open in another skillhost process or task", self.id),
+                "Close it there, or end that agent or shell, and try again.",
+            )
+        })
+    }
+}
+
+impl Claim {
+    /// Replaces the workspace's record.
+    pub fn write(&self, record: &Record) -> Result<()> {
+        let path = self.slot.record_path();
+        match path.exists() {
+            true => write_json(&path, record),
+            // The copy is not flushed either, and waiting would mean waiting for all of it.
+            false => write_json_unflushed(&path, record, |_| Ok(())),
+        }
+    }
+
+    /// Removes what only an open workspace needs.
+    pub fn remove_scratch(&self) -> Result<()> {
+        remove(&self.slot.scratch())
+    }
+
+    /// Removes its copy of the files, and its packages. Its record and its saves stay.
+    pub fn remove_files(&self) -> Result<()> {
+        // Half a tree would read as deleted files, so it leaves its place in one step.
+        let slot = &self.slot;
+        create_private(&slot.scratch()).at("create", slot.scratch())?;
+        for (path, name) in [(slot.root(), "root"), (slot.packages(), "packages")] {
+            remove(&slot.scratch().join(name))?;
+            if_found(fs::rename(&path, slot.scratch().join(name))).at("remove", &path)?;
+        }
+        remove(&slot.baseline()).and_then(|()| self.remove_scratch())
+    }
+
+    /// Removes the whole workspace.
+    pub fn remove(self) -> Result<()> {
+        crate::save::recover_one(&self.slot)?;
+        remove(&self.slot.record_path()).and_then(|()| remove(&self.slot.path()))
+    }
+}
+
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let removed = crate::folder::split(path)
+        .and_then(|(folder, name)| Folder::open_own(folder)?.remove_all(name.as_ref()));
+    if_found(removed).map(drop).at("remove", path)
+}

@@ -1,0 +1,201 @@
+//! The files of one workspace.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use skillhost_shared::protocol::exec::layout;
+use skillhost_shared::{IoContext, Result, SkillFile, SkillName};
+
+use crate::baseline::{Baseline, Note, below};
+use crate::folder::{Folder, Owner};
+use crate::git::history::PendingHistory;
+use crate::listing::Capacity;
+use crate::names::{AREAS, Names};
+use crate::shelf::Slot;
+use crate::source::{Mirror, Source};
+use crate::stamp::Stamp;
+use crate::surroundings::Surroundings;
+use crate::survey::{Survey, list_whole, other_places};
+use crate::watch::Watcher;
+
+/// A workspace's tree, with the user's files that it mirrors. Its paths are from its root.
+#[derive(Debug)]
+pub struct Tree {
+    pub(crate) slot: Slot,
+    pub(crate) root: Folder,
+    /// The root's path as commands know it.
+    pub(crate) seen_root: PathBuf,
+    /// Whether commands know `$TMPDIR` as /tmp too.
+    pub(crate) has_own_tmp: bool,
+    pub(crate) capacity: Capacity,
+    pub(crate) mirrors: Vec<Mirror>,
+    pub(crate) names: Names,
+    pub(crate) baseline: Baseline,
+    /// The files of the folder and the inputs, as they were last reported.
+    pub(crate) reported: BTreeMap<PathBuf, Stamp>,
+    pub(crate) watcher: Watcher,
+    /// The files that are new outside, and wait for a card.
+    pub(crate) held_back: BTreeSet<PathBuf>,
+    /// Whether the next refresh must look at everything.
+    pub(crate) is_stale: bool,
+}
+
+impl Tree {
+    /// Opens the tree of `slot`, making it if it has none. It mirrors nothing yet.
+    pub fn open(slot: &Slot, capacity: Capacity) -> Result<Self> {
+        let path = slot.root();
+        if !path.exists() {
+            // Without its tree, a baseline would say that every file was deleted.
+            crate::shelf::remove(&slot.baseline())?;
+        }
+        Ok(Self {
+            root: lay_out(&path).at("create", &path)?,
+            baseline: Baseline::open(&slot.baseline())?,
+            slot: slot.clone(),
+            seen_root: path,
+            has_own_tmp: false,
+            mirrors: Vec::new(),
+            names: Names::new(&[]),
+            reported: BTreeMap::new(),
+            watcher: Watcher::default(),
+            held_back: BTreeSet::new(),
+            is_stale: false,
+            capacity,
+        })
+    }
+
+    /// Opens the tree of `slot` to compare it with `sources`, copying nothing in.
+    pub fn inspect(
+        slot: &Slot,
+        sources: &[Source],
+        around: &Surroundings,
+        capacity: Capacity,
+    ) -> Result<Self> {
+        let mut tree = Self::open(slot, capacity)?;
+        for source in sources {
+            tree.mirrors.push(Mirror::open(source.clone(), around)?);
+        }
+        for at in 0..tree.mirrors.len() {
+            let others = other_places(&tree.mirrors, at);
+            let mut room = Capacity {
+                files: u64::MAX,
+                bytes: u64::MAX,
+            };
+            if tree.mirrors[at].outside.is_some() {
+                list_whole(&mut tree.mirrors[at], &others, &mut room)?;
+            }
+        }
+        tree.names = Names::new(&tree.mirrors);
+        Ok(tree)
+    }
+
+    /// Gives the tree to the user that commands run as, who know its root as `seen_root`.
+    pub fn hand_to(&mut self, owner: Owner, seen_root: &Path) -> Result<()> {
+        self.has_own_tmp = seen_root != self.slot.root();
+        self.seen_root = seen_root.to_owned();
+        self.root.make_files_for(owner);
+        for area in AREAS.iter().chain([&layout::SHM]).map(Path::new) {
+            let stat = nix::sys::stat::fstatat(&self.root, area, nix::fcntl::AtFlags::empty());
+            if stat.at("open", area)?.st_uid != owner.0 {
+                self.root.give_away(area, owner).at("hand over", area)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The folder that commands start in, from the root.
+    pub fn start(&self) -> &Path {
+        &self.names.start
+    }
+
+    /// Copies in what `survey` found, leaving unsaved work as it is. With `watch`, later changes
+    /// are noticed without a walk. The Git histories that it gives are yet to be packed.
+    pub fn take_in(&mut self, survey: Survey, watch: bool) -> Result<Vec<PendingHistory>> {
+        let is_opening = self.mirrors.is_empty();
+        self.mirrors = survey.mirrors;
+        self.names = Names::new(&self.mirrors);
+        self.held_back.clear();
+        for (at, listing) in survey.listings.iter().enumerate() {
+            let source = self.mirrors[at].source.clone();
+            self.make_place(&source).at("create", &source.place)?;
+            if is_opening {
+                self.withdraw_left_out(at, listing)?;
+            }
+            self.reconcile(at, &[source.whole().to_owned()], listing, false)?;
+        }
+        let pending = self.begin_histories(survey.histories, is_opening)?;
+        if watch {
+            self.watcher = Watcher::start();
+            self.reported.clear();
+            self.look_at(&[layout::KEPT_WORK.into(), layout::KEPT_INPUTS.into()])?;
+        }
+        Ok(pending)
+    }
+
+    fn make_place(&self, source: &Source) -> std::io::Result<()> {
+        self.root.make_folder(source.inside_top())?;
+        let name = Path::new(layout::KEPT_INPUTS).join(source.path.file_name().unwrap_or_default());
+        if source.is_input && name != source.place && self.root.stamp(&name)?.is_none() {
+            self.root
+                .link(&name, &Path::new("..").join(&source.place))?;
+        }
+        Ok(())
+    }
+
+    /// Removes the copies of skills, but for what a command made or changed in them.
+    pub fn remove_skills(&mut self) -> Result<()> {
+        for (path, stamp) in below(&self.baseline.settled, Path::new(layout::KEPT_SKILLS)) {
+            let found = self.root.stamp(path).at("look at", path)?;
+            if found.is_some_and(|found| found.has_content_of(stamp)) {
+                self.root.remove_file(path).at("remove", path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a writable copy of a skill. `fill` writes one file's verified bytes.
+    pub fn add_skill(
+        &mut self,
+        name: &SkillName,
+        files: &[SkillFile],
+        fill: impl Fn(&SkillFile, &File) -> Result<()>,
+    ) -> Result<()> {
+        let mut notes = Vec::new();
+        let copied = files.iter().try_for_each(|file| {
+            let path = Path::new(layout::KEPT_SKILLS)
+                .join(name.as_str())
+                .join(&file.path);
+            let (folder, file_name) = crate::folder::split(&path).at("create", &path)?;
+            let folder = self.root.make_folder(folder).at("create", folder)?;
+            let mode = if file.executable { 0o755 } else { 0o644 };
+            let copy = match folder.create(file_name.as_ref(), mode) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => return Ok(()),
+                made => made.at("create", &path)?,
+            };
+            fill(file, &copy).inspect_err(|_| drop(folder.remove_file(file_name.as_ref())))?;
+            notes.push(Note::Settled(
+                path.clone(),
+                Stamp::of(&copy).at("look at", &path)?,
+            ));
+            Ok(())
+        });
+        self.baseline.record(notes).and(copied)
+    }
+}
+
+/// Makes the folders of a sandbox's root, unless they are there.
+pub(crate) fn lay_out(path: &Path) -> std::io::Result<Folder> {
+    use std::os::unix::fs::PermissionsExt;
+    let launch = path.join(layout::LAUNCH);
+    if !launch.exists() {
+        for name in AREAS.iter().chain([&layout::SHM, &layout::LAUNCH]) {
+            std::fs::create_dir_all(path.join(name))?;
+        }
+        // Root's commands run as another user, whatever root's umask is.
+        for folder in [path, &launch] {
+            std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o755))?;
+        }
+    }
+    Folder::open_own(path)
+}
