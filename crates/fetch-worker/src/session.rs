@@ -105,6 +105,10 @@ impl Role {
             (Request::Post { json, time }, Self::Tied(client, endpoint), None) => {
                 endpoint.post(client, json, time).await.map(Some)
             }
+            (Request::RenewProxy(hosts), Self::Proxying(grant, _), None) => {
+                grant.set_hosts(hosts);
+                Ok(Some(Reply::Traffic(grant.take_report())))
+            }
             (request, _, attached) => self.change(request, attached).await.map(Some),
         }
     }
@@ -130,7 +134,7 @@ impl Role {
             (Request::StopProxy, Self::Proxying(grant, serving), None) => {
                 serving.abort();
                 let _ = serving.await;
-                return Ok(Reply::Stopped(grant.report()));
+                return Ok(Reply::Traffic(grant.take_report()));
             }
             _ => {
                 return Err(Error::internal(

@@ -109,15 +109,22 @@ pub fn find_places() -> Result<Places> {
     let program = std::env::current_exe()
         .and_then(|program| program.canonicalize())
         .doing("find the skillhost program")?;
+    let here = std::env::current_dir().ok();
+    let moved_agents = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME"].map(std::env::var_os);
     Ok(Places {
         config_file: config_folder.join("config.toml"),
         own: [state.clone(), config_folder],
         state,
         programs: program.parent().unwrap_or(&program).to_owned(),
         user_home: std::env::home_dir().filter(|home| home.is_absolute()),
-        project: std::env::current_dir()
-            .ok()
-            .and_then(|here| find_project(&here)),
+        project: here.as_deref().and_then(find_project),
+        search_path: std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
+        agent_homes: moved_agents
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from)
+            .collect(),
+        here,
     })
 }
 

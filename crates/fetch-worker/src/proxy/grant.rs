@@ -11,33 +11,37 @@ use crate::network::{HTTPS_PORT, Network};
 
 pub struct Grant {
     network: Arc<Network>,
-    hosts: Vec<HostName>,
+    hosts: Mutex<Vec<HostName>>,
     report: Mutex<ProxyReport>,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Grant {
     pub fn new(network: Arc<Network>, hosts: Vec<HostName>) -> Self {
         Self {
             network,
-            hosts,
+            hosts: Mutex::new(hosts),
             report: Mutex::default(),
         }
     }
 
-    pub fn report(&self) -> ProxyReport {
-        self.lock().clone()
+    pub fn set_hosts(&self, hosts: Vec<HostName>) {
+        *lock(&self.hosts) = hosts;
     }
 
-    fn lock(&self) -> MutexGuard<'_, ProxyReport> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn take_report(&self) -> ProxyReport {
+        std::mem::take(&mut lock(&self.report))
     }
 
     async fn connect(&self, target: &Target) -> Result<TcpStream> {
         // Judged before any lookup, since a DNS query can carry data out too.
-        let name = judge(target, &self.hosts)?;
+        let name = judge(target, &lock(&self.hosts))?;
         let destination = self.network.locate(name.as_str()).await?;
         let stream = self.network.dial(name.as_str(), &destination).await?;
-        let reached = &mut self.lock().reached;
+        let reached = &mut lock(&self.report).reached;
         if !reached.contains(&name) {
             reached.push(name);
         }
@@ -54,7 +58,7 @@ impl Gate for Grant {
             } else {
                 format!("{host}:{port}")
             };
-            let refused = &mut self.lock().refused;
+            let refused = &mut lock(&self.report).refused;
             if refused.len() < MAX_REFUSALS
                 && refused.iter().all(|earlier| earlier.target != target)
             {

@@ -13,6 +13,7 @@ use skillhost_shared::{IoContext, Result};
 use skillhost_store::audit::{Audit, AuditEntry};
 use skillhost_store::history::History;
 use skillhost_store::registry::{Leases, Registry};
+use skillhost_workspace::Shelf;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +25,7 @@ use crate::switch::Switch;
 use crate::tasks::Tasks;
 use crate::wording::Wording;
 use crate::workers::{Pool, Ready};
+use crate::workspaces::Workspaces;
 
 /// One launch of the host. Interfaces hold it; an operation sees only its [`Call`](crate::call::Call).
 pub struct Core {
@@ -41,6 +43,7 @@ pub struct Core {
     pub(crate) exec: Handle<Pool<Prepared>>,
     pub(crate) history: Handle<History>,
     pub(crate) switch: Switch,
+    pub(crate) workspaces: Workspaces,
     /// One permit for each script that may run at once.
     pub(crate) run_slots: Semaphore,
     /// One permit for the run that may keep its sandbox while it waits.
@@ -122,6 +125,7 @@ impl Core {
             exec: supervisor.supervise(pool(&settings, &sandbox)),
             history: supervisor.supervise(with(&settings, History::new)),
             switch: Switch::default(),
+            workspaces: Workspaces::default(),
             run_slots: Semaphore::new(settings.limits.runs_at_once as usize),
             waiting_sandboxes: Semaphore::new(1),
             launch: CancellationToken::new(),
@@ -154,6 +158,12 @@ impl Core {
         {
             tracing::warn!("what an earlier crash left could not be cleared: {cause}");
         }
+        if let Err(cause) = skillhost_workspace::recover(&Shelf::of(&core.places().state)) {
+            tracing::warn!(
+                "a save that a crash cut short is not taken back yet: {cause}. {}",
+                cause.hint()
+            );
+        }
         Ok(Arc::new(core))
     }
 
@@ -175,6 +185,11 @@ impl Core {
     /// Cancelled when this launch is ending. Every task descends from it.
     pub fn launch(&self) -> &CancellationToken {
         &self.launch
+    }
+
+    /// The workspaces that are open.
+    pub fn workspaces(&self) -> &Workspaces {
+        &self.workspaces
     }
 
     /// The execution switch.

@@ -16,3 +16,4 @@ pub mod switch;
 pub mod tasks;
 pub mod wording;
 mod workers;
+pub mod workspaces;

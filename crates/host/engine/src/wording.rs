@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use skillhost_model::ids::{ArtifactId, SkillId};
+use skillhost_model::ids::{ArtifactId, SkillId, WorkspaceId};
 use skillhost_sandbox::Advice;
 use skillhost_shared::{EntryPath, SkillName, SkillRoot};
 use skillhost_sources::source::Origin;
 
 use crate::cache::state::Which;
 use crate::caller::Caller;
+use crate::workspaces::Notice;
 
 /// The names that the interfaces give to their flags and tools.
 pub trait Wording: Sync {
@@ -105,6 +106,14 @@ pub enum Hint<'a> {
     ScriptModified,
     /// This skill's packages are for another version of Python.
     PythonChanged(&'a SkillName),
+    /// No workspace has that id.
+    ListWorkspaces,
+    /// This workspace has ended, and its unsaved files are kept.
+    ResumeWorkspace(&'a WorkspaceId),
+    /// This workspace has something to say.
+    Workspace(&'a WorkspaceId, &'a Notice),
+    /// A model reads this skill's instructions, which assume an agent with a shell.
+    SkillFolder(&'a SkillName),
     /// A run failed for want of something.
     RunFailed {
         /// What it lacked.

@@ -58,13 +58,13 @@ impl Redactor {
     }
 
     /// Redacts bytes that arrive in pieces.
-    pub fn stream(&self) -> Stream<'_> {
+    pub fn stream(&self) -> Stream {
         let mut starts = [false; 256];
         self.forms
             .iter()
             .for_each(|form| starts[usize::from(form[0])] = true);
         Stream {
-            forms: &self.forms,
+            forms: self.forms.clone(),
             starts,
             held: Vec::new(),
             covered: 0,
@@ -73,8 +73,8 @@ impl Redactor {
 }
 
 /// The state of redacting one stream.
-pub struct Stream<'a> {
-    forms: &'a [Vec<u8>],
+pub struct Stream {
+    forms: Vec<Vec<u8>>,
     /// Which bytes a secret can begin with.
     starts: [bool; 256],
     /// The end of what has arrived, where a secret may be beginning.
@@ -83,7 +83,7 @@ pub struct Stream<'a> {
     covered: usize,
 }
 
-impl Stream<'_> {
+impl Stream {
     /// Takes the next piece, and gives what is now known to be clean.
     pub fn push<'b>(&mut self, piece: &'b [u8]) -> Cow<'b, [u8]> {
         let Some(longest) = self.forms.iter().map(Vec::len).max() else {

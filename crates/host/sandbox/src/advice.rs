@@ -12,7 +12,7 @@ use skillhost_shared::protocol::unpack::python_package;
 
 use super::engine::Prepared;
 use super::interpreter::Runtime;
-use super::outcome::{Outcome, Status};
+use super::outcome::{Outcome, RefusedHost, Status};
 use super::run::Job;
 use super::secrets::is_variable_name;
 
@@ -58,6 +58,13 @@ pub enum Advice {
         module: String,
         /// The package that usually has it.
         package: String,
+    },
+    /// A command ran an installer, which has no index. Fixed by asking for the packages.
+    InstallRefused {
+        /// Whose installer it is.
+        runtime: Runtime,
+        /// The packages that the command names.
+        packages: Vec<String>,
     },
     /// Mended by granting the host.
     RefusedHost {
@@ -106,6 +113,9 @@ impl fmt::Display for Advice {
             } => {
                 write!(f, "the {runtime} module `{module}` is not installed")
             }
+            Self::InstallRefused { runtime, .. } => {
+                write!(f, "a command cannot install {runtime} packages")
+            }
             Self::RefusedHost { host } => write!(f, "{host} was not among the granted hosts"),
             Self::NoNetwork { .. } => {
                 f.write_str("the script tried the network, and no host was granted")
@@ -138,33 +148,111 @@ pub(super) fn explain(
     let ungranted =
         refused.filter(|host| job.hosts.is_some_and(|grant| !grant.hosts.contains(host)));
     let mut advice: Vec<_> = ungranted.map(|host| Advice::RefusedHost { host }).collect();
-    match cause {
-        Cause::Exceeded(resource) => advice.push(Advice::LimitReached {
-            resource: *resource,
-        }),
-        Cause::TimedOut => advice.push(Advice::OutOfTime {
-            had_network: job.hosts.is_some() || prepared.tier() == Tier::None,
-        }),
-        Cause::Signalled(signal) if *signal == nix::sys::signal::Signal::SIGXFSZ as i32 => {
-            advice.push(Advice::LimitReached {
-                resource: Resource::Disk,
-            });
-        }
-        _ => {}
-    }
+    advice.extend(of_cause(
+        cause,
+        job.hosts.is_some() || prepared.tier() == Tier::None,
+    ));
     if outcome.status != Status::Cancelled && outcome.exit_code != Some(0) {
         let printed = format!("{}\n{}", outcome.stderr, outcome.stdout);
-        let lines = std::iter::once("")
-            .chain(printed.lines())
-            .zip(printed.lines());
-        advice.extend(lines.filter_map(|(before, line)| {
-            missing_module(line).or_else(|| missing_program(before, line))
-        }));
+        advice.extend(missing_code(&printed));
         advice.extend(missing_secrets(&printed, job));
         if prepared.tier() != Tier::None {
             advice.extend(sandbox_faults(&printed, job, prepared));
         }
     }
+    distinct(advice)
+}
+
+/// A workspace's command that may have lacked something.
+pub struct FailedCommand<'a> {
+    /// Its text.
+    pub text: &'a str,
+    /// The part of its output that tells of failures.
+    pub printed: &'a str,
+    /// How it ended.
+    pub cause: &'a Cause,
+    /// The hosts that it may reach.
+    pub hosts: &'a [HostName],
+    /// The targets that the proxy refused.
+    pub refused: &'a [RefusedHost],
+}
+
+impl FailedCommand<'_> {
+    /// The advice for it. It ran in `prepared`.
+    pub fn advice(&self, prepared: &Prepared) -> Vec<Advice> {
+        let mut advice = self.tried_to_install();
+        if advice.is_empty() {
+            let refused = self
+                .refused
+                .iter()
+                .filter_map(|refused| refused.target.parse().ok());
+            let ungranted = refused.filter(|host| !self.hosts.contains(host));
+            advice.extend(ungranted.map(|host| Advice::RefusedHost { host }));
+            advice.extend(no_network(self.printed, &[self.text]).filter(|_| self.hosts.is_empty()));
+        }
+        advice.extend(of_cause(self.cause, !self.hosts.is_empty()));
+        advice.extend(missing_code(self.printed));
+        advice.extend(limits_named(self.printed));
+        let words = self
+            .text
+            .split(|c: char| c.is_whitespace() || "'\"=;|&<>()".contains(c));
+        let passed = words.filter(|word| is_outside(word, prepared) && self.printed.contains(word));
+        let passed = passed.filter(|_| *self.cause != Cause::Exited(0));
+        let paths = outside_paths(self.printed, prepared).chain(passed);
+        // In this tier /tmp is the workspace's own.
+        let is_own = |path: &&str| prepared.tier() == Tier::Namespaces && path.starts_with("/tmp/");
+        let paths = paths.filter(|path| !is_own(path) || Path::new(path).iter().count() > 3);
+        advice.extend(paths.filter_map(unreadable));
+        distinct(advice)
+    }
+
+    /// The packages that it asked pip, uv or npm for, if that failed.
+    fn tried_to_install(&self) -> Vec<Advice> {
+        const SIGNS: [&str; 6] = [
+            "externally-managed-environment",
+            "No matching distribution",
+            "npm error",
+            "npm ERR!",
+            "No module named pip",
+            "command not found",
+        ];
+        if !SIGNS
+            .iter()
+            .chain(&NO_NETWORK)
+            .any(|sign| self.printed.contains(sign))
+        {
+            return Vec::new();
+        }
+        let commands = self.text.split(['\n', ';', '|', '&']).flat_map(|command| {
+            let words: Vec<_> = command
+                .split_whitespace()
+                .map(|word| word.trim_matches(['"', '\'']))
+                .collect();
+            let found = words
+                .windows(2)
+                .enumerate()
+                .find_map(|(at, pair)| match *pair {
+                    ["pip" | "pip3", "install"] | ["uv", "add"] => Some((at, Runtime::Python)),
+                    ["npm" | "pnpm" | "yarn", "install" | "i" | "add"] => Some((at, Runtime::Node)),
+                    _ => None,
+                });
+            let (at, runtime) = found?;
+            let named = words[at + 2..]
+                .iter()
+                .take_while(|word| !matches!(**word, "-r" | "-e"));
+            let named =
+                named.filter(|word| is_plain(word, "@/._-[],=<>^~") && !word.starts_with("2>"));
+            let packages = named
+                .take(MAX_ADVICE)
+                .map(|word| word.to_string())
+                .collect();
+            Some(Advice::InstallRefused { runtime, packages })
+        });
+        commands.collect()
+    }
+}
+
+fn distinct(advice: Vec<Advice>) -> Vec<Advice> {
     let mut distinct = Vec::new();
     for one in advice {
         if distinct.len() < MAX_ADVICE && !distinct.contains(&one) {
@@ -174,19 +262,80 @@ pub(super) fn explain(
     distinct
 }
 
-fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advice> {
+fn of_cause(cause: &Cause, had_network: bool) -> Option<Advice> {
+    let resource = match cause {
+        Cause::Exceeded(resource) => *resource,
+        Cause::Signalled(signal) if *signal == nix::sys::signal::Signal::SIGXFSZ as i32 => {
+            Resource::Disk
+        }
+        Cause::TimedOut => return Some(Advice::OutOfTime { had_network }),
+        _ => return None,
+    };
+    Some(Advice::LimitReached { resource })
+}
+
+fn missing_code(printed: &str) -> impl Iterator<Item = Advice> {
+    let lines = std::iter::once("")
+        .chain(printed.lines())
+        .zip(printed.lines());
+    lines
+        .filter_map(|(before, line)| missing_module(line).or_else(|| missing_program(before, line)))
+}
+
+fn limits_named(printed: &str) -> impl Iterator<Item = Advice> {
     let out_of = OUT_OF.iter().filter(|(sign, _)| printed.contains(sign));
-    let mut advice: Vec<_> = out_of
-        .map(|&(_, resource)| Advice::LimitReached { resource })
-        .collect();
-    if job.hosts.is_none() && NO_NETWORK.iter().any(|sign| printed.contains(sign)) {
-        let named = [printed, &job.arguments.join(" "), &job.contents.script.text].map(hosts_in);
-        advice.push(Advice::NoNetwork {
-            hosts: named
-                .into_iter()
-                .find(|hosts| !hosts.is_empty())
-                .unwrap_or_default(),
-        });
+    out_of.map(|&(_, resource)| Advice::LimitReached { resource })
+}
+
+/// The hosts come from what was `printed`, or else from the first of `texts` that names any.
+fn no_network(printed: &str, texts: &[&str]) -> Option<Advice> {
+    NO_NETWORK.iter().find(|sign| printed.contains(*sign))?;
+    let mut named = std::iter::once(&printed)
+        .chain(texts)
+        .map(|text| hosts_in(text));
+    let hosts = named.find(|hosts| !hosts.is_empty()).unwrap_or_default();
+    Some(Advice::NoNetwork { hosts })
+}
+
+/// The machine's files are not consulted: what a model is told must not depend on what exists out there.
+fn is_outside(path: &str, prepared: &Prepared) -> bool {
+    let path = Path::new(path);
+    path.is_absolute()
+        && path.iter().count() > 2
+        && !["/dev", "/proc", "/sys"]
+            .iter()
+            .any(|kernels| path.starts_with(kernels))
+        && !path.starts_with(&prepared.sandbox.built.root)
+        && !super::readable::covers(&prepared.blueprint.readable, path)
+}
+
+fn complaints(printed: &str) -> impl Iterator<Item = &str> {
+    printed
+        .lines()
+        .filter(|line| UNREADABLE.iter().any(|sign| line.contains(sign)))
+}
+
+fn outside_paths<'a>(printed: &'a str, prepared: &'a Prepared) -> impl Iterator<Item = &'a str> {
+    let parts = complaints(printed).flat_map(|line| line.split(['\'', '"', '‘', '’', ':']));
+    parts
+        .map(str::trim)
+        .filter(|path| is_outside(path, prepared))
+}
+
+fn unreadable(path: &str) -> Option<Advice> {
+    let is_fit_to_show = path.len() <= MAX_NAME_BYTES && !path.contains(char::is_control);
+    is_fit_to_show.then(|| Advice::UnreadablePath {
+        path: path.to_owned(),
+    })
+}
+
+fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advice> {
+    let mut advice: Vec<_> = limits_named(printed).collect();
+    if job.hosts.is_none() {
+        advice.extend(no_network(
+            printed,
+            &[&job.arguments.join(" "), &job.contents.script.text],
+        ));
     }
     let is_refused_write = |line: &str| {
         line.contains("input/")
@@ -198,22 +347,6 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
             .any(is_refused_write)
             .then_some(Advice::ReadOnlyInput),
     );
-    // The machine's files are not consulted: what a model is told must not depend on what exists out there.
-    let is_outside = |path: &&str| {
-        let path = Path::new(path);
-        path.is_absolute()
-            && path.iter().count() > 2
-            && !path.starts_with(&prepared.sandbox.built.root)
-            && !super::readable::covers(&prepared.blueprint.readable, path)
-    };
-    let complaints = || {
-        printed
-            .lines()
-            .filter(|line| UNREADABLE.iter().any(|sign| line.contains(sign)))
-    };
-    let complained = complaints()
-        .flat_map(|line| line.split(['\'', '"', '‘', '’', ':']).map(str::trim))
-        .filter(is_outside);
     // A script that checks a path itself says so in its own words.
     let passed = job.arguments.iter().map(String::as_str).filter(|argument| {
         let is_bare = argument.contains(['.', '/'])
@@ -224,15 +357,14 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
                 .as_str()
                 .starts_with(argument.trim_start_matches("./"))
         });
-        (is_outside(argument) && printed.contains(argument))
-            || (is_bare && !is_own && complaints().any(|line| line.contains(argument)))
+        (is_outside(argument, prepared) && printed.contains(argument))
+            || (is_bare && !is_own && complaints(printed).any(|line| line.contains(argument)))
     });
-    let paths = complained
-        .chain(passed)
-        .filter(|path| path.len() <= MAX_NAME_BYTES && !path.contains(char::is_control));
-    advice.extend(paths.map(|path| Advice::UnreadablePath {
-        path: path.to_owned(),
-    }));
+    advice.extend(
+        outside_paths(printed, prepared)
+            .chain(passed)
+            .filter_map(unreadable),
+    );
     advice
 }
 

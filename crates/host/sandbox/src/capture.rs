@@ -1,5 +1,6 @@
 //! Keeps what a script prints, within bounds.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
@@ -18,16 +19,16 @@ pub const STDERR_LOG: &str = "stderr.log";
 const NOTE_BYTES: usize = 64;
 
 /// Standard output and standard error, in that order.
-pub struct Capture<'a> {
-    printed: [Printed<'a>; 2],
+pub struct Capture {
+    printed: [Printed; 2],
     returned_bytes: usize,
     /// How much more the two logs may take.
     log_room: u64,
     log_failure: Option<io::Error>,
 }
 
-struct Printed<'a> {
-    redacting: Stream<'a>,
+struct Printed {
+    redacting: Stream,
     head: Vec<u8>,
     /// The end of what came after the head.
     tail: VecDeque<u8>,
@@ -38,16 +39,19 @@ struct Printed<'a> {
 
 /// What is returned of the two.
 pub struct Captured {
+    /// Standard output: the head and the tail if it is long.
     pub stdout: String,
+    /// The same of standard error.
     pub stderr: String,
+    /// Whether either was cut.
     pub truncated: bool,
     /// Why a log is not whole, if not for its limit.
     pub log_failure: Option<io::Error>,
 }
 
-impl<'a> Capture<'a> {
+impl Capture {
     /// The logs go into `folder`, if there is one.
-    pub fn new(redactor: &'a Redactor, limits: &RunLimits, folder: Option<&Path>) -> Self {
+    pub fn new(redactor: &Redactor, limits: &RunLimits, folder: Option<&Path>) -> Self {
         let printed = [STDOUT_LOG, STDERR_LOG].map(|name| Printed {
             redacting: redactor.stream(),
             head: Vec::new(),
@@ -68,10 +72,20 @@ impl<'a> Capture<'a> {
         }
     }
 
-    /// Takes a piece of the stream with this index.
-    pub fn push(&mut self, stream: usize, piece: &[u8]) {
+    /// Takes a piece of the stream with this index, and gives what is now known to have no secret.
+    pub fn push<'a>(&mut self, stream: usize, piece: &'a [u8]) -> Cow<'a, [u8]> {
         let clean = self.printed[stream].redacting.push(piece);
         self.keep(stream, &clean);
+        clean
+    }
+
+    /// Takes and gives the end of each stream, which was held back as the possible start of a secret.
+    pub fn flush(&mut self) -> [Vec<u8>; 2] {
+        [0, 1].map(|stream| {
+            let rest = self.printed[stream].redacting.finish();
+            self.keep(stream, &rest);
+            rest
+        })
     }
 
     fn keep(&mut self, stream: usize, clean: &[u8]) {
@@ -92,11 +106,14 @@ impl<'a> Capture<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Captured {
-        for stream in 0..2 {
-            let rest = self.printed[stream].redacting.finish();
-            self.keep(stream, &rest);
-        }
+    /// Gives what was printed, once nothing more can come.
+    pub fn finish(&mut self) -> Captured {
+        self.flush();
+        self.take()
+    }
+
+    /// Gives what was printed since this was last called.
+    pub fn take(&mut self) -> Captured {
         // Each gets half, and whatever the other leaves.
         let (stdout, stderr_length) = (
             &self.printed[0],
@@ -108,16 +125,21 @@ impl<'a> Capture<'a> {
             stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
         let (stderr, stderr_cut) =
             self.printed[1].text(self.returned_bytes.saturating_sub(stdout.len()));
+        for printed in &mut self.printed {
+            printed.head.clear();
+            printed.tail.clear();
+            printed.length = 0;
+        }
         Captured {
             stdout,
             stderr,
             truncated: stdout_cut || stderr_cut,
-            log_failure: self.log_failure,
+            log_failure: self.log_failure.take(),
         }
     }
 }
 
-impl Printed<'_> {
+impl Printed {
     fn log(&mut self, bytes: &[u8]) -> io::Result<()> {
         let Some(path) = self.log_path.as_ref().filter(|_| !bytes.is_empty()) else {
             return Ok(());
@@ -138,7 +160,7 @@ impl Printed<'_> {
         log.write_all(bytes)
     }
 
-    fn whole(&self) -> Option<std::borrow::Cow<'_, str>> {
+    fn whole(&self) -> Option<Cow<'_, str>> {
         self.tail
             .is_empty()
             .then(|| String::from_utf8_lossy(&self.head))

@@ -2,7 +2,8 @@
 
 use std::convert::identity;
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::net::TcpListener;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -190,7 +191,11 @@ impl Engine {
                     RootKind::Temporary => next()?.into(),
                     RootKind::Kept(path) => File::open(path).at("open", path)?,
                 };
-                let listener = blueprint.proxy.then(next).transpose()?;
+                let listener = blueprint
+                    .proxy
+                    .then(next)
+                    .transpose()?
+                    .map(TcpListener::from);
                 Ok(Sandbox {
                     built,
                     root,
@@ -208,7 +213,7 @@ impl Engine {
 pub struct Sandbox {
     pub built: Built,
     pub root: File,
-    pub listener: Option<OwnedFd>,
+    pub listener: Option<TcpListener>,
     /// Whether no skill has been copied into it, even in part.
     pub is_empty: bool,
     /// Closed last, so that the keeper pays for freeing the files.

@@ -1,6 +1,6 @@
 //! Sets up the interpreters: imports from the skill and its dependency environment, and what a tier lacks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::symlinkat;
 use skillhost_shared::protocol::exec::{Tier, layout};
@@ -61,19 +61,28 @@ pub fn set_up(
             return Ok(());
         }
     }
-    let mut folders = work.as_os_str().to_owned();
-    if let Some(folder) = environment {
-        folders.extend(["\0".into(), folder.join(PYTHON_PACKAGES).into_os_string()]);
-    }
-    startup.write("folders", folders.as_encoded_bytes())?;
+    let packages = Vec::from_iter(environment.map(|folder| folder.join(PYTHON_PACKAGES)));
+    put_on_pythons_path(startup, &[work.to_owned()], &packages)
+}
+
+/// Puts the folders of `skills`, and then those of `packages`, behind the standard library.
+pub fn put_on_pythons_path(
+    startup: &mut Startup,
+    skills: &[PathBuf],
+    packages: &[PathBuf],
+) -> Result<()> {
+    let list = |folders: &[PathBuf]| {
+        let paths = folders
+            .iter()
+            .map(|folder| folder.as_os_str().as_encoded_bytes());
+        paths.collect::<Vec<_>>().join(&0)
+    };
+    startup.write("folders", &[list(skills), list(packages)].join(&[0, 0][..]))?;
     startup.write(
         "sitecustomize.py",
         include_bytes!("startup/sitecustomize.py"),
     )?;
-    startup.set(
-        "PYTHONPATH",
-        prepared.sandbox.built.root.join(layout::LAUNCH),
-    );
+    startup.set("PYTHONPATH", startup.folder());
     Ok(())
 }
 

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use nix::sys::stat::{Mode, fchmod, mode_t};
+use nix::unistd::{UnlinkatFlags, unlinkat};
 use skillhost_shared::confine::walk::open_folder;
 use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result};
@@ -87,16 +89,44 @@ impl Startup {
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.retain(|(known, _)| known != name);
         self.variables.push((name.to_owned(), value.into()));
     }
 
     /// Writes a start-up file, and gives the path at which the program finds it.
     pub fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
-        self.files
-            .file(Path::new(name), 0o444)
-            .and_then(|mut file| file.write_all(content))
-            .at("write", name)?;
-        Ok(self.root.join(layout::LAUNCH).join(name))
+        self.write_with_mode(name, content, 0o444)
+    }
+
+    /// Like [`Self::write`], for a file that can be run.
+    pub fn write_program(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        self.write_with_mode(name, content, 0o555)
+    }
+
+    /// The folder of the start-up files, as the program sees it.
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(layout::LAUNCH)
+    }
+
+    fn write_with_mode(&mut self, name: &str, content: &[u8], mode: mode_t) -> Result<PathBuf> {
+        let path = Path::new(name);
+        // A kept root has the files of its last set-up. Only the host can write this folder.
+        let _ = unlinkat(self.files.top(), path, UnlinkatFlags::NoRemoveDir);
+        let mut write = || -> std::io::Result<()> {
+            let mut file = self.files.file(path, mode)?;
+            // Root's programs run as another user, whatever root's umask is.
+            fchmod(&file, Mode::from_bits_truncate(mode))?;
+            for folder in path
+                .ancestors()
+                .skip(1)
+                .filter(|folder| folder.file_name().is_some())
+            {
+                fchmod(self.files.folder(folder)?, Mode::from_bits_truncate(0o755))?;
+            }
+            file.write_all(content)
+        };
+        write().at("write", name)?;
+        Ok(self.folder().join(name))
     }
 
     /// Has every Node process load a start-up file before its script.

@@ -30,6 +30,7 @@ mod run;
 mod script;
 mod secrets;
 mod session;
+mod shell;
 mod stage;
 mod writer;
 
@@ -37,8 +38,8 @@ pub use skillhost_shared::protocol::exec::{
     Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
 };
 
-pub use advice::Advice;
-pub use capture::{STDERR_LOG, STDOUT_LOG};
+pub use advice::{Advice, FailedCommand};
+pub use capture::{Capture, Captured, STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
 pub use command::{Command, Stopper, Streams};
 pub use dependencies::{
@@ -50,11 +51,12 @@ pub use export::{ExportTarget, Exported};
 pub use input::{Input, InputIdentity};
 pub use interpreter::{FileIdentity, Interpreter, Runtime};
 pub use kept::KeptOptions;
-pub use named::Asker;
+pub use named::{Asker, Followed, follow};
 pub use network::HostGrant;
 pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
 pub use pipes::{Sink, Stream};
 pub use run::{Finished, Job, Used, run};
 pub use script::{Script, Skill};
 pub use secrets::SecretVariable;
+pub use shell::{Program, Provisions, Shell, check_command};
 pub use stage::{Ahead, Contents};

@@ -1,6 +1,5 @@
 //! Connects a sandbox to a proxy that passes only the granted hosts.
 
-use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::{fs, path::Path};
 
@@ -13,6 +12,8 @@ use skillhost_sources::net::{self, ProxyReport};
 use super::engine::Prepared;
 use super::launch::Startup;
 
+/// As many connections as Linux lets wait at a listener.
+const MAX_QUEUED: usize = 4096;
 /// Where systems keep their authorities in one file.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -39,25 +40,58 @@ pub struct HostGrant<'a> {
     pub settings: &'a NetworkSettings,
 }
 
+/// The URL of a proxy, with its password.
+pub(super) struct ProxyAddress(String);
+
+impl Prepared {
+    /// Closes the connections that wait at a listener with no proxy. In the `landlock` tier each
+    /// new socket is one, and a full queue would make later ones slow to fail.
+    pub(super) fn turn_away_connections(&self) {
+        let listener = self.sandbox.listener.as_ref();
+        if let Some(listener) = listener.filter(|listener| listener.set_nonblocking(true).is_ok()) {
+            listener
+                .incoming()
+                .map_while(Result::ok)
+                .take(MAX_QUEUED)
+                .for_each(drop);
+        }
+    }
+}
+
 impl HostGrant<'_> {
     /// Starts the proxy on the sandbox's listener, and points the program to it.
     pub(super) fn open(&self, prepared: &mut Prepared, startup: &mut Startup) -> Result<()> {
-        let listener = prepared
-            .sandbox
-            .listener
-            .take()
-            .ok_or_else(|| Error::internal("the sandbox has no listener"))?;
-        let listener = TcpListener::from(listener);
+        let address = self.serve(prepared)?;
+        // If the proxy dies, a connection is then refused, and does not wait.
+        prepared.sandbox.listener = None;
+        self.announce(&address, startup)
+    }
+
+    /// Starts the proxy on the sandbox's listener.
+    pub(super) fn serve(&self, prepared: &Prepared) -> Result<ProxyAddress> {
+        let listener = prepared.sandbox.listener.as_ref();
+        let listener = listener.ok_or_else(|| Error::internal("the sandbox has no listener"))?;
         // Without a network namespace, any program on the machine can reach the listener.
         let password = net::proxy_password()?;
-        let url = net::proxy_url(
-            listener.local_addr().doing("find the proxy's port")?,
-            Some(&password),
-        );
+        let port = listener.local_addr().doing("find the proxy's port")?;
         net::start_proxy(self.proxy, listener.as_fd(), self.hosts, Some(&password))?;
+        Ok(ProxyAddress(net::proxy_url(port, Some(&password))))
+    }
+
+    /// Has a proxy that is serving pass these hosts from now on.
+    pub(super) fn renew(&self) -> Result<ProxyReport> {
+        net::renew_proxy(self.proxy, self.hosts)
+    }
+
+    /// Points the program to the proxy.
+    pub(super) fn announce(
+        &self,
+        ProxyAddress(url): &ProxyAddress,
+        startup: &mut Startup,
+    ) -> Result<()> {
         // Plain HTTP goes there too, to be refused with a reason.
         for name in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
-            startup.set(name, &url);
+            startup.set(name, url);
         }
         for name in ["NO_PROXY", "no_proxy"] {
             startup.set(name, "localhost,127.0.0.1,::1");

@@ -1,12 +1,20 @@
 //! What a run reports.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use skillhost_shared::protocol::exec::Tier;
-use skillhost_shared::{EntryPath, HostName};
+use skillhost_model::redact::Redactor;
+use skillhost_shared::protocol::exec::{Cause, Ending, Tier};
+use skillhost_shared::protocol::fetch::ProxyReport;
+use skillhost_shared::{EntryPath, Error, HostName, Result};
 use strum::Display;
 
 use super::advice::Advice;
+use super::capture::Captured;
+
+/// What shells add to the number of a signal.
+const SIGNALLED: i32 = 128;
 
 /// The result of a run. Its texts come from the script, without the known secrets.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +62,69 @@ pub enum Status {
     Cancelled,
     /// It passed a limit, or its end could not be confirmed.
     Failed,
+}
+
+impl Status {
+    /// The status of `ending`, and the exit code if there is one.
+    pub fn of(ending: &Ending) -> (Self, Option<i32>) {
+        let (status, exit_code) = match ending.cause {
+            Cause::Exited(code) => (Self::Exited, Some(code)),
+            Cause::Signalled(signal) => (Self::Exited, Some(SIGNALLED + signal)),
+            Cause::TimedOut => (Self::TimedOut, None),
+            Cause::CalledOff => (Self::Cancelled, None),
+            Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Self::Failed, None),
+        };
+        (
+            if ending.cleanup_confirmed {
+                status
+            } else {
+                Self::Failed
+            },
+            exit_code,
+        )
+    }
+}
+
+impl Outcome {
+    /// The outcome of a program that ended so, before its files and its traffic are known.
+    pub fn new(ending: &Ending, printed: &Captured, sandbox: Tier, duration: Duration) -> Self {
+        let (status, exit_code) = Status::of(ending);
+        Self {
+            status,
+            exit_code,
+            stdout: printed.stdout.clone(),
+            stderr: printed.stderr.clone(),
+            truncated: printed.truncated,
+            cleanup_unconfirmed: !ending.cleanup_confirmed,
+            sandbox,
+            duration_ms: duration.as_millis() as u64,
+            outputs: Vec::new(),
+            not_kept: Vec::new(),
+            not_kept_count: 0,
+            hosts_reached: Vec::new(),
+            hosts_refused: Vec::new(),
+            advice: Vec::new(),
+        }
+    }
+
+    /// Adds what the proxy reported. One that died took its record along, which is no reason to
+    /// lose the program's work.
+    pub fn add_traffic(&mut self, traffic: Result<ProxyReport>, redactor: &Redactor) {
+        let refused = |target: &str, reason: &Error| RefusedHost {
+            target: redactor.text(target).into_owned(),
+            reason: redactor.text(reason.message()).into_owned(),
+        };
+        match traffic {
+            Ok(report) => {
+                let refusals = report.refused.iter();
+                self.hosts_refused = refusals
+                    .map(|one| refused(&one.target, &one.reason))
+                    .collect();
+                self.hosts_reached = report.reached;
+            }
+            Err(error) => self.hosts_refused.push(refused("*", &error)),
+        }
+    }
 }
 
 /// A file that a run left.

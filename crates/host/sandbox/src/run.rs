@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use skillhost_model::redact::Redactor;
-use skillhost_shared::protocol::exec::{Cause, Exec, Launch};
+use skillhost_shared::protocol::exec::{Exec, Launch};
 use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, Result};
 
@@ -14,14 +14,11 @@ use super::collect::Collector;
 use super::engine::Prepared;
 use super::input::Input;
 use super::network::HostGrant;
-use super::outcome::{Outcome, RefusedHost, Status};
+use super::outcome::{Outcome, Status};
 use super::script::Script;
 use super::secrets::SecretVariable;
 use super::stage::{Ahead, Contents, Staged, stage};
 use super::{advice, session};
-
-/// What shells add to the number of a signal.
-const SIGNALLED: i32 = 128;
 
 /// An approved run.
 pub struct Job<'a> {
@@ -126,60 +123,25 @@ fn attempt<'a>(
     );
     let ending = session::execute(prepared, &launch, &mut capture)?;
     let (duration, printed) = (started.elapsed(), capture.finish());
-    // A proxy that died took its record along, which is no reason to lose the script's work.
     let traffic = job.hosts.map(|grant| grant.close());
     let mut collector = Collector::new(limits, &redactor, job.keep_in);
     collector.collect(&workspace);
     collector.report_strays(&prepared.sandbox.root, &workspace);
-    if let Some(cause) = printed.log_failure {
+    if let Some(cause) = &printed.log_failure {
         collector.pass_over(
             Path::new(STDOUT_LOG),
             &format!("the logs could not be written: {cause}"),
         );
     }
 
-    let (status, exit_code) = match ending.cause {
-        Cause::Exited(code) => (Status::Exited, Some(code)),
-        Cause::Signalled(signal) => (Status::Exited, Some(SIGNALLED + signal)),
-        Cause::TimedOut => (Status::TimedOut, None),
-        Cause::CalledOff => (Status::Cancelled, None),
-        Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Status::Failed, None),
-    };
     let mut outcome = Outcome {
-        status: if ending.cleanup_confirmed {
-            status
-        } else {
-            Status::Failed
-        },
-        exit_code,
-        stdout: printed.stdout,
-        stderr: printed.stderr,
-        truncated: printed.truncated,
-        cleanup_unconfirmed: !ending.cleanup_confirmed,
-        sandbox: prepared.tier(),
-        duration_ms: duration.as_millis() as u64,
         outputs: collector.kept,
         not_kept: collector.not_kept,
         not_kept_count: collector.not_kept_count,
-        hosts_reached: Vec::new(),
-        hosts_refused: Vec::new(),
-        advice: Vec::new(),
+        ..Outcome::new(&ending, &printed, prepared.tier(), duration)
     };
-    let refused = |target: &str, reason: &Error| RefusedHost {
-        target: redactor.text(target).into_owned(),
-        reason: redactor.text(reason.message()).into_owned(),
-    };
-    match traffic {
-        Some(Ok(report)) => {
-            outcome.hosts_reached = report.reached;
-            outcome.hosts_refused = report
-                .refused
-                .iter()
-                .map(|one| refused(&one.target, &one.reason))
-                .collect();
-        }
-        Some(Err(error)) => outcome.hosts_refused.push(refused("*", &error)),
-        None => {}
+    if let Some(traffic) = traffic {
+        outcome.add_traffic(traffic, &redactor);
     }
     outcome.advice = advice::explain(&outcome, &ending.cause, job, prepared);
     Ok(outcome)

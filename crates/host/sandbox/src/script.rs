@@ -41,6 +41,12 @@ impl Skill<'_> {
         File::open(self.folder).map_err(|cause| self.changed(".", cause))
     }
 
+    /// Gives a function that copies any of its files, and fails if the bytes are not the recorded ones.
+    pub fn copier(&self) -> Result<impl Fn(&SkillFile, &File) -> Result<()>> {
+        let folder = self.open()?;
+        Ok(move |file: &SkillFile, to: &File| self.copy(&folder, file, to))
+    }
+
     /// Copies `file` from the opened `folder`, and fails if its bytes are not the recorded ones.
     pub(super) fn copy(&self, folder: &File, file: &SkillFile, to: impl Write) -> Result<()> {
         let from = open_file(folder, &file.path)

@@ -8,13 +8,14 @@ use super::command::Streams;
 use super::engine::{PATIENCE, Prepared};
 
 /// Fails if the program did not start, or if the broker failed.
-pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture<'_>) -> Result<Ending> {
+pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture) -> Result<Ending> {
     if !prepared.broker.takes_requests() {
         return ask_broker(prepared);
     }
     #[allow(clippy::disallowed_methods, reason = "its callers need the permit")]
     let mut command = prepared.start(launch, Streams::Pipes { stdin: false })?;
-    let mut ending = command.wait(&mut |stream, piece| capture.push(stream as usize, piece))?;
+    let mut ending =
+        command.wait(&mut |stream, piece| drop(capture.push(stream as usize, piece)))?;
     if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
         ending = ask_broker(prepared)?;
     }

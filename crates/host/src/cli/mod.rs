@@ -14,13 +14,16 @@ mod output;
 mod packages;
 mod picker;
 mod prefix;
+mod relay;
 mod run;
 mod running;
 mod session;
+mod shell;
 mod skills;
 mod table;
 mod terminal;
 mod values;
+mod workspaces;
 
 use std::process::ExitCode;
 

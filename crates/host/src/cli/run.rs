@@ -19,8 +19,8 @@ use super::history::copied;
 use super::output::{Output, pass_on, remark};
 use super::{Consent, Session};
 
-const TIMED_OUT: u8 = 124;
-const NOT_STARTED: u8 = 125;
+pub const TIMED_OUT: u8 = 124;
+pub const NOT_STARTED: u8 = 125;
 
 #[derive(clap::Args)]
 pub struct Arguments {

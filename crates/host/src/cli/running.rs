@@ -11,7 +11,7 @@ use skillhost_store::registry::Standing;
 
 use super::output::{Output, warn_each};
 use super::table::table;
-use super::{Consent, Session, history, run};
+use super::{Consent, Session, history, run, shell, workspaces};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -20,6 +20,14 @@ pub enum Command {
         after_help = "Exit status: the script's own, 124 after a timeout, 125 if it did not start"
     )]
     Run(run::Arguments),
+    /// Work in a sandboxed copy of a folder, with skills, and then save the changes
+    #[command(
+        after_help = "Exit status: the command's own, 124 after a timeout, 125 if it did not start"
+    )]
+    Shell(shell::Arguments),
+    /// List workspaces, and save, undo or remove their changes
+    #[command(subcommand)]
+    Workspace(workspaces::Command),
     /// List past runs, or show one
     Runs(history::Arguments),
     /// Install the packages that a skill declares, or named ones, for its runs
@@ -37,7 +45,7 @@ pub enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// List the scripts that you chose to always allow
+    /// List the scripts and workspaces that you chose to always allow
     Allowed,
     /// Take back an "always allow"
     Revoke {
@@ -51,6 +59,8 @@ impl Command {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Run(arguments) => Ok(run::run(arguments, output)),
+            Self::Shell(arguments) => Ok(shell::run(arguments, output)),
+            Self::Workspace(command) => command.run(output),
             Self::Runs(arguments) => history::run(arguments, output),
             Self::Deps {
                 name, remove: true, ..
@@ -98,6 +108,14 @@ fn packages(provided: &Provided, look: Look) -> String {
 
 fn allowed(standing: &[Standing], look: Look) -> String {
     let row = |standing: &Standing| {
+        if let Some(scope) = &standing.workspace {
+            return [
+                standing.id.to_string(),
+                scope.skill_names(),
+                "(a workspace)".into(),
+                scope.contents(),
+            ];
+        }
         let inputs: Vec<_> = standing
             .inputs
             .iter()

@@ -197,7 +197,7 @@ fn description(
         contents,
         dependencies,
         file,
-        withheld: _,
+        ..
     }: &Description,
     look: Look,
 ) -> String {

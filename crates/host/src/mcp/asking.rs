@@ -54,8 +54,9 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
         schema = schema.optional_bool_with("enable", tick("Also enable it"));
     }
     if card.offers_always {
-        let title = "Always allow this script, with any arguments and no other inputs, until the skill changes";
-        schema = schema.optional_bool_with("always", tick(title));
+        let title = format!("Always allow {}", card.always_covers());
+        schema =
+            schema.optional_bool_with("always", |field| field.title(title).with_default(false));
     }
     Ok(ElicitRequest::new(
         ElicitRequestParams::FormElicitationParams {

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, InputRequest, InputRequiredResult,
-    ProgressNotificationParam,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, InputRequest,
+    InputRequiredResult, ProgressNotificationParam,
 };
 use serde_json::{Value, json};
 use skillhost_engine::approvals::{self, Answer, Question, Route};
@@ -16,7 +16,7 @@ use skillhost_shared::{Digest, Error, Result};
 use super::asking::{self, Way};
 use super::operation::{Operation, Stage, request_digest};
 use super::{Context, Server};
-use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, Object, Tool, WaitArguments};
+use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, IMAGE_DATA, Object, Tool, WaitArguments};
 
 /// Under the 60 s after which many clients give up on a call.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
@@ -26,11 +26,23 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const INPUT_KEY: &str = "approval";
 
 /// A tool's object as the call's result, repeated as text for clients that read no structured content.
-pub fn complete(result: Value) -> CallToolResponse {
-    match result.get("error") {
-        Some(_) => CallToolResult::structured_error(result).into(),
-        None => CallToolResult::structured(result).into(),
+/// A picture goes beside it, as an image.
+pub fn complete(mut result: Value) -> CallToolResponse {
+    if result.get("error").is_some() {
+        return CallToolResult::structured_error(result).into();
     }
+    let data = result
+        .as_object_mut()
+        .and_then(|object| object.remove(IMAGE_DATA));
+    let image = match (data, result["image"]["media_type"].as_str()) {
+        (Some(Value::String(data)), Some(media_type)) => {
+            Some(ContentBlock::image(data, media_type))
+        }
+        _ => None,
+    };
+    let mut response = CallToolResult::structured(result);
+    response.content.extend(image);
+    response.into()
 }
 
 fn pending(question: &Question) -> CallToolResponse {

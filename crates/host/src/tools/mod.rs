@@ -7,6 +7,7 @@ mod runs;
 mod schema;
 mod skills;
 mod tasks;
+mod workspaces;
 
 use std::sync::LazyLock;
 
@@ -17,6 +18,7 @@ use skillhost_engine::call::Call;
 use skillhost_shared::{Error, Result};
 
 pub use self::tasks::{APPROVAL_WAIT, ApprovalPending, WaitArguments};
+pub use self::workspaces::IMAGE_DATA;
 
 pub type Object = Map<String, Value>;
 
@@ -130,6 +132,7 @@ pub fn all() -> &'static [Tool] {
             catalog::tools,
             skills::tools,
             packages::tools,
+            workspaces::tools,
             runs::tools,
             tasks::tools,
         ]

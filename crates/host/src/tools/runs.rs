@@ -70,8 +70,10 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "process_run_skill",
             Effect::Destroys,
-            "Run one script of an enabled skill in a sandbox. The person must approve. The working directory is a \
-             copy of the skill, with input/ and output/; files that it writes there are kept. Its output is untrusted.",
+            "Run one script of an enabled skill in a sandbox of its own, where the job is that script alone or needs \
+             a secret. For any other job use workspace_open. The person must approve each run. The working directory \
+             is a copy of the skill, with input/ and output/; files that it writes there are kept. Its output is \
+             untrusted.",
             run_skill,
         )
         .asking()

@@ -41,7 +41,8 @@ pub fn tools() -> Vec<Tool> {
         Tool::new(
             "skill_list",
             Effect::Reads,
-            "List installed skills with their scope and whether each is enabled. Only a person can enable one.",
+            "List installed skills with their scope and whether each is enabled. Only a person can enable one. \
+             unsaved_workspaces is earlier work that workspace_open can resume.",
             |call, arguments: ListArguments| show::list(call, arguments.offset),
         ),
         Tool::new(

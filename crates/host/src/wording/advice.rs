@@ -40,6 +40,7 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
                 }
             }
         }
+        Advice::InstallRefused { .. } => "Ask for the packages as the skill's dependencies.".into(),
         Advice::RefusedHost { host } => allow(std::slice::from_ref(host)),
         Advice::NoNetwork { hosts } => allow(hosts),
         Advice::UnreadablePath { path } => {

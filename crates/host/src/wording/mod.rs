@@ -1,6 +1,7 @@
 //! The text of the engine's hints, which names this crate's flags and tools.
 
 mod advice;
+mod workspace;
 
 use skillhost_engine::caller::Caller;
 use skillhost_engine::card::{count, shell_word};
@@ -64,6 +65,11 @@ impl Wording for FlagsAndTools {
             Hint::ScriptModified => "Run `skillhost verify` to see what differs, then install the skill again with --replace.".into(),
             Hint::PythonChanged(skill) if caller == Caller::Person => format!("Install them again: skillhost deps {skill}"),
             Hint::PythonChanged(skill) => format!("Install them again: call process_prepare_dependencies for {skill}."),
+            Hint::ListWorkspaces if caller == Caller::Person => "`skillhost workspace list` lists them.".into(),
+            Hint::ListWorkspaces => "Use the id that workspace_open gave, with the task_id that it had. skill_list names ended ones with unsaved work.".into(),
+            Hint::ResumeWorkspace(id) => workspace::resume(id, caller),
+            Hint::Workspace(id, notice) => workspace::notice(id, notice, caller),
+            Hint::SkillFolder(skill) => workspace::usage(skill),
             Hint::RunFailed { advice, skill, inputs } => advice::next_step(advice, caller, skill, inputs),
         }
     }

@@ -8,7 +8,7 @@ pub enum WorkspaceCode {
     WorkspaceUnknown,
     /// The workspace has ended, and must be opened again before it can be used.
     WorkspaceEnded,
-    /// The limits or the execution switch allow no workspace.
+    /// The limits allow no workspace.
     WorkspaceRefused,
     /// The folder and the inputs are over a workspace's limits.
     WorkspaceTooLarge,
@@ -18,8 +18,6 @@ pub enum WorkspaceCode {
     PathRefused,
     /// The text to replace is not in the file exactly once.
     EditMismatch,
-    /// Files differ, but none of them may be saved.
-    NothingSaved,
     /// No save of the workspace can be undone.
     NothingToUndo,
 }

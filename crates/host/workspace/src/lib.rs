@@ -44,7 +44,7 @@ pub use names::VARIABLES;
 pub use refresh::Refreshed;
 pub use rules::{LeftOut, has_hidden_name};
 pub use save::{Guard, NotSaved, SavePlan, SaveRequest, SavedFile, UndoPlan, Verdict, recover};
-pub use shelf::{Claim, KEPT_FOR, Record, Shelf, Slot};
+pub use shelf::{Claim, Ended, KEPT_FOR, Record, Shelf, Slot};
 pub use source::Source;
 pub use surroundings::Surroundings;
 pub use survey::{Present, Survey, Surveyed, Wanted};

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::durable::flush;
 use skillhost_model::files::{Locked, create_private, if_found, names_in};
 use skillhost_model::ids::WorkspaceId;
-use skillhost_shared::{Error, IoContext, Result, SkillName};
+use skillhost_shared::{Digest, Error, IoContext, Result, SkillName};
 
 use crate::code::WorkspaceCode;
 use crate::folder::Folder;
@@ -52,6 +53,8 @@ pub struct Record {
     pub project: Option<PathBuf>,
     /// Its skills.
     pub skills: Vec<SkillName>,
+    /// The digest of the first of them, under which the history lists its saves.
+    pub first_digest: Digest,
     /// Its folder, if it has one, and then its inputs.
     pub sources: Vec<Source>,
     /// The Python packages that were asked for.
@@ -60,10 +63,27 @@ pub struct Record {
     pub node: Vec<String>,
     /// When it was first opened.
     pub opened_at: Timestamp,
-    /// When it ended. That of a host that died is the time when this was noticed.
-    pub ended_at: Option<Timestamp>,
-    /// How many files were unsaved then, or after the last save since.
+    /// How it ended, unless it is open or its host died unnoticed.
+    pub ended: Option<Ended>,
+}
+
+/// The end of a workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    /// When it ended. For a host that died, when that was noticed.
+    pub at: Timestamp,
+    /// Why.
+    pub because: String,
+    /// How many files are unsaved.
     pub unsaved: u64,
+}
+
+impl Record {
+    /// The real path of its folder, if it has one.
+    pub fn folder(&self) -> Option<&Path> {
+        let folder = self.sources.first().filter(|source| !source.is_input);
+        folder.map(|folder| folder.path.as_path())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -243,7 +263,9 @@ impl Slot {
         let Some(lock) = try_lock(&self.path())? else {
             return Ok(None);
         };
-        if self.root().exists() && retry(WIND_DOWN, || try_lock(&self.root()))?.is_none() {
+        // A command may have taken the root's mode away.
+        let has_root = fs::set_permissions(self.root(), fs::Permissions::from_mode(0o755)).is_ok();
+        if has_root && retry(WIND_DOWN, || try_lock(&self.root()))?.is_none() {
             return Ok(None);
         }
         let shelf = Shelf(self.shelf.0.canonicalize().at("resolve", &self.shelf.0)?);

@@ -126,16 +126,19 @@ impl Surroundings {
         below.map(Path::to_owned).collect()
     }
 
+    /// Whether the real `path` is somebody's home, or a folder above one.
+    pub fn is_a_home(&self, path: &Path) -> bool {
+        let is_of_homes = |homes: &Path| lies_in(homes, path) || path.parent() == Some(homes);
+        HOMES.map(Path::new).into_iter().any(is_of_homes)
+            || self.home.iter().any(|home| lies_in(home, path))
+            || path == Path::new("/root")
+    }
+
     /// Why a model may not name the real `path`, beyond its being hidden or behind a link.
     pub fn closed_to_a_model(&self, path: &Path) -> Option<String> {
         let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| lies_in(path, folder));
         let in_home = |name| self.home.iter().any(|home| lies_in(path, &home.join(name)));
-        let is_a_home = HOMES.iter().any(|homes| {
-            let homes = Path::new(homes);
-            lies_in(homes, path) || path.parent().is_some_and(|parent| parent == homes)
-        });
-        let holds_the_home = self.home.iter().any(|home| lies_in(home, path));
-        let reason = if is_a_home || holds_the_home || path == Path::new("/root") {
+        let reason = if self.is_a_home(path) {
             "is a home folder, or a folder above one"
         } else if is_in(&SYSTEM.map(PathBuf::from)) {
             "belongs to the system"

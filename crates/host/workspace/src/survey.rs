@@ -53,8 +53,10 @@ pub struct Survey {
     pub(crate) mirrors: Vec<Mirror>,
     pub(crate) listings: Vec<Listing>,
     pub(crate) histories: Vec<History>,
-    /// The folder, if there is one, and then the inputs.
-    pub sources: Vec<Surveyed>,
+    /// The folder.
+    pub folder: Option<Surveyed>,
+    /// The inputs.
+    pub inputs: Vec<Surveyed>,
     /// What is left out of them, keys first.
     pub left_out: Vec<LeftOut>,
 }
@@ -158,12 +160,16 @@ impl Survey {
             path: names.show(&path),
             reason: omission.to_string(),
         });
+        let has_folder = mirrors
+            .first()
+            .is_some_and(|mirror| !mirror.source.is_input);
         Self {
             left_out: left_out.collect(),
+            folder: has_folder.then(|| sources.remove(0)),
+            inputs: sources,
             mirrors,
             listings,
             histories,
-            sources,
         }
     }
 }
@@ -184,6 +190,9 @@ pub(crate) fn list_whole(
     other_places: &[PathBuf],
     room: &mut Capacity,
 ) -> Result<Listing> {
+    if mirror.outside.is_none() {
+        return Ok(Listing::default());
+    }
     let whole = [mirror.source.whole().to_owned()];
     let mut lister = Lister::new(mirror, other_places, room);
     let listing = lister.list(&whole, |_, _| false)?;

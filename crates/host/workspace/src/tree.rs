@@ -1,9 +1,12 @@
 //! The files of one workspace.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use nix::sys::stat::Mode;
+use skillhost_shared::confine::walk::Step;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result, SkillFile, SkillName};
 
@@ -11,13 +14,16 @@ use crate::baseline::{Baseline, Note, below};
 use crate::folder::{Folder, Owner};
 use crate::git::history::PendingHistory;
 use crate::listing::Capacity;
-use crate::names::{AREAS, Names};
+use crate::names::Names;
 use crate::shelf::Slot;
 use crate::source::{Mirror, Source};
 use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, list_whole, other_places};
 use crate::watch::Watcher;
+
+/// Root's commands run as another user, who must be able to read this whatever root's umask is.
+const ROOT_MODE: u32 = 0o755;
 
 /// A workspace's tree, with the user's files that it mirrors. Its paths are from its root.
 #[derive(Debug)]
@@ -82,9 +88,7 @@ impl Tree {
                 files: u64::MAX,
                 bytes: u64::MAX,
             };
-            if tree.mirrors[at].outside.is_some() {
-                list_whole(&mut tree.mirrors[at], &others, &mut room)?;
-            }
+            list_whole(&mut tree.mirrors[at], &others, &mut room)?;
         }
         tree.names = Names::new(&tree.mirrors);
         Ok(tree)
@@ -95,7 +99,7 @@ impl Tree {
         self.has_own_tmp = seen_root != self.slot.root();
         self.seen_root = seen_root.to_owned();
         self.root.make_files_for(owner);
-        for area in AREAS.iter().chain([&layout::SHM]).map(Path::new) {
+        for area in layout::KEPT_WRITABLE.map(Path::new) {
             let stat = nix::sys::stat::fstatat(&self.root, area, nix::fcntl::AtFlags::empty());
             if stat.at("open", area)?.st_uid != owner.0 {
                 self.root.give_away(area, owner).at("hand over", area)?;
@@ -104,9 +108,43 @@ impl Tree {
         Ok(())
     }
 
+    /// Gives the root its mode back, which an ordinary user's command can change in `namespaces`.
+    pub fn unlock_root(&self) {
+        if Stamp::of(&self.root).is_ok_and(|root| root.permissions() != ROOT_MODE) {
+            let _ = fs::set_permissions(self.slot.root(), Permissions::from_mode(ROOT_MODE));
+        }
+    }
+
     /// The folder that commands start in, from the root.
     pub fn start(&self) -> &Path {
         &self.names.start
+    }
+
+    /// The same, after undoing what a command may have done to keep the next from starting there.
+    pub fn ready_start(&self) -> Result<PathBuf> {
+        let start = self.start();
+        let can_enter = |found: Stamp| found.is_folder() && found.is_executable();
+        if !matches!(self.root.stamp(start), Ok(Some(found)) if can_enter(found)) {
+            let mut above: Vec<_> = start
+                .ancestors()
+                .filter(|above| above.file_name().is_some())
+                .collect();
+            while let Some(folder) = above.pop() {
+                let unlocked = self.root.walk(folder, |entry, _| {
+                    entry.unlock(if entry.is_folder() {
+                        Mode::S_IRWXU
+                    } else {
+                        Mode::empty()
+                    });
+                    Ok(Step::Stop)
+                });
+                unlocked.at("open", self.names.show(folder))?;
+            }
+            self.root
+                .make_folder(start)
+                .doing("make the workspace's folder again")?;
+        }
+        Ok(start.to_owned())
     }
 
     /// Copies in what `survey` found, leaving unsaved work as it is. With `watch`, later changes
@@ -119,6 +157,10 @@ impl Tree {
         for (at, listing) in survey.listings.iter().enumerate() {
             let source = self.mirrors[at].source.clone();
             self.make_place(&source).at("create", &source.place)?;
+            // The copy of a folder that is gone may be all that is left of it.
+            if self.mirrors[at].outside.is_none() {
+                continue;
+            }
             if is_opening {
                 self.withdraw_left_out(at, listing)?;
             }
@@ -186,15 +228,16 @@ impl Tree {
 
 /// Makes the folders of a sandbox's root, unless they are there.
 pub(crate) fn lay_out(path: &Path) -> std::io::Result<Folder> {
-    use std::os::unix::fs::PermissionsExt;
     let launch = path.join(layout::LAUNCH);
+    if path.exists() {
+        fs::set_permissions(path, Permissions::from_mode(ROOT_MODE))?;
+    }
     if !launch.exists() {
-        for name in AREAS.iter().chain([&layout::SHM, &layout::LAUNCH]) {
-            std::fs::create_dir_all(path.join(name))?;
+        for name in layout::KEPT_WRITABLE.iter().chain([&layout::LAUNCH]) {
+            fs::create_dir_all(path.join(name))?;
         }
-        // Root's commands run as another user, whatever root's umask is.
         for folder in [path, &launch] {
-            std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o755))?;
+            fs::set_permissions(folder, Permissions::from_mode(ROOT_MODE))?;
         }
     }
     Folder::open_own(path)

@@ -53,6 +53,8 @@ pub enum Request {
         /// What clients must present, with [`PROXY_USER`].
         password: Option<Secret>,
     },
+    /// Pass these names from now on, and report what has happened since the last report.
+    RenewProxy(Vec<HostName>),
     /// Close the proxy and its tunnels, and report.
     StopProxy,
     /// From now on, do nothing but post to this model endpoint.
@@ -91,8 +93,8 @@ pub enum Reply {
     Whole(Head, Vec<u8>),
     /// The next hop, after this many redirects, is not among the allowed hosts. Nothing was sent to it.
     Detour(HttpsUrl, u8),
-    /// The answer to [`Request::StopProxy`].
-    Stopped(ProxyReport),
+    /// The answer to [`Request::RenewProxy`] and [`Request::StopProxy`].
+    Traffic(ProxyReport),
     /// The request failed. The worker can take another.
     Failed(Error),
 }

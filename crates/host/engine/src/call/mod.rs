@@ -89,6 +89,24 @@ impl Call {
         Self::new(self.core.clone(), self.task.clone(), Caller::Model, front)
     }
 
+    /// The same call, for work that outlasts it and that `cancel` ends instead. It can ask nobody.
+    pub(crate) fn detached(&self, cancel: CancellationToken) -> Self {
+        Self {
+            core: self.core.clone(),
+            id: self.id.clone(),
+            task: self.task.clone(),
+            caller: self.caller,
+            front: Arc::new(Nobody),
+            approval: Mutex::new(
+                self.approval
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clone(),
+            ),
+            cancel,
+        }
+    }
+
     /// `hint` in the words of this call's interface.
     pub(crate) fn hint(&self, hint: Hint<'_>) -> String {
         self.core.wording.hint(hint, self.caller)
@@ -127,7 +145,16 @@ impl Call {
         interrupter: Interrupter,
         work: impl FnOnce() -> T,
     ) -> (T, bool) {
-        let tripwire = Arc::new(Tripwire(Mutex::new(Some(interrupter))));
+        self.on_cancel(move || interrupter.interrupt(), work)
+    }
+
+    /// Runs `work`, and `stop` if the call is cancelled meanwhile. Also gives whether it was.
+    pub(crate) fn on_cancel<T>(
+        &self,
+        stop: impl FnOnce() + Send + 'static,
+        work: impl FnOnce() -> T,
+    ) -> (T, bool) {
+        let tripwire = Arc::new(Tripwire(Mutex::new(Some(Box::new(stop)))));
         let (waker, mut cancelled) = (Waker::from(tripwire.clone()), pin!(self.cancel.cancelled()));
         if cancelled
             .as_mut()
@@ -216,19 +243,23 @@ impl Call {
     }
 }
 
-/// Interrupts a worker when it is woken, on the thread that cancels.
-struct Tripwire(Mutex<Option<Interrupter>>);
+type Stop = Box<dyn FnOnce() + Send>;
+
+/// Stops some work when it is woken, on the thread that cancels.
+struct Tripwire(Mutex<Option<Stop>>);
 
 impl Tripwire {
     /// Whoever comes first decides, so a worker that is reused was surely not interrupted.
-    fn disarm(&self) -> Option<Interrupter> {
+    fn disarm(&self) -> Option<Stop> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
 
 impl Wake for Tripwire {
     fn wake(self: Arc<Self>) {
-        self.disarm().inspect(Interrupter::interrupt);
+        if let Some(stop) = self.disarm() {
+            stop();
+        }
     }
 }
 

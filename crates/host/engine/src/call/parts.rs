@@ -17,6 +17,7 @@ use crate::switch::Switch;
 use crate::tasks::Tasks;
 use crate::wording::Wording;
 use crate::workers::Pool;
+use crate::workspaces::Workspaces;
 
 impl Call {
     /// Where the state, the config file and the project are.
@@ -87,6 +88,11 @@ impl Call {
     /// What finds interpreters, checks scripts and builds sandboxes.
     pub(crate) fn sandbox(&self) -> &Engine {
         &self.core.sandbox
+    }
+
+    /// The workspaces that are open.
+    pub(crate) fn workspaces(&self) -> &Workspaces {
+        &self.core.workspaces
     }
 
     /// The execution switch.

@@ -44,6 +44,14 @@ pub enum Kind {
     Dependencies,
     /// Keeping copies in an agent's folder.
     Link,
+    /// Opening a workspace, adding to one or resuming one.
+    Workspace,
+    /// Writing a workspace's files to the user's.
+    Save,
+    /// Restoring what a save replaced.
+    Undo,
+    /// Deleting an ended workspace.
+    RemoveWorkspace,
 }
 
 /// A question, with all that a person needs to answer it.
@@ -132,6 +140,16 @@ impl Section {
 }
 
 impl Card {
+    /// What "always allow" would cover, as the end of a sentence that begins with those words.
+    pub fn always_covers(&self) -> &'static str {
+        match self.kind {
+            Kind::Workspace => {
+                "workspaces with these skill versions, this folder and these packages; a save still asks"
+            }
+            _ => "this script, with any arguments and no other inputs, until the skill changes",
+        }
+    }
+
     /// A card that offers only yes and no.
     pub fn new(kind: Kind, title: String, sections: Vec<Section>) -> Self {
         Self {

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_sandbox::{
-    Ahead, DependencyJob, Environment, ExportTarget, Exported, Finished, Job, KeptFile, Prepared,
+    Ahead, DependencyJob, Environment, ExportTarget, Exported, Finished, Job, KeptFile,
+    KeptOptions, Prepared, Shell,
 };
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::Link;
+use skillhost_workspace::{SavePlan, Tree, UndoPlan};
 
 use super::{Batch, MovedIn, Permit};
 use crate::call::Call;
@@ -114,6 +116,32 @@ impl Permit<Launch> {
     }
 }
 
+impl Permit<Launch> {
+    /// Spends it on a workspace, whose sandboxes and commands need no further card.
+    pub(crate) fn into_launcher(self) -> Launcher {
+        Launcher(())
+    }
+}
+
+/// Proof that a workspace was approved.
+pub(crate) struct Launcher(());
+
+impl Launcher {
+    /// Builds a sandbox for its commands, or for the packer of its Git history.
+    pub(crate) fn shell(&self, prepared: Prepared, options: KeptOptions) -> Result<Shell> {
+        Shell::new(prepared, options)
+    }
+
+    /// Runs the installers of its packages.
+    pub(crate) fn install_dependencies(
+        &self,
+        prepared: Prepared,
+        job: &DependencyJob<'_>,
+    ) -> Finished<Environment> {
+        skillhost_sandbox::install_dependencies(prepared, job)
+    }
+}
+
 impl Permit<WriteFiles> {
     /// Lends `write` the proof that every function which writes to the user's folders asks for.
     pub(crate) fn write<T>(self, write: impl FnOnce(&Writing) -> T) -> T {
@@ -138,6 +166,16 @@ impl Writing {
         files: &[KeptFile],
     ) -> Result<Exported> {
         target.export(run_folder, files)
+    }
+
+    /// Writes a workspace's frozen files.
+    pub(crate) fn save(&self, tree: &mut Tree, plan: SavePlan) -> Result<()> {
+        tree.save(plan)
+    }
+
+    /// Restores what a save replaced.
+    pub(crate) fn undo(&self, plan: UndoPlan) -> Result<()> {
+        plan.undo()
     }
 
     /// Replaces the lock file of `project`.

@@ -29,3 +29,4 @@ pub mod update;
 mod upstream;
 pub mod verify;
 pub mod web;
+pub mod workspace;

@@ -8,12 +8,15 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::files::if_found;
-use skillhost_model::ids::RunId;
+use skillhost_model::ids::{RunId, WorkspaceId};
+use skillhost_sandbox::Status;
 use skillhost_sandbox::{
     ExportTarget, Exported, KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG,
 };
 use skillhost_shared::text::human_size;
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillRoot};
+use skillhost_shared::{Digest, SkillName};
+use skillhost_store::audit::without_queries;
 use skillhost_store::history::{RunSummary, run_folder};
 
 use super::read::TextPage;
@@ -87,6 +90,11 @@ impl PastRun {
             Block::fact("Command", command_line(run)),
             Block::fact("Digest", run.digest),
         ];
+        blocks.extend(
+            run.workspace_id
+                .iter()
+                .map(|id| Block::fact("Workspace", id)),
+        );
         blocks.extend(self.outcome.iter().flat_map(outcome_blocks));
         if run.status.is_none() {
             blocks.push(Block::fact(
@@ -269,4 +277,80 @@ pub fn file_blocks(label: &str, files: &[KeptFile]) -> impl Iterator<Item = Bloc
     files
         .iter()
         .map(move |file| Block::fact(label, format!("{} ({})", file.path, human_size(file.size))))
+}
+
+/// What is recorded of work that has ended well.
+pub(crate) struct Ended<'a> {
+    /// For the audit log.
+    pub detail: serde_json::Value,
+    /// For the history, if a program ran.
+    pub outcome: Option<&'a Outcome>,
+}
+
+/// Does `work` between its entries in the audit log and in the history, which are written side by side.
+pub(crate) fn recorded<T>(
+    call: &Call,
+    event: &str,
+    intent: serde_json::Value,
+    run: &RunSummary,
+    work: impl FnOnce() -> Result<T>,
+    ended: impl Fn(&T) -> Ended<'_>,
+) -> Result<T> {
+    let history = call.history();
+    let noted = run.clone();
+    let beginning = history.begin(move |history| history.begin(&noted));
+    let mut ending = None;
+    let effect = || {
+        let result = beginning.wait().and_then(|()| work());
+        let outcome = result
+            .as_ref()
+            .ok()
+            .and_then(|value| ended(value).outcome.cloned());
+        let (status, exit_code) = match (&result, &outcome) {
+            (_, Some(outcome)) => (outcome.status, outcome.exit_code),
+            (Ok(_), None) => (Status::Exited, Some(0)),
+            (Err(_), None) => (Status::Failed, None),
+        };
+        let run = RunSummary {
+            status: Some(status),
+            exit_code,
+            ..run.clone()
+        };
+        ending = Some(history.begin(move |history| history.end(run, outcome.as_ref())));
+        result
+    };
+    let result = call.audited(ActorName::Exec, event, vec![intent], effect, |value| {
+        ended(value).detail
+    });
+    let id = run.run_id.clone();
+    let ending = ending.unwrap_or_else(|| history.begin(move |history| history.forget(&id)));
+    if let Err(cause) = ending.wait() {
+        tracing::warn!("the history does not show how the run ended: {cause}");
+    }
+    result
+}
+
+/// The history's entry for `what` is done in a workspace, listed under one of its skills.
+pub(crate) fn workspace_summary(
+    call: &Call,
+    id: &WorkspaceId,
+    (skill, digest): (&SkillName, Digest),
+    what: &str,
+    args: &[&str],
+) -> Result<RunSummary> {
+    Ok(RunSummary {
+        run_id: RunId::random(),
+        skill: skill.clone(),
+        script: what.parse()?,
+        args: args
+            .iter()
+            .map(|text| without_queries(&call.secrets().redact(text)))
+            .collect(),
+        workspace_id: Some(id.clone()),
+        task: call.task.id.clone(),
+        started_at: jiff::Timestamp::now(),
+        status: None,
+        exit_code: None,
+        digest,
+    })
 }

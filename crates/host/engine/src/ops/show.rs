@@ -11,11 +11,14 @@ use super::deps::environment_block;
 use super::lookup::{self, Installed, Skill};
 use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
 use super::readable::Readable;
+use super::workspace::{self, Unsaved};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, description_blocks, origin_blocks, review_blocks};
 use crate::wording::Hint;
 
+/// What skills write for their own folder, which the agents that they were made for fill in.
+const FOLDER_PLACEHOLDERS: [&str; 2] = ["{baseDir}", "SKILL_DIR"];
 /// What a model gets of a list at once.
 const SKILLS_A_PAGE: usize = 100;
 
@@ -28,6 +31,9 @@ pub struct Listing {
     pub total: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) next_offset: Option<usize>,
+    /// For a model, this project's ended workspaces whose work can be resumed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unsaved_workspaces: Vec<Unsaved>,
 }
 
 /// The skills from `offset` on: all for a person, a page for a model.
@@ -61,7 +67,12 @@ pub fn list(call: &Call, offset: usize) -> Result<Listing> {
         .take(page)
         .map(view)
         .collect();
+    let unsaved_workspaces = match call.caller {
+        Caller::Model if offset == 0 => workspace::unsaved_here(call)?,
+        _ => Vec::new(),
+    };
     Ok(Listing {
+        unsaved_workspaces,
         skills,
         total,
         next_offset: Some(offset.saturating_add(page)).filter(|next| *next < total),
@@ -82,6 +93,9 @@ pub struct Description {
     /// The packages that were installed for its runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependencies: Option<Environment>,
+    /// For a model, where the skill's commands run and what its placeholders stand for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<String>,
     /// The page.
     pub file: TextPage,
 }
@@ -114,7 +128,13 @@ pub fn describe(
     } else {
         None
     };
+    let explains = is_whole
+        || FOLDER_PLACEHOLDERS
+            .iter()
+            .any(|placeholder| file.text.contains(placeholder));
+    let can_run = call.caller == Caller::Model && matches!(skill, Installed::Managed(_));
     Ok(Description {
+        usage: (explains && can_run).then(|| call.hint(Hint::SkillFolder(&skill.key().name))),
         contents,
         withheld,
         dependencies,

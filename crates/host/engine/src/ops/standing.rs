@@ -34,7 +34,7 @@ pub struct Revoked {
 pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
     let (mut revoked, name) = (list(call)?.standing, SkillName::normalise(wanted));
     revoked.retain(|standing| {
-        standing.id.as_str() == wanted || Some(&standing.skill) == name.as_ref()
+        standing.id.as_str() == wanted || name.as_ref().is_some_and(|name| standing.names(name))
     });
     if revoked.is_empty() {
         return Err(Error::new(

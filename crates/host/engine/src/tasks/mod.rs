@@ -164,6 +164,11 @@ impl Tasks {
         }
     }
 
+    /// Whether `task` is `other` or one of its descendants.
+    pub(crate) fn is_within(&self, task: &TaskId, other: &TaskId) -> bool {
+        self.lineage(task).any(|above| above == other)
+    }
+
     /// `task`, then each task above it.
     fn lineage<'a>(&'a self, task: &'a TaskId) -> impl Iterator<Item = &'a TaskId> {
         std::iter::successors(Some(task), |id| self.explicit.get(id)?.parent.as_ref())

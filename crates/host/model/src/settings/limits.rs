@@ -58,6 +58,16 @@ limits! {
     run_processes: u64 = RUN.processes;
     run_disk_bytes: u64 = RUN.disk_bytes;
     plain_runs_only: bool = false, strict true;
+    command_seconds: u64 = 600;
+    command_most_seconds: u64 = 3600;
+    command_wait_seconds: u64 = 45;
+    command_output_bytes: u64 = 256 * MIB;
+    workspace_memory_bytes: u64 = 4 * GIB;
+    workspace_processes: u64 = 1024;
+    workspace_disk_bytes: u64 = 4 * GIB;
+    workspace_files: u64 = 200_000;
+    workspace_idle_seconds: u64 = 1800;
+    workspaces_at_once: u64 = 8;
     history_bytes: u64 = GIB;
     runs_at_once: u64 = 8, strict 1;
     pending_approvals: u64 = 64;

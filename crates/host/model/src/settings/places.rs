@@ -24,9 +24,20 @@ pub struct Places {
     pub user_home: Option<PathBuf>,
     /// The nearest folder upward with `.git` or a lock file.
     pub project: Option<PathBuf>,
+    /// The folder that the program was started in.
+    pub here: Option<PathBuf>,
+    /// The folders on the user's PATH.
+    pub search_path: Vec<PathBuf>,
+    /// The folders to which the user has moved agents' settings.
+    pub agent_homes: Vec<PathBuf>,
 }
 
 impl Places {
+    /// The current project or, outside any, the folder that the program was started in.
+    pub fn project_or_here(&self) -> Option<PathBuf> {
+        self.project.clone().or_else(|| self.here.clone())
+    }
+
     /// A folder inside the state folder, made if it is not there.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.state.join(name);

@@ -65,7 +65,7 @@ impl Engine {
     }
 
     /// The minor versions then and now, if they differ.
-    pub(super) fn python_change(&self, environment: &Environment) -> Option<(u32, u32)> {
+    pub fn python_change(&self, environment: &Environment) -> Option<(u32, u32)> {
         let (then, now) = (
             environment.python_minor?,
             python_minor(&self.locate(Runtime::Python).ok()?)?,

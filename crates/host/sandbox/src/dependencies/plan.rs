@@ -50,6 +50,21 @@ pub struct Installer {
     pub hosts: Vec<HostName>,
 }
 
+impl DependencyPlan {
+    /// The packages that it names for `runtime`.
+    pub fn packages(&self, runtime: Runtime) -> Vec<String> {
+        let installers = self
+            .installers
+            .iter()
+            .filter(|one| one.interpreter.name == runtime);
+        installers.flat_map(|one| one.packages.clone()).collect()
+    }
+}
+
+fn refused(message: String, hint: &str) -> Error {
+    Error::new(ExecCode::DependencyRefused, message, hint)
+}
+
 impl Engine {
     /// Plans the packages that `skill` declares or, if any are named, those with what `current` was asked for.
     /// With none named, a `current` that is for another Python is planned again as it was asked for.
@@ -60,37 +75,44 @@ impl Engine {
         node: &[String],
         current: Option<&Environment>,
     ) -> Result<DependencyPlan> {
-        let refused =
-            |message: String, hint: &str| Error::new(ExecCode::DependencyRefused, message, hint);
         if self.limits().strict {
             return Err(refused(
                 "the strict limits allow no dependencies".into(),
                 "Only the owner can change the preset.",
             ));
         }
+        let before = current.map_or([&[][..]; 2], |current| [&current.python, &current.node]);
         let wanted = match current {
-            _ if !python.is_empty() || !node.is_empty() => named(python, node, current)?,
-            Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], current)?,
+            _ if !python.is_empty() || !node.is_empty() => named(python, node, before)?,
+            Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], before)?,
             _ => declared::read(skill)?,
         };
-        match wanted.python.len() + wanted.node.len() {
-            0 => {
-                let message = format!(
-                    "{} declares no packages in a script header, requirements.txt or package.json",
-                    skill.name
-                );
-                return Err(refused(
-                    message,
-                    "Name the packages that it needs. A failed run says which module it missed.",
-                ));
-            }
-            count if count > MAX_PACKAGES => {
-                return Err(refused(
-                    format!("{count} packages are over the limit of {MAX_PACKAGES}"),
-                    "Name the ones that are needed.",
-                ));
-            }
-            _ => {}
+        if wanted.python.is_empty() && wanted.node.is_empty() {
+            let message = format!(
+                "{} declares no packages in a script header, requirements.txt or package.json",
+                skill.name
+            );
+            let hint = "Name the packages that it needs. A failed run says which module it missed.";
+            return Err(refused(message, hint));
+        }
+        self.plan(wanted)
+    }
+
+    /// Plans the named packages, with those that were asked for `before`: Python's, then Node's.
+    pub fn plan_packages(
+        &self,
+        python: &[String],
+        node: &[String],
+        before: [&[String]; 2],
+    ) -> Result<DependencyPlan> {
+        self.plan(named(python, node, before)?)
+    }
+
+    fn plan(&self, wanted: Wanted) -> Result<DependencyPlan> {
+        let count = wanted.python.len() + wanted.node.len();
+        if count > MAX_PACKAGES {
+            let message = format!("{count} packages are over the limit of {MAX_PACKAGES}");
+            return Err(refused(message, "Name the ones that are needed."));
         }
         let lists = [
             (Runtime::Python, wanted.python),
@@ -151,21 +173,14 @@ impl Engine {
 }
 
 /// A package that is named again takes its new versions.
-fn named(python: &[String], node: &[String], current: Option<&Environment>) -> Result<Wanted> {
+fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<Wanted> {
     const ORIGIN: &str = "as named";
-    let merge =
-        |before: Option<&Vec<String>>, now: &[String], name: fn(&str) -> String| -> Vec<String> {
-            let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
-            before
-                .into_iter()
-                .flatten()
-                .filter(is_kept)
-                .chain(now)
-                .cloned()
-                .collect()
-        };
-    let python = merge(current.map(|current| &current.python), python, python_name);
-    let node = merge(current.map(|current| &current.node), node, |text| {
+    let merge = |before: &[String], now: &[String], name: fn(&str) -> String| -> Vec<String> {
+        let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
+        before.iter().filter(is_kept).chain(now).cloned().collect()
+    };
+    let python = merge(before[0], python, python_name);
+    let node = merge(before[1], node, |text| {
         spec::split_node(text).0.to_lowercase()
     });
     let node = node

@@ -1,4 +1,4 @@
-"""Puts a skill and its dependencies on the path, behind the standard library, which PYTHONPATH cannot do."""
+"""Puts skills and their dependencies on the path, behind the standard library, which PYTHONPATH cannot do."""
 
 import os
 import site
@@ -6,10 +6,10 @@ import sys
 
 here: str = os.path.dirname(__file__)
 with open(here + "/folders", "rb", 0) as listing:
-    skill, *packages = os.fsdecode(listing.read()).split("\0")
+    skills, packages = (part.split("\0") if part else [] for part in os.fsdecode(listing.read()).split("\0\0"))
 sys.path.remove(here)
 first: int = ([entry.endswith("-packages") for entry in sys.path] + [True]).index(True)
-sys.path[first:first] = [skill, *packages]
+sys.path[first:first] = [*skills, *packages]
 for folder in packages:
     site.addsitedir(folder)
 

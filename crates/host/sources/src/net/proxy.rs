@@ -47,7 +47,17 @@ pub fn start_proxy(
 
 /// Closes the proxy that was started with `hosts`, and says what was reached and refused.
 pub fn stop_proxy(worker: &Worker<Fetch>, hosts: &[HostName]) -> Result<ProxyReport> {
-    let Reply::Stopped(report) = ask(worker, &Request::StopProxy, &[], GRACE)? else {
+    report(worker, &Request::StopProxy, hosts)
+}
+
+/// Has the proxy pass `hosts`, which include those that it had, and says what was reached and
+/// refused since the last report.
+pub fn renew_proxy(worker: &Worker<Fetch>, hosts: &[HostName]) -> Result<ProxyReport> {
+    report(worker, &Request::RenewProxy(hosts.to_vec()), hosts)
+}
+
+fn report(worker: &Worker<Fetch>, request: &Request, hosts: &[HostName]) -> Result<ProxyReport> {
+    let Reply::Traffic(report) = ask(worker, request, &[], GRACE)? else {
         return Err(out_of_turn(worker));
     };
     let is_target = |text: &str| {

@@ -22,7 +22,6 @@ use crate::control::{Peer, Silent, call_hosts};
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
-const ABOUT_ALWAYS: &str = "“Always allow” covers any arguments, but only these very inputs, until they or the skill change.";
 const GONE: (&str, &str) = (
     "This request is no longer pending",
     "It was decided or ran out of time, or its host has stopped.",
@@ -251,7 +250,7 @@ fn decision(
             (field("id", id)) (field("plan", plan))
             div {
                 (time_left(*expires_at))
-                @if card.offers_always { small { (ABOUT_ALWAYS) } }
+                @if card.offers_always { small { "“Always allow” covers " (card.always_covers()) "." } }
             }
             button name="answer" value="deny" { "Deny" }
             @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }

@@ -113,6 +113,17 @@ fn host(host: &HostStatus) -> Markup {
 }
 
 fn allowance(standing: &Standing) -> Markup {
+    if let Some(scope) = &standing.workspace {
+        return html! {
+            li {
+                div {
+                    h3 { "Workspaces for " (one_line(&scope.skill_names())) }
+                    small { "Since " (moment(standing.granted_at)) ", with " span.path { (one_line(&scope.contents())) } }
+                }
+                (button("revoke", "", "Revoke", &[("id", &standing.id)]))
+            }
+        };
+    }
     let script = Link::to("skill")
         .with("id", &standing.skill_id)
         .with("file", &standing.script)
@@ -178,7 +189,7 @@ pub struct Revoking {
 pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<Link> {
     tell(
         visit,
-        standing::revoke(&visit.call, id.as_str()).map(|_| "That script asks first again.".into()),
+        standing::revoke(&visit.call, id.as_str()).map(|_| "That asks first again.".into()),
     )
 }
 

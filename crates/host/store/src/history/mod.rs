@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use skillhost_model::files::remove_tree;
-use skillhost_model::ids::{RunId, TaskId};
+use skillhost_model::ids::{RunId, TaskId, WorkspaceId};
 use skillhost_model::settings::{Places, Settings};
 use skillhost_sandbox::{Outcome, STDERR_LOG, STDOUT_LOG, Status};
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result, SkillName};
@@ -27,10 +27,13 @@ pub struct RunSummary {
     pub skill: SkillName,
     /// The skill's digest at the time.
     pub digest: Digest,
-    /// The script's path in the skill.
+    /// The script's path in the skill. For a workspace it is `bash`, `save` or `undo`.
     pub script: EntryPath,
     /// Without known secrets and URL queries.
     pub args: Vec<String>,
+    /// The workspace that it belongs to. The skill is then that one's first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace_id: Option<WorkspaceId>,
     /// The task that asked for it.
     pub task: TaskId,
     /// When it began.
@@ -94,13 +97,8 @@ impl History {
             .write(|db| execute(db, "DELETE FROM runs WHERE id = ?", [id.as_str()]).map(drop))
     }
 
-    /// Records how it ended; without an outcome it never started, or was lost. Then the oldest runs go, down to the limit.
+    /// Records how it ended. Then the oldest runs go, down to the limit.
     pub fn end(&mut self, run: RunSummary, outcome: Option<&Outcome>) -> Result<()> {
-        let run = RunSummary {
-            status: Some(outcome.map_or(Status::Failed, |outcome| outcome.status)),
-            exit_code: outcome.and_then(|outcome| outcome.exit_code),
-            ..run
-        };
         let (folder, most) = (
             run_folder(&self.settings.places, &run.run_id),
             self.settings.limits.history_bytes,

@@ -31,10 +31,13 @@ use self::skill::project_column;
 pub use self::skill::{
     Dependencies, External, Managed, Manifest, Provenance, Revision, Scope, SkillKey, Version,
 };
-pub use self::standing::Standing;
+pub use self::standing::{Standing, WorkspaceScope};
 use crate::database::{Columns, Database, Durability, execute, rows};
 
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("workspace_approvals.sql"),
+];
 /// The database's name in the state folder.
 pub const DATABASE_FILE: &str = "registry.db";
 const STORE: &str = "store";

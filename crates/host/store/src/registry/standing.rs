@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_shared::{Digest, EntryPath, Result, SkillName};
 
 use super::Registry;
 use crate::database::{Columns, execute, rows, to_json};
 
-/// Leave to run one script of one version of a skill in the sandbox, with no hosts and no secrets.
+/// Permission to run one script of one version of a skill in the sandbox, or to open a workspace,
+/// with no hosts and no secrets.
 #[derive(Debug, Clone, Serialize)]
 pub struct Standing {
     /// The id by which it is revoked.
@@ -22,20 +23,86 @@ pub struct Standing {
     pub skill: SkillName,
     /// The digest of the version that it holds for.
     pub digest: Digest,
-    /// The script's path in the skill.
+    /// The script's path in the skill. For a workspace it is `bash`.
     pub script: EntryPath,
     /// The real paths that a run may have as inputs.
     pub inputs: Vec<PathBuf>,
     /// For each of them, what it held. One that has changed since is not what the person saw.
     #[serde(skip)]
     pub fingerprints: Vec<Digest>,
+    /// What it covers, if it is for a workspace. The skill is then the first of those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<WorkspaceScope>,
     /// When the person gave it.
     pub granted_at: Timestamp,
+}
+
+/// The most that a workspace can have under a standing approval.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WorkspaceScope {
+    /// The id, name and digest of each skill.
+    pub skills: Vec<(SkillId, SkillName, Digest)>,
+    /// The real path of its folder.
+    pub folder: Option<PathBuf>,
+    /// What that is narrowed to. Empty means all of it.
+    pub only: Vec<String>,
+    /// Whether it gets Git history that holds more than the copy.
+    pub history: bool,
+    /// Its Python packages.
+    pub python: Vec<String>,
+    /// Its Node packages.
+    pub node: Vec<String>,
+}
+
+fn has_all<T: PartialEq>(given: &[T], wanted: &[T]) -> bool {
+    wanted.iter().all(|one| given.contains(one))
+}
+
+impl WorkspaceScope {
+    /// Its skills, for a person.
+    pub fn skill_names(&self) -> String {
+        Vec::from_iter(self.skills.iter().map(|(_, name, _)| name.as_str())).join(", ")
+    }
+
+    /// Its folder and packages, for a person.
+    pub fn contents(&self) -> String {
+        let folder = self
+            .folder
+            .as_ref()
+            .map_or("no folder".into(), |folder| folder.to_string_lossy());
+        let packages = self.python.iter().chain(&self.node).map(String::as_str);
+        Vec::from_iter(std::iter::once(&*folder).chain(packages)).join(", ")
+    }
+
+    fn covers(&self, wanted: &Self) -> bool {
+        let has_the_files =
+            self.only.is_empty() || !wanted.only.is_empty() && has_all(&self.only, &wanted.only);
+        has_all(&self.skills, &wanted.skills)
+            && self.folder == wanted.folder
+            && has_the_files
+            && (self.history || !wanted.history)
+            && has_all(&self.python, &wanted.python)
+            && has_all(&self.node, &wanted.node)
+    }
 }
 
 impl Standing {
     /// Whether it allows all that `wanted` would.
     pub fn covers(&self, wanted: &Self) -> bool {
+        match (&self.workspace, &wanted.workspace) {
+            (Some(given), Some(wanted)) => given.covers(wanted),
+            (None, None) => self.covers_script(wanted),
+            _ => false,
+        }
+    }
+
+    /// Whether it holds for the skill `name`.
+    pub fn names(&self, name: &SkillName) -> bool {
+        let mut in_workspace = self.workspace.iter().flat_map(|scope| &scope.skills);
+        self.skill == *name || in_workspace.any(|(_, skill, _)| skill == name)
+    }
+
+    fn covers_script(&self, wanted: &Self) -> bool {
         (&self.skill_id, self.digest, &self.script)
             == (&wanted.skill_id, wanted.digest, &wanted.script)
             && wanted
@@ -51,7 +118,8 @@ impl Standing {
 impl Registry {
     /// The standing approvals of one skill, or of all.
     pub fn standing(&mut self, skill: Option<&SkillId>) -> Result<Vec<Standing>> {
-        let sql = "SELECT a.id, a.skill, s.name, a.digest, a.script, a.inputs, a.granted_at
+        let sql = "SELECT a.id, a.skill, s.name, a.digest, a.script, a.inputs, a.granted_at,
+                          coalesce(a.workspace, 'null')
                    FROM standing_approvals a JOIN skills s ON s.id = a.skill
                    WHERE ?1 IS NULL OR a.skill = ?1 ORDER BY s.name, a.script";
         self.database.read(|db| {
@@ -67,6 +135,7 @@ impl Registry {
                     inputs,
                     fingerprints,
                     granted_at: row.parsed(6)?,
+                    workspace: row.json(7)?,
                 })
             })
         })
@@ -90,11 +159,12 @@ impl Registry {
                 digest.to_string(),
                 script.as_str(),
                 to_json(&inputs)?,
-                granted_at.to_string()
+                granted_at.to_string(),
+                standing.workspace.as_ref().map(to_json).transpose()?
             ];
             execute(
                 db,
-                "INSERT INTO standing_approvals VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO standing_approvals VALUES (?, ?, ?, ?, ?, ?, ?)",
                 row,
             )
             .map(drop)

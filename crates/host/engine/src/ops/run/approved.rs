@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
@@ -15,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::plan::Plan;
 use crate::call::Call;
 use crate::gate::{Launch, Permit};
+use crate::ops::runs::{self, Ended};
 use crate::switch::Position;
 
 /// How soon a run notices that its skill was disabled in another host.
@@ -63,41 +63,24 @@ pub(crate) fn carry_out<'a>(
     outcome
 }
 
-/// Does `execute` between the run's entries in the audit log and in the history, which are written side by side.
 fn recorded(
     call: &Call,
     plan: &Plan<'_>,
     run: &RunSummary,
     execute: impl FnOnce() -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let (history, noted, mut ending) = (call.history(), run.clone(), None);
-    let beginning = history.begin(move |history| history.begin(&noted));
-    let effect = || {
-        let outcome = beginning.wait().and_then(|()| execute());
-        let (run, kept) = (run.clone(), outcome.as_ref().ok().cloned());
-        ending = Some(history.begin(move |history| history.end(run, kept.as_ref())));
-        outcome
-    };
     let intent = json!({
         "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
         "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
         "hosts": plan.request.hosts, "secrets": plan.request.secrets,
     });
-    let ended = |outcome: &Outcome| {
-        json!({
+    runs::recorded(call, "run", intent, run, execute, |outcome| Ended {
+        detail: json!({
             "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
             "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,
-        })
-    };
-    let outcome = call.audited(ActorName::Exec, "run", vec![intent], effect, ended);
-    let id = run.run_id.clone();
-    if let Err(cause) = ending
-        .unwrap_or_else(|| history.begin(move |history| history.forget(&id)))
-        .wait()
-    {
-        tracing::warn!("the history does not show how the run ended: {cause}");
-    }
-    outcome
+        }),
+        outcome: Some(outcome),
+    })
 }
 
 /// Cancels the call once its skill is disabled, by any host, or the switch is moved.

@@ -184,6 +184,7 @@ fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
             .iter()
             .map(|argument| without_queries(&redactor.text(argument)))
             .collect(),
+        workspace_id: None,
         task: call.task.id.clone(),
         started_at: jiff::Timestamp::now(),
         status: None,

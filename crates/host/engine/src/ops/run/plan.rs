@@ -265,6 +265,7 @@ impl gate::Plan for Plan<'_> {
                     .iter()
                     .map(|input| input.identity().fingerprint)
                     .collect(),
+                workspace: None,
                 granted_at: jiff::Timestamp::now(),
             },
             given: &self.standing,

@@ -1,0 +1,228 @@
+//! The card that opens a workspace, adds to one or resumes one.
+
+use skillhost_sandbox::Runtime;
+use skillhost_shared::text::human_size;
+use skillhost_workspace::{LeftOut, Record, Source, Surveyed};
+
+use super::plan::{Before, Plan};
+use crate::card::{Block, Card, Kind, Section, count, shell_word};
+
+/// So many paths are named for each reason.
+const NAMED: usize = 50;
+
+pub(super) fn card(plan: &Plan<'_>) -> Card {
+    let skills =
+        Vec::from_iter(plan.grants.skill_names().iter().map(ToString::to_string)).join(", ");
+    let on = plan
+        .survey
+        .folder
+        .as_ref()
+        .map(|folder| format!(" on {}", folder.path.display()));
+    let on = on.unwrap_or_default();
+    let mut whole = danger(plan);
+    let mut sections = Vec::new();
+    let title = match plan.before {
+        Before::Nothing => format!("Open a workspace for {skills}{on}?"),
+        Before::Ended(slot, record) => {
+            let unsaved = record.ended.as_ref().map_or(0, |ended| ended.unsaved);
+            let earlier = format!(
+                "{}, with {}",
+                slot.id,
+                count(unsaved as usize, "unsaved file")
+            );
+            whole.push(Block::fact("Earlier work", earlier));
+            format!("Resume a workspace for {skills}{on}?")
+        }
+        Before::Open(workspace) => {
+            let mut new = std::mem::take(&mut whole);
+            let state = workspace.state();
+            new.extend(additions(plan, &state.record, &state.tree.held_back()));
+            sections.push(Section::of(new));
+            format!("Add to the workspace for {skills}{on}?")
+        }
+    };
+    whole.extend(contents(plan));
+    sections.push(match sections.is_empty() {
+        true => Section::of(whole),
+        false => Section::headed("With that, the workspace has", whole),
+    });
+    Card::new(Kind::Workspace, title, sections)
+}
+
+fn danger(plan: &Plan<'_>) -> Vec<Block> {
+    let hosts = Vec::from_iter(plan.grants.hosts.iter().map(ToString::to_string)).join(", ");
+    let survey = &plan.survey;
+    let held = survey
+        .folder
+        .iter()
+        .chain(&survey.inputs)
+        .map(|source| source.path.display().to_string());
+    let held = match Vec::from_iter(held) {
+        paths if paths.is_empty() => "Whatever is in the workspace".to_owned(),
+        paths => format!("Everything copied from {}", paths.join(", ")),
+    };
+    let warning =
+        (!hosts.is_empty()).then(|| Block::Warning(format!("{held} can be sent to {hosts}.")));
+    Vec::from_iter(warning)
+}
+
+/// What an open workspace does not have yet.
+fn additions(plan: &Plan<'_>, had: &Record, held_back: &[String]) -> Vec<Block> {
+    let had_hosts = plan
+        .before
+        .grants()
+        .map(|grants| grants.hosts)
+        .unwrap_or_default();
+    let hosts = plan
+        .grants
+        .hosts
+        .iter()
+        .filter(|host| !had_hosts.contains(host));
+    let skills = plan
+        .grants
+        .skill_names()
+        .into_iter()
+        .filter(|name| !had.skills.contains(name));
+    let mut blocks = Vec::from_iter(Block::list("New hosts", hosts));
+    blocks.extend(Block::list("New skills", skills));
+    for (source, surveyed) in sources(plan) {
+        let label = match had.sources.iter().find(|known| known.path == source.path) {
+            Some(known) if *known == source => continue,
+            Some(_) => "More of",
+            None if source.is_input => "New input",
+            None => "New folder",
+        };
+        blocks.push(source_block(label, &source, surveyed));
+    }
+    blocks.extend(
+        some_of(held_back.iter().map(String::as_str)).map(|text| Block::fact("New files", text)),
+    );
+    for (runtime, known) in [(Runtime::Python, &had.python), (Runtime::Node, &had.node)] {
+        let packages = plan
+            .packages
+            .iter()
+            .flat_map(|packages| packages.packages(runtime));
+        blocks.extend(Block::list(
+            "New packages",
+            packages.filter(|package| !known.contains(package)),
+        ));
+    }
+    if blocks.is_empty() {
+        blocks.push(Block::fact(
+            "New",
+            "only files that have appeared in its folder and inputs",
+        ));
+    }
+    blocks
+}
+
+fn sources<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = (Source, &'a Surveyed)> {
+    let surveyed = plan.survey.folder.iter().chain(&plan.survey.inputs);
+    plan.survey.recorded_sources().into_iter().zip(surveyed)
+}
+
+fn contents(plan: &Plan<'_>) -> Vec<Block> {
+    let source = |(source, surveyed): (Source, _)| {
+        source_block(
+            if source.is_input { "Input" } else { "Folder" },
+            &source,
+            surveyed,
+        )
+    };
+    let mut blocks: Vec<_> = sources(plan).map(source).collect();
+    blocks.push(
+        Block::list("HTTPS to", &plan.grants.hosts)
+            .unwrap_or_else(|| Block::fact("Network", "none")),
+    );
+    let who = if plan.grants.switch.is_some() {
+        "The model"
+    } else {
+        "Each command"
+    };
+    blocks.push(Block::fact(
+        "Effect",
+        format!(
+            "{who} can read all of this and run any command on it, in a private copy, without asking \
+             again. Your files change only through a save, which asks."
+        ),
+    ));
+    for one in &plan.grants.skills {
+        let packages = if one.environment.is_some() {
+            ", with its packages"
+        } else {
+            ""
+        };
+        let skill = &one.skill;
+        blocks.push(Block::fact(
+            "Skill",
+            format!(
+                "{}{packages}, digest {}",
+                skill.key.name, skill.version.digest
+            ),
+        ));
+    }
+    for installer in plan
+        .packages
+        .iter()
+        .flat_map(|packages| &packages.installers)
+    {
+        let packages = format!(
+            "{} for {}, from {}, with those that they need. skillhost does not review them.",
+            installer.packages.join(", "),
+            installer.interpreter.name,
+            installer.index
+        );
+        blocks.push(Block::fact("Packages", packages));
+    }
+    let reasons = plan
+        .survey
+        .left_out
+        .chunk_by(|left, right| left.reason == right.reason);
+    blocks.extend(reasons.filter_map(|group: &[LeftOut]| {
+        let paths = some_of(group.iter().map(|entry| entry.path.as_str()))?;
+        Some(Block::fact(
+            "Left out",
+            format!("{paths} ({})", group[0].reason),
+        ))
+    }));
+    blocks.push(Block::fact("Sandbox", plan.tier));
+    blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
+    blocks
+}
+
+fn source_block(label: &str, source: &Source, surveyed: &Surveyed) -> Block {
+    let mut about = human_size(surveyed.size);
+    if source.is_folder {
+        about += &format!(" in {}", count(surveyed.files as usize, "file"));
+    }
+    if !source.is_whole() {
+        let patterns: Vec<_> = source
+            .only
+            .iter()
+            .map(|pattern| shell_word(&pattern.to_string()))
+            .collect();
+        about += &format!(", only {}", patterns.join(" "));
+    }
+    about += match (surveyed.history, source.history) {
+        (true, true) => {
+            "; and the Git history of its whole repository, with every file that was ever committed"
+        }
+        (true, false) => ", and its Git history",
+        (false, _) => "",
+    };
+    Block::fact(
+        label,
+        format!("{} ({about})", shell_word(&surveyed.path.to_string_lossy())),
+    )
+}
+
+/// The first of `paths`, and how many more there are.
+fn some_of<'a>(paths: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
+    let total = paths.len();
+    let named = Vec::from_iter(paths.take(NAMED).map(shell_word)).join(", ");
+    match total {
+        0 => None,
+        1..=NAMED => Some(named),
+        _ => Some(format!("{named} and {} more", total - NAMED)),
+    }
+}

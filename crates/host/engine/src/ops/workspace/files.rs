@@ -1,0 +1,180 @@
+//! Reading and writing single files of a workspace.
+
+use std::fs::File;
+use std::io::{Read as _, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::WorkspaceId;
+use skillhost_shared::text::human_size;
+use skillhost_shared::{Error, IoContext, Result};
+use skillhost_workspace::{FolderEntry, Opened};
+
+use crate::call::Call;
+use crate::ops::read::TextPage;
+
+const ENTRIES_A_PAGE: usize = 300;
+/// In Base64 this is 5 MiB, the most that the common models take.
+const MAX_IMAGE_BYTES: u64 = 15 << 18;
+
+/// What a path of a workspace holds.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Read {
+    /// A page of a text file.
+    Text(TextPage),
+    /// A page of a folder's entries.
+    Folder {
+        /// The folder.
+        path: String,
+        /// Its entries, by name.
+        entries: Vec<FolderEntry>,
+        /// Where the next page starts.
+        next_offset: Option<u64>,
+    },
+    /// A picture.
+    Image {
+        /// The file.
+        path: String,
+        /// What it holds.
+        image: Image,
+    },
+}
+
+/// A picture that a model can look at.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Image {
+    /// Its media type.
+    pub media_type: &'static str,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Its bytes, which an interface sends in its own way.
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
+}
+
+/// How a file is to change.
+#[derive(Debug)]
+pub enum Edit {
+    /// It gets this content.
+    Whole(String),
+    /// The one place that has `old` gets `new`.
+    Replace {
+        /// The text that is there.
+        old: String,
+        /// The text that takes its place.
+        new: String,
+    },
+}
+
+/// A file that was written in a workspace.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Written {
+    /// The file.
+    pub path: String,
+    /// Its length in bytes.
+    pub size: u64,
+}
+
+/// Reads the file or folder at `path`, from `offset` on.
+pub fn read(call: &Call, id: &WorkspaceId, path: String, offset: u64) -> Result<Read> {
+    let workspace = call.workspace(id)?;
+    let opened = {
+        let mut state = workspace.open_state()?;
+        workspace.refresh(&mut state)?;
+        state.tree.read(&path)?
+    };
+    match opened {
+        Opened::File(file) => read_file(call, path, file, offset),
+        Opened::Folder(entries) => {
+            let next = offset.saturating_add(ENTRIES_A_PAGE as u64);
+            Ok(Read::Folder {
+                next_offset: (next < entries.len() as u64).then_some(next),
+                entries: entries
+                    .into_iter()
+                    .skip(offset as usize)
+                    .take(ENTRIES_A_PAGE)
+                    .collect(),
+                path,
+            })
+        }
+    }
+}
+
+fn read_file(call: &Call, path: String, mut file: File, offset: u64) -> Result<Read> {
+    let size = file.metadata().at("read", &path)?.len();
+    let mut start = [0; 12];
+    let length = file.read_at(&mut start, 0).at("read", &path)?;
+    let Some(media_type) = image_type(&start[..length]) else {
+        file.seek(SeekFrom::Start(offset.min(size)))
+            .at("read", &path)?;
+        let page = TextPage::read(&path, file, offset, size, call.limits());
+        return page
+            .map(Read::Text)
+            .map_err(|error| match error.is(Code::NotText) {
+                true => error.with_hint(
+                    "Convert it with a command, to UTF-8 text or to a PNG image, and read that.",
+                ),
+                false => error,
+            });
+    };
+    if size > MAX_IMAGE_BYTES {
+        return Err(Error::invalid(
+            format!(
+                "{path} is {}, and an image can be at most {}",
+                human_size(size),
+                human_size(MAX_IMAGE_BYTES)
+            ),
+            "Make a smaller copy or a JPEG of it with a command, and read that.",
+        ));
+    }
+    let mut bytes = Vec::new();
+    file.take(size).read_to_end(&mut bytes).at("read", &path)?;
+    let image = Image {
+        size: bytes.len() as u64,
+        media_type,
+        bytes,
+    };
+    Ok(Read::Image { path, image })
+}
+
+/// The kinds that models take, known by their first bytes.
+fn image_type(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+/// Writes or edits the file at `path`. Only the workspace's copy changes.
+pub fn write(call: &Call, id: &WorkspaceId, path: String, edit: Edit) -> Result<Written> {
+    if matches!(&edit, Edit::Replace { old, .. } if old.is_empty()) {
+        return Err(Error::invalid(
+            "`old` is empty",
+            "Give the text to replace, or the whole `content`.",
+        ));
+    }
+    let workspace = call.workspace(id)?;
+    let mut state = workspace.open_state()?;
+    workspace.refresh(&mut state)?;
+    call.audit(
+        ActorName::Exec,
+        "workspace_write",
+        json!({ "workspace": id, "path": path }),
+    )?;
+    let size = match edit {
+        Edit::Whole(content) => state
+            .tree
+            .write(&path, content.as_bytes())
+            .map(|()| content.len() as u64),
+        Edit::Replace { old, new } => state.tree.edit(&path, &old, &new),
+    };
+    Ok(Written { size: size?, path })
+}

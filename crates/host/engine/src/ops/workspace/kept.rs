@@ -1,0 +1,309 @@
+//! The workspaces on disk, whichever host has them: listing, undoing a save, and removing.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::WorkspaceId;
+use skillhost_shared::{Error, Result, SkillName};
+use skillhost_workspace::{
+    ChangedFile, Claim, KEPT_FOR, NotSaved, Record, SavedFile, Slot, Tree, UndoPlan,
+};
+
+use super::save_card::{self, Shown};
+use crate::call::Call;
+use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::gate::{self, Binding, WriteFiles};
+use crate::ops::runs::{Ended, recorded, workspace_summary};
+use crate::workspaces::{tidy, unknown};
+
+const NAMED_IN_HISTORY: usize = 1000;
+const NAMED_IN_AUDIT: usize = 10;
+const NAMED_ON_CARD: usize = 100;
+const LISTED_FOR_A_MODEL: usize = 10;
+
+/// A workspace, open or ended.
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    /// Its id.
+    pub workspace_id: WorkspaceId,
+    /// `open` or `ended`.
+    pub state: &'static str,
+    /// Its skills.
+    pub skills: Vec<SkillName>,
+    /// Its folder.
+    pub folder: Option<PathBuf>,
+    /// How many files are unsaved. That of an open one is not known.
+    pub unsaved: Option<u64>,
+    /// How many of its saves can be undone.
+    pub saves: usize,
+    /// When it was first opened.
+    pub opened_at: Timestamp,
+    /// When it is removed, if it has ended.
+    pub kept_until: Option<Timestamp>,
+}
+
+/// An ended workspace whose work can be resumed.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Unsaved {
+    workspace_id: WorkspaceId,
+    skills: Vec<SkillName>,
+    folder: Option<PathBuf>,
+    unsaved_files: u64,
+}
+
+/// What an undo did.
+#[derive(Debug, Serialize)]
+pub struct Undone {
+    /// The workspace.
+    pub workspace_id: WorkspaceId,
+    /// The files that are as before the save again.
+    pub restored: Vec<SavedFile>,
+    /// The files that have been edited since, and stay.
+    pub not_restored: Vec<NotSaved>,
+}
+
+/// A workspace that was removed.
+#[derive(Debug, Serialize)]
+pub struct Removed {
+    /// Its id.
+    pub removed: WorkspaceId,
+    /// The unsaved files that went with it.
+    pub unsaved: Vec<ChangedFile>,
+}
+
+pub(super) fn find(call: &Call, id: &WorkspaceId) -> Result<(Slot, Record)> {
+    let slot = call.shelf().slot(id);
+    let record = slot.record()?.ok_or_else(|| unknown(call, id))?;
+    Ok((slot, record))
+}
+
+pub(super) fn inspect(call: &Call, slot: &Slot, record: &Record) -> Result<Tree> {
+    Tree::inspect(
+        slot,
+        &record.sources,
+        &call.surroundings()?,
+        call.capacity(),
+    )
+}
+
+/// The id of every workspace.
+pub fn ids(call: &Call) -> Result<Vec<WorkspaceId>> {
+    Ok(call
+        .shelf()
+        .slots()?
+        .into_iter()
+        .map(|slot| slot.id)
+        .collect())
+}
+
+/// Every workspace, newest first.
+pub fn list(call: &Call) -> Result<Vec<Listed>> {
+    let listed = tidy(call)?.into_iter().map(|(slot, record)| {
+        Ok(Listed {
+            state: if record.ended.is_none() && slot.is_open()? {
+                "open"
+            } else {
+                "ended"
+            },
+            folder: record.folder().map(Into::into),
+            unsaved: record.ended.as_ref().map(|ended| ended.unsaved),
+            kept_until: record.ended.as_ref().map(|ended| ended.at + KEPT_FOR),
+            saves: slot.save_count()?,
+            opened_at: record.opened_at,
+            skills: record.skills,
+            workspace_id: slot.id,
+        })
+    });
+    listed.collect()
+}
+
+/// The newest ended workspaces of this project that have unsaved files.
+pub fn unsaved_here(call: &Call) -> Result<Vec<Unsaved>> {
+    let project = call.places().project_or_here();
+    let own = tidy(call)?
+        .into_iter()
+        .filter(|(_, record)| record.project == project);
+    let unsaved = own.filter_map(|(slot, record)| {
+        Some(Unsaved {
+            unsaved_files: Some(record.ended.as_ref()?.unsaved).filter(|count| *count > 0)?,
+            folder: record.folder().map(Into::into),
+            skills: record.skills,
+            workspace_id: slot.id,
+        })
+    });
+    Ok(unsaved.take(LISTED_FOR_A_MODEL).collect())
+}
+
+/// Does `write`, which changes `files`, between its entries in the history and the audit log.
+pub(super) fn record_files(
+    call: &Call,
+    what: &str,
+    (id, record): (&WorkspaceId, &Record),
+    files: &[SavedFile],
+    mut intent: Value,
+    write: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let lines = files
+        .iter()
+        .map(|file| format!("{} {}", file.change, file.to.display()));
+    let lines: Vec<_> = lines.take(NAMED_IN_HISTORY).collect();
+    let skill = record
+        .skills
+        .first()
+        .ok_or_else(|| Error::internal("a workspace has no skill"))?;
+    let args: Vec<_> = lines.iter().map(String::as_str).collect();
+    let summary = workspace_summary(call, id, (skill, record.first_digest), what, &args)?;
+    intent["workspace"] = json!(id);
+    intent["run"] = json!(summary.run_id);
+    intent["files"] = json!(files.len());
+    intent["first"] = json!(lines[..lines.len().min(NAMED_IN_AUDIT)]);
+    recorded(
+        call,
+        &format!("workspace_{what}"),
+        intent,
+        &summary,
+        write,
+        |()| Ended {
+            detail: json!({ "run": summary.run_id }),
+            outcome: None,
+        },
+    )
+}
+
+impl gate::Plan for UndoPlan {
+    type Effect = WriteFiles;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        let folder = save_card::common_folder(&self.files);
+        let title = format!(
+            "Undo a save of {} in {}?",
+            count(self.files.len(), "file"),
+            folder.display()
+        );
+        let effect =
+            "These files become as they were before the save. The saved versions are not kept.";
+        let passed_over = ("Stays", &*self.not_restored);
+        let sections =
+            save_card::sections(&Shown::all(&self.files), passed_over, Some(effect.into()));
+        Ok(Card::new(Kind::Undo, title, sections))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(&UndoPlan::binding(self))
+    }
+
+    /// Each of the user's files is checked as it is replaced.
+    fn recheck(&self, _: &Call) -> Result<Binding> {
+        gate::Plan::binding(self)
+    }
+}
+
+/// Restores what the last save of a workspace replaced, except over a later edit.
+pub fn undo(call: &Call, id: &WorkspaceId) -> Result<Undone> {
+    let (slot, record) = find(call, id)?;
+    let plan = UndoPlan::new(&slot)?;
+    let permit = gate::ask(call, &plan)?;
+    let undone = Undone {
+        workspace_id: id.clone(),
+        restored: plan.files.clone(),
+        not_restored: plan.not_restored.clone(),
+    };
+    let detail = json!({ "not_restored": undone.not_restored.len() });
+    record_files(
+        call,
+        "undo",
+        (id, &record),
+        &undone.restored,
+        detail,
+        || permit.write(|writing| writing.undo(plan)),
+    )?;
+    Ok(undone)
+}
+
+struct Removal<'a> {
+    claim: &'a Claim,
+    unsaved: &'a Result<Vec<ChangedFile>>,
+}
+
+impl gate::Plan for Removal<'_> {
+    type Effect = WriteFiles;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        let mut blocks = Vec::new();
+        match self.unsaved {
+            Ok(unsaved) if unsaved.is_empty() => blocks.push(Block::fact("Unsaved", "nothing")),
+            Ok(unsaved) => {
+                blocks.push(Block::Warning(format!(
+                    "{} will be lost.",
+                    count(unsaved.len(), "unsaved file")
+                )));
+                let line =
+                    |file: &ChangedFile| format!("{} ({})", shell_word(&file.path), file.change);
+                blocks.extend(
+                    unsaved
+                        .iter()
+                        .take(NAMED_ON_CARD)
+                        .map(|file| Block::fact("Unsaved", line(file))),
+                );
+            }
+            Err(cause) => blocks.push(Block::Warning(format!(
+                "It may have unsaved files, which will be lost: {cause}."
+            ))),
+        }
+        let saves = count(self.claim.slot.save_count()?, "save");
+        blocks.push(Block::fact(
+            "Effect",
+            format!("Its {saves} can no longer be undone. Your own files do not change."),
+        ));
+        let title = format!("Remove the workspace {}?", self.claim.slot.id);
+        Ok(Card::new(
+            Kind::RemoveWorkspace,
+            title,
+            vec![Section::of(blocks)],
+        ))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(&(&self.claim.slot.id, self.claim.slot.save_count()?))
+    }
+
+    /// The claim keeps any command from changing its files.
+    fn recheck(&self, _: &Call) -> Result<Binding> {
+        self.binding()
+    }
+}
+
+/// Removes an ended workspace, with its unsaved files.
+pub fn remove(call: &Call, id: &WorkspaceId) -> Result<Removed> {
+    // A workspace may be what has filled the disk, and the approval needs a little room.
+    let _space = skillhost_store::reserve::release(call.places());
+    if !ids(call)?.contains(id) {
+        return Err(unknown(call, id));
+    }
+    let claim = call.shelf().slot(id).claim()?;
+    let unsaved =
+        find(call, id).and_then(|(slot, record)| inspect(call, &slot, &record)?.unsaved());
+    let removal = Removal {
+        claim: &claim,
+        unsaved: &unsaved,
+    };
+    let permit = gate::ask(call, &removal)?;
+    let unsaved = unsaved.unwrap_or_default();
+    let intent = json!({ "workspace": id, "unsaved": unsaved.len() });
+    let remove = || permit.write(|_| claim.remove());
+    call.audited(
+        ActorName::Exec,
+        "workspace_remove",
+        vec![intent],
+        remove,
+        |()| json!({}),
+    )?;
+    Ok(Removed {
+        removed: id.clone(),
+        unsaved,
+    })
+}

@@ -1,0 +1,240 @@
+//! Opening a workspace, adding to an open one, and resuming one that has ended.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_model::ids::WorkspaceId;
+use skillhost_sandbox::{DependencyPlan, Lifetime, Prepared, Runtime, Tier};
+use skillhost_shared::{Error, HostName, Result, SkillName};
+use skillhost_workspace::{LeftOut, Record, Surveyed, WorkspaceCode};
+
+use super::plan::{Before, Plan};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::gate::{self, Launcher};
+use crate::workspaces::{InUse, Notice, Opening, Workspace, lock, tidy};
+
+const LEFT_OUT_FOR_A_MODEL: usize = 100;
+
+/// What a workspace is to have, beside what it has.
+#[derive(Debug, Default)]
+pub struct OpenRequest {
+    /// A workspace to add to, or to resume.
+    pub workspace_id: Option<WorkspaceId>,
+    /// Names or ids of skills.
+    pub skills: Vec<String>,
+    /// The folder that commands run in a copy of.
+    pub folder: Option<PathBuf>,
+    /// Paths or globs that it is narrowed to.
+    pub only: Vec<String>,
+    /// Whether Git history is wanted even where it holds more than the copy.
+    pub history: bool,
+    /// Other files and folders.
+    pub inputs: Vec<PathBuf>,
+    /// Python packages.
+    pub python: Vec<String>,
+    /// Node packages.
+    pub node: Vec<String>,
+    /// The hosts that commands may reach.
+    pub hosts: Vec<HostName>,
+    /// Whether it is for one command or one interactive shell, and ends its processes with that.
+    pub is_for_one_command: bool,
+}
+
+/// An open workspace.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Opened {
+    /// Its id.
+    pub workspace_id: WorkspaceId,
+    /// How its commands are confined.
+    pub sandbox: Tier,
+    /// The skills under `$SKILLS`.
+    pub skills: Vec<SkillName>,
+    /// The folder that commands run in a copy of.
+    pub folder: Option<Surveyed>,
+    /// The inputs.
+    pub inputs: Vec<Surveyed>,
+    /// The first entries of those that were not copied, keys first.
+    pub left_out: Vec<LeftOut>,
+    /// How many those are in all.
+    pub left_out_count: usize,
+    /// The Python packages that were asked for.
+    pub python: Vec<String>,
+    /// The same for Node.
+    pub node: Vec<String>,
+    /// The hosts that commands may reach.
+    pub allow_hosts: Vec<HostName>,
+    /// What to do next.
+    pub next_steps: Vec<String>,
+}
+
+/// Opens a workspace, after its card or under a standing approval.
+pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
+    if call.sandbox().limits().strict {
+        return Err(Error::new(
+            WorkspaceCode::WorkspaceRefused,
+            "the strict limits allow no workspace",
+            "Run one of the skill's scripts instead. Only the owner can change the preset.",
+        ));
+    }
+    let switch = gate::exec_switch(call)?;
+    let before = Before::find(call, request.workspace_id.as_ref())?;
+    if !matches!(before, Before::Open(_)) {
+        call.workspaces().check_room(call.limits())?;
+        tidy(call)?;
+    }
+    let (workspace, mut opened, packages) = call.with_sandbox(|prepared| {
+        let plan = Plan::new(call, request, &before, switch, &prepared)?;
+        approve_and_open(call, plan, prepared)
+    })?;
+    let mut notices = Vec::from_iter((call.caller == Caller::Model).then_some(Notice::Opened));
+    if let Some(packages) = packages {
+        let is_installed = install(call, &workspace, packages).map_err(|error| match &before {
+            Before::Nothing => {
+                drop(workspace.end("its packages could not be installed"));
+                error
+            }
+            _ => {
+                let hint = format!(
+                    "{} is open, without these packages. {}",
+                    workspace.id(),
+                    error.hint()
+                );
+                error.with_hint(hint)
+            }
+        })?;
+        notices.extend((!is_installed).then_some(Notice::Installing));
+    }
+    notices.extend(workspace.state().take_notices());
+    opened.next_steps = workspace.word(call, &notices);
+    Ok(opened)
+}
+
+fn approve_and_open(
+    call: &Call,
+    plan: Plan<'_>,
+    prepared: Prepared,
+) -> Result<(InUse, Opened, Option<DependencyPlan>)> {
+    let mut _adding = None;
+    let mut claim = None;
+    let before = plan.before;
+    let permit = gate::ask_with(
+        call,
+        &plan,
+        || {},
+        || {
+            match before {
+                Before::Open(workspace) => _adding = Some(lock(&workspace.adding)),
+                Before::Ended(slot, _) => claim = Some(slot.claim()?),
+                Before::Nothing => {}
+            }
+            Ok(())
+        },
+    )?;
+    let _lease = permit.keep_lease();
+    let claim = match before {
+        Before::Nothing => Some(call.shelf().create()?),
+        _ => claim,
+    };
+    let id = claim
+        .as_ref()
+        .map(|claim| &claim.slot.id)
+        .or(plan.request.workspace_id.as_ref());
+    let opened = describe(
+        call,
+        &plan,
+        id.ok_or_else(|| Error::internal("a workspace has no id"))?,
+    );
+    let intent = json!({
+        "workspace": opened.workspace_id, "sandbox": plan.tier, "hosts": plan.grants.hosts,
+        "skills": Vec::from_iter(plan.grants.skills.iter().map(|one| (&one.skill.key.name, one.skill.version.digest))),
+        "folder": opened.folder.as_ref().map(|folder| &folder.path),
+        "inputs": Vec::from_iter(opened.inputs.iter().map(|input| &input.path)),
+        "left_out": opened.left_out_count,
+    });
+    let lifetime = match plan.request.is_for_one_command {
+        true => Lifetime::OneCommand,
+        false => Lifetime::Lasting,
+    };
+    let opening = Opening {
+        grants: plan.grants,
+        survey: plan.survey,
+    };
+    let fill = |launcher: Launcher| match (before, claim) {
+        (Before::Open(workspace), _) => workspace
+            .add(opening)
+            .and_then(|()| call.workspace(workspace.id())),
+        (_, None) => Err(Error::internal("a workspace was not claimed")),
+        (_, Some(claim)) => {
+            let record = before
+                .record()
+                .unwrap_or_else(|| new_record(call, &opening));
+            Workspace::open(call, launcher, prepared, lifetime, (claim, record), opening)
+        }
+    };
+    let effect = || fill(permit.into_launcher());
+    let workspace = call.audited(
+        ActorName::Exec,
+        "workspace_open",
+        vec![intent],
+        effect,
+        |_| json!({}),
+    )?;
+    Ok((workspace, opened, plan.packages.filter(|_| plan.installs)))
+}
+
+fn new_record(call: &Call, opening: &Opening) -> Record {
+    Record {
+        project: call.places().project_or_here(),
+        skills: Vec::new(),
+        first_digest: opening.grants.skills[0].skill.version.digest,
+        sources: Vec::new(),
+        python: Vec::new(),
+        node: Vec::new(),
+        opened_at: Timestamp::now(),
+        ended: None,
+    }
+}
+
+fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
+    let packages = |runtime| {
+        plan.packages
+            .iter()
+            .flat_map(move |packages| packages.packages(runtime))
+    };
+    let listed = match call.caller {
+        Caller::Model => LEFT_OUT_FOR_A_MODEL,
+        Caller::Person => usize::MAX,
+    };
+    let survey = &plan.survey;
+    Opened {
+        workspace_id: id.clone(),
+        sandbox: plan.tier,
+        skills: plan.grants.skill_names(),
+        folder: survey.folder.clone(),
+        inputs: survey.inputs.clone(),
+        left_out: survey.left_out.iter().take(listed).cloned().collect(),
+        left_out_count: survey.left_out.len(),
+        python: packages(Runtime::Python).collect(),
+        node: packages(Runtime::Node).collect(),
+        allow_hosts: plan.grants.hosts.clone(),
+        next_steps: Vec::new(),
+    }
+}
+
+/// Installs `packages`. False if that goes on, because a client would not wait any longer.
+fn install(call: &Call, workspace: &InUse, packages: DependencyPlan) -> Result<bool> {
+    let answer = workspace.install_in_background(call, packages)?;
+    let timeout = match call.caller {
+        Caller::Model => super::longest_wait(call),
+        Caller::Person => super::FOREVER,
+    };
+    match call.wait(async { tokio::time::timeout(timeout, answer).await })? {
+        Ok(installed) => installed.map_err(Error::internal)?.map(|()| true),
+        Err(_) => Ok(false),
+    }
+}

@@ -1,0 +1,402 @@
+//! Everything that a workspace would have, looked at and checked before its card is shown.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::{StandingId, WorkspaceId};
+use skillhost_sandbox::{DependencyPlan, ExecCode, Prepared, Runtime, Tier, follow};
+use skillhost_shared::{CommonCode, Error, IoContext, Result};
+use skillhost_store::registry::{Managed, Registry, Standing, WorkspaceScope, store_path};
+use skillhost_workspace::{Present, Record, Slot, Surroundings, Survey, Wanted};
+
+use super::OpenRequest;
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::Card;
+use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
+use crate::ops::lookup::{self, Installed};
+use crate::switch::Position;
+use crate::workspaces::{GrantedSkill, Grants, InUse, unknown};
+
+const MOST_GRANTS: usize = 64;
+
+/// What there is of the workspace before this request.
+pub(super) enum Before {
+    Nothing,
+    Open(InUse),
+    Ended(Slot, Record),
+}
+
+impl Before {
+    pub fn find(call: &Call, id: Option<&WorkspaceId>) -> Result<Self> {
+        let Some(id) = id else {
+            return Ok(Self::Nothing);
+        };
+        if let Some(workspace) = call.open_workspace(id)? {
+            // The packages so far are a part of the next plan.
+            return workspace
+                .wait_for_packages(call)
+                .map(|()| Self::Open(workspace));
+        }
+        let slot = call.shelf().slot(id);
+        slot.record()?.ok_or_else(|| unknown(call, id))?;
+        drop(slot.claim()?);
+        crate::workspaces::recount(call, &slot)?;
+        let record = slot.record()?.ok_or_else(|| unknown(call, id))?;
+        Ok(Self::Ended(slot, record))
+    }
+
+    /// Its record, as it was when it was found.
+    pub fn record(&self) -> Option<Record> {
+        match self {
+            Self::Nothing => None,
+            Self::Open(workspace) => Some(workspace.state().record.clone()),
+            Self::Ended(_, record) => Some(record.clone()),
+        }
+    }
+
+    /// The grants that it has, which an ended one has lost.
+    pub fn grants(&self) -> Option<Grants> {
+        match self {
+            Self::Open(workspace) => Some(workspace.grants()),
+            _ => None,
+        }
+    }
+
+    /// What a card for it rests on, as it is now.
+    fn facts(&self) -> Result<serde_json::Value> {
+        let record = match self {
+            Self::Ended(slot, _) => slot.record()?,
+            _ => self.record(),
+        };
+        let record =
+            record.map(|record| (record.skills, record.sources, record.python, record.node));
+        Ok(json!([record, self.grants().map(|grants| grants.hosts)]))
+    }
+}
+
+pub(super) struct Plan<'a> {
+    pub request: &'a OpenRequest,
+    pub before: &'a Before,
+    /// All that it is to have, with what it has.
+    pub grants: Grants,
+    pub survey: Survey,
+    pub packages: Option<DependencyPlan>,
+    /// Whether those packages are yet to be installed.
+    pub installs: bool,
+    pub tier: Tier,
+    pub gaps: Vec<&'static str>,
+    before_facts: serde_json::Value,
+    /// What the person has allowed for good.
+    standing: Vec<Standing>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        call: &Call,
+        request: &'a OpenRequest,
+        before: &'a Before,
+        switch: Position,
+        prepared: &Prepared,
+    ) -> Result<Self> {
+        let before_facts = before.facts()?;
+        let record = before.record();
+        let mut grants = before.grants().unwrap_or_else(|| Grants {
+            skills: Vec::new(),
+            hosts: Vec::new(),
+            switch: (call.caller == Caller::Model).then_some(switch),
+        });
+        for host in &request.hosts {
+            if !grants.hosts.contains(host) {
+                grants.hosts.push(host.clone());
+            }
+        }
+        let sources = record.as_ref().map_or(0, |record| record.sources.len());
+        let counts = [
+            grants.hosts.len(),
+            sources + request.inputs.len(),
+            request.skills.len(),
+            request.only.len(),
+        ];
+        if counts.into_iter().any(|count| count > MOST_GRANTS) {
+            return Err(Error::invalid(
+                format!(
+                    "a workspace can have at most {MOST_GRANTS} each of skills, inputs, hosts and patterns"
+                ),
+                "Ask for those that the job needs. A folder counts as one input.",
+            ));
+        }
+        add_skills(call, &mut grants, request, before)?;
+
+        let had = record
+            .as_ref()
+            .map_or([&[][..]; 2], |record| [&record.python, &record.node]);
+        let packages = call
+            .sandbox()
+            .plan_packages(&request.python, &request.node, had)?;
+        let has_them =
+            [Runtime::Python, Runtime::Node].map(|runtime| packages.packages(runtime)) == had;
+        let survey = survey(call, request, before)?;
+        Ok(Self {
+            installs: !(has_them && matches!(before, Before::Open(_))),
+            packages: Some(packages).filter(|packages| !packages.installers.is_empty()),
+            standing: call.registry().call(|registry| registry.standing(None))?,
+            tier: prepared.tier(),
+            gaps: prepared.gaps(),
+            request,
+            before,
+            grants,
+            survey,
+            before_facts,
+        })
+    }
+
+    fn facts(
+        &self,
+        skills: &[Option<Managed>],
+        before: &serde_json::Value,
+        switch: Option<Position>,
+    ) -> Result<Binding> {
+        let skills = skills.iter().map(|skill| {
+            skill.as_ref().map(|skill| {
+                (
+                    &skill.id,
+                    skill.version.digest,
+                    &skill.version.id,
+                    skill.enabled_at,
+                )
+            })
+        });
+        Binding::of(&json!([
+            Vec::from_iter(skills),
+            (&self.request.workspace_id, before),
+            (
+                self.survey.recorded_sources(),
+                &self.survey.folder,
+                &self.survey.inputs
+            ),
+            (&self.packages, &self.grants.hosts, self.tier, switch),
+        ]))
+    }
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = Launch;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        Ok(super::card::card(self))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        let skills: Vec<_> = self
+            .grants
+            .skills
+            .iter()
+            .map(|one| Some(one.skill.clone()))
+            .collect();
+        self.facts(&skills, &self.before_facts, self.grants.switch)
+    }
+
+    fn recheck(&self, call: &Call) -> Result<Binding> {
+        let skills = self
+            .grants
+            .skills
+            .iter()
+            .map(|one| lookup::reload(call, &one.skill.id));
+        let switch = self.grants.switch.map(|_| call.switch().position());
+        self.facts(
+            &skills.collect::<Result<Vec<_>>>()?,
+            &self.before.facts()?,
+            switch,
+        )
+    }
+
+    fn lease(&self) -> Option<LeaseRequest> {
+        Some(LeaseRequest::shared(
+            self.grants.skills.iter().map(|one| &one.skill.key),
+        ))
+    }
+
+    /// Inputs are other files each time, and resuming shows earlier work to a new reader.
+    fn standing(&self) -> Option<StandingRequest<'_>> {
+        let is_resumed = matches!(self.before, Before::Ended(..));
+        if is_resumed || !self.grants.hosts.is_empty() || !self.survey.inputs.is_empty() {
+            return None;
+        }
+        let first = &self.grants.skills.first()?.skill;
+        let skills = self.grants.skills.iter().map(|one| &one.skill);
+        let folder = self.survey.recorded_sources().pop();
+        let narrowed = folder.iter().filter(|folder| !folder.is_whole());
+        let packages = |runtime| {
+            self.packages
+                .iter()
+                .flat_map(|plan| plan.packages(runtime))
+                .collect()
+        };
+        let scope = WorkspaceScope {
+            skills: skills
+                .map(|skill| {
+                    (
+                        skill.id.clone(),
+                        skill.key.name.clone(),
+                        skill.version.digest,
+                    )
+                })
+                .collect(),
+            only: narrowed
+                .flat_map(|folder| folder.only.iter().map(ToString::to_string))
+                .collect(),
+            history: folder.as_ref().is_some_and(|folder| folder.history),
+            folder: folder.map(|folder| folder.path),
+            python: packages(Runtime::Python),
+            node: packages(Runtime::Node),
+        };
+        let wanted = Standing {
+            id: StandingId::random(),
+            skill_id: first.id.clone(),
+            skill: first.key.name.clone(),
+            digest: first.version.digest,
+            script: "bash".parse().ok()?,
+            inputs: Vec::new(),
+            fingerprints: Vec::new(),
+            workspace: Some(scope),
+            granted_at: jiff::Timestamp::now(),
+        };
+        Some(StandingRequest {
+            given: &self.standing,
+            wanted,
+        })
+    }
+}
+
+/// A resumed workspace that names no skills gets those that it had.
+fn add_skills(
+    call: &Call,
+    grants: &mut Grants,
+    request: &OpenRequest,
+    before: &Before,
+) -> Result<()> {
+    let names = match before {
+        Before::Ended(_, record) if request.skills.is_empty() => {
+            record.skills.iter().map(ToString::to_string).collect()
+        }
+        _ => request.skills.clone(),
+    };
+    for name in names {
+        let read = |registry: &mut Registry, skill: &Managed| {
+            Ok((
+                registry.manifest(&skill.version.id)?.report.files,
+                registry.dependencies(&skill.id)?,
+            ))
+        };
+        let (skill, (files, dependencies)) = lookup::managed_with(call, &name, "run", read)?;
+        Installed::from(skill.clone()).require_usable(call)?;
+        match grants
+            .skills
+            .iter()
+            .find(|had| had.skill.key.name == skill.key.name)
+        {
+            Some(had) if had.skill.id == skill.id => continue,
+            Some(_) => {
+                let message = format!("two skills would both be $SKILLS/{}", skill.key.name);
+                return Err(Error::new(Code::NameTaken, message, "Name one of them."));
+            }
+            None => {}
+        }
+        // Compiled packages for another version of Python would not load, and would hide its own.
+        let usable = dependencies.filter(|installed| {
+            call.sandbox()
+                .python_change(&installed.environment)
+                .is_none()
+        });
+        let environment = usable.map(|installed| {
+            let folder = store_path(call.places(), &skill.key.name, &installed.id);
+            folder.canonicalize().at("open", &folder)
+        });
+        grants.skills.push(GrantedSkill {
+            environment: environment.transpose()?,
+            files: files.into(),
+            skill,
+        });
+    }
+    if grants.skills.is_empty() {
+        return Err(Error::invalid(
+            "no skill is named",
+            "Name the skills whose instructions the job follows.",
+        ));
+    }
+    Ok(())
+}
+
+fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey> {
+    let around = call.surroundings()?;
+    let existing = |named: &PathBuf| {
+        let path = real_path(call, named, &around, ExecCode::InputRefused)?;
+        match path.symlink_metadata() {
+            Ok(_) => Ok(path),
+            Err(_) => Err(Error::new(
+                CommonCode::NotFound,
+                format!("{} does not exist", path.display()),
+                "Check the path. A folder that is to be made needs no opening: name it when you save.",
+            )),
+        }
+    };
+    let wanted = Wanted {
+        folder: request.folder.as_ref().map(existing).transpose()?,
+        inputs: request.inputs.iter().map(existing).collect::<Result<_>>()?,
+        only: request.only.clone(),
+        history: request.history,
+    };
+    let whole = wanted.folder.iter().filter(|_| wanted.only.is_empty());
+    if let Some(home) = whole
+        .chain(&wanted.inputs)
+        .find(|path| around.is_a_home(path))
+    {
+        return Err(Error::new(
+            ExecCode::InputRefused,
+            format!("{} is a home folder, or a folder above one", home.display()),
+            "Name the folder that the job is about, or narrow this one with `only`.",
+        ));
+    }
+    let present = match before {
+        Before::Nothing => Present::default(),
+        Before::Open(workspace) => Present::open(&workspace.open_state()?.tree),
+        Before::Ended(_, record) => {
+            // A person's workspace may hold what a model cannot name.
+            for source in &record.sources {
+                real_path(call, &source.path, &around, ExecCode::InputRefused)?;
+            }
+            Present::ended(&record.sources)
+        }
+    };
+    Survey::take(
+        present,
+        &wanted,
+        &around,
+        call.capacity(),
+        !request.is_for_one_command,
+    )
+}
+
+/// The real path of what the caller has named, if it may name that. It need not exist.
+pub(super) fn real_path(
+    call: &Call,
+    named: &Path,
+    around: &Surroundings,
+    code: ExecCode,
+) -> Result<PathBuf> {
+    let path = follow(&call.places().expand_home(named), call.asker(), code)?.path;
+    match around
+        .closed_to_a_model(&path)
+        .filter(|_| call.caller == Caller::Model)
+    {
+        None => Ok(path),
+        Some(reason) => Err(Error::new(
+            code,
+            format!("{} {reason}", path.display()),
+            "Name the folder that the job is about, or single files. A person can use other paths \
+             with `skillhost shell`.",
+        )),
+    }
+}

@@ -1,0 +1,196 @@
+//! Saving a workspace's changes to the user's files.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::ids::WorkspaceId;
+use skillhost_sandbox::ExecCode;
+use skillhost_shared::{Error, Result};
+use skillhost_workspace::{NotSaved, Record, SavePlan, SavedFile, Tree};
+
+use super::kept::{find, inspect, record_files};
+use super::plan::real_path;
+use super::save_card::{self, Shown};
+use crate::call::Call;
+use crate::caller::Caller;
+use crate::card::{Card, Kind, count};
+use crate::gate::{self, Binding, WriteFiles};
+use crate::workspaces::{InUse, recount};
+
+const LISTED_FOR_A_MODEL: usize = 200;
+
+/// What to save.
+#[derive(Debug, Default)]
+pub struct SaveRequest {
+    /// Files and folders of the workspace. Empty means every change to its folder and inputs.
+    pub paths: Vec<String>,
+    /// A folder to put them in, in place of where they came from.
+    pub to: Option<PathBuf>,
+}
+
+/// What a save did.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Saved {
+    /// The workspace.
+    pub workspace_id: WorkspaceId,
+    /// The first files that were written or deleted.
+    pub saved: Vec<SavedFile>,
+    /// How many those are in all.
+    pub saved_count: usize,
+    /// The first files that were passed over.
+    pub not_saved: Vec<NotSaved>,
+    /// How many those are in all.
+    pub not_saved_count: usize,
+}
+
+/// What a save would do.
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    /// The workspace.
+    pub workspace_id: WorkspaceId,
+    /// The files that it would write or delete.
+    pub changes: Vec<Shown>,
+    /// The files that it would pass over.
+    pub not_saved: Vec<NotSaved>,
+}
+
+/// The files of a workspace that this host has open, or of one that it only looks at.
+enum Files {
+    Open(InUse),
+    Kept(Box<Tree>),
+}
+
+impl Files {
+    /// A person can reach any workspace, and a model only its own open ones.
+    fn find(call: &Call, id: &WorkspaceId) -> Result<(Self, Record)> {
+        match call.open_workspace(id)? {
+            Some(workspace) => {
+                let record = workspace.state().record.clone();
+                Ok((Self::Open(workspace), record))
+            }
+            None if call.caller == Caller::Model => Err(call.not_open(id)),
+            None => {
+                let (slot, record) = find(call, id)?;
+                Ok((Self::Kept(Box::new(inspect(call, &slot, &record)?)), record))
+            }
+        }
+    }
+
+    fn with<T>(&mut self, action: impl FnOnce(&mut Tree) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Open(workspace) => action(&mut workspace.state().tree),
+            Self::Kept(tree) => action(tree),
+        }
+    }
+
+    fn plan(&mut self, call: &Call, request: &SaveRequest) -> Result<SavePlan> {
+        let around = call.surroundings()?;
+        let named = |path: &PathBuf| real_path(call, path, &around, ExecCode::ExportRefused);
+        let to = request.to.as_ref().map(named).transpose()?;
+        if let Some(file) = to.as_ref().filter(|to| to.is_file()) {
+            let message = format!("{} is a file", file.display());
+            let hint = "Name a folder. The files keep their own names in it.";
+            return Err(Error::new(ExecCode::ExportRefused, message, hint));
+        }
+        let here = call
+            .places()
+            .here
+            .as_deref()
+            .filter(|_| call.caller == Caller::Person);
+        let request = skillhost_workspace::SaveRequest {
+            paths: &request.paths,
+            to: to.as_deref(),
+            fallback: here,
+        };
+        self.with(|tree| tree.plan_save(&request, &around))
+    }
+}
+
+struct Plan<'a> {
+    id: &'a WorkspaceId,
+    record: &'a Record,
+    frozen: &'a SavePlan,
+}
+
+impl gate::Plan for Plan<'_> {
+    type Effect = WriteFiles;
+
+    fn card(&self, _: &Call) -> Result<Card> {
+        let files = &self.frozen.files;
+        let title = format!(
+            "Save {} to {}?",
+            count(files.len(), "file"),
+            save_card::common_folder(files).display()
+        );
+        let skills = Vec::from_iter(self.record.skills.iter().map(ToString::to_string)).join(", ");
+        let effect = format!(
+            "Commands in a workspace for {skills} made these. For seven days, \
+             `skillhost workspace undo {}` restores what this replaces.",
+            self.id
+        );
+        let sections = save_card::sections(
+            &Shown::all(files),
+            ("Not saved", &self.frozen.not_saved),
+            Some(effect),
+        );
+        Ok(Card::new(Kind::Save, title, sections))
+    }
+
+    fn binding(&self) -> Result<Binding> {
+        Binding::of(&(self.id, self.frozen.binding()))
+    }
+
+    /// The frozen bytes cannot change, and each of the user's files is checked as it is replaced.
+    fn recheck(&self, _: &Call) -> Result<Binding> {
+        self.binding()
+    }
+}
+
+/// Saves files of a workspace, after a card that shows the very bytes. It always asks.
+pub fn save(call: &Call, id: &WorkspaceId, request: &SaveRequest) -> Result<Saved> {
+    let (mut files, record) = Files::find(call, id)?;
+    let frozen = files.plan(call, request)?;
+    let listed = match call.caller {
+        Caller::Model => LISTED_FOR_A_MODEL,
+        Caller::Person => usize::MAX,
+    };
+    let saved = Saved {
+        workspace_id: id.clone(),
+        saved: frozen.files.iter().take(listed).cloned().collect(),
+        saved_count: frozen.files.len(),
+        not_saved: frozen.not_saved.iter().take(listed).cloned().collect(),
+        not_saved_count: frozen.not_saved.len(),
+    };
+    if frozen.files.is_empty() {
+        return Ok(saved);
+    }
+    let plan = Plan {
+        record: &record,
+        frozen: &frozen,
+        id,
+    };
+    let permit = gate::ask(call, &plan)?;
+    let listing = frozen.files.clone();
+    let detail = json!({ "not_saved": saved.not_saved_count });
+    record_files(call, "save", (id, &record), &listing, detail, || {
+        permit.write(|writing| files.with(|tree| writing.save(tree, frozen)))
+    })?;
+    if let Err(cause) = recount(call, &call.shelf().slot(id)) {
+        tracing::warn!("the unsaved files of {id} could not be counted again: {cause}");
+    }
+    Ok(saved)
+}
+
+/// What saving every change of a workspace would do. Nothing is written.
+pub fn diff(call: &Call, id: &WorkspaceId) -> Result<Diff> {
+    let frozen = Files::find(call, id)?
+        .0
+        .plan(call, &SaveRequest::default())?;
+    Ok(Diff {
+        workspace_id: id.clone(),
+        changes: Shown::all(&frozen.files),
+        not_saved: frozen.not_saved.clone(),
+    })
+}

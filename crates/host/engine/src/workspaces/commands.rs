@@ -1,0 +1,497 @@
+//! The commands of a workspace. Each runs on a thread of its own, so that it can outlast a call.
+
+use std::collections::VecDeque;
+use std::io::PipeWriter;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use skillhost_model::codes::Code;
+use skillhost_model::ids::RunId;
+use skillhost_sandbox::{
+    Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Status,
+    Stream, Streams,
+};
+use skillhost_shared::text::shorten;
+use skillhost_shared::{CommonCode, Error, Result};
+use skillhost_store::history::{RunSummary, run_folder};
+use skillhost_workspace::ChangedFile;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::open::State;
+use super::{Notice, Workspace, lock};
+use crate::call::Call;
+use crate::ops::runs::{Ended, recorded};
+use crate::wording::Hint;
+
+/// So many finished commands can still be asked about. All of them are in the history.
+const REMEMBERED: usize = 32;
+const LISTED_CHANGES: usize = 100;
+const AUDITED_CHARS: usize = 1000;
+
+/// A command to run.
+pub(crate) struct CommandRequest {
+    /// Its text, or none for an interactive shell.
+    pub text: Option<String>,
+    pub timeout: Duration,
+    /// Connects it to the person who started it.
+    pub relay: Option<Box<dyn Relay>>,
+}
+
+/// How a person's command gets its input and shows its output.
+pub trait Relay: Send {
+    /// The slave of a new pseudo-terminal and its kind, if the command is to have one.
+    fn terminal(&mut self) -> Result<Option<(OwnedFd, String)>>;
+
+    /// Takes the pipe to the command's standard input.
+    fn connect_input(&mut self, stdin: PipeWriter) -> Result<()>;
+
+    /// False if the output is to be in the result instead.
+    fn shows_output(&self) -> bool;
+
+    /// Passes on a piece of output, which has no known secret in it. A failure stops the command.
+    fn pass_on(&mut self, stream: Stream, piece: &[u8]) -> Result<()>;
+}
+
+/// How far a command has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum CommandStatus {
+    /// It has ended so.
+    Ended(Status),
+    /// It goes on.
+    Unfinished(Unfinished),
+}
+
+/// The status of a command that goes on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unfinished {
+    Running,
+}
+
+/// Exit code 0 means that the command exited with 0, and nothing more.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct CommandResult {
+    /// The command's id, in the history too.
+    pub run_id: RunId,
+    /// How far it has come.
+    pub status: CommandStatus,
+    /// Its own status if it `exited`: 128 and the number if a signal ended it.
+    pub exit_code: Option<i32>,
+    /// Its standard output since the last result: the head and the tail if that is long.
+    pub stdout: String,
+    /// The same of its standard error.
+    pub stderr: String,
+    /// Whether either was cut.
+    pub truncated: bool,
+    /// The first files of the folder and the inputs that have changed since the last command.
+    pub changed: Vec<ChangedFile>,
+    /// How many those are in all.
+    pub changed_count: usize,
+    /// What to do next, and what else has happened in the workspace.
+    pub next_steps: Vec<String>,
+}
+
+/// A command's result, without its output.
+#[derive(Clone)]
+struct Finished {
+    status: Status,
+    exit_code: Option<i32>,
+    changed: Vec<ChangedFile>,
+    changed_count: usize,
+    notices: Vec<Notice>,
+}
+
+/// A command, as its callers see it.
+pub(crate) struct Running {
+    id: RunId,
+    stop: CancellationToken,
+    /// What it has printed since its last result.
+    unread: Mutex<Capture>,
+    finished: watch::Sender<Option<Result<Finished>>>,
+}
+
+/// The commands of one workspace, oldest first.
+#[derive(Default)]
+pub(super) struct Commands(VecDeque<Arc<Running>>);
+
+impl Running {
+    fn is_finished(&self) -> bool {
+        self.finished.borrow().is_some()
+    }
+
+    /// Stops it, with all that it has started.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    /// Its result, after waiting at most `timeout` for its end.
+    pub fn result(
+        &self,
+        call: &Call,
+        workspace: &Workspace,
+        timeout: Duration,
+    ) -> Result<CommandResult> {
+        let mut finished = self.finished.subscribe();
+        call.wait(async {
+            drop(tokio::time::timeout(timeout, finished.wait_for(Option::is_some)).await)
+        })?;
+        self.result_now(call, workspace)
+    }
+
+    /// Its result once it has ended. Cancelling the call stops it.
+    pub fn final_result(&self, call: &Call, workspace: &Workspace) -> Result<CommandResult> {
+        let mut finished = self.finished.subscribe();
+        if call
+            .wait(async { drop(finished.wait_for(Option::is_some).await) })
+            .is_err()
+        {
+            self.stop();
+            call.runtime()
+                .block_on(async { drop(finished.wait_for(Option::is_some).await) });
+        }
+        self.result_now(call, workspace)
+    }
+
+    fn result_now(&self, call: &Call, workspace: &Workspace) -> Result<CommandResult> {
+        let finished = self.finished.borrow().clone().transpose()?;
+        let mut unread = lock(&self.unread);
+        let printed = if finished.is_some() {
+            unread.finish()
+        } else {
+            unread.take()
+        };
+        let mut result = CommandResult {
+            run_id: self.id.clone(),
+            status: CommandStatus::Unfinished(Unfinished::Running),
+            exit_code: None,
+            stdout: printed.stdout,
+            stderr: printed.stderr,
+            truncated: printed.truncated,
+            changed: Vec::new(),
+            changed_count: 0,
+            next_steps: Vec::new(),
+        };
+        let mut notices = vec![Notice::StillRunning(self.id.clone())];
+        notices.extend(workspace.installing.borrow().then_some(Notice::Installing));
+        if let Some(finished) = finished {
+            result.status = CommandStatus::Ended(finished.status);
+            result.exit_code = finished.exit_code;
+            result.changed = finished.changed;
+            result.changed_count = finished.changed_count;
+            notices = finished.notices;
+        }
+        notices.extend(
+            printed
+                .truncated
+                .then(|| Notice::OutputCut(self.id.clone())),
+        );
+        result.next_steps = workspace.word(call, &notices);
+        Ok(result)
+    }
+}
+
+impl Workspace {
+    /// `notices` in the words of the call's interface.
+    pub fn word(&self, call: &Call, notices: &[Notice]) -> Vec<String> {
+        let word = |notice| call.hint(Hint::Workspace(self.id(), notice));
+        notices.iter().map(word).collect()
+    }
+
+    /// The history's entry for something that is done in it, such as `bash` or `save`.
+    pub fn summary(&self, call: &Call, what: &str, args: &[&str]) -> Result<RunSummary> {
+        let grants = lock(&self.grants);
+        let first = &grants.skills.first().ok_or_else(Error::cancelled)?.skill;
+        let skill = (&first.key.name, first.version.digest);
+        crate::ops::runs::workspace_summary(call, self.id(), skill, what, args)
+    }
+
+    /// The command `id`, which this workspace has started lately.
+    pub fn command(&self, id: &RunId) -> Result<Arc<Running>> {
+        let found = lock(&self.commands)
+            .0
+            .iter()
+            .find(|command| command.id == *id)
+            .cloned();
+        found.ok_or_else(|| {
+            Error::new(
+                CommonCode::NotFound,
+                format!(
+                    "{id} is not among the last {REMEMBERED} commands of {}",
+                    self.id()
+                ),
+                "Check the id. The output of an earlier command is in the history.",
+            )
+        })
+    }
+
+    /// Starts a command.
+    pub fn start(self: &Arc<Self>, call: &Call, request: CommandRequest) -> Result<Arc<Running>> {
+        let args = request
+            .text
+            .as_deref()
+            .map_or(vec!["-i"], |text| vec!["-c", text]);
+        let summary = self.summary(call, "bash", &args)?;
+        let call = call.detached(self.call.cancel.child_token());
+        let running = Arc::new(Running {
+            id: summary.run_id.clone(),
+            stop: call.cancel.clone(),
+            unread: Mutex::new(Capture::new(
+                &call.secrets().redactor,
+                &call.limits().run(),
+                None,
+            )),
+            finished: watch::Sender::new(None),
+        });
+        let mut commands = lock(&self.commands);
+        let most = call.limits().runs_at_once;
+        if commands
+            .0
+            .iter()
+            .filter(|command| !command.is_finished())
+            .count() as u64
+            >= most
+        {
+            return Err(Error::new(
+                Code::Busy,
+                format!(
+                    "{most} commands are running in {}, which is the limit (`limits.runs_at_once`)",
+                    self.id()
+                ),
+                "Wait for one, or stop it. A server belongs in the background, with `&`.",
+            ));
+        }
+        let shared = running.clone();
+        self.spawn(move |workspace| {
+            let run = || workspace.run_recorded(&call, &summary, request, &shared);
+            let finished = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
+            let finished =
+                finished.unwrap_or_else(|_| Err(Error::internal("a command's thread panicked")));
+            shared.finished.send_replace(Some(finished));
+        })?;
+        let oldest = commands.0.iter().position(|command| command.is_finished());
+        if let Some(oldest) = oldest.filter(|_| commands.0.len() >= REMEMBERED) {
+            commands.0.remove(oldest);
+        }
+        commands.0.push_back(running.clone());
+        Ok(running)
+    }
+
+    fn run_recorded(
+        &self,
+        call: &Call,
+        summary: &RunSummary,
+        request: CommandRequest,
+        running: &Running,
+    ) -> Result<Finished> {
+        let text = summary.args.last().map(|text| shorten(text, AUDITED_CHARS));
+        let intent = json!({ "workspace": self.id(), "run": summary.run_id, "command": text });
+        let run = || self.run(call, request, running);
+        let ended = recorded(
+            call,
+            "command",
+            intent,
+            summary,
+            run,
+            |(outcome, finished)| Ended {
+                detail: json!({
+                    "run": summary.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
+                    "changed": finished.changed_count, "hosts_reached": outcome.hosts_reached,
+                }),
+                outcome: Some(outcome),
+            },
+        );
+        ended.map(|(_, finished)| finished)
+    }
+
+    fn run(
+        &self,
+        call: &Call,
+        mut request: CommandRequest,
+        running: &Running,
+    ) -> Result<(Outcome, Finished)> {
+        self.wait_for_packages(call)?;
+        let mut command = self.launch(&mut request)?;
+        let started = Instant::now();
+        let limits = call.limits();
+        let redactor = &call.secrets().redactor;
+        let folder = run_folder(call.places(), &running.id);
+        let mut whole = Capture::new(redactor, &limits.run(), Some(&folder));
+        let mut room = limits.command_output_bytes;
+        let mut stopped_for = None;
+        let mut shown = request.relay.as_mut().filter(|relay| relay.shows_output());
+        let stopper = command.stopper();
+        let mut keep = |stream: Stream, piece: &[u8]| {
+            let clean = whole.push(stream as usize, piece);
+            let passed_on = match &mut shown {
+                _ if stopped_for.is_some() => return,
+                Some(relay) => relay.pass_on(stream, &clean).map_err(Notice::Failed),
+                None => {
+                    lock(&running.unread).push(stream as usize, piece);
+                    let left = room.checked_sub(piece.len() as u64);
+                    left.map(|left| room = left)
+                        .ok_or(Notice::Flooded(limits.command_output_bytes))
+                }
+            };
+            stopped_for = passed_on.inspect_err(|_| stopper.stop()).err();
+        };
+        let on_cancel = command.stopper();
+        let ending = call
+            .on_cancel(move || on_cancel.stop(), || command.wait(&mut keep))
+            .0?;
+        for (stream, rest) in [Stream::Stdout, Stream::Stderr]
+            .into_iter()
+            .zip(whole.flush())
+        {
+            let failure = shown
+                .as_mut()
+                .and_then(|relay| relay.pass_on(stream, &rest).err());
+            stopped_for = stopped_for.or(failure.map(Notice::Failed));
+        }
+        request.relay = None;
+        command.drain()?;
+
+        let mut outcome = Outcome::new(&ending, &whole.finish(), self.tier, started.elapsed());
+        let mut state = self.state();
+        if let Some(notice) = stopped_for {
+            outcome.status = Status::Failed;
+            outcome.exit_code = None;
+            state.notify(notice);
+        }
+        let text = request.text.unwrap_or_default();
+        let finished = self.look_back(&mut state, &text, &ending, &mut outcome);
+        Ok((outcome, finished))
+    }
+
+    fn launch(&self, request: &mut CommandRequest) -> Result<Command> {
+        let mut state = self.open_state()?;
+        self.ready(&mut state)?;
+        self.refresh(&mut state)?;
+        let directory = state.tree.ready_start()?;
+        let terminal = request
+            .relay
+            .as_mut()
+            .map(|relay| relay.terminal())
+            .transpose()?
+            .flatten();
+        let (streams, kind) = match terminal {
+            Some((slave, kind)) => (Streams::Terminal(slave), kind),
+            None => (
+                Streams::Pipes {
+                    stdin: request.relay.is_some(),
+                },
+                "dumb".to_owned(),
+            ),
+        };
+        let interactive = Program::Interactive { terminal: &kind };
+        let program = request
+            .text
+            .as_deref()
+            .map_or(interactive, Program::Command);
+        let mut command = state
+            .shell()?
+            .start(program, &directory, request.timeout, streams)?;
+        if let Some((relay, stdin)) = request.relay.as_mut().zip(command.take_stdin()) {
+            relay.connect_input(stdin)?;
+        }
+        Ok(command)
+    }
+
+    /// Finds out what a command has changed and what it lacked.
+    fn look_back(
+        &self,
+        state: &mut State,
+        text: &str,
+        ending: &Ending,
+        outcome: &mut Outcome,
+    ) -> Finished {
+        // Only an error's own stream is read if the command succeeded, as it may end in `| tail`.
+        let printed = match outcome.exit_code {
+            Some(0) => outcome.stderr.clone(),
+            _ => format!("{}\n{}", outcome.stderr, outcome.stdout),
+        };
+        let grants = self.grants();
+        if let Some(shell) = &mut state.shell {
+            outcome.add_traffic(shell.take_traffic(), &self.call.secrets().redactor);
+            let failed = FailedCommand {
+                printed: &printed,
+                cause: &ending.cause,
+                hosts: &grants.hosts,
+                refused: &outcome.hosts_refused,
+                text,
+            };
+            outcome.advice = failed.advice(shell.sandbox());
+        }
+        // Anyone could own the name of a skill's own module on the index.
+        outcome.advice.retain(|advice| match advice {
+            Advice::MissingModule { module, .. } => {
+                !grants.skills.iter().any(|one| one.has_module(module))
+            }
+            _ => true,
+        });
+        let mut notices = state.take_notices();
+        let has_ended = |shell: &mut skillhost_sandbox::Shell| {
+            !ending.cleanup_confirmed || !shell.sandbox().is_ready()
+        };
+        if let Some(shell) = state.shell.take_if(has_ended) {
+            shell.sandbox().end();
+            let is_news = self.lifetime == Lifetime::Lasting || matches!(ending.cause, Cause::Lost);
+            notices.extend(is_news.then_some(Notice::ProcessesEnded(None)));
+        }
+        notices.extend(outcome.advice.iter().cloned().map(Notice::Lacked));
+        if outcome.exit_code != Some(0) {
+            let missed = state
+                .left_out
+                .iter()
+                .filter(|entry| mentions(&printed, &entry.path));
+            notices.extend(missed.take(3).cloned().map(Notice::MissedLeftOut));
+        }
+        if let Some(reason) = self.reason_ended.get() {
+            notices.push(Notice::Failed(self.call.has_ended(self.id(), reason)));
+        }
+        let changes = match self.lifetime {
+            Lifetime::Lasting => state.tree.report_changes(),
+            Lifetime::OneCommand => Ok(Vec::new()),
+        };
+        let mut changed = changes.unwrap_or_else(|error| {
+            notices.push(Notice::Failed(error));
+            Vec::new()
+        });
+        let changed_count = changed.len();
+        changed.truncate(LISTED_CHANGES);
+        Finished {
+            status: outcome.status,
+            exit_code: outcome.exit_code,
+            changed,
+            changed_count,
+            notices,
+        }
+    }
+}
+
+impl super::GrantedSkill {
+    fn has_module(&self, module: &str) -> bool {
+        let files = self.files.iter();
+        files.into_iter().any(|file| {
+            file.path.extension() == "py"
+                && file
+                    .path
+                    .names()
+                    .any(|name| name.strip_suffix(".py").unwrap_or(name) == module)
+        })
+    }
+}
+
+/// Whether `printed` has `path` in it as a whole name. Git's own complaint names its folder.
+fn mentions(printed: &str, path: &str) -> bool {
+    let is_in_a_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    printed.match_indices(path).any(|(at, _)| {
+        !printed[..at].ends_with(is_in_a_name)
+            && !printed[at + path.len()..].starts_with(is_in_a_name)
+    })
+}

@@ -1,0 +1,37 @@
+//! What a workspace has to tell its user beside a command's own output.
+
+use skillhost_model::ids::RunId;
+use skillhost_sandbox::{Advice, Resource};
+use skillhost_shared::Error;
+use skillhost_workspace::LeftOut;
+
+/// Each interface words these as next steps.
+#[derive(Debug, Clone)]
+pub enum Notice {
+    /// The workspace is open, and ready for commands.
+    Opened,
+    /// Its packages are still being installed, and commands wait for that.
+    Installing,
+    /// The command goes on.
+    StillRunning(RunId),
+    /// The middle of the command's output is only in the history.
+    OutputCut(RunId),
+    /// The command was stopped for printing this many bytes.
+    Flooded(u64),
+    /// The command lacked something.
+    Lacked(Advice),
+    /// The command missed a file that is left out.
+    MissedLeftOut(LeftOut),
+    /// Every process has ended, because of this limit or else because one could not be watched.
+    ProcessesEnded(Option<Resource>),
+    /// Every process was ended, so that the sandbox could take in a skill's packages.
+    Rebuilt,
+    /// These files have changed both outside and inside.
+    Conflicts(Vec<String>),
+    /// These files are new outside, and need a card because hosts are granted.
+    HeldBack(Vec<String>),
+    /// There is no Git history, because it has these files, which are left out.
+    HistoryWithheld(Vec<String>),
+    /// Something beside the command failed.
+    Failed(Error),
+}

@@ -1,0 +1,371 @@
+//! One open workspace.
+
+use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use skillhost_model::ids::WorkspaceId;
+use skillhost_sandbox::{
+    Allowance, Cause, KeptOptions, Lifetime, Prepared, Provisions, Shell, Tier,
+};
+use skillhost_shared::{Error, HostName, IoContext, Result, SkillFile};
+use skillhost_store::registry::Managed;
+use skillhost_workspace::{Claim, LeftOut, Record, Slot, Survey, Tree, VARIABLES};
+use tokio::sync::watch;
+
+use super::commands::Commands;
+use super::{Closed, Notice, lock};
+use crate::call::Call;
+use crate::gate::Launcher;
+use crate::switch::Position;
+use crate::wording::Hint;
+
+/// So many left-out paths are remembered, to explain a command that misses one.
+const REMEMBERED_LEFT_OUT: usize = 500;
+
+/// A skill that a workspace has a copy of.
+#[derive(Debug, Clone)]
+pub(crate) struct GrantedSkill {
+    pub skill: Managed,
+    pub files: Arc<[SkillFile]>,
+    /// The real path of the packages that were installed for it, if any were.
+    pub environment: Option<PathBuf>,
+}
+
+/// What a person has approved for a workspace, beside its files and packages.
+#[derive(Debug, Clone)]
+pub(crate) struct Grants {
+    pub skills: Vec<GrantedSkill>,
+    pub hosts: Vec<HostName>,
+    /// The execution switch as it was. A person's own workspace does not depend on it.
+    pub switch: Option<Position>,
+}
+
+/// What a workspace is opened with, or is to have from now on.
+pub(crate) struct Opening {
+    pub grants: Grants,
+    pub survey: Survey,
+}
+
+pub(crate) struct Workspace {
+    pub slot: Slot,
+    /// The call under which it works by itself. Cancelling that ends it.
+    pub call: Call,
+    pub tier: Tier,
+    /// Held from the check of an addition until it is done, so that each card saw the others.
+    pub adding: Mutex<()>,
+    /// Whether its packages are being installed.
+    pub(super) installing: watch::Sender<bool>,
+    pub(super) launcher: Launcher,
+    pub(super) lifetime: Lifetime,
+    pub(super) grants: Mutex<Grants>,
+    pub(super) state: Mutex<State>,
+    pub(super) commands: Mutex<Commands>,
+    /// How many calls are using it, and when the last one ended.
+    pub(super) activity: Mutex<(usize, Instant)>,
+    pub(super) threads: Mutex<Vec<JoinHandle<()>>>,
+    pub(super) reason_ended: OnceLock<String>,
+    pub(super) closed: OnceLock<Result<Closed>>,
+}
+
+pub(crate) struct State {
+    pub tree: Tree,
+    pub record: Record,
+    /// Both are gone once it has ended.
+    pub(super) claim: Option<Claim>,
+    pub(super) shell: Option<Shell>,
+    /// The real path of its own packages.
+    pub(super) environment: Option<PathBuf>,
+    pub(super) left_out: Vec<LeftOut>,
+    /// What the next command's result is to say.
+    pub(super) notices: Vec<Notice>,
+}
+
+/// A workspace that a call is using, and that is not idle meanwhile.
+pub(crate) struct InUse(Arc<Workspace>);
+
+impl InUse {
+    pub(super) fn new(workspace: Arc<Workspace>) -> Self {
+        lock(&workspace.activity).0 += 1;
+        Self(workspace)
+    }
+}
+
+impl Deref for InUse {
+    type Target = Arc<Workspace>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        let mut activity = lock(&self.0.activity);
+        *activity = (activity.0 - 1, Instant::now());
+    }
+}
+
+impl Workspace {
+    /// Makes `claim` an open workspace of the call's task, whose sandbox the broker of `prepared`
+    /// builds. If that fails, it is ended again.
+    pub fn open(
+        call: &Call,
+        launcher: Launcher,
+        prepared: Prepared,
+        lifetime: Lifetime,
+        (claim, record): (Claim, Record),
+        opening: Opening,
+    ) -> Result<InUse> {
+        let state = State {
+            tree: Tree::open(&claim.slot, call.capacity())?,
+            shell: None,
+            environment: None,
+            left_out: Vec::new(),
+            notices: Vec::new(),
+            claim: None,
+            record,
+        };
+        let workspace = InUse::new(Arc::new(Self {
+            slot: claim.slot.clone(),
+            call: call.detached(call.task.ended.child_token()),
+            tier: prepared.tier(),
+            adding: Mutex::default(),
+            installing: watch::Sender::new(false),
+            grants: Mutex::new(Grants {
+                skills: Vec::new(),
+                ..opening.grants.clone()
+            }),
+            state: Mutex::new(State {
+                claim: Some(claim),
+                ..state
+            }),
+            commands: Mutex::default(),
+            activity: Mutex::new((0, Instant::now())),
+            threads: Mutex::default(),
+            reason_ended: OnceLock::new(),
+            closed: OnceLock::new(),
+            launcher,
+            lifetime,
+        }));
+        let filled = call
+            .workspaces()
+            .insert(&workspace, call.limits())
+            .and_then(|()| {
+                let mut state = workspace.state();
+                workspace.build(&mut state, prepared, &opening.grants)?;
+                state.tree.remove_skills()?;
+                drop(state);
+                workspace.add(opening)?;
+                workspace.watch()
+            });
+        filled.inspect_err(|_| drop(workspace.end("it could not be opened")))?;
+        Ok(workspace)
+    }
+
+    pub fn id(&self) -> &WorkspaceId {
+        &self.slot.id
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        let state = lock(&self.state);
+        state.tree.unlock_root();
+        state
+    }
+
+    /// Its state, unless it has ended.
+    pub fn open_state(&self) -> Result<MutexGuard<'_, State>> {
+        let state = self.state();
+        match self.reason_ended.get() {
+            Some(reason) => Err(self.call.has_ended(self.id(), reason)),
+            None => Ok(state),
+        }
+    }
+
+    pub fn grants(&self) -> Grants {
+        lock(&self.grants).clone()
+    }
+
+    /// Gives it the skills, files and hosts of `opening`, which include those that it has.
+    pub fn add(self: &Arc<Self>, Opening { grants, survey }: Opening) -> Result<()> {
+        let mut state = self.open_state()?;
+        let before = self.grants();
+        for GrantedSkill { skill, files, .. } in &grants.skills {
+            if before.skills.iter().all(|had| had.skill.id != skill.id) {
+                let stored = skillhost_sandbox::Skill {
+                    name: &skill.key.name,
+                    folder: &skill.path,
+                    modified_hint: &self.call.hint(Hint::ScriptModified),
+                    files,
+                };
+                state
+                    .tree
+                    .add_skill(&skill.key.name, files, stored.copier()?)?;
+            }
+        }
+        state.left_out = survey
+            .left_out
+            .iter()
+            .take(REMEMBERED_LEFT_OUT)
+            .cloned()
+            .collect();
+        let sources = survey.recorded_sources();
+        let histories = state
+            .tree
+            .take_in(survey, self.lifetime == Lifetime::Lasting)?;
+        state.record.sources = sources;
+        state.record.skills = grants.skill_names();
+        state.record.ended = None;
+        state.write_record()?;
+        *lock(&self.grants) = grants;
+        self.provision(&mut state)?;
+        drop(state);
+        histories
+            .into_iter()
+            .try_for_each(|history| self.pack_in_background(history))
+    }
+
+    /// Brings the copies up to date, and notes what could not be.
+    pub fn refresh(&self, state: &mut State) -> Result<()> {
+        let has_hosts = !lock(&self.grants).hosts.is_empty();
+        let refreshed = state.tree.refresh(has_hosts)?;
+        let lists = [
+            (refreshed.conflicts, Notice::Conflicts as fn(_) -> _),
+            (refreshed.held_back, Notice::HeldBack),
+        ];
+        let lists = lists.into_iter().filter(|(paths, _)| !paths.is_empty());
+        let notices = lists.map(|(paths, notice)| notice(paths));
+        notices
+            .chain(refreshed.failures.into_iter().map(Notice::Failed))
+            .for_each(|notice| state.notify(notice));
+        Ok(())
+    }
+
+    fn options(&self, grants: &Grants) -> KeptOptions {
+        let limits = self.call.limits();
+        let environments = grants
+            .skills
+            .iter()
+            .filter_map(|one| one.environment.clone());
+        KeptOptions {
+            root: self.slot.root(),
+            extra_readable: std::iter::once(self.slot.packages())
+                .chain(environments)
+                .collect(),
+            allowance: Allowance {
+                memory_bytes: limits.workspace_memory_bytes,
+                processes: limits.workspace_processes,
+                disk_bytes: limits.workspace_disk_bytes,
+                files: limits.workspace_files,
+            },
+            lifetime: self.lifetime,
+            // Hosts can then be added without ending a process.
+            proxy: true,
+            own_user: false,
+        }
+    }
+
+    fn build(&self, state: &mut State, prepared: Prepared, grants: &Grants) -> Result<()> {
+        if prepared.tier() != self.tier {
+            return Err(Error::internal(
+                "the workspace's sandbox tier no longer works",
+            ));
+        }
+        let packages = self.slot.packages();
+        let readable = std::fs::Permissions::from_mode(0o755);
+        let made = std::fs::create_dir_all(&packages);
+        made.and_then(|()| std::fs::set_permissions(&packages, readable))
+            .at("create", &packages)?;
+        let shell = self.launcher.shell(prepared, self.options(grants))?;
+        let user = shell.sandbox().user();
+        state
+            .tree
+            .hand_to((user.uid, user.gid), shell.sandbox().root_seen())?;
+        state.shell = Some(shell);
+        Ok(())
+    }
+
+    /// Makes the sandbox ready for a command, with a new one in place of one that has ended.
+    pub(super) fn ready(&self, state: &mut State) -> Result<()> {
+        let has_hosts = !lock(&self.grants).hosts.is_empty();
+        let is_ready =
+            |shell: &mut Shell| shell.sandbox().is_ready() && shell.has_proxy() == has_hosts;
+        match state.shell.as_mut().is_some_and(is_ready) {
+            true => Ok(()),
+            false => self.provision(state),
+        }
+    }
+
+    /// Gives later commands all that is granted now.
+    pub(super) fn provision(&self, state: &mut State) -> Result<()> {
+        let grants = self.grants();
+        let readable = self.options(&grants).extra_readable;
+        let is_outdated = |shell: &mut Shell| {
+            !shell.sandbox().is_ready() || shell.options().extra_readable != readable
+        };
+        if let Some(shell) = state.shell.take_if(is_outdated) {
+            let was_running = shell.sandbox().is_ready();
+            state.notify(match shell.sandbox().end().cause {
+                _ if was_running => Notice::Rebuilt,
+                Cause::Exceeded(resource) => Notice::ProcessesEnded(Some(resource)),
+                _ => Notice::ProcessesEnded(None),
+            });
+        }
+        if state.shell.is_none() {
+            self.call
+                .with_sandbox(|prepared| self.build(state, prepared, &grants))?;
+        }
+        let environments: Vec<_> = state
+            .environment
+            .iter()
+            .chain(&readable[1..])
+            .cloned()
+            .collect();
+        let provisions = Provisions {
+            skills: &grants.skill_names(),
+            environments: &environments,
+            variables: &VARIABLES,
+            hosts: &grants.hosts,
+            network: self.call.network_settings(),
+            start_proxy: &|| self.call.with_fetch_worker(Ok),
+        };
+        state.shell()?.provision(&provisions)
+    }
+}
+
+impl Grants {
+    pub fn skill_names(&self) -> Vec<skillhost_shared::SkillName> {
+        self.skills
+            .iter()
+            .map(|one| one.skill.key.name.clone())
+            .collect()
+    }
+}
+
+impl State {
+    const MOST_NOTICES: usize = 16;
+
+    pub(super) fn shell(&mut self) -> Result<&mut Shell> {
+        self.shell.as_mut().ok_or_else(Error::cancelled)
+    }
+
+    pub(super) fn notify(&mut self, notice: Notice) {
+        if self.notices.len() < Self::MOST_NOTICES {
+            self.notices.push(notice);
+        }
+    }
+
+    /// What the workspace has to say, which it then says no more.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    pub(super) fn write_record(&self) -> Result<()> {
+        self.claim
+            .as_ref()
+            .map_or(Ok(()), |claim| claim.write(&self.record))
+    }
+}
