@@ -14,6 +14,8 @@ from rig import Client, Home, Rig
 from timing import COPY, REVIEW, Command, Contender, medians, p99, race, ready, versus
 
 Install = Callable[[Home], Command]
+# What bubblewrap gives a program.
+SYSTEM = "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp"
 PYTHON = "/usr/bin/python3"
 
 
@@ -89,17 +91,15 @@ def big_archive(rig: Rig, scale: int) -> None:
     versus(f"{work} (in {peak:.0f} MiB)", medians(into_new_homes(rig, tools), 7, flush=True), 1)
 
 
+def after_a_pause(work: Callable[[], object]) -> Callable[[], object]:
+    time.sleep(0.02)
+    return work
+
+
 def run_overhead(rig: Rig) -> None:
     home, folder = Home(rig), write_folder(rig.inputs.skill("idle"), rig.scratch())
     home.skillhost("install", folder, "--enable", "--yes")()
     bare = [PYTHON, "-s", str(folder / "scripts/main.py")]
-    system = (
-        "--ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp"
-    )
-
-    def after_a_pause(work: Callable[[], object]) -> Callable[[], object]:
-        time.sleep(0.02)
-        return work
 
     with Client(home) as client:
         works: dict[str, Callable[[], object]] = {
@@ -107,7 +107,7 @@ def run_overhead(rig: Rig) -> None:
             "skillhost": partial(client.call, "process_run_skill", skill="idle", script="scripts/main.py"),
         }
         if shutil.which("bwrap"):
-            wrapped = ["--unshare-all", *system.split(), "--ro-bind", str(folder), str(folder), *bare]
+            wrapped = ["--unshare-all", *SYSTEM.split(), "--ro-bind", str(folder), str(folder), *bare]
             works["bubblewrap"] = home.command("bwrap", *wrapped)
         times = medians({name: partial(after_a_pause, work) for name, work in works.items()}, 200)
     floor = times.pop("bare")

@@ -15,3 +15,4 @@ mod resilience;
 mod support;
 mod unpack_worker;
 mod waiting;
+mod workspaces;

@@ -11,7 +11,7 @@ use skillhost_sandbox::Tier;
 use super::rig::{Rig, each_tier, printed};
 use crate::support::skip;
 
-/// Asserts that each Python statement fails in the sandbox and succeeds outside. They see the arguments as `a`.
+/// Asserts that each Python statement fails in a script's sandbox and in a workspace, and succeeds outside. They see the arguments as `a`.
 #[track_caller]
 fn assert_denied(rig: &mut Rig, attempts: &[&str], arguments: &[&str], untouched: impl Fn()) {
     let source = format!(
@@ -24,6 +24,11 @@ fn assert_denied(rig: &mut Rig, attempts: &[&str], arguments: &[&str], untouched
         printed(&rig.python(&source, arguments)),
         "",
         "these succeeded in the sandbox"
+    );
+    assert_eq!(
+        rig.in_a_workspace(arguments),
+        "",
+        "these succeeded in a workspace"
     );
     untouched();
     let bare = rig.bare(arguments).output().unwrap();
@@ -211,6 +216,16 @@ fn a_script_has_no_rights_no_inherited_descriptor_and_a_fixed_environment() {
             if is_root { "True" } else { "False" }
         );
         assert_eq!(printed(&rig.python(source, &[])), expected);
+
+        // In the `landlock` tier only a sandbox's first process can read its own /proc folder.
+        let source = "import ctypes, os, sys\n\
+            libc, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 6)()\n\
+            print([fd for fd in range(256) if os.path.exists(f'/proc/self/fd/{fd}')], repr(sys.stdin.read()), 'SKILLHOST_HOME' in os.environ)\n\
+            print(libc.capget((ctypes.c_uint32 * 2)(0x20080522, 0), sets), sum(sets), libc.prctl(39, 0, 0, 0, 0), libc.prctl(21, 0, 0, 0, 0))\n\
+            print(libc.unshare(0x10000000), os.getuid() == 0)";
+        let rest = expected.split_once('\n').unwrap().1;
+        let in_a_workspace = rig.add("scripts/main.py", source).in_a_workspace(&[]);
+        assert_eq!(in_a_workspace, format!("[0, 1, 2] '' False\n{rest}"));
     });
 }
 

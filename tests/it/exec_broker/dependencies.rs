@@ -8,8 +8,7 @@ use skillhost_sandbox::{DependencyJob, Environment, ExecCode, Runtime, install_d
 use skillhost_shared::{Digest, Result};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
-use crate::support::net::{Response, TestNet};
-use crate::support::packages::Tree;
+use crate::support::net::TestNet;
 use crate::support::skip;
 
 /// tides needs moon. elsewhere has its file on another host, and unbuilt has no wheel.
@@ -23,20 +22,7 @@ fn index(rig: &mut Rig) -> Option<TestNet> {
     net.serve_wheel("index.test", "moon", "");
     net.serve_wheel("files.test", "elsewhere", "");
     net.serve_listing("unbuilt", "https://index.test/unbuilt-1.2.tar.gz");
-    let manifest = json!({ "name": "waves", "version": "3.0.1", "scripts": { "postinstall": "echo > built" } });
-    let tarball = Tree::new()
-        .file("package/package.json", manifest.to_string())
-        .file("package/index.js", "exports.height = 2;");
-    net.serve(
-        "https://index.test/npm/waves-3.0.1.tgz",
-        Response::ok(tarball.tar_gz()),
-    );
-    let mut version = manifest;
-    version["dist"] = json!({ "tarball": "https://index.test/npm/waves-3.0.1.tgz" });
-    net.serve(
-        "https://index.test/npm/waves",
-        Response::json(&json!({ "name": "waves", "versions": { "3.0.1": version } })),
-    );
+    net.serve_node_package();
     rig.settings.python_index = Some("https://index.test/simple/".parse().unwrap());
     rig.settings.node_index = Some("https://index.test/npm/".parse().unwrap());
     Some(net)

@@ -19,6 +19,9 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Result, SkillFile, SkillName};
 use tempfile::TempDir;
 
+use crate::support::packages::Tree;
+use crate::support::workspace::{SKILL, Workspace};
+use crate::support::world::World;
 use crate::support::{programs, skip, world};
 
 /// What the broker is led to believe about the kernel.
@@ -252,6 +255,16 @@ impl Rig {
                 ..Extras::default()
             },
         )
+    }
+
+    /// What the skill's Python script prints as a command of a workspace, in the same tier and kernel.
+    pub fn in_a_workspace(&self, arguments: &[&str]) -> String {
+        let world = World::new().with_broker(&self.programs.join(Exec::BINARY));
+        world.configure(&format!("[exec]\nsandbox = \"{}\"\n", self.tier));
+        let source = fs::read(self.store.join("scripts/main.py")).unwrap();
+        world.install(&Tree::skill(SKILL).file("main.py", source));
+        let command = format!("python $SKILLS/{SKILL}/main.py {}", arguments.join(" "));
+        Workspace::open(&world, serde_json::json!({})).printed(&command)
     }
 
     /// The skill's Python script, with no sandbox and no broker.

@@ -1,57 +1,14 @@
 //! A full disk and a read-only home, on a small file system of the test's own.
 
 use std::io::Write;
-use std::process::Command;
 
-use nix::mount::{MsFlags, mount, umount};
+use nix::mount::{MsFlags, mount};
 use serde_json::json;
 
+use crate::support::disk::with_small_disk;
 use crate::support::mcp::Client;
 use crate::support::packages::{Tree, noise};
 use crate::support::world::{World, each, text};
-
-const INSIDE: &str = "SKILLHOST_TEST_OWN_MOUNTS";
-
-/// Runs the calling test again in a mount namespace of its own, where `test` gets a world with 2 MiB of state.
-fn on_a_small_disk(test: fn(&World)) {
-    if std::env::var_os(INSIDE).is_some() {
-        let world = World::new();
-        mount(
-            Some("tmpfs"),
-            &world.path("state"),
-            Some("tmpfs"),
-            MsFlags::empty(),
-            Some("size=2m"),
-        )
-        .unwrap();
-        test(&world);
-        return umount(&world.path("state")).unwrap();
-    }
-    let unshared = || {
-        let mut command = Command::new("unshare");
-        command.args(["--map-root-user", "--mount"]);
-        command
-    };
-    if !unshared()
-        .args(["mount", "-t", "tmpfs", "tmpfs", "/tmp"])
-        .output()
-        .is_ok_and(|output| output.status.success())
-    {
-        return crate::support::skip("user namespaces that may mount");
-    }
-    let name = std::thread::current().name().unwrap().to_owned();
-    let inner = unshared()
-        .arg(std::env::current_exe().unwrap())
-        .args(["--exact", &name])
-        .env(INSIDE, "1")
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&inner.stdout);
-    assert!(
-        inner.status.success() && report.contains("1 passed"),
-        "{report}"
-    );
-}
 
 /// Takes all the space that is free.
 fn fill(world: &World) -> std::fs::File {
@@ -72,7 +29,7 @@ fn version(size: usize) -> Tree {
 
 #[test]
 fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
-    on_a_small_disk(|world| {
+    with_small_disk("state", |world| {
         let old = world.install(&version(9000))["digest"].clone();
         let package = world.zip("new", &version(14_000));
 
@@ -108,7 +65,7 @@ fn a_disk_that_fills_at_any_point_keeps_the_old_version() {
 
 #[test]
 fn a_read_only_home_is_read_and_not_changed() {
-    on_a_small_disk(|world| {
+    with_small_disk("state", |world| {
         let skill = world.install(&version(100));
         let remount = |flags| {
             mount(
@@ -145,7 +102,7 @@ fn a_read_only_home_is_read_and_not_changed() {
 
 #[test]
 fn a_skill_can_be_disabled_on_a_full_disk() {
-    on_a_small_disk(|world| {
+    with_small_disk("state", |world| {
         world.install(&version(100));
         fill(world);
         assert_eq!(
@@ -157,7 +114,7 @@ fn a_skill_can_be_disabled_on_a_full_disk() {
 
 #[test]
 fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() {
-    on_a_small_disk(|world| {
+    with_small_disk("state", |world| {
         world.json(&[
             "install",
             &world.zip("all", &Tree::skills(&["a", "b"])),
@@ -179,7 +136,7 @@ fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() 
 
 #[test]
 fn skills_are_removed_from_a_full_disk_with_their_records() {
-    on_a_small_disk(|world| {
+    with_small_disk("state", |world| {
         let names = ["a", "b", "c"];
         world.json(&[
             "install",

@@ -1,24 +1,11 @@
 //! What reaches the disk before it is recorded, as a power cut would find it.
 
-use std::process::Command;
-
 use crate::support::packages::Tree;
 use crate::support::world::{Ran, World};
 
 /// A line for each flush that a command has finished, among its other messages.
 fn with_flushes(world: &World, arguments: &[&str]) -> String {
-    let (source, library) = (
-        world.write("files/flushes.c", include_str!("flushes.c")),
-        world.path("files/flushes.so"),
-    );
-    assert!(
-        Command::new("cc")
-            .args(["-shared", "-fPIC", &source, "-o"])
-            .arg(&library)
-            .status()
-            .unwrap()
-            .success()
-    );
+    let library = world.compile_library("flushes", include_str!("flushes.c"));
     Ran::from(
         world
             .command(arguments)

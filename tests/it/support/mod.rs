@@ -1,10 +1,13 @@
 //! What the tests share.
 
+#[cfg(target_os = "linux")]
+pub mod disk;
 pub mod mcp;
 pub mod net;
 pub mod packages;
 pub mod processes;
 pub mod terminal;
+pub mod workspace;
 pub mod world;
 
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! One user's machine: a home, a project, skillhost's state, and a network of its own.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
@@ -14,6 +15,8 @@ use super::packages::Tree;
 
 /// Long enough for a loaded machine. No test passes or fails by being quick.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Neither root nor `nobody`, as whom root's sandboxes run.
+const ORDINARY_USER: u32 = 4321;
 const NO_CATALOG: &str = "[catalog]\nrefresh_on_boot = false\nlive_search = false\n";
 
 pub struct World {
@@ -22,6 +25,8 @@ pub struct World {
     programs: PathBuf,
     variables: Vec<(String, String)>,
     config: Mutex<String>,
+    /// Who runs its commands, if not the test's own user.
+    user: Option<u32>,
     _folder: TempDir,
 }
 
@@ -43,8 +48,70 @@ impl World {
             programs,
             variables: Vec::new(),
             config: Mutex::default(),
+            user: None,
             _folder: folder,
         }
+    }
+
+    /// A world for the test's own user and, if that is root, one for an ordinary user.
+    pub fn for_each_user() -> Vec<Self> {
+        let ordinary = nix::unistd::geteuid().is_root().then(|| {
+            let workers = [
+                "skillhost-exec-broker",
+                "skillhost-fetch-worker",
+                "skillhost-unpack-worker",
+            ];
+            let world = Self::new().with_workers(&workers);
+            let authority = world.net.ca_file();
+            succeed(
+                Command::new("chmod")
+                    .args(["-R", "a+rX"])
+                    .arg(authority.parent().unwrap()),
+            );
+            Self {
+                user: Some(ORDINARY_USER),
+                ..world
+            }
+        });
+        std::iter::once(Self::new()).chain(ordinary).collect()
+    }
+
+    /// Uses this program as its exec broker.
+    pub fn with_broker(self, broker: &Path) -> Self {
+        let world = self.with_workers(&["skillhost-fetch-worker", "skillhost-unpack-worker"]);
+        std::os::unix::fs::symlink(broker, world.programs.join("skillhost-exec-broker")).unwrap();
+        world
+    }
+
+    /// Whether the configured sandbox works here. If not, the test says that it skips.
+    pub fn has_sandbox(&self) -> bool {
+        let sandbox = self.run(&["doctor", "--json"]).json()["sandbox"].clone();
+        if sandbox["tier"].is_null() {
+            super::skip(&format!("a tier: {}", sandbox["unavailable"]));
+        }
+        !sandbox["tier"].is_null()
+    }
+
+    /// Compiles C source to a library that can be preloaded, and gives its path.
+    pub fn compile_library(&self, name: &str, source: &str) -> PathBuf {
+        let library = self.path(format!("libraries/{name}.so"));
+        let source = self.write(&format!("libraries/{name}.c"), source);
+        succeed(
+            Command::new("cc")
+                .args(["-shared", "-fPIC", &source, "-o"])
+                .arg(&library),
+        );
+        library
+    }
+
+    /// Copies a folder of the repository into the world, and gives the copy's path.
+    pub fn write_folder(&self, relative: &str, original: &str) -> String {
+        succeed(
+            Command::new("cp")
+                .args(["-R", original])
+                .arg(self.path(relative)),
+        );
+        self.path(relative).to_str().unwrap().to_owned()
     }
 
     /// Sets a variable in the environment of every later command.
@@ -135,6 +202,13 @@ impl World {
             .env("HOME", self.path("home"))
             .env("SKILLHOST_HOME", self.path("state"))
             .envs(self.variables.clone());
+        if let Some(user) = self.user {
+            let owner = format!("{user}:{user}");
+            let own = ["home", "state", "project", "files"].map(|folder| self.path(folder));
+            succeed(Command::new("chown").args(["-R", &owner]).args(own));
+            succeed(Command::new("chmod").arg("a+rx").arg(&self.root));
+            command.uid(user).gid(user);
+        }
         command
     }
 
@@ -180,6 +254,11 @@ impl World {
     pub fn listed(&self, field: &str) -> Vec<Value> {
         each(&self.json(&["list"])["skills"], field)
     }
+}
+
+#[track_caller]
+fn succeed(command: &mut Command) {
+    assert!(command.status().unwrap().success(), "{command:?}");
 }
 
 /// A command that has ended.

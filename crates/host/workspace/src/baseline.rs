@@ -44,7 +44,7 @@ pub(crate) enum Note {
     Paired(PathBuf, Pair),
     Unpaired(PathBuf),
     /// In this state the file needs no saving: it is a skill's own, or was saved elsewhere.
-    Settled(PathBuf, Stamp),
+    Settled(PathBuf, Stamp, Option<Digest>),
     /// A save gave the file with this real path that content.
     Written(PathBuf, Digest),
 }
@@ -54,7 +54,7 @@ impl Note {
         match self {
             Self::Paired(path, _)
             | Self::Unpaired(path)
-            | Self::Settled(path, _)
+            | Self::Settled(path, ..)
             | Self::Written(path, _) => path,
         }
     }
@@ -66,7 +66,7 @@ pub(crate) struct Baseline {
     /// How much of the log has been applied.
     length: u64,
     pub pairs: BTreeMap<PathBuf, Pair>,
-    pub settled: BTreeMap<PathBuf, Stamp>,
+    pub settled: BTreeMap<PathBuf, (Stamp, Option<Digest>)>,
     pub written: BTreeMap<PathBuf, Digest>,
 }
 
@@ -153,7 +153,7 @@ impl Baseline {
         match note {
             Note::Paired(path, pair) => drop(self.pairs.insert(path, pair)),
             Note::Unpaired(path) => drop(self.pairs.remove(&path)),
-            Note::Settled(path, stamp) => drop(self.settled.insert(path, stamp)),
+            Note::Settled(path, stamp, digest) => drop(self.settled.insert(path, (stamp, digest))),
             Note::Written(path, digest) => drop(self.written.insert(path, digest)),
         }
     }
@@ -167,7 +167,7 @@ mod tests {
     fn a_log_that_was_cut_anywhere_keeps_its_whole_notes() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("baseline");
-        let note = |name: &str| Note::Settled(name.into(), Stamp::default());
+        let note = |name: &str| Note::Settled(name.into(), Stamp::default(), None);
         Baseline::open(&path)
             .unwrap()
             .record(vec![note("a"), note("b")])

@@ -12,6 +12,7 @@ use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result};
 
 use crate::baseline::below;
+use crate::compare::digest_of;
 use crate::git::GIT;
 use crate::names::AREAS;
 use crate::rules::is_hidden;
@@ -93,6 +94,8 @@ impl Tree {
                 if was_saved {
                     continue;
                 }
+            } else {
+                notes.extend(self.hash_original(&path));
             }
             let path = self.names.show(&path);
             changed.push(ChangedFile { path, change });
@@ -238,6 +241,11 @@ impl Tree {
                 }),
             }
         }
+        notes.extend(
+            differences
+                .iter()
+                .filter_map(|found| self.hash_original(&found.path)),
+        );
         // Without the notes, the next look only compares again.
         let _ = self.baseline.record(notes);
         differences.sort_unstable_by(|left, right| left.path.cmp(&right.path));
@@ -257,7 +265,11 @@ impl Tree {
     /// Whether the file is a skill's own, or has been saved somewhere as it is now.
     pub(crate) fn is_settled(&self, path: &Path, now: &Stamp) -> bool {
         let settled = self.baseline.settled.get(path);
-        settled.is_some_and(|settled| settled.has_content_of(now))
+        settled.is_some_and(|(stamp, digest)| {
+            let has_its_bytes =
+                |known| stamp.size == now.size && digest_of(&self.root, path).ok() == Some(known);
+            stamp.has_content_of(now) || digest.is_some_and(has_its_bytes)
+        })
     }
 
     /// The files that would be lost with the workspace. Caches do not count.

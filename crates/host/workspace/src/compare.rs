@@ -44,6 +44,27 @@ impl Tree {
         pair.inside.matches(now) || pair.digest.is_some_and(has_same_bytes)
     }
 
+    /// The note that adds its original's hash to the pair of a file that has changed inside. After
+    /// that, an original that is only touched, as by `git stash` and back, is no conflict.
+    pub(crate) fn hash_original(&self, path: &Path) -> Option<Note> {
+        let pair = self
+            .baseline
+            .pairs
+            .get(path)
+            .filter(|pair| pair.digest.is_none())?;
+        let mirror = &self.mirrors[mirror_of(&self.mirrors, path)?];
+        let file = mirror.folder().ok()?.open(mirror.relative(path)).ok()?;
+        let is_as_paired = || Stamp::of(&file).is_ok_and(|now| now == pair.outside);
+        let digest = is_as_paired()
+            .then(|| hash(&file).ok())?
+            .filter(|_| is_as_paired())?;
+        let hashed = Pair {
+            digest: Some(digest),
+            ..*pair
+        };
+        Some(Note::Paired(path.to_owned(), hashed))
+    }
+
     /// The note that pairs the entry at `path` with the user's, if the two are the same now.
     pub(crate) fn pair_if_equal(&self, path: &Path, inside: &Stamp) -> Option<Note> {
         let mirror = &self.mirrors[mirror_of(&self.mirrors, path)?];

@@ -187,7 +187,7 @@ impl Tree {
 
     /// Removes the copies of skills, but for what a command made or changed in them.
     pub fn remove_skills(&mut self) -> Result<()> {
-        for (path, stamp) in below(&self.baseline.settled, Path::new(layout::KEPT_SKILLS)) {
+        for (path, (stamp, _)) in below(&self.baseline.settled, Path::new(layout::KEPT_SKILLS)) {
             let found = self.root.stamp(path).at("look at", path)?;
             if found.is_some_and(|found| found.has_content_of(stamp)) {
                 self.root.remove_file(path).at("remove", path)?;
@@ -219,6 +219,7 @@ impl Tree {
             notes.push(Note::Settled(
                 path.clone(),
                 Stamp::of(&copy).at("look at", &path)?,
+                None,
             ));
             Ok(())
         });

@@ -1,4 +1,6 @@
-//! A Python package index at `https://index.test/simple/`.
+//! A Python package index at `https://index.test/simple/`, and npm's at `/npm/`.
+
+use serde_json::json;
 
 use super::{Response, TestNet};
 use crate::support::packages::Tree;
@@ -13,6 +15,24 @@ impl TestNet {
         self.serve(
             &format!("https://index.test/simple/{name}/"),
             Response::ok(listing).header("Content-Type", "text/html"),
+        );
+    }
+
+    /// Serves `waves`, whose `height` is 2, and whose install script would leave the file `built`.
+    pub fn serve_node_package(&self) {
+        let manifest = json!({ "name": "waves", "version": "3.0.1", "scripts": { "postinstall": "echo > built" } });
+        let tarball = Tree::new()
+            .file("package/package.json", manifest.to_string())
+            .file("package/index.js", "exports.height = 2;");
+        self.serve(
+            "https://index.test/npm/waves-3.0.1.tgz",
+            Response::ok(tarball.tar_gz()),
+        );
+        let mut version = manifest;
+        version["dist"] = json!({ "tarball": "https://index.test/npm/waves-3.0.1.tgz" });
+        self.serve(
+            "https://index.test/npm/waves",
+            Response::json(&json!({ "name": "waves", "versions": { "3.0.1": version } })),
         );
     }
 

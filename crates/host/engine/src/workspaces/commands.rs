@@ -487,8 +487,11 @@ impl super::GrantedSkill {
     }
 }
 
-/// Whether `printed` has `path` in it as a whole name. Git's own complaint names its folder.
+/// Whether `printed` has `path` in it as a whole name, or is Git's complaint about that folder.
 fn mentions(printed: &str, path: &str) -> bool {
+    if path.ends_with(".git") && printed.contains("ot a git repository") {
+        return true;
+    }
     let is_in_a_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
     printed.match_indices(path).any(|(at, _)| {
         !printed[..at].ends_with(is_in_a_name)

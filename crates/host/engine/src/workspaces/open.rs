@@ -206,6 +206,9 @@ impl Workspace {
                     .add_skill(&skill.key.name, files, stored.copier()?)?;
             }
         }
+        state
+            .notices
+            .retain(|notice| !matches!(notice, Notice::HeldBack(_)));
         state.left_out = survey
             .left_out
             .iter()

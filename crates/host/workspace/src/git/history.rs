@@ -348,7 +348,7 @@ impl Tree {
         let paths = names.iter().map(|name| place.join(name));
         let notes = paths.filter_map(|path| {
             let stamp = self.root.stamp(&path).ok()??;
-            Some(Note::Settled(path, stamp))
+            Some(Note::Settled(path, stamp, None))
         });
         self.baseline.record(notes.collect())
     }

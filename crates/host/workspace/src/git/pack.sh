@@ -1,4 +1,4 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # Packs what HEAD, the branches, the tags and the index reach. It runs in a sandbox of its own, on a
 # Git folder that has the repository's objects and references but none of its config.
 set -euo pipefail

@@ -616,7 +616,7 @@ impl Planner<'_> {
                 };
                 self.plan.notes.push(match goes_home {
                     true => Note::Paired(pick.path.clone(), pair),
-                    false => Note::Settled(pick.path.clone(), inside),
+                    false => Note::Settled(pick.path.clone(), inside, Some(version.digest)),
                 });
             }
         }

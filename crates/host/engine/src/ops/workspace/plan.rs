@@ -35,9 +35,9 @@ impl Before {
         };
         if let Some(workspace) = call.open_workspace(id)? {
             // The packages so far are a part of the next plan.
-            return workspace
-                .wait_for_packages(call)
-                .map(|()| Self::Open(workspace));
+            workspace.wait_for_packages(call)?;
+            workspace.refresh(&mut *workspace.open_state()?)?;
+            return Ok(Self::Open(workspace));
         }
         let slot = call.shelf().slot(id);
         slot.record()?.ok_or_else(|| unknown(call, id))?;

@@ -1,0 +1,128 @@
+//! Git history in a workspace.
+
+use serde_json::json;
+
+use super::{CANARY, advises, both_tiers, exists, open, outside, paths, world};
+use crate::support::workspace::Workspace;
+
+/// Prints every object, and every file of the Git folder.
+const DUMP: &str =
+    "git cat-file --batch-all-objects --batch | grep -ac canary; grep -ral canary .git | wc -l";
+
+#[test]
+fn log_diff_and_status_work_without_config_hooks_stash_or_reflog() {
+    both_tiers(|world| {
+        outside(world, &format!(
+            "git init -qb main; git add .; git commit -qm first; git tag -am one v1; git branch side
+             echo {CANARY} > gone; git add gone; git commit -qm {CANARY}; git reset -q --hard HEAD~; git gc -q
+             echo two >> notes.txt; git commit -qam second
+             echo {CANARY} > stashed; git stash -qu; git notes add -m {CANARY}
+             echo staged > staged.txt; git add staged.txt; echo three >> notes.txt
+             git remote add origin https://me:{CANARY}@example.org/x; echo {CANARY} > .git/hooks/pre-commit
+             git config core.fsmonitor 'touch $HOME/ran; false'"
+        ));
+        let mut workspace = open(world);
+        assert_eq!(
+            workspace.printed("/usr/bin/git log --format=%s"),
+            "second\nfirst"
+        );
+        assert_eq!(
+            workspace.printed("git status --porcelain -b"),
+            "## main\n M notes.txt\nA  staged.txt"
+        );
+        assert_eq!(
+            workspace
+                .printed("git diff v1 side --stat; git describe --abbrev=0; git diff | tail -1"),
+            "v1\n+three"
+        );
+        assert_eq!(workspace.printed(DUMP), "0\n0");
+        assert_eq!(workspace.opened["left_out"], json!([]));
+        assert_eq!(workspace.call("save", json!({}))["not_saved"], json!([]));
+        assert!(
+            !exists(world, "home/ran"),
+            "the repository's config named a program that was run"
+        );
+
+        workspace.printed("git commit -qam third");
+        assert_eq!(
+            paths(&workspace.call("save", json!({}))["not_saved"]),
+            [".git"]
+        );
+    });
+}
+
+#[test]
+fn each_kind_of_repository_has_its_history() {
+    for make in [
+        "git init -q ../origin; git -C ../origin commit -q --allow-empty -m first; cd ..; rm -r job; git -C origin worktree add -q ../job",
+        "git init -q --object-format=sha256; git add .; git commit -qm first",
+        "git init -q; git add .; git commit -qm first; git update-index --split-index --index-version 4; git checkout -q --detach",
+        "git init -q ../origin; cd ../origin; git commit -q --allow-empty -m first; cd ..; rm -r job; git clone -q --shared origin job",
+        "git init -q ../origin; cd ../origin; for m in zero first; do git commit -q --allow-empty -m $m; done; cd ..; rm -r job; git clone -q --depth 1 file://$PWD/origin job",
+    ] {
+        let world = world();
+        outside(&world, make);
+        assert_eq!(
+            open(&world).printed("git log --format=%s; git status --porcelain"),
+            "first",
+            "{make}"
+        );
+    }
+}
+
+#[test]
+fn history_that_holds_more_than_the_copy_needs_asking() {
+    let commit = "git init -q; git add -A; git commit -qm first";
+    for (make, folder) in [
+        (format!("echo {CANARY} > id_rsa; {commit}"), "files/job"),
+        (
+            format!("echo {CANARY} > above.txt; {commit}"),
+            "files/job/docs",
+        ),
+        (
+            format!(
+                "echo {CANARY} > local.json; {commit}; echo local.json > .gitignore; git rm -q --cached local.json; {commit}"
+            ),
+            "files/job",
+        ),
+    ] {
+        let world = world();
+        outside(&world, &make);
+        let mut workspace = Workspace::open(&world, json!({ "folder": world.path(folder) }));
+        let refused = workspace.run("git log -p");
+        assert!(
+            refused["exit_code"] != 0 && refused["stdout"] == "",
+            "{refused:#}"
+        );
+        let again = workspace.run("git log -p");
+        assert!(
+            [refused, again]
+                .iter()
+                .any(|result| advises(result, &["\"history\":true"])),
+            "{make}"
+        );
+
+        let (card, _) = workspace.approving("open", json!({ "history": true }));
+        assert!(
+            card.contains("every file that was ever committed"),
+            "{card}"
+        );
+        assert!(workspace.printed("git log -p").contains(CANARY));
+        assert_eq!(workspace.printed("git status --porcelain"), "");
+    }
+}
+
+#[test]
+fn a_git_file_cannot_borrow_another_repositorys_history() {
+    let world = world();
+    outside(&world, &format!(
+        "git init -q ../private; echo {CANARY} > ../private/a; git -C ../private add a; git -C ../private commit -qm a
+         echo 'gitdir: ../private/.git' > .git"
+    ));
+    let mut workspace = Workspace::open(
+        &world,
+        json!({ "folder": world.path("files/job"), "history": true }),
+    );
+    assert_eq!(paths(&workspace.opened["left_out"]), [".git"]);
+    assert_eq!(workspace.run("git log -p")["stdout"], "");
+}
