@@ -58,6 +58,9 @@ pub(crate) struct Difference {
     pub stamp: Option<Stamp>,
 }
 
+/// A file's path, with its stamps at the last report and now.
+type Sighting = (PathBuf, Option<Stamp>, Option<Stamp>);
+
 /// The cache folder that `path` is or lies in.
 pub(crate) fn cache_of(path: &Path) -> Option<&Path> {
     let is_cache = |part: &&Path| CACHES.iter().any(|cache| part.ends_with(cache));
@@ -130,11 +133,8 @@ impl Tree {
     }
 
     /// Updates `reported` for `paths` and what is below them, and watches the folders there.
-    /// Gives each file that differs, with its stamps before and now.
-    pub(crate) fn look_at(
-        &mut self,
-        paths: &[PathBuf],
-    ) -> Result<Vec<(PathBuf, Option<Stamp>, Option<Stamp>)>> {
+    /// Gives each file that differs.
+    pub(crate) fn look_at(&mut self, paths: &[PathBuf]) -> Result<Vec<Sighting>> {
         let mut differences = Vec::new();
         let mut watcher = std::mem::take(&mut self.watcher);
         let mut look = |top: &Path| -> Result<()> {

@@ -25,7 +25,7 @@ const MOST_GRANTS: usize = 64;
 pub(super) enum Before {
     Nothing,
     Open(InUse),
-    Ended(Slot, Record),
+    Ended(Slot, Box<Record>),
 }
 
 impl Before {
@@ -44,7 +44,7 @@ impl Before {
         drop(slot.claim()?);
         crate::workspaces::recount(call, &slot)?;
         let record = slot.record()?.ok_or_else(|| unknown(call, id))?;
-        Ok(Self::Ended(slot, record))
+        Ok(Self::Ended(slot, Box::new(record)))
     }
 
     /// Its record, as it was when it was found.
@@ -52,7 +52,7 @@ impl Before {
         match self {
             Self::Nothing => None,
             Self::Open(workspace) => Some(workspace.state().record.clone()),
-            Self::Ended(_, record) => Some(record.clone()),
+            Self::Ended(_, record) => Some(Record::clone(record)),
         }
     }
 
