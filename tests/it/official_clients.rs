@@ -153,6 +153,24 @@ fn play(bridge: [String; 2], revision: &str) {
         assert!(result["error"].is_null(), "{tool}: {result}");
     }
 
+    let workspace =
+        client.call("workspace_open", json!({ "skills": ["greeter"] }), 1, yes)["workspace_id"]
+            .clone();
+    for (tool, mut arguments, cards) in [
+        ("write", json!({ "path": "a.txt", "content": "text" }), 0),
+        ("run", json!({ "command": "printf GIF89a > a.gif" }), 0),
+        ("read", json!({ "path": "a.txt" }), 0),
+        ("read", json!({ "path": "a.gif" }), 0),
+        ("read", json!({ "path": "." }), 0),
+        ("save", json!({ "to": "saved" }), 1),
+        ("close", json!({}), 0),
+    ] {
+        arguments["workspace_id"] = workspace.clone();
+        let result = client.call(&format!("workspace_{tool}"), arguments, cards, yes);
+        assert!(result["error"].is_null(), "{tool}: {result}");
+    }
+    assert_eq!(world.names("project/saved"), ["a.gif", "a.txt"]);
+
     let marker = marker(&world);
     let waiting = json!({ "skill": "greeter", "script": "scripts/wait.py", "args": [marker], "timeout_s": 60 });
     client.write(

@@ -298,6 +298,12 @@ fn the_tools_are_described_in_under_16_kb() {
             "download",
             "task_",
             "prepare",
+            "_open",
+            "workspace_run",
+            "workspace_wait",
+            "_write",
+            "_save",
+            "_close",
         ]
         .iter()
         .any(|verb| text(&tool["name"]).contains(verb));

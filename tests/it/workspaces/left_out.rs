@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{CANARY, both_tiers, code, outside, paths, world};
 use crate::support::mcp::Client;
+use crate::support::packages::Tree;
 use crate::support::workspace::{SKILL, Workspace};
 use crate::support::world::text;
 
@@ -203,4 +204,19 @@ fn an_ignored_folder_that_is_named_as_an_input_is_copied_into_its_place() {
         "1\nexports.a = 1"
     );
     assert_eq!(workspace.call("close", json!({}))["unsaved"], json!([]));
+}
+
+#[test]
+fn a_model_gets_no_key_of_a_skill() {
+    let world = world();
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{CANARY}");
+    world.install(
+        &Tree::skill("keyed")
+            .file(".env", CANARY)
+            .file(".npmrc", CANARY)
+            .file("deploy", key),
+    );
+    let mut workspace = Workspace::open(&world, json!({ "skills": ["keyed"] }));
+    assert_eq!(workspace.printed("ls -A $SKILLS/keyed"), "SKILL.md");
+    assert_eq!(workspace.opened["left_out_count"], 3);
 }

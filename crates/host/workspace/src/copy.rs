@@ -10,9 +10,9 @@ use skillhost_shared::Digest;
 
 use crate::baseline::Pair;
 use crate::folder::Folder;
-use crate::keys::holds_private_key;
 use crate::source::Source;
 use crate::stamp::Stamp;
+use skillhost_model::keys::holds_private_key;
 
 /// An entry of a source, as it was listed.
 pub(crate) struct Original<'a> {

@@ -330,7 +330,7 @@ mod tests {
             folder.create(Path::new("file"), 0).unwrap();
             folder = folder.make_folder(Path::new("d")).unwrap();
         }
-        fs::set_permissions(top.path().join("tree/d"), fs::Permissions::from_mode(0)).unwrap();
+        fs::set_permissions(top.path().join("tree/d"), fs::Permissions::from_mode(0o0)).unwrap();
 
         root.remove_all(Path::new("tree")).unwrap();
         assert_eq!(fs::read_dir(top.path()).unwrap().count(), 0);

@@ -14,11 +14,11 @@ use skillhost_shared::{Error, IoContext, Result};
 use crate::code::WorkspaceCode;
 use crate::folder::{Folder, if_there};
 use crate::git::Ignores;
-use crate::keys::holds_private_key;
 use crate::only::Fit;
 use crate::rules::Omission;
 use crate::source::Mirror;
 use crate::stamp::Stamp;
+use skillhost_model::keys::holds_private_key;
 
 /// So many files of one folder are one piece of work for a thread.
 const BATCH: usize = 64;

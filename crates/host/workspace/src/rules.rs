@@ -9,8 +9,8 @@ use serde::Serialize;
 use skillhost_shared::Result;
 
 use crate::git::{Ignores, Repository, Tracked};
-use crate::keys::has_key_name;
 use crate::surroundings::Surroundings;
+use skillhost_model::keys::has_key_name;
 
 /// Why an entry is left out. Those that a person most needs to see come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::{IoContext, Result};
 
 use crate::folder::{Folder, if_there};
-use crate::keys::has_key_name;
 use crate::only::{Fit, Pattern};
 use crate::rules::{Omission, Rules};
 use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::watch::Watcher;
+use skillhost_model::keys::has_key_name;
 
 /// A file or folder of the user's that a workspace has a copy of.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_shared::protocol::exec::layout;
-use skillhost_shared::{CommonCode, Error, IoContext, Result};
+use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillName};
 
 use crate::git::GIT;
 use crate::git::history::History;
@@ -118,6 +118,15 @@ impl Survey {
             check_each_matches(&patterns, listing, &mirrors[0].source)?;
         }
         Ok(Self::sum_up(mirrors, listings))
+    }
+
+    /// Names the key files of a skill among what is left out.
+    pub fn leave_out_keys_of(&mut self, skill: &SkillName, keys: &[EntryPath]) {
+        let named = keys.iter().map(|path| LeftOut {
+            path: format!("$SKILLS/{skill}/{path}"),
+            reason: Omission::Key.to_string(),
+        });
+        self.left_out.splice(..0, named);
     }
 
     /// The sources, for the workspace's record.

@@ -53,6 +53,11 @@ impl Call {
         self.with_worker(&self.core.fetch, work)
     }
 
+    /// Gives `work` a sandbox that is built and empty.
+    pub(crate) fn with_sandbox<T>(&self, work: impl FnOnce(Prepared) -> Result<T>) -> Result<T> {
+        self.with_worker(&self.core.exec, work)
+    }
+
     /// Gives `work` a way to get empty sandboxes, or brokers without one if `unsandboxed`.
     pub(crate) fn with_sandboxes<T>(
         &self,

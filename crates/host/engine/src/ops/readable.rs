@@ -54,27 +54,44 @@ impl<'a> Readable<'a> {
             return Err(withheld(path));
         }
         let content = read_installed(self.call, self.skill, &self.manifest.report.files, path)?;
-        // The instructions are what the person enabled for a model to read.
-        if self.call.caller == Caller::Model && !is_manifest(path.as_str()) {
-            let on_disk = self.skill.path().join(path);
-            let file = File::options()
-                .read(true)
-                .custom_flags(nix::libc::O_NONBLOCK)
-                .open(&on_disk);
-            if file
-                .and_then(|file| holds_private_key(&file))
-                .at("read", &on_disk)?
-            {
-                return Err(withheld(path));
-            }
+        if self.holds_a_key(path)? {
+            return Err(withheld(path));
         }
         Ok(content)
+    }
+
+    /// Takes out the files that are withheld for their content too, reading the start of each.
+    pub(crate) fn without_keys(mut self) -> Result<Self> {
+        for file in std::mem::take(&mut self.manifest.report.files) {
+            match self.holds_a_key(&file.path)? {
+                true => self.withheld.push(file.path),
+                false => self.manifest.report.files.push(file),
+            }
+        }
+        Ok(self)
+    }
+
+    fn holds_a_key(&self, path: &EntryPath) -> Result<bool> {
+        // The instructions are what the person enabled for a model to read.
+        if self.call.caller == Caller::Person || is_manifest(path.as_str()) {
+            return Ok(false);
+        }
+        let on_disk = self.skill.path().join(path);
+        let file = File::options()
+            .read(true)
+            .custom_flags(nix::libc::O_NONBLOCK)
+            .open(&on_disk);
+        file.and_then(|file| holds_private_key(&file))
+            .at("read", &on_disk)
     }
 }
 
 fn is_named_as_key(path: &EntryPath) -> bool {
     let path = Path::new(path.as_str());
-    has_key_name(path, false)
+    // In a project these are often tracked settings, but a skill's own may hold its author's tokens.
+    let is_local_settings = [".npmrc", ".envrc"].iter().any(|name| path.ends_with(name));
+    is_local_settings
+        || has_key_name(path, false)
         || path
             .ancestors()
             .skip(1)

@@ -8,10 +8,8 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::{
-    Allowance, Cause, KeptOptions, Lifetime, Prepared, Provisions, Shell, Tier,
-};
-use skillhost_shared::{Error, HostName, IoContext, Result, SkillFile};
+use skillhost_sandbox::{Allowance, Cause, KeptOptions, Lifetime, Provisions, Shell, Tier};
+use skillhost_shared::{EntryPath, Error, HostName, IoContext, Result, SkillFile};
 use skillhost_store::registry::Managed;
 use skillhost_workspace::{Claim, LeftOut, Record, Slot, Survey, Tree, VARIABLES};
 use tokio::sync::watch;
@@ -20,6 +18,7 @@ use super::commands::Commands;
 use super::{Closed, Notice, lock};
 use crate::call::Call;
 use crate::gate::Launcher;
+use crate::ops::run::prepare_again;
 use crate::switch::Position;
 use crate::wording::Hint;
 
@@ -31,6 +30,8 @@ const REMEMBERED_LEFT_OUT: usize = 500;
 pub(crate) struct GrantedSkill {
     pub skill: Managed,
     pub files: Arc<[SkillFile]>,
+    /// Its key files, which a model's workspace does not get.
+    pub withheld: Vec<EntryPath>,
     /// The real path of the packages that were installed for it, if any were.
     pub environment: Option<PathBuf>,
 }
@@ -110,13 +111,11 @@ impl Drop for InUse {
 }
 
 impl Workspace {
-    /// Makes `claim` an open workspace of the call's task, whose sandbox the broker of `prepared`
-    /// builds. If that fails, it is ended again.
+    /// Makes `claim` an open workspace of the call's task. If that fails, it is ended again.
     pub fn open(
         call: &Call,
         launcher: Launcher,
-        prepared: Prepared,
-        lifetime: Lifetime,
+        (tier, lifetime): (Tier, Lifetime),
         (claim, record): (Claim, Record),
         opening: Opening,
     ) -> Result<InUse> {
@@ -132,7 +131,7 @@ impl Workspace {
         let workspace = InUse::new(Arc::new(Self {
             slot: claim.slot.clone(),
             call: call.detached(call.task.ended.child_token()),
-            tier: prepared.tier(),
+            tier,
             adding: Mutex::default(),
             installing: watch::Sender::new(false),
             grants: Mutex::new(Grants {
@@ -156,7 +155,7 @@ impl Workspace {
             .insert(&workspace, call.limits())
             .and_then(|()| {
                 let mut state = workspace.state();
-                workspace.build(&mut state, prepared, &opening.grants)?;
+                workspace.build(&mut state, &opening.grants)?;
                 state.tree.remove_skills()?;
                 drop(state);
                 workspace.add(opening)?;
@@ -271,18 +270,16 @@ impl Workspace {
         }
     }
 
-    fn build(&self, state: &mut State, prepared: Prepared, grants: &Grants) -> Result<()> {
-        if prepared.tier() != self.tier {
-            return Err(Error::internal(
-                "the workspace's sandbox tier no longer works",
-            ));
-        }
+    fn build(&self, state: &mut State, grants: &Grants) -> Result<()> {
         let packages = self.slot.packages();
         let readable = std::fs::Permissions::from_mode(0o755);
         let made = std::fs::create_dir_all(&packages);
         made.and_then(|()| std::fs::set_permissions(&packages, readable))
             .at("create", &packages)?;
-        let shell = self.launcher.shell(prepared, self.options(grants))?;
+        let shell = self.call.with_sandboxes(false, |prepare| {
+            self.launcher
+                .shell(prepare_again(prepare, self.tier)?, self.options(grants))
+        })?;
         let user = shell.sandbox().user();
         state
             .tree
@@ -318,8 +315,7 @@ impl Workspace {
             });
         }
         if state.shell.is_none() {
-            self.call
-                .with_sandbox(|prepared| self.build(state, prepared, &grants))?;
+            self.build(state, &grants)?;
         }
         let environments: Vec<_> = state
             .environment

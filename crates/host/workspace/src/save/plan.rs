@@ -493,7 +493,7 @@ impl Planner<'_> {
         let is_key = || {
             self.machine
                 .open(target)
-                .and_then(|file| crate::keys::holds_private_key(&file))
+                .and_then(|file| skillhost_model::keys::holds_private_key(&file))
         };
         let pair = self.tree.baseline.pairs.get(&copy);
         if mirror.omission(relative).is_some() || !mirror.is_selected(relative) {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::{DependencyPlan, Lifetime, Prepared, Runtime, Tier};
+use skillhost_sandbox::{DependencyPlan, Lifetime, Runtime, Tier};
 use skillhost_shared::{Error, HostName, Result, SkillName};
 use skillhost_workspace::{LeftOut, Record, Surveyed, WorkspaceCode};
 
@@ -87,10 +87,8 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
         call.workspaces().check_room(call.limits())?;
         tidy(call)?;
     }
-    let (workspace, mut opened, packages) = call.with_sandbox(|prepared| {
-        let plan = Plan::new(call, request, &before, switch, &prepared)?;
-        approve_and_open(call, plan, prepared)
-    })?;
+    let plan = Plan::new(call, request, &before, switch)?;
+    let (workspace, mut opened, packages) = approve_and_open(call, plan)?;
     let mut notices = Vec::from_iter((call.caller == Caller::Model).then_some(Notice::Opened));
     if let Some(packages) = packages {
         let is_installed = install(call, &workspace, packages).map_err(|error| match &before {
@@ -117,7 +115,6 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
 fn approve_and_open(
     call: &Call,
     plan: Plan<'_>,
-    prepared: Prepared,
 ) -> Result<(InUse, Opened, Option<DependencyPlan>)> {
     let mut _adding = None;
     let mut claim = None;
@@ -173,7 +170,13 @@ fn approve_and_open(
             let record = before
                 .record()
                 .unwrap_or_else(|| new_record(call, &opening));
-            Workspace::open(call, launcher, prepared, lifetime, (claim, record), opening)
+            Workspace::open(
+                call,
+                launcher,
+                (plan.tier, lifetime),
+                (claim, record),
+                opening,
+            )
         }
     };
     let effect = || fill(permit.into_launcher());

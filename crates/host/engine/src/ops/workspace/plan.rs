@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{StandingId, WorkspaceId};
-use skillhost_sandbox::{DependencyPlan, ExecCode, Prepared, Runtime, Tier, follow};
+use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier, follow};
+use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 use skillhost_store::registry::{Managed, Registry, Standing, WorkspaceScope, store_path};
 use skillhost_workspace::{Present, Record, Slot, Surroundings, Survey, Wanted};
@@ -16,6 +17,7 @@ use crate::caller::Caller;
 use crate::card::Card;
 use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
 use crate::ops::lookup::{self, Installed};
+use crate::ops::readable::Readable;
 use crate::switch::Position;
 use crate::workspaces::{GrantedSkill, Grants, InUse, unknown};
 
@@ -98,7 +100,6 @@ impl<'a> Plan<'a> {
         request: &'a OpenRequest,
         before: &'a Before,
         switch: Position,
-        prepared: &Prepared,
     ) -> Result<Self> {
         let before_facts = before.facts()?;
         let record = before.record();
@@ -137,13 +138,22 @@ impl<'a> Plan<'a> {
             .plan_packages(&request.python, &request.node, had)?;
         let has_them =
             [Runtime::Python, Runtime::Node].map(|runtime| packages.packages(runtime)) == had;
-        let survey = survey(call, request, before)?;
+        let mut survey = survey(call, request, before)?;
+        for one in &grants.skills {
+            survey.leave_out_keys_of(&one.skill.key.name, &one.withheld);
+        }
+        // No sandbox is kept for this request while the person decides.
+        let (tier, gaps) = call.with_sandbox(|prepared| {
+            let found = (prepared.tier(), prepared.gaps());
+            call.sandboxes().cast(|pool| pool.keep(prepared));
+            Ok(found)
+        })?;
         Ok(Self {
             installs: !(has_them && matches!(before, Before::Open(_))),
             packages: Some(packages).filter(|packages| !packages.installers.is_empty()),
             standing: call.registry().call(|registry| registry.standing(None))?,
-            tier: prepared.tier(),
-            gaps: prepared.gaps(),
+            tier,
+            gaps,
             request,
             before,
             grants,
@@ -284,14 +294,10 @@ fn add_skills(
         _ => request.skills.clone(),
     };
     for name in names {
-        let read = |registry: &mut Registry, skill: &Managed| {
-            Ok((
-                registry.manifest(&skill.version.id)?.report.files,
-                registry.dependencies(&skill.id)?,
-            ))
-        };
-        let (skill, (files, dependencies)) = lookup::managed_with(call, &name, "run", read)?;
-        Installed::from(skill.clone()).require_usable(call)?;
+        let read = |registry: &mut Registry, skill: &Managed| registry.dependencies(&skill.id);
+        let (skill, dependencies) = lookup::managed_with(call, &name, "run", read)?;
+        let installed = Installed::from(skill.clone());
+        installed.require_usable(call)?;
         match grants
             .skills
             .iter()
@@ -314,9 +320,14 @@ fn add_skills(
             let folder = store_path(call.places(), &skill.key.name, &installed.id);
             folder.canonicalize().at("open", &folder)
         });
+        let readable = Readable::of(call, &installed)?.without_keys()?;
+        let files = readable.manifest.report.files.into_iter();
         grants.skills.push(GrantedSkill {
             environment: environment.transpose()?,
-            files: files.into(),
+            files: files
+                .filter(|file| !is_bytecode_cache(&file.path))
+                .collect(),
+            withheld: readable.withheld,
             skill,
         });
     }
