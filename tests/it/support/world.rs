@@ -204,7 +204,8 @@ impl World {
             .envs(self.variables.clone());
         if let Some(user) = self.user {
             let owner = format!("{user}:{user}");
-            let own = ["home", "state", "project", "files"].map(|folder| self.path(folder));
+            let own = ["home", "project", "files"].map(|folder| self.path(folder));
+            std::os::unix::fs::chown(self.path("state"), Some(user), Some(user)).unwrap();
             succeed(Command::new("chown").args(["-R", &owner]).args(own));
             succeed(Command::new("chmod").arg("a+rx").arg(&self.root));
             command.uid(user).gid(user);

@@ -131,6 +131,11 @@ fn a_failure_says_what_to_ask_for() {
     for (command, words) in [
         (format!("cat {elsewhere}"), vec!["\"inputs\"", &elsewhere]),
         (
+            format!("cat {}", world.path("files/job/notes.txt").display()),
+            vec!["is at `notes.txt`"],
+        ),
+        ("python {baseDir}/kit.py".to_owned(), vec!["$SKILLS/NAME"]),
+        (
             "cat data".to_owned(),
             vec!["`data` was left out", "Git ignores it"],
         ),
@@ -150,6 +155,12 @@ fn a_failure_says_what_to_ask_for() {
         let result = workspace.run(&command);
         assert!(advises(&result, &words), "{command}: {result:#}");
     }
+    workspace.printed("touch docs/calc.py");
+    assert_eq!(
+        workspace.run("python -c 'import calc'")["next_steps"],
+        json!([]),
+        "it is the folder's own"
+    );
     for arguments in [
         json!({ "command": " " }),
         json!({ "command": "a\0" }),
@@ -231,4 +242,20 @@ fn commands_saves_and_undos_are_in_the_history_and_the_audit_log() {
         assert!(log.contains(&format!("\"event\":\"{event}\"")), "{event}");
     }
     assert_eq!(world.json(&["audit", "--verify"])["intact"], true);
+}
+
+#[test]
+fn memory_can_be_reserved_past_the_limit_but_not_used() {
+    let world = world();
+    world.configure("[limits]\nworkspace_memory_bytes = 200000000\n");
+    let mut workspace = open(&world);
+    let reserve = "import mmap, time; m = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)";
+    workspace.printed(&format!("python -c '{reserve}; time.sleep(0.1)'"));
+    let used = workspace.run(&format!(
+        "python -c '{reserve}; [m.write(bytes(4096)) for _ in range(99999)]; time.sleep(50)'"
+    ));
+    assert!(
+        used["status"] == "failed" && advises(&used, &["workspace_memory_bytes"]),
+        "{used:#}"
+    );
 }

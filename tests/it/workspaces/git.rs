@@ -85,6 +85,18 @@ fn history_that_holds_more_than_the_copy_needs_asking() {
             ),
             "files/job",
         ),
+        (
+            format!(
+                "mkdir pay; echo {CANARY} > pay/a.csv; {commit}; echo pay > .gitignore; git rm -qr --cached pay; {commit}"
+            ),
+            "files/job",
+        ),
+        (
+            format!(
+                "echo {CANARY} > .env; {commit}; git mv .env old; {commit}; git rm -q old; {commit}; echo {CANARY} > .env"
+            ),
+            "files/job",
+        ),
     ] {
         let world = world();
         outside(&world, &make);
@@ -125,4 +137,43 @@ fn a_git_file_cannot_borrow_another_repositorys_history() {
     );
     assert_eq!(paths(&workspace.opened["left_out"]), [".git"]);
     assert_eq!(workspace.run("git log -p")["stdout"], "");
+}
+
+#[test]
+fn commits_in_a_workspace_outlive_a_history_that_is_left_out_later() {
+    let world = world();
+    outside(
+        &world,
+        "git init -q; git add .; git commit -qm first; mkdir build; echo build > .git/info/exclude",
+    );
+    let mut workspace = open(&world);
+    workspace.printed("git commit -q --allow-empty -m inside");
+    workspace.call("close", json!({}));
+    outside(&world, "touch .env; git add .env; git commit -qm second");
+
+    assert_eq!(
+        workspace.approving("open", json!({})).1["error"]["code"],
+        "workspace_refused"
+    );
+    workspace.approving("open", json!({ "history": true }));
+    assert_eq!(workspace.printed("git log -1 --format=%s"), "inside");
+}
+
+#[test]
+fn repositories_inside_or_in_place_of_the_folder_keep_their_secrets() {
+    let world = world();
+    world.write("home/.config/git/ignore", "local.yml\n");
+    outside(
+        &world,
+        "git init -q app; touch local.yml app/local.yml; git init -q --bare ../bare",
+    );
+    let mut workspace = open(&world);
+    assert_eq!(
+        paths(&workspace.opened["left_out"]),
+        ["app/.git", "app/local.yml"]
+    );
+    for input in ["files/bare", "files/bare/config"] {
+        let refused = workspace.call("open", json!({ "inputs": [world.path(input)] }));
+        assert_eq!(refused["error"]["code"], "invalid_argument");
+    }
 }

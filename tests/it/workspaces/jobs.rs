@@ -116,6 +116,8 @@ fn python_and_node_find_the_packages_and_the_skills_own_modules() {
                     cd $TMPDIR; node -p 'require(\"waves\").height'; cp $OLDPWD/a.mjs .; node a.mjs";
         assert_eq!(workspace.printed(node), "2\n2\n2");
 
+        assert_eq!(workspace.printed("wave; npx wave"), "waving\nwaving");
+
         let missing = workspace.run("sleep 300 & echo $! > $HOME/pid; python -c 'import moon'");
         assert!(
             super::advises(&missing, &["workspace_open", "\"python\":[\"moon\"]"]),

@@ -1,12 +1,13 @@
 //! Folders that are swapped for links while the host walks them.
 
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::json;
 
 use super::{CANARY, both_tiers, open, outside, world};
-use crate::support::world::World;
+use crate::support::world::{Ran, World};
 
 const ROUNDS: usize = 40;
 
@@ -132,4 +133,30 @@ fn a_swap_outside_leads_no_copy_or_save_out() {
         }
     });
     is_untouched();
+}
+
+#[test]
+fn a_save_or_a_diff_beside_the_ending_sees_no_deletion() {
+    let world = world();
+    outside(&world, "touch docs/{1..500}");
+    for _ in 0..ROUNDS / 4 {
+        let mut workspace = open(&world);
+        let diff = world
+            .command(&["workspace", "diff", &workspace.id, "--json"])
+            .stdout(Stdio::piped())
+            .spawn();
+        let close = workspace
+            .client
+            .begin("workspace_close", workspace.with_id(json!({})));
+        let saved = workspace.call("save", json!({}));
+        assert!(
+            saved["saved"] == json!([]) || saved["error"]["code"] == "workspace_ended",
+            "{saved:#}"
+        );
+        workspace.client.result(close);
+        assert_eq!(
+            Ran::from(diff.unwrap().wait_with_output().unwrap()).json()["changes"],
+            json!([])
+        );
+    }
 }

@@ -205,7 +205,11 @@ fn a_file_that_was_edited_outside_is_never_overwritten() {
     assert_eq!(workspace.printed(contents), "two mine theirs mine");
 
     workspace.printed("echo again | tee notes.txt both.txt > fresh.txt");
-    for edit in ["echo late > notes.txt", "echo late > fresh.txt"] {
+    for edit in [
+        "chmod 600 notes.txt",
+        "echo late > notes.txt",
+        "echo late > fresh.txt",
+    ] {
         let call = workspace
             .client
             .begin("workspace_save", workspace.with_id(json!({})));
@@ -287,5 +291,90 @@ fn a_workspace_with_no_folder_is_saved_to_one_that_is_named() {
         "{refused:#}"
     );
     workspace.approving("save", json!({ "to": world.path("files/job") }));
-    assert_eq!(world.read("files/job/out/a.txt"), "1\n");
+    workspace.approving("save", json!({ "to": world.path("files/other") }));
+    assert_eq!(
+        [
+            world.read("files/job/out/a.txt"),
+            world.read("files/other/out/a.txt")
+        ],
+        ["1\n"; 2]
+    );
+}
+
+#[test]
+fn going_back_to_a_saved_version_is_an_edit_too_and_private_files_stay_private() {
+    let world = world();
+    outside(&world, "chmod 600 notes.txt");
+    let mut workspace = open(&world);
+    workspace.printed("echo v1 > notes.txt");
+    workspace.save();
+    outside(&world, "echo v2 > notes.txt");
+    workspace.printed("echo more >> notes.txt");
+    outside(&world, "echo v1 > notes.txt");
+    workspace.save();
+    assert_eq!(
+        outside(&world, "cat notes.txt; stat -c %a notes.skillhost.txt"),
+        "v1\n600\n"
+    );
+}
+
+#[test]
+fn a_guess_at_a_file_that_was_ignored_later_is_not_told_from_a_wrong_one() {
+    let world = world();
+    let mut workspace = open(&world);
+    outside(&world, "echo pin > .gitignore; echo 1234 > pin");
+    workspace.printed("echo 1234 > pin");
+    assert_eq!(
+        workspace.save()["saved"][0]["beside"],
+        json!(world.path("files/job/pin"))
+    );
+}
+
+#[test]
+fn two_waiting_saves_cannot_make_a_repository_together() {
+    let world = world();
+    let mut workspace = open(&world);
+    workspace.printed("mkdir -p a/objects a/refs; touch a/HEAD a/config a/objects/x a/refs/x");
+    let pending = [
+        json!(["a/HEAD"]),
+        json!(["a/config", "a/objects", "a/refs"]),
+    ]
+    .map(|paths| {
+        (
+            workspace.client.begin(
+                "workspace_save",
+                workspace.with_id(json!({ "paths": paths })),
+            ),
+            workspace.client.form(),
+        )
+    });
+    let [_, second] = pending.map(|(call, form)| {
+        workspace.client.accept(&form, json!({ "approve": true }));
+        workspace.client.result(call)
+    });
+    assert_eq!(
+        (code(&second), world.names("files/job/a")),
+        ("plan_changed", vec!["HEAD".into()])
+    );
+}
+
+#[test]
+fn an_input_in_the_folder_is_saved_however_it_is_edited() {
+    let world = world();
+    world.write("files/job/node_modules/a/old.js", "");
+    let inputs = ["docs/plan.md", "node_modules"].map(|name| world.path("files/job").join(name));
+    let mut workspace = Workspace::open(
+        &world,
+        json!({ "folder": world.path("files/job"), "inputs": inputs }),
+    );
+    workspace.printed("sed -i s/plan/done/ $INPUTS/plan.md; touch node_modules/a/new.js; mkdir ~/.tool; touch ~/.tool/result");
+    let unsaved = paths(&workspace.call("close", json!({}))["unsaved"]);
+    assert_eq!(
+        unsaved,
+        [
+            "$HOME/.tool/result",
+            "docs/plan.md",
+            "node_modules/a/new.js"
+        ]
+    );
 }

@@ -94,7 +94,11 @@ pub fn confine_script(
     root: &Path,
     _: Option<SocketAddr>,
 ) -> Result<Confined> {
-    limit(Resource::RLIMIT_DATA, blueprint.allowance.memory_bytes)?;
+    // This counts what is only reserved too, which stops sanitizers and browsers. A workspace must
+    // run those, so there the keeper's measuring alone holds the limit.
+    if !blueprint.root.is_kept() {
+        limit(Resource::RLIMIT_DATA, blueprint.allowance.memory_bytes)?;
+    }
     sys::drop_bounding_set();
     drop_capabilities().step("drop the capabilities")?;
     prctl::set_pdeathsig(Signal::SIGKILL).step("tie the script to its keeper")?;

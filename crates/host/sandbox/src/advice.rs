@@ -199,9 +199,6 @@ impl FailedCommand<'_> {
         let passed = words.filter(|word| is_outside(word, prepared) && self.printed.contains(word));
         let passed = passed.filter(|_| *self.cause != Cause::Exited(0));
         let paths = outside_paths(self.printed, prepared).chain(passed);
-        // In this tier /tmp is the workspace's own.
-        let is_own = |path: &&str| prepared.tier() == Tier::Namespaces && path.starts_with("/tmp/");
-        let paths = paths.filter(|path| !is_own(path) || Path::new(path).iter().count() > 3);
         advice.extend(paths.filter_map(unreadable));
         distinct(advice)
     }

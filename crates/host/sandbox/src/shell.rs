@@ -14,6 +14,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, HostName, IoContext, Result, SkillName};
 
 use super::command::{Command, Streams};
+use super::dependencies::node_programs;
 use super::engine::Prepared;
 use super::imports::{NODE_PACKAGES, PYTHON_PACKAGES, put_on_pythons_path};
 use super::interpreter::{Runtime, python_minor};
@@ -23,6 +24,9 @@ use super::network::{HostGrant, ProxyAddress};
 
 /// Linux takes no longer single argument.
 const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
+
+/// Where npm and npx look for packages' programs, among the start-up files.
+const NODE_PROGRAMS: &str = "node_modules/.bin";
 
 /// With no way to an index, these would retry for up to a minute before they fail.
 const FAIL_AT_ONCE: [(&str, &str); 6] = [
@@ -107,10 +111,19 @@ impl Shell {
         for (name, folder) in provisions.variables {
             startup.set(name, root.join(folder));
         }
+        if let [only] = provisions.skills {
+            startup.set(
+                "CLAUDE_SKILL_DIR",
+                root.join(layout::KEPT_SKILLS).join(only.as_str()),
+            );
+        }
         for (name, value) in FAIL_AT_ONCE {
             startup.set(name, value);
         }
-        let mut path = vec![root.join(layout::LAUNCH).join("bin")];
+        let mut path = vec![
+            startup.folder().join("bin"),
+            startup.folder().join(NODE_PROGRAMS),
+        ];
         if let Ok(python) = self.prepared.engine.locate(Runtime::Python) {
             self.provide_python(&python, provisions, &mut startup)?;
         }
@@ -131,12 +144,8 @@ impl Shell {
         provisions: &Provisions<'_>,
         startup: &mut Startup,
     ) -> Result<()> {
-        let quoted = python.to_string_lossy().replace('\'', r"'\''");
         // A link would hide a virtual environment, which Python finds by the path it is started with.
-        startup.write_program(
-            "bin/python",
-            format!("#!/bin/sh\nexec '{quoted}' \"$@\"\n").as_bytes(),
-        )?;
+        startup.write_program("bin/python", &wrapper(&[python]))?;
         let root = self.prepared.root_seen();
         let skills = provisions.skills.iter();
         let skills: Vec<_> = skills
@@ -168,6 +177,15 @@ impl Shell {
         remove_tree(&links)?;
         for environment in provisions.environments {
             link_packages(&environment.join(NODE_PACKAGES), &links)?;
+        }
+        if let Ok(node) = self.prepared.engine.locate(Runtime::Node) {
+            let environments = provisions.environments.iter().rev();
+            for (name, program) in environments.flat_map(|folder| node_programs(folder)) {
+                startup.write_program(
+                    &format!("{NODE_PROGRAMS}/{name}"),
+                    &wrapper(&[&node, &program]),
+                )?;
+            }
         }
         let top = self.options.root.join(layout::NODE_MODULES);
         if if_found(top.symlink_metadata())
@@ -265,6 +283,14 @@ pub fn check_command(text: &str) -> Result<()> {
     let hint =
         "Give a command for bash. Write long text or a script to a file first, and run that.";
     Err(Error::invalid(format!("the command {fault}"), hint))
+}
+
+/// A script that starts the program `words`, with its own arguments after them.
+fn wrapper(words: &[&Path]) -> Vec<u8> {
+    let quoted = words
+        .iter()
+        .map(|word| format!("'{}' ", word.to_string_lossy().replace('\'', r"'\''")));
+    format!("#!/bin/sh\nexec {}\"$@\"\n", String::from_iter(quoted)).into_bytes()
 }
 
 /// Links each package of the folder `packages` into `links`, unless that has one of its name.

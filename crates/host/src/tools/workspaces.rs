@@ -155,7 +155,8 @@ pub fn tools() -> Vec<Tool> {
             Effect::Destroys,
             "Write the workspace's new, changed and deleted files to the person's folder. Nothing reaches \
              them before this. They see the diffs and must approve, so save once, when the job is done, and \
-             pick the results with paths if there are scratch files. Tell them what is in not_saved.",
+             pick the results with paths if there are scratch files. Git commits and branches are not saved, only the working files. \
+             Tell them what is in not_saved.",
             |call, SaveArguments { workspace_id, paths, to }| {
                 let paths = paths.unwrap_or_default();
                 workspace::save(call, &workspace_id, &SaveRequest { paths, to })

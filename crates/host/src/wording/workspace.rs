@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use skillhost_engine::caller::Caller;
 use skillhost_engine::card::shell_word;
-use skillhost_engine::workspaces::Notice;
+use skillhost_engine::workspaces::{Notice, TIER_LIMITS};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_sandbox::{Advice, Resource, Runtime};
 use skillhost_shared::text::human_size;
@@ -14,7 +14,7 @@ const NAMED_PATHS: usize = 10;
 pub fn resume(id: &WorkspaceId, caller: Caller) -> String {
     match caller {
         Caller::Model => format!(
-            "Its unsaved files are kept for seven days. To go on, call workspace_open with {}.",
+            "Its unsaved files are kept for seven days. If any of them is wanted, call workspace_open with {}.",
             json!({ "workspace_id": id })
         ),
         Caller::Person => format!(
@@ -61,6 +61,13 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
             human_size(*bytes)
         ),
         Notice::Lacked(advice) => asking.fix(advice),
+        Notice::UsedOriginal(path, copy) => {
+            format!("Commands see only copies. That of `{path}` is at `{copy}`.")
+        }
+        Notice::UsedPlaceholder => {
+            "Write $SKILLS/NAME, with the skill's name, in place of {baseDir}.".into()
+        }
+        Notice::TierLimits => TIER_LIMITS.into(),
         Notice::MissedLeftOut(entry) if entry.path.ends_with(".git") => format!(
             "There is no Git history here: {}. {}",
             entry.reason,

@@ -66,7 +66,7 @@ impl Tree {
             CommonCode::NotFound,
             format!("the workspace has no `{text}`"),
             "List its folder to see what is there. A relative path starts at the workspace's \
-             folder, whatever a command's `cd` was.",
+             folder, whatever a command's `cd` was, and is no glob.",
         )
     }
 

@@ -15,7 +15,6 @@ use crate::baseline::below;
 use crate::compare::digest_of;
 use crate::git::GIT;
 use crate::names::AREAS;
-use crate::rules::is_hidden;
 use crate::source::mirror_of;
 use crate::stamp::Stamp;
 use crate::tree::Tree;
@@ -25,6 +24,13 @@ use crate::tree::Tree;
 const CACHES: [&str; 12] = [
     "__pycache__", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints",
     "node_modules", ".venv", ".tox", ".npm", ".parcel-cache", "node-compile-cache",
+];
+
+/// What common programs keep for themselves in a home.
+#[rustfmt::skip]
+const IN_THE_HOME: [&str; 13] = [
+    ".config", ".local", ".matplotlib", ".fontconfig", ".dbus", ".pki", ".java", ".gitconfig",
+    ".bash_history", ".python_history", ".node_repl_history", ".lesshst", ".viminfo",
 ];
 
 /// What has happened to a file.
@@ -77,6 +83,7 @@ fn unlock(entry: &Entry<'_>) {
 impl Tree {
     /// The files of the folder and the inputs that have changed since this was last called.
     pub fn report_changes(&mut self) -> Result<Vec<ChangedFile>> {
+        self.restore_input_links();
         let everything = || vec![layout::KEPT_WORK.into(), layout::KEPT_INPUTS.into()];
         let paths = self.watcher.take_changes().unwrap_or_else(everything);
         let mut notes = Vec::new();
@@ -92,7 +99,7 @@ impl Tree {
                 .zip(before)
                 .is_some_and(|(pair, before)| pair.inside == before);
             // Pairing it again now is what lets a later change outside come in.
-            if let Some(note) = now.and_then(|now| self.pair_if_equal(&path, &now)) {
+            if let Some(note) = now.and_then(|now| self.pair_again(&path, &now)) {
                 notes.push(note);
                 if was_saved {
                     continue;
@@ -105,6 +112,15 @@ impl Tree {
         }
         self.baseline.record(notes)?;
         Ok(changed)
+    }
+
+    /// The files of the folder and the inputs, as they were last reported.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.baseline
+            .pairs
+            .keys()
+            .chain(self.reported.keys())
+            .map(PathBuf::as_path)
     }
 
     /// Keeps what the host itself did to `paths` out of the next report.
@@ -200,9 +216,14 @@ impl Tree {
             // A folder that is gone has nothing to compare with, and its save says so.
             self.is_stale |= mirror.follow_path().unwrap_or(true);
         }
+        self.restore_input_links();
+        let areas = AREAS.map(|area| self.entries(Path::new(area)));
+        if self.was_removed() {
+            return Ok(Vec::new());
+        }
         let mut found = BTreeMap::new();
-        for area in AREAS {
-            found.append(&mut self.entries(Path::new(area))?);
+        for area in areas {
+            found.append(&mut area?);
         }
         let mut differences = Vec::new();
         for (path, pair) in &self.baseline.pairs {
@@ -232,7 +253,7 @@ impl Tree {
                 None if self.is_ours(&path, &now) => continue,
                 None => Change::New,
             };
-            match self.pair_if_equal(&path, &now) {
+            match self.pair_again(&path, &now) {
                 Some(note) => notes.push(note),
                 None => differences.push(Difference {
                     path,
@@ -256,7 +277,10 @@ impl Tree {
     /// or what programs keep for themselves in the home and the temporary folder.
     fn is_ours(&self, path: &Path, now: &Stamp) -> bool {
         if mirror_of(&self.mirrors, path).is_none() && !path.starts_with(layout::KEPT_WORK) {
-            let is_a_programs = path.iter().any(is_hidden) || cache_of(path).is_some();
+            let is_a_programs = cache_of(path).is_some()
+                || IN_THE_HOME
+                    .iter()
+                    .any(|name| path.starts_with(Path::new(layout::HOME).join(name)));
             return is_a_programs || !now.is_file() || self.is_settled(path, now);
         }
         path.ends_with(GIT) && now.is_folder() && !self.has_changed_history(path)
@@ -281,7 +305,8 @@ impl Tree {
                 change,
                 stamp,
             } = difference;
-            let is_cache = *change == Change::New && cache_of(path).is_some();
+            let is_cache = *change == Change::New
+                && cache_of(path).is_some_and(|cache| self.is_new_folder(cache));
             !is_cache && !stamp.is_some_and(|now| self.is_settled(path, &now))
         });
         // What lies in the folder comes first.

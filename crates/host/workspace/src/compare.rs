@@ -65,12 +65,22 @@ impl Tree {
         Some(Note::Paired(path.to_owned(), hashed))
     }
 
+    /// Like [`Self::pair_if_equal`], for a file of the user's that the workspace has had or written.
+    /// Comparing with any other would let a command test guesses at its content.
+    pub(crate) fn pair_again(&self, path: &Path, inside: &Stamp) -> Option<Note> {
+        let is_written = || {
+            self.original_of(path)
+                .is_some_and(|real| self.baseline.written.contains_key(&real))
+        };
+        (self.baseline.pairs.contains_key(path) || is_written())
+            .then(|| self.pair_if_equal(path, inside))?
+    }
+
     /// The note that pairs the entry at `path` with the user's, if the two are the same now.
     pub(crate) fn pair_if_equal(&self, path: &Path, inside: &Stamp) -> Option<Note> {
         let mirror = &self.mirrors[mirror_of(&self.mirrors, path)?];
         let relative = mirror.relative(path);
         let outside = mirror.stamp(relative).ok()??;
-        // Comparing with a file that is left out would let a command test guesses at its content.
         if mirror.omission(relative).is_some() || !mirror.is_selected(relative) {
             return None;
         }

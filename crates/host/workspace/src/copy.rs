@@ -56,14 +56,8 @@ impl Original<'_> {
         if outside != *self.listed && holds_private_key(from)? {
             return Ok(None);
         }
-        let mut copy = to.create(
-            name,
-            if outside.is_executable() {
-                0o755
-            } else {
-                0o644
-            },
-        )?;
+        // A private file stays private wherever its copy is saved.
+        let mut copy = to.create(name, outside.permissions() & 0o755 | 0o600)?;
         let mut fill = || {
             let mut content = from.take(outside.size);
             let digest = match outside.is_recent() {

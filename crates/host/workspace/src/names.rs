@@ -113,6 +113,17 @@ impl Tree {
         is_in_an_area.then_some(reached).ok_or_else(outside)
     }
 
+    /// How commands write the copy of the user's real `path`, if the workspace has a place for it.
+    pub fn name_of_copy(&self, path: &Path) -> Option<String> {
+        self.place_of_original(path)
+            .map(|inside| self.names.show(&inside))
+    }
+
+    fn place_of_original(&self, path: &Path) -> Option<PathBuf> {
+        let mut sources = self.mirrors.iter().rev().map(|mirror| &mirror.source);
+        sources.find_map(|source| Some(source.place.join(path.strip_prefix(&source.path).ok()?)))
+    }
+
     fn expand(&self, text: &str) -> Option<PathBuf> {
         let path = Path::new(text);
         let first = path.iter().next().unwrap_or_default();
@@ -126,19 +137,11 @@ impl Tree {
         if path.is_relative() {
             return Some(self.names.start.join(path));
         }
-        let of_original = self.mirrors.iter().rev().find_map(|mirror| {
-            Some(
-                mirror
-                    .source
-                    .place
-                    .join(path.strip_prefix(&mirror.source.path).ok()?),
-            )
-        });
         let own = path
             .starts_with(&self.seen_root)
             .then(|| self.seen_path(path));
         own.flatten()
-            .or(of_original)
+            .or_else(|| self.place_of_original(path))
             .or_else(|| self.seen_path(path))
     }
 

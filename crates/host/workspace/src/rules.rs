@@ -133,8 +133,7 @@ impl Rules {
 
     /// The ignore files from outside the folder, as they are now.
     pub fn ignores_above(&self) -> Ignores {
-        let above = |repository| Ignores::above(&self.folder, repository, self.home.as_deref());
-        self.repository.as_ref().map(above).unwrap_or_default()
+        Ignores::above(&self.folder, self.repository.as_ref(), self.home.as_deref())
     }
 
     /// Whether the ignore files in the folder count. Those of installed packages are for their

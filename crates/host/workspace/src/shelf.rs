@@ -21,7 +21,7 @@ use crate::source::Source;
 /// The version of a workspace's record, baseline and saves.
 const FORMAT: u32 = 1;
 /// How long an ended workspace is kept, with its unsaved files and what its saves replaced.
-pub const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Another process holds a workspace's lock this briefly when it only asks whether it is open.
 const PROBE: Duration = Duration::from_millis(200);
 /// Longer than a keeper takes to end the processes of a host that died.
@@ -253,6 +253,12 @@ impl Slot {
         Ok(try_lock(&self.path())?.is_none())
     }
 
+    /// When it is removed, if it has ended: seven days after that, or after a later save.
+    pub fn kept_until(&self, record: &Record) -> Option<Timestamp> {
+        let last_save = crate::save::last_save(self).unwrap_or(Timestamp::MIN);
+        Some(record.ended.as_ref()?.at.max(last_save) + KEPT_FOR)
+    }
+
     /// When its folder last changed.
     pub fn age(&self) -> Option<Duration> {
         self.path().metadata().ok()?.modified().ok()?.elapsed().ok()
@@ -305,14 +311,16 @@ impl Claim {
 
     /// Removes its copy of the files, and its packages. Its record and its saves stay.
     pub fn remove_files(&self) -> Result<()> {
-        // Half a tree would read as deleted files, so it leaves its place in one step.
+        // With its baseline, a missing file would read as deleted. So the baseline goes first, and
+        // the tree leaves its place in one step, which whoever is looking at it can notice.
         let slot = &self.slot;
+        remove(&slot.baseline())?;
         create_private(&slot.scratch()).at("create", slot.scratch())?;
         for (path, name) in [(slot.root(), "root"), (slot.packages(), "packages")] {
             remove(&slot.scratch().join(name))?;
             if_found(fs::rename(&path, slot.scratch().join(name))).at("remove", &path)?;
         }
-        remove(&slot.baseline()).and_then(|()| self.remove_scratch())
+        self.remove_scratch()
     }
 
     /// Removes the whole workspace.

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result};
 
 use crate::folder::{Folder, if_there};
@@ -67,6 +68,12 @@ impl Source {
     pub(crate) fn fit(&self, path: &Path) -> Fit {
         let fits = self.only.iter().map(|pattern| pattern.fit(path));
         fits.max().unwrap_or(Fit::Within)
+    }
+
+    /// For an input whose copy lies in the folder, the path of the link to it among the inputs.
+    pub(crate) fn link(&self) -> Option<PathBuf> {
+        let link = Path::new(layout::KEPT_INPUTS).join(self.path.file_name()?);
+        (self.is_input && link != self.place).then_some(link)
     }
 
     /// Whether `only` leaves nothing out.

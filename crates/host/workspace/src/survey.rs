@@ -8,6 +8,7 @@ use serde::Serialize;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillName};
 
+use crate::folder::Folder;
 use crate::git::GIT;
 use crate::git::history::History;
 use crate::listing::{Capacity, Lister, Listing};
@@ -278,6 +279,17 @@ fn named(path: &Path, place: &Path) -> Result<Source> {
     if path.to_str().is_none() {
         let message = format!("{} is not a path in UTF-8", path.display());
         return Err(Error::invalid(message, "Rename it, or name another."));
+    }
+    let is_git_folder =
+        |folder: &&Path| Folder::open_real(folder).is_ok_and(|folder| folder.is_git_folder());
+    if let Some(git) = path.ancestors().find(is_git_folder) {
+        return Err(Error::invalid(
+            format!(
+                "{} is a Git folder, whose config can hold passwords",
+                git.display()
+            ),
+            "Name a working tree of the repository instead.",
+        ));
     }
     Ok(Source {
         is_folder: path.symlink_metadata().at("open", path)?.is_dir(),

@@ -177,12 +177,40 @@ impl Tree {
 
     fn make_place(&self, source: &Source) -> std::io::Result<()> {
         self.root.make_folder(source.inside_top())?;
-        let name = Path::new(layout::KEPT_INPUTS).join(source.path.file_name().unwrap_or_default());
-        if source.is_input && name != source.place && self.root.stamp(&name)?.is_none() {
-            self.root
-                .link(&name, &Path::new("..").join(&source.place))?;
+        match source.link() {
+            Some(link) if self.root.stamp(&link)?.is_none() => {
+                self.root.link(&link, &Path::new("..").join(&source.place))
+            }
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// An editor such as `sed -i` puts a new file in place of the link to an input that lies in
+    /// the folder. That file is the input's next version.
+    pub(crate) fn restore_input_links(&self) {
+        let files = self
+            .mirrors
+            .iter()
+            .map(|mirror| &mirror.source)
+            .filter(|source| !source.is_folder);
+        for (source, link) in files.filter_map(|source| Some((source, source.link()?))) {
+            if matches!(self.root.stamp(&link), Ok(Some(found)) if found.is_file()) {
+                // If this fails, the file is listed as unsaved where it is.
+                let _ = self
+                    .root
+                    .rename(&link, &source.place)
+                    .and_then(|()| self.make_place(source));
+            }
+        }
+    }
+
+    /// Whether the workspace has ended with nothing unsaved, and its files are going or gone.
+    pub(crate) fn was_removed(&self) -> bool {
+        let in_its_place = Folder::open_own(&self.slot.root()).and_then(|root| root.identity());
+        match in_its_place {
+            Ok(found) => self.root.identity().is_ok_and(|own| own != found),
+            Err(cause) => cause.kind() == std::io::ErrorKind::NotFound,
+        }
     }
 
     /// Removes the copies of skills, but for what a command made or changed in them.

@@ -20,9 +20,10 @@ impl TestNet {
 
     /// Serves `waves`, whose `height` is 2, and whose install script would leave the file `built`.
     pub fn serve_node_package(&self) {
-        let manifest = json!({ "name": "waves", "version": "3.0.1", "scripts": { "postinstall": "echo > built" } });
+        let manifest = json!({ "name": "waves", "version": "3.0.1", "bin": { "wave": "cli.js" }, "scripts": { "postinstall": "echo > built" } });
         let tarball = Tree::new()
             .file("package/package.json", manifest.to_string())
+            .file("package/cli.js", "console.log('waving')")
             .file("package/index.js", "exports.height = 2;");
         self.serve(
             "https://index.test/npm/waves-3.0.1.tgz",

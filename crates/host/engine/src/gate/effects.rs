@@ -15,7 +15,7 @@ use skillhost_sandbox::{
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::Link;
-use skillhost_workspace::{SavePlan, Tree, UndoPlan};
+use skillhost_workspace::{SavePlan, Surroundings, Tree, UndoPlan};
 
 use super::{Batch, MovedIn, Permit};
 use crate::call::Call;
@@ -169,8 +169,13 @@ impl Writing {
     }
 
     /// Writes a workspace's frozen files.
-    pub(crate) fn save(&self, tree: &mut Tree, plan: SavePlan) -> Result<()> {
-        tree.save(plan)
+    pub(crate) fn save(
+        &self,
+        tree: &mut Tree,
+        plan: SavePlan,
+        around: &Surroundings,
+    ) -> Result<()> {
+        tree.save(plan, around)
     }
 
     /// Restores what a save replaced.

@@ -12,13 +12,16 @@ use skillhost_sandbox::{
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result};
-use skillhost_workspace::{HOLDS_LEFT_OUT, PACK_SCRIPT, PendingHistory};
+use skillhost_workspace::{PACK_SCRIPT, PendingHistory};
 use tokio::sync::oneshot;
 
 use super::{Notice, Workspace, lock};
 use crate::call::Call;
 
 const QUOTED_CHARS: usize = 300;
+
+/// Tells how an installation of packages has ended.
+pub(crate) type Installing = oneshot::Receiver<Result<()>>;
 
 impl Workspace {
     /// Does `work` on a thread that its ending waits for.
@@ -79,12 +82,9 @@ impl Workspace {
         })?;
         let printed = capture.finish();
         let cause = match ending.cause {
-            Cause::Exited(0) => return Ok(None),
-            Cause::Exited(HOLDS_LEFT_OUT) => {
-                let mut paths: Vec<_> = printed.stdout.lines().map(str::to_owned).collect();
-                paths.sort_unstable();
-                paths.dedup();
-                return Ok(Some(Notice::HistoryWithheld(paths)));
+            Cause::Exited(0) => {
+                let left_out = history.left_out_files();
+                return Ok((!left_out.is_empty()).then_some(Notice::HistoryWithheld(left_out)));
             }
             Cause::Exceeded(resource) => format!("it is over the workspace's limit on {resource}"),
             Cause::TimedOut => "packing it took too long".to_owned(),
@@ -112,7 +112,7 @@ impl Workspace {
         self: &Arc<Self>,
         call: &Call,
         plan: DependencyPlan,
-    ) -> Result<oneshot::Receiver<Result<()>>> {
+    ) -> Result<Installing> {
         let (done, answer) = oneshot::channel();
         let call = call.detached(self.call.cancel.child_token());
         self.installing.send_replace(true);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::PipeWriter;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{
     Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Status,
-    Stream, Streams,
+    Stream, Streams, Tier,
 };
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -31,6 +32,8 @@ use crate::wording::Hint;
 /// So many finished commands can still be asked about. All of them are in the history.
 const REMEMBERED: usize = 32;
 const LISTED_CHANGES: usize = 100;
+/// A path in /tmp with more names than this, the root among them, is more likely the person's own.
+const SCRATCH_DEPTH: usize = 3;
 const AUDITED_CHARS: usize = 1000;
 
 /// A command to run.
@@ -427,12 +430,16 @@ impl Workspace {
             };
             outcome.advice = failed.advice(shell.sandbox());
         }
-        // Anyone could own the name of a skill's own module on the index.
-        outcome.advice.retain(|advice| match advice {
-            Advice::MissingModule { module, .. } => {
-                !grants.skills.iter().any(|one| one.has_module(module))
-            }
-            _ => true,
+        // Anyone could own the name of a skill's or the folder's own module on the index.
+        outcome.advice.retain(|advice| {
+            let Advice::MissingModule { module, .. } = advice else {
+                return true;
+            };
+            let of_skills = grants.skills.iter().flat_map(|one| one.files.iter());
+            let mut files = of_skills
+                .map(|file| file.path.as_ref())
+                .chain(state.tree.files());
+            !files.any(|path| is_in_python_module(path, module))
         });
         let mut notices = state.take_notices();
         let has_ended = |shell: &mut skillhost_sandbox::Shell| {
@@ -443,7 +450,26 @@ impl Workspace {
             let is_news = self.lifetime == Lifetime::Lasting || matches!(ending.cause, Cause::Lost);
             notices.extend(is_news.then_some(Notice::ProcessesEnded(None)));
         }
-        notices.extend(outcome.advice.iter().cloned().map(Notice::Lacked));
+        let mut has_named_tmp = false;
+        for advice in &outcome.advice {
+            let Advice::UnreadablePath { path } = advice else {
+                notices.push(Notice::Lacked(advice.clone()));
+                continue;
+            };
+            let is_scratch =
+                path.starts_with("/tmp/") && Path::new(path).iter().count() <= SCRATCH_DEPTH;
+            notices.extend(match state.tree.name_of_copy(Path::new(path)) {
+                Some(copy) => Some(Notice::UsedOriginal(path.clone(), copy)),
+                None if !is_scratch => Some(Notice::Lacked(advice.clone())),
+                None if self.tier == Tier::Namespaces => None,
+                None => {
+                    (!std::mem::replace(&mut has_named_tmp, true)).then_some(Notice::TierLimits)
+                }
+            });
+        }
+        if outcome.exit_code != Some(0) && text.contains("{baseDir}") {
+            notices.push(Notice::UsedPlaceholder);
+        }
         if outcome.exit_code != Some(0) {
             let missed = state
                 .left_out
@@ -474,17 +500,9 @@ impl Workspace {
     }
 }
 
-impl super::GrantedSkill {
-    fn has_module(&self, module: &str) -> bool {
-        let files = self.files.iter();
-        files.into_iter().any(|file| {
-            file.path.extension() == "py"
-                && file
-                    .path
-                    .names()
-                    .any(|name| name.strip_suffix(".py").unwrap_or(name) == module)
-        })
-    }
+fn is_in_python_module(path: &Path, module: &str) -> bool {
+    path.extension().is_some_and(|extension| extension == "py")
+        && path.with_extension("").iter().any(|name| name == module)
 }
 
 /// Whether `printed` has `path` in it as a whole name, or is Git's complaint about that folder.

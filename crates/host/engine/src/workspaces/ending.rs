@@ -10,7 +10,7 @@ use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::{IoContext, Result};
-use skillhost_workspace::{ChangedFile, Claim, Ended, KEPT_FOR, Record, Slot, Tree};
+use skillhost_workspace::{ChangedFile, Claim, Ended, Record, Slot, Tree};
 
 use super::{Workspace, lock};
 use crate::call::Call;
@@ -171,13 +171,13 @@ fn settle(
         unsaved: 0,
     });
     ended.unsaved = unsaved.len() as u64;
-    match unsaved.is_empty() {
-        true => claim.remove_files()?,
-        false => claim.remove_scratch()?,
-    }
     // On a full disk this fails, and a later look finds the same again.
     if let Err(cause) = claim.write(record) {
         tracing::warn!("the end of {} is not recorded yet: {cause}", claim.slot.id);
+    }
+    match unsaved.is_empty() {
+        true => claim.remove_files()?,
+        false => claim.remove_scratch()?,
     }
     Ok(unsaved)
 }
@@ -211,10 +211,9 @@ pub(crate) fn tidy(call: &Call) -> Result<Vec<(Slot, Record)>> {
 fn tidy_one(call: &Call, slot: &Slot) -> Result<Option<Record>> {
     let is_over = |record: &Option<Record>| match record {
         None => slot.age().is_some_and(|age| age > ABANDONED_AFTER),
-        Some(record) => record
-            .ended
-            .as_ref()
-            .is_some_and(|ended| ended.at + KEPT_FOR < Timestamp::now()),
+        Some(record) => slot
+            .kept_until(record)
+            .is_some_and(|until| until < Timestamp::now()),
     };
     let record = slot.record()?;
     if is_over(&record) {

@@ -16,11 +16,12 @@ use skillhost_model::settings::Limits;
 use skillhost_shared::{Error, Result};
 use skillhost_workspace::{Capacity, Shelf, Surroundings, WorkspaceCode};
 
+pub(crate) use self::background::Installing;
 pub(crate) use self::commands::CommandRequest;
 pub use self::commands::{CommandResult, CommandStatus, Relay};
 pub use self::ending::Closed;
 pub(crate) use self::ending::{recount, tidy};
-pub use self::notice::Notice;
+pub use self::notice::{Notice, TIER_LIMITS};
 pub(crate) use self::open::{GrantedSkill, Grants, InUse, Opening, Workspace};
 use crate::call::Call;
 use crate::wording::Hint;

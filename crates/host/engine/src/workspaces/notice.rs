@@ -5,6 +5,10 @@ use skillhost_sandbox::{Advice, Resource};
 use skillhost_shared::Error;
 use skillhost_workspace::LeftOut;
 
+/// What commands cannot do in any tier but `namespaces`.
+pub const TIER_LIMITS: &str =
+    "In this sandbox tier commands cannot start a server, and have $TMPDIR but no /tmp.";
+
 /// Each interface words these as next steps.
 #[derive(Debug, Clone)]
 pub enum Notice {
@@ -20,6 +24,12 @@ pub enum Notice {
     Flooded(u64),
     /// The command lacked something.
     Lacked(Advice),
+    /// The command named this file of the user's, whose copy has the second path.
+    UsedOriginal(String, String),
+    /// The command has a skill's placeholder for its folder in it.
+    UsedPlaceholder,
+    /// This sandbox tier has no /tmp, and no socket to listen on.
+    TierLimits,
     /// The command missed a file that is left out.
     MissedLeftOut(LeftOut),
     /// Every process has ended, because of this limit or else because one could not be watched.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::sys::stat::{Mode, fchmod};
 use schemars::JsonSchema;
@@ -227,23 +227,58 @@ impl Draft {
     }
 }
 
-/// The lock file that npm keeps of what is really there.
-fn node_packages(work: &File) -> io::Result<Vec<(String, String)>> {
+/// One package in the lock file that npm keeps of what is really there.
+#[derive(Deserialize)]
+struct Locked {
+    version: Option<String>,
+    /// Its programs: each name, with a path in the package.
+    #[serde(default)]
+    bin: BTreeMap<String, String>,
+}
+
+/// Each package by its folder.
+fn npm_lock(top: &File) -> io::Result<BTreeMap<String, Locked>> {
     #[derive(Deserialize)]
     struct Lock {
         packages: BTreeMap<String, Locked>,
     }
-    #[derive(Deserialize)]
-    struct Locked {
-        version: Option<String>,
-    }
-    let file = open_file(work, Path::new(NODE_PACKAGES).join(".package-lock.json"))?;
+    let file = open_file(top, Path::new(NODE_PACKAGES).join(".package-lock.json"))?;
     let lock: Lock = serde_json::from_reader(io::BufReader::new(file.take(MAX_LOCK_BYTES)))?;
+    Ok(lock.packages)
+}
+
+fn node_packages(work: &File) -> io::Result<Vec<(String, String)>> {
     let named = |(path, locked): (String, Locked)| {
         Some((
             path.rsplit_once("node_modules/")?.1.to_owned(),
             locked.version?,
         ))
     };
-    Ok(lock.packages.into_iter().filter_map(named).collect())
+    Ok(npm_lock(work)?.into_iter().filter_map(named).collect())
+}
+
+/// The name and the script of each program that the Node packages of `environment` bring.
+pub fn node_programs(environment: &Path) -> Vec<(String, PathBuf)> {
+    let lock = File::open(environment)
+        .and_then(|top| npm_lock(&top))
+        .unwrap_or_default();
+    let at_the_top = lock
+        .into_iter()
+        .filter(|(folder, _)| folder.matches("node_modules/").count() == 1);
+    let programs = at_the_top.flat_map(|(folder, locked)| {
+        locked
+            .bin
+            .into_iter()
+            .map(move |(name, script)| (name, environment.join(&folder).join(script)))
+    });
+    // A package chooses the name, which must stay one name.
+    let is_plain = |name: &str| {
+        !name.starts_with('.')
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    programs
+        .filter(|(name, _)| !name.is_empty() && is_plain(name))
+        .collect()
 }

@@ -6,6 +6,6 @@ mod install;
 mod plan;
 mod spec;
 
-pub use environment::{Environment, Package};
+pub use environment::{Environment, Package, node_programs};
 pub use install::{DependencyJob, install_dependencies};
 pub use plan::{DependencyPlan, Installer};

@@ -4,19 +4,20 @@
 //! it goes on after the opening. Until it is done, the new config includes a pipe that the host
 //! holds open, and any `git` waits there as it reads its config.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::code::WorkspaceCode;
 use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fchmod};
 use skillhost_model::files::names_in;
 use skillhost_model::ids::random_hex;
 use skillhost_shared::confine::walk::Step;
 use skillhost_shared::protocol::exec::layout;
-use skillhost_shared::{IoContext, Result};
+use skillhost_shared::{Error, IoContext, Result};
 
 use super::{GIT, path_of, read_small};
 use crate::baseline::Note;
@@ -30,8 +31,6 @@ use crate::tree::{Tree, lay_out};
 
 /// The script that packs a history, for bash in the folder `work` of [`PendingHistory::root`].
 pub const PACK_SCRIPT: &str = include_str!("pack.sh");
-/// Its exit status if the history has a file that is left out. It prints the paths.
-pub const HOLDS_LEFT_OUT: i32 = 3;
 
 const GATE: &str = "pending";
 /// The settings that decide how Git compares files, and name no program and no secret.
@@ -49,6 +48,8 @@ const MAX_ALTERNATES: usize = 16;
 pub(crate) struct History {
     /// The path of its Git folder inside.
     place: PathBuf,
+    /// The repository's working tree, and its two Git folders.
+    top: PathBuf,
     own: PathBuf,
     common: PathBuf,
     /// What the new config says, and what the packer's says beyond that.
@@ -56,7 +57,7 @@ pub(crate) struct History {
     packer_config: &'static str,
     /// The tracked files that have no copy, which `git status` should not call deleted.
     absent: Vec<PathBuf>,
-    /// The files that are left out, none of which the history may have.
+    /// What is left out. The history may have no file that is there now.
     withheld: Vec<PathBuf>,
 }
 
@@ -119,9 +120,11 @@ impl History {
             }
             None => {}
         }
-        let withheld = left_out.into_iter().filter(|(path, stamp, why)| {
-            let is_litter = path.ends_with(".DS_Store") || cache_of(path).is_some();
-            !source.history && (*why == Omission::Key || stamp.is_file() && !is_litter)
+        let withheld = left_out.into_iter().filter(|(path, ..)| {
+            let is_litter =
+                path.ends_with(GIT) || path.ends_with(".DS_Store") || cache_of(path).is_some();
+            let has_a_line_end = path.as_os_str().as_bytes().contains(&b'\n');
+            !source.history && !is_litter && !has_a_line_end
         });
         let mut config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = false\ncheckstat = minimal\ntrustctime = false\n{}",
@@ -138,6 +141,7 @@ impl History {
         }
         Some(Ok(Self {
             place: top.join(GIT),
+            top: repository.top.clone(),
             own: repository.own.clone(),
             common: repository.common.clone(),
             packer_config: match repository.config.last("extensions.refstorage") {
@@ -222,7 +226,28 @@ pub struct PendingHistory {
     /// The folders of the repository that the packer reads.
     pub readable: Vec<PathBuf>,
     place: PathBuf,
+    top: PathBuf,
     _gate: File,
+}
+
+impl PendingHistory {
+    /// The left-out files that the packer has found in the history. If there are any, it may not be used.
+    pub fn left_out_files(&self) -> Vec<String> {
+        let found =
+            read_small(&self.root.join(layout::KEPT_WORK).join("committed")).unwrap_or_default();
+        let paths: BTreeSet<_> = found
+            .split(|byte| *byte == 0)
+            .map(|path| path_of(path.trim_ascii_start()))
+            .collect();
+        let is_there = |path: &&Path| {
+            path.file_name().is_some() && self.top.join(path).symlink_metadata().is_ok()
+        };
+        paths
+            .into_iter()
+            .filter(is_there)
+            .map(|path| path.display().to_string())
+            .collect()
+    }
 }
 
 impl Drop for PendingHistory {
@@ -248,8 +273,14 @@ impl Tree {
         for place in earlier.into_iter().filter(|_| is_opening) {
             let is_granted = histories.iter().any(|history| history.place == place);
             let is_unfinished = matches!(self.root.stamp(&place.join(GATE)), Ok(Some(_)));
-            if !is_granted || is_unfinished || !self.has_changed_history(place) {
+            if is_unfinished || !self.has_changed_history(place) {
                 self.root.remove_all(place).at("remove", place)?;
+            } else if !is_granted {
+                return Err(Error::new(
+                    WorkspaceCode::WorkspaceRefused,
+                    "the workspace's Git folder has unsaved work, and that history is left out by now",
+                    "Nothing is lost. Open it again, and ask for `history`.",
+                ));
             }
         }
         let mut pending = Vec::new();
@@ -294,6 +325,7 @@ impl Tree {
             root: self.slot.scratch().join(name),
             readable: Vec::new(),
             place: history.place.clone(),
+            top: history.top.clone(),
             _gate: gate.into(),
         };
         lay_out(&pending.root)?;

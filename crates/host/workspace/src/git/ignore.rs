@@ -9,7 +9,7 @@ use gix_ignore::glob::pattern::Case;
 use gix_ignore::glob::wildmatch::Mode;
 
 use super::config::{Config, user_folder};
-use super::{Repository, read_bounded, read_small};
+use super::{GIT, Repository, read_bounded, read_small};
 use crate::folder::Folder;
 
 const IGNORE_FILE: &str = ".gitignore";
@@ -22,24 +22,28 @@ pub(crate) struct Ignores {
     /// The patterns of each folder that has any, by its path from that top, weakest first.
     patterns: HashMap<PathBuf, Vec<Pattern>>,
     ignores_case: bool,
+    /// Its real path, and the user's home.
+    folder: PathBuf,
+    home: Option<PathBuf>,
 }
 
 impl Ignores {
     /// The user's and the repository's own patterns, and those of the folders above `folder`.
-    pub fn above(folder: &Path, repository: &Repository, home: Option<&Path>) -> Self {
+    pub fn above(folder: &Path, repository: Option<&Repository>, home: Option<&Path>) -> Self {
+        let mut ignores = Self {
+            folder: folder.to_owned(),
+            home: home.map(Path::to_owned),
+            ..Self::default()
+        };
+        let Some(repository) = repository else {
+            return ignores;
+        };
         let prefix = folder
             .strip_prefix(&repository.top)
             .unwrap_or(Path::new(""));
-        let mut ignores = Self {
-            prefix: prefix.to_owned(),
-            patterns: HashMap::new(),
-            ignores_case: repository.config.last("core.ignorecase") == Some("true"),
-        };
-        let mut files = user_files(&repository.config, &repository.top, home);
-        files.push(repository.common.join("info/exclude"));
-        for file in files {
-            ignores.add(Path::new(""), read_small(&file));
-        }
+        ignores.prefix = prefix.to_owned();
+        ignores.ignores_case = repository.config.last("core.ignorecase") == Some("true");
+        ignores.add_repository(Path::new(""), repository);
         for above in prefix.ancestors().skip(1) {
             let file = repository.top.join(above).join(IGNORE_FILE);
             ignores.add(above, read_small(&file));
@@ -51,12 +55,27 @@ impl Ignores {
     pub fn enter(&mut self, path: &Path, folder: &Folder) {
         let from_top = self.prefix.join(path);
         let from_top = from_top.components().as_path();
-        let nested = (path != Path::new("")).then_some(".git/info/exclude");
-        for name in nested.into_iter().chain([IGNORE_FILE]) {
-            self.add(
-                from_top,
-                folder.open(Path::new(name)).ok().and_then(read_bounded),
-            );
+        let has_git = || matches!(folder.stamp(Path::new(GIT)), Ok(Some(_)));
+        if path.file_name().is_some()
+            && has_git()
+            && let Some(nested) = Repository::at(&self.folder.join(path), self.home.as_deref())
+        {
+            self.add_repository(from_top, &nested);
+        }
+        self.add(
+            from_top,
+            folder
+                .open(Path::new(IGNORE_FILE))
+                .ok()
+                .and_then(read_bounded),
+        );
+    }
+
+    fn add_repository(&mut self, top: &Path, repository: &Repository) {
+        let mut files = user_files(&repository.config, &repository.top, self.home.as_deref());
+        files.push(repository.common.join("info/exclude"));
+        for file in files {
+            self.add(top, read_small(&file));
         }
     }
 

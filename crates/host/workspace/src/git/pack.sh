@@ -7,15 +7,15 @@ mkdir out tree
 
 git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes refs/tags >out/packed-refs
 if branch=$(git symbolic-ref --quiet HEAD); then echo "ref: $branch"; else git rev-parse HEAD; fi >out/HEAD
-{
-  cut -d ' ' -f 1 out/packed-refs
-  git rev-parse --quiet --verify HEAD || true
-} | git rev-list --objects --indexed-objects --missing=allow-any --stdin >objects
+cut -d ' ' -f 1 out/packed-refs >tips
+git rev-parse --quiet --verify HEAD >>tips || true
 
-# A file that is left out today may have been committed once.
-if [ -s withheld ] && cut -s -d ' ' -f 2- objects | grep -aFxf withheld; then
-  exit 3
+# What is left out today may have been committed once. The host decides what follows from that.
+if [ -s withheld ] && [ -s tips ]; then
+  cat tips <(echo --) withheld |
+    git --literal-pathspecs log --stdin --full-history -m --no-renames --format= --name-only -z >committed
 fi
+git rev-list --objects --indexed-objects --missing=allow-any --stdin <tips >objects
 # No new deltas and light compression: the pack lives for one job.
 git pack-objects --quiet --window=0 --compression=1 git/objects/pack/pack <objects >/dev/null
 if [ -s absent ]; then

@@ -16,6 +16,7 @@ pub use self::plan::{SavePlan, SaveRequest};
 pub use self::transaction::recover;
 pub(crate) use self::transaction::recover_one;
 pub use self::undo::UndoPlan;
+pub(crate) use self::undo::last_save;
 use crate::changes::Change;
 
 /// One state of a file of the user's.

@@ -26,6 +26,8 @@ use crate::surroundings::Surroundings;
 use crate::tree::Tree;
 
 const NEWLY_EXECUTABLE: &str = "it becomes executable";
+const COMMITS: &str = "Git's own folders are never written, so commits and branches made here are not saved; \
+    leave their changes in the working files, or export them with `git format-patch`";
 const MAX_COPIES_BESIDE: u32 = 100;
 
 /// What to save.
@@ -90,6 +92,7 @@ impl Tree {
             _ => self.pick_named(&differences, request, &mut plan.not_saved)?,
         };
         self.check_size(&picks)?;
+        check_destination(&picks, request)?;
         let mut guard = Guard::new(around, picks.iter().map(|pick| &*pick.target));
         for folder in self.folders_with_links() {
             guard.survey(&folder);
@@ -157,7 +160,7 @@ impl Tree {
     }
 
     /// The real path that the entry at `path` is the copy of, or would be.
-    fn original_of(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn original_of(&self, path: &Path) -> Option<PathBuf> {
         let mirror = self.mirror_for(path)?;
         Some(mirror.source.outside_top().join(mirror.relative(path)))
     }
@@ -229,13 +232,13 @@ impl Tree {
             let name = in_start.or(in_inputs.filter(|_| mirror.is_some()));
             let is_settled = stamp.is_some_and(|now| self.is_settled(&path, &now));
             let cache = cache_of(&path).filter(|cache| self.is_new_folder(cache));
-            let ignored = mirror.filter(|_| change == Change::New && !path.ends_with(GIT));
+            let ignored = mirror.filter(|_| change == Change::New);
             let ignored = ignored.and_then(|mirror| {
                 Some(mirror.inside(mirror.rules.ignored_part(mirror.relative(&path))?))
             });
             let (part, reason) = match (name, cache, ignored) {
-                _ if is_settled && (mirror.is_none() || request.to.is_some()) => continue,
-                (None, ..) if path.ends_with(GIT) => (path, "Git's own folders are never written"),
+                _ if is_settled && mirror.is_none() && request.to.is_none() => continue,
+                _ if path.ends_with(GIT) => (path, COMMITS),
                 (None, ..) => (
                     path,
                     "it is outside the folder; pick it with `paths` to save it",
@@ -274,9 +277,10 @@ impl Tree {
         for text in request.paths {
             let (top, found) = self.find(text)?;
             let goes_home = request.to.is_none() && self.mirror_for(&top).is_some();
-            let changed = differences
+            let from_there = &differences[differences.partition_point(|found| found.path < top)..];
+            let changed = from_there
                 .iter()
-                .filter(|found| found.path.starts_with(&top));
+                .take_while(|found| found.path.starts_with(&top));
             let entries: Vec<_> = match goes_home {
                 true => changed
                     .map(|found| (found.path.clone(), found.stamp))
@@ -317,7 +321,7 @@ impl Tree {
     }
 
     /// Carries `plan` out: all of it, or none if one of the user's files has changed since.
-    pub fn save(&mut self, plan: SavePlan) -> Result<()> {
+    pub fn save(&mut self, plan: SavePlan, around: &Surroundings) -> Result<()> {
         let SavePlan {
             frozen,
             steps,
@@ -326,6 +330,16 @@ impl Tree {
             ..
         } = plan;
         let transaction = Transaction::prepare(&self.slot, steps.clone(), emptied)?;
+        // Another save may have written the other half of a Git folder since the card was made.
+        let guard = Guard::new(around, steps.iter().map(|step| &*step.path));
+        let is_closed =
+            |step: &&Step| matches!(guard.judge(&step.path, &step.path), Verdict::Never(_));
+        if let Some(step) = steps.iter().find(is_closed) {
+            return Err(super::transaction::changed_meanwhile(&step.path));
+        }
+        // These come first, so that after a crash the files are still known to be the workspace's.
+        let written = notes.extract_if(.., |note| matches!(note, Note::Written(..)));
+        self.baseline.record(written.collect())?;
         let manifest = Manifest {
             made_folders: transaction.made_folders().to_vec(),
             steps,
@@ -354,6 +368,26 @@ impl SavePlan {
     /// The paths and hashes that the card stands for.
     pub fn binding(&self) -> serde_json::Value {
         serde_json::json!(self.steps)
+    }
+}
+
+/// Refuses a `to` that was meant as a new name for the one file.
+fn check_destination(picks: &[Pick], request: &SaveRequest<'_>) -> Result<()> {
+    match (picks, request.to) {
+        ([only], Some(to))
+            if to.extension().is_some()
+                && to.extension() == only.path.extension()
+                && !to.exists() =>
+        {
+            Err(Error::invalid(
+                format!(
+                    "{} looks like a file's name, but `to` names a folder",
+                    to.display()
+                ),
+                "Give the file that name in the workspace, and name only its folder here.",
+            ))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -467,7 +501,7 @@ impl Planner<'_> {
                     Some(found) if found.is_folder() => break,
                     Some(_) => {
                         return Err(format!(
-                            "{} is a file or a link, not a folder",
+                            "{} is a file or a link, not a folder; if it is deleted now, save again",
                             above.display()
                         ));
                     }
@@ -480,14 +514,21 @@ impl Planner<'_> {
             return Err("it is a link outside, and links are never written".into());
         }
         if !now.is_file() {
-            return Err(format!("{} is not a regular file", target.display()));
+            return Err(format!(
+                "{} is not a regular file; if it is deleted now, save again",
+                target.display()
+            ));
         }
         let written = self.tree.baseline.written.get(target);
-        if written.is_some_and(|known| digest_of(&self.machine, target).ok() == Some(*known)) {
-            return Ok(Occupant::Known(now));
-        }
+        let is_ours =
+            written.is_some_and(|known| digest_of(&self.machine, target).ok() == Some(*known));
+        let as_written = if is_ours {
+            Occupant::Known(now)
+        } else {
+            Occupant::Foreign
+        };
         let Some((mirror, copy)) = self.tree.copy_of(target) else {
-            return Ok(Occupant::Foreign);
+            return Ok(as_written);
         };
         let relative = mirror.relative(&copy);
         let is_key = || {
@@ -496,14 +537,17 @@ impl Planner<'_> {
                 .and_then(|file| skillhost_model::keys::holds_private_key(&file))
         };
         let pair = self.tree.baseline.pairs.get(&copy);
-        if mirror.omission(relative).is_some() || !mirror.is_selected(relative) {
-            Err("a file of that name was left out of the workspace, so it is never written".into())
-        } else if pair.is_some_and(|pair| mirror.is_untouched(relative, pair, &now)) {
-            Ok(Occupant::Known(now))
-        } else if is_key().unwrap_or(true) {
-            Err("a file of that name holds a key or cannot be read, so it is never written".into())
-        } else {
-            Ok(Occupant::Foreign)
+        let is_left_out = mirror.omission(relative).is_some() || !mirror.is_selected(relative);
+        match pair {
+            _ if is_left_out && !is_ours => Err(
+                "a file of that name was left out of the workspace, so it is never written".into(),
+            ),
+            Some(pair) if mirror.is_untouched(relative, pair, &now) => Ok(Occupant::Known(now)),
+            _ if !is_ours && is_key().unwrap_or(true) => Err(
+                "a file of that name holds a key or cannot be read, so it is never written".into(),
+            ),
+            Some(_) => Ok(Occupant::Foreign),
+            None => Ok(as_written),
         }
     }
 

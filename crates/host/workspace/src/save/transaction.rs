@@ -272,7 +272,9 @@ impl Transaction {
             }
         }
         let displaced = if is_swapped { new } else { old };
-        Ok(digest_of(folder, &displaced).ok() == Some(before.digest))
+        let permissions = folder.stamp(&displaced)?.map(|found| found.permissions());
+        Ok(permissions == Some(before.permissions)
+            && digest_of(folder, &displaced).ok() == Some(before.digest))
     }
 
     fn flush_folders(&self) -> Result<()> {

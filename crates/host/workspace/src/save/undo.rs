@@ -33,6 +33,19 @@ pub(super) fn numbers(slot: &Slot) -> Result<Vec<u64>> {
     Ok(numbers)
 }
 
+/// When the newest of them was made.
+pub(crate) fn last_save(slot: &Slot) -> Option<jiff::Timestamp> {
+    let folder = slot.saves().join(numbers(slot).ok()?.last()?.to_string());
+    folder
+        .join(MANIFEST)
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()?
+        .try_into()
+        .ok()
+}
+
 impl Slot {
     /// How many of its saves have not been undone.
     pub fn save_count(&self) -> Result<usize> {
@@ -51,15 +64,24 @@ impl UndoPlan {
             let manifest: Manifest = read_json(&folder.join(MANIFEST))?.unwrap_or_default();
             let mut steps = Vec::new();
             for step in manifest.steps {
-                let is_absent = matches!(machine.stamp(&step.path), Ok(None));
+                let now = machine.stamp(&step.path);
+                let is_absent = matches!(now, Ok(None));
+                let permissions = now.ok().flatten().map(|found| found.permissions());
                 let digest = digest_of(&machine, &step.path).ok();
                 let is_at = |version: Option<Version>| {
                     version.map_or(is_absent, |known| digest == Some(known.digest))
                 };
                 if is_at(step.after) {
+                    // A mode that the user has set since stays.
+                    let own = permissions
+                        .filter(|now| step.after.is_some_and(|saved| saved.permissions != *now));
+                    let with_own_mode = |version: Version| Version {
+                        permissions: own.unwrap_or(version.permissions),
+                        ..version
+                    };
                     steps.push(Step {
-                        before: step.after,
-                        after: step.before,
+                        before: step.after.map(with_own_mode),
+                        after: step.before.map(with_own_mode),
                         path: step.path,
                     });
                 } else if !is_at(step.before) {

@@ -1,11 +1,12 @@
 //! The card that opens a workspace, adds to one or resumes one.
 
-use skillhost_sandbox::Runtime;
+use skillhost_sandbox::{Runtime, Tier};
 use skillhost_shared::text::human_size;
 use skillhost_workspace::{LeftOut, Record, Source, Surveyed};
 
 use super::plan::{Before, Plan};
 use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::workspaces::TIER_LIMITS;
 
 /// So many paths are named for each reason.
 const NAMED: usize = 50;
@@ -137,7 +138,7 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
     let who = if plan.grants.switch.is_some() {
         "The model"
     } else {
-        "Each command"
+        "Whatever you start there"
     };
     blocks.push(Block::fact(
         "Effect",
@@ -185,7 +186,10 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
             format!("{paths} ({})", group[0].reason),
         ))
     }));
-    blocks.push(Block::fact("Sandbox", plan.tier));
+    blocks.push(match plan.tier {
+        Tier::Namespaces => Block::fact("Sandbox", plan.tier),
+        tier => Block::fact("Sandbox", format!("{tier}. {TIER_LIMITS}")),
+    });
     blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
     blocks
 }

@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::{Error, Result, SkillName};
-use skillhost_workspace::{
-    ChangedFile, Claim, KEPT_FOR, NotSaved, Record, SavedFile, Slot, Tree, UndoPlan,
-};
+use skillhost_workspace::{ChangedFile, Claim, NotSaved, Record, SavedFile, Slot, Tree, UndoPlan};
 
 use super::save_card::{self, Shown};
 use crate::call::Call;
@@ -111,7 +109,7 @@ pub fn list(call: &Call) -> Result<Vec<Listed>> {
             },
             folder: record.folder().map(Into::into),
             unsaved: record.ended.as_ref().map(|ended| ended.unsaved),
-            kept_until: record.ended.as_ref().map(|ended| ended.at + KEPT_FOR),
+            kept_until: slot.kept_until(&record),
             saves: slot.save_count()?,
             opened_at: record.opened_at,
             skills: record.skills,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::{DependencyPlan, Lifetime, Runtime, Tier};
+use skillhost_sandbox::{Lifetime, Runtime, Tier};
 use skillhost_shared::{Error, HostName, Result, SkillName};
 use skillhost_workspace::{LeftOut, Record, Surveyed, WorkspaceCode};
 
@@ -16,7 +16,7 @@ use super::plan::{Before, Plan};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::gate::{self, Launcher};
-use crate::workspaces::{InUse, Notice, Opening, Workspace, lock, tidy};
+use crate::workspaces::{InUse, Installing, Notice, Opening, Workspace, lock, tidy};
 
 const LEFT_OUT_FOR_A_MODEL: usize = 100;
 
@@ -88,10 +88,12 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
         tidy(call)?;
     }
     let plan = Plan::new(call, request, &before, switch)?;
-    let (workspace, mut opened, packages) = approve_and_open(call, plan)?;
+    let (workspace, mut opened, installing) = approve_and_open(call, plan)?;
     let mut notices = Vec::from_iter((call.caller == Caller::Model).then_some(Notice::Opened));
-    if let Some(packages) = packages {
-        let is_installed = install(call, &workspace, packages).map_err(|error| match &before {
+    let is_limited = call.caller == Caller::Model && opened.sandbox != Tier::Namespaces;
+    notices.extend(is_limited.then_some(Notice::TierLimits));
+    if let Some(installing) = installing {
+        let is_installed = wait_for(call, installing).map_err(|error| match &before {
             Before::Nothing => {
                 drop(workspace.end("its packages could not be installed"));
                 error
@@ -112,10 +114,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
     Ok(opened)
 }
 
-fn approve_and_open(
-    call: &Call,
-    plan: Plan<'_>,
-) -> Result<(InUse, Opened, Option<DependencyPlan>)> {
+fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Option<Installing>)> {
     let mut _adding = None;
     let mut claim = None;
     let before = plan.before;
@@ -125,7 +124,10 @@ fn approve_and_open(
         || {},
         || {
             match before {
-                Before::Open(workspace) => _adding = Some(lock(&workspace.adding)),
+                Before::Open(workspace) => {
+                    _adding = Some(lock(&workspace.adding));
+                    workspace.wait_for_packages(call)?;
+                }
                 Before::Ended(slot, _) => claim = Some(slot.claim()?),
                 Before::Nothing => {}
             }
@@ -187,7 +189,11 @@ fn approve_and_open(
         effect,
         |_| json!({}),
     )?;
-    Ok((workspace, opened, plan.packages.filter(|_| plan.installs)))
+    let packages = plan.packages.filter(|_| plan.installs);
+    let installing = packages
+        .map(|packages| workspace.install_in_background(call, packages))
+        .transpose()?;
+    Ok((workspace, opened, installing))
 }
 
 fn new_record(call: &Call, opening: &Opening) -> Record {
@@ -229,9 +235,8 @@ fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
     }
 }
 
-/// Installs `packages`. False if that goes on, because a client would not wait any longer.
-fn install(call: &Call, workspace: &InUse, packages: DependencyPlan) -> Result<bool> {
-    let answer = workspace.install_in_background(call, packages)?;
+/// Waits until the packages are installed. False if that goes on, because a client would not wait any longer.
+fn wait_for(call: &Call, answer: Installing) -> Result<bool> {
     let timeout = match call.caller {
         Caller::Model => super::longest_wait(call),
         Caller::Person => super::FOREVER,

@@ -397,6 +397,12 @@ pub(super) fn real_path(
     around: &Surroundings,
     code: ExecCode,
 ) -> Result<PathBuf> {
+    if named.as_os_str().is_empty() {
+        return Err(Error::invalid(
+            "a path is empty",
+            "Give the path, or leave that argument out.",
+        ));
+    }
     let path = follow(&call.places().expand_home(named), call.asker(), code)?.path;
     match around
         .closed_to_a_model(&path)

@@ -175,7 +175,8 @@ pub fn save(call: &Call, id: &WorkspaceId, request: &SaveRequest) -> Result<Save
     let listing = frozen.files.clone();
     let detail = json!({ "not_saved": saved.not_saved_count });
     record_files(call, "save", (id, &record), &listing, detail, || {
-        permit.write(|writing| files.with(|tree| writing.save(tree, frozen)))
+        let around = call.surroundings()?;
+        permit.write(|writing| files.with(|tree| writing.save(tree, frozen, &around)))
     })?;
     if let Err(cause) = recount(call, &call.shelf().slot(id)) {
         tracing::warn!("the unsaved files of {id} could not be counted again: {cause}");

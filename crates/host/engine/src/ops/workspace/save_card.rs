@@ -119,7 +119,8 @@ fn is_binary(file: &SavedFile) -> bool {
     let strange = start.utf8_chunks().map(|chunk| {
         chunk.invalid().len() + chunk.valid().bytes().filter(|byte| *byte < 9).count()
     });
-    file.warning.is_none() && start.contains(&0) && strange.sum::<usize>() * 10 > start.len()
+    start.starts_with(b"\x7fELF\x02\x01\x01")
+        || file.warning.is_none() && start.contains(&0) && strange.sum::<usize>() * 10 > start.len()
         || start.starts_with(b"%PDF-")
             && file
                 .to
