@@ -13,6 +13,7 @@ use tantivy::store::StoreReader;
 use tantivy::termdict::TermDictionary;
 use tantivy::{Directory, DocId, InvertedIndexReader, SegmentReader};
 
+use crate::checksums::{self, CheckedDirectory};
 use crate::layout::{
     self, CATEGORIES, FACET_KEY_END, IDS, NAMES, SOURCES, STEMS, starting_with, unusable,
 };
@@ -90,7 +91,15 @@ pub struct Index {
 impl Index {
     /// Opens what [`crate::build`] wrote. It starts no thread, takes no lock and writes nothing.
     pub fn open(folder: &Path) -> Result<Self> {
-        Self::open_in(Box::new(MmapDirectory::open(folder).map_err(unusable)?))
+        Self::open_in(Box::new(CheckedDirectory(
+            MmapDirectory::open(folder).map_err(unusable)?,
+        )))
+    }
+
+    /// Fails unless the index in `folder` opens and every page of it is as it was written.
+    pub fn check(folder: &Path) -> Result<()> {
+        checksums::check_all(folder).map_err(unusable)?;
+        Self::open(folder).map(drop)
     }
 
     /// An index of a few rows that touches no file.

@@ -4,6 +4,7 @@
 //! so a search adds integers and needs no statistics. `docs/search.md` explains the ranking.
 
 mod build;
+mod checksums;
 mod index;
 mod layout;
 mod order;

@@ -41,10 +41,12 @@ pub fn build(folder: &Path, rows: impl IntoIterator<Item = Result<CatalogRow>>) 
     if folder.read_dir().at("read", folder)?.next().is_some() {
         return Err(io::ErrorKind::DirectoryNotEmpty).at("build a search index in", folder);
     }
-    write(
+    let built = write(
         Box::new(MmapDirectory::open(folder).map_err(unwritable)?),
         rows,
-    )
+    )?;
+    crate::checksums::write(folder).map_err(unwritable)?;
+    Ok(built)
 }
 
 /// Like [`build`], in any tantivy directory.
