@@ -8,8 +8,8 @@ use skillhost_model::codes::Code;
 use skillhost_model::files::if_found;
 use skillhost_model::secrets::Secrets;
 use skillhost_model::settings::{
-    AgentSettings, CatalogSettings, ExecSettings, LOCK_FILE, Limits, NetworkSettings, Places,
-    Settings, parse_toml,
+    AgentSettings, CatalogSettings, ExecSettings, Limits, NetworkSettings, Places, Settings,
+    is_project_root, parse_toml,
 };
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -75,7 +75,7 @@ pub fn load_settings() -> Result<Settings> {
     })
 }
 
-/// The places that the environment and the working directory lead to.
+/// The places that the environment and the working directory lead to. Root becomes their owner.
 pub fn find_places() -> Result<Places> {
     let unusable = |cause: String| {
         Error::new(
@@ -111,6 +111,7 @@ pub fn find_places() -> Result<Places> {
         .doing("find the skillhost program")?;
     let here = std::env::current_dir().ok();
     let moved_agents = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME"].map(std::env::var_os);
+    crate::owner::become_owner_of(&state)?;
     Ok(Places {
         config_file: config_folder.join("config.toml"),
         own: [state.clone(), config_folder],
@@ -129,13 +130,8 @@ pub fn find_places() -> Result<Places> {
 }
 
 fn find_project(here: &Path) -> Option<PathBuf> {
-    let is_root = |folder: &&Path| {
-        [".git", LOCK_FILE]
-            .iter()
-            .any(|marker| folder.join(marker).exists())
-    };
     here.ancestors()
-        .find(is_root)
+        .find(|folder| is_project_root(folder))
         .filter(|root| root.to_str().is_some())
         .map(Path::to_owned)
 }

@@ -6,6 +6,7 @@ mod config;
 mod console;
 mod control;
 mod mcp;
+mod owner;
 mod tools;
 mod wording;
 

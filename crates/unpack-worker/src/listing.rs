@@ -109,6 +109,10 @@ impl Listing {
         self.count += 1;
         self.judge_count(self.count)?;
         let (text, fault) = decode(name);
+        if kind == EntryKind::Ignored {
+            self.left_out.extend(EntryPath::new(&text));
+            return Ok(None);
+        }
         let path = match EntryPath::new(&text) {
             Ok(path) => path,
             Err(PathFault::Empty) if kind == EntryKind::Folder => return Ok(None),
@@ -267,7 +271,7 @@ fn judge_plainness(written: &str, entry: &Entry) -> Result<()> {
 
 fn judge_kind(path: &str, kind: EntryKind) -> Result<()> {
     match kind {
-        EntryKind::File { .. } | EntryKind::Folder => Ok(()),
+        EntryKind::File { .. } | EntryKind::Folder | EntryKind::Ignored => Ok(()),
         EntryKind::Link => Err(Error::new(
             PackageCode::LinkRefused,
             format!("`{path}` is a link, and links are never followed or installed"),

@@ -181,3 +181,65 @@ fn a_cache_that_is_damaged_throughout_is_downloaded_again() {
     assert_eq!(ids(&world.json(&["search", "tides"])), ["clawhub/tides"]);
     assert_eq!((downloads(&world), kept(&world).len()), (3, 3));
 }
+
+#[test]
+fn no_zeroed_page_changes_a_result_or_outlasts_a_refresh() {
+    let rows: Vec<_> = (0..3000)
+        .map(|n| {
+            row(
+                &format!("clawhub/s{n}"),
+                "ClawHub",
+                &format!("Tides w{}", n % 97),
+            )
+        })
+        .collect();
+    let world = cached(&rows);
+    let search = |found: Value| (found["total"].clone(), ids(&found));
+    let expected = search(world.json(&["search", "tides"]));
+    let index = || {
+        world
+            .path("state/catalog")
+            .join(&world.names("state/catalog")[0])
+    };
+    let zero_a_page = |ending: &str, place: usize| {
+        let name = world
+            .names(index())
+            .into_iter()
+            .find(|name| name.ends_with(ending));
+        let path = index().join(name.unwrap());
+        let length = path.metadata().unwrap().len() as usize;
+        let start = length * place / 4 / 4096 * 4096;
+        let file = fs::File::options().write(true).open(path).unwrap();
+        std::os::unix::fs::FileExt::write_all_at(
+            &file,
+            &vec![0; 4096.min(length - start)],
+            start as u64,
+        )
+        .unwrap();
+    };
+    let mut client = Client::with_forms(&world);
+    for ending in [".idx", ".term", ".fast", ".store"] {
+        for place in [0, 2] {
+            zero_a_page(ending, place);
+            assert_eq!(
+                search(world.json(&["search", "tides"])),
+                expected,
+                "{ending}"
+            );
+        }
+        client.call("skill_registry_search", json!({ "query": "tides" }));
+        zero_a_page(ending, 1);
+        assert_eq!(
+            search(client.call("skill_registry_search", json!({ "query": "tides" }))),
+            expected,
+            "{ending}"
+        );
+    }
+    for remedy in ["refresh", "repair"] {
+        zero_a_page(".store", 3);
+        assert_eq!(world.error(&["doctor"])["code"], "index_unusable");
+        let damaged = index();
+        world.json(&[remedy]);
+        assert_ne!(index(), damaged);
+    }
+}

@@ -5,10 +5,11 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::net::Response;
+use crate::support::packages::Tree;
 use crate::support::world::{World, each, text};
 
-#[test]
-fn format_1_opens_whole() {
+fn format_1() -> World {
     let world = World::new();
     let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/.");
     assert!(
@@ -25,6 +26,12 @@ fn format_1_opens_whole() {
             .execute_batch(&world.read(format!("state/{name}.sql")))
             .unwrap();
     }
+    world
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let world = format_1();
     world.json(&["verify"]);
     let shown = world.json(&["show", "tides"]);
     assert_eq!(
@@ -60,4 +67,40 @@ fn format_1_opens_whole() {
         world.run(&["sync", "--check", "--json"]).json()["missing"],
         json!(["tides"])
     );
+}
+
+#[test]
+fn a_lock_file_of_format_1_still_syncs() {
+    let world = format_1();
+    let lock = world.read("state/skillhost.lock");
+    world.write("project/skillhost.lock", &lock);
+    let stored = |file| world.read(format!("state/store/tides.v_adeeef786afd572a/{file}"));
+    let tides = Tree::new()
+        .file("SKILL.md", stored("SKILL.md"))
+        .file("scripts/main.sh", stored("scripts/main.sh"));
+    world
+        .net
+        .serve("https://files.example/tides.zip", Response::ok(tides.zip()));
+    world.json(&["sync", "--yes"]);
+    world.json(&["sync", "--check"]);
+    assert_eq!(world.read("project/skillhost.lock"), lock);
+}
+
+#[test]
+fn a_home_of_format_1_is_recovered_once_its_registry_is_lost() {
+    for was_opened in [true, false] {
+        let world = format_1();
+        if was_opened {
+            world.json(&["list"]);
+        }
+        world.write("state/registry.db", "");
+        // Only a receipt can vouch for a folder of packages.
+        world
+            .run(&["repair"])
+            .expect(if was_opened { 0 } else { 1 });
+        let skill = &world.json(&["show", "tides"])["skill"];
+        assert!(skill["enabled"] == false && text(&skill["description"]).contains("version two"));
+        assert_eq!(skill["source"], "https://files.example/tides.zip");
+        world.json(&["verify"]);
+    }
 }

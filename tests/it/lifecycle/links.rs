@@ -4,11 +4,19 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{REPO, release, with_pdf};
+use super::{REPO, release, set_aside, with_pdf};
 use crate::support::packages::{Tree, skill_md};
 use crate::support::world::{World, greeter, text};
 
 const CLAUDE: &str = "home/.claude/skills";
+
+/// Why a command that must fail could not bring a copy up to date.
+#[track_caller]
+fn unfinished(world: &World, arguments: &[&str]) -> String {
+    let error = world.error(arguments);
+    assert_eq!(error["code"], "change_unfinished");
+    text(&error["message"]).to_owned()
+}
 
 #[test]
 fn copies_follow_enabling_updates_and_uninstalls() {
@@ -118,8 +126,7 @@ fn the_users_own_folder_at_the_target_is_untouched() {
     let (world, _github) = with_pdf(&[]);
     Tree::skill("pdf").write_to(world.path(CLAUDE).join("pdf"));
     assert!(
-        text(&world.json(&["link", "claude-code", "--yes"])["warnings"][0])
-            .contains("not made by skillhost")
+        unfinished(&world, &["link", "claude-code", "--yes"]).contains("not made by skillhost")
     );
     world.json(&["uninstall", "pdf", "--yes"]);
     world.json(&["unlink", "claude-code"]);
@@ -141,13 +148,12 @@ fn what_was_added_to_a_copy_or_edited_in_it_is_kept() {
     assert_eq!(world.names(format!("{CLAUDE}/pdf")), ["report.txt"]);
     assert_eq!(world.json(&["enable", "pdf"])["warnings"], json!([]));
 
-    let edited = world.write(&format!("{CLAUDE}/pdf/notes.md"), "mine");
+    world.write(&format!("{CLAUDE}/pdf/notes.md"), "mine");
     github.push(REPO, "main", &release("two\n"));
-    for command in [&["update", "--yes"][..], &["disable", "pdf"]] {
-        assert!(text(&world.json(command)["warnings"][0]).contains("notes.md"));
-        assert_eq!(world.read(&edited), "mine");
-    }
-    world.json(&["verify"]);
+    assert!(text(&world.json(&["update", "--yes"])["warnings"][0]).contains("notes.md"));
+    assert_eq!(set_aside(&world, "notes.md"), ["mine"]);
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "two\n");
+    assert_eq!(world.read(format!("{CLAUDE}/pdf/report.txt")), "mine");
 }
 
 #[test]
@@ -165,7 +171,7 @@ fn a_cloned_repository_cannot_aim_the_copies_elsewhere() {
     world.json(&["link", "claude-code", "--project", "--yes"]);
     std::fs::remove_dir_all(world.path("project/.claude")).unwrap();
     aim();
-    assert!(text(&world.json(&["enable", "pdf"])["warnings"][0]).contains("symbolic link"));
+    assert!(unfinished(&world, &["enable", "pdf"]).contains("symbolic link"));
     assert!(world.names("files").is_empty());
 }
 
@@ -211,7 +217,7 @@ fn a_deleted_folder_is_not_made_again_without_an_audit_record() {
     world.json(&["link", "claude-code", "--yes"]);
     std::fs::remove_dir_all(world.path("home/.claude")).unwrap();
     world.write("state/audit/registry.head", "damaged");
-    assert!(text(&world.json(&["link", "claude-code"])["warnings"][0]).contains("audit record"));
+    assert!(unfinished(&world, &["link", "claude-code"]).contains("audit record"));
     assert!(!world.path("home/.claude").exists());
 }
 
@@ -223,10 +229,10 @@ fn a_skill_that_cannot_be_copied_fails_alone_and_leaves_no_part() {
         &format!("{}/scripts/wait.py", text(&edited["path"])),
         "edited",
     );
-    let warnings = world.json(&["link", "claude-code", "--yes"])["warnings"].clone();
+    let cause = unfinished(&world, &["link", "claude-code", "--yes"]);
     assert!(
-        text(&warnings[0]).contains("wait.py of greeter is not the file that was approved"),
-        "{warnings}"
+        cause.contains("wait.py of greeter is not the file that was approved"),
+        "{cause}"
     );
     assert_eq!(world.names(CLAUDE), ["pdf"]);
 }
@@ -241,11 +247,13 @@ fn an_old_copy_stays_whole_until_its_successor_is_written() {
         "main",
         &Tree::skills(&["pdf"]).file("skills/pdf/notes.md", "two\n"),
     );
-    assert!(text(&world.json(&["update", "pdf", "--yes"])["warnings"][0]).contains("unfinished"));
+    for _ in 0..2 {
+        assert!(unfinished(&world, &["update", "pdf", "--yes"]).contains(".skillhost-unfinished"));
+    }
     assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "one\n");
 
     std::fs::remove_file(obstacle).unwrap();
-    world.json(&["link", "claude-code", "--yes"]);
+    world.json(&["list"]);
     assert_eq!(world.read(format!("{CLAUDE}/pdf/notes.md")), "two\n");
 }
 

@@ -3,17 +3,12 @@
 use serde_json::json;
 use skillhost_shared::Digest;
 
-use super::{REPO, notes, release, with_pdf};
+use super::{REPO, forget_state, notes, release, with_pdf};
 use crate::support::net::{GitHub, Response};
 use crate::support::packages::{Tree, skill_md};
 use crate::support::world::{World, each, text};
 
 const LOCK: &str = "project/skillhost.lock";
-
-/// As on a teammate's machine: the same project, and nothing installed.
-fn forget_state(world: &World) {
-    std::fs::remove_dir_all(world.path("state")).unwrap();
-}
 
 #[test]
 fn sync_gives_the_locked_bytes_after_upstream_has_moved_on() {
@@ -414,4 +409,33 @@ fn a_description_given_to_a_skill_without_one_lasts_until_it_has_its_own() {
         "Its own"
     );
     assert!(!world.read(LOCK).contains("description"));
+}
+
+#[test]
+fn comments_and_line_ends_outlast_every_change() {
+    let (world, github) = with_pdf(&["--project"]);
+    let commented = world
+        .read(LOCK)
+        .replace("version = 1", "# Ask Mara\nversion = 1 # format")
+        .replace(
+            "[skills.\"pdf\"]",
+            "# For invoices\n[skills.\"pdf\"] # ours",
+        )
+        .replace("\"\ndigest", "\" # \"reviewed\"\n# exact\ndigest")
+        + "# below\n\n# The end\n";
+    let commented = commented.replace('\n', "\r\n");
+    world.write(LOCK, &commented);
+    github.push(REPO, "main", &release("two\n"));
+    world.json(&["update", "--yes"]);
+    world.json(&["install", REPO, "--skill", "other", "--project", "--yes"]);
+    world.json(&["rollback", "pdf", "--yes"]);
+    world.json(&["uninstall", "other", "--yes"]);
+    assert_eq!(world.read(LOCK), commented);
+
+    world.json(&["uninstall", "pdf", "--yes"]);
+    assert_eq!(
+        world.read(LOCK).matches('#').count(),
+        commented.matches('#').count()
+    );
+    world.json(&["sync", "--check"]);
 }

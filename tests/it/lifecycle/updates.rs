@@ -366,3 +366,43 @@ fn more_sources_than_a_shell_allows_open_files_are_checked() {
         ["current"; 40]
     );
 }
+
+#[test]
+fn restoring_an_edited_skill_keeps_its_rollback_version() {
+    for restore in [
+        &["update", "--yes", "--discard-edits"][..],
+        &["sync", "--yes", "--discard-edits"],
+    ] {
+        let (world, github) = with_pdf(&["--project"]);
+        github.push(REPO, "main", &release("two\n"));
+        world.json(&["update", "--yes"]);
+        world.write(
+            &format!("{}/notes.md", text(&world.listed("path")[0])),
+            "mine",
+        );
+        world.json(restore);
+        assert_eq!(notes(&world), "two\n");
+        world.json(&["rollback", "pdf", "--yes"]);
+        assert_eq!(notes(&world), "one\n");
+    }
+}
+
+#[test]
+fn a_git_lfs_pointer_is_not_passed_off_as_the_file() {
+    let (world, github) = with_pdf(&[]);
+    let hash = "0".repeat(64);
+    github.push(
+        REPO,
+        "main",
+        &release(&format!(
+            "version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 1\n"
+        )),
+    );
+    for command in [
+        &["update", "--yes"][..],
+        &["install", REPO, "--skill", "pdf", "--as", "new", "--yes"],
+    ] {
+        assert_eq!(world.error(command)["code"], "lfs_pointer");
+    }
+    assert_eq!(notes(&world), "one\n");
+}

@@ -12,10 +12,14 @@ use crate::support::world::{World, each, text};
 
 /// Takes all the space that is free.
 fn fill(world: &World) -> std::fs::File {
+    fill_with(&world.path("state/filler"))
+}
+
+fn fill_with(path: &std::path::Path) -> std::fs::File {
     let mut filler = std::fs::File::options()
         .append(true)
         .create(true)
-        .open(world.path("state/filler"))
+        .open(path)
         .unwrap();
     while filler.write_all(&[1; 4096]).is_ok() {}
     filler
@@ -177,5 +181,53 @@ fn skills_are_removed_from_a_full_disk_with_their_records() {
             );
         }
         world.json(&["audit", "--verify"]);
+    });
+}
+
+#[test]
+fn a_full_project_disk_fails_the_update_until_the_next_command_can_finish_it() {
+    with_small_disk("project", |world| {
+        world.write("project/skillhost.lock", "");
+        world.json(&[
+            "install",
+            &world.zip("pdf", &version(9000)),
+            "--project",
+            "--enable",
+            "--yes",
+        ]);
+        world.json(&["link", "claude-code", "--project", "--yes"]);
+        world.write("project/.claude/skills/pdf/a/one", "edited");
+        world.zip("pdf", &version(14_000));
+        let filler = fill_with(&world.path("project/filler"));
+        for _ in 0..2 {
+            assert_eq!(
+                world.error(&["update", "--yes"])["code"],
+                "change_unfinished"
+            );
+        }
+        world.error(&["verify"]);
+        assert!(
+            world
+                .run(&["list"])
+                .expect(0)
+                .stderr
+                .contains("skillhost.lock lacks a change")
+        );
+
+        filler.set_len(0).unwrap();
+        world.json(&["list"]);
+        assert!(
+            world
+                .read("project/skillhost.lock")
+                .contains(&version(14_000).digest().to_string())
+        );
+        world.json(&["sync", "--check"]);
+        assert_eq!(
+            world.read(format!(
+                "state/set-aside/{}/a/one",
+                world.names("state/set-aside")[0]
+            )),
+            "edited"
+        );
     });
 }

@@ -9,4 +9,5 @@ mod flushes;
 #[cfg(target_os = "linux")]
 mod leaks;
 mod races;
+mod repair;
 mod workers;

@@ -54,6 +54,14 @@ pub enum Hint<'a> {
     ImportedHashDiffers,
     /// An entry of the lock file has no source that can be used.
     LockEntryUnusable,
+    /// A source differs from the lock file in its line ends.
+    LineEndsDiffer,
+    /// An agent would load something other than what was approved.
+    CopiesDiffer,
+    /// An agent's folder has a skill that the lock file lacks.
+    CopyNotInLockFile,
+    /// This project is not where it was last seen.
+    ProjectMissing(&'a Path),
     /// The project has no lock file.
     CreateLockFile,
     /// A name or a description was given, but this many skills are chosen.

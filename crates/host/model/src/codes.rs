@@ -56,6 +56,8 @@ pub enum Code {
     InvalidLockFile,
     /// The installed skills are not those of the lock file.
     OutOfSync,
+    /// A change was made, but the lock file or a linked agent's copy does not have it.
+    ChangeUnfinished,
     /// A new version has a `high` finding, and nobody is there to read it.
     NewFinding,
     /// An update or a sync would have to keep more packages open than the process may.

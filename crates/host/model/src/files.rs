@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::io::{self, Read};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use skillhost_shared::{IoContext, Result, SkillFile};
 
@@ -32,6 +32,33 @@ pub fn names_in(folder: &Path) -> Result<Vec<String>> {
         })
         .collect::<io::Result<_>>()
         .at("list", folder)
+}
+
+/// Up to 1 MiB of a regular file that may come with a cloned repository. A link is not followed.
+pub fn read_small_text(path: &Path) -> Option<String> {
+    let flags = nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK;
+    let file = File::options()
+        .read(true)
+        .custom_flags(flags)
+        .open(path)
+        .ok()?;
+    file.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    file.take(1 << 20).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Git's own folder for the work tree at `root`. That of a linked work tree or a submodule lies elsewhere.
+pub fn git_folder(root: &Path) -> Option<PathBuf> {
+    let git = root.join(".git");
+    if git.symlink_metadata().ok()?.is_dir() {
+        return Some(git);
+    }
+    let elsewhere = match read_small_text(&git) {
+        Some(text) => root.join(text.strip_prefix("gitdir:")?.trim()),
+        None => git,
+    };
+    elsewhere.join("HEAD").is_file().then_some(elsewhere)
 }
 
 /// The folders that hold `files`, parents first. The top is the empty path.
@@ -107,7 +134,7 @@ pub fn walk(
     wanted: &dyn Fn(&str) -> bool,
     visit: &mut dyn FnMut(&Path, &std::fs::Metadata) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut folders = vec![std::path::PathBuf::new()];
+    let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
         for entry in if_found(std::fs::read_dir(root.join(&folder)))?
             .into_iter()

@@ -73,6 +73,8 @@ ids! {
     CallId = "call";
     /// One launch of a serving host.
     HostId = "host";
+    /// A project, wherever it lies.
+    ProjectId = "project";
     /// One run of a script.
     RunId = "run";
     /// A skill, through all its versions.

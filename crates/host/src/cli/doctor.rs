@@ -38,6 +38,15 @@ fn text(health: &Health, look: Look) -> String {
         "Project",
         health.project.iter().map(|project| project.display()),
     ));
+    places.extend(health.missing_projects.iter().map(|project| {
+        Block::fact(
+            "Missing project",
+            format!(
+                "{}; `skillhost repair --prune` clears it",
+                project.display()
+            ),
+        )
+    }));
 
     let workers = health.workers.iter().map(|worker| {
         let denied = if worker.reach.ip_socket {

@@ -172,25 +172,25 @@ impl Command {
                 agent: Some(agent),
                 project,
                 consent,
-            } => output.show(
+            } => show_links(
                 &link::link(
                     &Session::asking(consent)?,
                     agent,
                     Scope::project_if(project),
                 )?,
-                links,
+                output,
             ),
             Self::Unlink {
                 agent,
                 project,
                 consent,
-            } => output.show(
+            } => show_links(
                 &link::unlink(
                     &Session::asking(consent)?,
                     agent,
                     Scope::project_if(project),
                 )?,
-                links,
+                output,
             ),
         }
     }
@@ -266,15 +266,23 @@ fn drift_text(drift: &Drift, look: Look) -> String {
         (&drift.different, "another version, or edited"),
         (&drift.extra, "not in the lock file"),
     ];
+    let copies = drift.copies.iter().flat_map(super::skills::copy_rows);
     table(
         look,
         ["NAME", "PROBLEM"],
-        kinds.into_iter().flat_map(|(names, problem)| {
-            names
-                .iter()
-                .map(move |name| [name.to_string(), problem.into()])
-        }),
+        kinds
+            .into_iter()
+            .flat_map(|(names, problem)| {
+                names
+                    .iter()
+                    .map(move |name| [name.to_string(), problem.into()])
+            })
+            .chain(copies.map(|[name, change, path]| [name, format!("{change}: {path}")])),
     )
+}
+
+fn show_links(result: &Links, output: &Output) -> Result<ExitCode> {
+    output.show_partial(result, result.error.as_ref(), links)
 }
 
 fn links(links: &Links, look: Look) -> String {

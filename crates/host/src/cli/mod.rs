@@ -15,6 +15,7 @@ mod packages;
 mod picker;
 mod prefix;
 mod relay;
+mod repair;
 mod run;
 mod running;
 mod session;
@@ -86,6 +87,8 @@ enum Command {
     Audit(audit::Arguments),
     /// Show what is enforced on this machine
     Doctor,
+    /// Rebuild what doctor finds broken; recovered skills are disabled
+    Repair(repair::Arguments),
     /// Print the MCP tools with their schemas
     Schemas,
     /// Print a shell's completion script
@@ -107,6 +110,7 @@ impl Command {
             Self::Connect(arguments) => connect::run(&arguments, output),
             Self::Audit(arguments) => audit::run(&arguments, output),
             Self::Doctor => doctor::run(output),
+            Self::Repair(arguments) => repair::run(&arguments, output),
             Self::Schemas => {
                 output.json(&serde_json::json!({ "tools": crate::mcp::tool_definitions() }))
             }

@@ -40,6 +40,7 @@ impl Session {
     /// The core, cancelled by the first signal to stop. A second one ends the process at once.
     pub fn core(long_lived: bool) -> Result<Arc<Core>> {
         let core = Core::start(load_settings()?, &FlagsAndTools, long_lived)?;
+        skillhost_engine::ops::resume::resume(&Call::unattended(&core))?;
         let _entered = core.runtime().enter();
         let listen = |kind| signal(kind).doing("listen for signals");
         let (mut interrupt, mut terminate) = (

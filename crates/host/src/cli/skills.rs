@@ -1,12 +1,13 @@
 //! The commands over installed skills.
 
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use skillhost_engine::call::Call;
 use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::ops::link::CopyDrift;
 use skillhost_engine::ops::lookup::Skill;
 use skillhost_engine::ops::read::TextPage;
 use skillhost_engine::ops::show::{self, Description, Listing};
@@ -108,9 +109,9 @@ impl Command {
             }
             Self::Enable { names } => switch(&names, true, output),
             Self::Disable { names } => switch(&names, false, output),
-            Self::Uninstall { names, consent } => output.show(
-                &uninstall::uninstall(&Session::asking(consent)?, &names)?,
-                |result, _| {
+            Self::Uninstall { names, consent } => {
+                let result = uninstall::uninstall(&Session::asking(consent)?, &names)?;
+                output.show_partial(&result, result.error.as_ref(), |result, _| {
                     warn_each(&result.warnings);
                     result
                         .removed
@@ -119,8 +120,8 @@ impl Command {
                             format!("Uninstalled {} ({} scope)\n", skill.name, skill.scope)
                         })
                         .collect()
-                },
-            ),
+                })
+            }
             Self::Verify { names } => {
                 let verified = verify::verify(&Session::call()?, &names)?;
                 output.show_partial(&verified, verified.error.as_ref(), verdicts)
@@ -149,17 +150,15 @@ impl Command {
 }
 
 fn switch(names: &[String], enabled: bool, output: &Output) -> Result<ExitCode> {
-    output.show(
-        &enable::set_enabled(&Session::call()?, names, enabled)?,
-        |result, _| {
-            warn_each(&result.warnings);
-            result
-                .skills
-                .iter()
-                .map(|skill| format!("{} is {}\n", skill.name, state(skill)))
-                .collect()
-        },
-    )
+    let result = enable::set_enabled(&Session::call()?, names, enabled)?;
+    output.show_partial(&result, result.error.as_ref(), |result, _| {
+        warn_each(&result.warnings);
+        result
+            .skills
+            .iter()
+            .map(|skill| format!("{} is {}\n", skill.name, state(skill)))
+            .collect()
+    })
 }
 
 pub fn state(skill: &Skill) -> &'static str {
@@ -248,5 +247,28 @@ fn verdicts(verified: &Verified, look: Look) -> String {
             ]
         })
     });
-    table(look, ["SKILL", "CHANGE", "FILE"], rows)
+    table(
+        look,
+        ["SKILL", "CHANGE", "FILE"],
+        rows.chain(verified.copies.iter().flat_map(copy_rows)),
+    )
+}
+
+/// A skill's name, a change and a path, for each way in which `copy` is not what was approved.
+pub fn copy_rows(copy: &CopyDrift) -> Vec<[String; 3]> {
+    let name = copy.path.file_name().unwrap_or_default().display();
+    let row = |change: &str, path: &Path| {
+        [
+            name.to_string(),
+            change.replace('_', " "),
+            path.display().to_string(),
+        ]
+    };
+    match &copy.differences[..] {
+        [] => vec![row(copy.problem, &copy.path)],
+        files => files
+            .iter()
+            .map(|file| row(file.change, &copy.path.join(&file.path)))
+            .collect(),
+    }
 }

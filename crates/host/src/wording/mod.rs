@@ -35,6 +35,10 @@ impl Wording for FlagsAndTools {
             Hint::ImportedHashDiffers => "Nothing was installed. That file pins no commit, so the source has probably moved on; \
                              --latest takes what it holds now.".into(),
             Hint::LockEntryUnusable => "Install that skill with --project --replace from a repository, a registry or a folder inside the project.".into(),
+            Hint::LineEndsDiffer => "Nothing was installed. Git's core.autocrlf converts line ends: give the skill's files `-text` in .gitattributes, and check them out again.".into(),
+            Hint::CopiesDiffer => "`skillhost repair` restores linked copies and sets their edits aside. For a project's folder that is not linked, run `skillhost link AGENT --project`.".into(),
+            Hint::CopyNotInLockFile => "Give that folder to `skillhost install --project`, or move it away.".into(),
+            Hint::ProjectMissing(project) => format!("The project {} is not there. Its skills follow it at the first command in its new place; if it was deleted, `skillhost repair --prune` clears them.", project.display()),
             Hint::CreateLockFile => format!("`skillhost install SOURCE --project` makes {LOCK_FILE}."),
             Hint::GivenForSeveral(chosen) => format!("--as and --description are for one skill, but {} are chosen", count(chosen, "skill")),
             Hint::ChooseOne => "Choose one with --skill.".into(),

@@ -104,6 +104,23 @@ impl Database {
         std::io::Write::write_all(&mut journal, &vec![0; lacking as usize])
     }
 
+    /// Keeps the file's bytes in the folder `backup`, and empties it in place, so that other hosts see that too.
+    pub(crate) fn reset(&mut self, backup: &Path) -> Result<()> {
+        self.connection = None;
+        self.version = 0;
+        let copy = backup.join(self.path.file_name().unwrap_or_default());
+        std::fs::copy(&self.path, &copy).at("keep a copy of", &self.path)?;
+        skillhost_model::durable::flush(&copy)?;
+        for path in [self.path.with_extension("db-journal"), self.path.clone()] {
+            let emptied = std::fs::File::options()
+                .write(true)
+                .truncate(true)
+                .open(&path);
+            skillhost_model::files::if_found(emptied).at("empty", &path)?;
+        }
+        Ok(())
+    }
+
     /// A file of a newer format is refused before anything is written to it.
     fn connect(&mut self) -> Result<&mut Connection> {
         let failed = |cause| failure(&self.path, &cause);
@@ -213,6 +230,31 @@ fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     }
 }
 
+/// Reads every page of the database at `path`, which need not exist, and fails if one is damaged.
+pub fn check_integrity(path: &Path) -> Result<()> {
+    if !path.exists() {
+        return Ok(());
+    }
+    let verdict = Connection::open(path).and_then(configure).and_then(|db| {
+        db.query_row("PRAGMA integrity_check(1)", [], |row| {
+            row.get::<_, String>(0)
+        })
+    });
+    match verdict.map_err(|cause| failure(path, &cause))?.as_str() {
+        "ok" => Ok(()),
+        fault => Err(damaged(format!("{} is damaged: {fault}", path.display()))),
+    }
+}
+
+/// The failure of a database that is damaged, or has lost rows.
+pub fn damaged(message: String) -> Error {
+    Error::new(
+        Code::Database,
+        message,
+        "Restore it from a backup, or run `skillhost repair`.",
+    )
+}
+
 /// The refusal of a file that a later skillhost wrote.
 pub(crate) fn too_new(path: &Path, found: u64, known: u64) -> Error {
     Error::new(
@@ -250,11 +292,7 @@ fn failure(path: &Path, cause: &rusqlite::Error) -> Error {
             message,
             "Check that the disk has space and can be written.",
         ),
-        _ => Error::new(
-            Code::Database,
-            message,
-            "The file may be damaged. Restore it from a backup, or move it away to start afresh.",
-        ),
+        _ => damaged(message),
     }
 }
 

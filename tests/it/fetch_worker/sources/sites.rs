@@ -197,9 +197,14 @@ fn a_local_path_is_a_source_for_a_person_only() {
         Source::remote(&typed).unwrap_err().code(),
         "local_source_refused"
     );
-    let got =
-        review(&source::open_local(Source::parse(&typed).unwrap().local_path().unwrap()).unwrap())
-            .unwrap();
+    let got = review(
+        &source::open_local(
+            Source::parse(&typed).unwrap().local_path().unwrap(),
+            Default::default(),
+        )
+        .unwrap(),
+    )
+    .unwrap();
     assert_eq!(got.digests(), [tides().digest()]);
     assert_eq!(got.origin.latest().unwrap().local_path(), Some(&*path));
 }

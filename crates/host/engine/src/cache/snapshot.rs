@@ -1,6 +1,7 @@
 //! The cache as one refresh left it, with its index open.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use skillhost_model::settings::CatalogSettings;
@@ -17,6 +18,8 @@ pub struct Snapshot {
     pub state: State,
     /// `None` if there is none yet, or if it does not open.
     pub index: Option<Index>,
+    /// The index's files as they were opened. A page is checked only once, so a later write must be noticed.
+    files: Vec<(PathBuf, Stamp)>,
 }
 
 /// Damage can make the index's reader panic.
@@ -28,6 +31,15 @@ impl Snapshot {
     pub fn load(store: &Store) -> Result<Self> {
         loop {
             let (stamp, state) = (store.stamp()?, store.read()?);
+            let folder = state.index.as_ref().map(|built| store.index(built.id));
+            let entries = folder
+                .iter()
+                .flat_map(std::fs::read_dir)
+                .flatten()
+                .flatten();
+            let files = entries
+                .filter_map(|entry| Some((entry.path(), Stamp::of(&entry.path()).ok()?)))
+                .collect();
             let index = state
                 .index
                 .as_ref()
@@ -38,9 +50,16 @@ impl Snapshot {
                     stamp,
                     state,
                     index,
+                    files,
                 });
             }
         }
+    }
+
+    pub(crate) fn has_untouched_index(&self) -> bool {
+        self.files
+            .iter()
+            .all(|(path, stamp)| Stamp::of(path).is_ok_and(|now| now == *stamp))
     }
 
     /// Whether it has, or had, an index of the main catalog.

@@ -8,6 +8,7 @@ mod refresh;
 pub use self::background::{inherited_turn, start_at_boot};
 pub use self::live::{LiveRows, search_live};
 pub use self::reading::{Need, View};
+pub(crate) use self::refresh::check_index;
 pub use self::refresh::{Refreshed, refresh, wait_for_turn};
 pub use crate::cache::source_key;
 pub use crate::cache::state::{CatalogStatus, Which};

@@ -169,6 +169,7 @@ fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
     let store = Store::of(call.places());
     if let Some(known) = known
         && known.stamp == store.stamp()?
+        && known.has_untouched_index()
     {
         return Ok(known);
     }

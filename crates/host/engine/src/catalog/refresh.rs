@@ -149,7 +149,10 @@ fn update(
         index: None,
     };
     let from: Vec<_> = state.files().collect();
-    let usable = before.index.clone().filter(|index| opens(store, index));
+    let usable = before
+        .index
+        .clone()
+        .filter(|index| check(store, index).is_ok());
     // Rows that the cache has lost, or that a new URL has not given yet, are still better than none.
     let keeps_rows = state.lacks_main && !before.lacks_main && usable.is_some();
     let changed =
@@ -171,8 +174,19 @@ fn update(
     Ok(report(&state, changed))
 }
 
-fn opens(store: &Store, index: &BuiltIndex) -> bool {
-    std::panic::catch_unwind(|| Index::open(&store.index(index.id)).is_ok()).unwrap_or(false)
+/// Reads every page of the index, if there is one.
+pub(crate) fn check_index(call: &Call) -> Result<()> {
+    let store = Store::of(call.places());
+    let is_used = !call.catalog_settings().catalogs().is_empty();
+    store
+        .read()?
+        .index
+        .filter(|_| is_used)
+        .map_or(Ok(()), |index| check(&store, &index))
+}
+
+fn check(store: &Store, index: &BuiltIndex) -> Result<()> {
+    crate::cache::guarded(|| Index::check(&store.index(index.id)))
 }
 
 fn fetch(

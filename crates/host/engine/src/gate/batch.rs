@@ -65,6 +65,11 @@ impl<'a> Batch<'a> {
         Ok((self, moved))
     }
 
+    /// Makes `changes`, whose folders are in the store already, ready for their commit.
+    pub(crate) fn in_place(self, changes: Vec<Change>) -> (Self, MovedIn) {
+        (self, MovedIn(changes))
+    }
+
     /// The first step of [`Self::stage`], for skills that get these versions. It goes on while they are written.
     pub(crate) fn declare(&self, skills: &[Managed]) -> Declared {
         let incoming = skills

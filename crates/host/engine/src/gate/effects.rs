@@ -77,6 +77,11 @@ pub(crate) enum Setting {
     RemoveLink(Link),
     AddExternalFolder(String),
     ForgetExternalFolder(PathBuf),
+    ForgetProject(PathBuf),
+    /// Empties a damaged database.
+    Reset {
+        backup: PathBuf,
+    },
 }
 
 impl Permit<Configure> {
@@ -87,6 +92,8 @@ impl Permit<Configure> {
             Setting::Revoke(ids) => registry.revoke(&ids),
             Setting::AddLink(link) => registry.add_link(&link),
             Setting::RemoveLink(link) => registry.remove_link(&link),
+            Setting::ForgetProject(project) => registry.forget_project(&project),
+            Setting::Reset { backup } => registry.reset(&backup),
             Setting::AddExternalFolder(folder) => registry.add_external_folder(&folder),
             Setting::ForgetExternalFolder(folder) => {
                 registry.forget_external_folder(&folder.to_string_lossy())

@@ -92,6 +92,11 @@ pub(crate) fn mirroring_registry() -> Permit<WriteFiles> {
     Permit::new(Answer::YES, None)
 }
 
+/// The permit to point a link at the folder that its agent reads now. The link was approved for that agent.
+pub(crate) fn following_link() -> Permit<Configure> {
+    Permit::new(Answer::YES, None)
+}
+
 fn take_lease(call: &Call, wanted: Option<LeaseRequest>) -> Result<Option<Lease>> {
     let take = |wanted: LeaseRequest| {
         call.registry()

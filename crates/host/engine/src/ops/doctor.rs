@@ -10,6 +10,7 @@ use skillhost_shared::protocol::unpack;
 use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, IoContext, Result};
 
+use super::{repair, verify};
 use crate::call::Call;
 use crate::switch::ExecMode;
 
@@ -54,6 +55,8 @@ pub struct Health {
     pub config_file: PathBuf,
     /// The current project.
     pub project: Option<PathBuf>,
+    /// The projects that have skills or links, and are not where they were last seen.
+    pub missing_projects: Vec<PathBuf>,
     /// The workers that answered.
     pub workers: Vec<WorkerHealth>,
     /// What the sandbox can do here.
@@ -79,11 +82,12 @@ pub struct WorkerHealth {
 /// Starts each worker and builds a sandbox, and has each try what it must not be able to do.
 pub fn doctor(call: &Call) -> Health {
     let (places, mut problems) = (call.places(), Vec::new());
+    problems.extend(repair::damage::problems(call));
+    if problems.is_empty() {
+        problems.extend(verify::verify_managed(call).map_or_else(Some, |verified| verified.error));
+    }
+    let missing_projects = repair::missing_projects(call).unwrap_or_default();
     let mut noted = |error: Error| problems.push(error);
-    let _ = call
-        .registry()
-        .call(|registry| registry.revision())
-        .map_err(&mut noted);
     let canary = places
         .scratch()
         .and_then(|scratch| tempfile::NamedTempFile::new_in(&scratch).at("write in", &scratch))
@@ -122,6 +126,7 @@ pub fn doctor(call: &Call) -> Health {
         state: places.state.clone(),
         config_file: places.config_file.clone(),
         project: places.project.clone(),
+        missing_projects,
         workers,
         sandbox,
         error: problems.first().cloned(),

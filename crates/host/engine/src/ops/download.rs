@@ -11,6 +11,7 @@ use skillhost_model::ids::ArtifactId;
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Digest, Error, HttpsUrl, Result};
 use skillhost_sources::net::{self, FetchCode, Progress};
+use skillhost_sources::package::LeaveOut;
 use skillhost_sources::package::{Container, Job};
 use skillhost_sources::source::{self, Fetched, Fetcher, Hosts, Source, SourceCode};
 
@@ -171,7 +172,10 @@ pub fn obtain(
     call.unpack_workers().hand_over(Pool::warm_up);
     let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
-        (Some(path), _) if typed => Ok(Artifact::new(open_local(path)?, reserve(call)?)),
+        (Some(path), _) if typed => Ok(Artifact::new(
+            open_local(path, source.leave_out())?,
+            reserve(call)?,
+        )),
         (Some(_), _) => Err(Error::new(
             SourceCode::LocalSourceRefused,
             "that source is a local path, which tools do not read",
@@ -188,8 +192,8 @@ pub fn obtain(
     }
 }
 
-fn open_local(path: &Path) -> Result<Fetched> {
-    let mut package = source::open_local(path)?;
+fn open_local(path: &Path, leave_out: LeaveOut) -> Result<Fetched> {
+    let mut package = source::open_local(path, leave_out)?;
     let is_lone_manifest =
         package.origin.sha256.is_some() && path.extension().is_some_and(|end| end == "md");
     if is_lone_manifest && path.with_file_name("scripts").is_dir() {

@@ -6,6 +6,8 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_shared::{Error, Result};
 
+use super::follow::Followed;
+use super::link::{Focus, adopt_before_removal, refresh_copies};
 use super::lookup::{self, Finder, Installed, Skill};
 use crate::call::Call;
 use crate::gate::{self, Setting};
@@ -17,6 +19,9 @@ pub struct Switched {
     pub skills: Vec<Skill>,
     /// What did not follow the change.
     pub warnings: Vec<String>,
+    /// Present if a linked agent's copy has not followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
 }
 
 /// It needs no lease. Each host's runs watch the registry, so disabling stops them.
@@ -25,7 +30,8 @@ pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switc
     let skills = Finder::new(call).each(names, |candidates| {
         meant(candidates, enabled, &mut warnings)
     })?;
-    warnings.extend(switch(call, &skills, enabled)?);
+    let followed = switch(call, &skills, enabled)?;
+    warnings.extend(followed.warnings);
     let ids: Vec<_> = skills.iter().map(|skill| skill.id().to_string()).collect();
     Ok(Switched {
         skills: lookup::find_each(call, &ids)?
@@ -33,6 +39,7 @@ pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switc
             .map(|skill| skill.view(call))
             .collect(),
         warnings,
+        error: followed.error,
     })
 }
 
@@ -76,8 +83,8 @@ fn meant(
     Ok(candidates)
 }
 
-/// Gives warnings about what did not follow.
-pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Vec<String>> {
+/// Gives what did not follow.
+pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Followed> {
     let permit = gate::requested_by_person(call, None)?;
     let details = skills.iter().map(
         |skill| json!({ "skill": skill.key().name, "id": skill.id(), "digest": skill.digest() }),
@@ -106,6 +113,19 @@ pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Vec<St
             enabled,
         },
     )?;
-    warnings.extend(super::link::refresh_copies(call));
-    Ok(warnings)
+    if !enabled {
+        let managed = skills
+            .iter()
+            .filter_map(|skill| skill.clone().into_managed("copy").ok());
+        adopt_before_removal(call, managed.collect());
+    }
+    let names = skills
+        .iter()
+        .map(|skill| skill.key().name.as_str())
+        .collect();
+    Ok(Followed {
+        warnings,
+        error: None,
+    }
+    .and(refresh_copies(call, Focus::Skills(&names))))
 }

@@ -2,76 +2,136 @@
 
 use std::path::Path;
 
+use skillhost_model::codes::Code;
 use skillhost_model::files::Locked;
 use skillhost_model::settings::LOCK_FILE;
-use skillhost_shared::{IoContext, Result};
-use skillhost_sources::source::Registry;
+use skillhost_shared::{Error, IoContext, Result, SkillName};
+use skillhost_sources::source::Registry as SourceKind;
 use skillhost_store::lockfile::{LockEntry, LockFile};
-use skillhost_store::registry::{Managed, SkillKey, open_lock};
+use skillhost_store::registry::{Managed, Registry, SkillKey, open_lock};
 use skillhost_store::reserve;
 
-use super::link::refresh_copies;
+use super::link::{Focus, refresh_copies};
 use crate::call::Call;
 use crate::gate;
 use crate::wording::Hint;
 
+/// The lock that is held while a lock file is brought up to date.
+pub(super) const LOCK_FILE_LOCK: &str = "lock-file";
+
+/// How far the lock file and the copies have followed a change, which stands either way.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Followed {
+    /// All that the person should know, the cause of `error` included.
+    pub warnings: Vec<String>,
+    /// Present if something that the command was about has not followed.
+    pub error: Option<Error>,
+}
+
+impl Followed {
+    /// Notes a part of the command's own work that is left undone.
+    pub(crate) fn fail(&mut self, message: String) {
+        let hint = "Mend that, then run `skillhost repair`.";
+        self.error.get_or_insert_with(|| {
+            Error::new(Code::ChangeUnfinished, message.trim_end_matches('.'), hint)
+        });
+        self.warnings.push(message);
+    }
+
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.warnings.extend(other.warnings);
+        Self {
+            error: self.error.or(other.error),
+            ..self
+        }
+    }
+}
+
 /// Refuses a change beforehand if the lock file that it would touch cannot be read.
-pub fn check<'a>(keys: impl IntoIterator<Item = &'a SkillKey>) -> Result<()> {
+pub(crate) fn check<'a>(keys: impl IntoIterator<Item = &'a SkillKey>) -> Result<()> {
     keys.into_iter()
         .find_map(|key| key.project.as_deref())
         .map_or(Ok(()), |project| LockFile::read(project).map(drop))
 }
 
-/// The change stands whatever happens here, so trouble comes back as warnings.
-pub fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) -> Vec<String> {
-    let warnings = [record_in_lock(call, keys), refresh_copies(call)].concat();
+/// Has the lock file and the copies follow the skills of `keys`, and any earlier change that they lack.
+pub(crate) fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) -> Followed {
+    let keys: Vec<_> = keys.into_iter().collect();
+    let names = keys.iter().map(|key| key.name.as_str()).collect();
+    let lock = match keys.iter().any(|key| key.project.is_some()) {
+        true => record_in_lock(call, []),
+        false => Followed::default(),
+    };
+    let followed = lock.and(refresh_copies(call, Focus::Skills(&names)));
     reserve::refill(call.places());
-    warnings
+    followed
 }
 
-/// Makes the lock file's entries for `keys` say what is installed. Other entries stay as they are.
+/// Makes the lock file's pending entries, and those for `keys`, say what is installed. Others stay as they are.
 pub(crate) fn record_in_lock<'a>(
     call: &Call,
     keys: impl IntoIterator<Item = &'a SkillKey>,
-) -> Vec<String> {
-    let keys: Vec<_> = keys
+) -> Followed {
+    let names = keys
         .into_iter()
         .filter(|key| key.project.is_some())
-        .collect();
-    let Some(project) = keys.first().and_then(|key| key.project.as_deref()) else {
-        return Vec::new();
-    };
-    record(call, project, &keys).unwrap_or_else(|cause| {
-        vec![format!(
-            "{LOCK_FILE} does not have this change: {cause}. {}",
-            cause.hint()
-        )]
-    })
+        .map(|key| key.name.clone());
+    let mut followed = Followed::default();
+    if let Some(project) = &call.places().project {
+        match record(call, project, names.collect()) {
+            Ok(warnings) => followed.warnings = warnings,
+            Err(cause) => followed.fail(format!(
+                "{LOCK_FILE} lacks a change: {cause}. {}",
+                cause.hint()
+            )),
+        }
+    }
+    followed
 }
 
-fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>> {
+fn record(call: &Call, project: &Path, mut names: Vec<SkillName>) -> Result<Vec<String>> {
+    let pending = call.registry().call(Registry::pending_lock_entries)?;
+    names.extend(pending.iter().cloned());
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let _turn =
-        Locked::exclusive(open_lock(call.places(), "lock-file")?).doing("lock the lock file")?;
-    let installed = super::install::present(call, keys.iter().copied())?;
+        Locked::exclusive(open_lock(call.places(), LOCK_FILE_LOCK)?).doing("lock the lock file")?;
+    let key = |name: &SkillName| SkillKey {
+        name: name.clone(),
+        project: Some(project.to_owned()),
+    };
+    let keys: Vec<_> = names.iter().map(key).collect();
+    let installed = super::install::present(call, keys.iter())?;
     let before = LockFile::read(project)?.unwrap_or_default();
-    let (mut lock, mut warnings) = (before.clone(), Vec::new());
-    for key in keys {
+    let mut lock = before.clone();
+    let mut warnings = Vec::new();
+    for key in &keys {
         lock.skills.remove(&key.name);
-        lock.skills.extend(
-            installed
-                .get(key)
-                .map(|skill| (key.name.clone(), entry(skill, project))),
-        );
-        if lock
-            .skills
-            .get(&key.name)
-            .is_some_and(|entry| entry.source.is_none())
-        {
+        let Some(entry) = installed.get(key).map(|skill| entry(skill, project)) else {
+            continue;
+        };
+        if entry.source.is_none() {
             warnings.push(call.hint(Hint::CannotBeSynced(&key.name)));
         }
+        lock.skills.insert(key.name.clone(), entry);
     }
     if lock != before {
         gate::mirroring_registry().write(|writing| writing.replace_lock_file(&lock, project))?;
+    }
+    if !pending.is_empty() {
+        let version = |name: &SkillName| {
+            installed
+                .get(&key(name))
+                .map(|skill| skill.version.id.clone())
+        };
+        let written: Vec<_> = pending
+            .iter()
+            .map(|name| (name.clone(), version(name)))
+            .collect();
+        call.registry()
+            .call(move |registry| registry.clear_lock_entries(&written))?;
     }
     Ok(warnings)
 }
@@ -79,7 +139,7 @@ fn record(call: &Call, project: &Path, keys: &[&SkillKey]) -> Result<Vec<String>
 fn entry(skill: &Managed, project: &Path) -> LockEntry {
     let (provenance, origin) = (&skill.version.provenance, &skill.version.provenance.origin);
     let source = match origin.registry {
-        Registry::Local => Path::new(&origin.locator)
+        SourceKind::Local => Path::new(&origin.locator)
             .strip_prefix(project)
             .ok()
             .map(|inside| format!("./{}", inside.display())),

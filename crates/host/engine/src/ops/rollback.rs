@@ -51,13 +51,11 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let leftover = permit.commit(call, "rollback", vec![intent], || {
         Batch::begin(call)?.stage(changes)
     })?;
-    let warnings = leftover
-        .into_iter()
-        .chain(follow::changed(call, [&key]))
-        .collect();
+    let followed = follow::changed(call, [&key]);
     Ok(Outcome {
         installed: vec![lookup::find(call, id.as_str())?.view(call)],
-        warnings,
+        warnings: leftover.into_iter().chain(followed.warnings).collect(),
+        error: followed.error,
         ..Outcome::default()
     })
 }

@@ -8,13 +8,15 @@ use skillhost_model::codes::Code;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
-use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillName, SkillRoot};
+use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::package::{Job, LooseFiles, Severity};
-use skillhost_sources::source::{Source, SourceCode};
+use skillhost_sources::source::{Registry, Source, SourceCode};
 use skillhost_store::lockfile::{LockEntry, LockFile, npm};
 use skillhost_store::registry::{Managed, OnDisk, SkillKey};
 
 use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::line_ends;
+use super::link::{self, CopyDrift, Focus};
 use super::lookup::Installed;
 use super::uninstall::{self, Removed};
 use super::upstream::{Wanted, fetch_each};
@@ -49,6 +51,8 @@ pub struct Drift {
     pub different: Vec<SkillName>,
     /// Installed for the project, but not in the lock file.
     pub extra: Vec<SkillName>,
+    /// What an agent would load in the project other than the locked skills.
+    pub copies: Vec<CopyDrift>,
     /// Present if anything differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -73,24 +77,27 @@ struct Project<'a> {
 /// It hashes the installed files, and neither changes anything nor uses the network.
 pub fn check(call: &Call) -> Result<Drift> {
     let project = Project::current(call)?;
-    let mut drift = project
-        .drift(&LockFile::read(project.root)?.ok_or_else(|| no_lock_file(call, project.root))?)?;
+    let lock = LockFile::read(project.root)?.ok_or_else(|| no_lock_file(call, project.root))?;
+    let mut drift = project.drift(&lock)?;
+    drift.copies = copy_drift(call, &lock)?;
     let apart = drift.missing.len() + drift.different.len() + drift.extra.len();
-    drift.error = (apart > 0).then(|| {
-        let hint = if drift.extra.is_empty() {
-            call.hint(Hint::Sync)
-        } else {
-            call.hint(Hint::SyncAndPrune)
-        };
-        Error::new(
-            Code::OutOfSync,
-            format!(
-                "{LOCK_FILE} and this machine differ in {}",
-                count(apart, "skill")
-            ),
-            hint,
-        )
-    });
+    drift.error = (apart > 0)
+        .then(|| {
+            let hint = if drift.extra.is_empty() {
+                call.hint(Hint::Sync)
+            } else {
+                call.hint(Hint::SyncAndPrune)
+            };
+            Error::new(
+                Code::OutOfSync,
+                format!(
+                    "{LOCK_FILE} and this machine differ in {}",
+                    count(apart, "skill")
+                ),
+                hint,
+            )
+        })
+        .or_else(|| super::verify::copies_error(call, &drift.copies, Code::OutOfSync));
     Ok(drift)
 }
 
@@ -115,17 +122,7 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
     review_descriptions(call, &wanted)?;
     let is_locked = |new: &Candidate| match lock.skills[&new.key.name].digest {
         locked if locked == new.digest => Ok(()),
-        locked => Err(Error::new(
-            SourceCode::DigestMismatch,
-            format!(
-                "{} now has the digest {} for {}, and {LOCK_FILE} says {}",
-                new.provenance.origin,
-                new.digest.short(),
-                new.key.name,
-                locked.short()
-            ),
-            call.hint(Hint::LockedDigestDiffers),
-        )),
+        locked => Err(mismatch(call, new, locked)),
     };
     let mut outcome = project.restore(call, Kind::Sync, &wanted, options, &is_locked)?;
     let unchanged = drift
@@ -140,6 +137,13 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
         &mut outcome,
     )?;
 
+    if outcome.error.is_none() {
+        outcome.add(link::refresh_copies(
+            call,
+            Focus::Scopes(&[Some(project.root.to_owned())]),
+        ));
+    }
+
     let mut removed = Vec::new();
     let extra: Vec<_> = drift
         .extra
@@ -149,6 +153,7 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
     if options.prune && !extra.is_empty() && outcome.error.is_none() {
         let uninstalled = uninstall::uninstall(call, &extra)?;
         outcome.warnings.extend(uninstalled.warnings);
+        outcome.error = uninstalled.error;
         removed = uninstalled.removed;
     } else {
         outcome.warnings.extend(
@@ -157,6 +162,13 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
                 .iter()
                 .map(|name| call.hint(Hint::NotInLockFile(name))),
         );
+    }
+    // What is left is not skillhost's to change, but a check would fail on it.
+    if outcome.error.is_none()
+        && let Some(left) =
+            super::verify::copies_error(call, &copy_drift(call, &lock)?, Code::OutOfSync)
+    {
+        outcome.warnings.push(format!("{left}. {}", left.hint()));
     }
     // One teammate's private skill must not keep the others from the rest.
     outcome
@@ -249,6 +261,7 @@ impl<'a> Project<'a> {
         let known = entry.commit.clone().map(|commit| (commit, entry.digest));
         Ok(Wanted {
             known,
+            locked: Some(entry.digest),
             description: entry.description.clone(),
             ..wanted
         })
@@ -286,6 +299,7 @@ impl<'a> Project<'a> {
             source,
             root,
             known: None,
+            locked: None,
             description: None,
         })
     }
@@ -324,7 +338,7 @@ impl<'a> Project<'a> {
         }
         if outcome.failed.is_empty() {
             install::apply(call, kind, steps, &mut outcome)?;
-            outcome.warnings.extend(super::follow::record_in_lock(
+            outcome.add(super::follow::record_in_lock(
                 call,
                 unchanged.iter().map(Installed::key),
             ));
@@ -375,6 +389,33 @@ impl<'a> Project<'a> {
             removed: Vec::new(),
         })
     }
+}
+
+fn copy_drift(call: &Call, lock: &LockFile) -> Result<Vec<CopyDrift>> {
+    let mut links = link::links_here(call)?;
+    links.retain(|link| link.project.is_some());
+    link::drift(call, &links, Some(lock))
+}
+
+fn mismatch(call: &Call, new: &Candidate, locked: Digest) -> Error {
+    let mut message = format!(
+        "{} now has the digest {} for {}, and {LOCK_FILE} says {}",
+        new.provenance.origin,
+        new.digest.short(),
+        new.key.name,
+        locked.short()
+    );
+    let is_local = new.provenance.origin.registry == Registry::Local;
+    let hint = if line_ends::explain(&new.skill, locked) {
+        message += ": only their line ends (CRLF or LF) differ";
+        Hint::LineEndsDiffer
+    } else {
+        if is_local && line_ends::has_crlf(&new.skill) {
+            message += ". Some files have CRLF line ends, which Git's core.autocrlf may have made";
+        }
+        Hint::LockedDigestDiffers
+    };
+    Error::new(SourceCode::DigestMismatch, message, call.hint(hint))
 }
 
 fn is_as_locked(skill: &Managed, entry: &LockEntry) -> bool {

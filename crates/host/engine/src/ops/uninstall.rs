@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
-use skillhost_shared::{Result, SkillName};
+use skillhost_shared::{Error, Result, SkillName};
 use skillhost_store::registry::{Change, Managed, OnDisk, Scope};
 use skillhost_store::reserve;
 
@@ -21,6 +21,9 @@ pub struct Uninstalled {
     pub removed: Vec<Removed>,
     /// What went wrong without undoing the change.
     pub warnings: Vec<String>,
+    /// Present if the lock file or a linked agent still has one of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
 }
 
 /// A skill that was uninstalled.
@@ -40,6 +43,11 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         .map(|skill| skill.into_managed("uninstall"))
         .collect::<Result<Vec<_>>>()?;
     follow::check(skills.iter().map(|skill| &skill.key))?;
+    remove(call, skills)
+}
+
+/// Like [`uninstall`], for skills of any project.
+pub(crate) fn remove(call: &Call, skills: Vec<Managed>) -> Result<Uninstalled> {
     let plan = Plan {
         folders: scan(&skills)?,
         skills: &skills,
@@ -54,6 +62,7 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     let permit = gate::ask_with(call, &plan, || {}, release_again)?;
     let _lease = permit.keep_lease();
 
+    super::link::adopt_before_removal(call, skills.clone());
     let intents = skills
         .iter()
         .map(|skill| json!({ "skill": skill.key.name, "id": skill.id, "digest": skill.version.digest }))
@@ -65,10 +74,7 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     let leftover = permit.commit(call, "uninstall", intents, || {
         Batch::begin(call)?.stage(changes)
     })?;
-    let warnings = leftover
-        .into_iter()
-        .chain(follow::changed(call, skills.iter().map(|skill| &skill.key)))
-        .collect();
+    let followed = follow::changed(call, skills.iter().map(|skill| &skill.key));
     let removed = skills.into_iter().map(|skill| Removed {
         scope: skill.key.scope(),
         name: skill.key.name,
@@ -76,7 +82,8 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
     });
     Ok(Uninstalled {
         removed: removed.collect(),
-        warnings,
+        warnings: leftover.into_iter().chain(followed.warnings).collect(),
+        error: followed.error,
     })
 }
 
@@ -97,11 +104,12 @@ impl gate::Plan for Plan<'_> {
     }
 
     fn recheck(&self, call: &Call) -> Result<Binding> {
-        let now = self
-            .skills
-            .iter()
-            .filter_map(|skill| lookup::reload(call, &skill.id).transpose())
-            .collect::<Result<Vec<_>>>()?;
+        let ids: Vec<_> = self.skills.iter().map(|skill| skill.id.clone()).collect();
+        let now: Vec<_> = call.registry().call(move |registry| {
+            ids.iter()
+                .filter_map(|id| registry.by_id_anywhere(id).transpose())
+                .collect()
+        })?;
         Binding::of(&scan(&now)?)
     }
 
@@ -131,6 +139,10 @@ fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
                 "Its earlier version, dependencies and standing approvals go too. Past runs stay.",
             ),
         ];
+        blocks.extend(Block::list(
+            "Project",
+            skill.key.project.iter().map(|project| project.display()),
+        ));
         if !on_disk.is(skill.version.digest) {
             blocks.push(Block::Warning(
                 "Its files were edited after it was installed. Those edits will be lost.".into(),

@@ -60,6 +60,7 @@ fn newest_of(call: &Call, skill: &Managed) -> Result<Wanted> {
             .commit
             .clone()
             .map(|commit| (commit, skill.version.digest)),
+        locked: None,
         description: provenance.given_description.clone(),
     })
 }
@@ -68,6 +69,9 @@ fn newest_of(call: &Call, skill: &Managed) -> Result<Wanted> {
 pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Outcome> {
     let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
     let plan = |skill: &Managed, new: Candidate| {
+        if new.digest != skill.version.digest {
+            new.skill.refuse_lfs_pointers()?;
+        }
         let may_change = new.digest != skill.version.digest || tolerance.discard_edits;
         let step = may_change
             .then(|| Step::update(call, new, skill))
@@ -77,6 +81,7 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
             .try_for_each(|step| step.check(call, tolerance))
             .map(|()| step)
     };
+    let mut unchanged = Vec::new();
     for (skill, found) in latest(call, names, plan)? {
         if found.is_none() {
             outcome.warnings.push(call.hint(Hint::Pinned(
@@ -86,13 +91,20 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
         }
         match found.transpose().map(|found| found?.step) {
             Ok(Some(step)) => steps.push(step),
-            Ok(None) => outcome.unchanged.push(Installed::from(skill).view(call)),
+            Ok(None) => {
+                unchanged.push(skill.key.clone());
+                outcome.unchanged.push(Installed::from(skill).view(call));
+            }
             Err(error) => outcome.failed.push(Failure {
                 name: Some(skill.key.name),
                 root: skill.version.provenance.root,
                 error,
             }),
         }
+    }
+    if steps.is_empty() {
+        // "Unchanged" must not hide what an earlier update left undone.
+        outcome.add(super::follow::changed(call, &unchanged));
     }
     install::apply(call, Kind::Update, steps, &mut outcome)?;
     Ok(outcome.concluded())

@@ -9,7 +9,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::parallel::map_in_parallel;
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::net::FetchCode;
-use skillhost_sources::package::{Given, GivenDescription, PackageCode, Survey};
+use skillhost_sources::package::{Given, GivenDescription, LeaveOut, PackageCode, Survey};
 use skillhost_sources::source::{Source, SourceCode};
 use skillhost_store::registry::SkillKey;
 
@@ -33,6 +33,8 @@ pub struct Wanted {
     pub root: Option<SkillRoot>,
     /// A commit, and the digest that the skill had there.
     pub known: Option<(String, Digest)>,
+    /// The digest that a lock file has for it.
+    pub locked: Option<Digest>,
     /// What describes it if it still has no description of its own.
     pub description: Option<GivenDescription>,
 }
@@ -202,6 +204,11 @@ impl Upstream<'_> {
     /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
     /// way to what the `other_way` to that commit holds, if only that is as it was known.
     fn confirm(&self, one: &Wanted, found: Candidate, other_way: Option<&Source>) -> Candidate {
+        if let Some(locked) = one.locked.filter(|locked| *locked != found.digest)
+            && one.source.local_path().is_some()
+        {
+            return self.with_more_files(one, locked).unwrap_or(found);
+        }
         let second = other_way
             .filter(|_| one.contradicts(&found))
             .and_then(|from| self.take(from, &[(0, one)]).ok());
@@ -209,6 +216,17 @@ impl Upstream<'_> {
         second
             .filter(|second| !one.contradicts(second))
             .unwrap_or(found)
+    }
+
+    /// A lock file's digest may cover files that are left out here: they need not be ignored where it was written.
+    fn with_more_files(&self, one: &Wanted, locked: Digest) -> Option<Candidate> {
+        [LeaveOut::OwnFiles, LeaveOut::Nothing]
+            .into_iter()
+            .find_map(|leave_out| {
+                let source = one.source.clone().leaving_out(leave_out);
+                let found = self.take(&source, &[(0, one)]).ok()?.pop()?.1.ok()?;
+                (found.digest == locked).then_some(found)
+            })
     }
 
     /// Takes `members` out of one download of `from`.

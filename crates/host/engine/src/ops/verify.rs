@@ -1,14 +1,20 @@
-//! Checking that the store holds exactly what was approved.
+//! Checking that the store and the agents' folders hold exactly what was approved.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::{Error, Result, SkillName};
-use skillhost_store::registry::{Dependencies, Difference, Managed, OnDisk, Scope, store_path};
+use skillhost_store::lockfile::LockFile;
+use skillhost_store::registry::{
+    Dependencies, Difference, Managed, OnDisk, Registry, Scope, store_path,
+};
 
+use super::link::{self, CopyDrift};
 use super::lookup::{self, Installed};
+use super::repair::damage;
 use crate::call::Call;
 use crate::card::count;
 use crate::wording::Hint;
@@ -18,7 +24,9 @@ use crate::wording::Hint;
 pub struct Verified {
     /// One verdict for each skill.
     pub skills: Vec<SkillVerdict>,
-    /// Present if any has changed.
+    /// What an agent would load other than the approved skills.
+    pub copies: Vec<CopyDrift>,
+    /// Present if anything differs, or the registry is damaged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
 }
@@ -35,8 +43,20 @@ pub struct SkillVerdict {
     pub differences: Vec<Difference>,
 }
 
-/// Hashes every file and package of the named skills, or of all managed ones. It changes nothing.
+/// Hashes every file, package and copy of the named skills, or of all managed ones. It changes nothing.
 pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
+    damage::check_registry(call)?;
+    let project = call.places().project.as_deref();
+    let lock = project.map(LockFile::read).transpose()?.flatten();
+    verify_against(call, names, lock.as_ref())
+}
+
+/// Like [`verify`], but only for what skillhost itself has written.
+pub(crate) fn verify_managed(call: &Call) -> Result<Verified> {
+    verify_against(call, &[], None)
+}
+
+fn verify_against(call: &Call, names: &[String], lock: Option<&LockFile>) -> Result<Verified> {
     let skills = lookup::managed(call, names, "verify")?;
     let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
     let packages: Vec<_> = call.registry().call(move |registry| {
@@ -55,7 +75,51 @@ pub fn verify(call: &Call, names: &[String]) -> Result<Verified> {
             call.hint(Hint::SkillsModified),
         )
     });
-    Ok(Verified { skills, error })
+    let mut copies = link::drift(call, &link::links_here(call)?, lock)?;
+    if !names.is_empty() {
+        copies.retain(|copy| {
+            skills
+                .iter()
+                .any(|skill| copy.path.ends_with(skill.name.as_str()))
+        });
+    }
+    let unlocked = call
+        .registry()
+        .call(Registry::pending_lock_entries)?
+        .first()
+        .map(|name| {
+            let message = format!("{LOCK_FILE} lacks the last change of {name}");
+            Error::new(
+                Code::ChangeUnfinished,
+                message,
+                "Make that file writable; the next command adds it.",
+            )
+        });
+    let error = error
+        .or_else(|| copies_error(call, &copies, Code::SkillModified))
+        .or(unlocked);
+    Ok(Verified {
+        skills,
+        copies,
+        error,
+    })
+}
+
+/// The failure of a check that has found `copies`, if it has.
+pub(crate) fn copies_error(call: &Call, copies: &[CopyDrift], code: Code) -> Option<Error> {
+    let first = copies.first()?;
+    let message = format!(
+        "agents would find {} not as approved: {} is {}",
+        count(copies.len(), "skill"),
+        first.path.display(),
+        first.problem.replace('_', " ")
+    );
+    let hint = if first.problem == "not_in_lock_file" {
+        Hint::CopyNotInLockFile
+    } else {
+        Hint::CopiesDiffer
+    };
+    Some(Error::new(code, message, call.hint(hint)))
 }
 
 fn judge(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Result<SkillVerdict> {

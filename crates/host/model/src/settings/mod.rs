@@ -16,7 +16,9 @@ pub use self::fetch::FetchLimits;
 pub use self::limits::Limits;
 pub use self::network::{IpRange, NetworkSettings, ProxyUrl, RouteSettings};
 pub use self::parse::{parse_toml, parse_toml_part};
-pub use self::places::{LOCK_FILE, Places, create_private_folder};
+pub use self::places::{
+    LOCK_FILE, LOCK_FILE_DRAFT, PROJECT_MARKER, Places, create_private_folder, is_project_root,
+};
 use crate::secrets::Secrets;
 
 /// Nothing here comes from a project's files, so a cloned repository can loosen nothing.

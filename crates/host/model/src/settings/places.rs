@@ -8,6 +8,17 @@ use crate::codes::Code;
 
 /// The name of a project's lock file, which also marks its root.
 pub const LOCK_FILE: &str = "skillhost.lock";
+/// How the name of a lock file begins while it is being written.
+pub const LOCK_FILE_DRAFT: &str = ".skillhost.lock.";
+/// The name of the file that holds a project's id.
+pub const PROJECT_MARKER: &str = ".skillhost-project";
+
+/// Whether `folder` is the root of a project.
+pub fn is_project_root(folder: &Path) -> bool {
+    [".git", LOCK_FILE]
+        .iter()
+        .any(|name| folder.join(name).exists())
+}
 
 /// The places that one launch works with. All are absolute.
 #[derive(Debug, Clone)]

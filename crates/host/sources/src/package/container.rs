@@ -1,6 +1,5 @@
 //! A package's bytes before anything has looked into them.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -14,6 +13,9 @@ use skillhost_shared::protocol::unpack::{
 };
 use skillhost_shared::{Digest, Error, IoContext, Result};
 
+use super::folder::Selection;
+use super::ignore::{Ignores, LeaveOut};
+
 /// An archive, a lone `SKILL.md`, a local folder or loose files.
 /// Clones share it, and any number of jobs can read it at once.
 #[derive(Debug, Clone)]
@@ -25,8 +27,7 @@ pub struct Container {
 #[derive(Debug, Clone)]
 pub(super) enum Content {
     File(Arc<File>),
-    /// With the only names in it that count, if not all do.
-    Folder(Arc<OwnedFd>, Option<Arc<HashSet<Vec<u8>>>>),
+    Folder(Arc<OwnedFd>, Selection),
     Loose(Arc<Loose>),
 }
 
@@ -66,7 +67,7 @@ impl Container {
         if kind.is_dir() {
             Ok(Self {
                 name,
-                content: Content::Folder(Arc::new(file.into()), None),
+                content: Content::Folder(Arc::new(file.into()), Selection::default()),
             })
         } else if !kind.is_file() {
             let message = format!("{} is neither a file nor a folder", path.display());
@@ -89,8 +90,17 @@ impl Container {
     /// A local folder as if nothing but `names` were in it. No worker learns of the rest.
     #[must_use]
     pub fn only<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        if let Content::Folder(_, only) = &mut self.content {
-            *only = Some(Arc::new(names.into_iter().map(Vec::from).collect()));
+        if let Content::Folder(_, selection) = &mut self.content {
+            selection.only = Some(Arc::new(names.into_iter().map(Vec::from).collect()));
+        }
+        self
+    }
+
+    /// A local folder, whose real path is `path`, without what `leave_out` says.
+    #[must_use]
+    pub fn leaving_out(mut self, path: &Path, leave_out: LeaveOut) -> Self {
+        if let Content::Folder(_, selection) = &mut self.content {
+            selection.ignores = Some(Ignores::of(path, leave_out));
         }
         self
     }

@@ -1,9 +1,13 @@
 //! Lists a local folder and opens its files, following no link.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
@@ -14,6 +18,8 @@ use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::protocol::unpack::{EntryKind, ListedEntry, PackageCode, rules::is_left_out};
 use skillhost_shared::text::shorten;
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
+
+use super::ignore::Ignores;
 
 const LISTING: &str = "list the folder";
 /// From this many entries on, a folder is worth another thread.
@@ -37,20 +43,25 @@ impl Identity {
 
 type Entries = Vec<(ListedEntry, Identity)>;
 
-/// The entries below `top`, or `only` those at and below some of its names.
+/// Which of a folder's entries count.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// The only names at the top that do, if not all.
+    pub only: Option<Arc<HashSet<Vec<u8>>>>,
+    /// What is listed as ignored, and not entered.
+    pub ignores: Option<Ignores>,
+}
+
+/// The selected entries below `top`.
 /// It stops soon after `max_entries`, with enough to refuse them.
-pub fn list(
-    top: BorrowedFd<'_>,
-    only: Option<&HashSet<Vec<u8>>>,
-    max_entries: u64,
-) -> Result<Entries> {
+pub fn list(top: BorrowedFd<'_>, selection: &Selection, max_entries: u64) -> Result<Entries> {
     let walk = Walk {
         found: AtomicU64::new(0),
-        only,
+        only: selection.only.as_deref(),
         max_entries,
     };
     let folder = open_folder(top, b".").doing(LISTING)?;
-    let entries = walk.enter(folder, &[], usable_cores())?;
+    let entries = walk.enter(folder, &[], selection.ignores.as_ref(), usable_cores())?;
     // A list that was cut short must never pass for the whole, as it could if entries vanished meanwhile.
     if walk.found.into_inner() > max_entries && entries.len() as u64 <= max_entries {
         return Err(changed(b"."));
@@ -66,7 +77,13 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Each folder comes right before its own entries. Only the first wide folder on a path gets the `threads`.
-    fn enter(&self, mut folder: Dir, prefix: &[u8], threads: usize) -> Result<Entries> {
+    fn enter(
+        &self,
+        mut folder: Dir,
+        prefix: &[u8],
+        ignores: Option<&Ignores>,
+        threads: usize,
+    ) -> Result<Entries> {
         let only = self.only.filter(|_| prefix.is_empty());
         let is_passed_over = |item: &DirEntry| {
             is_self_or_parent(item)
@@ -84,8 +101,9 @@ impl Walk<'_> {
         } else {
             (1, threads)
         };
-        let visited =
-            map_in_parallel(&items, here, |item| self.visit(folder, item, prefix, below))?;
+        let visited = map_in_parallel(&items, here, |item| {
+            self.visit(folder, item, prefix, ignores, below)
+        })?;
         Ok(visited.into_iter().flatten().collect())
     }
 
@@ -94,6 +112,7 @@ impl Walk<'_> {
         folder: BorrowedFd<'_>,
         item: &DirEntry,
         prefix: &[u8],
+        ignores: Option<&Ignores>,
         threads: usize,
     ) -> Result<Entries> {
         let name = item.file_name().to_bytes();
@@ -107,6 +126,10 @@ impl Walk<'_> {
             },
         };
         let (path, mut entries) = ([prefix, name].concat(), Vec::new());
+        let file_name = Path::new(OsStr::from_bytes(name));
+        if ignores.is_some_and(|ignores| ignores.leaves_out(file_name, kind == EntryKind::Folder)) {
+            kind = EntryKind::Ignored;
+        }
         // A path that the worker will refuse is not entered.
         if kind == EntryKind::Folder
             && !is_left_out(&String::from_utf8_lossy(name))
@@ -122,8 +145,13 @@ impl Walk<'_> {
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(entries),
                 inner => {
-                    entries =
-                        self.enter(inner.doing(LISTING)?, &[&path[..], b"/"].concat(), threads)?
+                    let ignores = ignores.map(|ignores| ignores.inside(file_name));
+                    entries = self.enter(
+                        inner.doing(LISTING)?,
+                        &[&path[..], b"/"].concat(),
+                        ignores.as_ref(),
+                        threads,
+                    )?
                 }
             }
         }

@@ -4,7 +4,9 @@ mod container;
 mod convert;
 mod folder;
 mod given;
+mod ignore;
 mod job;
+mod lfs;
 mod recheck;
 mod reviewed;
 mod spool;
@@ -19,6 +21,7 @@ pub use skillhost_shared::protocol::unpack::{
 pub use container::{Container, LooseFiles};
 pub use convert::{html_to_text, normalise_catalog};
 pub use given::{Given, GivenDescription};
+pub use ignore::LeaveOut;
 pub use job::{Job, Opened};
 pub use reviewed::{ReviewedSkill, SkillReport};
 pub use survey::Survey;

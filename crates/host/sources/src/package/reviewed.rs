@@ -44,7 +44,7 @@ pub struct SkillReport {
     pub allowed_tools: Vec<String>,
     /// Its files in the order of their paths.
     pub files: Vec<SkillFile>,
-    /// The `.git`, `__MACOSX`, `.DS_Store` and `._*` paths that are not installed, at most 100.
+    /// The `.git`, `__MACOSX`, `.DS_Store`, `._*` and ignored paths that are not installed, at most 100.
     pub left_out: Vec<EntryPath>,
     /// Where its `SKILL.md` departs from the Agent Skills specification.
     pub diagnostics: Vec<Diagnostic>,

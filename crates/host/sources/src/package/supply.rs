@@ -31,9 +31,9 @@ impl Supplier {
     pub fn of(content: &Content, limits: &PackageLimits) -> Result<Option<Self>> {
         let listed = match content {
             Content::File(_) => return Ok(None),
-            Content::Folder(top, only) => Listed::Folder(
+            Content::Folder(top, selection) => Listed::Folder(
                 top.clone(),
-                folder::list(top.as_fd(), only.as_deref(), limits.archive_entries)?.into(),
+                folder::list(top.as_fd(), selection, limits.archive_entries)?.into(),
             ),
             Content::Loose(loose) => Listed::Loose(loose.clone()),
         };

@@ -20,7 +20,7 @@ use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Error, HostName, HttpsUrl, IoContext, Result};
 use strum::IntoStaticStr;
 
-use crate::package::Container;
+use crate::package::{Container, LeaveOut};
 pub use fetched::Fetched;
 pub use fetcher::{Fetcher, Hosts};
 use github::{Folder, Repo};
@@ -71,6 +71,8 @@ pub enum SourceCode {
     SkillBlocked,
     /// The files are not the ones that the registry lists.
     DigestMismatch,
+    /// A file is only a pointer to content in Git LFS.
+    LfsPointer,
     /// The source lists more files or bytes than may be fetched.
     SourceTooLarge,
     /// The registry's answer is not in its documented form.
@@ -85,6 +87,7 @@ pub struct Source {
     locator: Locator,
     /// The commit or version to fetch in place of the one that the locator leads to today.
     revision: Option<Label>,
+    leave_out: LeaveOut,
 }
 
 impl From<Locator> for Source {
@@ -92,6 +95,7 @@ impl From<Locator> for Source {
         Self {
             locator,
             revision: None,
+            leave_out: LeaveOut::default(),
         }
     }
 }
@@ -130,6 +134,22 @@ impl Source {
         })
     }
 
+    /// The same source, of which `leave_out` is left out if it is a local folder.
+    #[must_use]
+    pub fn leaving_out(self, leave_out: LeaveOut) -> Self {
+        Self { leave_out, ..self }
+    }
+
+    /// What is left out of it if it is a local folder.
+    pub fn leave_out(&self) -> LeaveOut {
+        self.leave_out
+    }
+
+    /// What is known of a package from here without fetching it.
+    pub fn origin(&self) -> Origin {
+        Origin::of(&self.locator)
+    }
+
     /// The path to give to [`open_local`], if this source needs no network.
     pub fn local_path(&self) -> Option<&Path> {
         match &self.locator {
@@ -165,7 +185,7 @@ impl Source {
         };
         Some(Self {
             locator: Locator::GitHub(whole),
-            revision: self.revision.clone(),
+            ..self.clone()
         })
     }
 }
@@ -177,13 +197,11 @@ impl fmt::Display for Source {
 }
 
 /// Opens a local archive, `SKILL.md` or folder.
-pub fn open_local(path: &Path) -> Result<Fetched> {
-    let container = Container::open(path)?;
+pub fn open_local(path: &Path, leave_out: LeaveOut) -> Result<Fetched> {
+    let real = path.canonicalize().at("open", path)?;
+    let container = Container::open(path)?.leaving_out(&real, leave_out);
     let sha256 = container.sha256()?.map(|(sha256, _)| sha256);
-    let mut fetched = Fetched::new(
-        container,
-        &Locator::Local(path.canonicalize().at("open", path)?),
-    );
+    let mut fetched = Fetched::new(container, &Locator::Local(real));
     fetched.origin.sha256 = sha256;
     Ok(fetched)
 }
@@ -192,7 +210,7 @@ pub fn open_local(path: &Path) -> Result<Fetched> {
 pub fn fetch(source: &Source, mut fetcher: Fetcher<'_>) -> Result<Fetched> {
     let (fetcher, revision) = (&mut fetcher, source.revision.as_ref());
     let mut fetched = match &source.locator {
-        Locator::Local(path) => open_local(path),
+        Locator::Local(path) => open_local(path, source.leave_out),
         Locator::Url(url) => match (Repo::of_archive_url(url), revision) {
             (Some(repo), Some(_)) => github::fetch(fetcher, &[Folder::whole(repo)], revision)
                 .map(|fetched| fetched.relabel(&source.locator)),

@@ -118,7 +118,7 @@ pub fn enable(
             let message = format!("{name} changed after the page was shown, so it was not enabled");
             return Err(Error::new(Code::PlanChanged, message, "Look at it again."));
         }
-        let warnings = enable::switch(call, &[skill], enabled)?;
+        let warnings = enable::switch(call, &[skill], enabled)?.warnings;
         let state = if enabled { "enabled" } else { "disabled" };
         Ok(Report::done(back.clone(), format!("{name} is {state}.")).warning(&warnings))
     };

@@ -1,5 +1,6 @@
 //! `skillhost.lock`: the exact skills of a project. It comes with a cloned repository, so it is untrusted.
 
+mod comments;
 mod format;
 pub mod npm;
 
@@ -9,12 +10,21 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use skillhost_model::codes::Code;
-use skillhost_model::settings::LOCK_FILE;
+use skillhost_model::files::names_in;
+use skillhost_model::settings::{LOCK_FILE, LOCK_FILE_DRAFT};
 use skillhost_shared::{Error, IoContext, Result};
 
 pub use self::format::{LockEntry, LockFile};
 
 const LARGEST_BYTES: u64 = 8 << 20;
+const DRAFT_SUFFIX_CHARS: usize = 16;
+
+fn is_draft(name: &str) -> bool {
+    name.strip_prefix(LOCK_FILE_DRAFT).is_some_and(|suffix| {
+        suffix.len() == DRAFT_SUFFIX_CHARS
+            && suffix.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    })
+}
 
 fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(
@@ -60,18 +70,25 @@ impl LockFile {
             .transpose()
     }
 
-    /// Replaces the file in one step.
+    /// Replaces the file in one step, and keeps its comments.
     pub fn write(&self, project: &Path) -> Result<()> {
         let path = project.join(LOCK_FILE);
+        let text = comments::carry_over(&read_text(&path)?.unwrap_or_default(), &self.to_string());
+        // A killed host may have left one.
+        for draft in names_in(project)?.iter().filter(|name| is_draft(name)) {
+            let _ = std::fs::remove_file(project.join(draft));
+        }
         let replace = || {
             let permissions = std::fs::Permissions::from_mode(0o666);
             let mut file = tempfile::Builder::new()
-                .prefix(".skillhost.lock.")
+                .prefix(LOCK_FILE_DRAFT)
+                .rand_bytes(DRAFT_SUFFIX_CHARS)
                 .permissions(permissions)
                 .tempfile_in(project)?;
-            file.write_all(self.to_string().as_bytes())?;
+            file.write_all(text.as_bytes())?;
             file.as_file().sync_all()?;
-            file.persist(&path).map(drop).map_err(std::io::Error::from)
+            file.persist(&path)?;
+            File::open(project)?.sync_all()
         };
         replace().at("write", &path)
     }

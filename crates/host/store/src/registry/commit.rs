@@ -9,7 +9,8 @@ use skillhost_model::ids::{SkillId, VersionId};
 use skillhost_shared::{Error, IoContext, Result, SkillName};
 
 use super::{
-    Dependencies, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision,
+    Dependencies, Home, Manifest, Registry, STORE, SkillKey, Version, folder_name, next_revision,
+    parse_folder_name, pending, projects,
 };
 use crate::database::{Columns, execute, rows, to_json};
 
@@ -49,7 +50,8 @@ impl NewVersion {
 
 /// One skill's part of a commit. The caller holds its lease.
 pub enum Change {
-    /// Makes `new` current. The version that it replaces is kept for a rollback, and an older one goes.
+    /// Makes `new` current. The version that it replaces is kept for a rollback, and an older one goes,
+    /// unless the replaced one has the same files.
     Put {
         /// The skill's id, old or new.
         id: SkillId,
@@ -61,6 +63,8 @@ pub enum Change {
         enabling: Enabling,
         /// Whether its dependencies stay.
         keep_packages: bool,
+        /// Whether its project's lock file is to follow.
+        update_lock: bool,
     },
     /// Swaps the current version and the previous one.
     RollBack {
@@ -113,6 +117,7 @@ impl Change {
                 new,
                 enabling,
                 keep_packages,
+                update_lock,
                 ..
             } => {
                 execute(
@@ -125,6 +130,10 @@ impl Change {
                     provenance,
                     manifest,
                 } = &**new;
+                // Swapping makes the version with the same files the one that goes.
+                let sql = "UPDATE skills SET version = previous, previous = version WHERE id = ?
+                           AND previous IS NOT NULL AND ? = (SELECT digest FROM versions WHERE id = version)";
+                execute(db, sql, [id, &version.digest.to_string()])?;
                 execute(
                     db,
                     "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)",
@@ -153,9 +162,13 @@ impl Change {
                         version.id.as_str(),
                     ],
                 )?;
+                if *update_lock && key.project.is_some() {
+                    pending::add_lock_entry(db, self.skill())?;
+                }
                 enabling
             }
             Self::RollBack { enabling, .. } => {
+                pending::add_lock_entry(db, self.skill())?;
                 execute(
                     db,
                     "UPDATE skills SET version = previous, previous = version WHERE id = ?",
@@ -170,7 +183,8 @@ impl Change {
                     execute(db, "INSERT INTO environments VALUES (?, ?, ?)", row).map(drop)
                 });
             }
-            Self::Remove(_) => {
+            Self::Remove(skill) => {
+                pending::add_lock_entry(db, skill)?;
                 let sql = "DELETE FROM versions WHERE id IN
                            (SELECT version FROM skills WHERE id = ?1 UNION SELECT previous FROM skills WHERE id = ?1)";
                 execute(db, sql, [id])?;
@@ -227,34 +241,32 @@ impl Registry {
             flush(&self.settings.places.state.join(STORE))?;
         }
         let _turn = self.write_mutex()?;
-        self.database.write(|db| {
+        let places = &self.settings.clone().places;
+        let project = places.project.as_ref().filter(|_| {
+            changes.iter().any(
+                |change| matches!(change, Change::Put { key, .. } if key.project == places.project),
+            )
+        });
+        self.transact(|db| {
+            if let Some(root) = project {
+                projects::register(db, root, &Home::of(places).state)?;
+            }
             let now = next_revision(db)?;
             changes.iter().try_for_each(|change| change.apply(db, now))
         })?;
         // So that the skill can be disabled later, however full the disk is by then.
         let _ = self.database.reserve_journal();
+        self.save_receipts(changes.iter().map(Change::skill));
         Ok(())
     }
 
     /// Moves into `batch` each folder that it touched and that the database does not name. That undoes
     /// a commit that failed, finishes one that succeeded, and does either for a host that was killed.
     pub fn settle(&mut self, batch: &Path) -> Result<()> {
-        let Some(intent) =
-            if_found(std::fs::read(batch.join(INTENT))).at("read", batch.join(INTENT))?
-        else {
+        let touched = declared_folders(batch)?;
+        if touched.is_empty() {
             return Ok(());
-        };
-        let parse = |line: &str| {
-            let (name, id) = line.rsplit_once('.')?;
-            Some((
-                name.parse::<SkillName>().ok()?,
-                id.parse::<VersionId>().ok()?,
-            ))
-        };
-        let touched: Vec<_> = String::from_utf8_lossy(&intent)
-            .lines()
-            .filter_map(parse)
-            .collect();
+        }
         let unused = self.database.read(|db| {
             let _one_lock_for_all = db.unchecked_transaction()?;
             let mut in_use = db.prepare_cached(
@@ -282,6 +294,18 @@ impl Registry {
         }
         Ok(())
     }
+}
+
+/// The folders of the store that `batch` has declared, if any yet.
+pub(super) fn declared_folders(batch: &Path) -> Result<Vec<(SkillName, VersionId)>> {
+    let path = batch.join(INTENT);
+    let intent = if_found(std::fs::read(&path))
+        .at("read", &path)?
+        .unwrap_or_default();
+    Ok(String::from_utf8_lossy(&intent)
+        .lines()
+        .filter_map(parse_folder_name)
+        .collect())
 }
 
 /// The folders that `skills` have now.

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillhost_shared::{Digest, Result, SkillFile};
 
-use super::{Registry, project_column};
+use super::{Home, PendingCopies, Registry, project_column, projects};
 use crate::database::{Columns, execute, rows, to_json};
 
 /// One agent, in one scope. Several agents may share a folder.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// The agent's name.
     pub agent: String,
@@ -57,7 +57,17 @@ impl Registry {
             project_column(link.project.as_deref()),
             link.folder.to_string_lossy()
         ];
-        self.write(|db| execute(db, "INSERT OR REPLACE INTO links VALUES (?, ?, ?)", row).map(drop))
+        let places = &self.settings.clone().places;
+        self.write(|db| {
+            if let Some(root) = link
+                .project
+                .as_ref()
+                .filter(|_| link.project == places.project)
+            {
+                projects::register(db, root, &Home::of(places).state)?;
+            }
+            execute(db, "INSERT OR REPLACE INTO links VALUES (?, ?, ?)", row).map(drop)
+        })
     }
 
     /// Forgets a link.
@@ -88,22 +98,28 @@ impl Registry {
             .unwrap_or_default())
     }
 
-    /// Records the copies in `records`, and forgets those that are `gone`.
-    pub fn record_copies(&mut self, records: &[CopyRecord], gone: &[PathBuf]) -> Result<()> {
+    /// Records copies that are about to change, so that a later command finishes what this one may not.
+    pub fn claim_copies(&mut self, claims: &[CopyRecord]) -> Result<()> {
         self.write(|db| {
-            for CopyRecord {
-                path,
-                digest,
-                files,
-            } in records
-            {
-                let row = params![
-                    path.to_string_lossy(),
-                    digest.map(|digest| digest.to_string()),
-                    to_json(files)?
-                ];
-                execute(db, "INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", row)?;
-            }
+            execute(
+                db,
+                "UPDATE home SET pending_copies = pending_copies + 1",
+                [],
+            )?;
+            insert_copies(db, claims)
+        })
+    }
+
+    /// Records the copies in `records`, and forgets those that are `gone`. The copies now have the `finished` changes.
+    pub fn record_copies(
+        &mut self,
+        records: &[CopyRecord],
+        gone: &[PathBuf],
+        finished: PendingCopies,
+    ) -> Result<()> {
+        self.write(|db| {
+            finished.clear(db)?;
+            insert_copies(db, records)?;
             gone.iter().try_for_each(|path| {
                 execute(
                     db,
@@ -114,4 +130,21 @@ impl Registry {
             })
         })
     }
+}
+
+fn insert_copies(db: &rusqlite::Connection, records: &[CopyRecord]) -> rusqlite::Result<()> {
+    records.iter().try_for_each(
+        |CopyRecord {
+             path,
+             digest,
+             files,
+         }| {
+            let row = params![
+                path.to_string_lossy(),
+                digest.map(|digest| digest.to_string()),
+                to_json(files)?
+            ];
+            execute(db, "INSERT OR REPLACE INTO copies VALUES (?, ?, ?)", row).map(drop)
+        },
+    )
 }

@@ -1,9 +1,15 @@
 //! The registry actor: the only writer of the store and its database.
 
 mod commit;
+mod damage;
 mod external;
 mod lease;
 mod links;
+mod marker;
+mod moves;
+mod pending;
+mod projects;
+mod receipts;
 mod scan;
 mod skill;
 mod standing;
@@ -26,6 +32,9 @@ pub use self::commit::{Change, Enabling, NewVersion};
 pub use self::external::{ExternalReading, KnownExternal};
 pub use self::lease::{Lease, Leases, Purpose};
 pub use self::links::{CopyRecord, Link};
+use self::moves::Home;
+pub use self::pending::PendingCopies;
+pub use self::receipts::{Receipt, VersionReceipt};
 pub use self::scan::{Difference, OnDisk};
 use self::skill::project_column;
 pub use self::skill::{
@@ -36,7 +45,10 @@ use crate::database::{Columns, Database, Durability, execute, rows};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("schema.sql"),
-    include_str!("workspace_approvals.sql"),
+    concat!(
+        include_str!("workspace_approvals.sql"),
+        include_str!("projects.sql")
+    ),
 ];
 /// The database's name in the state folder.
 pub const DATABASE_FILE: &str = "registry.db";
@@ -128,6 +140,13 @@ impl Registry {
                 select_skills!("WHERE s.id = ? AND s.project IN ('', ?)"),
                 [id.as_str(), &project],
             )?
+            .pop())
+    }
+
+    /// The skill with this id, in whichever project.
+    pub fn by_id_anywhere(&mut self, id: &SkillId) -> Result<Option<Managed>> {
+        Ok(self
+            .select(select_skills!("WHERE s.id = ?"), [id.as_str()])?
             .pop())
     }
 
@@ -253,13 +272,28 @@ impl Registry {
 
     fn write<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let _turn = self.write_mutex()?;
-        self.database.write(change)
+        self.transact(change)
+    }
+
+    /// One transaction, for a caller that holds the write mutex.
+    fn transact<T>(
+        &mut self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let home = Home::of(&self.settings.places);
+        self.database
+            .write(|db| home.record(db, false).and_then(|()| change(db)))
     }
 }
 
 /// The name of a folder in the store.
 pub fn folder_name(name: &SkillName, version: &VersionId) -> String {
     format!("{name}.{version}")
+}
+
+fn parse_folder_name(folder: &str) -> Option<(SkillName, VersionId)> {
+    let (name, id) = folder.rsplit_once('.')?;
+    Some((name.parse().ok()?, id.parse().ok()?))
 }
 
 /// Where a version or an environment of the skill `name` is kept.

@@ -79,7 +79,7 @@ pub(super) fn project_column(project: Option<&Path>) -> &str {
 }
 
 /// Where a version came from: a package, and a folder in it.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Provenance {
     /// The package.
     #[serde(flatten)]
@@ -132,7 +132,7 @@ impl From<&ReviewedSkill> for Manifest {
 }
 
 /// A skill's installed packages, which have a folder in the store as a version does.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
 pub struct Dependencies {
     /// The id, which is part of the folder's name.
     pub id: VersionId,

@@ -116,6 +116,8 @@ pub enum EntryKind {
     Special,
     /// Something in a local folder that this user may not look into.
     Unreadable,
+    /// Something in a local folder that is left out, such as a file that Git ignores.
+    Ignored,
 }
 
 /// An entry as its container has it, not yet judged.

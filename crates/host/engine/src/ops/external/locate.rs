@@ -1,6 +1,6 @@
 //! Finding the folders that hold external skills.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::ops::link::UNFINISHED;
 /// Where agents keep skills, in the home and in a project.
 const AGENT_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 /// How far below a folder a skill may lie, as in `skills/category/name`.
-const SEARCH_DEPTH: usize = 3;
+pub(crate) const SEARCH_DEPTH: usize = 3;
 
 /// The real path of each folder with a `SKILL.md`, and the project that it belongs to. The copies that linked
 /// agents have are not among them.
@@ -36,9 +36,18 @@ pub(crate) fn locate(call: &Call) -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
         .flat_map(|base| agent_folders(base))
         .chain(registered);
 
+    // An agent's folder may have moved behind a link since its copies were recorded.
+    let mut real_folders = HashMap::new();
+    let real_path = |copy: PathBuf| {
+        let folder = real_folders
+            .entry(copy.parent()?.to_owned())
+            .or_insert_with_key(|folder| folder.canonicalize().ok());
+        Some(folder.as_ref()?.join(copy.file_name()?))
+    };
     let mut known: HashSet<_> = copies
         .into_iter()
         .filter_map(|(path, whole)| whole.map(|_| path))
+        .filter_map(real_path)
         .collect();
     let mut found = Vec::new();
     for (root, project) in of_project.chain(of_user.map(|root| (root, None))) {

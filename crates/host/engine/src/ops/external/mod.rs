@@ -12,6 +12,7 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 pub use self::discover::discover;
+pub(crate) use self::locate::SEARCH_DEPTH;
 use crate::call::Call;
 use crate::gate::{self, Setting};
 

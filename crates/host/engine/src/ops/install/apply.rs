@@ -117,16 +117,9 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
     outcome
         .warnings
         .extend(permit.commit(call, &kind.to_string(), intents, || {
-            stage(call, steps, &skills)
+            stage(call, kind, steps, &skills)
         })?);
-    // A sync follows the lock file, and so never writes it.
-    outcome.warnings.extend(follow::changed(
-        call,
-        skills
-            .iter()
-            .map(|skill| &skill.key)
-            .filter(|_| kind != Kind::Sync),
-    ));
+    outcome.add(follow::changed(call, skills.iter().map(|skill| &skill.key)));
     let view = |(enabled, skill): (bool, Managed)| {
         let description = skill.version.description.clone();
         let skill = Installed::from(skill).view(call);
@@ -170,7 +163,12 @@ fn prospect(call: &Call, step: &Step) -> Managed {
 }
 
 /// Writes the new versions and moves them into the store.
-fn stage<'a>(call: &'a Call, steps: Vec<Step>, skills: &[Managed]) -> Result<(Batch<'a>, MovedIn)> {
+fn stage<'a>(
+    call: &'a Call,
+    kind: Kind,
+    steps: Vec<Step>,
+    skills: &[Managed],
+) -> Result<(Batch<'a>, MovedIn)> {
     let batch = Batch::begin(call)?;
     let declared = batch.declare(skills);
     let folders = steps.iter().zip(skills).map(|(step, skill)| NewFolder {
@@ -190,6 +188,8 @@ fn stage<'a>(call: &'a Call, steps: Vec<Step>, skills: &[Managed]) -> Result<(Ba
             new: NewVersion::new(skill.version.clone(), &(&step.candidate.skill).into())?.into(),
             enabling: step.enabling,
             keep_packages: step.same_source,
+            // A sync follows the lock file, and so never writes it.
+            update_lock: kind != Kind::Sync,
         })
     };
     let moved = unflushed.flush_while(|| {

@@ -18,6 +18,7 @@ use skillhost_store::registry::{Managed, Scope, SkillKey};
 pub use self::apply::apply;
 use self::lookalike::Names;
 pub use self::plan::{Candidate, Step, present};
+use super::follow::{self, Followed};
 use super::inspect;
 use super::lookup::{Installed, Skill};
 use super::review::{Review, review, review_all};
@@ -73,7 +74,7 @@ pub struct Outcome {
     pub failed: Vec<Failure>,
     /// What went wrong without undoing the change.
     pub warnings: Vec<String>,
-    /// Present if any skill failed.
+    /// Present if any skill failed, or the lock file or a copy has not followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
 }
@@ -107,10 +108,16 @@ impl Failure {
 }
 
 impl Outcome {
+    /// Adds what the lock file and the copies made of the change.
+    pub(crate) fn add(&mut self, followed: Followed) {
+        self.warnings.extend(followed.warnings);
+        self.error = self.error.take().or(followed.error);
+    }
+
     /// Sums up the failures in `error`.
     pub(crate) fn concluded(mut self) -> Self {
         self.error = match self.failed.as_slice() {
-            [] => None,
+            [] => self.error,
             [only] => Some(only.error.clone()),
             several => Some(Error::new(
                 Code::SomeFailed,
@@ -165,10 +172,11 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
 
     // No card was shown for these, so only a person's own command may write them to the lock file.
     let typed = unchanged.iter().filter(|_| call.caller == Caller::Person);
-    outcome.warnings.extend(super::follow::record_in_lock(
-        call,
-        typed.map(Installed::key),
-    ));
+    let keys: Vec<_> = typed.map(Installed::key).collect();
+    if !keys.is_empty() {
+        outcome.add(follow::record_in_lock(call, keys.iter().copied()));
+        outcome.add(follow::changed(call, keys));
+    }
     keep(call, unchanged, request.enable, &mut outcome)?;
     Ok(outcome.concluded())
 }
@@ -181,9 +189,7 @@ pub fn keep(
     outcome: &mut Outcome,
 ) -> Result<()> {
     if enable && skills.iter().any(|skill| skill.enabled_at().is_none()) {
-        outcome
-            .warnings
-            .extend(super::enable::switch(call, &skills, true)?);
+        outcome.add(super::enable::switch(call, &skills, true)?);
     }
     let view = |skill: Installed| Skill {
         enabled: enable || skill.enabled_at().is_some(),
@@ -267,7 +273,8 @@ fn candidates(
         if request.given.description.is_some() && !skill.description.is_empty() {
             outcome.warnings.push(call.hint(Hint::DescriptionUnused));
         }
-        match Candidate::new(&review, skill, &request.given, project.clone()) {
+        let candidate = Candidate::new(&review, skill, &request.given, project.clone());
+        match skill.refuse_lfs_pointers().and(candidate) {
             Ok(candidate) => candidates.push(candidate),
             Err(error) => outcome.failed.push(Failure {
                 name: skill.name.clone(),

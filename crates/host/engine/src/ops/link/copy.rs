@@ -1,20 +1,17 @@
-//! One copy in an agent's folder. Only files that skillhost wrote, unedited, are ever removed; what the
-//! agent added beside them stays.
+//! One copy in an agent's folder. Only files that skillhost wrote, unedited, are ever deleted.
 
-use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use skillhost_model::files::{folders_of, if_found};
 use skillhost_shared::protocol::unpack::rules::is_manifest;
-use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile};
+use skillhost_shared::{IoContext, Result, SkillFile};
 
-use super::folder::{AgentFolder, UNFINISHED, flush_folder, is_absent, moved};
+use super::contents::CACHE;
+use super::folder::{AgentFolder, UNFINISHED, flush_folder, moved};
 use crate::gate::Writing;
-
-/// Python makes it beside a module that it imports.
-const CACHE: &str = "__pycache__";
+use crate::ops::set_aside::move_out;
 
 /// The place of one skill's copy.
 pub struct SkillCopy {
@@ -40,35 +37,15 @@ impl SkillCopy {
         opened.at("open", &self.path)
     }
 
-    /// A path of `old` or `new` at which lies something that skillhost did not write.
-    pub fn obstacle(&self, old: &[SkillFile], new: &[SkillFile]) -> Result<Option<EntryPath>> {
-        let Some(dir) = self.open()? else {
-            return Ok(None);
+    /// Moves `edits` into the folder `to`.
+    pub fn set_aside(&self, _: &Writing, edits: &[PathBuf], to: &Path) -> Result<()> {
+        let Some(folder) = self.folder.dir() else {
+            return Ok(());
         };
-        let ours: HashSet<_> = old.iter().map(|file| (&file.path, file.sha256)).collect();
-        let our_folders = folders_of(old);
-        for path in old
-            .iter()
-            .chain(new)
-            .map(|file| &file.path)
-            .collect::<BTreeSet<_>>()
-        {
-            let is_free = match dir.symlink_metadata(path) {
-                Ok(found) if found.is_file() => {
-                    let hashed = dir
-                        .open(path)
-                        .and_then(|file| Digest::of_copy(file, io::sink()));
-                    ours.contains(&(path, hashed.at("read", self.path.join(path))?.0))
-                }
-                // A folder of the old version may be a file in the new one.
-                Ok(found) => found.is_dir() && our_folders.contains(Path::new(path.as_str())),
-                Err(cause) => is_absent(&cause),
-            };
-            if !is_free {
-                return Ok(Some(path.clone()));
-            }
-        }
-        Ok(None)
+        edits.iter().try_for_each(|edit| match edit.file_name() {
+            Some(_) => move_out(folder, &self.name().join(edit), &to.join(edit)),
+            None => move_out(folder, self.name(), &to.join(self.name())),
+        })
     }
 
     /// Removes `files`, and each folder that this leaves empty.
@@ -111,6 +88,11 @@ impl SkillCopy {
                 .at("create", self.path.join(inner))?;
         }
         for file in manifest_last(files) {
+            // All that was in such a folder has been set aside.
+            if dir.is_dir(&file.path) {
+                dir.remove_dir_all(&file.path)
+                    .at("remove", self.path.join(&file.path))?;
+            }
             folder
                 .rename(waiting.join(&file.path), &dir, &file.path)
                 .at("write", self.path.join(&file.path))?;

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, DirBuilder, DirBuilderExt};
 use skillhost_model::files::if_found;
 use skillhost_shared::{IoContext, Result};
 
@@ -46,7 +46,7 @@ impl AgentFolder {
         self.clear_room(writing)?;
         self.opened
             .get_or_init(|| dir)
-            .create_dir(UNFINISHED)
+            .create_dir_with(UNFINISHED, DirBuilder::new().mode(0o700))
             .at("create", &room)
             .map(|()| room)
     }
@@ -76,7 +76,7 @@ pub(crate) fn flush_folder(dir: &Dir, inner: &Path) -> io::Result<()> {
     }
 }
 
-pub(crate) fn is_absent(cause: &io::Error) -> bool {
+fn is_absent(cause: &io::Error) -> bool {
     matches!(
         cause.kind(),
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory

@@ -1,10 +1,14 @@
 //! Giving an agent copies of the enabled skills in its own folder. A symlink would let it alter the store.
 
+mod adopt;
 mod agents;
+mod contents;
 mod copy;
+mod drift;
 mod folder;
 mod plan;
 mod refresh;
+mod report;
 
 use std::path::{Path, PathBuf};
 
@@ -15,12 +19,17 @@ use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
 use skillhost_store::registry::{Link, Managed, Registry, Scope};
 use skillhost_store::reserve;
 
+pub(crate) use self::adopt::{adopt_before_removal, adopt_lost_copies};
 pub use self::agents::Agent;
+pub use self::drift::CopyDrift;
+pub(crate) use self::drift::{drift, links_here};
 pub use self::folder::UNFINISHED;
-pub use self::refresh::refresh_copies;
+pub(crate) use self::refresh::{COPIES_LOCK, refresh_copies};
+pub(crate) use self::report::Focus;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
 use crate::gate::{self, Binding, Configure, Setting, WriteFiles};
+use crate::ops::follow::Followed;
 use crate::wording::Hint;
 
 /// The linked agents and their copies.
@@ -30,8 +39,11 @@ pub struct Links {
     pub links: Vec<Link>,
     /// The folders that skillhost has filled.
     pub copies: Vec<PathBuf>,
-    /// Which copies could not be brought up to date.
+    /// Which copies could not be brought up to date, and what was set aside.
     pub warnings: Vec<String>,
+    /// Present if a copy in that agent's folder is not as it should be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
 }
 
 /// The links and their copies.
@@ -46,22 +58,25 @@ pub fn list(call: &Call) -> Result<Links> {
             .filter_map(|(path, digest)| digest.map(|_| path))
             .collect(),
         warnings: Vec::new(),
+        error: None,
     })
 }
 
 /// Keeps copies of the scope's enabled skills in the agent's folder, after a card.
 pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let plan = Plan::new(call, agent, scope)?;
+    let folder = plan.link.folder.clone();
+    adopt::follow_moved_folders(call)?;
     // That was approved before, so this only brings the copies up to date.
     if call.registry().call(Registry::links)?.contains(&plan.link) {
-        return refreshed(call);
+        return refreshed(call, &folder);
     }
     let (files, setting) = gate::ask(call, &plan)?.split();
 
     call.audit(ActorName::Registry, "link", json!(plan.link))?;
     files.write(|writing| writing.create_folder(&plan.link.folder))?;
     setting.apply(call, Setting::AddLink(plan.link))?;
-    refreshed(call)
+    refreshed(call, &folder)
 }
 
 struct Plan {
@@ -74,7 +89,7 @@ struct Plan {
 
 impl Plan {
     fn new(call: &Call, agent: Agent, scope: Scope) -> Result<Self> {
-        let link = locate(call, agent, scope)?;
+        let link = locate(call, agent, scope.project(call.places())?)?;
         let skills = enabled_in(call, link.project.clone())?
             .into_iter()
             .map(|skill| (skill.key.name, skill.version.digest))
@@ -136,6 +151,7 @@ fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope
 /// Removes the copies too, unless another linked agent shares the folder.
 pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let project = scope.project(call.places())?;
+    adopt::follow_moved_folders(call)?;
     let links = call.registry().call(Registry::links)?;
     let Some(link) = links
         .into_iter()
@@ -150,14 +166,16 @@ pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let permit = gate::requested_by_person(call, None)?;
     let _space = reserve::release(call.places());
     call.audit(ActorName::Registry, "unlink", json!(link))?;
+    let folder = link.folder.clone();
     permit.apply(call, Setting::RemoveLink(link))?;
-    refreshed(call)
+    refreshed(call, &folder)
 }
 
-fn refreshed(call: &Call) -> Result<Links> {
-    let warnings = refresh_copies(call);
+fn refreshed(call: &Call, folder: &Path) -> Result<Links> {
+    let Followed { warnings, error } = refresh_copies(call, Focus::Folder(folder));
     Ok(Links {
         warnings,
+        error,
         ..list(call)?
     })
 }
@@ -173,9 +191,8 @@ fn enabled_in(call: &Call, project: Option<PathBuf>) -> Result<Vec<Managed>> {
 }
 
 /// A cloned repository may make an agent's folder a link to anywhere, so a project's must really lie inside it.
-fn locate(call: &Call, agent: Agent, scope: Scope) -> Result<Link> {
+fn locate(call: &Call, agent: Agent, project: Option<PathBuf>) -> Result<Link> {
     let places = call.places();
-    let project = scope.project(places)?;
     let base = project
         .as_ref()
         .or(places.user_home.as_ref())

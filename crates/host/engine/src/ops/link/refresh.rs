@@ -1,7 +1,10 @@
 //! Bringing every linked agent's folder in line with the registry.
 
 use std::collections::HashMap;
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serde_json::json;
@@ -10,58 +13,87 @@ use skillhost_model::durable::{NewFolder, write_folders};
 use skillhost_model::files::Locked;
 use skillhost_model::parallel::{in_parallel, usable_cores};
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillFile};
-use skillhost_store::registry::{CopyRecord, open_lock};
+use skillhost_store::registry::{CopyRecord, PendingCopies, Registry, open_lock};
 
+use super::adopt::follow_moved_folders;
 use super::exists;
 use super::folder::AgentFolder;
 use super::plan::{Job, jobs};
+use super::report::{Focus, Report};
 use crate::call::Call;
 use crate::gate::{self, Writing};
+use crate::ops::follow::Followed;
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
+use crate::ops::set_aside;
 
-/// The change that led here stands whatever happens, so trouble comes back as warnings.
-pub fn refresh_copies(call: &Call) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if let Err(cause) = refresh(call, &mut warnings) {
-        warnings.push(format!(
-            "The linked agents' copies were not brought up to date: {cause}. Run `skillhost link AGENT` again."
+/// The lock that is held while copies change.
+pub(crate) const COPIES_LOCK: &str = "copies";
+
+/// Changes every copy that is on record as differing, and restores those that `focus` says to.
+pub(crate) fn refresh_copies(call: &Call, focus: Focus<'_>) -> Followed {
+    let mut report = Report::new(focus);
+    if let Err(cause) = refresh(call, &mut report) {
+        report.followed.fail(format!(
+            "The linked agents' copies were not brought up to date: {cause}."
         ));
     }
-    warnings
+    report.followed
 }
 
-fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
+fn refresh(call: &Call, report: &mut Report<'_>) -> Result<()> {
     let registry = call.registry();
-    if registry
-        .call(|registry| Ok(registry.links()?.is_empty() && registry.copies()?.is_empty()))?
-    {
+    let is_idle = |registry: &mut Registry| {
+        Ok(registry.links()?.is_empty()
+            && registry.copies()?.is_empty()
+            && !registry.pending_copies()?.any())
+    };
+    if registry.call(move |registry| registry.at_once(is_idle))? {
         return Ok(());
     }
-    let _turn = Locked::exclusive(open_lock(call.places(), "copies")?)
+    let _turn = Locked::exclusive(open_lock(call.places(), COPIES_LOCK)?)
         .doing("lock the linked agents' copies")?;
-    let jobs = jobs(call, warnings)?;
-    if jobs.is_empty() {
-        return Ok(());
+    follow_moved_folders(call)?;
+    let (pending, links) = registry.call(|registry| {
+        registry.at_once(|registry| Ok((registry.pending_copies()?, registry.links()?)))
+    })?;
+    report.resolve(&links);
+    let jobs = jobs(call, &links, report)?;
+    if !jobs.is_empty() {
+        return change_copies(call, &jobs, pending, report);
     }
+    if pending.any() && !report.needs_retry {
+        registry.call(move |registry| registry.record_copies(&[], &[], pending))?;
+    }
+    Ok(())
+}
+
+fn change_copies(
+    call: &Call,
+    jobs: &[Job],
+    pending: PendingCopies,
+    report: &mut Report<'_>,
+) -> Result<()> {
     let details = jobs
         .iter()
         .map(|job| json!({ "path": job.copy.path, "digest": job.digest() }));
-    // Taking copies away follows a disable, which must work even when nothing can be recorded.
-    call.audit_each(ActorName::Registry, "copy", details.collect())
-        .or_else(|cause| {
-            if jobs.iter().all(|job| job.skill.is_none()) {
-                Ok(())
-            } else {
-                Err(cause)
-            }
-        })?;
     // Noting both sets of files first lets a later pass finish what a crash interrupts.
     let claims: Vec<_> = jobs
         .iter()
         .map(|job| job.record(None, [&job.old_files[..], &job.new_files].concat()))
         .collect();
-    registry.call(move |registry| registry.record_copies(&claims, &[]))?;
+    let noted = call
+        .audit_each(ActorName::Registry, "copy", details.collect())
+        .and_then(|()| {
+            call.registry()
+                .call(move |registry| registry.claim_copies(&claims))
+        });
+    // Taking copies away follows a disable, which must work even when nothing can be recorded.
+    let pending = match noted {
+        Ok(()) => pending.and_claim(),
+        Err(_) if jobs.iter().all(|job| job.skill.is_none()) => pending,
+        Err(cause) => return Err(cause),
+    };
 
     let mut by_folder: HashMap<_, Vec<_>> = HashMap::new();
     let attempts: Vec<_> = jobs
@@ -69,6 +101,7 @@ fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
         .map(|job| Attempt {
             job,
             failure: OnceLock::new(),
+            set_aside: OnceLock::new(),
         })
         .collect();
     attempts.iter().for_each(|attempt| {
@@ -83,30 +116,65 @@ fn refresh(call: &Call, warnings: &mut Vec<String>) -> Result<()> {
         })
     })?;
 
-    let (mut done, mut gone) = (Vec::new(), Vec::new());
-    for Attempt { job, failure } in attempts {
+    let mut done = Vec::new();
+    let mut gone = Vec::new();
+    for Attempt {
+        job,
+        failure,
+        set_aside,
+    } in attempts
+    {
         let path = &job.copy.path;
-        match failure.into_inner() {
-            Some(cause) => warnings.push(format!(
-                "The copy in {} is incomplete: {cause}.",
+        if let Some(folder) = set_aside.into_inner() {
+            report.set_aside(path, &job.edits, &folder);
+        }
+        if let Some(Installed::Managed(skill)) = &job.skill
+            && skill.version.provenance.given_description.is_some()
+        {
+            let warning = format!(
+                "{} has no description of its own, so the agent may not load it.",
                 path.display()
-            )),
+            );
+            report.followed.warnings.push(warning);
+        }
+        match failure.into_inner() {
+            Some(cause) => report.failed(
+                path,
+                format!("The copy in {} is not up to date: {cause}.", path.display()),
+            ),
             None if job.skill.is_none() && !exists(path) => gone.push(path.clone()),
             None => done.push(job.record(job.digest(), job.new_files.clone())),
         }
     }
-    registry.call(move |registry| registry.record_copies(&done, &gone))
+    let finished = if report.needs_retry {
+        PendingCopies::default()
+    } else {
+        pending
+    };
+    call.registry()
+        .call(move |registry| registry.record_copies(&done, &gone, finished))
 }
 
 /// A job, and the first thing that went wrong with it.
 struct Attempt<'a> {
     job: &'a Job,
     failure: OnceLock<Error>,
+    /// Where its edits went.
+    set_aside: OnceLock<PathBuf>,
 }
 
 impl Attempt<'_> {
     fn note(&self, result: Result<()>) {
         let _ = result.map_err(|cause| self.failure.set(cause));
+    }
+
+    fn set_edits_aside(&self, call: &Call, writing: &Writing) -> Result<()> {
+        let Job { copy, edits, .. } = self.job;
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let folder = set_aside::new_folder(call.places(), &copy.name().to_string_lossy())?;
+        copy.set_aside(writing, edits, self.set_aside.get_or_init(|| folder))
     }
 }
 
@@ -130,7 +198,10 @@ fn carry_out(
         let job = attempt.job;
         // An old copy stays if its successor could not be written.
         if attempt.failure.get().is_none() {
-            attempt.note(job.copy.remove(writing, &job.old_files));
+            let removed = attempt
+                .set_edits_aside(call, writing)
+                .and_then(|()| job.copy.remove(writing, &job.old_files));
+            attempt.note(removed);
         }
         if job.skill.is_some() && attempt.failure.get().is_none() {
             attempt.note(job.copy.move_in(writing, &job.new_files));
@@ -161,7 +232,10 @@ fn write_aside(
         let fill = Box::new(move |file: &SkillFile, mut to: &std::fs::File| {
             let content = read_installed(call, skill, new_files, &file.path);
             attempt.note(content.and_then(|content| {
-                to.write_all(&content)
+                // A digest has no mode, so any file may be one that its owner had kept private.
+                let mode = if file.executable { 0o700 } else { 0o600 };
+                to.set_permissions(Permissions::from_mode(mode))
+                    .and_then(|()| to.write_all(&content))
                     .at("write", copy.path.join(&file.path))
             }));
             Ok(())

@@ -1,0 +1,120 @@
+//! Getting hold again of copies that the registry has lost track of.
+
+use std::path::Path;
+
+use serde_json::json;
+use skillhost_model::actor_name::ActorName;
+use skillhost_shared::{Result, SkillFile};
+use skillhost_store::registry::{CopyRecord, Link, Managed, PendingCopies, Registry};
+
+use super::contents::{Contents, holds_a_skill};
+use super::plan::is_source;
+use super::{Agent, links_here, locate};
+use crate::call::Call;
+use crate::gate::{self, Setting};
+
+/// Gives each link the folder that its agent reads now, unless no copy may go there.
+pub fn follow_moved_folders(call: &Call) -> Result<()> {
+    for link in links_here(call)? {
+        let agent = link.agent.parse::<Agent>().ok();
+        let Some(moved) = agent.and_then(|agent| locate(call, agent, link.project.clone()).ok())
+        else {
+            continue;
+        };
+        let is_in_place = link
+            .folder
+            .canonicalize()
+            .is_ok_and(|real| real == link.folder);
+        // A command that merely has another HOME does not take the link with it.
+        if moved == link || (is_in_place && !moved.folder.is_dir()) {
+            continue;
+        }
+        call.audit(ActorName::Registry, "link", json!(moved))?;
+        let old = link.folder.clone();
+        let new = moved.folder.clone();
+        call.registry()
+            .call(move |registry| move_records(registry, &old, &new, !is_in_place))?;
+        gate::following_link().apply(call, Setting::AddLink(moved))?;
+    }
+    Ok(())
+}
+
+/// Unless the folder itself has `moved`, the new one is another folder, in which only the bytes can show a copy.
+fn move_records(registry: &mut Registry, old: &Path, new: &Path, moved: bool) -> Result<()> {
+    let copies = registry.copies()?.into_keys();
+    let gone: Vec<_> = copies.filter(|path| path.parent() == Some(old)).collect();
+    let mut records = Vec::new();
+    for earlier in &gone {
+        let path = new.join(earlier.file_name().unwrap_or_default());
+        let files = registry.copied_files(earlier)?;
+        let is_ours = match moved {
+            true => files.is_empty() || holds_a_skill(&path),
+            false => {
+                Contents::read(&path, &files).is_ok_and(|contents| contents.has_bytes_of(&files))
+            }
+        };
+        records.extend(is_ours.then_some(CopyRecord {
+            path,
+            digest: None,
+            files,
+        }));
+    }
+    registry.record_copies(&records, &gone, PendingCopies::default())
+}
+
+/// Records the copies in the folder of `link`, which the registry had lost, by their `SKILL.md`.
+pub fn adopt_lost_copies(call: &Call, link: Link) -> Result<()> {
+    call.registry().call(move |registry| {
+        let skills = registry.in_scope(link.project.as_deref())?;
+        adopt(registry, &[link], &skills, Contents::has_manifest_of)
+    })
+}
+
+/// Records the folders with the bytes of `skills` in linked agents' folders, so that they go with them.
+/// It must not keep a skill from going, so a failure is only a warning.
+pub fn adopt_before_removal(call: &Call, skills: Vec<Managed>) {
+    let adopt = move |registry: &mut Registry| {
+        let links = registry.links()?;
+        adopt(registry, &links, &skills, Contents::has_bytes_of)
+    };
+    if let Err(cause) = call.registry().call(adopt) {
+        tracing::warn!("a copy that skillhost has no record of may stay: {cause}");
+    }
+}
+
+fn adopt(
+    registry: &mut Registry,
+    links: &[Link],
+    skills: &[Managed],
+    is_ours: fn(&Contents, &[SkillFile]) -> bool,
+) -> Result<()> {
+    if links.is_empty() {
+        return Ok(());
+    }
+    let recorded = registry.copies()?;
+    let mut records = Vec::new();
+    for link in links {
+        for skill in skills
+            .iter()
+            .filter(|skill| skill.key.project == link.project)
+        {
+            let path = link.folder.join(skill.key.name.as_str());
+            if recorded.contains_key(&path) || !holds_a_skill(&path) || is_source(skill, &path) {
+                continue;
+            }
+            let files = registry.manifest(&skill.version.id)?.report.files;
+            if is_ours(&Contents::read(&path, &files)?, &files) {
+                records.push(CopyRecord {
+                    path,
+                    digest: None,
+                    files,
+                });
+            }
+        }
+    }
+    if records.is_empty() {
+        Ok(())
+    } else {
+        registry.claim_copies(&records)
+    }
+}
