@@ -150,3 +150,12 @@ fn a_committed_copy_of_a_skill_that_was_never_enabled_goes_with_it() {
         assert!(!world.path(COPY).exists());
     }
 }
+
+#[test]
+fn a_disable_takes_the_copy_away_while_the_write_lock_is_held() {
+    let (world, _github) = linked_pdf();
+    let lock = fs::File::open(world.path("state/locks/write")).unwrap();
+    lock.lock().unwrap();
+    world.json(&["disable", "pdf"]);
+    assert!(!world.path(COPY).exists());
+}

@@ -100,7 +100,8 @@ impl Registry {
 
     /// Records copies that are about to change, so that a later command finishes what this one may not.
     pub fn claim_copies(&mut self, claims: &[CopyRecord]) -> Result<()> {
-        self.write(|db| {
+        let _turn = self.write_mutex_unless_stuck();
+        self.database.write(|db| {
             execute(
                 db,
                 "UPDATE home SET pending_copies = pending_copies + 1",
@@ -117,7 +118,8 @@ impl Registry {
         gone: &[PathBuf],
         finished: PendingCopies,
     ) -> Result<()> {
-        self.write(|db| {
+        let _turn = self.write_mutex_unless_stuck();
+        self.database.write(|db| {
             finished.clear(db)?;
             insert_copies(db, records)?;
             gone.iter().try_for_each(|path| {
