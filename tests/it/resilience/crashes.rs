@@ -148,14 +148,7 @@ fn the_next_command_brings_the_copy_and_the_lock_file_in_line_after_a_kill() {
         if world.listed("name").is_empty() {
             for release in [0, 1] {
                 publish(release);
-                world.json(&[
-                    "install",
-                    "./pdf",
-                    "--project",
-                    "--replace",
-                    "--enable",
-                    "--yes",
-                ]);
+                super::install_project_pdf(&world);
             }
         }
         world.json(&link);

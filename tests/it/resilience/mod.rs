@@ -11,3 +11,15 @@ mod leaks;
 mod races;
 mod repair;
 mod workers;
+
+/// Installs and enables, for the project, what its folder `pdf` holds now.
+fn install_project_pdf(world: &crate::support::world::World) {
+    world.json(&[
+        "install",
+        "./pdf",
+        "--project",
+        "--replace",
+        "--enable",
+        "--yes",
+    ]);
+}

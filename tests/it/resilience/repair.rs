@@ -19,14 +19,7 @@ fn furnished() -> World {
         Tree::skill("pdf")
             .file("notes.md", notes)
             .write_to(world.path("project/pdf"));
-        world.json(&[
-            "install",
-            "./pdf",
-            "--project",
-            "--replace",
-            "--enable",
-            "--yes",
-        ]);
+        super::install_project_pdf(&world);
     }
     world.json(&["rollback", "pdf", "--yes"]);
     world.json(&["link", "claude-code", "--yes"]);
