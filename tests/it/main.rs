@@ -12,6 +12,7 @@ mod mcp;
 #[cfg(feature = "official-clients")]
 mod official_clients;
 mod resilience;
+mod runs;
 mod support;
 mod unpack_worker;
 mod waiting;

@@ -208,7 +208,7 @@ fn what_a_run_prints() {
         assert_eq!(
             world
                 .run(&["runs", text(&ran["run_id"]), "--file", "stdout"])
-                .expect(0)
+                .expect(truncated.into())
                 .stdout
                 .len(),
             bytes

@@ -283,25 +283,6 @@ fn a_secret_among_the_arguments_stays_out_of_the_history() {
 }
 
 #[test]
-fn a_file_saved_outside_the_working_directory_is_reported() {
-    let world = World::new();
-    let script =
-        r#"mkdir ../../memory; touch "$TMPDIR/report" ../beside ../../memory/note output/kept"#;
-    world.install(&Tree::skill("saver").file("save.sh", script));
-    let ran = world.json(&["run", "saver", "save.sh", "--yes"]);
-    assert!(
-        world
-            .run(&["runs", text(&ran["run_id"])])
-            .stdout
-            .contains("/tmp/report")
-    );
-    let mut lost = each(&ran["not_kept"], "path");
-    lost.sort_by_key(ToString::to_string);
-    assert_eq!(each(&ran["outputs"], "path"), ["output/kept"]);
-    assert_eq!(lost, ["../../memory/note", "../beside", "/tmp/report"]);
-}
-
-#[test]
 fn an_unpacked_office_file_arrives_whole_and_a_wrong_argument_is_corrected() {
     let world = World::new();
     ["_rels/.rels", ".env"]

@@ -7,7 +7,6 @@ mod compatibility;
 mod containment;
 mod dependencies;
 mod grants;
-mod inputs;
 mod lasting;
 mod lifetime;
 mod limits;

@@ -1,10 +1,9 @@
-//! What is kept of a run, and exporting it.
+//! What is kept of a run.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use skillhost_model::settings::RunLimits;
-use skillhost_sandbox::{Asker, ExecCode, ExportTarget, KEPT_FILES, Outcome};
+use skillhost_sandbox::{KEPT_FILES, Outcome};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
 
@@ -110,99 +109,6 @@ fn the_strict_limits_keep_only_text_under_output() {
         assert_eq!(
             (kept(&outcome), outcome.not_kept_count),
             (vec!["output/b.md"], 2)
-        );
-    });
-}
-
-#[test]
-fn an_export_overwrites_nothing_and_is_whole_or_absent() {
-    any_tier(|rig| {
-        let outcome = shell(rig, "echo 1 > a; echo 2 > output/b; echo 3 > .bashrc");
-        let export = |to: &str, asker| {
-            ExportTarget::open(&rig.path(to), asker)?
-                .export(&rig.path("state/run"), &outcome.outputs)
-        };
-        assert_eq!(
-            export("home/new/out", Asker::Person).unwrap().files.len(),
-            3
-        );
-        assert_eq!(
-            fs::read_to_string(rig.path("home/new/out/output/b")).unwrap(),
-            "2\n"
-        );
-
-        let mine = rig.write("home/taken/output/b", "mine");
-        assert!(
-            export("home/taken", Asker::Person)
-                .unwrap_err()
-                .is(ExecCode::ExportExists)
-        );
-        assert!(fs::read_to_string(mine).unwrap() == "mine" && !rig.path("home/taken/a").exists());
-
-        fs::create_dir(rig.path("home/linked")).unwrap();
-        symlink(rig.path("home/new"), rig.path("home/linked/output")).unwrap();
-        assert!(export("home/linked", Asker::Person).is_err());
-        assert!(!rig.path("home/new/b").exists() && !rig.path("home/linked/a").exists());
-
-        let model = Asker::Model {
-            own: &[rig.path("state")],
-        };
-        assert_eq!(
-            export("home", model).unwrap().left_out,
-            [".bashrc".parse().unwrap()]
-        );
-        assert!(!rig.path("home/.bashrc").exists());
-        for to in ["home/.config/new", "state/new", "home/linked/output"] {
-            assert!(
-                export(to, model).unwrap_err().is(ExecCode::ExportRefused),
-                "{to}"
-            );
-        }
-    });
-}
-
-#[test]
-fn a_models_export_keeps_an_unpacked_office_file_whole() {
-    any_tier(|rig| {
-        let outcome = shell(
-            rig,
-            "mkdir -p un/_rels .git/_rels; touch un/_rels/.rels un/_rels/.env .git/_rels/.rels",
-        );
-        let target = ExportTarget::open(&rig.path("home"), Asker::Model { own: &[] }).unwrap();
-        let exported = target
-            .export(&rig.path("state/run"), &outcome.outputs)
-            .unwrap();
-        assert_eq!((exported.files.len(), exported.left_out.len()), (1, 2));
-        assert!(rig.path("home/un/_rels/.rels").exists());
-    });
-}
-
-#[test]
-fn an_export_reaches_neither_a_replaced_folder_nor_our_state_from_above() {
-    any_tier(|rig| {
-        let outcome = shell(rig, "mkdir state; echo x > state/config.toml");
-        let (model, run) = (
-            Asker::Model {
-                own: &[rig.path("state")],
-            },
-            rig.path("state/run"),
-        );
-        assert!(
-            ExportTarget::open(&rig.path(""), model)
-                .unwrap()
-                .export(&run, &outcome.outputs)
-                .is_err()
-        );
-        assert!(!rig.path("state/config.toml").exists());
-
-        let target = ExportTarget::open(&rig.path("home"), model).unwrap();
-        fs::rename(rig.path("home"), rig.path("moved")).unwrap();
-        fs::create_dir(rig.path("home")).unwrap();
-        assert!(
-            target
-                .export(&run, &outcome.outputs)
-                .unwrap_err()
-                .is(ExecCode::ExportRefused)
         );
     });
 }

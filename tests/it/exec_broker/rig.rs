@@ -11,8 +11,8 @@ use skillhost_model::redact::Redactor;
 use skillhost_model::settings::{ExecSettings, RunLimits, SandboxChoice};
 use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{
-    Contents, Engine, ExecCode, Finished, HostGrant, Input, Job, KEPT_FILES, Outcome, Prepared,
-    Runtime, SecretVariable, Skill, Status, Tier,
+    Contents, Engine, ExecCode, Finished, HostGrant, Job, KEPT_FILES, Outcome, Prepared, Runtime,
+    SecretVariable, Skill, Status, Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
 use skillhost_shared::worker::Worker;
@@ -75,7 +75,6 @@ pub fn with_rig(choice: SandboxChoice, kernel: Kernel, test: impl FnOnce(&mut Ri
 #[derive(Default)]
 pub struct Extras<'a> {
     pub arguments: &'a [&'a str],
-    pub inputs: &'a [Input],
     pub timeout: Option<Duration>,
     pub hosts: Option<HostGrant<'a>>,
     pub secrets: &'a [SecretVariable],
@@ -225,7 +224,8 @@ impl Rig {
                 .iter()
                 .map(ToString::to_string)
                 .collect::<Vec<_>>(),
-            inputs: extras.inputs,
+            inputs: &[],
+            histories: &[],
             timeout: extras.timeout.unwrap_or(Duration::from_secs(120)),
             hosts: extras.hosts,
             secrets: extras.secrets,
@@ -234,7 +234,7 @@ impl Rig {
         };
         let ahead = wait.and_then(|_| sandbox::Ahead::stage(&mut prepared, job.contents));
         wait.inspect(|wait| wait());
-        sandbox::run(prepared, ahead, &job)
+        sandbox::run(prepared, ahead, &job, None)
     }
 
     pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<Outcome> {

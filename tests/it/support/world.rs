@@ -92,6 +92,37 @@ impl World {
         !sandbox["tier"].is_null()
     }
 
+    /// Runs `test` on a world from `make` in each Linux tier that this machine has.
+    pub fn in_both_tiers(make: fn() -> Self, test: impl Fn(&Self)) {
+        for tier in ["namespaces", "landlock"] {
+            let world = make();
+            world.configure(&format!("[exec]\nsandbox = \"{tier}\"\n"));
+            if world.has_sandbox() {
+                println!("in {tier}");
+                test(&world);
+            }
+        }
+    }
+
+    /// What a shell command prints in the folder `relative`, outside any sandbox.
+    #[track_caller]
+    pub fn shell(&self, relative: &str, command: &str) -> String {
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-ec", command])
+            .current_dir(self.path(relative));
+        shell
+            .env("HOME", self.path("home"))
+            .env_remove("XDG_CONFIG_HOME");
+        for role in ["AUTHOR", "COMMITTER"] {
+            shell.env(format!("GIT_{role}_NAME"), "test");
+            shell.env(format!("GIT_{role}_EMAIL"), "test@example.org");
+        }
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// Compiles C source to a library that can be preloaded, and gives its path.
     pub fn compile_library(&self, name: &str, source: &str) -> PathBuf {
         let library = self.path(format!("libraries/{name}.so"));

@@ -13,10 +13,10 @@ use crate::support::world::{World, eventually, marker, text};
 const KILLS: usize = 200;
 const CHANGE: &str = "for n in 1 2 3; do echo new > changed$n; rm gone$n; mkdir -p made/$n; echo new > made/$n/file; done; chmod +x notes.txt; rm -r docs";
 
-/// Runs `skillhost workspace …`, killing it at the `nth` call that changes or flushes a file.
+/// Runs skillhost, killing it at the `nth` call that changes or flushes a file.
 /// False if it ended before that.
 fn killed_at(world: &World, library: &std::path::Path, arguments: &[&str], nth: usize) -> bool {
-    let mut command = world.command(&[&["workspace"], arguments, &["--yes"]].concat());
+    let mut command = world.command(arguments);
     command
         .env("LD_PRELOAD", library)
         .env("KILL_AT", nth.to_string());
@@ -56,7 +56,7 @@ fn a_save_or_an_undo_that_is_killed_at_any_point_is_whole_or_absent() {
     let mut nth = 0;
     while kills[0] < KILLS {
         nth += 1;
-        let was_killed = killed_at(&world, &library, &["save", &id], nth);
+        let was_killed = killed_at(&world, &library, &["workspace", "save", &id, "--yes"], nth);
         kills[0] += usize::from(was_killed);
         // Any command takes back what a crash left.
         world.json(&["list"]);
@@ -68,7 +68,12 @@ fn a_save_or_an_undo_that_is_killed_at_any_point_is_whole_or_absent() {
         outcomes.insert((was_killed, now == after));
         if now == after {
             for nth in (kills[1] % 5 + 1..).step_by(5) {
-                kills[1] += usize::from(killed_at(&world, &library, &["undo", &id], nth));
+                kills[1] += usize::from(killed_at(
+                    &world,
+                    &library,
+                    &["workspace", "undo", &id, "--yes"],
+                    nth,
+                ));
                 world.json(&["list"]);
                 let now = snapshot(&world);
                 assert!(
@@ -84,6 +89,42 @@ fn a_save_or_an_undo_that_is_killed_at_any_point_is_whole_or_absent() {
         nth *= usize::from(was_killed);
     }
     assert!(outcomes.contains(&(true, true)) && outcomes.contains(&(true, false)) && kills[1] > 0);
+}
+
+#[test]
+fn an_export_that_is_killed_at_any_point_is_whole_or_absent() {
+    const MAKE: &str =
+        "mkdir -p output/a; seq 99999 > output/a/long; echo > output/tool; chmod +x output/tool";
+    let world = world();
+    let library = world.compile_library("kills", include_str!("kills.c"));
+    world.install(&crate::support::packages::Tree::skill("maker").file("make.sh", MAKE));
+    let ran = world.json(&["run", "maker", "make.sh", "--yes"]);
+    let before = snapshot(&world);
+    outside(&world, &format!("mkdir out; cd out; {MAKE}"));
+    let after = snapshot(&world);
+    let out = world.path("files/job/out");
+    let export = ["runs", text(&ran["run_id"]), "--out", out.to_str().unwrap()];
+
+    let mut outcomes = std::collections::HashSet::new();
+    for nth in 1.. {
+        outside(&world, "rm -rf out");
+        if !killed_at(&world, &library, &export, nth) {
+            break;
+        }
+        // Even before anything is taken back, no file under its own name is cut.
+        outside(
+            &world,
+            "test ! -e out/output/a/long || seq 99999 | cmp - out/output/a/long",
+        );
+        world.json(&["list"]);
+        let now = snapshot(&world);
+        assert!(
+            now == before || now == after,
+            "killed at call {nth}:\n{now}"
+        );
+        outcomes.insert(now == after);
+    }
+    assert_eq!((snapshot(&world), outcomes.len()), (after, 2));
 }
 
 #[test]

@@ -14,7 +14,6 @@ mod saving;
 mod shell;
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -35,14 +34,7 @@ fn world() -> World {
 
 /// Runs `test` on a world in each Linux tier.
 fn both_tiers(test: impl Fn(&World)) {
-    for tier in ["namespaces", "landlock"] {
-        let world = world();
-        world.configure(&format!("[exec]\nsandbox = \"{tier}\"\n"));
-        if world.has_sandbox() {
-            println!("in {tier}");
-            test(&world);
-        }
-    }
+    World::in_both_tiers(world, test);
 }
 
 /// A workspace on `files/job`.
@@ -53,20 +45,7 @@ fn open(world: &World) -> Workspace {
 /// Runs a shell command outside, in `files/job`.
 #[track_caller]
 fn outside(world: &World, command: &str) -> String {
-    let mut shell = Command::new("bash");
-    shell
-        .args(["-ec", command])
-        .current_dir(world.path("files/job"));
-    shell
-        .env("HOME", world.path("home"))
-        .env_remove("XDG_CONFIG_HOME");
-    for role in ["AUTHOR", "COMMITTER"] {
-        shell.env(format!("GIT_{role}_NAME"), "test");
-        shell.env(format!("GIT_{role}_EMAIL"), "test@example.org");
-    }
-    let output = shell.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    world.shell("files/job", command)
 }
 
 /// Every path in `files` with its type, mode, link target and content.

@@ -155,12 +155,7 @@ fn mount_private(blueprint: &Blueprint, user: User) -> Result<File> {
         chown(folder, Some(user.uid), Some(user.gid)).step("hand over the working directory")?;
     }
     let folder = File::open(root).step("open the working directory")?;
-    let input = root.join(layout::WORK).join(layout::INPUT);
     let mount_views = || {
-        // The script gets a second view, so that the host can still write the inputs through the first.
-        bind(root, root)?;
-        bind(&input, &input)?;
-        sys::make_read_only(&input, true)?;
         bind(&root.join(layout::TMP), Path::new("tmp"))?;
         bind(&root.join(layout::SHM), Path::new("dev/shm"))
     };

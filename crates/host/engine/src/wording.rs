@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skillhost_model::ids::{ArtifactId, SkillId, WorkspaceId};
+use skillhost_model::ids::{ArtifactId, RunId, SkillId, WorkspaceId};
 use skillhost_sandbox::Advice;
 use skillhost_shared::{EntryPath, SkillName, SkillRoot};
 use skillhost_sources::source::Origin;
@@ -122,6 +122,8 @@ pub enum Hint<'a> {
     Workspace(&'a WorkspaceId, &'a Notice),
     /// A model reads this skill's instructions, which assume an agent with a shell.
     SkillFolder(&'a SkillName),
+    /// The middle of this run's output is only in the history.
+    OutputCut(&'a RunId),
     /// A run failed for want of something.
     RunFailed {
         /// What it lacked.

@@ -16,6 +16,8 @@ pub enum Code {
     AuditBroken,
     /// Conflicting work is in progress, or too much work.
     Busy,
+    /// A part of what was asked for is missing. The rest has arrived.
+    Incomplete,
     /// There is nobody to ask.
     ApprovalRequired,
     /// The person said no.

@@ -91,7 +91,7 @@ pub enum Advice {
         /// Its name.
         name: String,
     },
-    /// Mended by having the script write its result elsewhere.
+    /// Only in the history, from when inputs were read-only.
     ReadOnlyInput,
     /// Mended by more time, or by what the script was waiting for.
     OutOfTime {
@@ -103,6 +103,36 @@ pub enum Advice {
         /// Which limit.
         resource: Resource,
     },
+    /// Files that it made are lost. `not_kept` names them.
+    FilesNotKept {
+        /// How many.
+        count: u64,
+    },
+    /// A part of what it printed is neither in the result nor in a log.
+    OutputNotKept {
+        /// How much.
+        bytes: u64,
+    },
+    /// What it printed could not be passed on.
+    OutputNotDelivered {
+        /// Why not.
+        reason: String,
+    },
+    /// It left processes running, which ended with its sandbox.
+    ProcessesKilled,
+}
+
+impl Advice {
+    /// Whether it tells of a missing part of the result. These are facts, where the others are guesses.
+    pub fn is_a_loss(&self) -> bool {
+        matches!(
+            self,
+            Self::FilesNotKept { .. }
+                | Self::OutputNotKept { .. }
+                | Self::OutputNotDelivered { .. }
+                | Self::ProcessesKilled
+        )
+    }
 }
 
 impl fmt::Display for Advice {
@@ -126,10 +156,14 @@ impl fmt::Display for Advice {
                 write!(f, "the program `{name}` is not among the system's")
             }
             Self::ReadOnlyInput => {
-                f.write_str("the script tried to change an input, and inputs are read-only")
+                f.write_str("the script tried to change an input, which was read-only")
             }
             Self::OutOfTime { .. } => f.write_str("the run reached its time limit"),
             Self::LimitReached { resource } => write!(f, "the run reached its limit on {resource}"),
+            Self::FilesNotKept { count } => write!(f, "{count} of the files that the script made could not be kept"),
+            Self::OutputNotKept { bytes } => write!(f, "{bytes} bytes of the script's output are missing from its logs"),
+            Self::OutputNotDelivered { reason } => write!(f, "the script's output could not be passed on: {reason}"),
+            Self::ProcessesKilled => f.write_str("the script left processes running, such as a server, and they were killed when it exited"),
         }
     }
 }
@@ -334,16 +368,6 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
             &[&job.arguments.join(" "), &job.contents.script.text],
         ));
     }
-    let is_refused_write = |line: &str| {
-        line.contains("input/")
-            && (line.contains("Read-only file system") || line.contains("EROFS"))
-    };
-    advice.extend(
-        printed
-            .lines()
-            .any(is_refused_write)
-            .then_some(Advice::ReadOnlyInput),
-    );
     // A script that checks a path itself says so in its own words.
     let passed = job.arguments.iter().map(String::as_str).filter(|argument| {
         let is_bare = argument.contains(['.', '/'])

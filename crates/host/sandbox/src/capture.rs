@@ -33,6 +33,8 @@ struct Printed {
     /// The end of what came after the head.
     tail: VecDeque<u8>,
     length: u64,
+    /// How much of all that was printed is missing from the log.
+    unlogged: u64,
     log_path: Option<PathBuf>,
     log: Option<File>,
 }
@@ -45,6 +47,8 @@ pub struct Captured {
     pub stderr: String,
     /// Whether either was cut.
     pub truncated: bool,
+    /// How many bytes are missing at the end of each log.
+    pub unlogged_bytes: [u64; 2],
     /// Why a log is not whole, if not for its limit.
     pub log_failure: Option<io::Error>,
 }
@@ -57,6 +61,7 @@ impl Capture {
             head: Vec::new(),
             tail: VecDeque::new(),
             length: 0,
+            unlogged: 0,
             log_path: folder.map(|folder| folder.join(name)),
             log: None,
         });
@@ -101,7 +106,9 @@ impl Capture {
 
         let logged = &clean[..self.log_room.min(clean.len() as u64) as usize];
         self.log_room -= logged.len() as u64;
+        printed.unlogged += (clean.len() - logged.len()) as u64;
         if let Err(cause) = printed.log(logged) {
+            printed.unlogged += logged.len() as u64;
             (self.log_room, self.log_failure) = (0, Some(cause));
         }
     }
@@ -134,6 +141,7 @@ impl Capture {
             stdout,
             stderr,
             truncated: stdout_cut || stderr_cut,
+            unlogged_bytes: self.printed.each_ref().map(|printed| printed.unlogged),
             log_failure: self.log_failure.take(),
         }
     }

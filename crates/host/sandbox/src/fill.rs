@@ -1,18 +1,19 @@
 //! Fills a sandbox's working directory with the verified skill and the inputs.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::fcntl::renameat;
-use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmod, fchmodat, fstat};
-use skillhost_shared::confine::walk::{Step, open_folder, walk};
-use skillhost_shared::protocol::exec::{ExecCode, Tier, layout};
-use skillhost_shared::{CommonCode, Error, IoContext, Result, SkillFile, SkillName};
+use nix::sys::stat::{FileStat, fstat};
+use skillhost_shared::confine::walk::{Entry, Step, open_folder, walk_one};
+use skillhost_shared::protocol::exec::{ExecCode, layout};
+use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
+use skillhost_workspace::{Input, PendingHistory};
 
-use super::input::Input;
 use super::script::Skill;
 use super::writer::Writer;
 
@@ -26,7 +27,32 @@ pub struct Workspace<'a> {
     writer: Writer,
     /// Its path from the sandbox's root.
     pub path: PathBuf,
-    pub originals: HashMap<&'a Path, (&'a SkillFile, Stamp)>,
+    /// The places of the inputs' Git folders.
+    pub histories: Vec<PathBuf>,
+    originals: HashMap<Cow<'a, Path>, Original>,
+}
+
+/// A file or link that was there before the run.
+struct Original {
+    stamp: Stamp,
+    size: u64,
+    is_executable: bool,
+    digest: Option<Digest>,
+}
+
+impl Original {
+    fn new(stat: &FileStat, digest: Option<Digest>) -> Self {
+        Self {
+            stamp: Stamp::from(stat),
+            size: stat.st_size as u64,
+            is_executable: is_executable(stat),
+            digest,
+        }
+    }
+}
+
+pub fn is_executable(stat: &FileStat) -> bool {
+    stat.st_mode & 0o100 != 0
 }
 
 /// Differs once a file has been written or replaced.
@@ -54,24 +80,58 @@ impl Workspace<'_> {
         self.writer.top()
     }
 
-    /// Copies the inputs in.
-    pub fn add_inputs(&mut self, inputs: &[Input], skill: &SkillName, tier: Tier) -> Result<()> {
+    /// Copies the inputs in, with their Git histories.
+    pub fn add_inputs(
+        &mut self,
+        inputs: &[Input],
+        histories: &[PendingHistory],
+        skill: &SkillName,
+    ) -> Result<()> {
         for input in inputs {
-            let name = Path::new(layout::INPUT).join(&input.identity().name);
-            if self.originals.keys().any(|path| path.starts_with(&name)) {
-                let message = format!("{skill} has its own {}", name.display());
+            let place = &input.shown.seen_as;
+            if self.originals.keys().any(|path| path.starts_with(place)) {
                 return Err(Error::new(
                     ExecCode::InputRefused,
-                    message,
+                    format!("{skill} has its own {place}"),
                     "Give the input another name.",
                 ));
             }
-            input.copy(&mut self.writer).map_err(blame_the_limit)?;
+            input.copy_into(self.folder()).map_err(blame_the_limit)?;
         }
-        if tier != Tier::Namespaces {
-            seal_inputs(self.folder()).doing("make the inputs read-only")?;
+        for history in histories {
+            history.copy_into(self.folder()).map_err(blame_the_limit)?;
         }
-        Ok(())
+        if inputs.is_empty() {
+            return Ok(());
+        }
+        self.histories = inputs.iter().filter_map(Input::history_place).collect();
+        let noted = walk_one(self.writer.top(), layout::INPUT, |entry| {
+            if !entry.is_folder() && !self.originals.contains_key(entry.path) {
+                let digest = inputs.iter().find_map(|input| input.digest_at(entry.path));
+                self.originals.insert(
+                    entry.path.to_owned().into(),
+                    Original::new(&entry.stat, digest),
+                );
+            }
+            Ok(Step::Enter)
+        });
+        noted.doing("list the inputs")
+    }
+
+    /// Whether `entry` is a copy of the skill's or of an input that is as it was.
+    pub fn is_unchanged(&self, entry: &Entry<'_>) -> bool {
+        self.originals.get(entry.path).is_some_and(|original| {
+            let has_bytes = |digest| {
+                let hashed = entry
+                    .open()
+                    .and_then(|file| Digest::of_copy(file.take(original.size), io::sink()));
+                hashed.is_ok_and(|(found, _)| found == digest)
+            };
+            original.stamp == Stamp::from(&entry.stat)
+                || entry.stat.st_size as u64 == original.size
+                    && is_executable(&entry.stat) == original.is_executable
+                    && original.digest.is_some_and(has_bytes)
+        })
     }
 }
 
@@ -120,30 +180,16 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
             .set_modified(date)
             .and_then(|()| Ok(fstat(&copy)?))
             .at("date", &file.path)?;
-        originals.insert(file.path.as_ref(), (file, Stamp::from(&stat)));
+        originals.insert(
+            Cow::Borrowed(file.path.as_ref()),
+            Original::new(&stat, Some(file.sha256)),
+        );
     }
     work.folder(Path::new(OUTPUT)).at("create", OUTPUT)?;
     Ok(Workspace {
         writer: work,
+        histories: Vec::new(),
         path,
         originals,
     })
-}
-
-/// Where no mount makes `input/` read-only, its modes do. A script's own copies then inherit them.
-fn seal_inputs(work: &File) -> io::Result<()> {
-    let inputs = open_folder(work, layout::INPUT)?;
-    let sealed = |stat: &FileStat| Mode::from_bits_truncate(stat.st_mode & 0o555);
-    walk(&inputs, |entry| {
-        if entry.stat.st_mode & 0o222 != 0 {
-            fchmodat(
-                &inputs,
-                entry.path,
-                sealed(&entry.stat),
-                FchmodatFlags::FollowSymlink,
-            )?;
-        }
-        Ok(Step::Enter)
-    })?;
-    Ok(fchmod(&inputs, Mode::from_bits_truncate(0o555))?)
 }

@@ -1,6 +1,6 @@
 //! Running a skill's script through an exec broker. Every function blocks.
 //!
-//! Before the card: [`Engine::script`], [`Input::open`], [`SecretVariable::grant`] and [`Engine::prepare`].
+//! Before the card: [`Engine::script`], [`SecretVariable::grant`] and [`Engine::prepare`].
 //! While the person decides: [`Ahead::stage`]. After the approval: [`run`], which checks all of it again.
 //!
 //! A sandbox for many commands comes from [`Engine::prepare_kept`]. [`Prepared::start`] launches each.
@@ -12,11 +12,9 @@ mod command;
 mod dependencies;
 mod doctor;
 mod engine;
-mod export;
 mod fill;
 mod gaps;
 mod imports;
-mod input;
 mod interpreter;
 mod keeper;
 mod kept;
@@ -26,6 +24,7 @@ mod network;
 mod outcome;
 mod pipes;
 mod readable;
+mod relay;
 mod run;
 mod script;
 mod secrets;
@@ -47,14 +46,13 @@ pub use dependencies::{
 };
 pub use doctor::{Diagnosis, Unavailable};
 pub use engine::{Engine, Prepared};
-pub use export::{ExportTarget, Exported};
-pub use input::{Input, InputIdentity};
 pub use interpreter::{FileIdentity, Interpreter, Runtime};
 pub use kept::KeptOptions;
-pub use named::{Asker, Followed, follow};
+pub use named::{Asker, follow};
 pub use network::HostGrant;
 pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
 pub use pipes::{Sink, Stream};
+pub use relay::Relay;
 pub use run::{Finished, Job, Used, run};
 pub use script::{Script, Skill};
 pub use secrets::SecretVariable;

@@ -28,7 +28,7 @@ pub enum Asker<'a> {
 
 impl Asker<'_> {
     /// The folders that are closed to it, known by identity so that no other spelling opens them.
-    pub(super) fn closed_folders(self) -> ClosedFolders {
+    fn closed_folders(self) -> ClosedFolders {
         let own = match self {
             Self::Person => &[],
             Self::Model { own } => own,
@@ -43,48 +43,28 @@ impl Asker<'_> {
 }
 
 #[derive(Debug)]
-pub struct ClosedFolders(Vec<(u64, u64)>);
+struct ClosedFolders(Vec<(u64, u64)>);
 
 impl ClosedFolders {
-    pub fn has(&self, stat: &FileStat) -> bool {
+    fn has(&self, stat: &FileStat) -> bool {
         self.0.contains(&place(stat))
     }
 }
 
 /// A file's device and inode.
-pub fn place(stat: &FileStat) -> (u64, u64) {
+fn place(stat: &FileStat) -> (u64, u64) {
     #[cfg(target_os = "linux")]
     return (stat.st_dev, stat.st_ino);
     #[cfg(not(target_os = "linux"))]
     return (stat.st_dev as u64, stat.st_ino);
 }
 
-/// Whether any name in `path` starts with a dot. An unpacked Office file is broken without its `_rels/.rels`, which
-/// holds nothing private and which no program runs, so that one does not count.
-pub fn has_hidden_name(path: &Path) -> bool {
-    let counted = path
-        .parent()
-        .filter(|_| path.ends_with("_rels/.rels"))
-        .unwrap_or(path);
-    counted.iter().any(is_hidden)
-}
-
 fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
-/// A path, followed as far as it exists.
-pub struct Followed {
-    /// All of it, absolute and with no link in it.
-    pub path: PathBuf,
-    /// The last file or folder of it that exists.
-    pub reached: File,
-    /// The names after that.
-    pub missing: PathBuf,
-}
-
-/// Opens `named` one name at a time, so that what was judged is what is held. Refusals have `code`.
-pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed> {
+/// The real path of `named`, which is followed one name at a time as far as it exists. Refusals have `code`.
+pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<PathBuf> {
     let refuse =
         |why: &str, hint: &str| Error::new(code, format!("{} {why}", named.display()), hint);
     let by_person = "Name another path. A person can use this one with the skillhost command.";
@@ -148,11 +128,7 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<Followed
             return Err(refuse("is inside skillhost's own folders", by_person));
         }
     }
-    Ok(Followed {
-        path: path.components().collect(),
-        reached,
-        missing: names[depth..].iter().collect(),
-    })
+    Ok(path.components().collect())
 }
 
 fn resolve_existing_part(path: &Path) -> PathBuf {

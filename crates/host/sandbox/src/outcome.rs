@@ -29,6 +29,9 @@ pub struct Outcome {
     pub stderr: String,
     /// Whether either was cut.
     pub truncated: bool,
+    /// How many bytes are missing at the end of the log of its standard output, and of its standard error.
+    #[serde(default)]
+    pub unlogged_bytes: [u64; 2],
     /// Whether a process that it started may still be running.
     pub cleanup_unconfirmed: bool,
     /// How it was confined.
@@ -41,6 +44,9 @@ pub struct Outcome {
     pub not_kept: Vec<NotKept>,
     /// How many those are in all.
     pub not_kept_count: u64,
+    /// The first caches and sockets that it left, which are no part of its result.
+    #[serde(default)]
+    pub discarded: Vec<NotKept>,
     /// The granted hosts that it reached.
     pub hosts_reached: Vec<HostName>,
     /// The hosts that it asked for in vain.
@@ -60,7 +66,7 @@ pub enum Status {
     TimedOut,
     /// It was called off.
     Cancelled,
-    /// It passed a limit, or its end could not be confirmed.
+    /// It passed a limit, a part of its result is missing, or its end could not be confirmed.
     Failed,
 }
 
@@ -95,15 +101,24 @@ impl Outcome {
             stdout: printed.stdout.clone(),
             stderr: printed.stderr.clone(),
             truncated: printed.truncated,
+            unlogged_bytes: printed.unlogged_bytes,
             cleanup_unconfirmed: !ending.cleanup_confirmed,
             sandbox,
             duration_ms: duration.as_millis() as u64,
             outputs: Vec::new(),
             not_kept: Vec::new(),
             not_kept_count: 0,
+            discarded: Vec::new(),
             hosts_reached: Vec::new(),
             hosts_refused: Vec::new(),
             advice: Vec::new(),
+        }
+    }
+
+    /// Takes success away from a run that lost a part of its result. Its own exit code stays.
+    pub fn fail_if_incomplete(&mut self) {
+        if self.exit_code == Some(0) && self.advice.iter().any(Advice::is_a_loss) {
+            self.status = Status::Failed;
         }
     }
 
@@ -130,10 +145,13 @@ impl Outcome {
 /// A file that a run left.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KeptFile {
-    /// Its path in the working directory.
+    /// Its path in the working directory. One from elsewhere in the sandbox is under `outside/`.
     pub path: EntryPath,
     /// Its length in bytes.
     pub size: u64,
+    /// Whether it can be run.
+    #[serde(default)]
+    pub executable: bool,
 }
 
 /// Something that a run left and that is not kept.

@@ -8,13 +8,15 @@ use skillhost_model::redact::Redactor;
 use skillhost_shared::protocol::exec::{Exec, Launch};
 use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, Result};
+use skillhost_workspace::{Input, PendingHistory};
 
+use super::advice::Advice;
 use super::capture::{Capture, STDOUT_LOG};
 use super::collect::Collector;
 use super::engine::Prepared;
-use super::input::Input;
 use super::network::HostGrant;
 use super::outcome::{Outcome, Status};
+use super::relay::Relay;
 use super::script::Script;
 use super::secrets::SecretVariable;
 use super::stage::{Ahead, Contents, Staged, stage};
@@ -28,6 +30,8 @@ pub struct Job<'a> {
     pub arguments: &'a [String],
     /// What appears under `input/`.
     pub inputs: &'a [Input],
+    /// The Git histories of those, packed.
+    pub histories: &'a [PendingHistory],
     /// Its time limit.
     pub timeout: Duration,
     /// The hosts that it may reach, if any.
@@ -72,9 +76,15 @@ impl<T> Finished<T> {
 }
 
 /// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
-/// `ahead` is what was staged in this sandbox for the job's contents, if anything was.
-pub fn run<'a>(mut prepared: Prepared, ahead: Option<Ahead<'a>>, job: &Job<'a>) -> Finished {
-    let outcome = attempt(&mut prepared, ahead, job);
+/// `ahead` is what was staged in this sandbox for the job's contents, if anything was. `relay` connects
+/// the script to the person who started it.
+pub fn run<'a>(
+    mut prepared: Prepared,
+    ahead: Option<Ahead<'a>>,
+    job: &Job<'a>,
+    relay: Option<&mut dyn Relay>,
+) -> Finished {
+    let outcome = attempt(&mut prepared, ahead, job, relay);
     let was_called_off = outcome
         .as_ref()
         .is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
@@ -85,6 +95,7 @@ fn attempt<'a>(
     prepared: &mut Prepared,
     ahead: Option<Ahead<'a>>,
     job: &Job<'a>,
+    relay: Option<&mut dyn Relay>,
 ) -> Result<Outcome> {
     if job.arguments.iter().any(|argument| argument.contains('\0')) {
         return Err(Error::invalid(
@@ -99,7 +110,7 @@ fn attempt<'a>(
     } = ahead
         .and_then(|ahead| ahead.if_current(skill))
         .map_or_else(|| stage(prepared, job.contents), Ok)?;
-    workspace.add_inputs(job.inputs, skill.name, prepared.tier())?;
+    workspace.add_inputs(job.inputs, job.histories, skill.name)?;
     let redactor = job.redactor.with(job.secrets);
     for secret in job.secrets {
         startup.set(secret.name(), &secret.value);
@@ -121,13 +132,14 @@ fn attempt<'a>(
         Capture::new(&redactor, limits, Some(job.keep_in)),
         Instant::now(),
     );
-    let ending = session::execute(prepared, &launch, &mut capture)?;
+    let is_streamed = relay.as_ref().is_some_and(|relay| relay.shows_output());
+    let (ending, undelivered) = session::execute(prepared, &launch, &mut capture, relay)?;
     let (duration, printed) = (started.elapsed(), capture.finish());
     let traffic = job.hosts.map(|grant| grant.close());
     let mut collector = Collector::new(limits, &redactor, job.keep_in);
-    collector.collect(&workspace);
-    collector.report_strays(&prepared.sandbox.root, &workspace);
-    if let Some(cause) = &printed.log_failure {
+    collector.collect(&prepared.sandbox.root, &workspace);
+    let is_only_in_logs = !is_streamed && printed.truncated;
+    if let Some(cause) = printed.log_failure.as_ref().filter(|_| is_only_in_logs) {
         collector.pass_over(
             Path::new(STDOUT_LOG),
             &format!("the logs could not be written: {cause}"),
@@ -138,12 +150,27 @@ fn attempt<'a>(
         outputs: collector.kept,
         not_kept: collector.not_kept,
         not_kept_count: collector.not_kept_count,
+        discarded: collector.discarded,
         ..Outcome::new(&ending, &printed, prepared.tier(), duration)
     };
     if let Some(traffic) = traffic {
         outcome.add_traffic(traffic, &redactor);
     }
+    let count = outcome.not_kept_count;
+    let bytes = printed.unlogged_bytes.iter().sum();
+    let losses = [
+        (count > 0).then_some(Advice::FilesNotKept { count }),
+        (is_only_in_logs && bytes > 0).then_some(Advice::OutputNotKept { bytes }),
+        undelivered.map(|error| Advice::OutputNotDelivered {
+            reason: match error == Error::cancelled() {
+                true => "its reader has gone".to_owned(),
+                false => format!("{error} ({})", error.code()),
+            },
+        }),
+        ending.left_processes.then_some(Advice::ProcessesKilled),
+    ];
     outcome.advice = advice::explain(&outcome, &ending.cause, job, prepared);
+    outcome.advice.extend(losses.into_iter().flatten());
     Ok(outcome)
 }
 

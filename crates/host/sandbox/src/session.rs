@@ -1,21 +1,37 @@
 //! Runs the one program of a filled sandbox, and captures its output.
 
-use skillhost_shared::Result;
 use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Reply};
+use skillhost_shared::{Error, Result};
 
 use super::capture::Capture;
 use super::command::Streams;
 use super::engine::{PATIENCE, Prepared};
+use super::relay::Relay;
 
-/// Fails if the program did not start, or if the broker failed.
-pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture) -> Result<Ending> {
+/// Fails if the program did not start, or if the broker failed. Beside the ending comes the failure
+/// of `relay`, if it had one.
+pub fn execute(
+    prepared: &Prepared,
+    launch: &Launch,
+    capture: &mut Capture,
+    mut relay: Option<&mut dyn Relay>,
+) -> Result<(Ending, Option<Error>)> {
     if !prepared.broker.takes_requests() {
-        return ask_broker(prepared);
+        return Ok((ask_broker(prepared)?, None));
     }
+    let stdin = relay.as_ref().is_some_and(|relay| relay.has_input());
     #[allow(clippy::disallowed_methods, reason = "its callers need the permit")]
-    let mut command = prepared.start(launch, Streams::Pipes { stdin: false })?;
-    let mut ending =
-        command.wait(&mut |stream, piece| drop(capture.push(stream as usize, piece)))?;
+    let mut command = prepared.start(launch, Streams::Pipes { stdin })?;
+    if let Some((relay, stdin)) = relay.as_mut().zip(command.take_stdin()) {
+        relay.connect_input(stdin)?;
+    }
+    let (mut ending, failure) = match relay.filter(|relay| relay.shows_output()) {
+        Some(relay) => command.wait_relaying(capture, relay)?,
+        None => {
+            let mut keep = |stream, piece: &[u8]| drop(capture.push(stream as usize, piece));
+            (command.wait(&mut keep)?, None)
+        }
+    };
     if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
         ending = ask_broker(prepared)?;
     }
@@ -23,7 +39,7 @@ pub fn execute(prepared: &Prepared, launch: &Launch, capture: &mut Capture) -> R
     if cfg!(not(target_os = "linux")) {
         ending.cleanup_confirmed &= !command.has_open_output();
     }
-    Ok(ending)
+    Ok((ending, failure))
 }
 
 /// Only the broker can end a keeper that hangs. And if it is the broker that died, this is the error to give.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::stat::{Mode, mkdirat};
-use nix::unistd::{UnlinkatFlags, geteuid, unlinkat};
+use nix::unistd::geteuid;
 use skillhost_shared::confine::walk::open_folder;
 
 pub struct Writer {
@@ -18,7 +18,6 @@ pub struct Writer {
     owner: Option<(u32, u32)>,
     /// The folder that was last used, since files come sorted.
     last: Option<(PathBuf, OwnedFd)>,
-    made: Vec<(PathBuf, UnlinkatFlags)>,
 }
 
 impl Writer {
@@ -27,7 +26,6 @@ impl Writer {
             top: top.into(),
             owner: None,
             last: None,
-            made: Vec::new(),
         }
     }
 
@@ -58,7 +56,7 @@ impl Writer {
                 };
                 let folder = open_folder(self.current(), name)?;
                 if is_new {
-                    self.adopt(&folder, &reached, UnlinkatFlags::RemoveDir)?;
+                    self.adopt(&folder)?;
                 }
                 self.last = Some((reached.clone(), folder));
             }
@@ -79,15 +77,8 @@ impl Writer {
             flags,
             Mode::from_bits_truncate(mode),
         )?;
-        self.adopt(&file, path, UnlinkatFlags::NoRemoveDir)?;
+        self.adopt(&file)?;
         Ok(file.into())
-    }
-
-    /// Removes what it has made.
-    pub fn undo(self) {
-        for (path, kind) in self.made.into_iter().rev() {
-            let _ = unlinkat(&self.top, &path, kind);
-        }
     }
 
     fn current(&self) -> BorrowedFd<'_> {
@@ -96,8 +87,7 @@ impl Writer {
             .map_or(self.top.as_fd(), |(_, folder)| folder.as_fd())
     }
 
-    fn adopt(&mut self, made: &OwnedFd, path: &Path, kind: UnlinkatFlags) -> io::Result<()> {
-        self.made.push((path.to_owned(), kind));
+    fn adopt(&self, made: &OwnedFd) -> io::Result<()> {
         self.owner
             .map_or(Ok(()), |(uid, gid)| fchown(made, Some(uid), Some(gid)))
     }

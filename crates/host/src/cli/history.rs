@@ -8,15 +8,15 @@ use std::process::ExitCode;
 use serde_json::json;
 use skillhost_engine::call::Call;
 use skillhost_engine::card::{Block, Look, Section, render_sections};
+use skillhost_engine::ops::export::{Exported, export};
 use skillhost_engine::ops::runs::{self, PastRun};
 use skillhost_model::ids::RunId;
-use skillhost_sandbox::Exported;
 use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result};
 use skillhost_store::history::RunSummary;
 
 use super::Session;
-use super::output::{Output, note, pass_on};
+use super::output::{Output, note, pass_on, warn_each};
 use super::prefix::{IDS_IN_A_MESSAGE, IdPrefix};
 use super::skills::note_rest;
 use super::table::table;
@@ -62,8 +62,11 @@ pub fn run(
     let id = complete(&call, &typed)?;
     match (out, file) {
         (Some(out), _) => {
-            let exported = runs::export(&call, &id, &runs::export_target(&call, &out)?)?;
-            output.show(&exported, |exported, _| {
+            let exported = export(&call, &id, &out)?;
+            if !output.json {
+                warn_each(&exported.warnings);
+            }
+            output.show_partial(&exported, exported.error.as_ref(), |exported, _| {
                 format!("Copied {}\n", one_line(&copied(exported)))
             })
         }
@@ -127,11 +130,12 @@ fn print_file(
             .show(&page, |page, _| multi_line(&page.text).into_owned())
             .inspect(|_| note_rest(output, &page));
     }
-    if let Some(mut file) = runs::find(call, id)?.open(path)? {
+    let run = runs::find(call, id)?;
+    if let Some(mut file) = run.open(path)? {
         file.seek(SeekFrom::Start(offset)).at("read", path)?;
         pass_on(file, io::stdout())?;
     }
-    Ok(ExitCode::SUCCESS)
+    run.check_whole(path).map(|()| ExitCode::SUCCESS)
 }
 
 fn show(run: &PastRun, output: &Output) -> Result<ExitCode> {

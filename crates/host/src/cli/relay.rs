@@ -10,8 +10,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use rustix::termios::{tcgetwinsize, tcsetwinsize};
-use skillhost_engine::ops::workspace::Relay;
-use skillhost_sandbox::Stream;
+use skillhost_sandbox::{Relay, Stream};
 use skillhost_shared::text::multi_line;
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -35,6 +34,7 @@ pub enum Mode {
 /// This program's standard streams, until it is dropped.
 pub struct Standard {
     mode: Mode,
+    has_input: bool,
     /// The end of each stream that cannot be escaped yet: half a character, or a carriage return.
     held: [Vec<u8>; 2],
     /// Closing this tells the threads to stop.
@@ -48,6 +48,7 @@ impl Standard {
     pub fn new(mode: Mode) -> Result<Self> {
         let (stopped, running) = io::pipe().doing("make a pipe")?;
         Ok(Self {
+            has_input: true,
             held: Default::default(),
             running: Some(running),
             threads: Vec::new(),
@@ -55,6 +56,13 @@ impl Standard {
             stopped,
             mode,
         })
+    }
+
+    /// Passes on input from a pipe or a file only. A script would take a terminal's for piped
+    /// data, and wait for its end.
+    pub fn without_typed_input(mut self) -> Self {
+        self.has_input = !io::stdin().is_terminal();
+        self
     }
 
     /// Copies this program's input to `to` until it ends, doing `on_turn` now and then.
@@ -157,6 +165,10 @@ impl Relay for Standard {
             self.open_terminal().doing("make a pseudo-terminal")?,
             kind,
         )))
+    }
+
+    fn has_input(&self) -> bool {
+        self.has_input
     }
 
     fn connect_input(&mut self, stdin: PipeWriter) -> Result<()> {

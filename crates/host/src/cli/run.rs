@@ -1,22 +1,20 @@
 //! `skillhost run`.
 
-use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use console::Style;
 use serde_json::json;
-use skillhost_engine::call::Call;
 use skillhost_engine::card::count;
+use skillhost_engine::ops::export::{self, Exported};
 use skillhost_engine::ops::run::{self, Request, RunResult};
-use skillhost_engine::ops::runs;
-use skillhost_sandbox::{Exported, STDERR_LOG, STDOUT_LOG, Status};
-use skillhost_shared::text::multi_line;
-use skillhost_shared::{EntryPath, HostName, IoContext, Result};
-use skillhost_store::history::run_folder;
+use skillhost_engine::ops::workspace::left_out_lines;
+use skillhost_sandbox::Status;
+use skillhost_shared::{EntryPath, HostName, Result};
 
 use super::history::copied;
-use super::output::{Output, pass_on, remark};
+use super::output::{Output, remark, warn_each};
+use super::relay::{Mode, Standard};
 use super::{Consent, Session};
 
 pub const TIMED_OUT: u8 = 124;
@@ -27,9 +25,12 @@ pub struct Arguments {
     name: String,
     /// Its path in the skill, such as scripts/main.py
     script: EntryPath,
-    /// A file or folder that it may read, as input/NAME
+    /// A file or folder that it gets a copy of, as input/NAME
     #[arg(long = "input", value_name = "PATH")]
     inputs: Vec<PathBuf>,
+    /// Include an input's Git history even where it holds files that are left out
+    #[arg(long, requires = "inputs")]
+    history: bool,
     /// Copy the files that it makes here, overwriting nothing
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -64,6 +65,7 @@ fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         name,
         script,
         inputs,
+        history,
         out,
         timeout,
         hosts,
@@ -73,72 +75,71 @@ fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         args,
     } = arguments;
     let call = Session::asking(consent)?;
-    let target = out
-        .map(|out| runs::export_target(&call, &out))
-        .transpose()?;
+    let target = out.map(|out| export::target(&call, &out)).transpose()?;
     let request = Request {
         skill: name,
         script,
         args,
         inputs,
+        history,
         timeout_s: timeout,
         hosts,
         secrets,
         unsandboxed,
     };
-    let result = run::run(&call, &request)?;
+    let mode = if output.json {
+        Mode::Captured
+    } else {
+        Mode::Streamed
+    };
+    let mut relay = Standard::new(mode)?.without_typed_input();
+    let result = run::run(&call, &request, Some(&mut relay))?;
+    drop(relay);
 
     let kept = format!(
         "The files are kept: skillhost runs {} --out DIR",
         result.run_id
     );
     let exported = target
-        .map(|target| runs::export(&call, &result.run_id, &target))
+        .map(|target| export::export(&call, &result.run_id, &target))
         .transpose();
     let exported = exported.map_err(|error| error.with_hint(kept));
     // The script has run, so no failure from here on may be told as one to start it.
-    let reported =
-        report(&call, &result, &exported, output).inspect_err(|error| output.failure(error));
+    let reported = report(&result, &exported, output).inspect_err(|error| output.failure(error));
+    let is_exported = exported.is_ok_and(|done| done.is_none_or(|done| done.error.is_none()));
     Ok(match (result.outcome.status, result.outcome.exit_code) {
         (Status::TimedOut, _) => TIMED_OUT.into(),
-        (Status::Exited, Some(0)) if exported.is_err() || reported.is_err() => ExitCode::FAILURE,
+        (Status::Exited, Some(0)) if !is_exported || reported.is_err() => ExitCode::FAILURE,
         (Status::Exited, Some(code)) => (code as u8).into(),
         _ => ExitCode::FAILURE,
     })
 }
 
-fn report(
-    call: &Call,
-    result: &RunResult,
-    exported: &Result<Option<Exported>>,
-    output: &Output,
-) -> Result<()> {
+fn report(result: &RunResult, exported: &Result<Option<Exported>>, output: &Output) -> Result<()> {
     if output.json {
         let mut object = json!(result);
         match exported {
             Ok(None) => {}
-            Ok(Some(exported)) => object["exported"] = json!(exported),
+            Ok(Some(exported)) => {
+                object["exported"] = json!(exported);
+                if let Some(error) = &exported.error {
+                    object["error"] = json!(error);
+                }
+            }
             Err(error) => object["error"] = json!(error),
         }
         return output.json(&object).map(drop);
     }
-    relay(
-        call,
-        result,
-        STDOUT_LOG,
-        &result.outcome.stdout,
-        io::stdout(),
-    )?;
-    relay(
-        call,
-        result,
-        STDERR_LOG,
-        &result.outcome.stderr,
-        io::stderr(),
-    )?;
     epilogue(result);
     match exported {
-        Ok(Some(exported)) => remark("copied", Style::new(), &copied(exported)),
+        Ok(Some(exported)) => {
+            warn_each(&exported.warnings);
+            remark("copied", Style::new(), &copied(exported));
+            exported
+                .error
+                .iter()
+                .for_each(|error| output.failure(error));
+        }
         Ok(None) if result.outcome.outputs.is_empty() => {}
         Ok(None) => {
             let files = count(result.outcome.outputs.len(), "file");
@@ -154,27 +155,6 @@ fn report(
         Err(error) => output.failure(error),
     }
     Ok(())
-}
-
-/// Passes on all that was kept of one stream: escaped for a terminal, and byte for byte otherwise.
-fn relay(
-    call: &Call,
-    result: &RunResult,
-    log: &str,
-    returned: &str,
-    to: impl Write + IsTerminal,
-) -> Result<()> {
-    let mut printed = Vec::new();
-    match runs::open_log(&run_folder(call.places(), &result.run_id), log)? {
-        Some(mut file) => drop(file.read_to_end(&mut printed).at("read", log)?),
-        None => printed.extend_from_slice(returned.as_bytes()),
-    }
-    if to.is_terminal() {
-        printed = multi_line(&String::from_utf8_lossy(&printed))
-            .into_owned()
-            .into_bytes();
-    }
-    pass_on(printed.as_slice(), to)
 }
 
 /// What a person should know besides the script's own output.
@@ -211,6 +191,17 @@ fn epilogue(result: &RunResult) {
             Style::new().yellow(),
             &format!("{}: {}", file.path, file.reason),
         );
+    }
+    for file in &outcome.discarded {
+        remark(
+            "discarded",
+            Style::new(),
+            &format!("{}: {}", file.path, file.reason),
+        );
+    }
+    for input in &result.inputs {
+        left_out_lines(&input.left_out_entries)
+            .for_each(|line| remark("left out", Style::new().yellow(), &line));
     }
     for input in result
         .inputs

@@ -57,7 +57,10 @@ pub fn show_card(card: &Card) {
 pub fn ask(card: &Card) -> Answer {
     let choices = match (card.offers_enable, card.offers_always) {
         (true, _) => "y = yes, e = yes and enable, N = no",
-        (_, true) => &format!("y = yes, a = always allow {}, N = no", card.always_covers()),
+        (_, true) => &format!(
+            "y = yes, a = always allow {}, N = no",
+            card.kind.always_covers()
+        ),
         _ => "y/N",
     };
     loop {

@@ -54,7 +54,7 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
         schema = schema.optional_bool_with("enable", tick("Also enable it"));
     }
     if card.offers_always {
-        let title = format!("Always allow {}", card.always_covers());
+        let title = format!("Always allow {}", card.kind.always_covers());
         schema =
             schema.optional_bool_with("always", |field| field.title(title).with_default(false));
     }

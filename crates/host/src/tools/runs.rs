@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use skillhost_engine::call::Call;
-use skillhost_engine::ops::{deps, doctor, run, runs};
+use skillhost_engine::ops::{deps, doctor, export, run, runs};
 use skillhost_model::ids::RunId;
 use skillhost_shared::{EntryPath, HostName, Result, SkillRoot};
 
@@ -19,8 +19,10 @@ struct RunArguments {
     /// A Python, JavaScript, TypeScript or shell file in the skill, such as scripts/main.py.
     script: EntryPath,
     args: Option<Vec<String>>,
-    /// Files or folders on this machine. Each appears read-only as input/NAME.
+    /// Files or folders on this machine. Each is copied to input/NAME, without keys or ignored files.
     inputs: Option<Vec<PathBuf>>,
+    /// Include Git history even where it holds files that are left out.
+    history: Option<bool>,
     /// Default 30, at most 60, unless the owner has set other limits.
     timeout_s: Option<u64>,
     /// Host names that it may reach over HTTPS. Default: no network.
@@ -99,7 +101,7 @@ pub fn tools() -> Vec<Tool> {
             "run_export",
             Effect::Adds,
             "Copy the files that a run left into a folder, overwriting nothing. The person must approve.",
-            |call, ExportArguments { run_id, to }| runs::export(call, &run_id, &runs::export_target(call, &to)?),
+            |call, ExportArguments { run_id, to }| export::export(call, &run_id, &to),
         )
         .asking()
         .idempotent(),
@@ -112,6 +114,7 @@ fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
         script,
         args,
         inputs,
+        history,
         timeout_s,
         allow_hosts,
         secrets,
@@ -121,10 +124,11 @@ fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
         script,
         args: args.unwrap_or_default(),
         inputs: inputs.unwrap_or_default(),
+        history: history.unwrap_or_default(),
         timeout_s,
         hosts: allow_hosts.unwrap_or_default(),
         secrets: secrets.unwrap_or_default(),
         unsandboxed: false,
     };
-    run::run(call, &request)
+    run::run(call, &request, None)
 }

@@ -3,8 +3,23 @@
 use serde_json::json;
 use skillhost_engine::caller::Caller;
 use skillhost_engine::card::shell_word;
+use skillhost_model::ids::RunId;
 use skillhost_sandbox::{Advice, Runtime};
 use skillhost_shared::{HostName, SkillName};
+
+/// Where to find the output that a result has no room for.
+pub fn output_cut(run: &RunId, caller: Caller) -> String {
+    match caller {
+        Caller::Person => {
+            format!("The middle of the output is left out here: skillhost runs {run} --file stdout")
+        }
+        Caller::Model => format!(
+            "The middle of the output is left out here. Send long output to a file, or read it with \
+             run_read_output and {}.",
+            json!({ "run_id": run, "path": "stdout" })
+        ),
+    }
+}
 
 /// A script chooses what it prints, so this is only ever a suggestion, and each request has its own card.
 pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[String]) -> String {
@@ -58,8 +73,14 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
             format!("{} The person must list it in exec.secrets.", again("--secret", "secrets", &[name]))
         }
         Advice::MissingSecret { name } => again("--secret", "secrets", &[name]),
-        Advice::ReadOnlyInput => {
-            "Have it write under output/. A script that only edits in place cannot work on an input.".into()
+        Advice::ReadOnlyInput | Advice::OutputNotDelivered { .. } => "Run it again.".into(),
+        Advice::FilesNotKept { .. } => "Have it pack them into an archive, or have a person raise the limit that is named.".into(),
+        Advice::OutputNotKept { .. } => {
+            "Have it write to a file under output/, or have a person raise `kept_output_bytes` under [limits].".into()
+        }
+        Advice::ProcessesKilled => {
+            let workspace = if caller == Caller::Person { "`skillhost shell`" } else { "workspace_open" };
+            format!("Nothing outlasts a run. For a job that needs a server, use {workspace}.")
         }
         Advice::MissingProgram { .. } => "A person can install it with the system's package manager.".into(),
         Advice::OutOfTime { had_network } => {

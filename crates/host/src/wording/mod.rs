@@ -74,6 +74,7 @@ impl Wording for FlagsAndTools {
             Hint::ResumeWorkspace(id) => workspace::resume(id, caller),
             Hint::Workspace(id, notice) => workspace::notice(id, notice, caller),
             Hint::SkillFolder(skill) => workspace::usage(skill),
+            Hint::OutputCut(run) => advice::output_cut(run, caller),
             Hint::RunFailed { advice, skill, inputs } => advice::next_step(advice, caller, skill, inputs),
         }
     }

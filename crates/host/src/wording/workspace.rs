@@ -47,14 +47,7 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
             "The command is still running. Call workspace_wait with {}.",
             json!({ "workspace_id": id, "run_id": run })
         ),
-        Notice::OutputCut(run) if caller == Caller::Person => {
-            format!("The middle of the output is left out here: skillhost runs {run} --file stdout")
-        }
-        Notice::OutputCut(run) => format!(
-            "The middle of the output is left out here. Send long output to a file, or read it with \
-             run_read_output and {}.",
-            json!({ "run_id": run, "path": "stdout" })
-        ),
+        Notice::OutputCut(run) => super::advice::output_cut(run, caller),
         Notice::Flooded(bytes) => format!(
             "The command was stopped, because it printed over {} (`limits.command_output_bytes`). \
              Have it print less, or send its output to a file.",
@@ -213,7 +206,12 @@ impl Asking<'_> {
                     "{relief}, or have a person raise `{setting}` under [limits] in the config file."
                 )
             }
-            Advice::MissingSecret { .. } | Advice::ReadOnlyInput => String::new(),
+            Advice::MissingSecret { .. }
+            | Advice::ReadOnlyInput
+            | Advice::FilesNotKept { .. }
+            | Advice::OutputNotKept { .. }
+            | Advice::OutputNotDelivered { .. }
+            | Advice::ProcessesKilled => String::new(),
         };
         format!("{}. {fix}", advice.to_string().trim_end_matches('.'))
     }

@@ -94,6 +94,13 @@ impl Folder {
         Self::machine()?.folder(path)
     }
 
+    /// The open folder `file`, in which what is made belongs to its owner.
+    pub fn of_its_owner(file: &File) -> io::Result<Self> {
+        let mut folder = Self::from(OwnedFd::from(file.try_clone()?));
+        folder.make_files_for(folder.owner()?);
+        Ok(folder)
+    }
+
     /// From now on, what is made in it belongs to `owner`.
     pub fn make_files_for(&mut self, owner: Owner) {
         self.owner = Some(owner).filter(|(user, _)| *user != geteuid().as_raw());

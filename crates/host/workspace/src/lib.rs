@@ -10,6 +10,8 @@
 //! Before the card, a [`Survey`] lists what would go in. After it, [`Tree::take_in`] copies that.
 //! Around each command come [`Tree::refresh`] and [`Tree::report_changes`]. Nothing here starts a
 //! process, and every access to the tree assumes that hostile processes are changing it.
+//!
+//! A single run shares the rules and the transaction, through [`Input`] and [`ExportRequest`].
 
 mod access;
 mod baseline;
@@ -19,12 +21,14 @@ mod compare;
 mod copy;
 mod folder;
 mod git;
+mod input;
 mod listing;
 mod names;
 mod only;
 mod refresh;
 mod rules;
 mod save;
+mod scratch;
 mod shelf;
 mod source;
 mod stamp;
@@ -37,11 +41,16 @@ pub use access::{FolderEntry, Opened};
 pub use changes::{Change, ChangedFile};
 pub use code::WorkspaceCode;
 pub use git::history::{PACK_SCRIPT, PendingHistory};
+pub use input::{Input, WantedInput};
 pub use listing::Capacity;
 pub use names::VARIABLES;
 pub use refresh::Refreshed;
 pub use rules::{LeftOut, has_hidden_name};
-pub use save::{Guard, NotSaved, SavePlan, SaveRequest, SavedFile, UndoPlan, Verdict, recover};
+pub use save::{
+    ExportPlan, ExportRequest, Guard, NotSaved, SavePlan, SaveRequest, SavedFile, UndoPlan,
+    Verdict, recover,
+};
+pub use scratch::Scratch;
 pub use shelf::{Claim, Ended, Record, Shelf, Slot};
 pub use source::Source;
 pub use surroundings::Surroundings;

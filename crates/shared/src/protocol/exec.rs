@@ -58,7 +58,7 @@ pub mod layout {
     pub const SKILLS: &str = "workspace/skills";
     /// The working directory, as it is first named.
     pub const WORK: &str = "workspace/skills/work";
-    /// The name of the read-only folder in the working directory.
+    /// The name of the folder of inputs in the working directory.
     pub const INPUT: &str = "input";
     /// The script's `HOME`.
     pub const HOME: &str = "home";

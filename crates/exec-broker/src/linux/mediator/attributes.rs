@@ -38,9 +38,6 @@ impl OwnFile {
         match names[..] {
             [Some(top), ..] if own.is_kept && layout::KEPT_WRITABLE.contains(&top) => Ok(file),
             _ if own.is_kept => Err(Errno::EPERM),
-            [_, _, _, Some(layout::INPUT), ..] if real.starts_with(root.join(layout::SKILLS)) => {
-                Err(Errno::EROFS)
-            }
             [
                 Some(layout::WORKSPACE | layout::HOME | layout::TMP | layout::SHM),
                 _,

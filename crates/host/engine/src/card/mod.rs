@@ -139,17 +139,21 @@ impl Section {
     }
 }
 
-impl Card {
+impl Kind {
     /// What "always allow" would cover, as the end of a sentence that begins with those words.
-    pub fn always_covers(&self) -> &'static str {
-        match self.kind {
-            Kind::Workspace => {
+    pub fn always_covers(self) -> &'static str {
+        match self {
+            Self::Workspace => {
                 "workspaces with these skill versions, this folder and these packages; a save still asks"
             }
-            _ => "this script, with any arguments and no other inputs, until the skill changes",
+            _ => {
+                "this script with any arguments, not only these, and no other or changed inputs, until the skill changes"
+            }
         }
     }
+}
 
+impl Card {
     /// A card that offers only yes and no.
     pub fn new(kind: Kind, title: String, sections: Vec<Section>) -> Self {
         Self {

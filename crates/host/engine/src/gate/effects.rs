@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_sandbox::{
-    Ahead, DependencyJob, Environment, ExportTarget, Exported, Finished, Job, KeptFile,
-    KeptOptions, Prepared, Shell,
+    Ahead, DependencyJob, Environment, Finished, Job, KeptOptions, Prepared, Relay, Shell,
 };
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::Link;
-use skillhost_workspace::{SavePlan, Surroundings, Tree, UndoPlan};
+use skillhost_workspace::{ExportPlan, SavePlan, Surroundings, Tree, UndoPlan};
 
 use super::{Batch, MovedIn, Permit};
 use crate::call::Call;
@@ -109,8 +108,14 @@ impl Permit<Launch> {
         prepared: Prepared,
         ahead: Option<Ahead<'a>>,
         job: &Job<'a>,
+        relay: Option<&mut dyn Relay>,
     ) -> Finished {
-        skillhost_sandbox::run(prepared, ahead, job)
+        skillhost_sandbox::run(prepared, ahead, job, relay)
+    }
+
+    /// Lends `pack` the right to start the packers of its inputs' Git histories.
+    pub(crate) fn with_packer<T>(&self, pack: impl FnOnce(&Launcher) -> T) -> T {
+        pack(&Launcher(()))
     }
 
     /// Runs the installers of a skill's packages.
@@ -130,7 +135,7 @@ impl Permit<Launch> {
     }
 }
 
-/// Proof that a workspace was approved.
+/// Proof that a workspace, or a run with its inputs, was approved.
 pub(crate) struct Launcher(());
 
 impl Launcher {
@@ -165,14 +170,9 @@ impl Writing {
         std::fs::create_dir_all(folder).at("create", folder)
     }
 
-    /// Copies a run's kept `files` into `target`.
-    pub(crate) fn export(
-        &self,
-        target: &ExportTarget,
-        run_folder: &Path,
-        files: &[KeptFile],
-    ) -> Result<Exported> {
-        target.export(run_folder, files)
+    /// Writes a run's kept files.
+    pub(crate) fn export(&self, plan: &ExportPlan) -> Result<()> {
+        plan.export()
     }
 
     /// Writes a workspace's frozen files.

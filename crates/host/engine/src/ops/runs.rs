@@ -5,14 +5,12 @@ use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::json;
 use skillhost_model::actor_name::ActorName;
+use skillhost_model::codes::Code;
 use skillhost_model::files::if_found;
 use skillhost_model::ids::{RunId, WorkspaceId};
 use skillhost_sandbox::Status;
-use skillhost_sandbox::{
-    ExportTarget, Exported, KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG,
-};
+use skillhost_sandbox::{KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillRoot};
 use skillhost_shared::{Digest, SkillName};
@@ -21,9 +19,7 @@ use skillhost_store::history::{RunSummary, run_folder};
 
 use super::read::TextPage;
 use crate::call::Call;
-use crate::caller::Caller;
-use crate::card::{Block, Card, Kind, Section, count, shell_word};
-use crate::gate::{self, Binding, WriteFiles};
+use crate::card::{Block, shell_word};
 
 /// A page of the history.
 #[derive(Debug, Serialize)]
@@ -53,7 +49,7 @@ pub struct PastRun {
     pub summary: RunSummary,
     /// `None` while it runs, and if it never started or its host was killed.
     pub outcome: Option<Outcome>,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
 }
 
 /// The past run with this id.
@@ -103,6 +99,28 @@ impl PastRun {
             ));
         }
         blocks
+    }
+
+    /// Fails, saying what is missing, if `path` names a log that was cut.
+    pub fn check_whole(&self, path: &EntryPath) -> Result<()> {
+        let unlogged = self
+            .outcome
+            .as_ref()
+            .map_or([0; 2], |outcome| outcome.unlogged_bytes);
+        let missing = match path.as_str() {
+            _ if self.outputs().iter().any(|file| file.path == *path) => 0,
+            "stdout" | STDOUT_LOG => unlogged[0],
+            "stderr" | STDERR_LOG => unlogged[1],
+            _ => 0,
+        };
+        if missing == 0 {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::Incomplete,
+            format!("the last {missing} bytes of {path} were not kept"),
+            "Run it again with its output sent to a file. The owner can raise `kept_output_bytes` under [limits].",
+        ))
     }
 
     /// A kept file or else, for `stdout` and `stderr`, a log. A log with nothing in it is `None`.
@@ -156,6 +174,16 @@ fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
             .iter()
             .map(|file| format!("{} ({})", file.path, file.reason)),
     ));
+    let discarded = outcome.discarded.iter();
+    blocks.extend(Block::list(
+        "Discarded",
+        discarded.map(|file| format!("{} ({})", file.path, file.reason)),
+    ));
+    for (log, missing) in ["stdout", "stderr"].into_iter().zip(outcome.unlogged_bytes) {
+        let warning =
+            || Block::Warning(format!("The log of {log} lacks its last {missing} bytes."));
+        blocks.extend((missing > 0).then(warning));
+    }
     if outcome.stdout.is_empty() && outcome.stderr.is_empty() {
         blocks.push(Block::fact("Output", "It printed nothing."));
     }
@@ -174,7 +202,7 @@ fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
 }
 
 /// One of a run's two logs, unless nothing was written to it.
-pub fn open_log(run_folder: &Path, log: &str) -> Result<Option<File>> {
+fn open_log(run_folder: &Path, log: &str) -> Result<Option<File>> {
     if_found(File::open(run_folder.join(log))).at("read", run_folder.join(log))
 }
 
@@ -191,85 +219,20 @@ pub fn read_output(
         return TextPage::listing(&SkillRoot::TOP, files, offset, limits);
     };
     let Some(mut file) = run.open(path)? else {
+        run.check_whole(path)?;
         return TextPage::cut(path, &[], offset, limits);
     };
     let size = file.metadata().at("read", path)?.len();
     file.seek(SeekFrom::Start(offset.min(size)))
         .at("read", path)?;
-    TextPage::read(path, file, offset, size, limits)
-}
-
-/// The folder that the caller named for an export.
-pub fn export_target(call: &Call, named: &Path) -> Result<ExportTarget> {
-    ExportTarget::open(&call.places().expand_home(named), call.asker())
-}
-
-/// Copies a run's kept files into `target`, overwriting nothing. A person who typed the path is not asked again.
-pub fn export(call: &Call, id: &RunId, target: &ExportTarget) -> Result<Exported> {
-    let run = find(call, id)?;
-    let plan = target.plan(run.outputs())?;
-    if plan.files.is_empty() {
-        return Ok(plan);
+    let mut page = TextPage::read(path, file, offset, size, limits)?;
+    // A reader who follows the pages of a cut log comes to the error, and not to an end.
+    match run.check_whole(path) {
+        Err(cut) if offset == size => return Err(cut),
+        Err(_) => page.next_offset = page.next_offset.or(Some(size)),
+        Ok(()) => {}
     }
-    let permit = match call.caller {
-        Caller::Person => gate::requested_by_person(call, None),
-        Caller::Model => gate::ask(
-            call,
-            &ExportPlan {
-                run: &run,
-                target,
-                shown: &plan,
-            },
-        ),
-    }?;
-    let intent = json!({ "run": id, "to": plan.to, "files": plan.files.len() });
-    call.audited(
-        ActorName::Exec,
-        "export",
-        vec![intent],
-        || permit.write(|writing| writing.export(target, &run.folder, run.outputs())),
-        |_| json!({}),
-    )
-}
-
-struct ExportPlan<'a> {
-    run: &'a PastRun,
-    target: &'a ExportTarget,
-    shown: &'a Exported,
-}
-
-impl gate::Plan for ExportPlan<'_> {
-    type Effect = WriteFiles;
-
-    fn card(&self, _: &Call) -> Result<Card> {
-        Ok(export_card(&self.run.summary, self.shown))
-    }
-
-    fn binding(&self) -> Result<Binding> {
-        Binding::of(self.shown)
-    }
-
-    fn recheck(&self, _: &Call) -> Result<Binding> {
-        Binding::of(&self.target.plan(self.run.outputs())?)
-    }
-}
-
-fn export_card(run: &RunSummary, plan: &Exported) -> Card {
-    let mut blocks = vec![
-        Block::fact(
-            "From",
-            format!("{}, {} of {}", run.run_id, run.script, run.skill),
-        ),
-        Block::fact("Into", &plan.to),
-    ];
-    blocks.extend(file_blocks("File", &plan.files));
-    blocks.extend(Block::list("Hidden, left out", &plan.left_out));
-    blocks.push(Block::fact(
-        "Effect",
-        "A script wrote these files. They are copied, and nothing is overwritten.",
-    ));
-    let title = format!("Copy {} to {}?", count(plan.files.len(), "file"), plan.to);
-    Card::new(Kind::Export, title, vec![Section::of(blocks)])
+    Ok(page)
 }
 
 /// A fact for each file, with its size.

@@ -1,24 +1,16 @@
 //! What goes on beside a workspace's calls: packing its Git history and installing its packages.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
-use skillhost_sandbox::{
-    Allowance, Capture, Cause, DependencyJob, DependencyPlan, KeptOptions, Lifetime, Program,
-    Runtime, Streams,
-};
-use skillhost_shared::protocol::exec::layout;
-use skillhost_shared::text::shorten;
-use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result};
-use skillhost_workspace::{PACK_SCRIPT, PendingHistory};
+use skillhost_sandbox::{DependencyJob, DependencyPlan, Runtime};
+use skillhost_shared::{Digest, IoContext, Result};
+use skillhost_workspace::PendingHistory;
 use tokio::sync::oneshot;
 
-use super::{Notice, Workspace, lock};
+use super::{Notice, Workspace, lock, pack};
 use crate::call::Call;
-
-const QUOTED_CHARS: usize = 300;
 
 /// Tells how an installation of packages has ended.
 pub(crate) type Installing = oneshot::Receiver<Result<()>>;
@@ -39,7 +31,8 @@ impl Workspace {
 
     pub(super) fn pack_in_background(self: &Arc<Self>, history: PendingHistory) -> Result<()> {
         self.spawn(|workspace| {
-            let packed = workspace.pack(&history);
+            let packed = pack(&workspace.call, &workspace.launcher, &history);
+            let packed = packed.map(|withheld| withheld.map(Notice::HistoryWithheld));
             let mut state = workspace.state();
             let notice = match packed {
                 Ok(None) => state.tree.finish_history(history).err().map(Notice::Failed),
@@ -50,51 +43,6 @@ impl Workspace {
             };
             notice.into_iter().for_each(|notice| state.notify(notice));
         })
-    }
-
-    /// Runs the packer in a sandbox of its own. A notice says why its history may not be used.
-    fn pack(&self, history: &PendingHistory) -> Result<Option<Notice>> {
-        let limits = self.call.limits();
-        let options = KeptOptions {
-            root: history.root.clone(),
-            extra_readable: history.readable.clone(),
-            allowance: Allowance {
-                // Git maps its packs, and needs memory in proportion to the number of objects.
-                memory_bytes: limits.workspace_memory_bytes,
-                disk_bytes: limits.workspace_disk_bytes,
-                ..self.call.sandbox().limits().allowance()
-            },
-            lifetime: Lifetime::OneCommand,
-            proxy: false,
-            own_user: true,
-        };
-        let mut capture = Capture::new(&self.call.secrets().redactor, &limits.run(), None);
-        let ending = self.call.with_sandbox(|prepared| {
-            let shell = self.launcher.shell(prepared, options)?;
-            let timeout = Duration::from_secs(limits.command_seconds);
-            let streams = Streams::Pipes { stdin: false };
-            let program = Program::Command(PACK_SCRIPT);
-            let mut command = shell.start(program, layout::KEPT_WORK.as_ref(), timeout, streams)?;
-            let stopper = command.stopper();
-            let wait =
-                || command.wait(&mut |stream, piece| drop(capture.push(stream as usize, piece)));
-            self.call.on_cancel(move || stopper.stop(), wait).0
-        })?;
-        let printed = capture.finish();
-        let cause = match ending.cause {
-            Cause::Exited(0) => {
-                let left_out = history.left_out_files();
-                return Ok((!left_out.is_empty()).then_some(Notice::HistoryWithheld(left_out)));
-            }
-            Cause::Exceeded(resource) => format!("it is over the workspace's limit on {resource}"),
-            Cause::TimedOut => "packing it took too long".to_owned(),
-            _ => shorten(printed.stderr.trim(), QUOTED_CHARS).into_owned(),
-        };
-        Err(Error::new(
-            CommonCode::Io,
-            format!("the workspace has no Git history: {cause}"),
-            "Its files are all there. For history, `git` must be installed and able to read the repository.",
-        ))
     }
 
     /// Waits until no packages are being installed.

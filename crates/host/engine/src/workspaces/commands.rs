@@ -1,8 +1,6 @@
 //! The commands of a workspace. Each runs on a thread of its own, so that it can outlast a call.
 
 use std::collections::VecDeque;
-use std::io::PipeWriter;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,8 +11,8 @@ use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{
-    Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Status,
-    Stream, Streams, Tier,
+    Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Relay,
+    Status, Stream, Streams, Tier,
 };
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -43,21 +41,6 @@ pub(crate) struct CommandRequest {
     pub timeout: Duration,
     /// Connects it to the person who started it.
     pub relay: Option<Box<dyn Relay>>,
-}
-
-/// How a person's command gets its input and shows its output.
-pub trait Relay: Send {
-    /// The slave of a new pseudo-terminal and its kind, if the command is to have one.
-    fn terminal(&mut self) -> Result<Option<(OwnedFd, String)>>;
-
-    /// Takes the pipe to the command's standard input.
-    fn connect_input(&mut self, stdin: PipeWriter) -> Result<()>;
-
-    /// False if the output is to be in the result instead.
-    fn shows_output(&self) -> bool;
-
-    /// Passes on a piece of output, which has no known secret in it. A failure stops the command.
-    fn pass_on(&mut self, stream: Stream, piece: &[u8]) -> Result<()>;
 }
 
 /// How far a command has come.
@@ -131,6 +114,31 @@ impl Running {
     /// Stops it, with all that it has started.
     pub fn stop(&self) {
         self.stop.cancel();
+    }
+
+    /// Keeps the output of `command` for its results, and stops it once that is over `most_bytes`.
+    fn wait_unread(
+        &self,
+        command: &mut Command,
+        whole: &mut Capture,
+        most_bytes: u64,
+    ) -> Result<(Ending, Option<Notice>)> {
+        let stopper = command.stopper();
+        let mut printed = 0;
+        let ending = command.wait(&mut |stream: Stream, piece| {
+            whole.push(stream as usize, piece);
+            if printed <= most_bytes {
+                lock(&self.unread).push(stream as usize, piece);
+                printed += piece.len() as u64;
+            }
+            if printed > most_bytes {
+                stopper.stop();
+            }
+        })?;
+        Ok((
+            ending,
+            (printed > most_bytes).then_some(Notice::Flooded(most_bytes)),
+        ))
     }
 
     /// Its result, after waiting at most `timeout` for its end.
@@ -325,37 +333,16 @@ impl Workspace {
         let redactor = &call.secrets().redactor;
         let folder = run_folder(call.places(), &running.id);
         let mut whole = Capture::new(redactor, &limits.run(), Some(&folder));
-        let mut room = limits.command_output_bytes;
-        let mut stopped_for = None;
-        let mut shown = request.relay.as_mut().filter(|relay| relay.shows_output());
+        let shown = request.relay.as_mut().filter(|relay| relay.shows_output());
         let stopper = command.stopper();
-        let mut keep = |stream: Stream, piece: &[u8]| {
-            let clean = whole.push(stream as usize, piece);
-            let passed_on = match &mut shown {
-                _ if stopped_for.is_some() => return,
-                Some(relay) => relay.pass_on(stream, &clean).map_err(Notice::Failed),
-                None => {
-                    lock(&running.unread).push(stream as usize, piece);
-                    let left = room.checked_sub(piece.len() as u64);
-                    left.map(|left| room = left)
-                        .ok_or(Notice::Flooded(limits.command_output_bytes))
-                }
-            };
-            stopped_for = passed_on.inspect_err(|_| stopper.stop()).err();
+        let wait = || match shown {
+            Some(relay) => {
+                let (ending, failure) = command.wait_relaying(&mut whole, &mut **relay)?;
+                Ok((ending, failure.map(Notice::Failed)))
+            }
+            None => running.wait_unread(&mut command, &mut whole, limits.command_output_bytes),
         };
-        let on_cancel = command.stopper();
-        let ending = call
-            .on_cancel(move || on_cancel.stop(), || command.wait(&mut keep))
-            .0?;
-        for (stream, rest) in [Stream::Stdout, Stream::Stderr]
-            .into_iter()
-            .zip(whole.flush())
-        {
-            let failure = shown
-                .as_mut()
-                .and_then(|relay| relay.pass_on(stream, &rest).err());
-            stopped_for = stopped_for.or(failure.map(Notice::Failed));
-        }
+        let (ending, stopped_for) = call.on_cancel(move || stopper.stop(), wait).0?;
         request.relay = None;
         command.drain()?;
 
@@ -386,7 +373,10 @@ impl Workspace {
             Some((slave, kind)) => (Streams::Terminal(slave), kind),
             None => (
                 Streams::Pipes {
-                    stdin: request.relay.is_some(),
+                    stdin: request
+                        .relay
+                        .as_ref()
+                        .is_some_and(|relay| relay.has_input()),
                 },
                 "dumb".to_owned(),
             ),

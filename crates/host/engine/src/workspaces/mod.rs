@@ -6,6 +6,7 @@ mod commands;
 mod ending;
 mod notice;
 mod open;
+mod packer;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,11 +19,12 @@ use skillhost_workspace::{Capacity, Shelf, Surroundings, WorkspaceCode};
 
 pub(crate) use self::background::Installing;
 pub(crate) use self::commands::CommandRequest;
-pub use self::commands::{CommandResult, CommandStatus, Relay};
+pub use self::commands::{CommandResult, CommandStatus};
 pub use self::ending::Closed;
 pub(crate) use self::ending::{recount, tidy};
 pub use self::notice::{Notice, TIER_LIMITS};
 pub(crate) use self::open::{GrantedSkill, Grants, InUse, Opening, Workspace};
+pub(crate) use self::packer::pack;
 use crate::call::Call;
 use crate::wording::Hint;
 

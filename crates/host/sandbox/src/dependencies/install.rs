@@ -169,7 +169,7 @@ fn install(
     installer.interpreter.recheck()?;
     let redactor = Redactor::default();
     let mut capture = Capture::new(&redactor, limits, None);
-    let ending = session::execute(prepared, &launch, &mut capture)?;
+    let (ending, _) = session::execute(prepared, &launch, &mut capture, None)?;
     let what = match ending.cause {
         Cause::Exited(0) if ending.cleanup_confirmed => return Ok(()),
         Cause::CalledOff => return Err(Error::cancelled()),

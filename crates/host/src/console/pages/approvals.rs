@@ -250,7 +250,7 @@ fn decision(
             (field("id", id)) (field("plan", plan))
             div {
                 (time_left(*expires_at))
-                @if card.offers_always { small { "“Always allow” covers " (card.always_covers()) "." } }
+                @if card.offers_always { small { "“Always allow” covers " (card.kind.always_covers()) "." } }
             }
             button name="answer" value="deny" { "Deny" }
             @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }

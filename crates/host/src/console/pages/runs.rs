@@ -119,7 +119,9 @@ pub fn page(
                 @for (log, label, text) in logs.filter(|(_, _, text)| !text.is_empty()) {
                     section.viewer.alone {
                         @let whole = Link::to("download").with("id", &id).with("file", log);
-                        header { span { (label) } a.button href=(whole) { "Download the whole log" } }
+                        @let is_whole = log.parse().is_ok_and(|log| run.check_whole(&log).is_ok());
+                        @let offer = if is_whole { "Download the whole log" } else { "Download the start of the log" };
+                        header { span { (label) } a.button href=(whole) { (offer) } }
                         pre.log tabindex="0" { (multi_line(text)) }
                     }
                 }

@@ -17,14 +17,16 @@ use skillhost_model::files::names_in;
 use skillhost_model::ids::random_hex;
 use skillhost_shared::confine::walk::Step;
 use skillhost_shared::protocol::exec::layout;
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Digest, Error, Hasher, IoContext, Result};
 
 use super::{GIT, path_of, read_small};
 use crate::baseline::Note;
 use crate::changes::cache_of;
+use crate::compare::digest_of;
 use crate::folder::Folder;
 use crate::listing::Listing;
 use crate::rules::Omission;
+use crate::shelf::Slot;
 use crate::source::Mirror;
 use crate::stamp::Stamp;
 use crate::tree::{Tree, lay_out};
@@ -154,6 +156,41 @@ impl History {
         }))
     }
 
+    /// A hash over the files that decide what it holds.
+    pub fn fingerprint(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        let own = ["HEAD", "index"].map(|name| (&self.own, name));
+        let common =
+            ["packed-refs", "refs", "reftable", "shallow"].map(|name| (&self.common, name));
+        for (path, name) in own.into_iter().chain(common) {
+            let walked = Folder::open_real(path).and_then(|folder| {
+                folder.walk(Path::new(name), |_, path| {
+                    hasher.update(format!("{path:?} {:?}\n", digest_of(&folder, &path).ok()));
+                    Ok(Step::Enter)
+                })
+            });
+            hasher.update(format!("{}\n", walked.is_ok()));
+        }
+        hasher.finish()
+    }
+
+    /// Lays out the packer's root in `slot`, for a Git folder at `place`.
+    pub fn pending(&self, slot: &Slot, place: PathBuf) -> io::Result<PendingHistory> {
+        const REST: &str =
+            "[user]\nname = skillhost\nemail = skillhost@localhost\n[gc]\nauto = 0\n";
+        let mut pending = PendingHistory {
+            root: slot.scratch().join(format!("{GATE}-{}", random_hex(8))),
+            readable: Vec::new(),
+            config: format!("{}{REST}", self.config),
+            top: self.top.clone(),
+            gate: None,
+            place,
+        };
+        lay_out(&pending.root)?;
+        pending.readable = self.prepare_packer(&pending.root.join(layout::KEPT_WORK))?;
+        Ok(pending)
+    }
+
     /// Makes the packer's own files in `work`, and gives what else it must read.
     fn prepare_packer(&self, work: &Path) -> io::Result<Vec<PathBuf>> {
         let git = work.join("git");
@@ -227,10 +264,56 @@ pub struct PendingHistory {
     pub readable: Vec<PathBuf>,
     place: PathBuf,
     top: PathBuf,
-    _gate: File,
+    config: String,
+    gate: Option<File>,
 }
 
 impl PendingHistory {
+    /// Makes its Git folder in `root`, with no objects yet and `more` at the end of its config.
+    fn make_git_folder(&self, root: &Folder, more: &str) -> io::Result<Folder> {
+        let git = root.make_folder(&self.place)?;
+        git.make_folder(Path::new("objects/pack"))?;
+        git.make_folder(Path::new("refs"))?;
+        git.create(Path::new("config"), 0o644)?
+            .write_all([&self.config, more].concat().as_bytes())?;
+        Ok(git)
+    }
+
+    /// The packer's folder, and each file that it has made with its path in the Git folder.
+    fn packed_files(&self) -> io::Result<(Folder, Vec<(PathBuf, PathBuf)>)> {
+        let made = Folder::open_own(&self.root)?.folder(Path::new(layout::KEPT_WORK))?;
+        let mut moves = Vec::new();
+        made.walk(Path::new(""), |entry, path| {
+            let name = Path::new(entry.name);
+            let is_wanted = path.starts_with("out")
+                || path == Path::new("git/index")
+                || path == Path::new("git/shallow");
+            if entry.is_file() && path.starts_with("git/objects/pack") {
+                moves.push((path, Path::new("objects/pack").join(name)));
+            } else if entry.is_file() && is_wanted {
+                moves.push((path, name.to_owned()));
+            }
+            Ok(Step::Enter)
+        })?;
+        Ok((made, moves))
+    }
+
+    /// Copies the packed history into the working directory `work` of a run.
+    pub fn copy_into(&self, work: &File) -> Result<()> {
+        let copy = || -> io::Result<()> {
+            let git = self.make_git_folder(&Folder::of_its_owner(work)?, "")?;
+            let (made, files) = self.packed_files()?;
+            for (from, to) in files {
+                let mut original = made.open(&from)?;
+                let mut copy = git.create(&to, 0o644)?;
+                io::copy(&mut original, &mut copy)?;
+                copy.set_modified(original.metadata()?.modified()?)?;
+            }
+            Ok(())
+        };
+        copy().at("copy", &self.place)
+    }
+
     /// The left-out files that the packer has found in the history. If there are any, it may not be used.
     pub fn left_out_files(&self) -> Vec<String> {
         let found =
@@ -299,16 +382,10 @@ impl Tree {
     }
 
     fn begin_history(&self, history: &History) -> io::Result<PendingHistory> {
-        const REST: &str =
-            "[user]\nname = skillhost\nemail = skillhost@localhost\n[gc]\nauto = 0\n";
-        let git = self.root.make_folder(&history.place)?;
-        git.make_folder(Path::new("objects/pack"))?;
-        git.make_folder(Path::new("refs"))?;
-        let config = format!("{}{REST}[include]\npath = {GATE}\n", history.config);
-        for (name, text) in [("config", &*config), ("HEAD", "ref: refs/heads/main\n")] {
-            git.create(Path::new(name), 0o644)?
-                .write_all(text.as_bytes())?;
-        }
+        let mut pending = history.pending(&self.slot, history.place.clone())?;
+        let git = pending.make_git_folder(&self.root, &format!("[include]\npath = {GATE}\n"))?;
+        git.create(Path::new("HEAD"), 0o644)?
+            .write_all(b"ref: refs/heads/main\n")?;
         // It is made and opened where no command can reach it.
         let name = format!("{GATE}-{}", random_hex(8));
         nix::unistd::mkfifo(&self.slot.root().join(&name), Mode::S_IRUSR | Mode::S_IWUSR)?;
@@ -321,15 +398,7 @@ impl Tree {
         fchmod(&gate, Mode::from_bits_truncate(0o444))?;
         self.root
             .rename(Path::new(&name), &history.place.join(GATE))?;
-        let mut pending = PendingHistory {
-            root: self.slot.scratch().join(name),
-            readable: Vec::new(),
-            place: history.place.clone(),
-            top: history.top.clone(),
-            _gate: gate.into(),
-        };
-        lay_out(&pending.root)?;
-        pending.readable = history.prepare_packer(&pending.root.join(layout::KEPT_WORK))?;
+        pending.gate = Some(gate.into());
         Ok(pending)
     }
 
@@ -350,21 +419,8 @@ impl Tree {
     }
 
     fn move_history_in(&self, pending: &PendingHistory) -> io::Result<()> {
-        let made = Folder::open_own(&pending.root)?.folder(Path::new(layout::KEPT_WORK))?;
         let git = self.root.folder(&pending.place)?;
-        let mut moves = Vec::new();
-        made.walk(Path::new(""), |entry, path| {
-            let name = Path::new(entry.name);
-            let is_wanted = path.starts_with("out")
-                || path == Path::new("git/index")
-                || path == Path::new("git/shallow");
-            if entry.is_file() && path.starts_with("git/objects/pack") {
-                moves.push((path, Path::new("objects/pack").join(name)));
-            } else if entry.is_file() && is_wanted {
-                moves.push((path, name.to_owned()));
-            }
-            Ok(Step::Enter)
-        })?;
+        let (made, moves) = pending.packed_files()?;
         for (from, to) in moves {
             fchmod(made.open(&from)?, Mode::from_bits_truncate(0o644))?;
             made.at(&from, |old_folder, old_name| {

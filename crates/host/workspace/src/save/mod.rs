@@ -1,5 +1,6 @@
 //! Writes a workspace's changes to the user's files, and takes them back.
 
+mod export;
 mod guard;
 mod plan;
 mod transaction;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::Digest;
 
+pub use self::export::{ExportPlan, ExportRequest};
 pub use self::guard::{Guard, Verdict};
 pub use self::plan::{SavePlan, SaveRequest};
 pub use self::transaction::recover;

@@ -25,7 +25,7 @@ use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::tree::Tree;
 
-const NEWLY_EXECUTABLE: &str = "it becomes executable";
+pub(super) const NEWLY_EXECUTABLE: &str = "it becomes executable";
 const COMMITS: &str = "Git's own folders are never written, so commits and branches made here are not saved; \
     leave their changes in the working files, or export them with `git format-patch`";
 const MAX_COPIES_BESIDE: u32 = 100;

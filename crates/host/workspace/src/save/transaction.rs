@@ -46,7 +46,7 @@ enum Phase {
 pub(super) enum Ending {
     /// It becomes the workspace's newest save.
     KeepForUndo,
-    /// It is removed, as the save that it belongs to has been undone.
+    /// It is removed, as it is an export's, or its save has been undone.
     Discard,
 }
 

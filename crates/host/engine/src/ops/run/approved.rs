@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared};
+use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared, Relay};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
@@ -11,6 +11,7 @@ use skillhost_store::history::{RunSummary, run_folder};
 use skillhost_store::registry::Managed;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::inputs::{Mounted, Packed};
 use super::plan::Plan;
 use crate::call::Call;
 use crate::gate::{Launch, Permit};
@@ -28,13 +29,19 @@ pub(crate) fn carry_out<'a>(
     run: &RunSummary,
     prepared: Prepared,
     ahead: Option<Ahead<'a>>,
-) -> Result<Outcome> {
+    relay: Option<&mut dyn Relay>,
+) -> Result<(Outcome, Vec<Mounted>)> {
     let mut reusable = None;
+    let mut mounted = Vec::new();
     let execute = |proxy: Option<&Worker<Fetch>>| {
+        let mut packed =
+            permit.with_packer(|launcher| Packed::new(call, launcher, &plan.inputs))?;
+        mounted = std::mem::take(&mut packed.mounted);
         let job = Job {
             contents: plan.contents(),
             arguments: &plan.request.args,
             inputs: &plan.inputs,
+            histories: &packed.histories,
             timeout: plan.timeout,
             hosts: proxy.map(|proxy| HostGrant {
                 hosts: &plan.request.hosts,
@@ -46,12 +53,14 @@ pub(crate) fn carry_out<'a>(
             keep_in: &run_folder(call.places(), &run.run_id),
         };
         let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {
-            permit.run(prepared, ahead, &job)
+            permit.run(prepared, ahead, &job, relay)
         });
         reusable = finished
             .used
             .filter(|_| call.is_long_lived() && !interrupted);
-        finished.outcome
+        let mut outcome = finished.outcome?;
+        outcome.fail_if_incomplete();
+        Ok(outcome)
     };
     let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
         [] => execute(None),
@@ -60,7 +69,7 @@ pub(crate) fn carry_out<'a>(
     if let Some(used) = reusable {
         call.sandboxes().cast(|pool| pool.refill(used));
     }
-    outcome
+    Ok((outcome?, mounted))
 }
 
 fn recorded(

@@ -1,13 +1,14 @@
 //! The card of a run.
 
-use skillhost_sandbox::{Input, Interpreter, Tier};
-use skillhost_shared::text::human_size;
+use skillhost_sandbox::{Interpreter, Tier};
+use skillhost_workspace::Input;
 
 use super::code::{import_blocks, script_blocks};
 use super::plan::Plan;
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::card::{Block, Card, Kind, Section, shell_word};
 use crate::ops::deps::environment_block;
+use crate::ops::workspace::card::{describe_source, left_out_blocks};
 
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
 pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
@@ -40,7 +41,7 @@ pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
             .iter()
             .flat_map(|installed| environment_block("Packages", &installed.environment)),
     );
-    blocks.extend(plan.inputs.iter().map(input_block));
+    blocks.extend(plan.inputs.iter().flat_map(input_blocks));
     blocks.push(Block::fact(
         "Time limit",
         format!("{} s", plan.timeout.as_secs()),
@@ -71,6 +72,12 @@ pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
     }
     blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
     blocks.extend(import_blocks(plan.contents()));
+    if plan.may_stand {
+        blocks.push(Block::fact(
+            "Always allow",
+            format!("would cover {}", Kind::Run.always_covers()),
+        ));
+    }
     Card::new(
         Kind::Run,
         format!("Run {} of {name}?", script.path),
@@ -100,21 +107,11 @@ fn interpreter_block(
     )
 }
 
-fn input_block(input: &Input) -> Block {
-    let input = input.identity();
-    let mut about = human_size(input.size);
-    if input.is_folder {
-        about += &format!(" in {}", count(input.files as usize, "file"));
-    }
-    if input.left_out > 0 {
-        about += &format!("; {} hidden or linked left out", input.left_out);
-    }
-    Block::fact(
+fn input_blocks(input: &Input) -> impl Iterator<Item = Block> {
+    let about = describe_source(input.source(), &input.shown);
+    let copied = Block::fact(
         "Input",
-        format!(
-            "{} ({about}), read-only as input/{}",
-            shell_word(&input.path),
-            input.name
-        ),
-    )
+        format!("{about}, copied to {}", input.shown.seen_as),
+    );
+    std::iter::once(copied).chain(left_out_blocks(&input.left_out))
 }

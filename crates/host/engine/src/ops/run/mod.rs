@@ -3,6 +3,7 @@
 mod approved;
 mod card;
 mod code;
+mod inputs;
 mod plan;
 mod standby;
 
@@ -12,13 +13,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
-use skillhost_sandbox::{InputIdentity, Outcome};
+use skillhost_sandbox::{Outcome, Relay};
 use skillhost_shared::{EntryPath, Error, HostName, Result};
 use skillhost_store::audit::without_queries;
 use skillhost_store::history::RunSummary;
 use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
+pub use self::inputs::Mounted;
 use self::plan::{Plan, Records};
 use self::standby::Standby;
 pub(crate) use self::standby::prepare_again;
@@ -42,6 +44,8 @@ pub struct Request {
     pub args: Vec<String>,
     /// The files and folders that it gets copies of.
     pub inputs: Vec<PathBuf>,
+    /// Whether they get their Git history even where it holds files that are left out.
+    pub history: bool,
     /// Its time limit in seconds, if not the default.
     pub timeout_s: Option<u64>,
     /// The hosts that it may reach.
@@ -64,23 +68,13 @@ pub struct RunResult {
     pub inputs: Vec<Mounted>,
     /// How many files were kept, listed here or not.
     pub output_count: usize,
-    /// For each piece of `advice`, the request that would mend it.
+    /// For each piece of `advice`, the request that would mend it, and where to find output that was cut.
     pub next_steps: Vec<String>,
 }
 
-/// An input of a run.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Mounted {
-    /// Its real path.
-    pub path: String,
-    /// Its path in the working directory.
-    pub seen_as: String,
-    /// Hidden entries, links and special files of a folder, which the script did not get.
-    pub left_out: u64,
-}
-
-/// Runs one script, after its card or under a standing approval.
-pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
+/// Runs one script, after its card or under a standing approval. `relay` connects it to a
+/// person's own streams.
+pub fn run(call: &Call, request: &Request, relay: Option<&mut dyn Relay>) -> Result<RunResult> {
     let switch = gate::exec_switch(call)?;
     let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
     Installed::from(skill.clone()).require_usable(call)?;
@@ -89,7 +83,7 @@ pub fn run(call: &Call, request: &Request) -> Result<RunResult> {
     let result = call.with_sandboxes(unsandboxed, |prepare| {
         let prepared = prepare()?;
         let plan = Plan::new(call, request, (skill, records), switch, &prepared)?;
-        approve_and_run(call, &plan, Standby::new(prepared, prepare))
+        approve_and_run(call, &plan, Standby::new(prepared, prepare), relay)
     });
     if call.is_long_lived() && switch.mode == ExecMode::Sandboxed {
         call.sandboxes().cast(|pool| pool.warm_up());
@@ -101,6 +95,7 @@ fn approve_and_run<'a>(
     call: &'a Call,
     plan: &'a Plan<'_>,
     standby: Standby<'a>,
+    relay: Option<&mut dyn Relay>,
 ) -> Result<RunResult> {
     let mut _running = None;
     let mut ready = None;
@@ -117,17 +112,9 @@ fn approve_and_run<'a>(
     let _lease = permit.keep_lease();
 
     let run = summary(call, plan);
-    let mut outcome = approved::carry_out(call, permit, plan, &run, prepared, ahead)?;
-    let mounted = |input: &InputIdentity| Mounted {
-        path: input.path.clone(),
-        seen_as: format!("input/{}", input.name),
-        left_out: input.left_out,
-    };
-    let inputs: Vec<_> = plan
-        .inputs
-        .iter()
-        .map(|input| mounted(input.identity()))
-        .collect();
+    let is_streamed = relay.as_ref().is_some_and(|relay| relay.shows_output());
+    let (mut outcome, inputs) =
+        approved::carry_out(call, permit, plan, &run, prepared, ahead, relay)?;
     let output_count = outcome.outputs.len();
     let seen_as: Vec<_> = inputs.iter().map(|input| input.seen_as.clone()).collect();
     let next_step = |advice| {
@@ -137,7 +124,10 @@ fn approve_and_run<'a>(
             inputs: &seen_as,
         })
     };
-    let next_steps = outcome.advice.iter().map(next_step).collect();
+    let mut next_steps: Vec<_> = outcome.advice.iter().map(next_step).collect();
+    if outcome.truncated && !is_streamed {
+        next_steps.push(call.hint(Hint::OutputCut(&run.run_id)));
+    }
     if call.caller == Caller::Model {
         outcome.outputs.truncate(OUTPUTS_FOR_A_MODEL);
     }

@@ -7,10 +7,11 @@ use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::StandingId;
 use skillhost_sandbox as sandbox;
-use skillhost_sandbox::{Contents, Input, Prepared, Runtime, Script, SecretVariable, Tier};
+use skillhost_sandbox::{Contents, Prepared, Runtime, Script, SecretVariable, Tier};
 use skillhost_shared::python::is_bytecode_cache;
-use skillhost_shared::{CommonCode, Error, Result, SkillFile};
+use skillhost_shared::{Error, Result, SkillFile};
 use skillhost_store::registry::{Dependencies, Managed, Registry, Standing, store_path};
+use skillhost_workspace::Input;
 
 use super::Request;
 use super::card::card;
@@ -61,7 +62,7 @@ pub struct Plan<'a> {
     pub switch: Position,
     /// What the person has already allowed for this skill.
     pub standing: Vec<Standing>,
-    may_stand: bool,
+    pub may_stand: bool,
     /// What this sandbox does not cover.
     pub gaps: Vec<&'static str>,
 }
@@ -143,13 +144,7 @@ impl<'a> Plan<'a> {
                     error.with_hint(call.hint(Hint::PythonChanged(&skill.key.name)))
                 })?;
         }
-        let named: Vec<_> = request
-            .inputs
-            .iter()
-            .map(|path| call.places().expand_home(path))
-            .collect();
-        let inputs =
-            Input::open_all(&named, call.asker(), engine.limits()).map_err(say_where_inputs_are)?;
+        let inputs = super::inputs::survey(call, request)?;
         let may_stand = tier != Tier::None
             && request.hosts.is_empty()
             && request.secrets.is_empty()
@@ -204,7 +199,7 @@ impl<'a> Plan<'a> {
             ),
             (script, &request.args),
             dependencies.map(|installed| (&installed.id, installed.environment.digest)),
-            self.inputs.iter().map(Input::identity).collect::<Vec<_>>(),
+            &self.inputs,
             (
                 &request.hosts,
                 &request.secrets,
@@ -258,27 +253,13 @@ impl gate::Plan for Plan<'_> {
                 inputs: self
                     .inputs
                     .iter()
-                    .map(|input| input.identity().path.clone().into())
+                    .map(|input| input.shown.path.clone())
                     .collect(),
-                fingerprints: self
-                    .inputs
-                    .iter()
-                    .map(|input| input.identity().fingerprint)
-                    .collect(),
+                fingerprints: self.inputs.iter().map(|input| input.fingerprint).collect(),
                 workspace: None,
                 granted_at: jiff::Timestamp::now(),
             },
             given: &self.standing,
         })
-    }
-}
-
-fn say_where_inputs_are(error: Error) -> Error {
-    match std::env::current_dir() {
-        Ok(here) if error.is(CommonCode::NotFound) => error.with_hint(format!(
-            "An input is a path on this machine, absolute or from {}. The skill's own files are there already.",
-            here.display()
-        )),
-        _ => error,
     }
 }

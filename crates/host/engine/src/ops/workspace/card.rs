@@ -175,17 +175,7 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
         );
         blocks.push(Block::fact("Packages", packages));
     }
-    let reasons = plan
-        .survey
-        .left_out
-        .chunk_by(|left, right| left.reason == right.reason);
-    blocks.extend(reasons.filter_map(|group: &[LeftOut]| {
-        let paths = some_of(group.iter().map(|entry| entry.path.as_str()))?;
-        Some(Block::fact(
-            "Left out",
-            format!("{paths} ({})", group[0].reason),
-        ))
-    }));
+    blocks.extend(left_out_blocks(&plan.survey.left_out));
     blocks.push(match plan.tier {
         Tier::Namespaces => Block::fact("Sandbox", plan.tier),
         tier => Block::fact("Sandbox", format!("{tier}. {TIER_LIMITS}")),
@@ -194,7 +184,26 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
     blocks
 }
 
+/// A line for each reason, with the paths that it leaves out.
+pub(crate) fn left_out_blocks(left_out: &[LeftOut]) -> impl Iterator<Item = Block> {
+    left_out_lines(left_out).map(|line| Block::fact("Left out", line))
+}
+
+/// The same, as text.
+pub fn left_out_lines(left_out: &[LeftOut]) -> impl Iterator<Item = String> {
+    let reasons = left_out.chunk_by(|left, right| left.reason == right.reason);
+    reasons.filter_map(|group| {
+        let paths = some_of(group.iter().map(|entry| entry.path.as_str()))?;
+        Some(format!("{paths} ({})", group[0].reason))
+    })
+}
+
 fn source_block(label: &str, source: &Source, surveyed: &Surveyed) -> Block {
+    Block::fact(label, describe_source(source, surveyed))
+}
+
+/// Its path, and how much of it is copied.
+pub(crate) fn describe_source(source: &Source, surveyed: &Surveyed) -> String {
     let mut about = human_size(surveyed.size);
     if source.is_folder {
         about += &format!(" in {}", count(surveyed.files as usize, "file"));
@@ -214,14 +223,11 @@ fn source_block(label: &str, source: &Source, surveyed: &Surveyed) -> Block {
         (true, false) => ", and its Git history",
         (false, _) => "",
     };
-    Block::fact(
-        label,
-        format!("{} ({about})", shell_word(&surveyed.path.to_string_lossy())),
-    )
+    format!("{} ({about})", shell_word(&surveyed.path.to_string_lossy()))
 }
 
 /// The first of `paths`, and how many more there are.
-fn some_of<'a>(paths: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn some_of<'a>(paths: impl ExactSizeIterator<Item = &'a str>) -> Option<String> {
     let total = paths.len();
     let named = Vec::from_iter(paths.take(NAMED).map(shell_word)).join(", ");
     match total {

@@ -1,21 +1,22 @@
 //! Workspaces: a sandbox that lasts for a job. A person approves what goes in and what comes out,
 //! and the commands in between need no card.
 
-mod card;
+pub(super) mod card;
 mod files;
 mod kept;
 mod open;
 mod plan;
 mod save;
-mod save_card;
+pub(super) mod save_card;
 
 use std::time::Duration;
 
 use skillhost_model::ids::{RunId, WorkspaceId};
 use skillhost_model::settings::RunLimits;
-use skillhost_sandbox::check_command;
+use skillhost_sandbox::{Relay, check_command};
 use skillhost_shared::Result;
 
+pub use self::card::left_out_lines;
 pub use self::files::{Edit, Image, Read, Written, read, write};
 pub use self::kept::{Listed, Removed, Undone, Unsaved, ids, list, remove, undo, unsaved_here};
 pub use self::open::{OpenRequest, Opened, open};
@@ -23,7 +24,7 @@ pub use self::save::{Diff, SaveRequest, Saved, diff, save};
 pub use self::save_card::{Shown, sections as diff_sections};
 use crate::call::Call;
 use crate::workspaces::CommandRequest;
-pub use crate::workspaces::{Closed, CommandResult, CommandStatus, Notice, Relay};
+pub use crate::workspaces::{Closed, CommandResult, CommandStatus, Notice};
 
 /// An interactive shell lasts as long as the person wants it to.
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);

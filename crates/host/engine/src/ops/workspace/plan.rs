@@ -1,15 +1,15 @@
 //! Everything that a workspace would have, looked at and checked before its card is shown.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{StandingId, WorkspaceId};
-use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier, follow};
+use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 use skillhost_store::registry::{Managed, Registry, Standing, WorkspaceScope, store_path};
-use skillhost_workspace::{Present, Record, Slot, Surroundings, Survey, Wanted};
+use skillhost_workspace::{Present, Record, Slot, Survey, Wanted};
 
 use super::OpenRequest;
 use crate::call::Call;
@@ -17,6 +17,7 @@ use crate::caller::Caller;
 use crate::card::Card;
 use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
 use crate::ops::lookup::{self, Installed};
+use crate::ops::paths::{real_path, refuse_a_home};
 use crate::ops::readable::Readable;
 use crate::switch::Position;
 use crate::workspaces::{GrantedSkill, Grants, InUse, unknown};
@@ -360,15 +361,8 @@ fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey>
         history: request.history,
     };
     let whole = wanted.folder.iter().filter(|_| wanted.only.is_empty());
-    if let Some(home) = whole
-        .chain(&wanted.inputs)
-        .find(|path| around.is_a_home(path))
-    {
-        return Err(Error::new(
-            ExecCode::InputRefused,
-            format!("{} is a home folder, or a folder above one", home.display()),
-            "Name the folder that the job is about, or narrow this one with `only`.",
-        ));
+    for path in whole.chain(&wanted.inputs) {
+        refuse_a_home(path, &around)?;
     }
     let present = match before {
         Before::Nothing => Present::default(),
@@ -388,32 +382,4 @@ fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey>
         call.capacity(),
         !request.is_for_one_command,
     )
-}
-
-/// The real path of what the caller has named, if it may name that. It need not exist.
-pub(super) fn real_path(
-    call: &Call,
-    named: &Path,
-    around: &Surroundings,
-    code: ExecCode,
-) -> Result<PathBuf> {
-    if named.as_os_str().is_empty() {
-        return Err(Error::invalid(
-            "a path is empty",
-            "Give the path, or leave that argument out.",
-        ));
-    }
-    let path = follow(&call.places().expand_home(named), call.asker(), code)?.path;
-    match around
-        .closed_to_a_model(&path)
-        .filter(|_| call.caller == Caller::Model)
-    {
-        None => Ok(path),
-        Some(reason) => Err(Error::new(
-            code,
-            format!("{} {reason}", path.display()),
-            "Name the folder that the job is about, or single files. A person can use other paths \
-             with `skillhost shell`.",
-        )),
-    }
 }

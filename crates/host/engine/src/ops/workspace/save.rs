@@ -6,17 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::ExecCode;
-use skillhost_shared::{Error, Result};
+use skillhost_shared::Result;
 use skillhost_workspace::{NotSaved, Record, SavePlan, SavedFile, Tree};
 
 use super::kept::{find, inspect, record_files};
-use super::plan::real_path;
 use super::save_card::{self, Shown};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Card, Kind, count};
 use crate::gate::{self, Binding, WriteFiles};
+use crate::ops::paths::destination;
 use crate::workspaces::{InUse, recount};
 
 const LISTED_FOR_A_MODEL: usize = 200;
@@ -87,13 +86,8 @@ impl Files {
 
     fn plan(&mut self, call: &Call, request: &SaveRequest) -> Result<SavePlan> {
         let around = call.surroundings()?;
-        let named = |path: &PathBuf| real_path(call, path, &around, ExecCode::ExportRefused);
+        let named = |path: &PathBuf| destination(call, path, &around);
         let to = request.to.as_ref().map(named).transpose()?;
-        if let Some(file) = to.as_ref().filter(|to| to.is_file()) {
-            let message = format!("{} is a file", file.display());
-            let hint = "Name a folder. The files keep their own names in it.";
-            return Err(Error::new(ExecCode::ExportRefused, message, hint));
-        }
         let here = call
             .places()
             .here

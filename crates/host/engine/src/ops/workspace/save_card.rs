@@ -39,7 +39,7 @@ fn size_of(copy: &Option<PathBuf>) -> u64 {
 impl Shown {
     /// Each of `files`. Those with a warning get their diffs first, and then the short ones, so
     /// that padding in one file cannot push another's change off the card.
-    pub(super) fn all(files: &[SavedFile]) -> Vec<Self> {
+    pub(crate) fn all(files: &[SavedFile]) -> Vec<Self> {
         let unread = |file: &SavedFile| Self {
             size: size_of(if file.after.is_some() {
                 &file.after
@@ -163,10 +163,20 @@ pub(super) fn common_folder<'a>(files: impl IntoIterator<Item = &'a SavedFile>) 
 /// The warnings, the other files, what is passed over under its label, the effect, and the diffs.
 pub fn sections(
     files: &[Shown],
-    (label, passed_over): (&str, &[NotSaved]),
+    passed_over: (&str, &[NotSaved]),
     effect: Option<String>,
 ) -> Vec<Section> {
     let folder = common_folder(files.iter().map(|one| &one.file));
+    sections_in(folder, files, passed_over, effect)
+}
+
+/// The same, with each file named by its path from `folder`.
+pub(crate) fn sections_in(
+    folder: &Path,
+    files: &[Shown],
+    (label, passed_over): (&str, &[NotSaved]),
+    effect: Option<String>,
+) -> Vec<Section> {
     let mut blocks: Vec<_> = files.iter().map(|one| one.line(folder)).collect();
     for NotSaved { path, reason } in passed_over.iter().take(LISTED_PASSED_OVER) {
         blocks.push(Block::fact(
