@@ -4,17 +4,17 @@ use super::{assert_has, both_tiers, run, world};
 use crate::support::world::{each, text};
 
 #[test]
-fn many_files_and_a_large_one_arrive_with_their_executable_bits() {
+fn many_files_and_a_large_one_arrive_with_their_modes() {
     let world = world();
-    let source = "cd output; touch $(seq 1200); chmod +x 1; truncate -s 257M large";
+    let source = "cd output; touch $(seq 1200); chmod +x 1; chmod 600 2; truncate -s 257M large";
     run(&world, &["--out", "out"], source).expect(0);
     assert_eq!(world.names("project/out/output").len(), 1201);
     assert_eq!(
         world.shell(
             "project/out/output",
-            "stat -c %s large; find . -type f -perm -u+x"
+            "stat -c %s large; stat -c %a 2; find . -type f -perm -u+x"
         ),
-        "269484032\n./1\n"
+        "269484032\n600\n./1\n"
     );
 }
 

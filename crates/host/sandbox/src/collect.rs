@@ -239,6 +239,7 @@ impl<'a> Collector<'a> {
         self.kept_bytes += size;
         self.kept.push(KeptFile {
             executable: is_executable(&entry.stat),
+            private: entry.stat.st_mode & 0o044 == 0,
             path,
             size,
         });

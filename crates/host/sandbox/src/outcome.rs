@@ -152,6 +152,17 @@ pub struct KeptFile {
     /// Whether it can be run.
     #[serde(default)]
     pub executable: bool,
+    /// Whether only its owner could read it.
+    #[serde(default)]
+    pub private: bool,
+}
+
+impl KeptFile {
+    /// The permissions of an exported copy, before the umask.
+    pub fn permissions(&self) -> u32 {
+        let rights = if self.executable { 0o777 } else { 0o666 };
+        if self.private { rights & 0o700 } else { rights }
+    }
 }
 
 /// Something that a run left and that is not kept.

@@ -62,7 +62,7 @@ pub fn export(call: &Call, id: &RunId, to: &Path) -> Result<Exported> {
         files: Vec::from_iter(
             run.outputs()
                 .iter()
-                .map(|file| (&file.path, file.executable)),
+                .map(|file| (&file.path, file.permissions())),
         ),
         to: &to,
     };

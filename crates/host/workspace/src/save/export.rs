@@ -26,8 +26,8 @@ use crate::surroundings::Surroundings;
 pub struct ExportRequest<'a> {
     /// The folder of skillhost's own that holds the files, which never change.
     pub from: PathBuf,
-    /// The path of each, there and in `to`, and whether it is executable.
-    pub files: Vec<(&'a EntryPath, bool)>,
+    /// The path of each, there and in `to`, and its permissions before the umask.
+    pub files: Vec<(&'a EntryPath, u32)>,
     /// The real path of the folder that they go to. It need not exist.
     pub to: &'a Path,
 }
@@ -71,18 +71,18 @@ impl ExportRequest<'_> {
     pub fn plan(&self, shelf: &Shelf, around: &Surroundings) -> Result<ExportPlan> {
         let mut not_saved = Vec::new();
         let mut admitted = Vec::new();
-        for (&(path, is_executable), verdict) in self.files.iter().zip(self.judge(around)?) {
+        for (&(path, permissions), verdict) in self.files.iter().zip(self.judge(around)?) {
             match verdict {
                 Verdict::Never(reason) => not_saved.push(NotSaved {
                     path: path.to_string(),
                     reason: reason.to_owned(),
                 }),
-                Verdict::Warn(warning) => admitted.push((path, is_executable, Some(warning))),
+                Verdict::Warn(warning) => admitted.push((path, permissions, Some(warning))),
                 Verdict::Plain => {
                     admitted.push((
                         path,
-                        is_executable,
-                        is_executable.then_some(NEWLY_EXECUTABLE),
+                        permissions,
+                        (permissions & 0o100 != 0).then_some(NEWLY_EXECUTABLE),
                     ));
                 }
             }
@@ -91,9 +91,8 @@ impl ExportRequest<'_> {
         let scratch = Scratch::new(shelf)?;
         let bytes = scratch.slot.saves().join("export");
         let allowed = make_bytes_folder(&bytes).at("create", &bytes)?;
-        let steps = map_in_parallel(&admitted, usable_cores(), |&(path, is_executable, _)| {
-            let permissions = allowed & if is_executable { 0o777 } else { 0o666 };
-            let version = self.hold(path, permissions, &bytes);
+        let steps = map_in_parallel(&admitted, usable_cores(), |&(path, permissions, _)| {
+            let version = self.hold(path, permissions & allowed, &bytes);
             Ok(Step {
                 path: self.to.join(path),
                 before: None,
