@@ -53,12 +53,9 @@ fn an_export_never_writes_what_a_save_never_writes() {
     }
 
     let id = made(&world, "json.py state/new");
-    assert_eq!(
-        client.call("run_export", export(&id, "kit/linked"))["files"],
-        json!([])
-    );
     world.write("project/file", "");
     for to in [
+        "kit/linked",
         "dotfiles/ssh",
         "~",
         "~/.config/new",
@@ -72,6 +69,8 @@ fn an_export_never_writes_what_a_save_never_writes() {
             "{to}"
         );
     }
+    world.run(&["runs", &id, "--out", "kit/linked"]).expect(1);
+    assert!(!world.path("project/kit/linked/json.py").exists());
     world.run(&["runs", &id, "--out", ".."]).expect(1);
     assert!(!world.path("state/new").exists());
 }

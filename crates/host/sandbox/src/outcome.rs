@@ -150,10 +150,10 @@ pub struct KeptFile {
     /// Its length in bytes.
     pub size: u64,
     /// Whether it can be run.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
     /// Whether only its owner could read it.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
 }
 
