@@ -17,8 +17,6 @@ use crate::backoff::Backoff;
 const MOST_IDLE: usize = 1;
 /// A fetch worker reads the resolver's settings only when it starts, so it must not grow old.
 const IDLE_LIFE: Duration = Duration::from_secs(60);
-/// Taking one sandbox down and building the next fills two cores, which would hold up the result of the run.
-const RESULT_FIRST: Duration = Duration::from_millis(1);
 
 /// A worker that is ready for a request.
 pub trait Ready: Sized + Send + 'static {
@@ -72,7 +70,6 @@ impl Ready for Prepared {
 impl Pool<Prepared> {
     /// Has a broker that has finished a run build the next sandbox.
     pub(crate) fn refill(&mut self, used: Used) {
-        std::thread::sleep(RESULT_FIRST);
         let broker = used.into_broker();
         if self.idle.len() < MOST_IDLE
             && let Ok(prepared) = self.sandbox.prepare(broker)
