@@ -128,12 +128,6 @@ impl<S: Service> Handle<S> {
         }
     }
 
-    /// Like [`Self::cast`], but returns only once the actor has the work. Otherwise an actor that has yet to start
-    /// may wait for the caller's processor, and get a later call first.
-    pub(crate) fn hand_over(&self, work: impl FnOnce(&mut S) + Send + 'static) {
-        drop(self.begin(Self::unanswered(work)));
-    }
-
     /// Sends `work` without waiting for it.
     pub(crate) fn cast(&self, work: impl FnOnce(&mut S) + Send + 'static) {
         if let Some(actor) = &*self.current.borrow() {

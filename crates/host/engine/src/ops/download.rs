@@ -169,7 +169,7 @@ pub fn obtain(
         None => &mut tell_front,
     };
     // It starts while the package is downloaded or hashed.
-    call.unpack_workers().hand_over(Pool::warm_up);
+    call.unpack_workers().cast(Pool::warm_up);
     let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
         (Some(path), _) if typed => Ok(Artifact::new(
