@@ -126,11 +126,6 @@ impl Approvals {
         }
     }
 
-    /// Opens the record while a plan is still being made. If that fails, the question will say why.
-    pub(crate) fn warm_up(&mut self) {
-        let _ = self.record.write(|_| Ok(()));
-    }
-
     /// The questions that wait for an answer, oldest first.
     pub fn pending(&self) -> Vec<Question> {
         let mut pending: Vec<_> = self

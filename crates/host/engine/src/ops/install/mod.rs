@@ -22,7 +22,6 @@ use super::follow::{self, Followed};
 use super::inspect;
 use super::lookup::{Installed, Skill};
 use super::review::{Review, review, review_all};
-use crate::approvals::Approvals;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Kind, count};
@@ -132,7 +131,6 @@ impl Outcome {
 /// Reviews the chosen skills, asks once, and installs those that can be, all or none.
 pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Outcome> {
     let project = request.scope.project(call.places())?;
-    call.approvals().cast(Approvals::warm_up);
     let review = if request.all && request.skills.is_empty() && !request.is_for_one() {
         review_all(call, artifact)
     } else {
