@@ -17,7 +17,6 @@ use skillhost_shared::{Error, Result};
 use skillhost_store::audit::AuditEntry;
 use tokio_util::sync::CancellationToken;
 
-use crate::actors::Begun;
 use crate::approvals::{Answer, Question, Route};
 use crate::caller::Caller;
 use crate::core::Core;
@@ -187,16 +186,17 @@ impl Call {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        self.begin_audit(approval, actor, event, details).finish()
+        self.audit_under(approval, actor, event, details)
     }
 
-    pub(crate) fn begin_audit(
+    /// Writes one record for each of `details`, with the id of `approval`.
+    pub(crate) fn audit_under(
         &self,
         approval: Option<ApprovalId>,
         actor: ActorName,
         event: &str,
         details: Vec<Value>,
-    ) -> Recording {
+    ) -> Result<()> {
         let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
         let blank = AuditEntry {
             actor,
@@ -210,11 +210,17 @@ impl Call {
             detail,
             ..blank.clone()
         });
-        Recording(
-            self.core
-                .audit
-                .begin(move |audit| audit.append(actor, entries)),
-        )
+        let written = self
+            .core
+            .audit
+            .call(move |audit| audit.append(actor, entries));
+        written.map_err(|cause| {
+            if cause.is(Code::FormatTooNew) {
+                return cause;
+            }
+            let message = format!("nothing is done without its audit record: {cause}");
+            Error::new(Code::AuditUnavailable, message, cause.hint())
+        })
     }
 
     /// Records each of `intents`, then does `effect`, then records how it ended.
@@ -260,23 +266,6 @@ impl Wake for Tripwire {
         if let Some(stop) = self.disarm() {
             stop();
         }
-    }
-}
-
-/// Audit records that are being written. Nothing that they tell of may be done before they are finished.
-#[must_use]
-pub struct Recording(Begun<()>);
-
-impl Recording {
-    /// Waits until the records are written.
-    pub fn finish(self) -> Result<()> {
-        self.0.wait().map_err(|cause| {
-            if cause.is(Code::FormatTooNew) {
-                return cause;
-            }
-            let message = format!("nothing is done without its audit record: {cause}");
-            Error::new(Code::AuditUnavailable, message, cause.hint())
-        })
     }
 }
 

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::Binding;
 use crate::approvals::state::{Event, State};
 use crate::approvals::{Answer, Route, expired};
-use crate::call::{Call, Recording};
+use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Card, LONGEST_CARD_BYTES};
 
@@ -25,8 +25,6 @@ pub(super) struct Approval<'a> {
     id: ApprovalId,
     answer: Answer,
     closed: bool,
-    /// The record of the yes, which is written while the gate checks the plan again.
-    recording: Option<Recording>,
 }
 
 impl<'a> Approval<'a> {
@@ -62,16 +60,14 @@ impl<'a> Approval<'a> {
             id: ApprovalId::random(),
             answer: Answer::NO,
             closed: false,
-            recording: None,
         };
-        let requested = approval.begin_audit(
+        approval.audit(
             "requested",
             json!({ "kind": card.kind, "title": card.title, "plan": plan }),
-        );
+        )?;
         let id = approval.id.clone();
         let opened =
             approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
-        requested.finish()?;
         let (question, decision) =
             opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
 
@@ -104,16 +100,13 @@ impl<'a> Approval<'a> {
             }
             Err(cancelled) => return approval.audit("withdrawn", json!({})).and(Err(cancelled)),
         };
-        let recording = approval.begin_audit(
+        approval.audit(
             state.into(),
             json!({ "by": route, "enable": answer.enable, "always": answer.always }),
-        );
-        if state == State::Approved {
-            (approval.answer, approval.recording) = (answer, Some(recording));
-            return Ok(approval);
-        }
-        recording.finish()?;
+        )?;
+        approval.answer = answer;
         match state {
+            State::Approved => Ok(approval),
             State::Expired => Err(expired()),
             _ => Err(Error::new(
                 Code::ApprovalDenied,
@@ -126,7 +119,6 @@ impl<'a> Approval<'a> {
     /// Uses the approval on the plan as it is now, which must be the plan that was shown.
     /// The call's later audit records carry this approval's id.
     pub(super) fn consume(mut self, Binding(plan_now): Binding) -> Result<Answer> {
-        self.recording.take().map_or(Ok(()), Recording::finish)?;
         self.call.check_cancelled()?;
         let using = Event::Use {
             task: self.call.task.id.clone(),
@@ -153,11 +145,7 @@ impl<'a> Approval<'a> {
     }
 
     fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {
-        self.begin_audit(event, detail).finish()
-    }
-
-    fn begin_audit(&self, event: &str, detail: serde_json::Value) -> Recording {
-        self.call.begin_audit(
+        self.call.audit_under(
             Some(self.id.clone()),
             ActorName::Approvals,
             event,
@@ -176,7 +164,6 @@ fn voided_by_switch() -> Error {
 
 impl Drop for Approval<'_> {
     fn drop(&mut self) {
-        let _ = self.recording.take().map(Recording::finish);
         if !self.closed {
             let _ = self.close(Event::Withdraw);
         }
