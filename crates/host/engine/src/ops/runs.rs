@@ -250,7 +250,7 @@ pub(crate) struct Ended<'a> {
     pub outcome: Option<&'a Outcome>,
 }
 
-/// Does `work` between its entries in the audit log and in the history, which are written side by side.
+/// Does `work` between its entries in the audit log and in the history.
 pub(crate) fn recorded<T>(
     call: &Call,
     event: &str,
@@ -261,10 +261,10 @@ pub(crate) fn recorded<T>(
 ) -> Result<T> {
     let history = call.history();
     let noted = run.clone();
-    let beginning = history.begin(move |history| history.begin(&noted));
-    let mut ending = None;
     let effect = || {
-        let result = beginning.wait().and_then(|()| work());
+        let result = history
+            .call(move |history| history.begin(&noted))
+            .and_then(|()| work());
         let outcome = result
             .as_ref()
             .ok()
@@ -279,18 +279,14 @@ pub(crate) fn recorded<T>(
             exit_code,
             ..run.clone()
         };
-        ending = Some(history.begin(move |history| history.end(run, outcome.as_ref())));
+        if let Err(cause) = history.call(move |history| history.end(run, outcome.as_ref())) {
+            tracing::warn!("the history does not show how the run ended: {cause}");
+        }
         result
     };
-    let result = call.audited(ActorName::Exec, event, vec![intent], effect, |value| {
+    call.audited(ActorName::Exec, event, vec![intent], effect, |value| {
         ended(value).detail
-    });
-    let id = run.run_id.clone();
-    let ending = ending.unwrap_or_else(|| history.begin(move |history| history.forget(&id)));
-    if let Err(cause) = ending.wait() {
-        tracing::warn!("the history does not show how the run ended: {cause}");
-    }
-    result
+    })
 }
 
 /// The history's entry for `what` is done in a workspace, listed under one of its skills.

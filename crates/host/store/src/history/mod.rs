@@ -91,12 +91,6 @@ impl History {
         })
     }
 
-    /// Takes back the note of a run that was refused for want of its audit record.
-    pub fn forget(&mut self, id: &RunId) -> Result<()> {
-        self.database
-            .write(|db| execute(db, "DELETE FROM runs WHERE id = ?", [id.as_str()]).map(drop))
-    }
-
     /// Records how it ended. Then the oldest runs go, down to the limit.
     pub fn end(&mut self, run: RunSummary, outcome: Option<&Outcome>) -> Result<()> {
         let (folder, most) = (
