@@ -3,14 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
-use serde_json::json;
-use skillhost_model::actor_name::ActorName;
 use skillhost_model::settings::{Limits, Places, Settings};
 use skillhost_sandbox::{Engine, Prepared};
 use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result};
-use skillhost_store::audit::{Audit, AuditEntry};
+use skillhost_store::audit::Audit;
 use skillhost_store::history::History;
 use skillhost_store::registry::{Leases, Registry};
 use skillhost_workspace::Shelf;
@@ -136,23 +134,7 @@ impl Core {
             sandbox,
             runtime,
         };
-        let audit = core.audit.clone();
-        supervisor.report_to(move |failed, cause| {
-            tracing::warn!("the {failed} actor failed and is being restarted: {cause}");
-            let (actor, detail) = (
-                ActorName::Supervisor,
-                json!({ "actor": failed, "cause": cause }),
-            );
-            let entry = AuditEntry {
-                actor,
-                event: "restart".into(),
-                task: None,
-                call: None,
-                approval: None,
-                detail,
-            };
-            audit.cast(move |audit| drop(audit.append(actor, [entry])));
-        });
+        supervisor.report_to(core.audit.clone());
         if let Err(cause) =
             staging::sweep(&core.registry, core.places()).and(cache::store::sweep(core.places()))
         {

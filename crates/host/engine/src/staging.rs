@@ -7,15 +7,14 @@ use skillhost_model::settings::Places;
 use skillhost_shared::{IoContext, Result};
 use skillhost_store::registry::{Registry, open_lock};
 
-use crate::actors::Handle;
+use crate::actors::{Handle, RegistryMessage};
 
 /// The folder's name in the state, and that of its lock.
 pub(crate) const STAGING: &str = "staging";
 
 /// Undoes or finishes the commit of `batch`, and deletes its folder.
 pub(crate) fn clear(registry: &Handle<Registry>, batch: PathBuf) -> Result<()> {
-    let settled = batch.clone();
-    registry.call(move |registry| registry.settle(&settled))?;
+    registry.call(|reply| RegistryMessage::Settle(batch.clone(), reply))?;
     remove_tree(&batch)
 }
 

@@ -10,7 +10,7 @@ use skillhost_shared::Result;
 use skillhost_shared::protocol::{Protocol, exec::Exec, fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
 
-use crate::actors::Service;
+use crate::actors::{ActorState, Reply};
 use crate::backoff::Backoff;
 
 /// More than this would make the number of processes depend on the busiest moment so far.
@@ -24,6 +24,11 @@ pub trait Ready: Sized + Send + 'static {
     const BINARY: &'static str;
     fn start(settings: &Settings, sandbox: &Engine) -> Result<Self>;
     fn is_alive(&mut self) -> bool;
+
+    /// A broker that has finished a run, with its next sandbox built. No other worker has sandboxes.
+    fn rebuild(_broker: Worker<Exec>, _sandbox: &Engine) -> Option<Self> {
+        None
+    }
 }
 
 impl Ready for Worker<Fetch> {
@@ -65,18 +70,24 @@ impl Ready for Prepared {
     fn is_alive(&mut self) -> bool {
         self.is_ready()
     }
+
+    fn rebuild(broker: Worker<Exec>, sandbox: &Engine) -> Option<Self> {
+        sandbox.prepare(broker).ok()
+    }
 }
 
-impl Pool<Prepared> {
-    /// Has a broker that has finished a run build the next sandbox.
-    pub(crate) fn refill(&mut self, used: Used) {
-        let broker = used.into_broker();
-        if self.idle.len() < MOST_IDLE
-            && let Ok(prepared) = self.sandbox.prepare(broker)
-        {
-            self.keep(prepared);
-        }
-    }
+#[derive(strum::AsRefStr)]
+pub enum PoolMessage<W> {
+    /// Asks for a worker. The reply is one, or how long to wait before asking again.
+    Take(Reply<Result<W, Duration>>),
+    /// Gives a worker back for the next request.
+    Keep(W),
+    /// Gives back the broker of a finished run, which then builds the next sandbox.
+    Rebuild(Used),
+    /// Starts a worker ahead of the next request. If that fails, the request will say why.
+    WarmUp,
+    /// Delays the next start, because a worker has failed.
+    NoteFailure,
 }
 
 /// Each worker serves one request at a time, so the death of one fails no other request.
@@ -87,9 +98,33 @@ pub struct Pool<W> {
     backoff: Backoff,
 }
 
-impl<W: Ready> Service for Pool<W> {
+impl<W: Ready> ActorState for Pool<W> {
     const NAME: ActorName = W::ACTOR;
     const BLOCKS: bool = true;
+    type Message = PoolMessage<W>;
+
+    fn handle(&mut self, message: PoolMessage<W>) {
+        match message {
+            PoolMessage::Take(reply) => reply.send(self.take()),
+            PoolMessage::Keep(worker) => self.keep(worker),
+            PoolMessage::Rebuild(used) => {
+                let broker = used.into_broker();
+                if self.idle.len() < MOST_IDLE
+                    && let Some(worker) = W::rebuild(broker, &self.sandbox)
+                {
+                    self.keep(worker);
+                }
+            }
+            PoolMessage::WarmUp => {
+                if self.idle.is_empty()
+                    && let Ok(Ok(worker)) = self.take()
+                {
+                    self.keep(worker);
+                }
+            }
+            PoolMessage::NoteFailure => _ = self.backoff.fail(Instant::now()),
+        }
+    }
 
     fn tidy(&mut self) {
         self.idle
@@ -107,8 +142,7 @@ impl<W: Ready> Pool<W> {
         }
     }
 
-    /// A worker, or how long to wait before asking again.
-    pub fn take(&mut self) -> Result<Result<W, Duration>> {
+    fn take(&mut self) -> Result<Result<W, Duration>> {
         while let Some((mut worker, _)) = self.idle.pop() {
             if worker.is_alive() {
                 return Ok(Ok(worker));
@@ -120,24 +154,9 @@ impl<W: Ready> Pool<W> {
         }
     }
 
-    /// Puts the next start off, because a worker has failed.
-    pub(crate) fn note_failure(&mut self) {
-        self.backoff.fail(Instant::now());
-    }
-
-    /// Keeps a worker for the next request.
-    pub fn keep(&mut self, worker: W) {
+    fn keep(&mut self, worker: W) {
         if self.idle.len() < MOST_IDLE {
             self.idle.push((worker, Instant::now()));
-        }
-    }
-
-    /// Starts a worker ahead of the next request. If that fails, the request will say why.
-    pub(crate) fn warm_up(&mut self) {
-        if self.idle.is_empty()
-            && let Ok(Ok(worker)) = self.take()
-        {
-            self.keep(worker);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use interprocess::local_socket::traits::{Listener as _, StreamCommon as _};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, Stream, ToFsName};
-use skillhost_engine::approvals;
+use skillhost_engine::approvals::{self, ApprovalsMessage};
 use skillhost_engine::call::Call;
 use skillhost_engine::core::Core;
 use skillhost_engine::ops::read::listed;
@@ -89,7 +89,7 @@ fn converse(core: &Arc<Core>, host: &HostStatus, stream: Stream) -> std::io::Res
 }
 
 pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
-    let pending = || core.approvals().call(|approvals| Ok(approvals.pending()));
+    let pending = || core.approvals().call(ApprovalsMessage::Pending);
     match request {
         Request::Status => {
             let status = HostStatus {
@@ -115,7 +115,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
             route,
         } => core
             .approvals()
-            .call(move |approvals| approvals.decide(&id, plan, answer, route))
+            .call(|reply| ApprovalsMessage::Decide(id, plan, answer, route, reply))
             .map(|()| Reply::Done),
         Request::Switch(mode) => set_mode(&Call::unattended(core), mode).map(|()| Reply::Done),
         Request::ReadExhibit {
@@ -126,7 +126,7 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
         } => {
             let skill = core
                 .approvals()
-                .call(move |approvals| approvals.exhibit(&id, exhibit))?;
+                .call(|reply| ApprovalsMessage::Exhibit(id, exhibit, reply))?;
             Ok(Reply::Text(Excerpt::cut(
                 &skill.read(&listed(&skill.files, &path)?.path)?,
                 at,

@@ -7,8 +7,8 @@ use rmcp::model::{
     InputRequiredResult, ProgressNotificationParam,
 };
 use serde_json::{Value, json};
-use skillhost_engine::approvals::{self, Answer, Question, Route};
-use skillhost_engine::tasks::Task;
+use skillhost_engine::approvals::{self, Answer, ApprovalsMessage, Question, Route};
+use skillhost_engine::tasks::{Task, TasksMessage};
 use skillhost_model::ids::{ApprovalId, TaskId};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, Result};
@@ -114,20 +114,25 @@ impl Server {
             return Ok(self.default_task.clone());
         };
         let client = self.default_task.id.clone();
+        let (reply, task) = self.core.tasks().reply_channel();
         self.core
             .tasks()
-            .ask(move |tasks| tasks.find(&client, &id))
-            .await
+            .send(TasksMessage::Find(client, id, reply));
+        task.recv().await
     }
 
     /// If the question was settled another way meanwhile, that stands, and the operation's result tells.
     async fn decide(&self, question: &Question, answer: Answer) {
-        let (id, plan) = (question.id.clone(), question.plan);
-        let _ = self
-            .core
-            .approvals()
-            .ask(move |approvals| approvals.decide(&id, plan, answer, Route::Elicitation))
-            .await;
+        let approvals = self.core.approvals();
+        let (reply, decided) = approvals.reply_channel();
+        approvals.send(ApprovalsMessage::Decide(
+            question.id.clone(),
+            question.plan,
+            answer,
+            Route::Elicitation,
+            reply,
+        ));
+        let _ = decided.recv().await;
     }
 
     /// Stays with the operation until it ends or must be put aside. If the client cancels, so is the operation.

@@ -1,164 +1,150 @@
-//! The way to a service, whichever life of its actor is current.
+//! Sending messages to an actor, across its restarts.
 
 use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Error, Result};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
+use tracing::Span;
 
-use super::Service;
+use super::ActorState;
 
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 
-/// A message: work to do on the actor's state.
-pub(super) type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
+pub(super) enum Envelope<S: ActorState> {
+    /// A message, with the span of its sender.
+    Message(S::Message, Span),
+    Tidy,
+}
 
-pub(super) struct ServiceActor<S>(pub PhantomData<fn(S)>);
+/// The ractor actor around an `S`.
+pub(super) struct StateActor<S>(pub PhantomData<fn(S)>);
 
-impl<S: Service> Actor for ServiceActor<S> {
-    type Msg = Job<S>;
+impl<S: ActorState> Actor for StateActor<S> {
+    type Msg = Envelope<S>;
     type State = S;
     type Arguments = S;
 
     async fn pre_start(
         &self,
-        myself: ActorRef<Job<S>>,
-        service: S,
+        myself: ActorRef<Self::Msg>,
+        state: S,
     ) -> Result<S, ActorProcessingErr> {
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(TIDY_EVERY).await;
-                // Waiting for each round keeps these from piling up behind slow work.
-                let (done, finished) = oneshot::channel::<()>();
-                let tidy = move |service: &mut S| {
-                    service.tidy();
-                    drop(done);
-                };
-                if myself.send_message(Box::new(tidy)).is_err() {
-                    break;
-                }
-                let _ = finished.await;
-            }
-        });
-        Ok(service)
+        myself.send_after(TIDY_EVERY, || Envelope::Tidy);
+        Ok(state)
     }
 
     async fn handle(
         &self,
-        _: ActorRef<Job<S>>,
-        job: Job<S>,
-        service: &mut S,
+        myself: ActorRef<Self::Msg>,
+        envelope: Self::Msg,
+        state: &mut S,
     ) -> Result<(), ActorProcessingErr> {
-        job(service);
+        match envelope {
+            Envelope::Message(message, span) => span.in_scope(|| {
+                tracing::trace!("the {} actor handles {}", S::NAME, message.as_ref());
+                state.handle(message);
+            }),
+            Envelope::Tidy => {
+                state.tidy();
+                myself.send_after(TIDY_EVERY, || Envelope::Tidy);
+            }
+        }
         Ok(())
     }
 }
 
-/// Sends work to the actor that owns an `S`.
-pub struct Handle<S> {
-    pub(super) current: watch::Receiver<Option<ActorRef<Job<S>>>>,
-    /// Asks the supervisor to start the actor, when it is first needed.
-    pub(super) first_start: Arc<LazyLock<(), Box<dyn FnOnce() + Send>>>,
-    pub(super) runtime: tokio::runtime::Handle,
+pub(super) struct Mailbox<S: ActorState> {
+    pub actor: Option<ActorRef<Envelope<S>>>,
+    /// The messages that came while the actor was starting or restarting, in order.
+    pub held: Vec<Envelope<S>>,
+    /// Asks the supervisor to start the actor. The first message takes it.
+    pub first_start: Option<Box<dyn FnOnce() + Send>>,
 }
 
-impl<S> Clone for Handle<S> {
+impl<S: ActorState> Mailbox<S> {
+    fn deliver(&mut self, envelope: Envelope<S>) {
+        let Some(actor) = &self.actor else {
+            return self.held.push(envelope);
+        };
+        if let Err(MessagingErr::SendErr(undelivered)) = actor.send_message(envelope) {
+            self.held.push(undelivered);
+        }
+    }
+
+    /// Delivers the held messages, and all later ones, to `actor`.
+    pub fn connect(&mut self, actor: ActorRef<Envelope<S>>) {
+        self.actor = Some(actor);
+        for envelope in std::mem::take(&mut self.held) {
+            self.deliver(envelope);
+        }
+    }
+}
+
+/// The address of the actor that owns an `S`.
+pub struct Handle<S: ActorState>(pub(super) Arc<Mutex<Mailbox<S>>>);
+
+impl<S: ActorState> Clone for Handle<S> {
     fn clone(&self) -> Self {
-        Self {
-            current: self.current.clone(),
-            first_start: self.first_start.clone(),
-            runtime: self.runtime.clone(),
-        }
+        Self(self.0.clone())
     }
 }
 
-impl<S: Service> Handle<S> {
-    /// Runs `work` in the actor. If the actor fails meanwhile, so does this; the work is not repeated.
-    pub async fn ask<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.deliver(work)
-            .await?
-            .await
-            .map_err(|_| stopped(S::NAME))?
-    }
-
-    async fn deliver<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
-    ) -> Result<oneshot::Receiver<Result<T>>> {
-        let (reply, answer) = oneshot::channel();
-        let mut job: Job<S> = Box::new(move |service| drop(reply.send(work(service))));
-        LazyLock::force(&self.first_start);
-        let mut current = self.current.clone();
-        loop {
-            let actor = current.borrow_and_update().clone();
-            job = match actor {
-                None => job,
-                Some(actor) => match actor.send_message(job) {
-                    Ok(()) => return Ok(answer),
-                    Err(MessagingErr::SendErr(undelivered)) => undelivered,
-                    Err(_) => return Err(stopped(S::NAME)),
-                },
-            };
-            current.changed().await.map_err(|_| stopped(S::NAME))?;
+impl<S: ActorState> Handle<S> {
+    /// Sends a message without waiting. The actor gets its messages in the order in which they were sent.
+    pub fn send(&self, message: S::Message) {
+        let mut mailbox = self.mailbox();
+        mailbox.deliver(Envelope::Message(message, Span::current()));
+        if let Some(start) = mailbox.first_start.take() {
+            start();
         }
     }
 
-    /// [`Self::ask`] for a thread that may block, as an operation's does.
-    pub fn call<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.begin(work).wait()
+    /// Sends a message and blocks until the reply. If the actor fails meanwhile, so does the call, and the
+    /// message is not repeated.
+    pub fn call<T>(&self, message: impl FnOnce(Reply<T>) -> S::Message) -> Result<T> {
+        let (reply, pending) = self.reply_channel();
+        self.send(message(reply));
+        pending.wait()
     }
 
-    /// The first half of [`Self::call`], so that the caller can do something else meanwhile.
-    pub fn begin<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
-    ) -> Begun<T> {
-        Begun {
-            actor: S::NAME,
-            answer: self.runtime.block_on(self.deliver(work)),
-        }
+    /// Both ends of a reply, for a sender that is async or has other work to do meanwhile.
+    pub fn reply_channel<T>(&self) -> (Reply<T>, PendingReply<T>) {
+        let (sender, receiver) = oneshot::channel();
+        (Reply(sender), PendingReply(receiver, S::NAME))
     }
 
-    /// Sends `work` without waiting for it.
-    pub(crate) fn cast(&self, work: impl FnOnce(&mut S) + Send + 'static) {
-        if let Some(actor) = &*self.current.borrow() {
-            return drop(actor.send_message(Box::new(work)));
-        }
-        let handle = self.clone();
-        self.runtime
-            .spawn(async move { handle.ask(Self::unanswered(work)).await });
-    }
-
-    fn unanswered(work: impl FnOnce(&mut S) + Send) -> impl FnOnce(&mut S) -> Result<()> + Send {
-        move |service| {
-            work(service);
-            Ok(())
-        }
+    pub(super) fn mailbox(&self) -> MutexGuard<'_, Mailbox<S>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Work that an actor has been given.
+/// The actor's end of a reply.
+pub struct Reply<T>(oneshot::Sender<Result<T>>);
+
+impl<T> Reply<T> {
+    /// Gives `result` to the caller, if the caller still waits.
+    pub(crate) fn send(self, result: Result<T>) {
+        let _ = self.0.send(result);
+    }
+}
+
+/// The caller's end of a reply.
 #[must_use]
-pub struct Begun<T> {
-    actor: ActorName,
-    answer: Result<oneshot::Receiver<Result<T>>>,
-}
+pub struct PendingReply<T>(oneshot::Receiver<Result<T>>, ActorName);
 
-impl<T> Begun<T> {
-    /// Blocks until the actor has done it.
+impl<T> PendingReply<T> {
+    /// Blocks until the actor has replied.
     pub fn wait(self) -> Result<T> {
-        self.answer?
-            .blocking_recv()
-            .map_err(|_| stopped(self.actor))?
+        self.0.blocking_recv().map_err(|_| stopped(self.1))?
+    }
+
+    /// The async form of [`Self::wait`].
+    pub async fn recv(self) -> Result<T> {
+        self.0.await.map_err(|_| stopped(self.1))?
     }
 }
 

@@ -1,24 +1,32 @@
-//! The ractor actors. Each owns one [`Service`] and is restarted by the one [`Supervisor`].
+//! The ractor actors. Each owns one [`ActorState`] and is restarted by the one [`Supervisor`].
 //!
-//! No actor calls another, so none can deadlock. A caller waits for its answer, so a mailbox holds
-//! no more messages than there are callers.
+//! No actor calls another, so none can deadlock. Each has an enum of its messages, and a [`Handle`] that
+//! sends them.
 
 mod handle;
-mod store;
+mod records;
+mod registry;
 mod supervisor;
 
 use skillhost_model::actor_name::ActorName;
 
-pub use handle::{Begun, Handle};
-pub use supervisor::Supervisor;
+pub use self::handle::{Handle, PendingReply, Reply};
+pub(crate) use self::records::{AuditMessage, HistoryMessage};
+pub(crate) use self::registry::RegistryMessage;
+pub use self::supervisor::Supervisor;
 
 /// The state that one actor owns.
-pub trait Service: Send + 'static {
+pub trait ActorState: Send + 'static {
     /// The actor's name, and that of its audit log.
     const NAME: ActorName;
     /// Whether its work may wait for the disk or a lock, and so needs a thread of its own.
     const BLOCKS: bool;
+    /// The actor's messages. The log shows a message's name, and never its contents.
+    type Message: AsRef<str> + Send + 'static;
 
-    /// Called every few seconds, to let go of what has expired.
+    /// Acts on one message.
+    fn handle(&mut self, message: Self::Message);
+
+    /// Drops what has expired. It is called every few seconds.
     fn tidy(&mut self) {}
 }

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use ractor::{Actor, ActorCell, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
+use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Error, Result};
-use tokio::sync::{oneshot, watch};
+use skillhost_store::audit::{Audit, AuditEntry};
+use tokio::sync::oneshot;
 
-use super::handle::ServiceActor;
-use super::{Handle, Service};
+use super::handle::{Mailbox, StateActor};
+use super::{ActorState, AuditMessage, Handle};
 use crate::backoff::Backoff;
 
 type Starting = Pin<Box<dyn Future<Output = Result<ActorId, ActorProcessingErr>> + Send>>;
@@ -24,64 +26,81 @@ struct Child {
     backoff: Backoff,
 }
 
-/// Told the name of each actor that failed, and why.
-type OnFailure = Box<dyn Fn(ActorName, String) + Send + Sync>;
-
-enum Message {
+enum SupervisorMessage {
     Start(Child),
-    ReportTo(OnFailure),
+    /// Names the actor that records each restart.
+    ReportTo(Handle<Audit>),
 }
 
 #[derive(Default)]
-struct Family {
-    children: HashMap<ActorId, Child>,
-    on_failure: Option<OnFailure>,
+struct Children {
+    running: HashMap<ActorId, Child>,
+    audit: Option<Handle<Audit>>,
 }
 
 struct SupervisorActor;
 
 impl Actor for SupervisorActor {
-    type Msg = Message;
-    type State = Family;
+    type Msg = SupervisorMessage;
+    type State = Children;
     type Arguments = ();
 
-    async fn pre_start(&self, _: ActorRef<Message>, (): ()) -> Result<Family, ActorProcessingErr> {
-        Ok(Family::default())
+    async fn pre_start(
+        &self,
+        _: ActorRef<SupervisorMessage>,
+        (): (),
+    ) -> Result<Children, ActorProcessingErr> {
+        Ok(Children::default())
     }
 
     async fn handle(
         &self,
-        myself: ActorRef<Message>,
-        message: Message,
-        family: &mut Family,
+        myself: ActorRef<SupervisorMessage>,
+        message: SupervisorMessage,
+        state: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Start(mut child) => match (child.start)(myself.get_cell()).await {
-                Ok(id) => drop(family.children.insert(id, child)),
+            SupervisorMessage::Start(mut child) => match (child.start)(myself.get_cell()).await {
+                Ok(id) => drop(state.running.insert(id, child)),
                 Err(cause) => {
                     tracing::warn!("the {} actor could not be started: {cause}", child.name);
-                    myself.send_after(child.backoff.fail(Instant::now()), || Message::Start(child));
+                    myself.send_after(child.backoff.fail(Instant::now()), || {
+                        SupervisorMessage::Start(child)
+                    });
                 }
             },
-            Message::ReportTo(on_failure) => family.on_failure = Some(on_failure),
+            SupervisorMessage::ReportTo(audit) => state.audit = Some(audit),
         }
         Ok(())
     }
 
     async fn handle_supervisor_evt(
         &self,
-        myself: ActorRef<Message>,
+        myself: ActorRef<SupervisorMessage>,
         event: SupervisionEvent,
-        family: &mut Family,
+        state: &mut Children,
     ) -> Result<(), ActorProcessingErr> {
         if let SupervisionEvent::ActorFailed(actor, cause) = event
-            && let Some(mut child) = family.children.remove(&actor.get_id())
+            && let Some(mut child) = state.running.remove(&actor.get_id())
         {
-            if let Some(on_failure) = &family.on_failure {
-                on_failure(child.name, cause.to_string());
+            tracing::warn!(
+                "the {} actor failed and is being restarted: {cause}",
+                child.name
+            );
+            if let Some(audit) = &state.audit {
+                let entry = AuditEntry {
+                    actor: ActorName::Supervisor,
+                    event: "restart".into(),
+                    task: None,
+                    call: None,
+                    approval: None,
+                    detail: json!({ "actor": child.name, "cause": cause.to_string() }),
+                };
+                let (reply, _) = audit.reply_channel();
+                audit.send(AuditMessage::Append(entry.actor, vec![entry], reply));
             }
             let pause = child.backoff.fail(Instant::now());
-            myself.send_after(pause, || Message::Start(child));
+            myself.send_after(pause, || SupervisorMessage::Start(child));
         }
         Ok(())
     }
@@ -89,8 +108,7 @@ impl Actor for SupervisorActor {
 
 /// The parent of every actor.
 pub struct Supervisor {
-    actor: ActorRef<Message>,
-    runtime: tokio::runtime::Handle,
+    actor: ActorRef<SupervisorMessage>,
 }
 
 impl Supervisor {
@@ -99,24 +117,30 @@ impl Supervisor {
         let (actor, _) = runtime
             .block_on(Actor::spawn(None, SupervisorActor, ()))
             .map_err(Error::internal)?;
-        Ok(Self {
-            actor,
-            runtime: runtime.clone(),
-        })
+        Ok(Self { actor })
     }
 
     /// An actor that starts with its first message. `make` gives its state, afresh after each failure.
-    pub(crate) fn supervise<S: Service>(&self, make: impl Fn() -> S + Send + 'static) -> Handle<S> {
-        let (publish, current) = watch::channel(None);
-        let publish = Arc::new(publish);
+    pub(crate) fn supervise<S: ActorState>(
+        &self,
+        make: impl Fn() -> S + Send + 'static,
+    ) -> Handle<S> {
+        let handle = Handle(Arc::new(Mutex::new(Mailbox {
+            actor: None,
+            held: Vec::new(),
+            first_start: None,
+        })));
+        let restarted = handle.clone();
         let start = move |parent| -> Starting {
-            let (service, publish, (started, id)) = (make(), publish.clone(), oneshot::channel());
+            let state = make();
+            let handle = restarted.clone();
+            let (started, id) = oneshot::channel();
             let life = async move {
                 if let Ok((actor, running)) =
-                    Actor::spawn_linked(None, ServiceActor(PhantomData), service, parent).await
+                    Actor::spawn_linked(None, StateActor(PhantomData), state, parent).await
                 {
                     let _ = started.send(actor.get_id());
-                    publish.send_replace(Some(actor));
+                    handle.mailbox().connect(actor);
                     let _ = running.await;
                 }
             };
@@ -134,69 +158,19 @@ impl Supervisor {
                 Ok(id.await?)
             })
         };
-        let (supervisor, child) = (
-            self.actor.clone(),
-            Child {
-                name: S::NAME,
-                start: Box::new(start),
-                backoff: Backoff::default(),
-            },
-        );
-        // If the supervisor is gone, the handle sees that nothing will ever be published.
-        let first_start = Arc::new(LazyLock::new(Box::new(move || {
-            drop(supervisor.send_message(Message::Start(child)))
-        }) as _));
-        Handle {
-            current,
-            first_start,
-            runtime: self.runtime.clone(),
-        }
+        let child = Child {
+            name: S::NAME,
+            start: Box::new(start),
+            backoff: Backoff::default(),
+        };
+        let supervisor = self.actor.clone();
+        let first_start = move || drop(supervisor.send_message(SupervisorMessage::Start(child)));
+        handle.mailbox().first_start = Some(Box::new(first_start));
+        handle
     }
 
-    /// Has `on_failure` called, without blocking, whenever an actor fails.
-    pub(crate) fn report_to(&self, on_failure: impl Fn(ActorName, String) + Send + Sync + 'static) {
-        let _ = self
-            .actor
-            .send_message(Message::ReportTo(Box::new(on_failure)));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    struct Counter(u32);
-
-    impl Service for Counter {
-        const NAME: ActorName = ActorName::Tasks;
-        const BLOCKS: bool = true;
-    }
-
-    fn count(counter: &mut Counter) -> Result<u32> {
-        counter.0 += 1;
-        Ok(counter.0)
-    }
-
-    #[test]
-    fn a_panic_fails_one_call_and_restarts_one_actor() {
-        let runtime = tokio::runtime::Runtime::new().unwrap();
-        let supervisor = Supervisor::start(runtime.handle()).unwrap();
-        let (report, reports) = std::sync::mpsc::channel();
-        supervisor.report_to(move |name, _| report.send(name).unwrap());
-        let (failing, sibling) = (
-            supervisor.supervise(|| Counter(0)),
-            supervisor.supervise(|| Counter(0)),
-        );
-        assert_eq!((failing.call(count), sibling.call(count)), (Ok(1), Ok(1)));
-
-        assert_eq!(
-            failing
-                .call::<()>(|_| panic!("on purpose"))
-                .unwrap_err()
-                .code(),
-            "internal"
-        );
-        assert_eq!(reports.recv(), Ok(ActorName::Tasks));
-        assert_eq!((failing.call(count), sibling.call(count)), (Ok(1), Ok(2)));
+    /// Has each restart recorded by `audit`.
+    pub(crate) fn report_to(&self, audit: Handle<Audit>) {
+        let _ = self.actor.send_message(SupervisorMessage::ReportTo(audit));
     }
 }

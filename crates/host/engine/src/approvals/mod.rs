@@ -5,6 +5,7 @@ pub(crate) mod state;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::params;
@@ -20,7 +21,7 @@ use tokio::sync::oneshot;
 
 use self::denials::Denials;
 use self::state::{Event, State, Terms};
-use crate::actors::Service;
+use crate::actors::{ActorState, Reply};
 use crate::card::Card;
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
@@ -86,7 +87,7 @@ pub enum Route {
 
 type Decision = (State, Answer, Route);
 
-struct Open {
+struct OpenApproval {
     question: Question,
     terms: Terms,
     row: i64,
@@ -101,13 +102,58 @@ struct Open {
 pub struct Approvals {
     settings: Arc<Settings>,
     record: Database,
-    open: HashMap<ApprovalId, Open>,
-    pub(crate) denials: Denials,
+    open: HashMap<ApprovalId, OpenApproval>,
+    denials: Denials,
 }
 
-impl Service for Approvals {
+/// A request for a person's approval.
+pub struct NewApproval {
+    pub(crate) id: ApprovalId,
+    pub(crate) task: TaskId,
+    pub(crate) plan: Digest,
+    pub(crate) card: Card,
+    /// The skills whose files the person may read before deciding.
+    pub(crate) exhibits: Vec<ReviewedSkill>,
+}
+
+/// The messages of the approvals actor.
+#[derive(strum::AsRefStr)]
+pub enum ApprovalsMessage {
+    /// Fails if the plan with this digest was declined too often to be shown again.
+    CheckDenials(Digest, Reply<()>),
+    /// Records a question. The reply has the channel on which its decision will come.
+    Open(
+        Box<NewApproval>,
+        Reply<(Question, oneshot::Receiver<Decision>)>,
+    ),
+    /// Lists the questions that wait for an answer, oldest first.
+    Pending(Reply<Vec<Question>>),
+    /// Gets the skill in one section of a pending card.
+    Exhibit(ApprovalId, usize, Reply<ReviewedSkill>),
+    /// Takes a person's answer to the question that showed the plan with this digest.
+    Decide(ApprovalId, Digest, Answer, Route, Reply<()>),
+    /// Applies an approval's last event, records its decision, and forgets the approval.
+    Close(ApprovalId, Event, Reply<State>),
+}
+
+impl ActorState for Approvals {
     const NAME: ActorName = ActorName::Approvals;
     const BLOCKS: bool = true;
+    type Message = ApprovalsMessage;
+
+    fn handle(&mut self, message: ApprovalsMessage) {
+        use ApprovalsMessage::*;
+        match message {
+            CheckDenials(plan, reply) => reply.send(self.denials.check(plan, Instant::now())),
+            Open(approval, reply) => reply.send(self.open(*approval)),
+            Pending(reply) => reply.send(Ok(self.pending())),
+            Exhibit(id, section, reply) => reply.send(self.exhibit(&id, section)),
+            Decide(id, plan, answer, route, reply) => {
+                reply.send(self.decide(&id, plan, answer, route))
+            }
+            Close(id, event, reply) => reply.send(self.close(&id, &event)),
+        }
+    }
 }
 
 impl Approvals {
@@ -126,8 +172,7 @@ impl Approvals {
         }
     }
 
-    /// The questions that wait for an answer, oldest first.
-    pub fn pending(&self) -> Vec<Question> {
+    fn pending(&self) -> Vec<Question> {
         let mut pending: Vec<_> = self
             .open
             .values()
@@ -140,8 +185,7 @@ impl Approvals {
             .collect()
     }
 
-    /// The skill in one section of a pending card.
-    pub fn exhibit(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
+    fn exhibit(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
         self.open
             .get(id)
             .and_then(|open| open.exhibits.get(index))
@@ -149,8 +193,7 @@ impl Approvals {
             .ok_or_else(|| unknown(id))
     }
 
-    /// Takes a person's answer to the question that showed `plan`.
-    pub fn decide(
+    fn decide(
         &mut self,
         id: &ApprovalId,
         plan: Digest,
@@ -178,7 +221,7 @@ impl Approvals {
         };
         open.decided = Some((route, now));
         if state == State::Denied {
-            self.denials.note(plan, std::time::Instant::now());
+            self.denials.note(plan, Instant::now());
         }
         if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
@@ -190,14 +233,14 @@ impl Approvals {
         }
     }
 
-    pub(crate) fn open(
-        &mut self,
-        id: ApprovalId,
-        task: TaskId,
-        plan: Digest,
-        card: Card,
-        exhibits: Vec<ReviewedSkill>,
-    ) -> Result<(Question, oneshot::Receiver<Decision>)> {
+    fn open(&mut self, approval: NewApproval) -> Result<(Question, oneshot::Receiver<Decision>)> {
+        let NewApproval {
+            id,
+            task,
+            plan,
+            card,
+            exhibits,
+        } = approval;
         let limits = &self.settings.limits;
         if self.open.len() as u64 >= limits.pending_approvals {
             let message = format!(
@@ -253,7 +296,7 @@ impl Approvals {
         let terms = Terms::new(question.task.clone(), plan, expires_at);
         self.open.insert(
             question.id.clone(),
-            Open {
+            OpenApproval {
                 question: question.clone(),
                 terms,
                 row,
@@ -265,8 +308,8 @@ impl Approvals {
         Ok((question, decision))
     }
 
-    /// Applies the last event of an approval, records its decision, and forgets it. A yes that cannot be recorded fails.
-    pub(crate) fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
+    /// A yes that cannot be recorded fails.
+    fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
         let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
         let state = open.terms.apply(event).unwrap_or(open.terms.state());
         let (by, at) = open

@@ -13,7 +13,8 @@ use skillhost_store::registry::{self, Provenance};
 
 use super::Catalog;
 use super::stamp::Stamp;
-use crate::actors::Handle;
+use crate::actors::{Handle, RegistryMessage};
+use crate::cache::CatalogMessage;
 
 /// Every source that would give one of the installed skills, in lower case and without a version.
 pub struct InstalledSources {
@@ -35,7 +36,7 @@ impl InstalledSources {
         }
         let may_keep = stamp.has_settled();
         let skills = if stamp.exists() {
-            registry.call(registry::Registry::visible)?
+            registry.call(RegistryMessage::Visible)?
         } else {
             Vec::new()
         };
@@ -47,8 +48,7 @@ impl InstalledSources {
             keys: keys.map(|key| key.to_lowercase()).collect(),
         });
         if may_keep {
-            let kept = sources.clone();
-            catalog.cast(|catalog| catalog.open.installed = Some(kept));
+            catalog.send(CatalogMessage::KeepInstalled(sources.clone()));
         }
         Ok(sources)
     }

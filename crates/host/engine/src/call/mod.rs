@@ -17,6 +17,7 @@ use skillhost_shared::{Error, Result};
 use skillhost_store::audit::AuditEntry;
 use tokio_util::sync::CancellationToken;
 
+use crate::actors::AuditMessage;
 use crate::approvals::{Answer, Question, Route};
 use crate::caller::Caller;
 use crate::core::Core;
@@ -213,7 +214,7 @@ impl Call {
         let written = self
             .core
             .audit
-            .call(move |audit| audit.append(actor, entries));
+            .call(|reply| AuditMessage::Append(actor, entries.collect(), reply));
         written.map_err(|cause| {
             if cause.is(Code::FormatTooNew) {
                 return cause;

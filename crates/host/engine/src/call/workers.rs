@@ -9,7 +9,7 @@ use skillhost_shared::{Error, Result};
 
 use super::Call;
 use crate::actors::Handle;
-use crate::workers::{Pool, Ready};
+use crate::workers::{Pool, PoolMessage, Ready};
 
 impl Call {
     /// Gives `work` a worker of `pool`.
@@ -24,7 +24,7 @@ impl Call {
     fn take_worker<W: Ready>(&self, pool: &Handle<Pool<W>>) -> Result<W> {
         loop {
             self.check_cancelled()?;
-            match pool.call(Pool::take)? {
+            match pool.call(PoolMessage::Take)? {
                 Ok(worker) => return Ok(worker),
                 Err(pause) => self.wait(async { tokio::time::sleep(pause).await })?,
             }
@@ -38,7 +38,7 @@ impl Call {
             // An interrupted worker looks like one that crashed.
             Err(_) if self.cancel.is_cancelled() => Err(Error::cancelled()),
             Err(error) if error.blames(W::BINARY) => {
-                pool.cast(Pool::note_failure);
+                pool.send(PoolMessage::NoteFailure);
                 let detail =
                     json!({ "actor": W::ACTOR, "code": error.code(), "message": error.message() });
                 let _ = self.audit(ActorName::Supervisor, "worker_failed", detail);
@@ -81,7 +81,7 @@ impl Call {
                 && skillhost_sources::net::is_reusable(&worker)
                 && !result.as_ref().is_err_and(WorkerCode::covers)
             {
-                self.core.fetch.cast(|pool| pool.keep(worker));
+                self.core.fetch.send(PoolMessage::Keep(worker));
             }
             result
         });
@@ -95,7 +95,7 @@ impl Call {
             self.interruptible(worker.interrupter()?, || work(worker)).0
         });
         if self.core.long_lived {
-            self.core.unpack.cast(Pool::warm_up);
+            self.core.unpack.send(PoolMessage::WarmUp);
         }
         result
     }

@@ -17,6 +17,7 @@ use skillhost_shared::{Error, IoContext, Result};
 use skillhost_store::registry::open_lock;
 
 use super::refresh::Turn;
+use crate::cache::CatalogMessage;
 use crate::cache::state::Which;
 use crate::cache::store::NAME;
 use crate::call::Call;
@@ -64,7 +65,7 @@ pub fn start(call: &Call, which: Which) -> Result<()> {
         .spawn()
         .at("start", &program)?;
     call.catalog()
-        .cast(move |catalog| catalog.adopt(child, which));
+        .send(CatalogMessage::AdoptRefresh(child, which));
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use skillhost_shared::{Error, Result};
 
 use super::refresh::{refresh, turned_off, wait_for_turn};
 use super::{CacheCode, background};
+use crate::cache::CatalogMessage;
 use crate::cache::state::Which;
 use crate::cache::store::Store;
 use crate::cache::{InstalledSources, Snapshot, guarded};
@@ -43,7 +44,7 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     /// What is cached now. It starts nothing.
     pub fn cached(call: &'a Call) -> Result<Self> {
-        let open = call.catalog().call(|catalog| Ok(catalog.lend()))?;
+        let open = call.catalog().call(CatalogMessage::Borrow)?;
         Ok(Self {
             call,
             snapshot: current(call, open.snapshot)?,
@@ -78,7 +79,7 @@ impl<'a> View<'a> {
         if !self
             .call
             .catalog()
-            .call(|catalog| Ok(catalog.has_just_started_one()))?
+            .call(CatalogMessage::HasJustStartedRefresh)?
             && let Err(cause) = background::start(self.call, Which::Due)
         {
             tracing::warn!("the catalog is not refreshed: {cause}");
@@ -175,7 +176,7 @@ fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
     }
     let snapshot = Arc::new(Snapshot::load(&store)?);
     let kept = snapshot.index.is_some().then(|| snapshot.clone());
-    call.catalog().cast(|catalog| catalog.open.snapshot = kept);
+    call.catalog().send(CatalogMessage::KeepSnapshot(kept));
     Ok(snapshot)
 }
 

@@ -1,7 +1,5 @@
 //! The gate's side of an approval: show the plan, wait, and use the answer once.
 
-use std::time::Instant;
-
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
@@ -13,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Binding;
 use crate::approvals::state::{Event, State};
-use crate::approvals::{Answer, Route, expired};
+use crate::approvals::{Answer, ApprovalsMessage, NewApproval, Route, expired};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Card, LONGEST_CARD_BYTES};
@@ -52,7 +50,7 @@ impl<'a> Approval<'a> {
         }
         let approvals = call.approvals();
         if call.caller == Caller::Model && given.is_none() {
-            approvals.call(move |approvals| approvals.denials.check(plan, Instant::now()))?;
+            approvals.call(|reply| ApprovalsMessage::CheckDenials(plan, reply))?;
         }
         let task = call.task.id.clone();
         let mut approval = Self {
@@ -66,8 +64,14 @@ impl<'a> Approval<'a> {
             json!({ "kind": card.kind, "title": card.title, "plan": plan }),
         )?;
         let id = approval.id.clone();
-        let opened =
-            approvals.call(move |approvals| approvals.open(id, task, plan, card, exhibits));
+        let request = Box::new(NewApproval {
+            id,
+            task,
+            plan,
+            card,
+            exhibits,
+        });
+        let opened = approvals.call(|reply| ApprovalsMessage::Open(request, reply));
         let (question, decision) =
             opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
 
@@ -77,7 +81,7 @@ impl<'a> Approval<'a> {
         };
         if let Some((answer, route)) = at_once {
             let id = question.id.clone();
-            approvals.call(move |approvals| approvals.decide(&id, plan, answer, route))?;
+            approvals.call(|reply| ApprovalsMessage::Decide(id, plan, answer, route, reply))?;
         } else {
             meanwhile();
         }
@@ -138,10 +142,9 @@ impl<'a> Approval<'a> {
 
     fn close(&mut self, event: Event) -> Result<State> {
         self.closed = true;
-        let id = self.id.clone();
         self.call
             .approvals()
-            .call(move |approvals| approvals.close(&id, &event))
+            .call(|reply| ApprovalsMessage::Close(self.id.clone(), event, reply))
     }
 
     fn audit(&self, event: &str, detail: serde_json::Value) -> Result<()> {

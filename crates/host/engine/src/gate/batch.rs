@@ -8,7 +8,8 @@ use skillhost_model::ids::{SkillId, VersionId, random_hex};
 use skillhost_shared::{IoContext, Result, SkillName};
 use skillhost_store::registry::{Change, Managed, Registry, folder_name, open_lock};
 
-use crate::actors::{Begun, Handle};
+use super::Permitted;
+use crate::actors::{Handle, PendingReply, RegistryMessage};
 use crate::call::Call;
 use crate::staging::{STAGING, clear};
 
@@ -23,7 +24,7 @@ pub struct Batch<'a> {
 
 /// The note, which may still be being written, by which a change is undone or finished after a crash.
 #[must_use]
-pub struct Declared(Begun<()>);
+pub struct Declared(PendingReply<()>);
 
 /// Changes whose new folders are in the store, but not in its database.
 #[must_use]
@@ -83,26 +84,28 @@ impl<'a> Batch<'a> {
     }
 
     fn declare_folders(&self, skills: Vec<SkillId>, incoming: Vec<String>) -> Declared {
-        let path = self.path.clone();
-        Declared(
-            self.registry
-                .begin(move |registry| registry.declare(&path, &skills, incoming)),
-        )
+        let (reply, declared) = self.registry.reply_channel();
+        self.registry.send(RegistryMessage::Declare(
+            self.path.clone(),
+            skills,
+            incoming,
+            reply,
+        ));
+        Declared(declared)
     }
 
     /// The second step, for which the folders need not be durable yet.
     pub(crate) fn move_in(&self, declared: Declared, changes: Vec<Change>) -> Result<MovedIn> {
         declared.0.wait()?;
-        let path = self.path.clone();
         self.registry
-            .call(move |registry| registry.move_in(&path, &changes).map(|()| MovedIn(changes)))
+            .call(|reply| RegistryMessage::MoveIn(self.path.clone(), changes, reply))
+            .map(MovedIn)
     }
 
     /// The commit, which only a permit reaches. A warning comes back if an old version could not be deleted.
-    #[expect(clippy::disallowed_methods, reason = "this is the gate")]
     pub(super) fn commit(mut self, MovedIn(changes): MovedIn) -> Result<Option<String>> {
         self.registry
-            .call(move |registry| registry.commit(&changes))?;
+            .call(|reply| RegistryMessage::Commit(Permitted(()), changes, reply))?;
         self.cleared = true;
         let leftover = clear(self.registry, self.path.clone()).err();
         Ok(leftover.map(|cause| {

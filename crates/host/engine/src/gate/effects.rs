@@ -17,6 +17,7 @@ use skillhost_store::registry::Link;
 use skillhost_workspace::{ExportPlan, SavePlan, Surroundings, Tree, UndoPlan};
 
 use super::{Batch, MovedIn, Permit};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 
 /// A kind of effect. A pair stands for both.
@@ -49,6 +50,9 @@ impl<A: Effect, B: Effect> Effect for (A, B) {
     const LAUNCHES: bool = A::LAUNCHES || B::LAUNCHES;
 }
 
+/// Proof that a message to the registry actor comes from the gate.
+pub struct Permitted(pub(super) ());
+
 impl Permit<Commit> {
     /// Records each of `intents` as `event`, commits what `stage` prepares, and records how that ended.
     /// A warning comes back if an old version could not be deleted.
@@ -65,7 +69,7 @@ impl Permit<Commit> {
 }
 
 /// A change to the registry that touches no skill's files.
-pub(crate) enum Setting {
+pub enum Setting {
     /// Enabling holds only for the digest given with each skill.
     Enabled {
         skills: Vec<(SkillId, Digest)>,
@@ -86,18 +90,8 @@ pub(crate) enum Setting {
 impl Permit<Configure> {
     /// Has the registry record `setting`.
     pub(crate) fn apply(self, call: &Call, setting: Setting) -> Result<()> {
-        call.registry().call(move |registry| match setting {
-            Setting::Enabled { skills, enabled } => registry.set_enabled(&skills, enabled),
-            Setting::Revoke(ids) => registry.revoke(&ids),
-            Setting::AddLink(link) => registry.add_link(&link),
-            Setting::RemoveLink(link) => registry.remove_link(&link),
-            Setting::ForgetProject(project) => registry.forget_project(&project),
-            Setting::Reset { backup } => registry.reset(&backup),
-            Setting::AddExternalFolder(folder) => registry.add_external_folder(&folder),
-            Setting::ForgetExternalFolder(folder) => {
-                registry.forget_external_folder(&folder.to_string_lossy())
-            }
-        })
+        call.registry()
+            .call(|reply| RegistryMessage::Configure(Permitted(()), setting, reply))
     }
 }
 

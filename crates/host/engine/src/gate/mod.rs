@@ -15,11 +15,12 @@ use skillhost_store::registry::{Lease, Standing};
 use self::approval::Approval;
 pub use self::batch::{Batch, MovedIn};
 pub use self::effects::{Commit, Configure, Fetch, Launch, WriteFiles};
-pub(crate) use self::effects::{Effect, Launcher, Setting, Writing};
+pub(crate) use self::effects::{Effect, Launcher, Permitted, Setting, Writing};
 pub use self::permit::Permit;
 pub(crate) use self::plan::{Binding, LeaseRequest, Plan, StandingRequest};
 pub use self::policy::Tolerance;
 pub(crate) use self::policy::{Replacement, exec_switch};
+use crate::actors::RegistryMessage;
 use crate::approvals::{Answer, Route};
 use crate::call::Call;
 use crate::caller::Caller;
@@ -100,14 +101,13 @@ pub(crate) fn following_link() -> Permit<Configure> {
 fn take_lease(call: &Call, wanted: Option<LeaseRequest>) -> Result<Option<Lease>> {
     let take = |wanted: LeaseRequest| {
         call.registry()
-            .call(move |registry| registry.lease(&wanted.skills, wanted.purpose))
+            .call(|reply| RegistryMessage::Lease(wanted.skills, wanted.purpose, reply))
     };
     wanted.map(take).transpose()
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the gate")]
 fn allow_always(call: &Call, standing: Standing) -> Result<()> {
     call.audit(ActorName::Registry, "always_allow", json!(standing))?;
     call.registry()
-        .call(move |registry| registry.grant(&standing))
+        .call(|reply| RegistryMessage::Grant(Permitted(()), Box::new(standing), reply))
 }

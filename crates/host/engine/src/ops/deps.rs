@@ -13,6 +13,7 @@ use skillhost_store::registry::{Change, Dependencies, Managed};
 use skillhost_store::reserve;
 
 use super::{lookup, run};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section, mentioned_packages};
@@ -151,7 +152,7 @@ impl Packages {
         let (report, id) = (found.manifest(call)?.report, skill.id.clone());
         let current = call
             .registry()
-            .call(move |registry| registry.dependencies(&id))?;
+            .call(|reply| RegistryMessage::Dependencies(id, reply))?;
         let declaring = sandbox::Skill {
             name: &skill.key.name,
             folder: &skill.path,

@@ -20,9 +20,9 @@ use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section};
 use crate::gate::{self, Binding, Fetch};
-use crate::tasks::{Artifact, Place};
+use crate::tasks::{Artifact, PackageSlot, TasksMessage};
 use crate::wording::Hint;
-use crate::workers::Pool;
+use crate::workers::PoolMessage;
 
 /// A package that has been downloaded and staged.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -169,7 +169,7 @@ pub fn obtain(
         None => &mut tell_front,
     };
     // It starts while the package is downloaded or hashed.
-    call.unpack_workers().cast(Pool::warm_up);
+    call.unpack_workers().send(PoolMessage::WarmUp);
     let mut fetch = |hosts| fetch(call, source, wanted, hosts, progress);
     match (source.local_path(), source.download_card()) {
         (Some(path), _) if typed => Ok(Artifact::new(
@@ -205,17 +205,15 @@ fn open_local(path: &Path, leave_out: LeaveOut) -> Result<Fetched> {
 
 /// Keeps a package for later calls of the same task.
 pub fn stage(call: &Call, artifact: Arc<Artifact>) -> Result<Arc<Artifact>> {
-    let task = call.task.clone();
-    call.tasks().call(move |tasks| {
-        tasks.stage(&task, artifact.clone());
-        Ok(artifact)
-    })
+    call.tasks()
+        .send(TasksMessage::Stage(call.task.clone(), artifact.clone()));
+    Ok(artifact)
 }
 
 /// A package that the call's task, or one above it, has staged.
 pub fn staged(call: &Call, id: ArtifactId) -> Result<Arc<Artifact>> {
-    let task = call.task.id.clone();
-    call.tasks().call(move |tasks| tasks.artifact(&task, &id))
+    call.tasks()
+        .call(|reply| TasksMessage::Artifact(call.task.id.clone(), id, reply))
 }
 
 /// A URL as cards show it: of a query, only its keys and length.
@@ -271,9 +269,9 @@ impl gate::Plan for FetchPlan<'_> {
     }
 }
 
-fn reserve(call: &Call) -> Result<Place> {
-    let task = call.task.id.clone();
-    call.tasks().call(move |tasks| tasks.reserve(&task))
+fn reserve(call: &Call) -> Result<PackageSlot> {
+    call.tasks()
+        .call(|reply| TasksMessage::Reserve(call.task.id.clone(), reply))
 }
 
 fn fetch(

@@ -8,10 +8,11 @@ use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::{Error, IoContext, Result, SkillName};
 use skillhost_sources::source::Registry as SourceKind;
 use skillhost_store::lockfile::{LockEntry, LockFile};
-use skillhost_store::registry::{Managed, Registry, SkillKey, open_lock};
+use skillhost_store::registry::{Managed, SkillKey, open_lock};
 use skillhost_store::reserve;
 
 use super::link::{Focus, refresh_copies};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate;
 use crate::wording::Hint;
@@ -91,7 +92,7 @@ pub(crate) fn record_in_lock<'a>(
 }
 
 fn record(call: &Call, project: &Path, mut names: Vec<SkillName>) -> Result<Vec<String>> {
-    let pending = call.registry().call(Registry::pending_lock_entries)?;
+    let pending = call.registry().call(RegistryMessage::PendingLockEntries)?;
     names.extend(pending.iter().cloned());
     if names.is_empty() {
         return Ok(Vec::new());
@@ -131,7 +132,7 @@ fn record(call: &Call, project: &Path, mut names: Vec<SkillName>) -> Result<Vec<
             .map(|name| (name.clone(), version(name)))
             .collect();
         call.registry()
-            .call(move |registry| registry.clear_lock_entries(&written))?;
+            .call(|reply| RegistryMessage::ClearLockEntries(written, reply))?;
     }
     Ok(warnings)
 }

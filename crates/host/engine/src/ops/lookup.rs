@@ -8,9 +8,10 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::SkillId;
 use skillhost_shared::{Digest, Error, Result, SkillName};
 use skillhost_store::registry::{
-    External, Managed, Manifest, Provenance, Registry, Revision, Scope, SkillKey,
+    External, Managed, Manifest, NameOrId, Provenance, Revision, Runnable, Scope, SkillKey,
 };
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::wording::Hint;
@@ -97,10 +98,9 @@ impl Installed {
 
     /// Its files and findings, as the registry recorded them.
     pub fn manifest(&self, call: &Call) -> Result<Manifest> {
-        let skill = self.clone();
-        call.registry().call(move |registry| match skill {
-            Self::Managed(skill) => registry.manifest(&skill.version.id),
-            Self::External(skill) => registry.external_manifest(&skill.path),
+        call.registry().call(|reply| match self {
+            Self::Managed(skill) => RegistryMessage::Manifest(skill.version.id.clone(), reply),
+            Self::External(skill) => RegistryMessage::ExternalManifest(skill.path.clone(), reply),
         })
     }
 
@@ -186,7 +186,7 @@ impl Installed {
 /// Every skill that is visible here, by name. Of those that share a name, the one that wins it is first:
 /// a managed skill before any external one, and a project's before the user's.
 pub fn all(call: &Call) -> Result<Vec<Installed>> {
-    let managed = call.registry().call(|registry| registry.visible())?;
+    let managed = call.registry().call(RegistryMessage::Visible)?;
     let mut skills: Vec<_> = managed.into_iter().map(Installed::from).collect();
     skills.extend(
         super::external::discover(call)?
@@ -202,28 +202,18 @@ pub fn find(call: &Call, wanted: &str) -> Result<Installed> {
     Ok(Finder::new(call).candidates(wanted)?.remove(0))
 }
 
-/// The skill with this name or id, which must be skillhost's own to `verb`, and what `read` finds at the same moment.
-pub(crate) fn managed_with<T: Send + 'static>(
-    call: &Call,
-    wanted: &str,
-    verb: &str,
-    read: fn(&mut Registry, &Managed) -> Result<T>,
-) -> Result<(Managed, T)> {
-    let sought = Sought::new(wanted)?;
-    let winner = move |registry: &mut Registry| {
-        let winner = sought.among_managed(registry)?.into_iter().next();
-        winner
-            .map(|skill| read(registry, &skill).map(|more| (skill, more)))
-            .transpose()
-    };
-    match call.registry().call(|registry| registry.at_once(winner))? {
-        Some(found) => Ok(found),
-        // This says why, unless the skill has just been installed.
-        None => {
-            let skill = find(call, wanted)?.into_managed(verb)?;
-            call.registry()
-                .call(move |registry| read(registry, &skill).map(|more| (skill, more)))
+/// The managed skill with this name or id, with all that a run needs to know.
+pub(crate) fn runnable(call: &Call, typed: &str) -> Result<Runnable> {
+    let wanted: NameOrId = typed.parse()?;
+    loop {
+        if let Some(found) = call
+            .registry()
+            .call(|reply| RegistryMessage::Runnable(wanted.clone(), reply))?
+        {
+            return Ok(found);
         }
+        // This fails with the reason, unless the skill has just been installed.
+        find(call, typed)?.into_managed("run")?;
     }
 }
 
@@ -232,30 +222,6 @@ pub(crate) fn find_each(call: &Call, wanted: &[String]) -> Result<Vec<Installed>
     Finder::new(call).each(wanted, |candidates| {
         Ok(candidates.into_iter().take(1).collect())
     })
-}
-
-/// A name, which counts as an id if it has the form of one.
-#[derive(Clone)]
-struct Sought {
-    id: Option<SkillId>,
-    name: SkillName,
-}
-
-impl Sought {
-    fn new(typed: &str) -> Result<Self> {
-        Ok(Self {
-            id: typed.parse().ok(),
-            name: typed.parse()?,
-        })
-    }
-
-    /// The winner is first.
-    fn among_managed(&self, registry: &mut Registry) -> Result<Vec<Managed>> {
-        match &self.id {
-            Some(id) => registry.by_id(id).map(Vec::from_iter),
-            None => registry.named(std::slice::from_ref(&self.name)),
-        }
-    }
 }
 
 /// Looks up names, searching the external folders at most once.
@@ -275,12 +241,11 @@ impl<'a> Finder<'a> {
 
     /// The managed skills that answer to `wanted` or, if none does, the external ones. The winner is first.
     fn candidates(&mut self, wanted: &str) -> Result<Vec<Installed>> {
-        let sought = Sought::new(wanted)?;
-        let Sought { id, name } = sought.clone();
+        let sought: NameOrId = wanted.parse()?;
         let managed = self
             .call
             .registry()
-            .call(move |registry| sought.among_managed(registry))?;
+            .call(|reply| RegistryMessage::Find(sought.clone(), reply))?;
         if !managed.is_empty() {
             return Ok(managed.into_iter().map(Installed::from).collect());
         }
@@ -288,10 +253,11 @@ impl<'a> Finder<'a> {
             .externals
             .take()
             .map_or_else(|| super::external::discover(self.call), Ok)?;
-        let fitting = self.externals.insert(externals).iter().filter(|skill| {
-            id.as_ref()
-                .map_or(skill.key.name == name, |id| skill.id == *id)
-        });
+        let fitting = self
+            .externals
+            .insert(externals)
+            .iter()
+            .filter(|skill| sought.matches(&skill.id, &skill.key.name));
         Some(
             fitting
                 .cloned()
@@ -329,7 +295,7 @@ impl<'a> Finder<'a> {
 /// The named skills, which must be skillhost's own to `verb`; without a name, every managed one.
 pub fn managed(call: &Call, names: &[String], verb: &str) -> Result<Vec<Managed>> {
     match names {
-        [] => call.registry().call(|registry| registry.visible()),
+        [] => call.registry().call(RegistryMessage::Visible),
         _ => find_each(call, names)?
             .into_iter()
             .map(|skill| skill.into_managed(verb))
@@ -339,6 +305,8 @@ pub fn managed(call: &Call, names: &[String], verb: &str) -> Result<Vec<Managed>
 
 /// The managed skill with this id as it is now, if it is still there.
 pub(crate) fn reload(call: &Call, id: &SkillId) -> Result<Option<Managed>> {
-    let id = id.clone();
-    call.registry().call(move |registry| registry.by_id(&id))
+    let mut found = call
+        .registry()
+        .call(|reply| RegistryMessage::ByIds(vec![id.clone()], reply))?;
+    Ok(found.pop().flatten().map(|(skill, _)| skill))
 }

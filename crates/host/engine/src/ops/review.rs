@@ -14,7 +14,7 @@ use skillhost_sources::source::Origin;
 
 use crate::call::Call;
 use crate::tasks::Artifact;
-use crate::workers::Pool;
+use crate::workers::PoolMessage;
 
 /// A file takes about as long as this many more bytes, whatever its length.
 const BYTES_FOR_A_FILE: u64 = 16 << 10;
@@ -68,7 +68,7 @@ fn review_to(
         )?;
         call.unpacking(|worker| {
             if depth == Depth::Roots && workers_for(opened.size()) > 1 {
-                call.unpack_workers().cast(Pool::warm_up);
+                call.unpack_workers().send(PoolMessage::WarmUp);
             }
             let job = opened.survey(worker, depth)?;
             let survey = package.narrow(job.survey())?;

@@ -11,6 +11,7 @@ use super::install::Outcome;
 use super::lookup::{self, Installed};
 use super::read::read_installed;
 use super::{follow, verify};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, origin_blocks};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
@@ -73,7 +74,7 @@ impl Plan {
         })?;
         let version = call
             .registry()
-            .call(move |registry| registry.version(&previous))?;
+            .call(|reply| RegistryMessage::Version(previous, reply))?;
         let earlier = Managed {
             path: store_path(call.places(), name, &version.id),
             version,
@@ -102,7 +103,7 @@ impl Plan {
         let id = current.id.clone();
         let packages = call
             .registry()
-            .call(move |registry| registry.dependencies(&id))?;
+            .call(|reply| RegistryMessage::Dependencies(id, reply))?;
         let lost_packages = packages
             .filter(|_| !same_source)
             .map(|packages| packages.id);

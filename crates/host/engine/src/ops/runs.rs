@@ -18,6 +18,7 @@ use skillhost_store::audit::without_queries;
 use skillhost_store::history::{RunSummary, run_folder};
 
 use super::read::TextPage;
+use crate::actors::HistoryMessage;
 use crate::call::Call;
 use crate::card::{Block, shell_word};
 
@@ -33,14 +34,14 @@ pub fn list(call: &Call, offset: usize, limit: usize) -> Result<Runs> {
     Ok(Runs {
         runs: call
             .history()
-            .call(move |history| history.latest(offset, limit))?,
+            .call(|reply| HistoryMessage::Latest(offset, limit, reply))?,
     })
 }
 
 /// At most `limit` ids of past runs that begin with `start`.
 pub fn ids_starting_with(call: &Call, start: String, limit: usize) -> Result<Vec<RunId>> {
     call.history()
-        .call(move |history| history.ids_starting_with(&start, limit))
+        .call(|reply| HistoryMessage::IdsStartingWith(start, limit, reply))
 }
 
 /// A run in the history.
@@ -54,8 +55,10 @@ pub struct PastRun {
 
 /// The past run with this id.
 pub fn find(call: &Call, id: &RunId) -> Result<PastRun> {
-    let (folder, id) = (run_folder(call.places(), id), id.clone());
-    let (summary, outcome) = call.history().call(move |history| history.find(&id))?;
+    let folder = run_folder(call.places(), id);
+    let (summary, outcome) = call
+        .history()
+        .call(|reply| HistoryMessage::Find(id.clone(), reply))?;
     Ok(PastRun {
         summary,
         outcome,
@@ -260,10 +263,9 @@ pub(crate) fn recorded<T>(
     ended: impl Fn(&T) -> Ended<'_>,
 ) -> Result<T> {
     let history = call.history();
-    let noted = run.clone();
     let effect = || {
         let result = history
-            .call(move |history| history.begin(&noted))
+            .call(|reply| HistoryMessage::Begin(run.clone(), reply))
             .and_then(|()| work());
         let outcome = result
             .as_ref()
@@ -279,7 +281,9 @@ pub(crate) fn recorded<T>(
             exit_code,
             ..run.clone()
         };
-        if let Err(cause) = history.call(move |history| history.end(run, outcome.as_ref())) {
+        if let Err(cause) =
+            history.call(|reply| HistoryMessage::End(run, outcome.map(Box::new), reply))
+        {
             tracing::warn!("the history does not show how the run ended: {cause}");
         }
         result

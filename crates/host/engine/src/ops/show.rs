@@ -12,6 +12,7 @@ use super::lookup::{self, Installed, Skill};
 use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
 use super::readable::Readable;
 use super::workspace::{self, Unsaved};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, description_blocks, origin_blocks, review_blocks};
@@ -169,7 +170,7 @@ pub fn dependencies(call: &Call, skill: &Installed) -> Result<Option<Environment
     let id = skill.id().clone();
     let installed = call
         .registry()
-        .call(move |registry| registry.dependencies(&id))?;
+        .call(|reply| RegistryMessage::Dependencies(id, reply))?;
     Ok(installed.map(|installed| installed.environment))
 }
 

@@ -6,6 +6,7 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{CommonCode, Error, Result, SkillName};
 use skillhost_store::registry::Standing;
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Setting};
 
@@ -19,7 +20,7 @@ pub struct Allowed {
 /// Every standing approval.
 pub fn list(call: &Call) -> Result<Allowed> {
     Ok(Allowed {
-        standing: call.registry().call(|registry| registry.standing(None))?,
+        standing: call.registry().call(RegistryMessage::Standing)?,
     })
 }
 

@@ -20,6 +20,7 @@ use super::link::{self, CopyDrift, Focus};
 use super::lookup::Installed;
 use super::uninstall::{self, Removed};
 use super::upstream::{Wanted, fetch_each};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::{Kind, count};
 use crate::gate::Tolerance;
@@ -197,7 +198,7 @@ impl<'a> Project<'a> {
         let project = root.to_owned();
         let installed = call
             .registry()
-            .call(move |registry| registry.in_scope(Some(&project)))?;
+            .call(|reply| RegistryMessage::InScope(Some(project), reply))?;
         Ok(Self {
             call,
             root,

@@ -7,7 +7,9 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::TaskId;
 use skillhost_shared::{Error, Result};
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
+use crate::tasks::TasksMessage;
 use crate::wording::Hint;
 
 /// A task that has begun.
@@ -18,20 +20,19 @@ pub struct Begun {
 
 /// Begins a task under `parent`, or else under the call's own.
 pub fn begin(call: &Call, parent: Option<TaskId>) -> Result<Begun> {
-    let (own, now) = (
-        call.task.clone(),
-        call.registry().call(|registry| registry.revision())?,
-    );
-    let (parent, task) = call.tasks().call(move |tasks| {
-        let parent = parent.map_or(Ok(own.clone()), |id| tasks.find(&own.client, &id))?;
-        tasks.begin(&parent, now).map(|task| (parent.id, task))
-    })?;
+    let tasks = call.tasks();
+    let now = call.registry().call(RegistryMessage::Revision)?;
+    let parent = match parent {
+        Some(id) => tasks.call(|reply| TasksMessage::Find(call.task.client.clone(), id, reply))?,
+        None => call.task.clone(),
+    };
+    let task = tasks.call(|reply| TasksMessage::Begin(parent.clone(), now, reply))?;
     if let Err(cause) = call.audit(
         ActorName::Tasks,
         "begin",
-        json!({ "begun": task.id, "parent": parent }),
+        json!({ "begun": task.id, "parent": parent.id }),
     ) {
-        call.tasks().cast(move |tasks| drop(tasks.end(&task)));
+        tasks.call(|reply| TasksMessage::End(task, reply))?;
         return Err(cause);
     }
     Ok(Begun { task_id: task.id })
@@ -53,7 +54,7 @@ pub fn end(call: &Call) -> Result<Ended> {
             call.hint(Hint::NameTask),
         ));
     }
-    let ended = call.tasks().call(move |tasks| Ok(tasks.end(&task)))?;
+    let ended = call.tasks().call(|reply| TasksMessage::End(task, reply))?;
     if let Err(cause) = call.audit(ActorName::Tasks, "end", json!({ "ended": ended })) {
         tracing::warn!("a task ended without a record: {cause}");
     }

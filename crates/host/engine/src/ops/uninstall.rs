@@ -10,6 +10,7 @@ use skillhost_store::registry::{Change, Managed, OnDisk, Scope};
 use skillhost_store::reserve;
 
 use super::{follow, lookup};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section, count};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
@@ -105,11 +106,9 @@ impl gate::Plan for Plan<'_> {
 
     fn recheck(&self, call: &Call) -> Result<Binding> {
         let ids: Vec<_> = self.skills.iter().map(|skill| skill.id.clone()).collect();
-        let now: Vec<_> = call.registry().call(move |registry| {
-            ids.iter()
-                .filter_map(|id| registry.by_id_anywhere(id).transpose())
-                .collect()
-        })?;
+        let now: Vec<_> = call
+            .registry()
+            .call(|reply| RegistryMessage::ByIdsAnywhere(ids, reply))?;
         Binding::of(&scan(&now)?)
     }
 

@@ -8,13 +8,12 @@ use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::{Error, Result, SkillName};
 use skillhost_store::lockfile::LockFile;
-use skillhost_store::registry::{
-    Dependencies, Difference, Managed, OnDisk, Registry, Scope, store_path,
-};
+use skillhost_store::registry::{Dependencies, Difference, Managed, OnDisk, Scope, store_path};
 
 use super::link::{self, CopyDrift};
 use super::lookup::{self, Installed};
 use super::repair::damage;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::count;
 use crate::wording::Hint;
@@ -59,9 +58,10 @@ pub(crate) fn verify_managed(call: &Call) -> Result<Verified> {
 fn verify_against(call: &Call, names: &[String], lock: Option<&LockFile>) -> Result<Verified> {
     let skills = lookup::managed(call, names, "verify")?;
     let ids: Vec<_> = skills.iter().map(|skill| skill.id.clone()).collect();
-    let packages: Vec<_> = call.registry().call(move |registry| {
-        registry.at_once(|registry| ids.iter().map(|id| registry.dependencies(id)).collect())
-    })?;
+    let found = call
+        .registry()
+        .call(|reply| RegistryMessage::ByIds(ids, reply))?;
+    let packages = found.into_iter().map(|found| found?.1);
     let skills: Vec<_> = skills.into_iter().zip(packages).collect();
     let skills = map_in_parallel(&skills, usable_cores(), |(skill, packages)| {
         judge(call, skill, packages.as_ref())
@@ -85,7 +85,7 @@ fn verify_against(call: &Call, names: &[String], lock: Option<&LockFile>) -> Res
     }
     let unlocked = call
         .registry()
-        .call(Registry::pending_lock_entries)?
+        .call(RegistryMessage::PendingLockEntries)?
         .first()
         .map(|name| {
             let message = format!("{LOCK_FILE} lacks the last change of {name}");

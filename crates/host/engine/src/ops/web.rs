@@ -15,6 +15,7 @@ use skillhost_sources::package::html_to_text;
 use super::download::{ask_to_fetch, url_blocks};
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
+use crate::tasks::TasksMessage;
 use crate::wording::Hint;
 
 /// Markup outweighs text, so this many times the text limit is read of a page.
@@ -41,7 +42,7 @@ pub fn read(call: &Call, mut url: HttpsUrl) -> Result<Page> {
     let task = call.task.id.clone();
     let mut hosts = call
         .tasks()
-        .call(move |tasks| Ok(tasks.readable_hosts(&task)))?;
+        .call(|reply| TasksMessage::ReadableHosts(task, reply))?;
     hosts.extend(skillhost_sources::source::trusted_hosts());
     let mut rules = Rules {
         max_bytes: limits.text_read_bytes * MARKUP_FACTOR,
@@ -110,11 +111,9 @@ fn allow(call: &Call, url: &HttpsUrl, host: &HostName) -> Result<()> {
         vec![Section::of(blocks)],
     );
     ask_to_fetch(call, url, card)?;
-    let (task, host) = (call.task.clone(), host.clone());
-    call.tasks().call(move |tasks| {
-        tasks.allow_reading(&task, host);
-        Ok(())
-    })
+    call.tasks()
+        .send(TasksMessage::AllowReading(call.task.clone(), host.clone()));
+    Ok(())
 }
 
 fn page(call: &Call, body: Read) -> Result<Page> {

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
-use skillhost_model::ids::TaskId;
+use skillhost_model::ids::{ArtifactId, TaskId};
 use skillhost_model::settings::Settings;
 use skillhost_shared::{Error, HostName, Result};
 use skillhost_store::registry::Revision;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::staged::Staged;
-pub use self::staged::{Artifact, Place};
-use crate::actors::Service;
+pub use self::staged::{Artifact, PackageSlot};
+use crate::actors::{ActorState, Reply};
 use crate::caller::Caller;
 use crate::wording::{Hint, Wording};
 
@@ -64,9 +64,50 @@ pub struct Tasks {
     wording: &'static dyn Wording,
 }
 
-impl Service for Tasks {
+/// The messages of the tasks actor.
+#[derive(strum::AsRefStr)]
+pub enum TasksMessage {
+    /// Finds an open task: first comes its client's default task, then its own id.
+    Find(TaskId, TaskId, Reply<Task>),
+    /// Begins a task under this parent. Under a default task it is a root, with this snapshot.
+    Begin(Task, Revision, Reply<Task>),
+    /// Ends a task and its descendants, and gives their ids.
+    End(Task, Reply<Vec<TaskId>>),
+    /// Asks whether the first task is the second or one of its descendants.
+    IsWithin(TaskId, TaskId, Reply<bool>),
+    /// Lists the hosts that a person has let this task, or one above it, read.
+    ReadableHosts(TaskId, Reply<Vec<HostName>>),
+    /// Lets a task and its descendants read a host.
+    AllowReading(Task, HostName),
+    /// Takes a slot for one more package. If all are taken, the task's oldest idle package goes.
+    Reserve(TaskId, Reply<PackageSlot>),
+    /// Keeps a package for a task and its descendants.
+    Stage(Task, Arc<Artifact>),
+    /// Finds a package that the task may use.
+    Artifact(TaskId, ArtifactId, Reply<Arc<Artifact>>),
+}
+
+impl ActorState for Tasks {
     const NAME: ActorName = ActorName::Tasks;
     const BLOCKS: bool = false;
+    type Message = TasksMessage;
+
+    fn handle(&mut self, message: TasksMessage) {
+        use TasksMessage::*;
+        match message {
+            Find(client, id, reply) => reply.send(self.find(&client, &id)),
+            Begin(parent, now, reply) => reply.send(self.begin(&parent, now)),
+            End(task, reply) => reply.send(Ok(self.end(&task))),
+            IsWithin(task, other, reply) => {
+                reply.send(Ok(self.lineage(&task).any(|above| *above == other)))
+            }
+            ReadableHosts(task, reply) => reply.send(Ok(self.readable_hosts(&task))),
+            AllowReading(task, host) => self.allow_reading(&task, host),
+            Reserve(task, reply) => reply.send(self.reserve(&task)),
+            Stage(task, artifact) => self.stage(&task, artifact),
+            Artifact(task, id, reply) => reply.send(self.artifact(&task, &id)),
+        }
+    }
 
     fn tidy(&mut self) {
         self.staged.drop_expired();
@@ -84,8 +125,7 @@ impl Tasks {
         }
     }
 
-    /// An open task of the client whose default task is `client`.
-    pub fn find(&self, client: &TaskId, id: &TaskId) -> Result<Task> {
+    fn find(&self, client: &TaskId, id: &TaskId) -> Result<Task> {
         let found = self
             .explicit
             .get(id)
@@ -99,8 +139,7 @@ impl Tasks {
         })
     }
 
-    /// Begins a task under `parent`. Under a default task it is a root, with the snapshot `now`.
-    pub fn begin(&mut self, parent: &Task, now: Revision) -> Result<Task> {
+    fn begin(&mut self, parent: &Task, now: Revision) -> Result<Task> {
         if self.explicit.len() >= MAX_TASKS || self.lineage(&parent.id).count() >= MAX_DEPTH {
             let message = format!("at most {MAX_TASKS} tasks can be open, nested {MAX_DEPTH} deep");
             return Err(Error::new(
@@ -131,8 +170,7 @@ impl Tasks {
         Ok(task)
     }
 
-    /// Ends a task and its descendants, and gives their ids.
-    pub fn end(&mut self, task: &Task) -> Vec<TaskId> {
+    fn end(&mut self, task: &Task) -> Vec<TaskId> {
         task.ended.cancel();
         let ended: Vec<_> = self
             .explicit
@@ -146,8 +184,7 @@ impl Tasks {
         ended
     }
 
-    /// The hosts that a person has let this task, or one above it, read.
-    pub(crate) fn readable_hosts(&self, task: &TaskId) -> Vec<HostName> {
+    fn readable_hosts(&self, task: &TaskId) -> Vec<HostName> {
         self.lineage(task)
             .filter_map(|id| self.readable_hosts.get(id))
             .flatten()
@@ -155,18 +192,13 @@ impl Tasks {
             .collect()
     }
 
-    pub(crate) fn allow_reading(&mut self, task: &Task, host: HostName) {
+    fn allow_reading(&mut self, task: &Task, host: HostName) {
         if !task.ended.is_cancelled() {
             self.readable_hosts
                 .entry(task.id.clone())
                 .or_default()
                 .insert(host);
         }
-    }
-
-    /// Whether `task` is `other` or one of its descendants.
-    pub(crate) fn is_within(&self, task: &TaskId, other: &TaskId) -> bool {
-        self.lineage(task).any(|above| above == other)
     }
 
     /// `task`, then each task above it.

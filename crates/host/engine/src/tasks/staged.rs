@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::{Task, Tasks};
 
 /// The right to hold one package. It is taken before the download starts.
-pub struct Place {
+pub struct PackageSlot {
     _permit: OwnedSemaphorePermit,
 }
 
@@ -22,27 +22,27 @@ pub struct Artifact {
     /// The id by which later calls name it.
     pub id: ArtifactId,
     pub(crate) package: Fetched,
-    _place: Place,
+    _slot: PackageSlot,
 }
 
 impl Artifact {
-    /// `package` under a new id, holding `place`.
-    pub fn new(package: Fetched, place: Place) -> Arc<Self> {
+    /// `package` under a new id, holding `slot`.
+    pub fn new(package: Fetched, slot: PackageSlot) -> Arc<Self> {
         Arc::new(Self {
             id: ArtifactId::random(),
             package,
-            _place: place,
+            _slot: slot,
         })
     }
 }
 
-struct Entry {
+struct StagedPackage {
     artifact: Arc<Artifact>,
     owner: TaskId,
     expires: Instant,
 }
 
-impl Entry {
+impl StagedPackage {
     fn is_idle(&self) -> bool {
         Arc::strong_count(&self.artifact) == 1
     }
@@ -50,17 +50,17 @@ impl Entry {
 
 pub(super) struct Staged {
     /// Oldest first.
-    entries: Vec<Entry>,
-    places: Arc<Semaphore>,
+    entries: Vec<StagedPackage>,
+    slots: Arc<Semaphore>,
     life: Duration,
 }
 
 impl Staged {
     pub fn new(limits: &Limits) -> Self {
-        let places = Arc::new(Semaphore::new(limits.staged_packages as usize));
+        let slots = Arc::new(Semaphore::new(limits.staged_packages as usize));
         Self {
             entries: Vec::new(),
-            places,
+            slots,
             life: Duration::from_secs(limits.staged_seconds),
         }
     }
@@ -77,11 +77,10 @@ impl Staged {
 }
 
 impl Tasks {
-    /// A place for one more package. If all are taken, the task's oldest idle package goes.
-    pub(crate) fn reserve(&mut self, task: &TaskId) -> Result<Place> {
+    pub(super) fn reserve(&mut self, task: &TaskId) -> Result<PackageSlot> {
         let staged = &mut self.staged;
         staged.drop_expired();
-        if staged.places.available_permits() == 0
+        if staged.slots.available_permits() == 0
             && let Some(oldest) = staged
                 .entries
                 .iter()
@@ -90,10 +89,10 @@ impl Tasks {
             staged.entries.remove(oldest);
         }
         staged
-            .places
+            .slots
             .clone()
             .try_acquire_owned()
-            .map(|permit| Place { _permit: permit })
+            .map(|permit| PackageSlot { _permit: permit })
             .map_err(|_| {
                 Error::new(
                     Code::Busy,
@@ -103,11 +102,10 @@ impl Tasks {
             })
     }
 
-    /// Keeps `artifact` for `task` and its descendants.
-    pub fn stage(&mut self, task: &Task, artifact: Arc<Artifact>) {
+    pub(super) fn stage(&mut self, task: &Task, artifact: Arc<Artifact>) {
         if !task.ended.is_cancelled() {
             let expires = Instant::now() + self.staged.life;
-            self.staged.entries.push(Entry {
+            self.staged.entries.push(StagedPackage {
                 artifact,
                 owner: task.id.clone(),
                 expires,
@@ -115,10 +113,10 @@ impl Tasks {
         }
     }
 
-    /// A package that `task` may use. Another task's gets the same answer as one that never was.
-    pub fn artifact(&mut self, task: &TaskId, id: &ArtifactId) -> Result<Arc<Artifact>> {
+    /// Another task's package gets the same answer as one that never existed.
+    pub(super) fn artifact(&mut self, task: &TaskId, id: &ArtifactId) -> Result<Arc<Artifact>> {
         self.staged.drop_expired();
-        let usable = |entry: &&Entry| {
+        let usable = |entry: &&StagedPackage| {
             entry.artifact.id == *id && self.lineage(task).any(|above| *above == entry.owner)
         };
         self.staged

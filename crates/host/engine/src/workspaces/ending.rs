@@ -13,6 +13,7 @@ use skillhost_shared::{IoContext, Result};
 use skillhost_workspace::{ChangedFile, Claim, Ended, Record, Slot, Tree};
 
 use super::{Workspace, lock};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::wording::Hint;
 
@@ -101,21 +102,20 @@ impl Workspace {
         if calls == 0 && last_call.elapsed().as_secs() >= idle_seconds {
             return Some(format!("it had no call for {idle_seconds} s"));
         }
-        let changed = call.registry().call(move |registry| {
-            for granted in grants.skills.into_iter().map(|one| one.skill) {
-                let now = registry.by_id(&granted.id)?;
-                let is_same = now.is_some_and(|now| {
+        let granted = || grants.skills.iter().map(|one| &one.skill);
+        let ids = granted().map(|skill| skill.id.clone()).collect();
+        match call
+            .registry()
+            .call(|reply| RegistryMessage::ByIds(ids, reply))
+        {
+            Ok(found) => granted().zip(found).find_map(|(granted, now)| {
+                let is_same = now.is_some_and(|(now, _)| {
                     now.enabled_at == granted.enabled_at
                         && now.version.digest == granted.version.digest
                 });
-                if !is_same {
-                    return Ok(Some(granted.key.name));
-                }
-            }
-            Ok(None)
-        });
-        match changed {
-            Ok(skill) => skill.map(|name| format!("{name} was disabled, replaced or removed")),
+                (!is_same)
+                    .then(|| format!("{} was disabled, replaced or removed", granted.key.name))
+            }),
             Err(cause) => Some(format!("its skills could not be checked ({cause})")),
         }
     }

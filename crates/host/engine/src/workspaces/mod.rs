@@ -25,7 +25,9 @@ pub(crate) use self::ending::{recount, tidy};
 pub use self::notice::{Notice, TIER_LIMITS};
 pub(crate) use self::open::{GrantedSkill, Grants, InUse, Opening, Workspace};
 pub(crate) use self::packer::pack;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
+use crate::tasks::TasksMessage;
 use crate::wording::Hint;
 
 /// A panic in one call must not make a workspace's unsaved work unreachable.
@@ -100,10 +102,7 @@ impl Call {
 
     /// The places that a workspace keeps away from, as they are now.
     pub(crate) fn surroundings(&self) -> Result<Surroundings> {
-        let mut skill_folders = self.registry().call(|registry| {
-            let linked = registry.links()?.into_iter().map(|link| link.folder);
-            Ok(Vec::from_iter(linked.chain(registry.external_folders()?)))
-        })?;
+        let mut skill_folders = self.registry().call(RegistryMessage::SkillFolders)?;
         let places = self.places();
         skill_folders.extend_from_slice(&places.agent_homes);
         let home = places.user_home.as_deref();
@@ -125,7 +124,7 @@ impl Call {
         if owner != task
             && !self
                 .tasks()
-                .call(move |tasks| Ok(tasks.is_within(&task, &owner)))?
+                .call(|reply| TasksMessage::IsWithin(task, owner, reply))?
         {
             return Err(unknown(self, id));
         }

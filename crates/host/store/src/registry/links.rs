@@ -31,7 +31,34 @@ pub struct CopyRecord {
     pub files: Vec<SkillFile>,
 }
 
+/// The links and their copies, read at one moment.
+pub struct CopyState {
+    /// The links of every project, and the user's.
+    pub links: Vec<Link>,
+    /// The path of each copy, and the digest of the skill that is whole there.
+    pub copies: BTreeMap<PathBuf, Option<Digest>>,
+    /// The changes that the copies may lack.
+    pub pending: PendingCopies,
+}
+
 impl Registry {
+    /// The links and their copies.
+    pub fn copy_state(&mut self) -> Result<CopyState> {
+        self.at_once(|registry| {
+            Ok(CopyState {
+                links: registry.links()?,
+                copies: registry.copies()?,
+                pending: registry.pending_copies()?,
+            })
+        })
+    }
+
+    /// The folders in which agents look for skills: the linked ones and the registered ones.
+    pub fn skill_folders(&mut self) -> Result<Vec<PathBuf>> {
+        let linked = self.links()?.into_iter().map(|link| link.folder);
+        Ok(linked.chain(self.external_folders()?).collect())
+    }
+
     /// The links of every project, and the user's.
     pub fn links(&mut self) -> Result<Vec<Link>> {
         self.database.read(|db| {
@@ -78,8 +105,7 @@ impl Registry {
         })
     }
 
-    /// The path of each copy, and the skill that is whole there.
-    pub fn copies(&mut self) -> Result<BTreeMap<PathBuf, Option<Digest>>> {
+    fn copies(&mut self) -> Result<BTreeMap<PathBuf, Option<Digest>>> {
         let copies = self.database.read(|db| {
             rows(db, "SELECT path, digest FROM copies", [], |row| {
                 Ok((row.parsed(0)?, row.parsed_if_set(1)?))

@@ -1,10 +1,11 @@
-//! The registry actor: the only writer of the store and its database.
+//! The store of skills and its database. The registry actor owns the only [`Registry`] of a process.
 
 mod commit;
 mod damage;
 mod external;
 mod lease;
 mod links;
+mod lookup;
 mod marker;
 mod moves;
 mod pending;
@@ -31,9 +32,10 @@ use skillhost_sources::package::GivenDescription;
 pub use self::commit::{Change, Enabling, NewVersion};
 pub use self::external::{ExternalReading, KnownExternal};
 pub use self::lease::{Lease, Leases, Purpose};
-pub use self::links::{CopyRecord, Link};
+pub use self::links::{CopyRecord, CopyState, Link};
+pub use self::lookup::{NameOrId, Runnable};
 use self::moves::Home;
-pub use self::pending::PendingCopies;
+pub use self::pending::{Backlog, PendingCopies};
 pub use self::receipts::{Receipt, VersionReceipt};
 pub use self::scan::{Difference, OnDisk};
 use self::skill::project_column;
@@ -203,6 +205,15 @@ impl Registry {
             }
         };
         self.database.read(end).and(result)
+    }
+
+    /// The result of `read` for each of `keys`, all under one lock of the database.
+    pub fn read_each<K, T>(
+        &mut self,
+        keys: &[K],
+        read: impl Fn(&mut Self, &K) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.at_once(|registry| keys.iter().map(|key| read(registry, key)).collect())
     }
 
     /// The current revision.

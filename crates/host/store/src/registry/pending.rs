@@ -4,7 +4,7 @@ use rusqlite::Connection;
 use skillhost_model::ids::{SkillId, VersionId};
 use skillhost_shared::{Result, SkillName};
 
-use super::Registry;
+use super::{Registry, Revision};
 use crate::database::{Columns, execute, rows};
 
 /// A count of the changes that the copies may lack.
@@ -30,7 +30,32 @@ impl PendingCopies {
     }
 }
 
+/// The work that earlier commands have left.
+#[derive(Default)]
+pub struct Backlog {
+    /// The registry has never changed, or has lost its rows.
+    pub is_empty: bool,
+    /// The current project's lock file may lack a change.
+    pub lock_file_lags: bool,
+    /// The linked agents' copies may lack a change.
+    pub copies_lag: bool,
+}
+
 impl Registry {
+    /// Follows the projects and the state folder if they have moved, and says what work is left.
+    pub fn resume(&mut self) -> Result<Backlog> {
+        self.follow_moves()?;
+        let backlog = self.at_once(|registry| {
+            Ok(Backlog {
+                is_empty: registry.revision()? == Revision::default(),
+                lock_file_lags: !registry.pending_lock_entries()?.is_empty(),
+                copies_lag: registry.pending_copies()?.any(),
+            })
+        });
+        // A registry that cannot be read is for the command to report, or to repair.
+        Ok(backlog.unwrap_or_default())
+    }
+
     /// The changes that the copies may lack.
     pub fn pending_copies(&mut self) -> Result<PendingCopies> {
         self.database.read(|db| {

@@ -8,12 +8,11 @@ use skillhost_model::ids::SkillId;
 use skillhost_shared::protocol::unpack::rules::is_left_out;
 use skillhost_shared::{CommonCode, Digest, Error, Hasher, Result};
 use skillhost_sources::package::PackageLimits;
-use skillhost_store::registry::{
-    External, ExternalReading, KnownExternal, Manifest, Registry, SkillKey,
-};
+use skillhost_store::registry::{External, ExternalReading, KnownExternal, Manifest, SkillKey};
 
 use super::locate::locate;
 use super::review::review_each;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 
 /// Raised when the review learns new findings, so that unchanged skills are read again.
@@ -25,7 +24,7 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
     if found.is_empty() {
         return Ok(Vec::new());
     }
-    let mut known = call.registry().call(Registry::known_externals)?;
+    let mut known = call.registry().call(RegistryMessage::KnownExternals)?;
     let stamped = |(path, project): (PathBuf, _)| {
         Some((stamp(&path, &call.limits().package)?, path, project))
     };
@@ -67,7 +66,7 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
         let vanished: Vec<_> = known.into_keys().filter(|path| !path.exists()).collect();
         if let Err(cause) = call
             .registry()
-            .call(move |registry| registry.remember_externals(&readings, &vanished))
+            .call(|reply| RegistryMessage::RememberExternals(readings, vanished, reply))
         {
             tracing::warn!("external skills will be read again next time: {cause}");
         }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::ops::link::UNFINISHED;
 
@@ -19,9 +20,8 @@ pub(crate) const SEARCH_DEPTH: usize = 3;
 /// agents have are not among them.
 pub(crate) fn locate(call: &Call) -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
     let places = call.places();
-    let (registered, copies) = call
-        .registry()
-        .call(|registry| Ok((registry.external_folders()?, registry.copies()?)))?;
+    let registered = call.registry().call(RegistryMessage::ExternalFolders)?;
+    let copies = call.registry().call(RegistryMessage::CopyState)?.copies;
     let project = places
         .project
         .as_ref()

@@ -13,6 +13,7 @@ use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 pub use self::discover::discover;
 pub(crate) use self::locate::SEARCH_DEPTH;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Setting};
 
@@ -26,9 +27,7 @@ pub struct ExternalFolders {
 /// The folders that the user has registered.
 pub fn folders(call: &Call) -> Result<ExternalFolders> {
     Ok(ExternalFolders {
-        folders: call
-            .registry()
-            .call(|registry| registry.external_folders())?,
+        folders: call.registry().call(RegistryMessage::ExternalFolders)?,
     })
 }
 

@@ -6,10 +6,11 @@ use skillhost_model::ids::{SkillId, VersionId};
 use skillhost_shared::Result;
 use skillhost_sources::package::ReviewedSkill;
 use skillhost_store::registry::{
-    Change, Enabling, Managed, NewVersion, OnDisk, Registry, SkillKey, Version, store_path,
+    Change, Enabling, Managed, NewVersion, OnDisk, SkillKey, Version, store_path,
 };
 
 use super::{Failure, Outcome, Step, card, plan};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::{Card, Kind};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest, MovedIn};
@@ -34,7 +35,7 @@ impl gate::Plan for Plan<'_> {
     type Effect = Commit;
 
     fn card(&self, call: &Call) -> Result<Card> {
-        let links = call.registry().call(Registry::links)?;
+        let links = call.registry().call(RegistryMessage::Links)?;
         Ok(card::card(call, self.kind, self.steps, self.failed, &links))
     }
 

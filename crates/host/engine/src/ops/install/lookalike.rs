@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use skillhost_model::codes::Code;
 use skillhost_shared::confusable::look_alike;
 use skillhost_shared::{Error, Result, SkillName};
-use skillhost_store::registry::Registry;
 
 use super::Candidate;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::ops::lookup;
 use crate::wording::Hint;
@@ -20,7 +20,7 @@ impl Names {
         let is_plain = |candidate: &Candidate| candidate.key.name.as_str().is_ascii();
         // Finding the external skills may start workers, which only a name that could imitate one is worth.
         let names = if candidates.iter().all(is_plain) {
-            let managed = call.registry().call(Registry::visible)?;
+            let managed = call.registry().call(RegistryMessage::Visible)?;
             managed.into_iter().map(|skill| skill.key.name).collect()
         } else {
             let all = lookup::all(call)?;

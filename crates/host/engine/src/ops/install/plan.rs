@@ -8,6 +8,7 @@ use skillhost_shared::{Digest, Result};
 use skillhost_sources::package::{Given, ReviewedSkill};
 use skillhost_store::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{Replacement, Tolerance};
 use crate::ops::compare::{Comparison, Side};
@@ -195,7 +196,7 @@ pub fn present<'a>(
         .collect();
     let skills = call
         .registry()
-        .call(move |registry| registry.named(&names))?;
+        .call(|reply| RegistryMessage::Named(names, reply))?;
     Ok(skills
         .into_iter()
         .map(|skill| (skill.key.clone(), skill))

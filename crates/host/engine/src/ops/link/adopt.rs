@@ -5,11 +5,12 @@ use std::path::Path;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Result, SkillFile};
-use skillhost_store::registry::{CopyRecord, Link, Managed, PendingCopies, Registry};
+use skillhost_store::registry::{CopyRecord, Link, Managed, PendingCopies};
 
 use super::contents::{Contents, holds_a_skill};
 use super::plan::is_source;
 use super::{Agent, links_here, locate};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Setting};
 
@@ -30,23 +31,24 @@ pub fn follow_moved_folders(call: &Call) -> Result<()> {
             continue;
         }
         call.audit(ActorName::Registry, "link", json!(moved))?;
-        let old = link.folder.clone();
-        let new = moved.folder.clone();
-        call.registry()
-            .call(move |registry| move_records(registry, &old, &new, !is_in_place))?;
+        move_records(call, &link.folder, &moved.folder, !is_in_place)?;
         gate::following_link().apply(call, Setting::AddLink(moved))?;
     }
     Ok(())
 }
 
 /// Unless the folder itself has `moved`, the new one is another folder, in which only the bytes can show a copy.
-fn move_records(registry: &mut Registry, old: &Path, new: &Path, moved: bool) -> Result<()> {
-    let copies = registry.copies()?.into_keys();
+fn move_records(call: &Call, old: &Path, new: &Path, moved: bool) -> Result<()> {
+    let registry = call.registry();
+    let copies = registry
+        .call(RegistryMessage::CopyState)?
+        .copies
+        .into_keys();
     let gone: Vec<_> = copies.filter(|path| path.parent() == Some(old)).collect();
     let mut records = Vec::new();
-    for earlier in &gone {
+    let recorded = registry.call(|reply| RegistryMessage::CopiedFiles(gone.clone(), reply))?;
+    for (earlier, files) in gone.iter().zip(recorded) {
         let path = new.join(earlier.file_name().unwrap_or_default());
-        let files = registry.copied_files(earlier)?;
         let is_ours = match moved {
             true => files.is_empty() || holds_a_skill(&path),
             false => {
@@ -59,31 +61,30 @@ fn move_records(registry: &mut Registry, old: &Path, new: &Path, moved: bool) ->
             files,
         }));
     }
-    registry.record_copies(&records, &gone, PendingCopies::default())
+    registry
+        .call(|reply| RegistryMessage::RecordCopies(records, gone, PendingCopies::default(), reply))
 }
 
 /// Records the copies in the folder of `link`, which the registry had lost, by their `SKILL.md`.
 pub fn adopt_lost_copies(call: &Call, link: Link) -> Result<()> {
-    call.registry().call(move |registry| {
-        let skills = registry.in_scope(link.project.as_deref())?;
-        adopt(registry, &[link], &skills, Contents::has_manifest_of)
-    })
+    let skills = call
+        .registry()
+        .call(|reply| RegistryMessage::InScope(link.project.clone(), reply))?;
+    adopt(call, &[link], &skills, Contents::has_manifest_of)
 }
 
 /// Records the folders with the bytes of `skills` in linked agents' folders, so that they go with them.
 /// It must not keep a skill from going, so a failure is only a warning.
 pub fn adopt_before_removal(call: &Call, skills: Vec<Managed>) {
-    let adopt = move |registry: &mut Registry| {
-        let links = registry.links()?;
-        adopt(registry, &links, &skills, Contents::has_bytes_of)
-    };
-    if let Err(cause) = call.registry().call(adopt) {
+    let links = call.registry().call(RegistryMessage::Links);
+    if let Err(cause) = links.and_then(|links| adopt(call, &links, &skills, Contents::has_bytes_of))
+    {
         tracing::warn!("a copy that skillhost has no record of may stay: {cause}");
     }
 }
 
 fn adopt(
-    registry: &mut Registry,
+    call: &Call,
     links: &[Link],
     skills: &[Managed],
     is_ours: fn(&Contents, &[SkillFile]) -> bool,
@@ -91,7 +92,8 @@ fn adopt(
     if links.is_empty() {
         return Ok(());
     }
-    let recorded = registry.copies()?;
+    let registry = call.registry();
+    let recorded = registry.call(RegistryMessage::CopyState)?.copies;
     let mut records = Vec::new();
     for link in links {
         for skill in skills
@@ -102,7 +104,8 @@ fn adopt(
             if recorded.contains_key(&path) || !holds_a_skill(&path) || is_source(skill, &path) {
                 continue;
             }
-            let files = registry.manifest(&skill.version.id)?.report.files;
+            let manifest = |reply| RegistryMessage::Manifest(skill.version.id.clone(), reply);
+            let files = registry.call(manifest)?.report.files;
             if is_ours(&Contents::read(&path, &files)?, &files) {
                 records.push(CopyRecord {
                     path,
@@ -115,6 +118,6 @@ fn adopt(
     if records.is_empty() {
         Ok(())
     } else {
-        registry.claim_copies(&records)
+        registry.call(|reply| RegistryMessage::ClaimCopies(records, reply))
     }
 }

@@ -8,12 +8,13 @@ use skillhost_model::files::names_in;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::Result;
 use skillhost_store::lockfile::LockFile;
-use skillhost_store::registry::{Difference, Link, Managed, Registry};
+use skillhost_store::registry::{Difference, Link, Managed};
 use strum::IntoEnumIterator;
 
 use super::contents::{Contents, holds_a_skill};
 use super::plan::{is_source, wanted};
 use super::{Agent, UNFINISHED, exists, locate};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::ops::external::SEARCH_DEPTH;
 use crate::ops::lookup::Installed;
@@ -41,7 +42,7 @@ impl CopyDrift {
 
 /// The user's links and the current project's.
 pub fn links_here(call: &Call) -> Result<Vec<Link>> {
-    let mut links = call.registry().call(Registry::links)?;
+    let mut links = call.registry().call(RegistryMessage::Links)?;
     links.retain(|link| link.project.is_none() || link.project == call.places().project);
     Ok(links)
 }
@@ -50,21 +51,19 @@ pub fn links_here(call: &Call) -> Result<Vec<Link>> {
 pub fn drift(call: &Call, links: &[Link], lock: Option<&LockFile>) -> Result<Vec<CopyDrift>> {
     let mut expected = wanted(call, links)?;
     let mut found = Vec::new();
-    let other_links: Vec<_> = call
-        .registry()
-        .call(Registry::links)?
+    let state = call.registry().call(RegistryMessage::CopyState)?;
+    let other_links: Vec<_> = state
+        .links
         .into_iter()
         .filter(|link| !links.contains(link))
         .collect();
-    let copied = call.registry().call(|registry| {
-        let mut copied = BTreeSet::new();
-        for (path, whole) in registry.copies()? {
-            if whole.is_some() || !registry.copied_files(&path)?.is_empty() {
-                copied.insert(path);
-            }
+    let mut copied = BTreeSet::new();
+    for (path, whole) in state.copies {
+        let files = |reply| RegistryMessage::CopiedFiles(vec![path.clone()], reply);
+        if whole.is_some() || !call.registry().call(files)?.concat().is_empty() {
+            copied.insert(path);
         }
-        Ok(copied)
-    })?;
+    }
     let project = call.places().project.as_deref();
     for path in copied.iter().filter(|path| !expected.contains_key(*path)) {
         let is_in = |links: &[Link]| links.iter().any(|link| path.parent() == Some(&link.folder));
@@ -76,7 +75,7 @@ pub fn drift(call: &Call, links: &[Link], lock: Option<&LockFile>) -> Result<Vec
         let owned = root.to_owned();
         let installed = call
             .registry()
-            .call(move |registry| registry.in_scope(Some(&owned)))?;
+            .call(|reply| RegistryMessage::InScope(Some(owned), reply))?;
         for path in skills_of_agents(call, root, links)? {
             if expected.contains_key(&path) || copied.contains(&path) {
                 continue;

@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
-use skillhost_store::registry::{Link, Managed, Registry, Scope};
+use skillhost_store::registry::{CopyState, Link, Managed, Scope};
 use skillhost_store::reserve;
 
 pub(crate) use self::adopt::{adopt_before_removal, adopt_lost_copies};
@@ -26,6 +26,7 @@ pub(crate) use self::drift::{drift, links_here};
 pub use self::folder::UNFINISHED;
 pub(crate) use self::refresh::{COPIES_LOCK, refresh_copies};
 pub(crate) use self::report::Focus;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::{Block, Card, Kind, Section};
 use crate::gate::{self, Binding, Configure, Setting, WriteFiles};
@@ -48,9 +49,7 @@ pub struct Links {
 
 /// The links and their copies.
 pub fn list(call: &Call) -> Result<Links> {
-    let (links, copies) = call
-        .registry()
-        .call(|registry| Ok((registry.links()?, registry.copies()?)))?;
+    let CopyState { links, copies, .. } = call.registry().call(RegistryMessage::CopyState)?;
     Ok(Links {
         links,
         copies: copies
@@ -68,7 +67,11 @@ pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let folder = plan.link.folder.clone();
     adopt::follow_moved_folders(call)?;
     // That was approved before, so this only brings the copies up to date.
-    if call.registry().call(Registry::links)?.contains(&plan.link) {
+    if call
+        .registry()
+        .call(RegistryMessage::Links)?
+        .contains(&plan.link)
+    {
         return refreshed(call, &folder);
     }
     let (files, setting) = gate::ask(call, &plan)?.split();
@@ -152,7 +155,7 @@ fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope
 pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     let project = scope.project(call.places())?;
     adopt::follow_moved_folders(call)?;
-    let links = call.registry().call(Registry::links)?;
+    let links = call.registry().call(RegistryMessage::Links)?;
     let Some(link) = links
         .into_iter()
         .find(|link| link.agent == agent.to_string() && link.project == project)
@@ -183,7 +186,7 @@ fn refreshed(call: &Call, folder: &Path) -> Result<Links> {
 fn enabled_in(call: &Call, project: Option<PathBuf>) -> Result<Vec<Managed>> {
     let skills = call
         .registry()
-        .call(move |registry| registry.in_scope(project.as_deref()))?;
+        .call(|reply| RegistryMessage::InScope(project, reply))?;
     Ok(skills
         .into_iter()
         .filter(|skill| skill.enabled_at.is_some())

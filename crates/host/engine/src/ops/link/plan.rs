@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::{Error, Result, SkillFile};
-use skillhost_store::registry::{Link, Managed, Registry};
+use skillhost_store::registry::{CopyState, Link, Managed};
 
 use super::contents::{Contents, holds_a_skill};
 use super::copy::SkillCopy;
 use super::folder::AgentFolder;
 use super::report::Report;
 use super::{enabled_in, exists};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::ops::lookup::Installed;
 
 /// One copy that has to change.
-pub struct Job {
+pub struct CopyJob {
     pub copy: SkillCopy,
     /// What skillhost wrote there.
     pub old_files: Vec<SkillFile>,
@@ -50,8 +51,8 @@ enum Verdict {
 }
 
 /// The copies that differ from the registry, less those that `report` is told cannot be changed.
-pub fn jobs(call: &Call, links: &[Link], report: &mut Report<'_>) -> Result<Vec<Job>> {
-    let suspects = suspects(call, links, report)?;
+pub fn jobs(call: &Call, state: &CopyState, report: &mut Report<'_>) -> Result<Vec<CopyJob>> {
+    let suspects = suspects(call, state, report)?;
     let verdicts = map_in_parallel(&suspects, usable_cores(), |suspect| {
         Ok(suspect.examine(report.restores(&suspect.copy.path)))
     })?;
@@ -67,7 +68,7 @@ pub fn jobs(call: &Call, links: &[Link], report: &mut Report<'_>) -> Result<Vec<
                     path.display()
                 ),
             ),
-            Ok(Verdict::Change { old_files, edits }) => jobs.push(Job {
+            Ok(Verdict::Change { old_files, edits }) => jobs.push(CopyJob {
                 copy: suspect.copy,
                 old_files,
                 skill: suspect.skill.map(Installed::from),
@@ -98,10 +99,10 @@ pub fn is_source(skill: &Managed, path: &Path) -> bool {
     package.starts_with(path) || package.join(provenance.root.as_str()) == path
 }
 
-fn suspects(call: &Call, links: &[Link], report: &mut Report<'_>) -> Result<Vec<Suspect>> {
-    let (copies, missing) = call
-        .registry()
-        .call(|registry| Ok((registry.copies()?, registry.missing_projects()?)))?;
+fn suspects(call: &Call, state: &CopyState, report: &mut Report<'_>) -> Result<Vec<Suspect>> {
+    let CopyState { links, copies, .. } = state;
+    let registry = call.registry();
+    let missing = registry.call(RegistryMessage::MissingProjects)?;
     // A missing project must not come back as a folder of copies, and what has taken its path is not ours.
     let (away, present): (Vec<_>, Vec<_>) = links.iter().cloned().partition(|link| {
         link.project
@@ -112,7 +113,7 @@ fn suspects(call: &Call, links: &[Link], report: &mut Report<'_>) -> Result<Vec<
     let paths: BTreeSet<_> = wanted.keys().chain(copies.keys()).cloned().collect();
 
     let mut folders: HashMap<PathBuf, Result<AgentFolder>> = HashMap::new();
-    let mut doubtful = Vec::new();
+    let mut suspects = Vec::new();
     for path in paths {
         let skill = wanted.remove(&path);
         let parent = path.parent().unwrap_or(&path);
@@ -130,47 +131,55 @@ fn suspects(call: &Call, links: &[Link], report: &mut Report<'_>) -> Result<Vec<
             .entry(parent.to_owned())
             .or_insert_with(|| AgentFolder::find(parent))
         {
-            Ok(folder) => {
-                let is_recorded = copies.contains_key(&path);
-                doubtful.push((
-                    SkillCopy {
-                        folder: folder.clone(),
-                        path,
-                    },
-                    skill,
-                    is_recorded,
-                    is_current,
-                ));
-            }
+            Ok(folder) => suspects.push(Suspect {
+                recorded: copies.contains_key(&path).then(Vec::new),
+                copy: SkillCopy {
+                    folder: folder.clone(),
+                    path,
+                },
+                is_current,
+                skill,
+                new_files: Vec::new(),
+                previous_files: Vec::new(),
+            }),
             Err(cause) => report.failed(&path, left_as_it_is(&path, cause)),
         }
     }
-    let look_up = |registry: &mut Registry| {
-        let mut suspects = Vec::new();
-        for (copy, skill, is_recorded, is_current) in doubtful {
-            let recorded = is_recorded
-                .then(|| registry.copied_files(&copy.path))
-                .transpose()?;
-            let mut files_of = |version: Option<_>| -> Result<_> {
-                let manifest = version.map(|id| registry.manifest(id)).transpose()?;
-                Ok(manifest
-                    .map(|manifest| manifest.report.files)
-                    .unwrap_or_default())
-            };
-            let previous = skill.as_ref().and_then(|skill| skill.previous.as_ref());
-            suspects.push(Suspect {
-                new_files: files_of(skill.as_ref().map(|skill| &skill.version.id))?,
-                previous_files: files_of(previous.filter(|_| !is_recorded))?,
-                copy,
-                recorded,
-                is_current,
-                skill,
-            });
+    read_files(call, &mut suspects)?;
+    Ok(suspects)
+}
+
+/// Fills in the lists of files, with two messages however many copies there are.
+fn read_files(call: &Call, suspects: &mut [Suspect]) -> Result<()> {
+    let mut of_copies = Vec::new();
+    let mut of_versions = Vec::new();
+    for suspect in suspects {
+        if let Some(skill) = &suspect.skill {
+            of_versions.push((skill.version.id.clone(), &mut suspect.new_files));
+            let previous = skill
+                .previous
+                .clone()
+                .filter(|_| suspect.recorded.is_none());
+            of_versions.extend(previous.zip(Some(&mut suspect.previous_files)));
         }
-        Ok(suspects)
-    };
-    call.registry()
-        .call(move |registry| registry.at_once(look_up))
+        if let Some(recorded) = &mut suspect.recorded {
+            of_copies.push((suspect.copy.path.clone(), recorded));
+        }
+    }
+    let (paths, mut lists): (Vec<_>, Vec<_>) = of_copies.into_iter().unzip();
+    let mut found = call
+        .registry()
+        .call(|reply| RegistryMessage::CopiedFiles(paths, reply))?;
+    let (ids, more_lists): (Vec<_>, Vec<_>) = of_versions.into_iter().unzip();
+    found.extend(
+        call.registry()
+            .call(|reply| RegistryMessage::VersionFiles(ids, reply))?,
+    );
+    lists.extend(more_lists);
+    for (list, files) in lists.into_iter().zip(found) {
+        *list = files;
+    }
+    Ok(())
 }
 
 impl Suspect {

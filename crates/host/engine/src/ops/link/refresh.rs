@@ -13,13 +13,14 @@ use skillhost_model::durable::{NewFolder, write_folders};
 use skillhost_model::files::Locked;
 use skillhost_model::parallel::{in_parallel, usable_cores};
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillFile};
-use skillhost_store::registry::{CopyRecord, PendingCopies, Registry, open_lock};
+use skillhost_store::registry::{CopyRecord, PendingCopies, open_lock};
 
 use super::adopt::follow_moved_folders;
 use super::exists;
 use super::folder::AgentFolder;
-use super::plan::{Job, jobs};
+use super::plan::{CopyJob, jobs};
 use super::report::{Focus, Report};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Writing};
 use crate::ops::follow::Followed;
@@ -43,34 +44,30 @@ pub(crate) fn refresh_copies(call: &Call, focus: Focus<'_>) -> Followed {
 
 fn refresh(call: &Call, report: &mut Report<'_>) -> Result<()> {
     let registry = call.registry();
-    let is_idle = |registry: &mut Registry| {
-        Ok(registry.links()?.is_empty()
-            && registry.copies()?.is_empty()
-            && !registry.pending_copies()?.any())
-    };
-    if registry.call(move |registry| registry.at_once(is_idle))? {
+    let state = registry.call(RegistryMessage::CopyState)?;
+    if state.links.is_empty() && state.copies.is_empty() && !state.pending.any() {
         return Ok(());
     }
     let _turn = Locked::exclusive(open_lock(call.places(), COPIES_LOCK)?)
         .doing("lock the linked agents' copies")?;
     follow_moved_folders(call)?;
-    let (pending, links) = registry.call(|registry| {
-        registry.at_once(|registry| Ok((registry.pending_copies()?, registry.links()?)))
-    })?;
-    report.resolve(&links);
-    let jobs = jobs(call, &links, report)?;
+    let state = registry.call(RegistryMessage::CopyState)?;
+    let pending = state.pending;
+    report.resolve(&state.links);
+    let jobs = jobs(call, &state, report)?;
     if !jobs.is_empty() {
         return change_copies(call, &jobs, pending, report);
     }
     if pending.any() && !report.needs_retry {
-        registry.call(move |registry| registry.record_copies(&[], &[], pending))?;
+        registry
+            .call(|reply| RegistryMessage::RecordCopies(Vec::new(), Vec::new(), pending, reply))?;
     }
     Ok(())
 }
 
 fn change_copies(
     call: &Call,
-    jobs: &[Job],
+    jobs: &[CopyJob],
     pending: PendingCopies,
     report: &mut Report<'_>,
 ) -> Result<()> {
@@ -86,7 +83,7 @@ fn change_copies(
         .audit_each(ActorName::Registry, "copy", details.collect())
         .and_then(|()| {
             call.registry()
-                .call(move |registry| registry.claim_copies(&claims))
+                .call(|reply| RegistryMessage::ClaimCopies(claims, reply))
         });
     // Taking copies away follows a disable, which must work even when nothing can be recorded.
     let pending = match noted {
@@ -152,12 +149,12 @@ fn change_copies(
         pending
     };
     call.registry()
-        .call(move |registry| registry.record_copies(&done, &gone, finished))
+        .call(|reply| RegistryMessage::RecordCopies(done, gone, finished, reply))
 }
 
 /// A job, and the first thing that went wrong with it.
 struct Attempt<'a> {
-    job: &'a Job,
+    job: &'a CopyJob,
     failure: OnceLock<Error>,
     /// Where its edits went.
     set_aside: OnceLock<PathBuf>,
@@ -169,7 +166,7 @@ impl Attempt<'_> {
     }
 
     fn set_edits_aside(&self, call: &Call, writing: &Writing) -> Result<()> {
-        let Job { copy, edits, .. } = self.job;
+        let CopyJob { copy, edits, .. } = self.job;
         if edits.is_empty() {
             return Ok(());
         }
@@ -226,7 +223,7 @@ fn write_aside(
     }
     let room = folder.make_room(writing)?;
     let new = incoming.iter().map(|&(attempt, skill)| {
-        let Job {
+        let CopyJob {
             copy, new_files, ..
         } = attempt.job;
         let fill = Box::new(move |file: &SkillFile, mut to: &std::fs::File| {
@@ -249,7 +246,7 @@ fn write_aside(
     write_folders(&new.collect::<Vec<_>>())?.flush()
 }
 
-impl Job {
+impl CopyJob {
     fn digest(&self) -> Option<Digest> {
         self.skill.as_ref().map(Installed::digest)
     }

@@ -8,6 +8,7 @@ use skillhost_shared::{CommonCode, Error, Result, SkillName};
 use skillhost_store::database::{check_integrity, damaged};
 use skillhost_store::registry::DATABASE_FILE;
 
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::count;
 use crate::staging::STAGING;
@@ -51,7 +52,7 @@ pub fn problems(call: &Call) -> Vec<Error> {
 pub fn unrecorded_folders(call: &Call) -> Result<Vec<(SkillName, VersionId)>> {
     let staging = call.places().state.join(STAGING);
     call.registry()
-        .call(move |registry| registry.unrecorded_folders(&staging))
+        .call(|reply| RegistryMessage::UnrecordedFolders(staging, reply))
 }
 
 /// Fails if another user, such as root, has left something that keeps this one out.

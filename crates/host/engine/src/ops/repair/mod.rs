@@ -14,11 +14,12 @@ use skillhost_model::codes::Code;
 use skillhost_model::files::if_found;
 use skillhost_shared::{Error, IoContext, Result, SkillName};
 use skillhost_store::database::check_integrity;
-use skillhost_store::registry::{DATABASE_FILE, Registry};
+use skillhost_store::registry::DATABASE_FILE;
 
 use super::link::{self, Focus};
 use super::uninstall::{self, Removed};
 use super::{follow, set_aside, verify};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::count;
 use crate::catalog;
@@ -58,7 +59,7 @@ pub fn repair(call: &Call, prune: bool) -> Result<Repaired> {
     let mut repaired = Repaired::default();
     reset_damaged_databases(call, &mut repaired)?;
     recover::recover(call, &mut repaired)?;
-    call.registry().call(Registry::follow_moves)?;
+    call.registry().call(RegistryMessage::Resume)?;
     for project in missing_projects(call)? {
         if prune {
             clear_project(call, project, &mut repaired)?;
@@ -102,26 +103,27 @@ pub fn repair(call: &Call, prune: bool) -> Result<Repaired> {
 
 /// The projects that have skills or links, and are not where they were last seen.
 pub fn missing_projects(call: &Call) -> Result<Vec<PathBuf>> {
-    call.registry().call(|registry| {
-        let links = registry.links()?;
-        let mut missing = Vec::new();
-        for project in registry.missing_projects()? {
-            let is_linked = links
-                .iter()
-                .any(|link| link.project.as_ref() == Some(&project));
-            if is_linked || !registry.in_scope(Some(&project))?.is_empty() {
-                missing.push(project);
-            }
+    let registry = call.registry();
+    let links = registry.call(RegistryMessage::Links)?;
+    let mut missing = Vec::new();
+    for project in registry.call(RegistryMessage::MissingProjects)? {
+        let is_linked = links
+            .iter()
+            .any(|link| link.project.as_ref() == Some(&project));
+        let skills =
+            registry.call(|reply| RegistryMessage::InScope(Some(project.clone()), reply))?;
+        if is_linked || !skills.is_empty() {
+            missing.push(project);
         }
-        Ok(missing)
-    })
+    }
+    Ok(missing)
 }
 
 fn clear_project(call: &Call, project: PathBuf, repaired: &mut Repaired) -> Result<()> {
     let scope = project.clone();
     let skills = call
         .registry()
-        .call(move |registry| registry.in_scope(Some(&scope)))?;
+        .call(|reply| RegistryMessage::InScope(Some(scope), reply))?;
     if !skills.is_empty() {
         let uninstalled = uninstall::remove(call, skills)?;
         repaired.removed.extend(uninstalled.removed);
@@ -139,7 +141,7 @@ fn reset_damaged_databases(call: &Call, repaired: &mut Repaired) -> Result<()> {
     let state = &call.places().state;
     for name in [DATABASE_FILE].into_iter().chain(damage::HISTORIES) {
         let verdict = check_integrity(&state.join(name)).and_then(|()| match name {
-            DATABASE_FILE => call.registry().call(Registry::visible).map(drop),
+            DATABASE_FILE => call.registry().call(RegistryMessage::Visible).map(drop),
             _ => Ok(()),
         });
         match verdict {

@@ -13,6 +13,7 @@ use skillhost_store::registry::{Change, Enabling, NewVersion, folder_name, store
 use super::damage::unrecorded_folders;
 use super::identify::{Evidence, Identified};
 use super::{Recovered, Repaired};
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Batch, Commit, LeaseRequest, Setting};
 use crate::ops::{link, set_aside};
@@ -42,12 +43,11 @@ pub fn recover(call: &Call, repaired: &mut Repaired) -> Result<()> {
             .find(|receipt| receipt.id == versions[0].skill);
         let scope = key.project.clone();
         let marker = receipt.and_then(|receipt| receipt.marker.clone());
-        let neighbours = call.registry().call(move |registry| {
-            scope
-                .iter()
-                .try_for_each(|path| registry.restore_project(path, marker.as_ref()))?;
-            registry.in_scope(scope.as_deref())
-        })?;
+        let registry = call.registry();
+        if let Some(path) = scope.clone() {
+            registry.call(|reply| RegistryMessage::RestoreProject(path, marker, reply))?;
+        }
+        let neighbours = registry.call(|reply| RegistryMessage::InScope(scope, reply))?;
         let holder = neighbours.into_iter().find(|skill| skill.key == key);
         // A registry from an old backup may name a version that the store no longer has.
         if !taken.insert(key.clone()) || holder.as_ref().is_some_and(|holder| holder.path.exists())
@@ -156,9 +156,8 @@ fn is_of_this_machine(error: &Error) -> bool {
 
 /// Without its links, the agents would go on loading the skills that are disabled now.
 fn restore_links(call: &Call, evidence: &Evidence) -> Result<()> {
-    let (known, missing) = call
-        .registry()
-        .call(|registry| Ok((registry.links()?, registry.missing_projects()?)))?;
+    let known = call.registry().call(RegistryMessage::Links)?;
+    let missing = call.registry().call(RegistryMessage::MissingProjects)?;
     for lost in &evidence.past.links {
         let is_known = known
             .iter()

@@ -13,10 +13,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::inputs::{Mounted, Packed};
 use super::plan::Plan;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{Launch, Permit};
 use crate::ops::runs::{self, Ended};
 use crate::switch::Position;
+use crate::workers::PoolMessage;
 
 /// How soon a run notices that its skill was disabled in another host.
 const WATCH_EVERY: Duration = Duration::from_millis(200);
@@ -67,7 +69,7 @@ pub(crate) fn carry_out<'a>(
         _ => call.with_fetch_worker(|proxy| execute(Some(&proxy))),
     });
     if let Some(used) = reusable {
-        call.sandboxes().cast(|pool| pool.refill(used));
+        call.sandboxes().send(PoolMessage::Rebuild(used));
     }
     Ok((outcome?, mounted))
 }
@@ -97,17 +99,15 @@ pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandl
     let registry = call.registry().clone();
     let live_switch = call.switch().clone();
     let cancel = call.cancel.clone();
-    let (id, enabled_at) = (skill.id.clone(), skill.enabled_at);
+    let id = skill.id.clone();
+    let enabled_at = skill.enabled_at;
     AbortOnDropHandle::new(call.runtime().spawn(async move {
         loop {
             tokio::time::sleep(WATCH_EVERY).await;
-            let id = id.clone();
-            let is_enabled = registry.ask(move |registry| {
-                Ok(registry
-                    .by_id(&id)?
-                    .is_some_and(|skill| skill.enabled_at == enabled_at))
-            });
-            if live_switch.position() != switch || is_enabled.await != Ok(true) {
+            let (reply, found) = registry.reply_channel();
+registry.send(RegistryMessage::ByIds(vec![id.clone()], reply));
+let is_enabled = matches!(found.recv().await.as_deref(), Ok([Some((now, _))]) if now.enabled_at == enabled_at);
+if live_switch.position() != switch || !is_enabled {
                 return cancel.cancel();
             }
         }

@@ -21,7 +21,7 @@ use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
 pub use self::inputs::Mounted;
-use self::plan::{Plan, Records};
+use self::plan::Plan;
 use self::standby::Standby;
 pub(crate) use self::standby::prepare_again;
 use super::lookup::{self, Installed};
@@ -30,6 +30,7 @@ use crate::caller::Caller;
 use crate::gate;
 use crate::switch::ExecMode;
 use crate::wording::Hint;
+use crate::workers::PoolMessage;
 
 const OUTPUTS_FOR_A_MODEL: usize = 200;
 
@@ -76,17 +77,17 @@ pub struct RunResult {
 /// person's own streams.
 pub fn run(call: &Call, request: &Request, relay: Option<&mut dyn Relay>) -> Result<RunResult> {
     let switch = gate::exec_switch(call)?;
-    let (skill, records) = lookup::managed_with(call, &request.skill, "run", Records::read)?;
-    Installed::from(skill.clone()).require_usable(call)?;
+    let runnable = lookup::runnable(call, &request.skill)?;
+    Installed::from(runnable.skill.clone()).require_usable(call)?;
     let unsandboxed = request.unsandboxed
         || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed);
     let result = call.with_sandboxes(unsandboxed, |prepare| {
         let prepared = prepare()?;
-        let plan = Plan::new(call, request, (skill, records), switch, &prepared)?;
+        let plan = Plan::new(call, request, runnable, switch, &prepared)?;
         approve_and_run(call, &plan, Standby::new(prepared, prepare), relay)
     });
     if call.is_long_lived() && switch.mode == ExecMode::Sandboxed {
-        call.sandboxes().cast(|pool| pool.warm_up());
+        call.sandboxes().send(PoolMessage::WarmUp);
     }
     result
 }

@@ -10,11 +10,12 @@ use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{Contents, Prepared, Runtime, Script, SecretVariable, Tier};
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{Error, Result, SkillFile};
-use skillhost_store::registry::{Dependencies, Managed, Registry, Standing, store_path};
+use skillhost_store::registry::{Dependencies, Managed, Runnable, Standing, store_path};
 use skillhost_workspace::Input;
 
 use super::Request;
 use super::card::card;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::Card;
 use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
@@ -25,26 +26,6 @@ use crate::wording::Hint;
 /// A card shows every argument, so their length is bounded, well below what a kernel takes.
 const ARGUMENT_BYTES: usize = 128 << 10;
 const MOST_GRANTS: usize = 64;
-
-/// What the registry has on a skill beside its row.
-pub struct Records {
-    files: Vec<SkillFile>,
-    standing: Vec<Standing>,
-    dependencies: Option<Dependencies>,
-}
-
-impl Records {
-    pub fn read(registry: &mut Registry, skill: &Managed) -> Result<Self> {
-        let mut files = registry.manifest(&skill.version.id)?.report.files;
-        // Python would run these instead of the sources that the person can read.
-        files.retain(|file| !is_bytecode_cache(&file.path));
-        Ok(Self {
-            files,
-            standing: registry.standing(Some(&skill.id))?,
-            dependencies: registry.dependencies(&skill.id)?,
-        })
-    }
-}
 
 pub struct Plan<'a> {
     pub request: &'a Request,
@@ -71,17 +52,18 @@ impl<'a> Plan<'a> {
     pub fn new(
         call: &Call,
         request: &'a Request,
-        (
-            skill,
-            Records {
-                files,
-                standing,
-                dependencies,
-            },
-        ): (Managed, Records),
+        runnable: Runnable,
         switch: Position,
         prepared: &Prepared,
     ) -> Result<Self> {
+        let Runnable {
+            skill,
+            mut files,
+            standing,
+            dependencies,
+        } = runnable;
+        // Python would run these instead of the sources that the person can read.
+        files.retain(|file| !is_bytecode_cache(&file.path));
         if request
             .args
             .iter()
@@ -223,11 +205,11 @@ impl gate::Plan for Plan<'_> {
     }
 
     fn recheck(&self, call: &Call) -> Result<Binding> {
-        let id = self.skill.id.clone();
-        let (now, dependencies) = call.registry().call(move |registry| {
-            registry.at_once(|registry| Ok((registry.by_id(&id)?, registry.dependencies(&id)?)))
-        })?;
-        let now = now.ok_or_else(|| {
+        let ids = vec![self.skill.id.clone()];
+        let mut found = call
+            .registry()
+            .call(|reply| RegistryMessage::ByIds(ids, reply))?;
+        let (now, dependencies) = found.pop().flatten().ok_or_else(|| {
             Error::new(
                 Code::SkillNotFound,
                 format!("{} was uninstalled meanwhile", self.skill.key.name),

@@ -8,10 +8,11 @@ use skillhost_model::ids::{StandingId, WorkspaceId};
 use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
-use skillhost_store::registry::{Managed, Registry, Standing, WorkspaceScope, store_path};
+use skillhost_store::registry::{Managed, Runnable, Standing, WorkspaceScope, store_path};
 use skillhost_workspace::{Present, Record, Slot, Survey, Wanted};
 
 use super::OpenRequest;
+use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::Card;
@@ -20,6 +21,7 @@ use crate::ops::lookup::{self, Installed};
 use crate::ops::paths::{real_path, refuse_a_home};
 use crate::ops::readable::Readable;
 use crate::switch::Position;
+use crate::workers::PoolMessage;
 use crate::workspaces::{GrantedSkill, Grants, InUse, unknown};
 
 const MOST_GRANTS: usize = 64;
@@ -146,13 +148,13 @@ impl<'a> Plan<'a> {
         // No sandbox is kept for this request while the person decides.
         let (tier, gaps) = call.with_sandbox(|prepared| {
             let found = (prepared.tier(), prepared.gaps());
-            call.sandboxes().cast(|pool| pool.keep(prepared));
+            call.sandboxes().send(PoolMessage::Keep(prepared));
             Ok(found)
         })?;
         Ok(Self {
             installs: !(has_them && matches!(before, Before::Open(_))),
             packages: Some(packages).filter(|packages| !packages.installers.is_empty()),
-            standing: call.registry().call(|registry| registry.standing(None))?,
+            standing: call.registry().call(RegistryMessage::Standing)?,
             tier,
             gaps,
             request,
@@ -295,8 +297,11 @@ fn add_skills(
         _ => request.skills.clone(),
     };
     for name in names {
-        let read = |registry: &mut Registry, skill: &Managed| registry.dependencies(&skill.id);
-        let (skill, dependencies) = lookup::managed_with(call, &name, "run", read)?;
+        let Runnable {
+            skill,
+            dependencies,
+            ..
+        } = lookup::runnable(call, &name)?;
         let installed = Installed::from(skill.clone());
         installed.require_usable(call)?;
         match grants
