@@ -1,10 +1,10 @@
 //! Sending messages to an actor, across its restarts.
 
-use std::marker::PhantomData;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef, MessagingErr};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Error, Result};
 use tokio::sync::oneshot;
@@ -14,17 +14,18 @@ use super::ActorState;
 
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 
-pub(super) enum Envelope<S: ActorState> {
-    /// A message, with the span of its sender.
-    Message(S::Message, Span),
+/// What wakes an actor.
+pub(super) enum Wakeup {
+    /// There is one more message in its [`Mailbox`].
+    NewMessage,
     Tidy,
 }
 
 /// The ractor actor around an `S`.
-pub(super) struct StateActor<S>(pub PhantomData<fn(S)>);
+pub(super) struct StateActor<S: ActorState>(pub Handle<S>);
 
 impl<S: ActorState> Actor for StateActor<S> {
-    type Msg = Envelope<S>;
+    type Msg = Wakeup;
     type State = S;
     type Arguments = S;
 
@@ -33,55 +34,47 @@ impl<S: ActorState> Actor for StateActor<S> {
         myself: ActorRef<Self::Msg>,
         state: S,
     ) -> Result<S, ActorProcessingErr> {
-        myself.send_after(TIDY_EVERY, || Envelope::Tidy);
+        let mut mailbox = self.0.mailbox();
+        for _ in &mailbox.messages {
+            myself.cast(Wakeup::NewMessage)?;
+        }
+        myself.send_after(TIDY_EVERY, || Wakeup::Tidy);
+        mailbox.actor = Some(myself);
         Ok(state)
     }
 
     async fn handle(
         &self,
         myself: ActorRef<Self::Msg>,
-        envelope: Self::Msg,
+        wakeup: Wakeup,
         state: &mut S,
     ) -> Result<(), ActorProcessingErr> {
-        match envelope {
-            Envelope::Message(message, span) => span.in_scope(|| {
-                tracing::trace!("the {} actor handles {}", S::NAME, message.as_ref());
-                state.handle(message);
-            }),
-            Envelope::Tidy => {
+        match wakeup {
+            Wakeup::NewMessage => {
+                let next = self.0.mailbox().messages.pop_front();
+                if let Some((message, span)) = next {
+                    let _sender = span.entered();
+                    tracing::trace!("the {} actor handles {}", S::NAME, message.as_ref());
+                    state.handle(message);
+                }
+            }
+            Wakeup::Tidy => {
                 state.tidy();
-                myself.send_after(TIDY_EVERY, || Envelope::Tidy);
+                myself.send_after(TIDY_EVERY, || Wakeup::Tidy);
             }
         }
         Ok(())
     }
 }
 
+/// An actor's unread messages. Ractor's own queue is dropped when an actor fails, so a panic would fail every
+/// message behind the one that caused it.
 pub(super) struct Mailbox<S: ActorState> {
-    pub actor: Option<ActorRef<Envelope<S>>>,
-    /// The messages that came while the actor was starting or restarting, in order.
-    pub held: Vec<Envelope<S>>,
+    /// Each message with the span of its sender, oldest first.
+    pub messages: VecDeque<(S::Message, Span)>,
+    pub actor: Option<ActorRef<Wakeup>>,
     /// Asks the supervisor to start the actor. The first message takes it.
     pub first_start: Option<Box<dyn FnOnce() + Send>>,
-}
-
-impl<S: ActorState> Mailbox<S> {
-    fn deliver(&mut self, envelope: Envelope<S>) {
-        let Some(actor) = &self.actor else {
-            return self.held.push(envelope);
-        };
-        if let Err(MessagingErr::SendErr(undelivered)) = actor.send_message(envelope) {
-            self.held.push(undelivered);
-        }
-    }
-
-    /// Delivers the held messages, and all later ones, to `actor`.
-    pub fn connect(&mut self, actor: ActorRef<Envelope<S>>) {
-        self.actor = Some(actor);
-        for envelope in std::mem::take(&mut self.held) {
-            self.deliver(envelope);
-        }
-    }
 }
 
 /// The address of the actor that owns an `S`.
@@ -97,14 +90,19 @@ impl<S: ActorState> Handle<S> {
     /// Sends a message without waiting. The actor gets its messages in the order in which they were sent.
     pub fn send(&self, message: S::Message) {
         let mut mailbox = self.mailbox();
-        mailbox.deliver(Envelope::Message(message, Span::current()));
-        if let Some(start) = mailbox.first_start.take() {
+        mailbox.messages.push_back((message, Span::current()));
+        let actor = mailbox.actor.clone();
+        let first_start = mailbox.first_start.take();
+        drop(mailbox);
+        if let Some(start) = first_start {
             start();
         }
+        // An actor that is starting or restarting finds the message by itself.
+        let _ = actor.map(|actor| actor.cast(Wakeup::NewMessage));
     }
 
-    /// Sends a message and blocks until the reply. If the actor fails meanwhile, so does the call, and the
-    /// message is not repeated.
+    /// Sends a message and blocks until the reply. If the actor fails on this message, so does the call, and
+    /// the message is not repeated.
     pub fn call<T>(&self, message: impl FnOnce(Reply<T>) -> S::Message) -> Result<T> {
         let (reply, pending) = self.reply_channel();
         self.send(message(reply));

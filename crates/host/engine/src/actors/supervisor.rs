@@ -1,7 +1,6 @@
 //! Starts the actors, and restarts one that fails.
 
 use std::collections::HashMap;
-use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -127,7 +126,7 @@ impl Supervisor {
     ) -> Handle<S> {
         let handle = Handle(Arc::new(Mutex::new(Mailbox {
             actor: None,
-            held: Vec::new(),
+            messages: Default::default(),
             first_start: None,
         })));
         let restarted = handle.clone();
@@ -137,10 +136,9 @@ impl Supervisor {
             let (started, id) = oneshot::channel();
             let life = async move {
                 if let Ok((actor, running)) =
-                    Actor::spawn_linked(None, StateActor(PhantomData), state, parent).await
+                    Actor::spawn_linked(None, StateActor(handle), state, parent).await
                 {
                     let _ = started.send(actor.get_id());
-                    handle.mailbox().connect(actor);
                     let _ = running.await;
                 }
             };
