@@ -14,6 +14,8 @@ pub mod ops;
 mod staging;
 pub mod switch;
 pub mod tasks;
+#[cfg(test)]
+mod tests;
 pub mod wording;
 mod workers;
 pub mod workspaces;

@@ -2,6 +2,8 @@
 
 pub mod audit;
 pub mod database;
+#[cfg(any(test, feature = "fixtures"))]
+pub mod fixtures;
 pub mod history;
 pub mod lockfile;
 pub mod registry;

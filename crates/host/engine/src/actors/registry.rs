@@ -75,6 +75,10 @@ pub enum RegistryMessage {
     MissingProjects(Reply<Vec<PathBuf>>),
     RestoreProject(PathBuf, Option<ProjectId>, Reply<()>),
     UnrecordedFolders(PathBuf, Reply<Vec<(SkillName, VersionId)>>),
+
+    /// Commits the changes, if there are any, and then panics in an open transaction, before it has replied.
+    #[cfg(test)]
+    CommitAndPanic(Vec<Change>, Reply<()>),
 }
 
 impl ActorState for Registry {
@@ -159,6 +163,14 @@ impl ActorState for Registry {
                 reply.send(self.restore_project(&path, marker.as_ref()))
             }
             UnrecordedFolders(staging, reply) => reply.send(self.unrecorded_folders(&staging)),
+
+            #[cfg(test)]
+            CommitAndPanic(changes, reply) => {
+                if !changes.is_empty() {
+                    self.commit(&changes).unwrap();
+                }
+                reply.send(self.at_once(|registry| panic!("at {:?}", registry.revision())));
+            }
         }
     }
 }

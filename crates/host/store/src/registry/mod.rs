@@ -14,6 +14,8 @@ mod receipts;
 mod scan;
 mod skill;
 mod standing;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
