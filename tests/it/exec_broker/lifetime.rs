@@ -18,14 +18,17 @@ const DAEMON: &str = "
 import os, signal, sys, time
 signal.signal(signal.SIGTERM, lambda *_: sys.exit('terminated'))
 started, start = os.pipe()
+for end in (started, start):
+    os.set_inheritable(end, True)
 if os.fork() == 0:
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if os.fork() == 0:
-        os.execv(sys.executable, [sys.executable, '-c', 'import time; time.sleep(100)', sys.argv[1] + '-daemon'])
+        daemon = f'import os, time; os.write({start}, b\"1\"); time.sleep(100)'
+        os.execv(sys.executable, [sys.executable, '-c', daemon, sys.argv[1] + '-daemon'])
     os._exit(0)
 os.close(start)
-os.read(started, 1)
+print('the daemon runs' if os.read(started, 1) else 'no daemon', flush=True)
 # In steps, since Python leaves a signal that comes just before a sleep unhandled until the sleep ends.
 for _ in range(int(sys.argv[2]) * 50):
     time.sleep(0.02)
@@ -74,7 +77,10 @@ fn during_a_run(rig: &mut Rig, prepared: Prepared, act: impl FnOnce()) -> Finish
 fn a_daemon_ends_with_the_script() {
     each_tier(|rig| {
         let arguments = [&mark(rig), "0"];
-        printed(&rig.python(DAEMON, &arguments));
+        assert_eq!(
+            printed(&rig.python(DAEMON, &arguments)).trim(),
+            "the daemon runs"
+        );
         assert_eq!(daemons(rig), []);
 
         assert!(

@@ -1,4 +1,4 @@
-//! Signals at random moments of install, replace, update, rollback, uninstall and link.
+//! Kills at each durable step, and signals at random moments, of install, replace, update, rollback, uninstall and link.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -28,30 +28,46 @@ fn so_does_a_killed_change_of_many_files() {
     kill_changes(130, kills() / 2);
 }
 
-fn kill_changes(files: usize, kills: usize) {
-    let world = World::new();
-    let version = |size: usize| {
-        (0..files).fold(Tree::skill("pdf"), |tree, file| {
-            tree.file(&format!("part{}/{file}", file % 3), noise(size + file))
-        })
-    };
-    let packages = [1000, 2000].map(|size| {
-        (
-            world.zip(&format!("v{size}"), &version(size)),
-            version(size).digest().to_string(),
-        )
-    });
-    let started = Instant::now();
-    world.json(&["install", &packages[0].0, "--yes"]);
-    let mut usual_time = started.elapsed();
+/// A world in which the skill `pdf` goes back and forth between two versions.
+struct Changes {
+    world: World,
+    /// The path and the digest of each version's package.
+    packages: [(String, String); 2],
+    /// The digest of the installed version.
+    current: Option<String>,
+    /// How many kills fell between the first write and the last clean-up.
+    interrupted: usize,
+}
 
-    let mut random = TestRunner::new(skillhost_shared::seeded!());
-    let (mut current, mut landed, mut interrupted) = (Some(packages[0].1.clone()), 0, 0);
-    while landed < kills {
-        let (uninstall, moment) = (prop::bool::weighted(0.3), 0.0..1.0)
-            .new_tree(&mut random)
-            .unwrap()
-            .current();
+impl Changes {
+    fn new(files: usize) -> Self {
+        let world = World::new();
+        let packages = [1000, 2000].map(|size| {
+            let tree = (0..files).fold(Tree::skill("pdf"), |tree, file| {
+                tree.file(&format!("part{}/{file}", file % 3), noise(size + file))
+            });
+            (
+                world.zip(&format!("v{size}"), &tree),
+                tree.digest().to_string(),
+            )
+        });
+        Self {
+            world,
+            packages,
+            current: None,
+            interrupted: 0,
+        }
+    }
+
+    /// Has `run` uninstall the skill or install its other version, and checks that the old state or the new one is
+    /// left, whole. `run` and this method return whether the command finished.
+    fn attempt(&mut self, uninstall: bool, run: impl FnOnce(&World, &[&str]) -> bool) -> bool {
+        let Self {
+            world,
+            packages,
+            current,
+            ..
+        } = self;
         let (package, digest) = packages
             .iter()
             .find(|(_, digest)| Some(digest) != current.as_ref())
@@ -63,16 +79,15 @@ fn kill_changes(files: usize, kills: usize) {
                 Some(digest.clone()),
             ),
         };
-        let finished = interrupt(&world, &arguments, Signal::SIGKILL, moment, &mut usual_time);
-        landed += usize::from(!finished);
-        interrupted += usize::from(!world.names("state/staging").is_empty());
+        let finished = run(world, &arguments);
+        self.interrupted += usize::from(!world.names("state/staging").is_empty());
 
         let found = world
             .listed("digest")
             .first()
             .map(|digest| text(digest).to_owned());
         assert!(
-            found == intended || (found == current && !finished),
+            found == intended || (found == *current && !finished),
             "{arguments:?} led from {current:?} to {found:?}"
         );
         world.json(&["verify"]);
@@ -88,13 +103,73 @@ fn kill_changes(files: usize, kills: usize) {
             ),
             (versions, vec![], vec![])
         );
-        current = found;
+        *current = found;
+        finished
+    }
+
+    fn finish(&mut self, uninstall: bool) {
+        self.attempt(uninstall, |world, arguments| {
+            world.run(arguments).expect(0).status == 0
+        });
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn so_does_a_kill_before_each_flush_and_rename() {
+    for files in [3, 130] {
+        let mut changes = Changes::new(files);
+        let library = changes
+            .world
+            .compile_library("kill_at_step", include_str!("kill_at_step.c"));
+        changes.finish(false);
+        for (change, is_installed) in [("install", false), ("replace", true), ("uninstall", true)] {
+            changes.interrupted = 0;
+            for step in 1.. {
+                if changes.current.is_some() != is_installed {
+                    changes.finish(!is_installed);
+                }
+                let run = |world: &World, arguments: &[&str]| {
+                    let mut host = world.command(arguments);
+                    host.env("LD_PRELOAD", &library)
+                        .env("KILL_AT_STEP", step.to_string());
+                    let status = host.output().unwrap().status.code();
+                    status.inspect(|status| assert_eq!(*status, 0)).is_some()
+                };
+                if changes.attempt(change == "uninstall", run) {
+                    break;
+                }
+            }
+            println!("{change} of {files} files: {} kills", changes.interrupted);
+            // At least the note, the commit and a move into or out of the store.
+            assert!(changes.interrupted >= 3, "{change}");
+        }
+        changes.world.json(&["audit", "--verify"]);
+    }
+}
+
+fn kill_changes(files: usize, kills: usize) {
+    let mut changes = Changes::new(files);
+    let started = Instant::now();
+    changes.finish(false);
+    let mut usual_time = started.elapsed();
+    let mut random = TestRunner::new(skillhost_shared::seeded!());
+    let mut landed = 0;
+    while landed < kills {
+        let (uninstall, moment) = (prop::bool::weighted(0.3), 0.0..1.0)
+            .new_tree(&mut random)
+            .unwrap()
+            .current();
+        let finished = changes.attempt(uninstall, |world, arguments| {
+            interrupt(world, arguments, Signal::SIGKILL, moment, &mut usual_time)
+        });
+        landed += usize::from(!finished);
     }
     println!(
-        "{landed} kills, of which {interrupted} fell between the first write and the last clean-up"
+        "{landed} kills, of which {} fell between the first write and the last clean-up",
+        changes.interrupted
     );
-    assert!(interrupted > 0);
-    world.json(&["audit", "--verify"]);
+    changes.world.json(&["audit", "--verify"]);
 }
 
 /// Sends `signal` after the share `moment` of a command's usual time, and gives whether it had finished by then.
