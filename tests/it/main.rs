@@ -5,6 +5,7 @@ mod cards;
 mod catalog;
 mod cli;
 mod console;
+mod diagnostics;
 mod exec_broker;
 mod fetch_worker;
 mod lifecycle;

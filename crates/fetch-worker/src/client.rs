@@ -9,6 +9,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Method, RequestBuilder, Response};
 use rustls::RootCertStore;
 use skillhost_shared::protocol::fetch::{self, FetchCode, PROXY_USER};
+use skillhost_shared::worker_log;
 use skillhost_shared::{Error, HostName, IoContext, Result};
 use tokio::net::{TcpListener, TcpStream};
 use url::Url;
@@ -158,6 +159,15 @@ impl Client {
             None if destination.is_proxied() => Kind::Proxied,
             None => Kind::Direct,
         };
+        let route = if destination.is_proxied() {
+            " through the proxy"
+        } else {
+            ""
+        };
+        worker_log::step(format_args!(
+            "asking {host} at {:?}{route}",
+            destination.addresses()
+        ));
         self.pins.lock().insert(
             host.to_owned(),
             Pin {

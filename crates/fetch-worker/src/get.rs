@@ -11,6 +11,7 @@ use skillhost_shared::protocol::fetch::{
     Fetch, FetchCode, Get, MAX_STATUS_BODY_BYTES, Reply, Rules, timed_out,
 };
 use skillhost_shared::worker::HostChannel;
+use skillhost_shared::worker_log;
 use skillhost_shared::{Error, HttpsUrl, IoContext, Result};
 use tokio::{sync::OnceCell, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -147,6 +148,7 @@ impl Job {
             let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
             let response =
                 response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
+            worker_log::step(format_args!("{url} answered {}", response.status()));
             if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
                 return Ok(Opened::Answer {
                     response,

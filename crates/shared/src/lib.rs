@@ -11,6 +11,7 @@ pub mod python;
 pub mod text;
 mod types;
 pub mod worker;
+pub mod worker_log;
 
 pub use error::{CommonCode, Error, IoContext, Result};
 pub use types::digest::{Digest, Hasher};

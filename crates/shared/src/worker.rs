@@ -9,7 +9,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use strum::IntoStaticStr;
@@ -17,10 +18,13 @@ use strum::IntoStaticStr;
 use crate::confine::{self, Confinement};
 use crate::frame::Channel;
 use crate::protocol::Protocol;
+use crate::worker_log::{self, VERBOSE_FLAG, WorkerLog};
 use crate::{Error, IoContext, Result};
 
 /// How long a worker may take to start, or to take a frame off its socket.
 const PROMPT: Duration = Duration::from_secs(20);
+/// How long a verbose host waits for the exit status of a worker that has closed its socket.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 const REINSTALL: &str =
     "Install all four skillhost programs into one folder: cargo install --locked --force --path .";
 
@@ -89,20 +93,45 @@ pub fn main<P: Protocol, Loaded>(
         let (_, loaded) = confined.map_err(io::Error::other)?;
         serve(channel.retype(), loaded)
     };
-    live().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    live()
+        .inspect_err(|cause| worker_log::step(format_args!("stopping: {cause}")))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 /// A child process that is killed and reaped when dropped.
-struct Reaped(Child);
+struct WorkerProcess {
+    child: Child,
+    log: WorkerLog,
+}
 
-impl Reaped {
+impl WorkerProcess {
     fn end(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        self.log.forward();
+    }
+
+    /// Logs what the worker has written and, if it has crashed, how it ended.
+    fn explain<P: Protocol, T>(&mut self, result: Result<T>) -> Result<T> {
+        self.log.forward();
+        if worker_log::is_verbose()
+            && result
+                .as_ref()
+                .is_err_and(|error| error.is(WorkerCode::WorkerCrashed))
+        {
+            let deadline = Instant::now() + EXIT_TIMEOUT;
+            while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            if let Ok(Some(status)) = self.child.try_wait() {
+                tracing::debug!(pid = self.child.id(), "{} ended with {status}", P::BINARY);
+            }
+        }
+        result
     }
 }
 
-impl Drop for Reaped {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         self.end();
     }
@@ -112,7 +141,7 @@ impl Drop for Reaped {
 /// Dropping it kills the worker.
 pub struct Worker<P: Protocol> {
     channel: Channel<P::Request, P::Reply>,
-    process: Reaped,
+    process: Mutex<WorkerProcess>,
     confinement: Confinement,
 }
 
@@ -127,14 +156,16 @@ impl<P: Protocol> Worker<P> {
         let (ours, theirs) = UnixStream::pair().doing("make a socket pair")?;
         ours.set_write_timeout(Some(PROMPT))
             .doing("set up a socket")?;
+        let (log, stderr) = WorkerLog::new(P::BINARY).doing("make a socket pair")?;
         // Its own process group keeps a Ctrl-C from ending it before the host has wound it down.
         let child = Command::new(&program)
+            .args(worker_log::is_verbose().then_some(VERBOSE_FLAG))
             .env_clear()
             .current_dir("/")
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
-            .stderr(Stdio::null())
+            .stderr(stderr)
             .spawn()
             .map_err(|cause| {
                 Error::new(
@@ -143,10 +174,11 @@ impl<P: Protocol> Worker<P> {
                     REINSTALL,
                 )
             })?;
-        let process = Reaped(child);
+        tracing::debug!(pid = child.id(), "started {}", program.display());
+        let mut process = WorkerProcess { child, log };
 
         let channel = Channel::<P::Request, String>::new(ours);
-        let (found, _) = receive::<P, _>(&channel, PROMPT)?;
+        let (found, _) = process.explain::<P, _>(receive::<P, _>(&channel, PROMPT))?;
         if found != version::<P>() {
             let message = format!(
                 "{} is `{found}`, but `{}` is needed",
@@ -156,24 +188,29 @@ impl<P: Protocol> Worker<P> {
             return Err(Error::new(WorkerCode::WorkerMismatch, message, REINSTALL));
         }
         let channel = channel.retype();
-        let confinement = receive::<P, Result<Confinement>>(&channel, PROMPT)?.0?;
+        let confined = receive::<P, Result<Confinement>>(&channel, PROMPT);
+        let confinement = process.explain::<P, _>(confined)?.0?;
         Ok(Self {
             channel: channel.retype(),
-            process,
+            process: Mutex::new(process),
             confinement,
         })
     }
 
     /// Sends a request with copies of `descriptors`.
     pub fn send(&self, request: &P::Request, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
-        self.channel
-            .send(request, descriptors)
-            .map_err(|cause| failure::<P>(&cause))
+        let sent = self.channel.send(request, descriptors);
+        sent.or_else(|cause| self.process().explain::<P, _>(Err(failure::<P>(&cause))))
     }
 
     /// Waits at most `patience` for the next reply.
     pub fn recv(&self, patience: Duration) -> Result<(P::Reply, Vec<OwnedFd>)> {
-        receive::<P, _>(&self.channel, patience)
+        let received = receive::<P, _>(&self.channel, patience);
+        self.process().explain::<P, _>(received)
+    }
+
+    fn process(&self) -> MutexGuard<'_, WorkerProcess> {
+        self.process.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The error for a reply that is out of turn or does not bear checking, such as "a wrong size".
@@ -211,17 +248,17 @@ impl<P: Protocol> Worker<P> {
 
     /// Its process id.
     pub fn pid(&self) -> u32 {
-        self.process.0.id()
+        self.process().child.id()
     }
 
     /// Whether it is still running.
     pub fn is_alive(&mut self) -> bool {
-        matches!(self.process.0.try_wait(), Ok(None))
+        matches!(self.process().child.try_wait(), Ok(None))
     }
 
     /// Kills and reaps it. Afterwards it can no longer touch a descriptor that it was given.
     pub fn end(&mut self) {
-        self.process.end();
+        self.process().end();
     }
 }
 
@@ -270,6 +307,6 @@ fn failure<P: Protocol>(cause: &io::Error) -> Error {
     Error::new(
         code,
         format!("{} {what}", P::BINARY),
-        "Only this request failed; the next gets a new worker. If it happens again, run `skillhost doctor`.",
+        "Only this request failed; the next gets a new worker. If it happens again, run `skillhost doctor`, and add -v to see the cause.",
     ).blaming(P::BINARY)
 }

@@ -38,8 +38,22 @@ impl Client {
     }
 
     pub fn connect(world: &World, flags: &[&str], revision: &str, capabilities: Value) -> Self {
-        let mut server = world
-            .command(&[&["serve"], flags].concat())
+        Self::start(
+            &mut world.command(&[&["serve"], flags].concat()),
+            revision,
+            capabilities,
+        )
+    }
+
+    /// A client with forms, whose server's standard error goes to a file in the world.
+    pub fn logging_to(world: &World, log: &str) -> Self {
+        let mut command = world.command(&["serve", "--allow-exec"]);
+        command.stderr(std::fs::File::create(world.path(log)).unwrap());
+        Self::start(&mut command, "2025-11-25", json!({ "elicitation": {} }))
+    }
+
+    fn start(command: &mut std::process::Command, revision: &str, capabilities: Value) -> Self {
+        let mut server = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -6,9 +6,11 @@ mod audit;
 mod catalog;
 mod connect;
 mod doctor;
+mod help;
 mod history;
 mod hosts;
 mod lifecycle;
+mod log;
 mod manual;
 mod output;
 mod packages;
@@ -28,17 +30,18 @@ mod workspaces;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use skillhost_shared::{Error, Result};
 
 use self::output::Output;
 use self::session::Session;
 
 const USAGE_STATUS: u8 = 2;
+const HELP_COLUMNS: usize = 110;
 
 /// Find, review, install and run Agent Skills, approving exactly what is used
 #[derive(Parser)]
-#[command(name = "skillhost", version, max_term_width = 110)]
+#[command(name = "skillhost", version, max_term_width = HELP_COLUMNS)]
 #[command(
     after_help = "Start with:  skillhost install owner/repo --enable\nExit status: 0 done, 1 refused or failed, 2 usage"
 )]
@@ -48,6 +51,9 @@ struct Cli {
     /// Print one JSON object instead of text
     #[arg(long, global = true, display_order = 900)]
     json: bool,
+    /// Log each step on standard error; -vv logs more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 901)]
+    verbose: u8,
 }
 
 /// `--yes`, for the commands that take it.
@@ -129,16 +135,29 @@ impl Command {
 
 /// The `skillhost` program.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let (name, cli) = match parse() {
+        Ok(parsed) => parsed,
         Err(usage) => return wrong_usage(&usage),
     };
-    output::log_warnings();
     let output = Output { json: cli.json };
-    cli.command.run(&output).unwrap_or_else(|error| {
+    let result = log::start(cli.verbose).and_then(|()| {
+        let span = tracing::debug_span!("call", op = %name, id = tracing::field::Empty);
+        span.in_scope(|| cli.command.run(&output))
+    });
+    result.unwrap_or_else(|error| {
         output.failure(&error);
         ExitCode::FAILURE
     })
+}
+
+/// The command's name and the parsed command line.
+fn parse() -> Result<(String, Cli), clap::Error> {
+    // Grouping the commands takes time, so it is done only when there is help or an error to show.
+    let mut matches = Cli::command()
+        .try_get_matches()
+        .or_else(|_| help::with_groups(Cli::command()).try_get_matches())?;
+    let name = matches.subcommand_name().unwrap_or_default().to_owned();
+    Ok((name, Cli::from_arg_matches_mut(&mut matches)?))
 }
 
 /// Says what is wrong with the command line, or prints the help or the version that it asks for.

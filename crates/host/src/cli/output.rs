@@ -57,26 +57,6 @@ pub fn warn_each<'a>(warnings: impl IntoIterator<Item = &'a String>) {
         .for_each(|warning| remark("warning", Style::new().yellow(), warning));
 }
 
-/// Sends this program's own warnings to standard error. A library's are left out: they may quote a request.
-pub fn log_warnings() {
-    use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
-    struct Warnings;
-    impl<S: tracing::Subscriber> Layer<S> for Warnings {
-        fn enabled(&self, event: &tracing::Metadata<'_>, _: Context<'_, S>) -> bool {
-            *event.level() <= tracing::Level::WARN && event.target().starts_with("skillhost")
-        }
-
-        fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-            event.record(
-                &mut |_: &tracing::field::Field, message: &dyn std::fmt::Debug| {
-                    warn_each([&format!("{message:?}")])
-                },
-            );
-        }
-    }
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Warnings));
-}
-
 impl Output {
     /// Prints `result` as JSON, or as the text that `human` makes of it.
     pub fn show<T: Serialize>(

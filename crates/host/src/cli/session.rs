@@ -34,12 +34,19 @@ impl Session {
             Task::for_new_client(core.launch()),
             Terminal::new(consent, &core),
         );
-        Ok(Call::new(core, task, Caller::Person, Arc::new(terminal)))
+        let call = Call::new(core, task, Caller::Person, Arc::new(terminal));
+        tracing::Span::current().record("id", tracing::field::display(&call.id));
+        Ok(call)
     }
 
     /// The core, cancelled by the first signal to stop. A second one ends the process at once.
     pub fn core(long_lived: bool) -> Result<Arc<Core>> {
-        let core = Core::start(load_settings()?, &FlagsAndTools, long_lived)?;
+        let settings = load_settings()?;
+        super::log::hide(&settings.secrets.redactor);
+        let places = &settings.places;
+        let project = places.project.as_ref().map(tracing::field::debug);
+        tracing::debug!(state = ?places.state, project, "skillhost {}", env!("CARGO_PKG_VERSION"));
+        let core = Core::start(settings, &FlagsAndTools, long_lived)?;
         skillhost_engine::ops::resume::resume(&Call::unattended(&core))?;
         let _entered = core.runtime().enter();
         let listen = |kind| signal(kind).doing("listen for signals");

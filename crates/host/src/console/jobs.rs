@@ -159,6 +159,7 @@ impl Console {
         };
         self.jobs.admit(job.clone())?;
         let run = move || {
+            let _call = call.span("console").entered();
             let ended = catch_unwind(AssertUnwindSafe(|| work(&console, &call)));
             let ended = ended.unwrap_or_else(|_| Err(Error::internal("the operation panicked")));
             progress.set(Stage::Done(console.notices.post(back, ended)));

@@ -155,9 +155,10 @@ async fn respond(
         console,
     };
     let _abandoned = is_read.then(|| visit.call.cancel.clone().drop_guard());
-    let ended = tokio::task::spawn_blocking(move || work(&visit))
-        .await
-        .map_err(Error::internal);
+    let ended =
+        tokio::task::spawn_blocking(move || visit.call.span("console").in_scope(|| work(&visit)))
+            .await
+            .map_err(Error::internal);
     ended
         .flatten()
         .unwrap_or_else(|error| (status_of(&error), failure(&error)).into_response())

@@ -153,7 +153,7 @@ impl Server {
         );
         let result = async {
             self.threads
-                .spawn(move || lookup(&call))
+                .spawn(move || call.span("lookup").in_scope(|| lookup(&call)))
                 .await?
                 .await
                 .map_err(Error::internal)?

@@ -104,7 +104,12 @@ impl Tool {
 
     /// Runs it, blocking. The result is one object with no known secret in it; a failure has the key `error`.
     pub fn run(&self, call: &Call, arguments: Object) -> Value {
-        let mut result = (self.run)(call, arguments).unwrap_or_else(failure);
+        let _call = call.span(self.name).entered();
+        tracing::debug!("started");
+        let mut result = (self.run)(call, arguments)
+            .inspect(|_| tracing::debug!("done"))
+            .inspect_err(|error| tracing::debug!(code = error.code(), "failed: {error}"))
+            .unwrap_or_else(failure);
         call.secrets().redact_json(&mut result);
         result
     }

@@ -107,6 +107,11 @@ impl Call {
         }
     }
 
+    /// The span under which this call's steps are logged. It names the operation, and never its arguments.
+    pub fn span(&self, operation: &str) -> tracing::Span {
+        tracing::debug_span!("call", op = %operation, id = %self.id)
+    }
+
     /// `hint` in the words of this call's interface.
     pub(crate) fn hint(&self, hint: Hint<'_>) -> String {
         self.core.wording.hint(hint, self.caller)
@@ -198,12 +203,14 @@ impl Call {
         event: &str,
         details: Vec<Value>,
     ) -> Result<()> {
-        let (task, call) = (Some(self.task.id.clone()), Some(self.id.clone()));
+        for detail in &details {
+            tracing::debug!("{actor} {event} {detail}");
+        }
         let blank = AuditEntry {
             actor,
             event: event.to_owned(),
-            task,
-            call,
+            task: Some(self.task.id.clone()),
+            call: Some(self.id.clone()),
             approval,
             detail: Value::Null,
         };

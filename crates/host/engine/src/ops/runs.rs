@@ -262,6 +262,7 @@ pub(crate) fn recorded<T>(
     work: impl FnOnce() -> Result<T>,
     ended: impl Fn(&T) -> Ended<'_>,
 ) -> Result<T> {
+    let _run = tracing::debug_span!("run", id = %run.run_id).entered();
     let history = call.history();
     let effect = || {
         let result = history

@@ -24,7 +24,8 @@ impl Workspace {
         }
         threads.retain(|thread| !thread.is_finished());
         let workspace = self.clone();
-        let thread = std::thread::Builder::new().spawn(move || work(&workspace));
+        let span = tracing::Span::current();
+        let thread = std::thread::Builder::new().spawn(move || span.in_scope(|| work(&workspace)));
         threads.push(thread.doing("start a thread")?);
         Ok(())
     }

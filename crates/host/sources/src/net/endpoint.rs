@@ -57,6 +57,8 @@ impl Endpoint {
             );
             return Err(Error::invalid(message, "Start a new conversation."));
         }
+        let _request = tracing::debug_span!("request", url = %self.url).entered();
+        tracing::debug!("POST of {} bytes", json.len());
         let (head, body) = match ask(
             worker,
             &Request::Post { json, time },
@@ -66,6 +68,7 @@ impl Endpoint {
             Reply::Whole(head, body) if body.len() <= MAX_MODEL_BYTES => (head, body),
             _ => return Err(out_of_turn(worker)),
         };
+        tracing::debug!(status = head.status, "received {} bytes", body.len());
         let (is_success, mut text) = (
             (200..300).contains(&head.status),
             String::from_utf8_lossy(&body).into_owned(),

@@ -54,12 +54,14 @@ pub fn run(
         buffer: vec![0; BUFFER_BYTES],
     };
     for url in urls {
-        match transfer
+        let _request = tracing::debug_span!("request", %url).entered();
+        tracing::debug!("GET");
+        let answer = transfer
             .one(url, take)
-            .map_err(|error| abandon(worker, error))?
-        {
-            Ok(Answer::Body(())) => {}
-            ended => return ended,
+            .unwrap_or_else(|error| Err(abandon(worker, error)));
+        match answer.inspect_err(|error| tracing::debug!(code = error.code(), "failed: {error}"))? {
+            Answer::Body(()) => {}
+            ended => return Ok(ended),
         }
     }
     Ok(Answer::Body(()))
@@ -109,6 +111,7 @@ impl Transfer<'_> {
                         true => self.rules.cut && self.received == self.rules.max_bytes,
                         false => head.length.is_none_or(|length| length == size),
                     };
+                    tracing::debug!(cut, "received {size} bytes");
                     if !is_due {
                         return Err(self.worker.misbehaved("a body of the wrong length"));
                     }
