@@ -14,6 +14,7 @@ mod mcp;
 mod official_clients;
 mod resilience;
 mod runs;
+mod snapshots;
 mod support;
 mod unpack_worker;
 mod waiting;
