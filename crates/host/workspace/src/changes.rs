@@ -18,6 +18,7 @@ use crate::names::AREAS;
 use crate::source::mirror_of;
 use crate::stamp::Stamp;
 use crate::tree::Tree;
+use crate::watch::Watcher;
 
 /// Folders that tools fill by themselves, and can fill again.
 #[rustfmt::skip]
@@ -80,12 +81,28 @@ fn unlock(entry: &Entry<'_>) {
     }
 }
 
+fn reported_areas() -> Vec<PathBuf> {
+    vec![layout::KEPT_WORK.into(), layout::KEPT_INPUTS.into()]
+}
+
 impl Tree {
+    /// Starts watching what was copied in. Whatever needs that does it, so calling this earlier
+    /// only saves the first command some time.
+    pub fn watch(&mut self) -> Result<()> {
+        if self.is_watch_due {
+            self.watcher = Watcher::start();
+            self.reported.clear();
+            self.look_at(&reported_areas())?;
+            self.is_watch_due = false;
+        }
+        Ok(())
+    }
+
     /// The files of the folder and the inputs that have changed since this was last called.
     pub fn report_changes(&mut self) -> Result<Vec<ChangedFile>> {
+        self.watch()?;
         self.restore_input_links();
-        let everything = || vec![layout::KEPT_WORK.into(), layout::KEPT_INPUTS.into()];
-        let paths = self.watcher.take_changes().unwrap_or_else(everything);
+        let paths = self.watcher.take_changes().unwrap_or_else(reported_areas);
         let mut notes = Vec::new();
         let mut changed = Vec::new();
         for (path, before, now) in self.look_at(&paths)? {

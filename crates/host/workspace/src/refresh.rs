@@ -35,6 +35,7 @@ pub struct Refreshed {
 impl Tree {
     /// Makes the copies current. With `hold_back_new`, a file that is new outside stays there.
     pub fn refresh(&mut self, hold_back_new: bool) -> Result<Refreshed> {
+        self.watch()?;
         let is_stale = self.baseline.catch_up()? | std::mem::take(&mut self.is_stale);
         let held_before = self.held_back.clone();
         let mut refreshed = Refreshed::default();

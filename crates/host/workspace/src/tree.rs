@@ -41,6 +41,8 @@ pub struct Tree {
     /// The files of the folder and the inputs, as they were last reported.
     pub(crate) reported: BTreeMap<PathBuf, Stamp>,
     pub(crate) watcher: Watcher,
+    /// Whether `watcher` and `reported` are yet to learn of what was copied in.
+    pub(crate) is_watch_due: bool,
     /// The files that are new outside, and wait for a card.
     pub(crate) held_back: BTreeSet<PathBuf>,
     /// Whether the next refresh must look at everything.
@@ -65,6 +67,7 @@ impl Tree {
             names: Names::new(&[]),
             reported: BTreeMap::new(),
             watcher: Watcher::default(),
+            is_watch_due: false,
             held_back: BTreeSet::new(),
             is_stale: false,
             capacity,
@@ -166,13 +169,8 @@ impl Tree {
             }
             self.reconcile(at, &[source.whole().to_owned()], listing, false)?;
         }
-        let pending = self.begin_histories(survey.histories, is_opening)?;
-        if watch {
-            self.watcher = Watcher::start();
-            self.reported.clear();
-            self.look_at(&[layout::KEPT_WORK.into(), layout::KEPT_INPUTS.into()])?;
-        }
-        Ok(pending)
+        self.is_watch_due = watch;
+        self.begin_histories(survey.histories, is_opening)
     }
 
     fn make_place(&self, source: &Source) -> std::io::Result<()> {

@@ -1,11 +1,13 @@
 //! What goes on beside a workspace's calls: packing its Git history and installing its packages.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::mpsc::{self, TryRecvError};
 
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_sandbox::{DependencyJob, DependencyPlan, Runtime};
-use skillhost_shared::{Digest, IoContext, Result};
+use skillhost_shared::{Digest, Result};
 use skillhost_workspace::PendingHistory;
 use tokio::sync::oneshot;
 
@@ -15,6 +17,9 @@ use crate::call::Call;
 /// Tells how an installation of packages has ended.
 pub(crate) type Installing = oneshot::Receiver<Result<()>>;
 
+/// Work on one of the runtime's threads. The channel closes when it is done.
+pub(super) type Thread = mpsc::Receiver<Infallible>;
+
 impl Workspace {
     /// Does `work` on a thread that its ending waits for.
     pub(super) fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) -> Result<()> {
@@ -22,12 +27,22 @@ impl Workspace {
         if let Some(reason) = self.reason_ended.get() {
             return Err(self.call.has_ended(self.id(), reason));
         }
-        threads.retain(|thread| !thread.is_finished());
+        threads.retain(|thread| thread.try_recv() == Err(TryRecvError::Empty));
         let workspace = self.clone();
         let span = tracing::Span::current();
-        let thread = std::thread::Builder::new().spawn(move || span.in_scope(|| work(&workspace)));
-        threads.push(thread.doing("start a thread")?);
+        let (alive, thread) = mpsc::channel();
+        self.call.runtime().spawn_blocking(move || {
+            span.in_scope(|| work(&workspace));
+            drop(alive);
+        });
+        threads.push(thread);
         Ok(())
+    }
+
+    /// Starts watching its files while the caller thinks of a first command.
+    pub fn watch_files_in_background(self: &Arc<Self>) -> Result<()> {
+        // That command tries again, and reports a failure.
+        self.spawn(|workspace| drop(workspace.state().tree.watch()))
     }
 
     pub(super) fn pack_in_background(self: &Arc<Self>, history: PendingHistory) -> Result<()> {

@@ -137,7 +137,7 @@ impl Workspace {
     fn wind_down(&self) -> Result<Closed> {
         let ending = self.state().shell.take().map(|shell| shell.sandbox().end());
         let threads = std::mem::take(&mut *lock(&self.threads));
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        threads.into_iter().for_each(|thread| _ = thread.recv());
         let reason = self.reason_ended.get().map_or("", String::as_str);
         let state = &mut *self.state();
         let unsaved = match state.claim.take() {

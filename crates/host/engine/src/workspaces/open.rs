@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::thread::JoinHandle;
 use std::time::Instant;
 
 use skillhost_model::ids::WorkspaceId;
@@ -67,7 +66,7 @@ pub(crate) struct Workspace {
     pub(super) commands: Mutex<Commands>,
     /// How many calls are using it, and when the last one ended.
     pub(super) activity: Mutex<(usize, Instant)>,
-    pub(super) threads: Mutex<Vec<JoinHandle<()>>>,
+    pub(super) threads: Mutex<Vec<super::background::Thread>>,
     pub(super) reason_ended: OnceLock<String>,
     pub(super) closed: OnceLock<Result<Closed>>,
 }

@@ -111,6 +111,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
     }
     notices.extend(workspace.state().take_notices());
     opened.next_steps = workspace.word(call, &notices);
+    workspace.watch_files_in_background()?;
     Ok(opened)
 }
 
