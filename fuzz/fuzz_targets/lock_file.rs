@@ -23,8 +23,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 .all(|part| matches!(part, Component::Normal(_)))
         );
     }
-    let written = lock.to_string();
+    let written = lock.edit(text).unwrap();
     assert_eq!(parse(&written).as_ref(), Ok(&lock));
     // As git checks it out on Windows.
-    assert_eq!(parse(&written.replace('\n', "\r\n")), Ok(lock));
+    assert_eq!(parse(&written.lines().collect::<Vec<_>>().join("\r\n")), Ok(lock));
 });

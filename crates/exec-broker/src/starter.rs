@@ -1,10 +1,10 @@
 //! The starter: it confines itself ahead of time, so that a launch only has to start the program.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::{fs::MetadataExt, net::UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::confine::limit;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Blueprint, Cause, Launch, Lifetime, Tier};
-use skillhost_shared::{Error, Result};
+use skillhost_shared::{Error, FileId, Result};
 
 use crate::program::Program;
 use crate::sys::{self, ChildAlarm, Reaped};
@@ -26,24 +26,20 @@ const MAX_DESCRIPTORS: u64 = 4096;
 
 /// A folder of the machine that no sandbox may be able to open.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Outside(u64, u64);
+pub struct Outside(FileId);
 
 impl Outside {
     /// Notes it, before the sandbox is built.
     pub fn note() -> Result<Self> {
-        std::fs::metadata(platform::FORBIDDEN_FOLDER)
-            .map(Self::of)
+        FileId::at(platform::FORBIDDEN_FOLDER)
+            .map(Self)
             .step("look at the machine's files")
-    }
-
-    fn of(metadata: Metadata) -> Self {
-        Self(metadata.dev(), metadata.ino())
     }
 
     fn is_readable(self) -> bool {
         File::open(platform::FORBIDDEN_FOLDER)
-            .and_then(|top| top.metadata())
-            .is_ok_and(|found| Self::of(found) == self)
+            .and_then(FileId::of)
+            .is_ok_and(|found| found == self.0)
     }
 }
 

@@ -2,17 +2,22 @@
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::marker::PhantomData;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use nix::errno::Errno;
-use nix::sys::socket::{self, ControlMessage, ControlMessageOwned, MsgFlags};
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// The largest frame. Bulk data travels as descriptors instead.
 pub const MAX_FRAME_BYTES: usize = 16 << 20;
 /// As many descriptors as a kernel attaches to one message, so that none is ever received unseen.
 const MAX_DESCRIPTORS: usize = 255;
+const CONTROL_BYTES: usize = rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS));
 const PREFIX_BYTES: usize = size_of::<u32>();
 
 /// bincode allocates a declared length before it reads, so it needs the limit too.
@@ -100,19 +105,16 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     /// Sends a message with copies of `descriptors`.
     pub fn send(&self, message: &Out, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
         let frame = encode(message)?;
-        let raw: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
         let mut sent = 0;
-        if !raw.is_empty() {
-            let (data, rights) = ([IoSlice::new(&frame)], [ControlMessage::ScmRights(&raw)]);
-            sent = uninterrupted(|| {
-                socket::sendmsg::<()>(
-                    self.socket.as_raw_fd(),
-                    &data,
-                    &rights,
-                    MsgFlags::empty(),
-                    None,
-                )
-            })?;
+        if !descriptors.is_empty() {
+            let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+            let mut control = SendAncillaryBuffer::new(&mut space);
+            if !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
+                return Err(malformed("a message has too many descriptors"));
+            }
+            let data = [IoSlice::new(&frame)];
+            sent =
+                retry_on_intr(|| sendmsg(&self.socket, &data, &mut control, SendFlags::empty()))?;
         }
         (&self.socket).write_all(&frame[sent..])
     }
@@ -121,8 +123,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     /// A frame that is too long or does not decode fails with [`io::ErrorKind::InvalidData`].
     pub fn recv(&self) -> io::Result<Option<(In, Vec<OwnedFd>)>> {
         let mut prefix = [0; PREFIX_BYTES];
-        let (filled, descriptors) =
-            uninterrupted(|| receive_with_descriptors(self.socket.as_fd(), &mut prefix))?;
+        let (filled, descriptors) = receive_with_descriptors(&self.socket, &mut prefix)?;
         if filled == 0 {
             return Ok(None);
         }
@@ -131,49 +132,39 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     }
 }
 
-fn uninterrupted<T>(mut call: impl FnMut() -> nix::Result<T>) -> io::Result<T> {
-    loop {
-        match call() {
-            Err(Errno::EINTR) => {}
-            result => return Ok(result?),
-        }
-    }
-}
-
-#[allow(unsafe_code)]
 fn receive_with_descriptors(
-    from: BorrowedFd<'_>,
+    from: &UnixStream,
     into: &mut [u8],
-) -> nix::Result<(usize, Vec<OwnedFd>)> {
+) -> io::Result<(usize, Vec<OwnedFd>)> {
     #[cfg(target_os = "linux")]
-    let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+    let flags = RecvFlags::CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]
-    let flags = MsgFlags::empty();
-    let mut space = nix::cmsg_space!([RawFd; MAX_DESCRIPTORS]);
+    let flags = RecvFlags::empty();
+    let mut space = [MaybeUninit::uninit(); CONTROL_BYTES];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut data = [IoSliceMut::new(into)];
-    let received = socket::recvmsg::<()>(from.as_raw_fd(), &mut data, Some(&mut space), flags)?;
+    let received = retry_on_intr(|| recvmsg(from, &mut data, &mut control, flags))?;
+    // The kernel drops the descriptors that this process has no room for.
+    if received.flags.contains(ReturnFlags::CTRUNC) {
+        return Err(rustix::io::Errno::MFILE.into());
+    }
     let mut descriptors = Vec::new();
-    for control in received.cmsgs()? {
-        if let ControlMessageOwned::ScmRights(raw) = control {
-            // SAFETY: the kernel has just made these descriptors for this process, and nothing else owns them.
-            descriptors.extend(
-                raw.into_iter()
-                    .map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }),
-            );
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            descriptors.extend(rights);
         }
     }
     #[cfg(not(target_os = "linux"))]
     for descriptor in &descriptors {
-        nix::fcntl::fcntl(
-            descriptor,
-            nix::fcntl::FcntlArg::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC),
-        )?;
+        rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
     }
     Ok((received.bytes, descriptors))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsFd;
+
     use proptest::prelude::*;
 
     use super::*;

@@ -20,6 +20,7 @@ pub use types::https_url::HttpsUrl;
 pub use types::name::SkillName;
 pub use types::path::{EntryPath, PathFault, SkillRoot};
 pub use types::skill_file::{SkillFile, skill_digest};
+pub use types::stamp::{FileId, Stamp};
 
 /// The configuration of every property test: a fixed seed, and no files written.
 #[macro_export]

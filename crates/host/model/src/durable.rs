@@ -1,6 +1,5 @@
 //! Writing many files so that they survive a power cut, in few flushes of the disk.
 
-use std::cmp::Reverse;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -8,12 +7,13 @@ use std::path::{Path, PathBuf};
 use skillhost_shared::{IoContext, Result, SkillFile};
 
 use crate::files::folders_of;
-use crate::parallel::{beside, in_parallel, usable_cores};
+use crate::parallel::{in_parallel, usable_cores};
 
 /// Flushes that wait side by side share the disk's commits.
 const FLUSHING_THREADS: usize = 8;
 /// From here on, one flush of the whole file system is quicker than one for each file.
 const MANY_FILES: usize = 128;
+const QUIET_KIBIBYTES: u64 = 64 << 10;
 
 type Fill<'a> = dyn Fn(&SkillFile, &File) -> Result<()> + Sync + 'a;
 
@@ -54,59 +54,40 @@ impl NewFolder<'_> {
     }
 }
 
-/// What is left to do before written folders are durable.
-#[must_use]
-pub struct Unflushed(Option<(File, PathBuf)>);
-
-impl Unflushed {
-    /// Finishes the flush. `meanwhile` may move the folders.
-    pub fn flush_while<T>(self, meanwhile: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some((on_the_disk, path)) = self.0 else {
-            return meanwhile();
-        };
-        let (flushed, done) = beside(|| flush_file_system(&on_the_disk), meanwhile)?;
-        flushed.at("flush", path).and(done)
-    }
-
-    /// Waits until the folders are on the disk.
-    pub fn flush(self) -> Result<()> {
-        self.flush_while(|| Ok(()))
-    }
-}
-
-/// Makes `folders`, which are on one file system and must not exist.
-pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
+/// Makes `folders`, which are on one file system and must not exist, and waits until they are on
+/// the disk.
+pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
     let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else {
-        return Ok(Unflushed(None));
+        return Ok(());
     };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
-    let mut largest_first: Vec<_> = folders.iter().collect();
-    largest_first.sort_by_cached_key(|folder| {
-        Reverse(folder.files.iter().map(|file| file.size).sum::<u64>())
-    });
-    in_parallel(&largest_first, usable_cores(), |folder| folder.write())?;
+    let files: usize = folders.iter().map(|folder| folder.files.len()).sum();
+    let may_flush_all = files >= MANY_FILES && is_disk_quiet();
+    in_parallel(folders, usable_cores(), NewFolder::write)?;
 
-    if cfg!(target_os = "linux")
-        && folders
-            .iter()
-            .map(|folder| folder.files.len())
-            .sum::<usize>()
-            >= MANY_FILES
-    {
-        return Ok(Unflushed(Some((on_the_disk, parent.to_owned()))));
+    if may_flush_all {
+        return flush_file_system(&on_the_disk).at("flush", parent);
     }
     let paths = folders.iter().flat_map(|folder| {
-        folder
-            .files
-            .iter()
-            .map(|file| folder.path.join(&file.path))
-            .chain(folder.folders())
+        let files = folder.files.iter().map(|file| folder.path.join(&file.path));
+        files.chain(folder.folders())
     });
-    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, |path| {
-        flush(path)
-    })
-    .map(|()| Unflushed(None))
+    in_parallel(&Vec::from_iter(paths), FLUSHING_THREADS, |path| flush(path))
+}
+
+/// Whether other programs have little waiting to be written. A flush of the file system waits for
+/// their data too, which beside a busy writer takes seconds. Only Linux tells.
+fn is_disk_quiet() -> bool {
+    let Ok(memory) = std::fs::read_to_string("/proc/meminfo") else {
+        return false;
+    };
+    let kibibytes = |line: &str| {
+        let (name, amount) = line.split_once(':')?;
+        let amount = amount.trim().strip_suffix(" kB")?.parse::<u64>().ok();
+        amount.filter(|_| ["Dirty", "Writeback"].contains(&name))
+    };
+    memory.lines().filter_map(kibibytes).sum::<u64>() <= QUIET_KIBIBYTES
 }
 
 /// Flushes a file, or the names in a folder.

@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use skillhost_shared::{IoContext, Result, SkillFile};
+use walkdir::WalkDir;
 
 use crate::locks;
 
@@ -134,22 +135,13 @@ pub fn walk(
     wanted: &dyn Fn(&str) -> bool,
     visit: &mut dyn FnMut(&Path, &std::fs::Metadata) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        for entry in if_found(std::fs::read_dir(root.join(&folder)))?
-            .into_iter()
-            .flatten()
+    let entries = WalkDir::new(root).min_depth(1).into_iter();
+    for entry in entries.filter_entry(|entry| wanted(&entry.file_name().to_string_lossy())) {
+        if let Some(entry) = if_found(entry.map_err(io::Error::from))?
+            && !entry.file_type().is_dir()
+            && let Ok(relative) = entry.path().strip_prefix(root)
         {
-            let entry = entry?;
-            let name = entry.file_name();
-            if !wanted(&name.to_string_lossy()) {
-                continue;
-            }
-            if entry.file_type()?.is_dir() {
-                folders.push(folder.join(name));
-            } else {
-                visit(&folder.join(name), &entry.metadata()?)?;
-            }
+            visit(relative, &entry.metadata()?)?;
         }
     }
     Ok(())

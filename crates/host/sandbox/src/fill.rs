@@ -11,7 +11,7 @@ use nix::fcntl::renameat;
 use nix::sys::stat::{FileStat, fstat};
 use skillhost_shared::confine::walk::{Entry, Step, open_folder, walk_one};
 use skillhost_shared::protocol::exec::{ExecCode, layout};
-use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName};
+use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName, Stamp};
 use skillhost_workspace::{Input, PendingHistory};
 
 use super::script::Skill;
@@ -35,8 +35,6 @@ pub struct Workspace<'a> {
 /// A file or link that was there before the run.
 struct Original {
     stamp: Stamp,
-    size: u64,
-    is_executable: bool,
     digest: Option<Digest>,
 }
 
@@ -44,8 +42,6 @@ impl Original {
     fn new(stat: &FileStat, digest: Option<Digest>) -> Self {
         Self {
             stamp: Stamp::from(stat),
-            size: stat.st_size as u64,
-            is_executable: is_executable(stat),
             digest,
         }
     }
@@ -53,25 +49,6 @@ impl Original {
 
 pub fn is_executable(stat: &FileStat) -> bool {
     stat.st_mode & 0o100 != 0
-}
-
-/// Differs once a file has been written or replaced.
-#[derive(PartialEq, Eq)]
-pub struct Stamp(u64, [i64; 5]);
-
-impl From<&FileStat> for Stamp {
-    fn from(stat: &FileStat) -> Self {
-        Self(
-            stat.st_ino,
-            [
-                stat.st_size,
-                stat.st_mtime,
-                stat.st_mtime_nsec,
-                stat.st_ctime,
-                stat.st_ctime_nsec,
-            ],
-        )
-    }
 }
 
 impl Workspace<'_> {
@@ -124,12 +101,12 @@ impl Workspace<'_> {
             let has_bytes = |digest| {
                 let hashed = entry
                     .open()
-                    .and_then(|file| Digest::of_copy(file.take(original.size), io::sink()));
+                    .and_then(|file| Digest::of_copy(file.take(original.stamp.size), io::sink()));
                 hashed.is_ok_and(|(found, _)| found == digest)
             };
             original.stamp == Stamp::from(&entry.stat)
-                || entry.stat.st_size as u64 == original.size
-                    && is_executable(&entry.stat) == original.is_executable
+                || entry.stat.st_size as u64 == original.stamp.size
+                    && is_executable(&entry.stat) == original.stamp.is_executable()
                     && original.digest.is_some_and(has_bytes)
         })
     }

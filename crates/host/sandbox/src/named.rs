@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
@@ -10,7 +9,7 @@ use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
 use skillhost_shared::confine::walk::kind;
 use skillhost_shared::protocol::exec::ExecCode;
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Error, FileId, IoContext, Result};
 
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
@@ -28,35 +27,12 @@ pub enum Asker<'a> {
 
 impl Asker<'_> {
     /// The folders that are closed to it, known by identity so that no other spelling opens them.
-    fn closed_folders(self) -> ClosedFolders {
-        let own = match self {
-            Self::Person => &[],
-            Self::Model { own } => own,
-        };
-        ClosedFolders(
-            own.iter()
-                .flat_map(fs::metadata)
-                .map(|found| (found.dev(), found.ino()))
-                .collect(),
-        )
+    fn closed_folders(self) -> Vec<FileId> {
+        match self {
+            Self::Person => Vec::new(),
+            Self::Model { own } => own.iter().flat_map(FileId::at).collect(),
+        }
     }
-}
-
-#[derive(Debug)]
-struct ClosedFolders(Vec<(u64, u64)>);
-
-impl ClosedFolders {
-    fn has(&self, stat: &FileStat) -> bool {
-        self.0.contains(&place(stat))
-    }
-}
-
-/// A file's device and inode.
-fn place(stat: &FileStat) -> (u64, u64) {
-    #[cfg(target_os = "linux")]
-    return (stat.st_dev, stat.st_ino);
-    #[cfg(not(target_os = "linux"))]
-    return (stat.st_dev as u64, stat.st_ino);
 }
 
 fn is_hidden(name: &std::ffi::OsStr) -> bool {
@@ -121,10 +97,10 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<PathBuf>
             .at("open", named)?
             .into();
         let opened = fstat(&reached).at("look at", named)?;
-        if place(&opened) != place(&found) {
+        if FileId::from(&opened) != FileId::from(&found) {
             return Err(refuse("changed while it was being opened", "Try again."));
         }
-        if closed.has(&opened) {
+        if closed.contains(&FileId::from(&opened)) {
             return Err(refuse("is inside skillhost's own folders", by_person));
         }
     }

@@ -12,8 +12,8 @@ use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 use crate::code::WorkspaceCode;
 use crate::refresh::INCOMING;
-use crate::stamp::Stamp;
 use crate::tree::Tree;
+use skillhost_shared::Stamp;
 
 /// An edit holds the whole file in memory.
 const MAX_EDITED_BYTES: u64 = 64 << 20;

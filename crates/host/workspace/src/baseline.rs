@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_model::files::Locked;
 use skillhost_shared::{Digest, IoContext, Result, frame};
 
-use crate::stamp::Stamp;
+use skillhost_shared::Stamp;
 
 /// An entry that has a counterpart outside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,9 +16,9 @@ use crate::compare::digest_of;
 use crate::git::GIT;
 use crate::names::AREAS;
 use crate::source::mirror_of;
-use crate::stamp::Stamp;
 use crate::tree::Tree;
 use crate::watch::Watcher;
+use skillhost_shared::Stamp;
 
 /// Folders that tools fill by themselves, and can fill again.
 #[rustfmt::skip]

@@ -11,8 +11,8 @@ use skillhost_shared::Digest;
 use crate::baseline::Pair;
 use crate::folder::Folder;
 use crate::source::Source;
-use crate::stamp::Stamp;
 use skillhost_model::keys::holds_private_key;
+use skillhost_shared::Stamp;
 
 /// An entry of a source, as it was listed.
 pub(crate) struct Original<'a> {

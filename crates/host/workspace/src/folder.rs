@@ -14,7 +14,7 @@ use nix::sys::stat::{Mode, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchownat, geteuid, symlinkat, unlinkat};
 use skillhost_shared::confine::walk::{Entry, Step, open_file, open_folder, walk, walk_one};
 
-use crate::stamp::Stamp;
+use skillhost_shared::{FileId, Stamp};
 
 /// A user and a group.
 pub type Owner = (u32, u32);
@@ -112,8 +112,8 @@ impl Folder {
     }
 
     /// Its device and inode.
-    pub fn identity(&self) -> io::Result<(u64, u64)> {
-        self.file.metadata().map(|found| (found.dev(), found.ino()))
+    pub fn identity(&self) -> io::Result<FileId> {
+        FileId::of(&self.file)
     }
 
     fn child(&self, folder: OwnedFd) -> Self {

@@ -18,9 +18,9 @@ use crate::listing::{Capacity, batches};
 use crate::rules::{LeftOut, Omission};
 use crate::scratch::Scratch;
 use crate::source::{Mirror, Source};
-use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::survey::{Present, Survey, Surveyed, Wanted};
+use skillhost_shared::Stamp;
 
 const HISTORY_ABOVE: &str =
     "Git history covers more than this folder; name the repository's top folder to get it";

@@ -31,7 +31,6 @@ mod save;
 mod scratch;
 mod shelf;
 mod source;
-mod stamp;
 mod surroundings;
 mod survey;
 mod tree;

@@ -17,8 +17,8 @@ use crate::git::Ignores;
 use crate::only::Fit;
 use crate::rules::Omission;
 use crate::source::Mirror;
-use crate::stamp::Stamp;
 use skillhost_model::keys::holds_private_key;
+use skillhost_shared::Stamp;
 
 /// So many files of one folder are one piece of work for a thread.
 const BATCH: usize = 64;

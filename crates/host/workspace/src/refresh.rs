@@ -5,17 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Error, FileId, IoContext, Result};
 
 use crate::baseline::{Note, Pair, below};
 use crate::copy::Original;
 use crate::folder::{Folder, if_there};
 use crate::listing::{Lister, Listing, batches};
 use crate::source::{Mirror, mirror_of};
-use crate::stamp::Stamp;
 use crate::survey::other_places;
 use crate::tree::Tree;
 use crate::watch::Watcher;
+use skillhost_shared::Stamp;
 
 /// Where the next version of a file is written before it takes its place. Commands cannot write
 /// the root, so none of them can touch it there.
@@ -302,11 +302,7 @@ impl Mirror {
     pub(crate) fn follow_path(&mut self) -> Result<bool> {
         let top = self.source.outside_top();
         let held = self.folder().and_then(Folder::identity).ok();
-        let named = top.symlink_metadata().ok();
-        let named = named.map(|found| {
-            use std::os::unix::fs::MetadataExt;
-            (found.dev(), found.ino())
-        });
+        let named = nix::sys::stat::lstat(top).ok().as_ref().map(FileId::from);
         if held.is_some() && held == named {
             return Ok(false);
         }

@@ -12,10 +12,10 @@ use skillhost_shared::{IoContext, Result};
 use crate::folder::{Folder, if_there};
 use crate::only::{Fit, Pattern};
 use crate::rules::{Omission, Rules};
-use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::watch::Watcher;
 use skillhost_model::keys::has_key_name;
+use skillhost_shared::Stamp;
 
 /// A file or folder of the user's that a workspace has a copy of.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

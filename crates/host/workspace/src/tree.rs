@@ -17,10 +17,10 @@ use crate::listing::Capacity;
 use crate::names::Names;
 use crate::shelf::Slot;
 use crate::source::{Mirror, Source};
-use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::survey::{Survey, list_whole, other_places};
 use crate::watch::Watcher;
+use skillhost_shared::Stamp;
 
 /// Root's commands run as another user, who must be able to read this whatever root's umask is.
 const ROOT_MODE: u32 = 0o755;

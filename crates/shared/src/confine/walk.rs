@@ -13,7 +13,7 @@ use nix::sys::stat::{FchmodatFlags, FileStat, Mode, SFlag, fchmodat, fstatat};
 use rustix::fs::Dir;
 
 /// Each level holds a descriptor and a stack frame.
-pub const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 128;
 
 /// One name in a folder.
 pub struct Entry<'a> {

@@ -6,6 +6,7 @@ pub mod https_url;
 pub mod name;
 pub mod path;
 pub mod skill_file;
+pub mod stamp;
 
 /// Gives a type with `FromStr` and `Display` a string form in serde and in JSON Schema, so that
 /// deserialising runs the same check as parsing.

@@ -12,13 +12,13 @@ use skillhost_sources::source::{Registry, Source};
 use skillhost_store::registry::{self, Provenance};
 
 use super::Catalog;
-use super::stamp::Stamp;
+use skillhost_shared::Stamp;
 use crate::actors::{Handle, RegistryMessage};
 use crate::cache::CatalogMessage;
 
 /// Every source that would give one of the installed skills, in lower case and without a version.
 pub struct InstalledSources {
-    stamp: Stamp,
+    stamp: Option<Stamp>,
     keys: HashSet<String>,
 }
 
@@ -30,12 +30,12 @@ impl InstalledSources {
         catalog: &Handle<Catalog>,
         known: Option<Arc<Self>>,
     ) -> Result<Arc<Self>> {
-        let stamp = Stamp::of(&places.state.join(registry::DATABASE_FILE))?;
+        let stamp = Stamp::at(&places.state.join(registry::DATABASE_FILE))?;
         if let Some(known) = known.filter(|known| known.stamp == stamp) {
             return Ok(known);
         }
-        let may_keep = stamp.has_settled();
-        let skills = if stamp.exists() {
+        let may_keep = stamp.is_none_or(|stamp| !stamp.is_recent());
+        let skills = if stamp.is_some() {
             registry.call(RegistryMessage::Visible)?
         } else {
             Vec::new()

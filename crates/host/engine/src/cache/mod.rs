@@ -2,7 +2,6 @@
 
 mod installed;
 mod snapshot;
-mod stamp;
 pub mod state;
 pub mod store;
 

@@ -8,18 +8,18 @@ use skillhost_model::settings::CatalogSettings;
 use skillhost_search::{Index, unusable};
 use skillhost_shared::{Error, Result};
 
-use super::stamp::Stamp;
 use super::state::{CatalogStatus, Record, State};
 use super::store::Store;
+use skillhost_shared::Stamp;
 
 /// The cache as one refresh left it.
 pub struct Snapshot {
-    pub stamp: Stamp,
+    pub stamp: Option<Stamp>,
     pub state: State,
     /// `None` if there is none yet, or if it does not open.
     pub index: Option<Index>,
     /// The index's files as they were opened. A page is checked only once, so a later write must be noticed.
-    files: Vec<(PathBuf, Stamp)>,
+    files: Vec<(PathBuf, Option<Stamp>)>,
 }
 
 /// Damage can make the index's reader panic.
@@ -38,7 +38,7 @@ impl Snapshot {
                 .flatten()
                 .flatten();
             let files = entries
-                .filter_map(|entry| Some((entry.path(), Stamp::of(&entry.path()).ok()?)))
+                .filter_map(|entry| Some((entry.path(), Stamp::at(&entry.path()).ok()?)))
                 .collect();
             let index = state
                 .index
@@ -59,7 +59,7 @@ impl Snapshot {
     pub(crate) fn has_untouched_index(&self) -> bool {
         self.files
             .iter()
-            .all(|(path, stamp)| Stamp::of(path).is_ok_and(|now| now == *stamp))
+            .all(|(path, stamp)| Stamp::at(path).is_ok_and(|now| now == *stamp))
     }
 
     /// Whether it has, or had, an index of the main catalog.

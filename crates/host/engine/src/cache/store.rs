@@ -10,8 +10,8 @@ use skillhost_model::settings::{Places, create_private_folder};
 use skillhost_shared::{Digest, Error, IoContext, Result};
 use skillhost_store::registry::open_lock;
 
-use super::stamp::Stamp;
 use super::state::State;
+use skillhost_shared::Stamp;
 
 /// The folder in the state, and the lock that a refresh holds.
 pub const NAME: &str = "catalog";
@@ -44,8 +44,8 @@ impl Store {
         self.0.join(index_name(id))
     }
 
-    pub(crate) fn stamp(&self) -> Result<Stamp> {
-        Stamp::of(&self.0.join(STATE))
+    pub(crate) fn stamp(&self) -> Result<Option<Stamp>> {
+        Stamp::at(&self.0.join(STATE))
     }
 
     /// It is only a cache, so one that is damaged or of another version counts as none.

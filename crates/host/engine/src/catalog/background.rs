@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use skillhost_model::files::Locked;
 use skillhost_model::settings::Places;
-use skillhost_shared::{Error, IoContext, Result};
+use skillhost_shared::{Error, FileId, IoContext, Result};
 use skillhost_store::registry::open_lock;
 
 use super::refresh::Turn;
@@ -99,11 +99,7 @@ pub fn inherited_turn(call: &Call, configured: bool) -> Result<Turn> {
             .try_clone_to_owned()
             .doing("take over the catalog's lock")?,
     );
-    let identity = |file: &File| {
-        file.metadata()
-            .map(|file| (file.dev(), file.ino()))
-            .doing("look at a lock")
-    };
+    let identity = |file| FileId::of(file).doing("look at a lock");
     if identity(&given)? != identity(&open_lock(places, NAME)?)? {
         return Err(refused());
     }

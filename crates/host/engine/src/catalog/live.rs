@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
-use skillhost_model::parallel::side_by_side;
+use skillhost_model::parallel::map_in_parallel;
 use skillhost_model::settings::FetchLimits;
 use skillhost_shared::Result;
 use skillhost_shared::protocol::catalog::CatalogRow;
@@ -43,8 +43,9 @@ pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Optio
         text_time: limits.text_time.min(PATIENCE),
         ..limits
     };
-    let answers = side_by_side(&registries, |registry| {
-        call.fetching(|worker| source::search(worker, &limits, *registry, query, ROWS_FROM_EACH))
+    let answers = map_in_parallel(&registries, registries.len(), |registry| {
+        Ok(call
+            .fetching(|worker| source::search(worker, &limits, *registry, query, ROWS_FROM_EACH)))
     })?;
     call.check_cancelled()?;
     let mut live = LiveRows {

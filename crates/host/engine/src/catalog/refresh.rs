@@ -10,6 +10,8 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::files::Locked;
 use skillhost_model::ids::random_hex;
 use skillhost_model::locks::require_running_holder;
+use skillhost_model::parallel::map_in_parallel;
+use skillhost_model::parallel::map_in_parallel;
 use skillhost_model::settings::{Configured, Role};
 use skillhost_search::Index;
 use skillhost_shared::protocol::catalog::read_rows;
@@ -137,7 +139,7 @@ fn update(
         }
         record
     };
-    let catalogs = skillhost_model::parallel::side_by_side(configured, renew)?;
+    let catalogs = map_in_parallel(configured, configured.len(), |catalog| Ok(renew(catalog)))?;
     call.check_cancelled()?;
 
     let is_missing = |(catalog, record): (&Configured<'_>, &Record)| {

@@ -15,7 +15,7 @@ pub use self::exec::{ExecSettings, RunLimits, SandboxChoice};
 pub use self::fetch::FetchLimits;
 pub use self::limits::Limits;
 pub use self::network::{IpRange, NetworkSettings, ProxyUrl, RouteSettings};
-pub use self::parse::{parse_toml, parse_toml_part};
+pub use self::parse::parse_toml;
 pub use self::places::{
     LOCK_FILE, LOCK_FILE_DRAFT, PROJECT_MARKER, Places, create_private_folder, is_project_root,
 };

@@ -4,14 +4,6 @@ use skillhost_shared::text::is_invisible;
 
 /// The error gives the line's number but not its text, which may hold a password.
 pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    parse_toml_part(text, 0)
-}
-
-/// Like [`parse_toml`], for a part of a file that has `lines_before` it.
-pub fn parse_toml_part<T: serde::de::DeserializeOwned>(
-    text: &str,
-    lines_before: usize,
-) -> Result<T, String> {
     toml::from_str(text).map_err(|cause: toml::de::Error| match cause.span() {
         Some(span) => {
             let line = text
@@ -29,7 +21,7 @@ pub fn parse_toml_part<T: serde::de::DeserializeOwned>(
                 .map(|c| format!("; the line has the unseen character {}", c.escape_unicode()));
             format!(
                 "line {}: {}{}",
-                lines_before + line + 1,
+                line + 1,
                 cause.message(),
                 note.unwrap_or_default()
             )

@@ -1,47 +1,28 @@
 //! Lists a local folder and opens its files, following no link.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
-use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
-use rustix::fs::{Dir, DirEntry, FileType};
-use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use nix::sys::stat::{FileStat, Mode, SFlag, fstat};
+use nix::unistd::{AccessFlags, faccessat};
+use skillhost_shared::confine::walk::{Entry, MAX_DEPTH, Step, kind, walk};
 use skillhost_shared::protocol::unpack::{EntryKind, ListedEntry, PackageCode, rules::is_left_out};
 use skillhost_shared::text::shorten;
-use skillhost_shared::{EntryPath, Error, IoContext, Result};
+use skillhost_shared::{EntryPath, Error, FileId, IoContext, Result};
 
 use super::ignore::Ignores;
 
-const LISTING: &str = "list the folder";
-/// From this many entries on, a folder is worth another thread.
-const WIDE: usize = 64;
-/// Each level holds a descriptor and a stack frame.
-const MAX_DEPTH: usize = 128;
 const READ: OFlag = OFlag::O_RDONLY
     .union(OFlag::O_NOFOLLOW)
     .union(OFlag::O_NONBLOCK)
     .union(OFlag::O_CLOEXEC);
-
-/// Which file an entry was when it was listed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Identity(nix::libc::dev_t, nix::libc::ino_t);
-
-impl Identity {
-    fn of(status: &FileStat) -> Self {
-        Self(status.st_dev, status.st_ino)
-    }
-}
-
-type Entries = Vec<(ListedEntry, Identity)>;
 
 /// Which of a folder's entries count.
 #[derive(Debug, Clone, Default)]
@@ -52,130 +33,70 @@ pub struct Selection {
     pub ignores: Option<Ignores>,
 }
 
-/// The selected entries below `top`.
-/// It stops soon after `max_entries`, with enough to refuse them.
-pub fn list(top: BorrowedFd<'_>, selection: &Selection, max_entries: u64) -> Result<Entries> {
-    let walk = Walk {
-        found: AtomicU64::new(0),
-        only: selection.only.as_deref(),
-        max_entries,
-    };
-    let folder = open_folder(top, b".").doing(LISTING)?;
-    let entries = walk.enter(folder, &[], selection.ignores.as_ref(), usable_cores())?;
-    // A list that was cut short must never pass for the whole, as it could if entries vanished meanwhile.
-    if walk.found.into_inner() > max_entries && entries.len() as u64 <= max_entries {
-        return Err(changed(b"."));
-    }
-    Ok(entries)
-}
-
-struct Walk<'a> {
-    found: AtomicU64,
-    only: Option<&'a HashSet<Vec<u8>>>,
+/// The selected entries below `top`, each folder right before its own. The list stops just past
+/// `max_entries`, which is enough to refuse it.
+pub fn list(
+    top: BorrowedFd<'_>,
+    selection: &Selection,
     max_entries: u64,
+) -> Result<Vec<(ListedEntry, FileId)>> {
+    let mut entries = Vec::new();
+    // The rules of each folder from the top down to the current entry.
+    let mut ignores = Vec::from_iter(selection.ignores.clone());
+    let mut too_deep_at = None;
+    let listed = walk(top, |entry| {
+        let depth = entry.path.iter().count();
+        let only = selection.only.as_ref().filter(|_| depth == 1);
+        if only.is_some_and(|only| !only.contains(entry.name.as_bytes())) {
+            return Ok(Step::Skip);
+        }
+        ignores.truncate(depth);
+        let kind = classify(entry, ignores.last());
+        let enters = kind == EntryKind::Folder && may_enter(entry);
+        let name = entry.path.as_os_str().as_bytes().to_vec();
+        entries.push((ListedEntry { name, kind }, FileId::from(&entry.stat)));
+        if enters && entry.is_too_deep() {
+            too_deep_at = Some(entry.path.to_owned());
+        }
+        if too_deep_at.is_some() || entries.len() as u64 > max_entries {
+            return Ok(Step::Stop);
+        }
+        if !enters {
+            return Ok(Step::Skip);
+        }
+        ignores.extend(
+            ignores
+                .last()
+                .map(|outer| outer.inside(entry.name.as_ref())),
+        );
+        Ok(Step::Enter)
+    });
+    listed.doing("list the folder")?;
+    too_deep_at.map_or(Ok(entries), |path| Err(too_deep(&path)))
 }
 
-impl Walk<'_> {
-    /// Each folder comes right before its own entries. Only the first wide folder on a path gets the `threads`.
-    fn enter(
-        &self,
-        mut folder: Dir,
-        prefix: &[u8],
-        ignores: Option<&Ignores>,
-        threads: usize,
-    ) -> Result<Entries> {
-        let only = self.only.filter(|_| prefix.is_empty());
-        let is_passed_over = |item: &DirEntry| {
-            is_self_or_parent(item)
-                || only.is_some_and(|only| !only.contains(item.file_name().to_bytes()))
-        };
-        let items = folder
-            .by_ref()
-            .filter(|item| !item.as_ref().is_ok_and(is_passed_over));
-        let items =
-            items.take_while(|_| self.found.fetch_add(1, Ordering::Relaxed) <= self.max_entries);
-        let items = items.collect::<Result<Vec<_>, _>>().doing(LISTING)?;
-        let folder = folder.fd().doing(LISTING)?;
-        let (here, below) = if items.len() >= WIDE {
-            (threads, 1)
-        } else {
-            (1, threads)
-        };
-        let visited = map_in_parallel(&items, here, |item| {
-            self.visit(folder, item, prefix, ignores, below)
-        })?;
-        Ok(visited.into_iter().flatten().collect())
-    }
-
-    fn visit(
-        &self,
-        folder: BorrowedFd<'_>,
-        item: &DirEntry,
-        prefix: &[u8],
-        ignores: Option<&Ignores>,
-        threads: usize,
-    ) -> Result<Entries> {
-        let name = item.file_name().to_bytes();
-        let (mut kind, identity) = match item.file_type() {
-            FileType::Directory => (EntryKind::Folder, Identity::default()),
-            _ => match fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
-                Ok(status) => (kind_of(&status), Identity::of(&status)),
-                Err(Errno::ENOENT) => return Ok(Vec::new()),
-                Err(Errno::EACCES) => (EntryKind::Unreadable, Identity::default()),
-                Err(cause) => return Err(cause).doing(LISTING),
-            },
-        };
-        let (path, mut entries) = ([prefix, name].concat(), Vec::new());
-        let file_name = Path::new(OsStr::from_bytes(name));
-        if ignores.is_some_and(|ignores| ignores.leaves_out(file_name, kind == EntryKind::Folder)) {
-            kind = EntryKind::Ignored;
-        }
-        // A path that the worker will refuse is not entered.
-        if kind == EntryKind::Folder
-            && !is_left_out(&String::from_utf8_lossy(name))
-            && EntryPath::new(&String::from_utf8_lossy(&path)).is_ok()
-        {
-            // Names such as `.\` add nothing to an entry's path, so that alone does not bound the depth.
-            if path.iter().filter(|byte| **byte == b'/').count() >= MAX_DEPTH {
-                return Err(too_deep(&path));
-            }
-            match open_folder(folder, name) {
-                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-                    kind = EntryKind::Unreadable
-                }
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(entries),
-                inner => {
-                    let ignores = ignores.map(|ignores| ignores.inside(file_name));
-                    entries = self.enter(
-                        inner.doing(LISTING)?,
-                        &[&path[..], b"/"].concat(),
-                        ignores.as_ref(),
-                        threads,
-                    )?
-                }
-            }
-        }
-        entries.insert(0, (ListedEntry { name: path, kind }, identity));
-        Ok(entries)
+fn classify(entry: &Entry<'_>, ignores: Option<&Ignores>) -> EntryKind {
+    let is_closed = || {
+        let rights = AccessFlags::R_OK | AccessFlags::X_OK;
+        faccessat(entry.parent(), entry.name, rights, AtFlags::empty()) == Err(Errno::EACCES)
+    };
+    if ignores.is_some_and(|ignores| ignores.leaves_out(entry.name.as_ref(), entry.is_folder())) {
+        EntryKind::Ignored
+    } else if entry.is_folder() && may_enter(entry) && is_closed() {
+        EntryKind::Unreadable
+    } else {
+        kind_of(&entry.stat)
     }
 }
 
-/// The C library's reader of folders would make twice the system calls.
-fn open_folder(parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<Dir> {
-    Ok(Dir::new(openat(
-        parent,
-        name,
-        READ | OFlag::O_DIRECTORY,
-        Mode::empty(),
-    )?)?)
-}
-
-fn is_self_or_parent(item: &DirEntry) -> bool {
-    matches!(item.file_name().to_bytes(), b"." | b"..")
+/// A folder that every package loses, or whose path the worker will refuse, is not entered.
+fn may_enter(folder: &Entry<'_>) -> bool {
+    !is_left_out(&folder.name.to_string_lossy())
+        && EntryPath::new(&folder.path.to_string_lossy()).is_ok()
 }
 
 fn kind_of(status: &FileStat) -> EntryKind {
-    match SFlag::from_bits_truncate(status.st_mode) & SFlag::S_IFMT {
+    match kind(status) {
         SFlag::S_IFREG => EntryKind::File {
             size: status.st_size as u64,
             executable: Mode::from_bits_truncate(status.st_mode).contains(Mode::S_IXUSR),
@@ -187,11 +108,11 @@ fn kind_of(status: &FileStat) -> EntryKind {
 }
 
 /// Opens the very file that was listed, so that a link put in its place or its folder's gains nothing.
-pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: Identity) -> Result<File> {
+pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: FileId) -> Result<File> {
     let opened = openat(top, &entry.name[..], READ, Mode::empty())
         .and_then(|file| Ok((fstat(&file)?, file)));
     match opened {
-        Ok((status, file)) if Identity::of(&status) == listed && kind_of(&status) == entry.kind => {
+        Ok((status, file)) if FileId::from(&status) == listed && kind_of(&status) == entry.kind => {
             Ok(file.into())
         }
         Ok(_) | Err(Errno::ENOENT | Errno::ELOOP | Errno::ENOTDIR) => Err(changed(&entry.name)),
@@ -199,10 +120,10 @@ pub fn open(top: BorrowedFd<'_>, entry: &ListedEntry, listed: Identity) -> Resul
     }
 }
 
-fn too_deep(path: &[u8]) -> Error {
+fn too_deep(path: &Path) -> Error {
     let message = format!(
         "`{}` is over {MAX_DEPTH} levels deep",
-        shorten(&String::from_utf8_lossy(path), 80)
+        shorten(&path.to_string_lossy(), 80)
     );
     Error::new(
         PackageCode::PathTooDeep,

@@ -8,14 +8,14 @@ use skillhost_shared::protocol::unpack::{
     BATCH, CopyFault, EntryKind, ListedEntry, PackageLimits, Request, Span, SpoolWriter, Unpack,
 };
 use skillhost_shared::worker::Worker;
-use skillhost_shared::{Error, Result};
+use skillhost_shared::{Error, FileId, Result};
 
 use super::container::{Content, Loose};
-use super::folder::{self, Identity};
+use super::folder;
 
 #[derive(Clone)]
 enum Listed {
-    Folder(Arc<OwnedFd>, Arc<[(ListedEntry, Identity)]>),
+    Folder(Arc<OwnedFd>, Arc<[(ListedEntry, FileId)]>),
     Loose(Arc<Loose>),
 }
 

@@ -1,19 +1,19 @@
-//! The lock file's text: TOML, with one table for each skill, sorted, so that merges touch little.
+//! What a lock file says, and reading that from its TOML.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
-use serde::{Deserialize, de::DeserializeOwned};
-use skillhost_model::settings::parse_toml_part;
+use serde::Deserialize;
+use skillhost_model::settings::parse_toml;
 use skillhost_shared::{Digest, Result, SkillName, SkillRoot};
 use skillhost_sources::package::GivenDescription;
 
 use super::invalid;
 use crate::database::too_new;
 
-const FORMAT_VERSION: u64 = 1;
-const MAX_TABLE_BYTES: usize = 64 << 10;
+pub(super) const FORMAT_VERSION: u64 = 1;
+/// Parsing takes memory for each token. A file of real entries reaches its size limit first.
+const MAX_TOKENS: usize = 2_000_000;
 const MERGE_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 
 /// What a lock file says.
@@ -51,49 +51,9 @@ struct Versioned {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
-    #[serde(rename = "version")]
-    _version: Option<u64>,
+    version: Option<u64>,
     #[serde(default)]
     skills: BTreeMap<String, LockEntry>,
-}
-
-/// A `[header]` with the lines below it, or the lines above the first. Each is parsed by itself, because a parsed
-/// TOML document can take hundreds of times the memory of its text.
-#[derive(Default)]
-struct Table<'a> {
-    lines_before: usize,
-    text: &'a str,
-}
-
-impl Table<'_> {
-    fn parse<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {
-        if self.text.len() > MAX_TABLE_BYTES {
-            let line = self.lines_before + 1;
-            return Err(invalid(
-                path,
-                format_args!("line {line}: the table is over {MAX_TABLE_BYTES} bytes long"),
-            ));
-        }
-        parse_toml_part(self.text, self.lines_before).map_err(|cause| invalid(path, cause))
-    }
-}
-
-fn tables(mut rest: &str) -> impl Iterator<Item = Table<'_>> {
-    let mut lines_before = 0;
-    std::iter::from_fn(move || {
-        let mut lines = rest.split_inclusive('\n');
-        let first = lines.next()?;
-        let below = lines.take_while(|line| !line.trim_start().starts_with('['));
-        let (count, length) = below.fold((1, first.len()), |(count, length), line| {
-            (count + 1, length + line.len())
-        });
-        let table = Table {
-            lines_before,
-            text: &rest[..length],
-        };
-        (lines_before, rest) = (lines_before + count, &rest[length..]);
-        Some(table)
-    })
 }
 
 impl LockFile {
@@ -111,16 +71,28 @@ impl LockFile {
                 error.with_hint("Keep one table for each skill and delete the marker lines. The file was not changed.")
             );
         }
-        let mut tables = tables(text);
-        let top = tables.next().unwrap_or_default();
-        let version = top.parse::<Versioned>(path)?.version;
+        if toml_parser::Source::new(text)
+            .lex()
+            .nth(MAX_TOKENS)
+            .is_some()
+        {
+            return Err(invalid(
+                path,
+                format_args!("it has over {MAX_TOKENS} TOML tokens"),
+            ));
+        }
+        let parsed = parse_toml::<Written>(text);
+        // A newer file may have keys that this version does not know.
+        let version = match &parsed {
+            Ok(written) => written.version,
+            Err(_) => parse_toml::<Versioned>(text)
+                .ok()
+                .and_then(|top| top.version),
+        };
         if let Some(found) = version.filter(|found| *found > FORMAT_VERSION) {
             return Err(too_new(path, found, FORMAT_VERSION));
         }
-        let mut entries = Vec::from_iter(top.parse::<Written>(path)?.skills);
-        for table in tables {
-            entries.extend(table.parse::<Written>(path)?.skills);
-        }
+        let entries = parsed.map_err(|cause| invalid(path, cause))?.skills;
         if version.is_none() && !entries.is_empty() {
             return Err(invalid(
                 path,
@@ -144,51 +116,6 @@ impl LockFile {
             }
         }
         Ok(Self { skills })
-    }
-}
-
-impl fmt::Display for LockFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A JSON string is a TOML one that stays on its line, but for this character.
-        let quoted = |text: &str| {
-            serde_json::Value::from(text)
-                .to_string()
-                .replace('\x7f', "\\u007f")
-        };
-        writeln!(
-            f,
-            "# The skills of this project. `skillhost sync` installs exactly these.\nversion = {FORMAT_VERSION}"
-        )?;
-        for (
-            name,
-            LockEntry {
-                source,
-                path,
-                commit,
-                version,
-                description,
-                digest,
-            },
-        ) in &self.skills
-        {
-            writeln!(f, "\n[skills.{}]", quoted(name.as_str()))?;
-            for (key, value) in [
-                ("source", source),
-                ("path", &Some(path.to_string())),
-                ("commit", commit),
-                ("version", version),
-                (
-                    "description",
-                    &description.as_ref().map(GivenDescription::to_string),
-                ),
-                ("digest", &Some(digest.to_string())),
-            ] {
-                value
-                    .iter()
-                    .try_for_each(|value| writeln!(f, "{key} = {}", quoted(value)))?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -239,27 +166,25 @@ mod tests {
     }
 
     #[test]
-    fn a_table_may_fill_its_limit_and_a_fault_has_its_line() {
+    fn a_file_may_fill_its_limit_and_a_fault_has_its_line() {
         let table = format!("[skills.a]\ndigest = '{}'\n", Digest::of(""));
-        let of_length = |length| {
-            parse(&format!(
-                "version = 1\n{table}{}",
-                "#".repeat(length - table.len())
-            ))
-        };
-        assert_eq!(of_length(MAX_TABLE_BYTES).unwrap().skills.len(), 1);
-        assert!(
-            of_length(MAX_TABLE_BYTES + 1)
-                .unwrap_err()
-                .message()
-                .contains("line 2: the table is over")
-        );
+        // The end of the file is a token too.
+        assert!(parse(&"\n".repeat(MAX_TOKENS - 1)).is_ok());
+        let too_many = parse(&"\n".repeat(MAX_TOKENS)).unwrap_err();
+        assert!(too_many.message().contains("TOML tokens"));
         for (text, cause) in [
             (
                 format!("version = 1\n{table}\n [skills.b]\ndigest = 1"),
                 "line 6",
             ),
-            (format!("version = 1\n{table}{table}"), "twice"),
+            (
+                format!("version = 1\n{table}{table}"),
+                "line 4: duplicate key",
+            ),
+            (
+                format!("version = 1\n{table}{}", table.replace(".a", ".A")),
+                "twice",
+            ),
             (table.clone(), "version = 1"),
         ] {
             assert!(
@@ -267,19 +192,6 @@ mod tests {
                 "{text}"
             );
         }
-    }
-
-    #[test]
-    fn the_lines_above_a_fault_cost_nothing() {
-        let table = Table {
-            lines_before: usize::MAX - 2,
-            text: "\nversion = ?",
-        };
-        let error = table
-            .parse::<Versioned>(Path::new("skillhost.lock"))
-            .err()
-            .unwrap();
-        assert!(error.message().contains(&format!("line {}", usize::MAX)));
     }
 
     fn any_entry() -> impl Strategy<Value = (SkillName, LockEntry)> {
@@ -303,7 +215,7 @@ mod tests {
         #[test]
         fn what_is_written_reads_back(entries in prop::collection::vec(any_entry(), 0..4)) {
             let lock = LockFile { skills: entries.into_iter().collect() };
-            prop_assert_eq!(parse(&lock.to_string()), Ok(lock));
+            prop_assert_eq!(parse(&lock.edit("").unwrap()), Ok(lock));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `skillhost.lock`: the exact skills of a project. It comes with a cloned repository, so it is untrusted.
 
-mod comments;
+mod edit;
 mod format;
 pub mod npm;
 
@@ -73,7 +73,10 @@ impl LockFile {
     /// Replaces the file in one step, and keeps its comments.
     pub fn write(&self, project: &Path) -> Result<()> {
         let path = project.join(LOCK_FILE);
-        let text = comments::carry_over(&read_text(&path)?.unwrap_or_default(), &self.to_string());
+        let old = read_text(&path)?.unwrap_or_default();
+        let text = self
+            .edit(&old)
+            .map_err(|cause| invalid(&path, cause.message()))?;
         // A killed host may have left one.
         for draft in names_in(project)?.iter().filter(|name| is_draft(name)) {
             let _ = std::fs::remove_file(project.join(draft));

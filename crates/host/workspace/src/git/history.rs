@@ -28,8 +28,8 @@ use crate::listing::Listing;
 use crate::rules::Omission;
 use crate::shelf::Slot;
 use crate::source::Mirror;
-use crate::stamp::Stamp;
 use crate::tree::{Tree, lay_out};
+use skillhost_shared::Stamp;
 
 /// The script that packs a history, for bash in the folder `work` of [`PendingHistory::root`].
 pub const PACK_SCRIPT: &str = include_str!("pack.sh");

@@ -18,8 +18,8 @@ use crate::compare::digest_of;
 use crate::folder::Folder;
 use crate::scratch::Scratch;
 use crate::shelf::Shelf;
-use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
+use skillhost_shared::Stamp;
 
 /// What to export.
 #[derive(Debug)]

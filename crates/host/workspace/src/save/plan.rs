@@ -21,9 +21,9 @@ use crate::folder::Folder;
 use crate::git::GIT;
 use crate::rules::Omission;
 use crate::source::{Mirror, mirror_of};
-use crate::stamp::Stamp;
 use crate::surroundings::Surroundings;
 use crate::tree::Tree;
+use skillhost_shared::Stamp;
 
 pub(super) const NEWLY_EXECUTABLE: &str = "it becomes executable";
 const COMMITS: &str = "Git's own folders are never written, so commits and branches made here are not saved; \

@@ -248,7 +248,7 @@ impl Transaction {
                 }
                 file.set_permissions(Permissions::from_mode(after.permissions))?;
                 file.sync_all()?;
-                Ok(crate::stamp::Stamp::of(&file)?.inode)
+                Ok(skillhost_shared::Stamp::of(&file)?.inode)
             })
     }
 

@@ -1,20 +1,50 @@
-//! Tells two states of a file apart without reading it.
+//! Tells two files, or two states of one, apart without reading them.
 
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use nix::sys::stat::FileStat;
+use nix::sys::stat::{FileStat, fstat, stat};
 use serde::{Deserialize, Serialize};
+
+use crate::{IoContext, Result};
 
 /// The coarsest clock of any file system that people use, which is FAT's.
 const COARSEST_TICK: Duration = Duration::from_secs(2);
 
 const TYPE_BITS: u32 = 0o170_000;
 
+/// A file's device and inode, which are the same under each of its names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct FileId(libc::dev_t, libc::ino_t);
+
+impl From<&FileStat> for FileId {
+    fn from(stat: &FileStat) -> Self {
+        Self(stat.st_dev, stat.st_ino)
+    }
+}
+
+impl FileId {
+    /// The id of an open file.
+    pub fn of(file: impl AsFd) -> io::Result<Self> {
+        Ok(Self::from(&fstat(file)?))
+    }
+
+    /// The id of the file that `path` leads to.
+    pub fn at(path: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self::from(&stat(path.as_ref())?))
+    }
+}
+
 /// What `stat` says of an entry. It has no device number, because that can change at a restart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
+pub struct Stamp {
+    /// The file's number in its file system.
     pub inode: u64,
+    /// The length in bytes.
     pub size: u64,
+    /// The time of the last write, in seconds and nanoseconds.
     pub modified: (i64, i64),
     changed: (i64, i64),
     mode: u32,
@@ -37,22 +67,35 @@ impl From<&FileStat> for Stamp {
 }
 
 impl Stamp {
-    pub fn of(file: impl std::os::fd::AsFd) -> std::io::Result<Self> {
-        Ok(Self::from(&nix::sys::stat::fstat(file)?))
+    /// The stamp of an open file.
+    pub fn of(file: impl AsFd) -> io::Result<Self> {
+        Ok(Self::from(&fstat(file)?))
     }
 
+    /// The stamp of the file that `path` leads to, if there is one.
+    pub fn at(path: &Path) -> Result<Option<Self>> {
+        match stat(path) {
+            Err(nix::Error::ENOENT) => Ok(None),
+            found => Ok(Some(Self::from(&found.at("look at", path)?))),
+        }
+    }
+
+    /// Whether the entry is a regular file.
     pub fn is_file(&self) -> bool {
         self.mode & TYPE_BITS == 0o100_000
     }
 
+    /// Whether the entry is a folder.
     pub fn is_folder(&self) -> bool {
         self.mode & TYPE_BITS == 0o040_000
     }
 
+    /// Whether the entry is a symbolic link.
     pub fn is_link(&self) -> bool {
         self.mode & TYPE_BITS == 0o120_000
     }
 
+    /// Whether the entry has its owner's executable bit.
     pub fn is_executable(&self) -> bool {
         self.mode & 0o100 != 0
     }
