@@ -49,9 +49,7 @@ fn check(prefix: &str, text: &str) -> Result<String, Error> {
         // Folding spares a branch on each random digit, which shows in a long list.
         Some(digits)
             if digits.len() == ID_BYTES * 2
-                && digits
-                    .bytes()
-                    .fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
+                && digits.bytes().all(|digit| digit.is_ascii_hexdigit()) =>
         {
             Ok(text.to_owned())
         }

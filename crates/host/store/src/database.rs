@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{FromSqlError, Type};
-use rusqlite::{Connection, ErrorCode, Row};
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior};
 use serde::{Serialize, de::DeserializeOwned};
 use skillhost_model::codes::Code;
 use skillhost_model::locks;
@@ -73,8 +73,11 @@ impl Database {
         change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T> {
         let migrations = self.migrations;
-        let committed = Writing::begin(self.connect()?).and_then(|writing| {
-            let db = writing.0;
+        let begun = self
+            .connect()?
+            .transaction_with_behavior(TransactionBehavior::Immediate);
+        let committed = begun.and_then(|transaction| {
+            let db = &*transaction;
             // Another host may have migrated it since it was opened, even past what this one knows.
             let found = format_version(db)?;
             if found > migrations.len() {
@@ -85,7 +88,7 @@ impl Database {
                 db.pragma_update(None, "user_version", done + 1)?;
             }
             let value = change(db)?;
-            execute(db, "COMMIT", []).map(|_| Ok(value))
+            transaction.commit().map(|()| Ok(value))
         });
         let value = committed
             .map_err(|cause| failure(&self.path, &cause))?
@@ -162,24 +165,6 @@ impl Database {
 
     fn too_new(&self, found: usize) -> Error {
         too_new(&self.path, found as u64, self.migrations.len() as u64)
-    }
-}
-
-/// A transaction that is rolled back unless it has been committed. Rusqlite's own would compile its statements
-/// each time, which takes as long as a small change.
-struct Writing<'a>(&'a Connection);
-
-impl<'a> Writing<'a> {
-    fn begin(db: &'a Connection) -> rusqlite::Result<Self> {
-        execute(db, "BEGIN IMMEDIATE", []).map(|_| Self(db))
-    }
-}
-
-impl Drop for Writing<'_> {
-    fn drop(&mut self) {
-        if !self.0.is_autocommit() {
-            let _ = self.0.execute_batch("ROLLBACK");
-        }
     }
 }
 
