@@ -200,7 +200,6 @@ impl Engine {
                     built,
                     root,
                     listener,
-                    is_empty: !blueprint.root.is_kept(),
                     keeper,
                 })
             }
@@ -214,8 +213,6 @@ pub struct Sandbox {
     pub built: Built,
     pub root: File,
     pub listener: Option<TcpListener>,
-    /// Whether no skill has been copied into it, even in part.
-    pub is_empty: bool,
     /// Closed last, so that the keeper pays for freeing the files.
     pub keeper: Keeper,
 }

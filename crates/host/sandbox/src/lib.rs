@@ -1,7 +1,7 @@
 //! Running a skill's script through an exec broker. Every function blocks.
 //!
 //! Before the card: [`Engine::script`], [`SecretVariable::grant`] and [`Engine::prepare`].
-//! While the person decides: [`Ahead::stage`]. After the approval: [`run`], which checks all of it again.
+//! After the approval: [`run`], which checks all of it again.
 //!
 //! A sandbox for many commands comes from [`Engine::prepare_kept`]. [`Prepared::start`] launches each.
 
@@ -57,4 +57,4 @@ pub use run::{Finished, Job, Used, run};
 pub use script::{Script, Skill};
 pub use secrets::SecretVariable;
 pub use shell::{Program, Provisions, Shell, check_command};
-pub use stage::{Ahead, Contents};
+pub use stage::Contents;

@@ -19,7 +19,7 @@ use super::outcome::{Outcome, Status};
 use super::relay::Relay;
 use super::script::Script;
 use super::secrets::SecretVariable;
-use super::stage::{Ahead, Contents, Staged, stage};
+use super::stage::{Contents, Staged, stage};
 use super::{advice, session};
 
 /// An approved run.
@@ -76,25 +76,18 @@ impl<T> Finished<T> {
 }
 
 /// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
-/// `ahead` is what was staged in this sandbox for the job's contents, if anything was. `relay` connects
-/// the script to the person who started it.
-pub fn run<'a>(
-    mut prepared: Prepared,
-    ahead: Option<Ahead<'a>>,
-    job: &Job<'a>,
-    relay: Option<&mut dyn Relay>,
-) -> Finished {
-    let outcome = attempt(&mut prepared, ahead, job, relay);
+/// `relay` connects the script to the person who started it.
+pub fn run(mut prepared: Prepared, job: &Job<'_>, relay: Option<&mut dyn Relay>) -> Finished {
+    let outcome = attempt(&mut prepared, job, relay);
     let was_called_off = outcome
         .as_ref()
         .is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
     Finished::new(prepared, outcome, was_called_off)
 }
 
-fn attempt<'a>(
+fn attempt(
     prepared: &mut Prepared,
-    ahead: Option<Ahead<'a>>,
-    job: &Job<'a>,
+    job: &Job<'_>,
     relay: Option<&mut dyn Relay>,
 ) -> Result<Outcome> {
     if job.arguments.iter().any(|argument| argument.contains('\0')) {
@@ -107,9 +100,7 @@ fn attempt<'a>(
     let Staged {
         mut workspace,
         mut startup,
-    } = ahead
-        .and_then(|ahead| ahead.if_current(skill))
-        .map_or_else(|| stage(prepared, job.contents), Ok)?;
+    } = stage(prepared, job.contents)?;
     workspace.add_inputs(job.inputs, job.histories, skill.name)?;
     let redactor = job.redactor.with(job.secrets);
     for secret in job.secrets {

@@ -15,7 +15,6 @@ use skillhost_shared::{
 };
 
 use super::engine::Engine;
-use super::fill::Stamp;
 use super::interpreter::{Interpreter, Runtime};
 
 /// The first Node that runs TypeScript at all.
@@ -56,18 +55,6 @@ impl Skill<'_> {
             return Err(self.changed(file.path.as_str(), "its content differs"));
         }
         Ok(())
-    }
-
-    /// Tells whether any of its files is written or replaced later. `None` if one cannot be examined.
-    pub(super) fn stamps(&self) -> Option<Vec<Stamp>> {
-        let folder = self.open().ok()?;
-        let stat = |file: &SkillFile| {
-            fstatat(&folder, file.path.as_str(), AtFlags::AT_SYMLINK_NOFOLLOW).ok()
-        };
-        self.files
-            .iter()
-            .map(|file| stat(file).as_ref().map(Stamp::from))
-            .collect()
     }
 
     /// The verified text of `file`.

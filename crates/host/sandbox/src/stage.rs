@@ -2,17 +2,14 @@
 
 use std::path::Path;
 
-use skillhost_shared::protocol::exec::{ExecCode, Tier};
+use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, IoContext, Result};
 
 use super::engine::Prepared;
-use super::fill::{self, Stamp, Workspace};
+use super::fill::{self, Workspace};
 use super::launch::Startup;
 use super::script::{Script, Skill};
 use super::{imports, readable};
-
-/// Each pending approval may hold this much memory. A larger skill is copied after the yes.
-const MOST_BYTES_AHEAD: u64 = 8 << 20;
 
 /// What a sandbox holds for a run.
 #[derive(Clone, Copy)]
@@ -33,29 +30,6 @@ pub(super) struct Staged<'a> {
     pub startup: Startup,
 }
 
-/// A sandbox that was staged while the person decided, with the state of the store before that.
-pub struct Ahead<'a>(Staged<'a>, Vec<Stamp>);
-
-impl<'a> Ahead<'a> {
-    /// Only where the copy has no path on the machine, so that nothing can reach it during the wait.
-    /// If it fails, the run tries again and says why.
-    pub fn stage(prepared: &mut Prepared, contents: Contents<'a>) -> Option<Self> {
-        let bytes: u64 = contents.skill.files.iter().map(|file| file.size).sum();
-        if prepared.tier() != Tier::Namespaces || bytes > MOST_BYTES_AHEAD {
-            return None;
-        }
-        let stamps = contents.skill.stamps()?;
-        stage(prepared, contents)
-            .ok()
-            .map(|staged| Self(staged, stamps))
-    }
-
-    /// The copy, unless a file in the store has been touched since.
-    pub(super) fn if_current(self, skill: Skill<'_>) -> Option<Staged<'a>> {
-        (skill.stamps()? == self.1).then_some(self.0)
-    }
-}
-
 pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Result<Staged<'a>> {
     check(prepared, contents)?;
     let interpreter = &contents.script.interpreter.path;
@@ -74,11 +48,10 @@ pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Resu
     if !readable::covers(&blueprint.readable, interpreter) {
         readable::add_installation(&mut blueprint.readable, interpreter, prepared.engine.home());
     }
-    if blueprint != prepared.blueprint || !prepared.sandbox.is_empty {
+    if blueprint != prepared.blueprint {
         prepared.rebuild(blueprint)?;
     }
 
-    prepared.sandbox.is_empty = false;
     let workspace = fill::copy_skill(&prepared.sandbox.root, contents.skill)?;
     let mut startup = Startup::new(prepared)?;
     let work = prepared.sandbox.built.root.join(&workspace.path);

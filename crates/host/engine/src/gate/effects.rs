@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_sandbox::{
-    Ahead, DependencyJob, Environment, Finished, Job, KeptOptions, Prepared, Relay, Shell,
+    DependencyJob, Environment, Finished, Job, KeptOptions, Prepared, Relay, Shell,
 };
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
@@ -97,14 +97,13 @@ impl Permit<Configure> {
 
 impl Permit<Launch> {
     /// Runs a script.
-    pub(crate) fn run<'a>(
+    pub(crate) fn run(
         self,
         prepared: Prepared,
-        ahead: Option<Ahead<'a>>,
-        job: &Job<'a>,
+        job: &Job<'_>,
         relay: Option<&mut dyn Relay>,
     ) -> Finished {
-        skillhost_sandbox::run(prepared, ahead, job, relay)
+        skillhost_sandbox::run(prepared, job, relay)
     }
 
     /// Lends `pack` the right to start the packers of its inputs' Git histories.

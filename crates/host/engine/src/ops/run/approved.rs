@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared, Relay};
+use skillhost_sandbox::{HostGrant, Job, Outcome, Prepared, Relay};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
@@ -24,13 +24,12 @@ use crate::workers::PoolMessage;
 const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 /// Runs the script, with a proxy if hosts are granted.
-pub(crate) fn carry_out<'a>(
+pub(crate) fn carry_out(
     call: &Call,
     permit: Permit<Launch>,
-    plan: &'a Plan<'_>,
+    plan: &Plan<'_>,
     run: &RunSummary,
     prepared: Prepared,
-    ahead: Option<Ahead<'a>>,
     relay: Option<&mut dyn Relay>,
 ) -> Result<(Outcome, Vec<Mounted>)> {
     let mut reusable = None;
@@ -55,7 +54,7 @@ pub(crate) fn carry_out<'a>(
             keep_in: &run_folder(call.places(), &run.run_id),
         };
         let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {
-            permit.run(prepared, ahead, &job, relay)
+            permit.run(prepared, &job, relay)
         });
         reusable = finished
             .used

@@ -100,7 +100,7 @@ fn approve_and_run<'a>(
 ) -> Result<RunResult> {
     let mut _running = None;
     let mut ready = None;
-    let wait = || standby.wait(call, plan.contents());
+    let wait = || standby.wait(call);
     let take_place = || {
         let watching = watch(call, &plan.skill, plan.switch);
         _running = Some((watching, take_slot(call, wait)?));
@@ -108,14 +108,12 @@ fn approve_and_run<'a>(
         Ok(())
     };
     let permit = gate::ask_with(call, plan, wait, take_place)?;
-    let (prepared, ahead) =
-        ready.ok_or_else(|| Error::internal("an approved run has no sandbox"))?;
+    let prepared = ready.ok_or_else(|| Error::internal("an approved run has no sandbox"))?;
     let _lease = permit.keep_lease();
 
     let run = summary(call, plan);
     let is_streamed = relay.as_ref().is_some_and(|relay| relay.shows_output());
-    let (mut outcome, inputs) =
-        approved::carry_out(call, permit, plan, &run, prepared, ahead, relay)?;
+    let (mut outcome, inputs) = approved::carry_out(call, permit, plan, &run, prepared, relay)?;
     let output_count = outcome.outputs.len();
     let seen_as: Vec<_> = inputs.iter().map(|input| input.seen_as.clone()).collect();
     let next_step = |advice| {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use skillhost_model::codes::Code;
-use skillhost_sandbox::{Ahead, Contents, Prepared, Tier};
+use skillhost_sandbox::{Prepared, Tier};
 use skillhost_shared::{Error, Result};
 use tokio::sync::SemaphorePermit;
 
@@ -19,7 +19,6 @@ pub struct Standby<'a> {
 #[derive(Default)]
 struct Held<'a> {
     prepared: Option<Prepared>,
-    ahead: Option<Ahead<'a>>,
     /// The right to keep the sandbox during a wait.
     place: Option<SemaphorePermit<'a>>,
 }
@@ -36,26 +35,19 @@ impl<'a> Standby<'a> {
         }
     }
 
-    /// Uses a wait to fill the sandbox or, if another run's is waiting already, takes it down.
-    pub fn wait(&self, call: &'a Call, contents: Contents<'a>) {
+    /// Takes the sandbox down for a wait, if another run's sandbox is waiting already.
+    pub fn wait(&self, call: &'a Call) {
         let held = &mut *self.held.borrow_mut();
-        if held.place.is_none()
-            && let Some(mut prepared) = held.prepared.take()
-            && let Ok(place) = call.waiting_sandboxes().try_acquire()
-        {
-            held.ahead = Ahead::stage(&mut prepared, contents);
-            held.prepared = Some(prepared);
-            held.place = Some(place);
+        if held.place.is_none() && held.prepared.is_some() {
+            held.place = call.waiting_sandboxes().try_acquire().ok();
+            held.prepared.take_if(|_| held.place.is_none());
         }
     }
 
     /// The sandbox that was kept, or a new one.
-    pub fn resume(&self) -> Result<(Prepared, Option<Ahead<'a>>)> {
-        let held = self.held.take();
-        match held.prepared {
-            Some(prepared) => Ok((prepared, held.ahead)),
-            None => Ok((prepare_again(self.prepare, self.tier)?, None)),
-        }
+    pub fn resume(&self) -> Result<Prepared> {
+        let kept = self.held.take().prepared;
+        kept.map_or_else(|| prepare_again(self.prepare, self.tier), Ok)
     }
 }
 
