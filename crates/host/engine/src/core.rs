@@ -90,9 +90,6 @@ impl Core {
         long_lived: bool,
     ) -> Result<Arc<Self>> {
         allow_many_open_files();
-        if !long_lived {
-            skillhost_shared::allocator::keep_freed_memory();
-        }
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
