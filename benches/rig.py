@@ -71,6 +71,8 @@ class Home:
         self.environment = {
             "HOME": str(self.path),
             "PATH": os.environ["PATH"],
+            # As in a sandbox, so that a program starts with the same work on both sides.
+            "LANG": "C.UTF-8",
             "SKILLHOST_HOME": str(self.state),
             **quiet,
         }

@@ -120,9 +120,15 @@ def on_a_repository(home: Home, folder: Path, rounds: int) -> dict[str, float]:
             run("git log -1")
             return clear
 
+        def before_rm() -> Callable[[], object]:
+            clear()
+            home.command("cp", "-r", folder, home.path / "copy")()
+            return home.command("rm", "-rf", home.path / "copy")
+
         later = medians({"Save one file": before_a_save}, rounds)
         (folder / "result.txt").unlink()
-        later |= medians({"Close, which deletes the copy": before_closing}, 3)
+        removals = {"Close, which deletes the copy": before_closing, "`rm -rf` of a copy, for comparison": before_rm}
+        later |= medians(removals, 3, flush=True)
         shell = home.skillhost("shell", "idle", "--folder", folder, "--yes", "--", "true")
         later |= medians({"All of `skillhost shell -- true`": lambda: shell}, 3, flush=True)
     del steps["git worktree add"]

@@ -1,12 +1,12 @@
 //! The rules for a path that a person or a model names as an input or as the target of an export.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
-use nix::sys::stat::{FileStat, Mode, SFlag, fstat, fstatat};
+use nix::sys::stat::{Mode, SFlag, fstat, fstatat};
 use skillhost_shared::confine::walk::kind;
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, FileId, IoContext, Result};

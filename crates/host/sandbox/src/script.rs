@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
-use nix::fcntl::AtFlags;
-use nix::sys::stat::fstatat;
 use serde::Serialize;
 use skillhost_shared::confine::walk::open_file;
 use skillhost_shared::protocol::exec::{ExecCode, Tier};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toml_edit::{Decor, DocumentMut, Item, Key, RawString, Table, TomlError, Value};
+use toml_edit::{Decor, DocumentMut, Item, Key, RawString, Table, TableLike, TomlError, Value};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::format::{FORMAT_VERSION, LockEntry, LockFile};
@@ -20,12 +20,10 @@ impl LockFile {
         let mut orphans = String::new();
         let mut written = BTreeMap::new();
         if let Some((key, mut skills)) = document.remove_entry("skills") {
-            for (name, item) in skills
-                .as_table_like_mut()
-                .into_iter()
-                .flat_map(|all| all.iter_mut())
-            {
-                written.insert(name.to_lowercase(), (name.clone(), std::mem::take(item)));
+            if let Some(table) = skills.as_table_like_mut() {
+                let owned = |(key, item): (&Key, &Item)| (key.to_lowercase(), (key.clone(), item.clone()));
+                written.extend(entries(table).map(owned));
+                table.clear();
             }
             orphans += &comments(&key, &skills);
         }
@@ -129,13 +127,13 @@ fn comments(key: &Key, item: &Item) -> String {
         .map(str::trim)
         .filter(|line| !line.is_empty());
     let mut found: String = lines.flat_map(|line| [line, "\n"]).collect();
-    if let Some(table) = item.as_table_like() {
-        let inner = table
-            .iter()
-            .filter_map(|(name, _)| table.get_key_value(name));
-        found.extend(inner.map(|(key, item)| comments(key, item)));
-    }
+    let inner = item.as_table_like().into_iter().flat_map(entries);
+    found.extend(inner.map(|(key, item)| comments(key, item)));
     found
+}
+
+fn entries(table: &dyn TableLike) -> impl Iterator<Item = (&Key, &Item)> {
+    table.iter().filter_map(|(name, _)| table.get_key_value(name))
 }
 
 fn paragraph(lines: String) -> String {
