@@ -11,7 +11,6 @@ use skillhost_model::files::Locked;
 use skillhost_model::ids::random_hex;
 use skillhost_model::locks::require_running_holder;
 use skillhost_model::parallel::map_in_parallel;
-use skillhost_model::parallel::map_in_parallel;
 use skillhost_model::settings::{Configured, Role};
 use skillhost_search::Index;
 use skillhost_shared::protocol::catalog::read_rows;

@@ -21,7 +21,8 @@ impl LockFile {
         let mut written = BTreeMap::new();
         if let Some((key, mut skills)) = document.remove_entry("skills") {
             if let Some(table) = skills.as_table_like_mut() {
-                let owned = |(key, item): (&Key, &Item)| (key.to_lowercase(), (key.clone(), item.clone()));
+                let owned =
+                    |(key, item): (&Key, &Item)| (key.to_lowercase(), (key.clone(), item.clone()));
                 written.extend(entries(table).map(owned));
                 table.clear();
             }
@@ -133,7 +134,9 @@ fn comments(key: &Key, item: &Item) -> String {
 }
 
 fn entries(table: &dyn TableLike) -> impl Iterator<Item = (&Key, &Item)> {
-    table.iter().filter_map(|(name, _)| table.get_key_value(name))
+    table
+        .iter()
+        .filter_map(|(name, _)| table.get_key_value(name))
 }
 
 fn paragraph(lines: String) -> String {
