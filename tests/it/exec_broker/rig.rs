@@ -199,17 +199,6 @@ impl Rig {
         script: &sandbox::Script,
         extras: &Extras<'_>,
     ) -> Finished {
-        self.start_after(prepared, script, extras, None)
-    }
-
-    /// With a `wait` for the person, the sandbox is staged before that.
-    pub fn start_after(
-        &self,
-        mut prepared: Prepared,
-        script: &sandbox::Script,
-        extras: &Extras<'_>,
-        wait: Option<&dyn Fn()>,
-    ) -> Finished {
         let keep_in = self.path("state/run");
         let _ = fs::remove_dir_all(&keep_in);
         let job = Job {
@@ -232,9 +221,7 @@ impl Rig {
             redactor: &Redactor::default(),
             keep_in: &keep_in,
         };
-        let ahead = wait.and_then(|_| sandbox::Ahead::stage(&mut prepared, job.contents));
-        wait.inspect(|wait| wait());
-        sandbox::run(prepared, ahead, &job, None)
+        sandbox::run(prepared, &job, None)
     }
 
     pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<Outcome> {

@@ -59,9 +59,10 @@ fn a_skill_counts_as_it_is_after_the_wait_for_the_person() {
             ("good", Some("evil")),
         ] {
             write(before);
-            let wait = || after.into_iter().for_each(write);
+            let prepared = rig.prepare();
+            after.into_iter().for_each(write);
             match rig
-                .start_after(rig.prepare(), &script, &Extras::default(), Some(&wait))
+                .start_approved(prepared, &script, &Extras::default())
                 .outcome
             {
                 refused if after == Some("evil") => {
