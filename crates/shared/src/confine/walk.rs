@@ -29,7 +29,7 @@ pub struct Entry<'a> {
 /// Where a walk goes after an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
-    /// Into it, if it is a folder above [`MAX_DEPTH`].
+    /// Into it, if it is a folder within [`MAX_DEPTH`].
     Enter,
     /// Past it.
     Skip,
@@ -60,7 +60,7 @@ impl Entry<'_> {
 
     /// Whether it is a folder that the walk will not enter for its depth.
     pub fn is_too_deep(&self) -> bool {
-        self.is_folder() && self.path.iter().count() >= MAX_DEPTH
+        self.is_folder() && self.path.iter().count() > MAX_DEPTH
     }
 
     /// Gives the owner back the `rights` that a script has taken away, where that is possible.

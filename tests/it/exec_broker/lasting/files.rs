@@ -176,7 +176,7 @@ fn short_commands_and_deleted_files_count_too() {
 fn a_tree_too_deep_to_measure_ends_the_sandbox_and_can_be_removed() {
     both_tiers(|rig| {
         let mut bench = Bench::new(rig);
-        let (ending, _) = bench.run(&format!("mkdir -p {}; sleep 100", "d/".repeat(70)));
+        let (ending, _) = bench.run(&format!("mkdir -p {}; sleep 100", "d/".repeat(140)));
         assert_eq!(ending.cause, Cause::Exceeded(Resource::Disk));
         let mut options = options(rig);
         // Growth alone counts here, and other tests write to the same disk.
