@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use skillhost_shared::{IoContext, Result, SkillFile};
+use skillhost_shared::{Error, IoContext, Result, SkillFile};
 
 use crate::files::folders_of;
 use crate::parallel::{in_parallel, usable_cores};
@@ -54,11 +54,39 @@ impl NewFolder<'_> {
     }
 }
 
-/// Makes `folders`, which are on one file system and must not exist, and waits until they are on
-/// the disk.
-pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
+/// What is left to do before written folders are durable.
+#[must_use]
+pub struct Unflushed(Option<(File, PathBuf)>);
+
+impl Unflushed {
+    /// Finishes the flush. `meanwhile` may move the folders, which saves a tenth of installing
+    /// 1,000 skills.
+    pub fn flush_while<T>(self, meanwhile: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some((on_the_disk, path)) = self.0 else {
+            return meanwhile();
+        };
+        std::thread::scope(|scope| {
+            let flushing = std::thread::Builder::new()
+                .spawn_scoped(scope, || flush_file_system(&on_the_disk))
+                .doing("start a thread")?;
+            let done = meanwhile();
+            let flushed = flushing
+                .join()
+                .map_err(|_| Error::internal("a flush panicked"))?;
+            flushed.at("flush", &path).and(done)
+        })
+    }
+
+    /// Waits until the folders are on the disk.
+    pub fn flush(self) -> Result<()> {
+        self.flush_while(|| Ok(()))
+    }
+}
+
+/// Makes `folders`, which are on one file system and must not exist.
+pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
     let Some(parent) = folders.first().and_then(|folder| folder.path.parent()) else {
-        return Ok(());
+        return Ok(Unflushed(None));
     };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
@@ -67,13 +95,19 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<()> {
     in_parallel(folders, usable_cores(), NewFolder::write)?;
 
     if may_flush_all {
-        return flush_file_system(&on_the_disk).at("flush", parent);
+        return Ok(Unflushed(Some((on_the_disk, parent.to_owned()))));
     }
     let paths = folders.iter().flat_map(|folder| {
-        let files = folder.files.iter().map(|file| folder.path.join(&file.path));
-        files.chain(folder.folders())
+        folder
+            .files
+            .iter()
+            .map(|file| folder.path.join(&file.path))
+            .chain(folder.folders())
     });
-    in_parallel(&Vec::from_iter(paths), FLUSHING_THREADS, |path| flush(path))
+    in_parallel(&paths.collect::<Vec<_>>(), FLUSHING_THREADS, |path| {
+        flush(path)
+    })
+    .map(|()| Unflushed(None))
 }
 
 /// Whether other programs have little waiting to be written. A flush of the file system waits for

@@ -180,7 +180,7 @@ fn stage<'a>(
                 .and_then(|()| step.candidate.skill.copy(&file.path, to))
         }),
     });
-    write_folders(&folders.collect::<Vec<_>>())?;
+    let unflushed = write_folders(&folders.collect::<Vec<_>>())?;
     // Each step is used up here, so that its extracted files are freed during the flush too.
     let change = |(step, skill): (Step, &Managed)| {
         Ok(Change::Put {
@@ -193,8 +193,16 @@ fn stage<'a>(
             update_lock: kind != Kind::Sync,
         })
     };
-    let changes = steps.into_iter().zip(skills).map(change);
-    let moved = batch.move_in(declared, changes.collect::<Result<_>>()?)?;
+    let moved = unflushed.flush_while(|| {
+        batch.move_in(
+            declared,
+            steps
+                .into_iter()
+                .zip(skills)
+                .map(change)
+                .collect::<Result<_>>()?,
+        )
+    })?;
     call.check_cancelled()?;
     Ok((batch, moved))
 }

@@ -243,7 +243,7 @@ fn write_aside(
             fill,
         }
     });
-    write_folders(&new.collect::<Vec<_>>())
+    write_folders(&new.collect::<Vec<_>>())?.flush()
 }
 
 impl CopyJob {
