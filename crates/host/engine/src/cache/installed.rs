@@ -12,9 +12,9 @@ use skillhost_sources::source::{Registry, Source};
 use skillhost_store::registry::{self, Provenance};
 
 use super::Catalog;
-use skillhost_shared::Stamp;
 use crate::actors::{Handle, RegistryMessage};
 use crate::cache::CatalogMessage;
+use skillhost_shared::Stamp;
 
 /// Every source that would give one of the installed skills, in lower case and without a version.
 pub struct InstalledSources {
