@@ -63,6 +63,7 @@ class Stage:
 
     def remove_packages(self) -> None:
         self.home.skillhost("deps", "subject", "--remove")()
+        self.home.skillhost("deps", "--prune")()
 
     def timed_deps(self, install: Work) -> float:
         """Each round starts with no packages, and none are left to slow the other features."""

@@ -8,13 +8,15 @@ from pathlib import Path
 import compatibility
 import console
 import features
+import packages
 import peers
 import workspaces
 from inputs import read_folder
 from rig import Rig
 from timing import heading
 
-PARTS = ["install", "collections", "archive", "run", "workspaces", "search", "features", "console", "catalog", "serving"]
+PARTS = ["install", "collections", "archive", "run", "search", "workspaces", "packages"]
+PARTS += ["features", "console", "catalog", "serving"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repository", type=Path, help="a checkout of skills to install, in place of made-up ones")
     parser.add_argument("--skill", default="skill-7", help="the one skill to install from it")
     parser.add_argument("--checkout", type=Path, help="a Git repository to open a workspace on, beside made-up ones")
+    parser.add_argument("--wheels", type=Path, help="the wheels of numpy, pandas, matplotlib and what they need")
     parser.add_argument("--catalog", type=Path, help="a catalog to search, in place of 100,000 made-up rows")
     parser.add_argument("--queries", type=Path, help="queries for it, one a line")
     parser.add_argument("--scripts", type=Path, help="instead, compare --help of the skills in this folder")
@@ -60,6 +63,8 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     if "workspaces" in parts:
         workspaces.command_overhead(rig)
         workspaces.repositories(rig, arguments.checkout)
+    if "packages" in parts:
+        packages.measure(rig, arguments.wheels)
 
     if "features" in parts:
         features.features(rig)

@@ -26,6 +26,11 @@ class QuietFiles(http.server.SimpleHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def end_headers(self) -> None:
+        if self.path.startswith(f"/{INDEX}/"):
+            self.send_header("Cache-Control", "max-age=600")
+        super().end_headers()
+
 
 class Rig:
     """One benchmark's folder, whose `served` part is at https://files.example/."""
@@ -35,7 +40,7 @@ class Rig:
         self.served = self.scratch()
         key, self.certificate = folder / "key.pem", folder / "certificate.pem"
         request = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={HOST} -days 2"
-        extensions = ["-addext", f"subjectAltName=DNS:{HOST}", "-addext", "basicConstraints=CA:FALSE"]
+        extensions = ["-addext", f"subjectAltName=DNS:{HOST},DNS:localhost", "-addext", "basicConstraints=CA:FALSE"]
         Command(
             ["openssl", *request.split(), *extensions, "-keyout", key, "-out", self.certificate], os.environ, folder
         )()

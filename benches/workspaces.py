@@ -100,7 +100,7 @@ def on_a_repository(home: Home, folder: Path, rounds: int) -> dict[str, float]:
 
         # Each command finds one file changed outside, and changes one itself.
         writes = "echo $RANDOM > result.txt"
-        works = {
+        works: dict[str, Callable[[], object]] = {
             "bare": home.command("/usr/bin/bash", "-c", writes),
             "skillhost": partial(run, writes),
             "git status": git("status", "--porcelain"),

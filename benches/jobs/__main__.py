@@ -1,7 +1,8 @@
 """Repeats real jobs with published skills through skillhost's workspace tools, and judges what each one saves.
 
-CHECKOUTS holds anthropics/skills as `anthropics-skills`, and K-Dense-AI/claude-scientific-skills as
-`claude-scientific-skills`. The jobs were written for their commits 9d2f1ae and 899a51b.
+CHECKOUTS holds anthropics/skills as `anthropics-skills`, K-Dense-AI/claude-scientific-skills as
+`claude-scientific-skills`, and JimLiu/baoyu-skills as `baoyu-skills`. The jobs were written for their commits 9d2f1ae,
+899a51b and 7c5e81f.
 
 Packages are downloaded once, into target/jobs, and skillhost gets them from an index on loopback. Each job has a new
 home, so its time includes installing them. With --shell they are installed beforehand.
@@ -22,12 +23,13 @@ from pathlib import Path
 from rig import Home, Rig
 from timing import heading, row
 
-from . import analysis, docx, gif, packages, pdf, pptx, skill_creator, xlsx
+from . import analysis, docx, gif, markdown, packages, pdf, pptx, skill_creator, xlsx
 from .job import Job, JobFailed, Outcome, Workspace, expect
 from .shell import ShellWorkspace
 from .tools import Session, ToolWorkspace
 
 JOBS = [*docx.JOBS, *pdf.JOBS, *xlsx.JOBS, *pptx.JOBS, *gif.JOBS, *skill_creator.JOBS, *analysis.JOBS]
+JOBS += markdown.JOBS
 MAX_CARDS = 2
 
 

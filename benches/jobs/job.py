@@ -9,6 +9,7 @@ from rig import Home
 
 ANTHROPIC = "anthropics-skills/skills"
 K_DENSE = "claude-scientific-skills/scientific-skills"
+BAOYU = "baoyu-skills/skills"
 COMMAND_TIMEOUT_SECONDS = 180
 
 

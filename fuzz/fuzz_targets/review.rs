@@ -28,7 +28,7 @@ fn review(name: &str, content: &[u8]) -> Review {
         span: Span { offset: 0, size: 0 },
     };
     REVIEWER
-        .with(|reviewer| reviewer.review(&[file], |_| Ok(content.to_vec())))
+        .with(|reviewer| reviewer.review(&[file], &Default::default(), |_| Ok(content.to_vec())))
         .unwrap()
 }
 

@@ -109,6 +109,10 @@ impl Role {
                 grant.set_hosts(hosts);
                 Ok(Some(Reply::Traffic(grant.take_report())))
             }
+            (Request::AllowIndex(index), Self::Proxying(grant, _), None) => {
+                grant.allow_index(index);
+                Ok(Some(Reply::Ready))
+            }
             (request, _, attached) => self.change(request, attached).await.map(Some),
         }
     }

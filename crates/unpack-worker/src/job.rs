@@ -13,7 +13,7 @@ use skillhost_shared::{Error, IoContext, Result, SkillRoot};
 use crate::frontmatter;
 use crate::host::{Host, out_of_turn};
 use crate::listing::{Entry, Listing};
-use crate::review::{Reviewer, name_findings};
+use crate::review::{Reviewer, Shipped, name_findings};
 use crate::source::{self, Manifests, Source};
 
 /// How many of the paths that are left out of one skill are reported.
@@ -130,6 +130,7 @@ fn extract(
         .collect();
     let contents = source.fill(&wanted.values().copied().collect::<Vec<_>>(), spool)?;
     let contents: HashMap<_, _> = wanted.into_keys().zip(contents).collect();
+    let shipped = Shipped::among(listing.entries().iter().map(|entry| &entry.path));
 
     host.send_all(roots.iter().zip(skills).map(|(root, files)| {
         let refused = |problem, metadata| ExtractedSkill {
@@ -143,8 +144,9 @@ fn extract(
         let mut skill = match files.map(|files| locate(&files, &contents)) {
             Ok((files, None)) => {
                 let metadata = read(&files)?;
-                let mut review =
-                    reviewer.review(&files, |file| file.span.read(spool).doing(READING))?;
+                let mut review = reviewer.review(&files, &shipped, |file| {
+                    file.span.read(spool).doing(READING)
+                })?;
                 if let Some(name) = &metadata.name {
                     let about_name = name_findings(name, &manifest_of(&files)?.path);
                     review.findings.splice(..0, about_name);

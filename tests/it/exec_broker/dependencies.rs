@@ -1,10 +1,9 @@
 //! Dependencies, from a tiny index on loopback.
 
-use std::fs;
-
 use serde_json::json;
 use skillhost_model::settings::RunLimits;
 use skillhost_sandbox::{DependencyJob, Environment, ExecCode, Runtime, install_dependencies};
+use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{Digest, Result};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
@@ -30,9 +29,9 @@ fn index(rig: &mut Rig) -> Option<TestNet> {
 
 fn install(rig: &Rig, net: &TestNet, python: &[&str]) -> Result<Environment> {
     let python: Vec<_> = python.iter().map(ToString::to_string).collect();
-    let plan = &rig
-        .engine()
-        .plan_dependencies(rig.skill(), &python, &[], None)?;
+    let plan =
+        &rig.engine()
+            .plan_dependencies(rig.skill(), &Needs::default(), &python, &[], None)?;
     let into = &rig.path("state/environments/one");
     install_dependencies(
         rig.prepare(),
@@ -40,8 +39,9 @@ fn install(rig: &Rig, net: &TestNet, python: &[&str]) -> Result<Environment> {
             plan,
             start_proxy: &|| Ok(net.worker()),
             network: &net.settings(),
-            into,
+            progress: &|_| {},
         },
+        into,
     )
     .outcome
 }
@@ -94,6 +94,7 @@ fn declared_packages_are_installed_recorded_and_read_only_in_later_runs() {
             .engine()
             .plan_dependencies(
                 rig.skill(),
+                &Needs::default(),
                 &["Tides<2".into(), "sun".into()],
                 &[],
                 Some(&record),
@@ -130,12 +131,7 @@ fn nothing_is_built_and_nothing_comes_from_another_host() {
             "{:?}",
             net.urls()
         );
-        assert_eq!(
-            fs::read_dir(rig.path("state/environments"))
-                .unwrap()
-                .count(),
-            0
-        );
+        assert!(!rig.path("state/environments").exists());
 
         rig.settings.index_hosts = vec!["files.test".parse().unwrap()];
         assert_eq!(
@@ -154,7 +150,7 @@ fn a_script_without_an_extension_declares_packages_and_any_spelling_replaces_one
         );
         let planned = |python: &[String], current| {
             rig.engine()
-                .plan_dependencies(rig.skill(), python, &[], current)
+                .plan_dependencies(rig.skill(), &Needs::default(), python, &[], current)
                 .unwrap()
                 .installers
                 .remove(0)
@@ -195,7 +191,7 @@ fn a_lock_file_pins_the_packages_for_which_it_is_current() {
         {
             let plan = rig
                 .engine()
-                .plan_dependencies(rig.skill(), &[], &[], None)
+                .plan_dependencies(rig.skill(), &Needs::default(), &[], &[], None)
                 .unwrap();
             assert_eq!(plan.installers[0].packages, ["tides@^2", "waves@3.0.1"]);
         }
@@ -208,14 +204,14 @@ fn a_plan_is_refused_before_anything_is_fetched() {
         let refusal = |rig: &Rig| {
             let error = rig
                 .engine()
-                .plan_dependencies(rig.skill(), &[], &[], None)
+                .plan_dependencies(rig.skill(), &Needs::default(), &[], &[], None)
                 .unwrap_err();
             assert!(error.is(ExecCode::DependencyRefused));
             error.message().to_owned()
         };
         assert!(
             refusal(rig.add("templates/requirements.txt", "flask"))
-                .contains("declares no packages")
+                .contains("does not say which packages")
         );
         assert!(
             refusal(rig.add("requirements.txt", "\u{feff}tides\r\n-e .\r\n")).contains("line 2")

@@ -8,6 +8,7 @@ mod ending;
 mod git;
 mod jobs;
 mod left_out;
+mod packages;
 mod races;
 mod refresh;
 mod saving;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use skillhost_shared::protocol::fetch::{FetchCode, MAX_REFUSALS, ProxyReport, Refusal};
+use skillhost_shared::protocol::fetch::{FetchCode, MAX_REFUSALS, ProxyReport, Refusal, Server};
 use skillhost_shared::{Error, HostName, Result};
 use tokio::net::TcpStream;
 
@@ -12,6 +12,7 @@ use crate::network::{HTTPS_PORT, Network};
 pub struct Grant {
     network: Arc<Network>,
     hosts: Mutex<Vec<HostName>>,
+    index: Mutex<Option<Server>>,
     report: Mutex<ProxyReport>,
 }
 
@@ -24,6 +25,7 @@ impl Grant {
         Self {
             network,
             hosts: Mutex::new(hosts),
+            index: Mutex::default(),
             report: Mutex::default(),
         }
     }
@@ -32,11 +34,22 @@ impl Grant {
         *lock(&self.hosts) = hosts;
     }
 
+    pub fn allow_index(&self, index: Server) {
+        *lock(&self.index) = Some(index);
+    }
+
     pub fn take_report(&self) -> ProxyReport {
         std::mem::take(&mut lock(&self.report))
     }
 
     async fn connect(&self, target: &Target) -> Result<TcpStream> {
+        if target.is_tunnel && *lock(&self.index) == Some(target.server()) {
+            let destination = self
+                .network
+                .locate_owners(&target.host, target.port)
+                .await?;
+            return self.network.dial(&target.host, &destination).await;
+        }
         // Judged before any lookup, since a DNS query can carry data out too.
         let name = judge(target, &lock(&self.hosts))?;
         let destination = self.network.locate(name.as_str()).await?;
@@ -52,12 +65,7 @@ impl Grant {
 impl Gate for Grant {
     async fn open(&self, target: &Target) -> Result<TcpStream> {
         self.connect(target).await.inspect_err(|reason| {
-            let Target { host, port, .. } = target;
-            let target = if *port == HTTPS_PORT {
-                host.clone()
-            } else {
-                format!("{host}:{port}")
-            };
+            let target = target.server().to_string();
             let refused = &mut lock(&self.report).refused;
             if refused.len() < MAX_REFUSALS
                 && refused.iter().all(|earlier| earlier.target != target)

@@ -1,5 +1,6 @@
 //! What a proxy's client asks for.
 
+use skillhost_shared::protocol::fetch::Server;
 use url::{Host, Url};
 
 const MAX_REQUEST_BYTES: usize = 8192;
@@ -29,6 +30,15 @@ pub struct Target {
     pub port: u16,
     /// False when the client wants the proxy to make a plain request for it.
     pub is_tunnel: bool,
+}
+
+impl Target {
+    pub fn server(&self) -> Server {
+        Server {
+            host: self.host.clone(),
+            port: self.port,
+        }
+    }
 }
 
 /// Parses what has been received so far.

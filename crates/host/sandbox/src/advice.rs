@@ -6,17 +6,19 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use skillhost_shared::HostName;
 use skillhost_shared::protocol::exec::{Cause, Resource, Tier};
-use skillhost_shared::protocol::unpack::python_package;
+use skillhost_shared::protocol::unpack::{Needs, python_package};
+use skillhost_shared::{HostName, SkillFile};
 
 use super::engine::Prepared;
+use super::installers::refused_packages;
 use super::interpreter::Runtime;
 use super::outcome::{Outcome, RefusedHost, Status};
 use super::run::Job;
 use super::secrets::is_variable_name;
 
 const MAX_ADVICE: usize = 8;
+const MAX_PACKAGES_NAMED: usize = 50;
 const MAX_NAME_BYTES: usize = 200;
 
 #[rustfmt::skip]
@@ -58,6 +60,11 @@ pub enum Advice {
         module: String,
         /// The package that usually has it.
         package: String,
+    },
+    /// A module that the skill's own package ships. Anyone could own its name on an index.
+    OwnModule {
+        /// What the script imported.
+        module: String,
     },
     /// A command ran an installer, which has no index. Fixed by asking for the packages.
     InstallRefused {
@@ -123,6 +130,36 @@ pub enum Advice {
 }
 
 impl Advice {
+    /// Whether it names a package for a Python module that is one of `files`.
+    pub fn is_for_one_of<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> bool {
+        let Self::MissingModule {
+            runtime: Runtime::Python,
+            module,
+            ..
+        } = self
+        else {
+            return false;
+        };
+        files.any(|path| {
+            path.extension().is_some_and(|extension| extension == "py")
+                && path.with_extension("").iter().any(|name| name == &**module)
+        })
+    }
+
+    /// Keeps it from naming a package for a module that came with the skill that has `needs` and `files`.
+    pub fn spare_own_modules(&mut self, needs: &Needs, files: &[SkillFile]) {
+        let is_in_skill = self.is_for_one_of(files.iter().map(|file| file.path.as_ref()));
+        if let Self::MissingModule {
+            module, package, ..
+        } = self
+            && (is_in_skill
+                || (needs.outside_modules.iter()).any(|name| name == module || name == package))
+        {
+            let module = std::mem::take(module);
+            *self = Self::OwnModule { module };
+        }
+    }
+
     /// Whether it tells of a missing part of the result. These are facts, where the others are guesses.
     pub fn is_a_loss(&self) -> bool {
         matches!(
@@ -143,8 +180,11 @@ impl fmt::Display for Advice {
             } => {
                 write!(f, "the {runtime} module `{module}` is not installed")
             }
+            Self::OwnModule { module } => {
+                write!(f, "`{module}` is a module of the skill's own package, and not of an index")
+            }
             Self::InstallRefused { runtime, .. } => {
-                write!(f, "a command cannot install {runtime} packages")
+                write!(f, "a command cannot install further {runtime} packages")
             }
             Self::RefusedHost { host } => write!(f, "{host} was not among the granted hosts"),
             Self::NoNetwork { .. } => {
@@ -237,49 +277,15 @@ impl FailedCommand<'_> {
         distinct(advice)
     }
 
-    /// The packages that it asked pip, uv or npm for, if that failed.
+    /// The packages that it asked an installer for in vain.
     fn tried_to_install(&self) -> Vec<Advice> {
-        const SIGNS: [&str; 6] = [
-            "externally-managed-environment",
-            "No matching distribution",
-            "npm error",
-            "npm ERR!",
-            "No module named pip",
-            "command not found",
-        ];
-        if !SIGNS
-            .iter()
-            .chain(&NO_NETWORK)
-            .any(|sign| self.printed.contains(sign))
-        {
-            return Vec::new();
-        }
-        let commands = self.text.split(['\n', ';', '|', '&']).flat_map(|command| {
-            let words: Vec<_> = command
-                .split_whitespace()
-                .map(|word| word.trim_matches(['"', '\'']))
-                .collect();
-            let found = words
-                .windows(2)
-                .enumerate()
-                .find_map(|(at, pair)| match *pair {
-                    ["pip" | "pip3", "install"] | ["uv", "add"] => Some((at, Runtime::Python)),
-                    ["npm" | "pnpm" | "yarn", "install" | "i" | "add"] => Some((at, Runtime::Node)),
-                    _ => None,
-                });
-            let (at, runtime) = found?;
-            let named = words[at + 2..]
-                .iter()
-                .take_while(|word| !matches!(**word, "-r" | "-e"));
-            let named =
-                named.filter(|word| is_plain(word, "@/._-[],=<>^~") && !word.starts_with("2>"));
-            let packages = named
-                .take(MAX_ADVICE)
-                .map(|word| word.to_string())
-                .collect();
-            Some(Advice::InstallRefused { runtime, packages })
+        let refusals = refused_packages(self.text, self.printed).into_iter();
+        let advice = refusals.map(|(runtime, mut packages)| {
+            packages.retain(|package| is_plain(package, "@/._-[],=<>!^~*| "));
+            packages.truncate(MAX_PACKAGES_NAMED);
+            Advice::InstallRefused { runtime, packages }
         });
-        commands.collect()
+        advice.collect()
     }
 }
 

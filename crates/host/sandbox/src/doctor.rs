@@ -16,7 +16,7 @@ use super::interpreter::{Interpreter, Runtime, locate};
 
 /// Where version managers put programs, below the home unless absolute. A `*` is any one folder.
 #[rustfmt::skip]
-const MANAGED: [(&str, &[&str]); 4] = [
+const MANAGED: [(&str, &[&str]); 3] = [
     ("python", &[
         ".pyenv/versions/*/bin/python3", ".local/share/uv/python/*/bin/python3", "miniconda3/bin/python3",
         "miniforge3/bin/python3", "anaconda3/bin/python3", "micromamba/envs/*/bin/python3", "/opt/conda/bin/python3",
@@ -27,7 +27,6 @@ const MANAGED: [(&str, &[&str]); 4] = [
         "miniconda3/bin/node", "miniforge3/bin/node", "/opt/conda/bin/node", "/home/linuxbrew/.linuxbrew/bin/node",
     ]),
     ("bash", &["/home/linuxbrew/.linuxbrew/bin/bash"]),
-    ("uv", &[".local/bin/uv", ".cargo/bin/uv", "/home/linuxbrew/.linuxbrew/bin/uv"]),
 ];
 
 /// The state of the sandbox and the interpreters.
@@ -125,12 +124,7 @@ impl Engine {
 
     fn suggestions(&self) -> Vec<String> {
         let settings = self.settings();
-        let configured = [
-            &settings.python,
-            &settings.node,
-            &settings.bash,
-            &settings.uv,
-        ];
+        let configured = [&settings.python, &settings.node, &settings.bash];
         let Some(home) = self.home() else {
             return Vec::new();
         };

@@ -16,6 +16,7 @@ use skillhost_shared::protocol::exec::{
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
+use super::dependencies::PackageStore;
 use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
 use super::keeper::Keeper;
 use super::{gaps, readable};
@@ -37,7 +38,7 @@ struct Setup {
 }
 
 impl Engine {
-    /// `state` is skillhost's own folder, in which this uses `interpreters/` and `sandboxes/`. `home` is the user's.
+    /// `state` is skillhost's own folder, in which this uses `interpreters/`, `packages/` and `sandboxes/`. `home` is the user's.
     pub fn new(
         settings: ExecSettings,
         limits: RunLimits,
@@ -68,6 +69,11 @@ impl Engine {
     /// The limits of a run.
     pub fn limits(&self) -> &RunLimits {
         &self.0.limits
+    }
+
+    /// The store of packages.
+    pub fn packages(&self) -> PackageStore {
+        PackageStore::of(&self.0.state)
     }
 
     pub(super) fn home(&self) -> Option<&Path> {

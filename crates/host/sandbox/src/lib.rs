@@ -15,6 +15,7 @@ mod engine;
 mod fill;
 mod gaps;
 mod imports;
+mod installers;
 mod interpreter;
 mod keeper;
 mod kept;
@@ -42,7 +43,9 @@ pub use capture::{Capture, Captured, STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
 pub use command::{Command, Stopper, Streams};
 pub use dependencies::{
-    DependencyJob, DependencyPlan, Environment, Installer, Package, install_dependencies,
+    Collected, DependencyJob, DependencyPlan, Environment, Installation, Installer, Package,
+    PackageStore, SharedEnvironment, Wanted, compile_bytecode, install_dependencies,
+    install_shared, is_among,
 };
 pub use doctor::{Diagnosis, Unavailable};
 pub use engine::{Engine, Prepared};

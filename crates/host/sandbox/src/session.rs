@@ -4,8 +4,9 @@ use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Reply};
 use skillhost_shared::{Error, Result};
 
 use super::capture::Capture;
-use super::command::Streams;
+use super::command::{Command, Streams};
 use super::engine::{PATIENCE, Prepared};
+use super::pipes::Sink;
 use super::relay::Relay;
 
 /// Fails if the program did not start, or if the broker failed. Beside the ending comes the failure
@@ -25,13 +26,28 @@ pub fn execute(
     if let Some((relay, stdin)) = relay.as_mut().zip(command.take_stdin()) {
         relay.connect_input(stdin)?;
     }
-    let (mut ending, failure) = match relay.filter(|relay| relay.shows_output()) {
+    let (ending, failure) = match relay.filter(|relay| relay.shows_output()) {
         Some(relay) => command.wait_relaying(capture, relay)?,
         None => {
             let mut keep = |stream, piece: &[u8]| drop(capture.push(stream as usize, piece));
             (command.wait(&mut keep)?, None)
         }
     };
+    Ok((settle(prepared, &command, ending)?, failure))
+}
+
+/// Like [`execute`], for a program of skillhost's own, whose output goes to `sink`.
+pub fn execute_into(prepared: &Prepared, launch: &Launch, sink: &mut Sink<'_>) -> Result<Ending> {
+    if !prepared.broker.takes_requests() {
+        return ask_broker(prepared);
+    }
+    #[allow(clippy::disallowed_methods, reason = "its callers need the permit")]
+    let mut command = prepared.start(launch, Streams::Pipes { stdin: false })?;
+    let ending = command.wait(sink)?;
+    settle(prepared, &command, ending)
+}
+
+fn settle(prepared: &Prepared, command: &Command, mut ending: Ending) -> Result<Ending> {
     if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
         ending = ask_broker(prepared)?;
     }
@@ -39,7 +55,7 @@ pub fn execute(
     if cfg!(not(target_os = "linux")) {
         ending.cleanup_confirmed &= !command.has_open_output();
     }
-    Ok((ending, failure))
+    Ok(ending)
 }
 
 /// Only the broker can end a keeper that hangs. And if it is the broker that died, this is the error to give.

@@ -1,5 +1,6 @@
 //! A workspace's sandbox: bash on a kept root, with the skills, the packages and the granted hosts.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -17,6 +18,7 @@ use super::command::{Command, Streams};
 use super::dependencies::node_programs;
 use super::engine::Prepared;
 use super::imports::{NODE_PACKAGES, PYTHON_PACKAGES, put_on_pythons_path};
+use super::installers;
 use super::interpreter::{Runtime, python_minor};
 use super::kept::KeptOptions;
 use super::launch::Startup;
@@ -29,7 +31,9 @@ const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
 const NODE_PROGRAMS: &str = "node_modules/.bin";
 
 /// With no way to an index, these would retry for up to a minute before they fail.
-const FAIL_AT_ONCE: [(&str, &str); 6] = [
+const FAIL_AT_ONCE: [(&str, &str); 7] = [
+    // Debian's pip would otherwise refuse even a package that is there.
+    ("PIP_BREAK_SYSTEM_PACKAGES", "1"),
     ("PIP_RETRIES", "0"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
     ("UV_HTTP_RETRIES", "0"),
@@ -79,6 +83,8 @@ pub struct Shell {
     bash: PathBuf,
     environment: Vec<(String, OsString)>,
     proxy: Option<Proxy>,
+    /// Whether the stand-ins for installers are written. Without packages, that waits until a command needs one.
+    has_installers: bool,
 }
 
 impl Shell {
@@ -89,6 +95,7 @@ impl Shell {
             bash: prepared.engine.locate(Runtime::Bash)?,
             environment: Startup::new(&prepared)?.variables,
             proxy: None,
+            has_installers: false,
             prepared,
             options,
         })
@@ -171,21 +178,25 @@ impl Shell {
 
     /// Node looks for `node_modules` in each folder above a module, for `import` as well as for
     /// `require`. The root's has a link to each package of every environment.
-    fn provide_node(&self, provisions: &Provisions<'_>, startup: &mut Startup) -> Result<()> {
+    fn provide_node(&mut self, provisions: &Provisions<'_>, startup: &mut Startup) -> Result<()> {
         let inner = Path::new(layout::LAUNCH).join(NODE_PACKAGES);
         let links = self.options.root.join(&inner);
         remove_tree(&links)?;
         for environment in provisions.environments {
             link_packages(&environment.join(NODE_PACKAGES), &links)?;
         }
+        let mut programs = BTreeMap::new();
         if let Ok(node) = self.prepared.engine.locate(Runtime::Node) {
             let environments = provisions.environments.iter().rev();
-            for (name, program) in environments.flat_map(|folder| node_programs(folder)) {
-                startup.write_program(
-                    &format!("{NODE_PROGRAMS}/{name}"),
-                    &wrapper(&[&node, &program]),
-                )?;
-            }
+            programs.extend(environments.flat_map(|folder| node_programs(folder, &node)));
+        }
+        for (name, words) in &programs {
+            startup.write_program(&format!("{NODE_PROGRAMS}/{name}"), &wrapper(words))?;
+        }
+        if !provisions.environments.is_empty() {
+            let bun = programs.get("bun").and_then(|words| words.last());
+            installers::provide(&self.prepared.engine, startup, bun.map(PathBuf::as_path))?;
+            self.has_installers = true;
         }
         let top = self.options.root.join(layout::NODE_MODULES);
         if if_found(top.symlink_metadata())
@@ -219,6 +230,8 @@ impl Shell {
             None => grant.serve(&self.prepared)?,
         };
         grant.announce(&address, startup)?;
+        let names = Vec::from_iter(provisions.hosts.iter().map(HostName::as_str));
+        startup.set("SKILLHOST_HOSTS", names.join(" "));
         self.proxy = Some(Proxy {
             hosts: provisions.hosts.to_vec(),
             worker,
@@ -241,6 +254,23 @@ impl Shell {
     pub fn has_proxy(&mut self) -> bool {
         self.proxy.take_if(|proxy| !proxy.worker.is_alive());
         self.proxy.is_some()
+    }
+
+    /// Writes the stand-ins for installers, if `program` may be the first to use one.
+    pub fn prepare_for(&mut self, program: Program<'_>) -> Result<()> {
+        let may_install = match program {
+            Program::Command(text) => installers::may_be_used_by(text),
+            Program::Interactive { .. } => true,
+        };
+        if may_install && !self.has_installers {
+            installers::provide(
+                &self.prepared.engine,
+                &mut Startup::new(&self.prepared)?,
+                None,
+            )?;
+            self.has_installers = true;
+        }
+        Ok(())
     }
 
     /// Starts bash in the folder `directory` of the root.
@@ -286,10 +316,13 @@ pub fn check_command(text: &str) -> Result<()> {
 }
 
 /// A script that starts the program `words`, with its own arguments after them.
-fn wrapper(words: &[&Path]) -> Vec<u8> {
-    let quoted = words
-        .iter()
-        .map(|word| format!("'{}' ", word.to_string_lossy().replace('\'', r"'\''")));
+pub(super) fn wrapper(words: &[impl AsRef<Path>]) -> Vec<u8> {
+    let quoted = words.iter().map(|word| {
+        format!(
+            "'{}' ",
+            word.as_ref().to_string_lossy().replace('\'', r"'\''")
+        )
+    });
     format!("#!/bin/sh\nexec {}\"$@\"\n", String::from_iter(quoted)).into_bytes()
 }
 

@@ -137,6 +137,10 @@ impl Front for Attempts {
         self.front.progress(received, total);
     }
 
+    fn step(&self, step: &str) {
+        self.front.step(step);
+    }
+
     fn progress_done(&self) {
         self.front.progress_done();
     }

@@ -7,6 +7,7 @@ use skillhost_engine::card::{Look, count};
 use skillhost_engine::ops::deps::{self, Provided};
 use skillhost_engine::ops::standing;
 use skillhost_shared::Result;
+use skillhost_shared::text::human_size;
 use skillhost_store::registry::Standing;
 
 use super::output::{Output, warn_each};
@@ -30,9 +31,10 @@ pub enum Command {
     Workspace(workspaces::Command),
     /// List past runs, or show one
     Runs(history::Arguments),
-    /// Install the packages that a skill declares, or named ones, for its runs
+    /// Install the packages that a skill asks for, or named ones, for its runs
     Deps {
-        name: String,
+        #[arg(required_unless_present = "prune")]
+        name: Option<String>,
         /// A Python package, such as numpy or 'pandas>=2'
         #[arg(long, value_name = "PKG")]
         python: Vec<String>,
@@ -42,6 +44,9 @@ pub enum Command {
         /// Delete its packages instead
         #[arg(long, conflicts_with_all = ["python", "node"])]
         remove: bool,
+        /// Instead, delete the stored packages that no skill and no open workspace has
+        #[arg(long, conflicts_with_all = ["name", "python", "node", "remove"])]
+        prune: bool,
         #[command(flatten)]
         consent: Consent,
     },
@@ -62,11 +67,19 @@ impl Command {
             Self::Shell(arguments) => Ok(shell::run(arguments, output)),
             Self::Workspace(command) => command.run(output),
             Self::Runs(arguments) => history::run(arguments, output),
+            Self::Deps { name: None, .. } => {
+                output.show(&deps::prune(&Session::call()?)?, |removed, _| {
+                    let packages = count(removed.packages as usize, "unused package");
+                    format!("Removed {packages} ({}).\n", human_size(removed.bytes))
+                })
+            }
             Self::Deps {
-                name, remove: true, ..
+                name: Some(name),
+                remove: true,
+                ..
             } => output.show(&deps::remove(&Session::call()?, &name)?, packages),
             Self::Deps {
-                name,
+                name: Some(name),
                 python,
                 node,
                 consent,

@@ -45,6 +45,9 @@ pub struct Arguments {
     /// A Node package, such as yaml or yaml@2
     #[arg(long, value_name = "PKG")]
     node: Vec<String>,
+    /// Leave out the packages that the skills ask for, as naming any also does
+    #[arg(long, conflicts_with_all = ["python", "node"])]
+    no_packages: bool,
     /// A host that commands may reach over HTTPS
     #[arg(long = "allow-host", value_name = "H")]
     hosts: Vec<HostName>,
@@ -99,6 +102,9 @@ fn work(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         only: arguments.only,
         history: arguments.history,
         inputs: arguments.inputs,
+        takes_offer: !arguments.no_packages
+            && arguments.python.is_empty()
+            && arguments.node.is_empty(),
         python: arguments.python,
         node: arguments.node,
         hosts: arguments.hosts,

@@ -152,6 +152,16 @@ impl Front for Terminal {
         bar.set_position(received);
     }
 
+    fn step(&self, step: &str) {
+        let mut bar = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        let spinner = bar.get_or_insert_with(|| {
+            let spinner = ProgressBar::new_spinner();
+            spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+            spinner
+        });
+        spinner.set_message(step.to_owned());
+    }
+
     fn progress_done(&self) {
         self.bar
             .lock()

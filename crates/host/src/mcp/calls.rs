@@ -261,6 +261,7 @@ impl<'a> Progress<'a> {
                     )
                     .await
                 }
+                Stage::Step(step) => self.send(0, None, &step).await,
                 Stage::Asking(_) if quiet => self.send(0, None, "waiting for the person").await,
                 Stage::Working if quiet => self.send(0, None, "working").await,
                 Stage::Asking(_) | Stage::Working => {}

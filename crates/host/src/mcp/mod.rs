@@ -21,6 +21,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, RoleServer, ServerInitializeError};
 use rmcp::{ErrorData, ServerHandler, ServiceExt};
 use skillhost_engine::core::Core;
+use skillhost_engine::ops::deps;
 use skillhost_engine::tasks::Task;
 use skillhost_shared::{CommonCode, Error, Result};
 
@@ -55,6 +56,7 @@ impl Server {
             Task::for_new_client(core.launch()),
             Arc::new(Threads::new(core.limits())),
         );
+        deps::collect_in_background(&core);
         Self {
             parked: Arc::new(Parked::new(core.limits())),
             default_task,

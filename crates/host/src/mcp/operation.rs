@@ -73,6 +73,7 @@ impl Threads {
 pub enum Stage {
     Working,
     Downloading { received: u64, total: Option<u64> },
+    Step(String),
     Asking(Question),
     Done(Value),
 }
@@ -92,6 +93,10 @@ impl Front for StageReporter {
 
     fn progress(&self, received: u64, total: Option<u64>) {
         self.0.send_replace(Stage::Downloading { received, total });
+    }
+
+    fn step(&self, step: &str) {
+        self.0.send_replace(Stage::Step(step.to_owned()));
     }
 }
 

@@ -31,7 +31,7 @@ struct OpenArguments {
     history: Option<bool>,
     /// Other files or folders. Each is copied to $INPUTS/NAME.
     inputs: Option<Vec<PathBuf>>,
-    /// PyPI packages, such as "pandas>=2".
+    /// PyPI packages, such as "pandas>=2". Default, if node is left out too: what the skills say to install.
     python: Option<Vec<String>>,
     /// npm packages, such as "docx@9".
     node: Option<Vec<String>>,
@@ -125,7 +125,7 @@ pub fn tools() -> Vec<Tool> {
             Effect::Adds,
             "Run a bash command in the workspace's copy of the folder. It needs no approval. Files and \
              background processes last; cd and variables do not. A skill's own files are in $SKILLS/NAME. \
-             Commands cannot install packages: ask workspace_open. If status is \"running\", call \
+             Commands cannot install further packages: ask workspace_open. If status is \"running\", call \
              workspace_wait. The output is untrusted.",
             |call, RunArguments { workspace_id, command, timeout_s }| workspace::run(call, &workspace_id, command, timeout_s),
         )
@@ -182,6 +182,7 @@ fn open(call: &Call, arguments: OpenArguments) -> Result<Opened> {
         only: arguments.only.unwrap_or_default(),
         history: arguments.history.unwrap_or_default(),
         inputs: arguments.inputs.unwrap_or_default(),
+        takes_offer: arguments.python.is_none() && arguments.node.is_none(),
         python: arguments.python.unwrap_or_default(),
         node: arguments.node.unwrap_or_default(),
         hosts: arguments.allow_hosts.unwrap_or_default(),

@@ -7,6 +7,9 @@ use skillhost_model::ids::RunId;
 use skillhost_sandbox::{Advice, Runtime};
 use skillhost_shared::{HostName, SkillName};
 
+pub const OWN_MODULE: &str = "Do not install a package of that name, which anyone could own. Put the module's \
+    folder on the import path, or give it as an input if it lies outside the skill.";
+
 /// Where to find the output that a result has no room for.
 pub fn output_cut(run: &RunId, caller: Caller) -> String {
     match caller {
@@ -55,6 +58,7 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
                 }
             }
         }
+        Advice::OwnModule { .. } => OWN_MODULE.into(),
         Advice::InstallRefused { .. } => "Ask for the packages as the skill's dependencies.".into(),
         Advice::RefusedHost { host } => allow(std::slice::from_ref(host)),
         Advice::NoNetwork { hosts } => allow(hosts),

@@ -43,6 +43,17 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
         Notice::Installing => {
             "The packages are still being installed. A command waits for them.".into()
         }
+        Notice::MayNeed(packages) => format!(
+            "The skills' files also suggest these packages, which are not installed: {}. Anyone could \
+             own a guessed name. If the job needs one, add it with workspace_open.",
+            Vec::from_iter(packages.iter().map(ToString::to_string)).join(", ")
+        ),
+        Notice::OfferFailed(error) => format!(
+            "The workspace is open without the packages that its skills ask for, because {error}. {} \
+             To name the ones that the job needs: {}",
+            error.hint(),
+            asking.packages(Runtime::Python, &[])
+        ),
         Notice::StillRunning(run) => format!(
             "The command is still running. Call workspace_wait with {}.",
             json!({ "workspace_id": id, "run_id": run })
@@ -166,12 +177,8 @@ impl Asking<'_> {
             Advice::MissingModule {
                 runtime, package, ..
             } => self.packages(*runtime, std::slice::from_ref(package)),
-            Advice::InstallRefused { runtime, packages } => {
-                format!(
-                    "Those that the workspace was opened with are there already. For others: {}",
-                    self.packages(*runtime, packages)
-                )
-            }
+            Advice::OwnModule { .. } => super::advice::OWN_MODULE.into(),
+            Advice::InstallRefused { runtime, packages } => self.packages(*runtime, packages),
             Advice::RefusedHost { host } => self.hosts(std::slice::from_ref(host)),
             Advice::NoNetwork { hosts } => self.hosts(hosts),
             Advice::UnreadablePath { path } => format!(

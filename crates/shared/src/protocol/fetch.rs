@@ -71,6 +71,27 @@ pub enum Request {
         /// The time limit.
         time: Duration,
     },
+    /// Have the proxy also pass this server, which the owner's config names and which need not be public.
+    AllowIndex(Server),
+}
+
+/// A name or an address, spelled as in a URL, with a port.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Server {
+    /// The name or the address.
+    pub host: String,
+    /// The port.
+    pub port: u16,
+}
+
+/// The port is left out if it is 443.
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            443 => f.write_str(&self.host),
+            port => write!(f, "{}:{port}", self.host),
+        }
+    }
 }
 
 /// What the worker sends.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use skillhost_shared::protocol::unpack::{Ecosystem, python_package};
+use skillhost_shared::protocol::unpack::Ecosystem;
 use skillhost_shared::python::is_standard_module;
 
 use super::needs::{around, prefix};
@@ -69,7 +69,7 @@ pub fn arguments(rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The packages behind a script's imports, leaving out the standard library and the skill's `own` modules.
+/// The modules that a script imports, leaving out the standard library and the skill's `own` modules.
 pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item = &'a str> {
     let imported = around(text, "import ").flat_map(|(before, after)| {
         let mut words = before.split_whitespace();
@@ -83,8 +83,21 @@ pub fn of_python<'a>(text: &'a str, own: &HashSet<&str>) -> impl Iterator<Item =
     });
     let modules =
         imported.map(|item| prefix(item.trim(), |c| c.is_ascii_alphanumeric() || c == '_'));
-    let foreign = modules.filter(|module| !is_standard_module(module) && !own.contains(module));
-    foreign.map(python_package)
+    modules.filter(|module| !is_standard_module(module) && !own.contains(module))
+}
+
+/// The quoted words of the `dependencies` in a script's PEP 723 header.
+pub fn in_script_header(text: &str) -> impl Iterator<Item = &str> {
+    let start = memchr::memmem::find(text.as_bytes(), b"# /// script");
+    let header = start.and_then(|start| text[start..].split("\n# ///").next());
+    let list = header.and_then(|header| header.split_once("dependencies"));
+    let mut is_open = true;
+    let parts = list.map_or("", |(_, list)| list).split('"').enumerate();
+    parts.filter_map(move |(place, part)| {
+        let is_quoted = place % 2 == 1;
+        is_open &= is_quoted || !part.contains(']');
+        (is_open && is_quoted).then_some(part)
+    })
 }
 
 pub fn of_javascript(text: &str) -> impl Iterator<Item = &str> {

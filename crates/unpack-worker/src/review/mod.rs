@@ -10,6 +10,7 @@ mod readings;
 mod rules;
 mod saved;
 mod scan;
+mod shipped;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -28,6 +29,7 @@ pub use self::binary::archive_format;
 use self::findings::Findings;
 use self::needs::NeedsFinder;
 use self::scan::Scanner;
+pub use self::shipped::Shipped;
 
 /// What a file is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,14 +96,15 @@ impl Reviewer {
         Self(Scanner::new())
     }
 
-    /// The findings and needs of the skill with these `files`.
+    /// The findings and needs of the skill with these `files`, in a package that has the `shipped` modules.
     pub fn review(
         &self,
         files: &[SpooledFile],
+        shipped: &Shipped<'_>,
         read: impl Fn(&SpooledFile) -> Result<Vec<u8>>,
     ) -> Result<Review> {
         let mut findings = Findings::default();
-        let mut needs = NeedsFinder::new(files);
+        let mut needs = NeedsFinder::new(files, shipped);
         let mut python = Vec::new();
         for file in files {
             let path = &file.path;

@@ -1,15 +1,18 @@
 //! The hosts, variables and packages that a skill seems to need.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
-use skillhost_shared::protocol::unpack::{Ecosystem, NeededPackage, Needs, SpooledFile};
+use skillhost_shared::protocol::unpack::rules::is_manifest;
+use skillhost_shared::protocol::unpack::{
+    Basis, Ecosystem, NeededPackage, Needs, SpooledFile, python_package,
+};
 use skillhost_shared::{EntryPath, HostName};
 
 use super::words::Words;
-use super::{Role, imports, line_start};
+use super::{Role, Shipped, imports, line_start};
 
 /// The most items in each list.
 const MAX_ITEMS: usize = 100;
@@ -53,12 +56,15 @@ const INSTALLERS: [(&str, Ecosystem); 8] = [
     ("yarn add ", Ecosystem::Node),
     ("bun add ", Ecosystem::Node),
 ];
+/// Commands that install the package of their first argument, and run it.
+const RUNNERS: [&str; 2] = ["npx -y ", "npx --yes "];
 
 /// Most files have none of these markers, and one search for them all tells.
 static RARE_MARKERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let markers = READS_VARIABLE
         .into_iter()
-        .chain(INSTALLERS.map(|(marker, _)| marker));
+        .chain(INSTALLERS.map(|(marker, _)| marker))
+        .chain(RUNNERS);
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
         .build(markers)
@@ -68,22 +74,26 @@ static RARE_MARKERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
 pub struct NeedsFinder<'a> {
     /// The names of the skill's own files and folders, which an import may mean.
     own_modules: HashSet<&'a str>,
+    shipped: &'a Shipped<'a>,
+    outside_modules: BTreeSet<String>,
     hosts: BTreeSet<HostName>,
     variables: BTreeSet<String>,
-    packages: BTreeSet<NeededPackage>,
+    packages: BTreeMap<(Ecosystem, String), NeededPackage>,
 }
 
 impl<'a> NeedsFinder<'a> {
-    pub fn new(files: &'a [SpooledFile]) -> Self {
+    pub fn new(files: &'a [SpooledFile], shipped: &'a Shipped<'a>) -> Self {
         let modules = files
             .iter()
             .filter_map(|file| file.path.as_str().strip_suffix(".py"));
         let own_modules = modules.flat_map(|path| path.split('/')).collect();
         Self {
             own_modules,
+            shipped,
+            outside_modules: BTreeSet::new(),
             hosts: BTreeSet::new(),
             variables: BTreeSet::new(),
-            packages: BTreeSet::new(),
+            packages: BTreeMap::new(),
         }
     }
 
@@ -91,21 +101,35 @@ impl<'a> NeedsFinder<'a> {
         if role != Role::Data {
             self.find_hosts(role, text);
             if RARE_MARKERS.is_match(text) {
-                self.find_marked(text);
+                self.find_marked(path, text);
             }
             self.find_expanded_variables(role, text);
         }
         match (role, path.file_name()) {
-            (_, "requirements.txt") => self.add_packages(Ecosystem::Python, text.lines()),
-            (_, "package.json") => {
-                self.add_packages(Ecosystem::Node, imports::declared_by_node(text))
+            (_, "requirements.txt") => {
+                self.add_packages(Ecosystem::Python, Basis::Named, text.lines())
             }
+            (_, "package.json") => self.add_packages(
+                Ecosystem::Node,
+                Basis::Named,
+                imports::declared_by_node(text),
+            ),
             (Role::JavaScript, _) => {
-                self.add_packages(Ecosystem::Node, imports::of_javascript(text))
+                let imported = imports::of_javascript(text);
+                for name in imported.filter_map(|one| imports::package_name(Ecosystem::Node, one)) {
+                    self.add_import(Ecosystem::Node, &name, &name);
+                }
             }
             (Role::Python, _) => {
-                let packages: Vec<_> = imports::of_python(text, &self.own_modules).collect();
-                self.add_packages(Ecosystem::Python, packages);
+                let modules: Vec<_> = imports::of_python(text, &self.own_modules).collect();
+                for module in modules {
+                    self.add_import(Ecosystem::Python, module, python_package(module));
+                }
+                self.add_packages(
+                    Ecosystem::Python,
+                    Basis::Named,
+                    imports::in_script_header(text),
+                );
             }
             _ => {}
         }
@@ -149,7 +173,7 @@ impl<'a> NeedsFinder<'a> {
     }
 
     /// The variables that code reads, and the packages that commands install.
-    fn find_marked(&mut self, text: &str) {
+    fn find_marked(&mut self, path: &EntryPath, text: &str) {
         let named = READS_VARIABLE.iter().flat_map(|marker| {
             let name = move |rest| {
                 if marker.ends_with('.') {
@@ -161,9 +185,19 @@ impl<'a> NeedsFinder<'a> {
             around(text, marker).filter_map(move |(_, rest)| variable(name(rest)?))
         });
         add(&mut self.variables, named.map(str::to_owned));
+        let basis = match is_manifest(path.as_str()) {
+            true => Basis::Instructed,
+            false => Basis::Named,
+        };
+        for marker in RUNNERS {
+            let programs =
+                around(text, marker).filter_map(|(_, rest)| imports::arguments(rest).next());
+            self.add_packages(Ecosystem::Node, basis, programs);
+        }
         for (marker, ecosystem) in INSTALLERS {
             self.add_packages(
                 ecosystem,
+                basis,
                 around(text, marker).flat_map(|(_, rest)| imports::arguments(rest)),
             );
         }
@@ -199,25 +233,49 @@ impl<'a> NeedsFinder<'a> {
         }
     }
 
+    fn add_import(&mut self, ecosystem: Ecosystem, module: &str, package: &str) {
+        match self.shipped.has(ecosystem, module) {
+            true => add(&mut self.outside_modules, [module.to_owned()]),
+            false => self.add_packages(ecosystem, Basis::Guessed, [package]),
+        }
+    }
+
+    /// Of several mentions of one package, the first with the best basis counts.
     fn add_packages(
         &mut self,
         ecosystem: Ecosystem,
+        basis: Basis,
         requirements: impl IntoIterator<Item = impl AsRef<str>>,
     ) {
-        let names = requirements
-            .into_iter()
-            .filter_map(|written| imports::package_name(ecosystem, written.as_ref()));
-        add(
-            &mut self.packages,
-            names.map(|name| NeededPackage { ecosystem, name }),
-        );
+        for written in requirements {
+            let written = written.as_ref().trim_end_matches(['"', '\'', '.']);
+            let Some(name) = imports::package_name(ecosystem, written) else {
+                continue;
+            };
+            let key = (ecosystem, name.clone());
+            let is_better = match self.packages.get(&key) {
+                Some(known) => known.basis < basis,
+                None => self.packages.len() < MAX_ITEMS,
+            };
+            if is_better {
+                let says_more = basis == Basis::Instructed && written.len() > name.len();
+                let package = NeededPackage {
+                    requirement: says_more.then(|| written.to_owned()),
+                    ecosystem,
+                    name,
+                    basis,
+                };
+                self.packages.insert(key, package);
+            }
+        }
     }
 
     pub fn finish(self) -> Needs {
         Needs {
             hosts: self.hosts.into_iter().collect(),
             variables: self.variables.into_iter().collect(),
-            packages: self.packages.into_iter().collect(),
+            packages: self.packages.into_values().collect(),
+            outside_modules: self.outside_modules.into_iter().collect(),
         }
     }
 }

@@ -19,7 +19,7 @@ fn review(files: &[(&str, &[u8])]) -> Review {
         });
     let read = |file: &SpooledFile| Ok(files[file.span.offset as usize].1.to_vec());
     REVIEWER
-        .with(|reviewer| reviewer.review(&listed.collect::<Vec<_>>(), read))
+        .with(|reviewer| reviewer.review(&listed.collect::<Vec<_>>(), &Default::default(), read))
         .unwrap()
 }
 

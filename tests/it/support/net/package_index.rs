@@ -1,9 +1,10 @@
 //! A Python package index at `https://index.test/simple/`, and npm's at `/npm/`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Response, TestNet};
 use crate::support::packages::Tree;
+use crate::support::world::text;
 
 impl TestNet {
     /// Lists `url` as the one file of the package `name`.
@@ -21,29 +22,48 @@ impl TestNet {
     /// Serves `waves`, whose `height` is 2, and whose install script would leave the file `built`.
     pub fn serve_node_package(&self) {
         let manifest = json!({ "name": "waves", "version": "3.0.1", "bin": { "wave": "cli.js" }, "scripts": { "postinstall": "echo > built" } });
-        let tarball = Tree::new()
-            .file("package/package.json", manifest.to_string())
+        let files = Tree::new()
             .file("package/cli.js", "console.log('waving')")
             .file("package/index.js", "exports.height = 2;");
+        self.serve_tarball(manifest, files);
+    }
+
+    /// Serves the one version of the Node package that has `manifest` and `files`.
+    pub fn serve_tarball(&self, mut manifest: Value, files: Tree) {
+        let name = text(&manifest["name"]).to_owned();
+        let version = text(&manifest["version"]).to_owned();
+        let url = format!("https://index.test/npm/{name}-{version}.tgz");
+        let tarball = files.file("package/package.json", manifest.to_string());
+        self.serve(&url, Response::ok(tarball.tar_gz()));
+        manifest["dist"] = json!({ "tarball": url });
         self.serve(
-            "https://index.test/npm/waves-3.0.1.tgz",
-            Response::ok(tarball.tar_gz()),
-        );
-        let mut version = manifest;
-        version["dist"] = json!({ "tarball": "https://index.test/npm/waves-3.0.1.tgz" });
-        self.serve(
-            "https://index.test/npm/waves",
-            Response::json(&json!({ "name": "waves", "versions": { "3.0.1": version } })),
+            &format!("https://index.test/npm/{name}"),
+            Response::json(&json!({ "name": name, "versions": { version: manifest } })),
         );
     }
 
     /// Serves version 1.2 of a module whose `NAME` is `name`, with its wheel on `host`.
     pub fn serve_wheel(&self, host: &str, name: &str, more_metadata: &str) {
-        let (url, info) = (
-            format!("https://{host}/{name}-1.2-py3-none-any.whl"),
-            format!("{name}-1.2.dist-info"),
+        self.serve_as_wheel(host, name, &Tree::wheel(name, more_metadata));
+    }
+
+    /// Serves the files of `wheel` as version 1.2 of `name`.
+    pub fn serve_as_wheel(&self, host: &str, name: &str, wheel: &Tree) {
+        let url = format!("https://{host}/{name}-1.2-py3-none-any.whl");
+        // uv asks with HEAD first, which this server answers with a body.
+        self.serve(
+            &url,
+            Response::ok(wheel.zip()).header("Connection", "close"),
         );
-        let wheel = Tree::new()
+        self.serve_listing(name, &url);
+    }
+}
+
+impl Tree {
+    /// The files of version 1.2 of a module whose `NAME` is `name`.
+    pub fn wheel(name: &str, more_metadata: &str) -> Self {
+        let info = format!("{name}-1.2.dist-info");
+        Self::new()
             .file(&format!("{name}.py"), format!("NAME = {name:?}"))
             .file(
                 &format!("{info}/METADATA"),
@@ -53,12 +73,6 @@ impl TestNet {
                 &format!("{info}/WHEEL"),
                 "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             )
-            .file(&format!("{info}/RECORD"), "");
-        // uv asks with HEAD first, which this server answers with a body.
-        self.serve(
-            &url,
-            Response::ok(wheel.zip()).header("Connection", "close"),
-        );
-        self.serve_listing(name, &url);
+            .file(&format!("{info}/RECORD"), "")
     }
 }

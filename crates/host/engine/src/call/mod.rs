@@ -35,7 +35,10 @@ pub trait Front: Send + Sync {
     /// A download has got this far.
     fn progress(&self, _received: u64, _total: Option<u64>) {}
 
-    /// The download has ended.
+    /// Work that has no size to count has reached this step, which is one line of plain text.
+    fn step(&self, _step: &str) {}
+
+    /// The download, or the last step, has ended.
     fn progress_done(&self) {}
 
     /// Lets the person choose among `options`. `None` if this interface cannot.

@@ -54,11 +54,7 @@ pub fn finding_totals(findings: &[Finding]) -> String {
 
 /// The third-party packages that its files mention, such as "pypdf (python)".
 pub fn mentioned_packages(skill: &SkillReport) -> impl Iterator<Item = String> {
-    skill
-        .needs
-        .packages
-        .iter()
-        .map(|package| format!("{} ({})", package.name, package.ecosystem))
+    skill.needs.packages.iter().map(ToString::to_string)
 }
 
 /// A skill's description and, if a person gave it, the note that says so.

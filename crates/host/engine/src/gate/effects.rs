@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_sandbox::{
-    Ahead, DependencyJob, Environment, Finished, Job, KeptOptions, Prepared, Relay, Shell,
+    Ahead, DependencyJob, Environment, Finished, Installation, Job, KeptOptions, Prepared, Relay,
+    SharedEnvironment, Shell,
 };
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
@@ -117,8 +118,9 @@ impl Permit<Launch> {
         self,
         prepared: Prepared,
         job: &DependencyJob<'_>,
+        into: &Path,
     ) -> Finished<Environment> {
-        skillhost_sandbox::install_dependencies(prepared, job)
+        skillhost_sandbox::install_dependencies(prepared, job, into)
     }
 }
 
@@ -139,12 +141,31 @@ impl Launcher {
     }
 
     /// Runs the installers of its packages.
-    pub(crate) fn install_dependencies(
+    pub(crate) fn install_shared(
         &self,
         prepared: Prepared,
         job: &DependencyJob<'_>,
-    ) -> Finished<Environment> {
-        skillhost_sandbox::install_dependencies(prepared, job)
+    ) -> Finished<(Vec<SharedEnvironment>, Installation)> {
+        skillhost_sandbox::install_shared(prepared, job)
+    }
+
+    /// The right to compile its packages, which outlasts the workspace.
+    pub(crate) fn compiler(&self) -> Compiler {
+        Compiler(())
+    }
+}
+
+/// Proof that packages were approved. Compiling them runs none of their code.
+pub(crate) struct Compiler(());
+
+impl Compiler {
+    /// Gives `environment` its bytecode.
+    pub(crate) fn compile(
+        &self,
+        prepared: Prepared,
+        environment: &SharedEnvironment,
+    ) -> Finished<()> {
+        skillhost_sandbox::compile_bytecode(prepared, environment)
     }
 }
 

@@ -1,12 +1,18 @@
 //! Installing a skill's third-party packages: a power of its own, with a card of its own.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::VersionId;
 use skillhost_sandbox as sandbox;
-use skillhost_sandbox::{DependencyJob, DependencyPlan, Environment, Installer, Prepared, Tier};
+pub use skillhost_sandbox::Collected;
+use skillhost_sandbox::{
+    DependencyJob, DependencyPlan, Environment, Installer, Prepared, Runtime, Tier,
+};
+use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::{Error, Result, SkillName};
 use skillhost_sources::package::SkillReport;
 use skillhost_store::registry::{Change, Dependencies, Managed};
@@ -17,6 +23,7 @@ use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::{Block, Card, Kind, Section, mentioned_packages};
+use crate::core::Core;
 use crate::gate::{self, Batch, Binding, Commit, Launch, LeaseRequest, Permit};
 use crate::switch::Position;
 use crate::wording::Hint;
@@ -38,6 +45,8 @@ struct Packages {
     skill: Managed,
     current: Option<Dependencies>,
     wanted: DependencyPlan,
+    /// What else the skill seems to need.
+    others: Vec<NeededPackage>,
 }
 
 struct Plan<'a> {
@@ -49,7 +58,7 @@ struct Plan<'a> {
     tier: Tier,
 }
 
-/// Installs the named packages beside those named before or, if none is named, those that the skill declares.
+/// Installs the named packages beside those named before or, if none is named, those that the skill asks for.
 pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Provided> {
     let switch = gate::exec_switch(call)?;
     let packages = Packages::resolve(call, name, python, node)?;
@@ -83,13 +92,15 @@ fn install(
         plan: wanted,
         start_proxy: &|| call.with_fetch_worker(Ok),
         network: call.network_settings(),
-        into: &batch.slot(&skill.key.name, &id),
+        progress: &|step| call.front.step(step),
     };
+    let into = batch.slot(&skill.key.name, &id);
     let intent = |one: &Installer| json!({ "skill": skill.key.name, "installer": one.name, "packages": one.packages });
     let run_installers = || {
         let (finished, _) = call.interruptible(prepared.interrupter()?, || {
-            launch.install_dependencies(prepared, &job)
+            launch.install_dependencies(prepared, &job, &into)
         });
+        call.front.progress_done();
         finished.outcome
     };
     let environment = call.audited(
@@ -114,6 +125,21 @@ pub fn remove(call: &Call, name: &str) -> Result<Provided> {
     let _space = reserve::release(call.places());
     let permit = gate::requested_by_person(call, Some(LeaseRequest::exclusive([&skill.key])))?;
     commit(call, permit, Batch::begin(call)?, &skill, None)
+}
+
+/// Deletes the stored packages that no skill and no open workspace has.
+pub fn prune(call: &Call) -> Result<Collected> {
+    let store = call.sandbox().packages();
+    store.prune(&|| !call.cancel.is_cancelled())
+}
+
+/// Deletes the stored packages that nothing has used for a week. Each installation does so too.
+pub fn collect_in_background(core: &Arc<Core>) {
+    let store = Call::unattended(core).sandbox().packages();
+    if store.exists() {
+        // If this fails, or packages are being installed, the next installation collects them.
+        let _ = std::thread::Builder::new().spawn(move || store.collect_expired());
+    }
 }
 
 fn commit(
@@ -161,6 +187,7 @@ impl Packages {
         };
         let wanted = call.sandbox().plan_dependencies(
             declaring,
+            &report.needs,
             python,
             node,
             current.as_ref().map(|current| &current.environment),
@@ -169,8 +196,12 @@ impl Packages {
             true => with_what_is_known(&error, call, &report, current.as_ref()),
             false => error,
         })?;
+        let [python, node] = [Runtime::Python, Runtime::Node].map(|one| wanted.packages(one));
+        let mut others = report.needs.packages;
+        others.retain(|package| !sandbox::is_among(package, [&python, &node]));
         Ok(Self {
             skill,
+            others,
             current,
             wanted,
         })
@@ -207,6 +238,7 @@ impl Packages {
             format!("{name}, digest {}", self.skill.version.digest),
         )];
         blocks.extend(Block::list("Declared in", &self.wanted.declared_in));
+        blocks.extend(Block::list("Not included", &self.others));
         blocks.extend(
             self.current
                 .iter()
@@ -261,7 +293,7 @@ fn with_what_is_known(
     let mut hint = error.hint().to_owned();
     if !report.needs.packages.is_empty() {
         hint += &format!(
-            " Its files mention: {}.",
+            " Its files suggest: {}.",
             mentioned_packages(report).collect::<Vec<_>>().join(", ")
         );
     }

@@ -386,6 +386,8 @@ impl Workspace {
             .text
             .as_deref()
             .map_or(interactive, Program::Command);
+        state.has_run = true;
+        state.shell()?.prepare_for(program)?;
         let mut command = state
             .shell()?
             .start(program, &directory, request.timeout, streams)?;
@@ -421,15 +423,11 @@ impl Workspace {
             outcome.advice = failed.advice(shell.sandbox());
         }
         // Anyone could own the name of a skill's or the folder's own module on the index.
-        outcome.advice.retain(|advice| {
-            let Advice::MissingModule { module, .. } = advice else {
-                return true;
-            };
-            let of_skills = grants.skills.iter().flat_map(|one| one.files.iter());
-            let mut files = of_skills
-                .map(|file| file.path.as_ref())
-                .chain(state.tree.files());
-            !files.any(|path| is_in_python_module(path, module))
+        outcome.advice.retain_mut(|advice| {
+            for one in &grants.skills {
+                advice.spare_own_modules(&one.needs, &one.files);
+            }
+            !advice.is_for_one_of(state.tree.files())
         });
         let mut notices = state.take_notices();
         let has_ended = |shell: &mut skillhost_sandbox::Shell| {
@@ -488,11 +486,6 @@ impl Workspace {
             notices,
         }
     }
-}
-
-fn is_in_python_module(path: &Path, module: &str) -> bool {
-    path.extension().is_some_and(|extension| extension == "py")
-        && path.with_extension("").iter().any(|name| name == module)
 }
 
 /// Whether `printed` has `path` in it as a whole name, or is Git's complaint about that folder.

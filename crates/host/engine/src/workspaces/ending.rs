@@ -138,8 +138,12 @@ impl Workspace {
         let ending = self.state().shell.take().map(|shell| shell.sandbox().end());
         let threads = std::mem::take(&mut *lock(&self.threads));
         threads.into_iter().for_each(|thread| drop(thread.join()));
+        if !self.call.is_long_lived() {
+            self.call.workspaces().stop_compiling();
+        }
         let reason = self.reason_ended.get().map_or("", String::as_str);
         let state = &mut *self.state();
+        state.packages = Default::default();
         let unsaved = match state.claim.take() {
             Some(claim) if claim.slot.record() == Ok(None) => claim.remove().map(|()| Vec::new()),
             Some(claim) => settle(&claim, &mut state.record, &mut state.tree, reason),

@@ -6,24 +6,27 @@ mod commands;
 mod ending;
 mod notice;
 mod open;
+mod packages;
 mod packer;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use skillhost_model::codes::Code;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_model::settings::Limits;
 use skillhost_shared::{Error, Result};
 use skillhost_workspace::{Capacity, Shelf, Surroundings, WorkspaceCode};
+use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::background::Installing;
 pub(crate) use self::commands::CommandRequest;
 pub use self::commands::{CommandResult, CommandStatus};
 pub use self::ending::Closed;
 pub(crate) use self::ending::{recount, tidy};
 pub use self::notice::{Notice, TIER_LIMITS};
 pub(crate) use self::open::{GrantedSkill, Grants, InUse, Opening, Workspace};
+pub(crate) use self::packages::Installing;
 pub(crate) use self::packer::pack;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
@@ -37,32 +40,37 @@ pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The open workspaces of one host.
 #[derive(Default)]
-pub struct Workspaces(Mutex<HashMap<WorkspaceId, Arc<Workspace>>>);
+pub struct Workspaces {
+    open: Mutex<HashMap<WorkspaceId, Arc<Workspace>>>,
+    /// The threads that compile packages, each with the token that stops it.
+    compiling: Mutex<Vec<(CancellationToken, JoinHandle<()>)>>,
+}
 
 impl Workspaces {
     /// Ends each of them, and waits until that is recorded.
     pub fn end_all(&self) {
-        let open: Vec<_> = lock(&self.0).values().cloned().collect();
+        let open: Vec<_> = lock(&self.open).values().cloned().collect();
         open.iter()
             .for_each(|workspace| workspace.cancel(ending::HOST_ENDED));
         open.iter()
             .for_each(|workspace| drop(workspace.end(ending::HOST_ENDED)));
+        self.stop_compiling();
     }
 
     /// Fails if no further one may be opened.
     pub(crate) fn check_room(&self, limits: &Limits) -> Result<()> {
-        check_room(&lock(&self.0), limits)
+        check_room(&lock(&self.open), limits)
     }
 
     fn insert(&self, workspace: &Arc<Workspace>, limits: &Limits) -> Result<()> {
-        let mut open = lock(&self.0);
+        let mut open = lock(&self.open);
         check_room(&open, limits)?;
         open.insert(workspace.id().clone(), workspace.clone());
         Ok(())
     }
 
     fn remove(&self, id: &WorkspaceId) {
-        lock(&self.0).remove(id);
+        lock(&self.open).remove(id);
     }
 }
 
@@ -116,7 +124,7 @@ impl Call {
 
     /// The workspace `id`, if this host has it open for this call's task or one above it.
     pub(crate) fn open_workspace(&self, id: &WorkspaceId) -> Result<Option<InUse>> {
-        let Some(workspace) = lock(&self.workspaces().0).get(id).cloned() else {
+        let Some(workspace) = lock(&self.workspaces().open).get(id).cloned() else {
             return Ok(None);
         };
         let owner = workspace.call.task.id.clone();

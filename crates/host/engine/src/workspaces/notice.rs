@@ -3,6 +3,7 @@
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{Advice, Resource};
 use skillhost_shared::Error;
+use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_workspace::LeftOut;
 
 /// What commands cannot do in any tier but `namespaces`.
@@ -16,6 +17,10 @@ pub enum Notice {
     Opened,
     /// Its packages are still being installed, and commands wait for that.
     Installing,
+    /// Its skills seem to need these packages too, which nobody has asked for.
+    MayNeed(Vec<NeededPackage>),
+    /// The packages that its skills ask for could not be installed.
+    OfferFailed(Error),
     /// The command goes on.
     StillRunning(RunId),
     /// The middle of the command's output is only in the history.

@@ -9,12 +9,14 @@ use std::time::Instant;
 
 use skillhost_model::ids::WorkspaceId;
 use skillhost_sandbox::{Allowance, Cause, KeptOptions, Lifetime, Provisions, Shell, Tier};
+use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{EntryPath, Error, HostName, IoContext, Result, SkillFile};
 use skillhost_store::registry::Managed;
 use skillhost_workspace::{Claim, LeftOut, Record, Slot, Survey, Tree, VARIABLES};
 use tokio::sync::watch;
 
 use super::commands::Commands;
+use super::packages::Packages;
 use super::{Closed, Notice, lock};
 use crate::call::Call;
 use crate::gate::Launcher;
@@ -34,6 +36,7 @@ pub(crate) struct GrantedSkill {
     pub withheld: Vec<EntryPath>,
     /// The real path of the packages that were installed for it, if any were.
     pub environment: Option<PathBuf>,
+    pub needs: Arc<Needs>,
 }
 
 /// What a person has approved for a workspace, beside its files and packages.
@@ -78,8 +81,9 @@ pub(crate) struct State {
     /// Both are gone once it has ended.
     pub(super) claim: Option<Claim>,
     pub(super) shell: Option<Shell>,
-    /// The real path of its own packages.
-    pub(super) environment: Option<PathBuf>,
+    pub(super) packages: Packages,
+    /// Whether a command has been started in it.
+    pub(super) has_run: bool,
     pub(super) left_out: Vec<LeftOut>,
     /// What the next command's result is to say.
     pub(super) notices: Vec<Notice>,
@@ -122,7 +126,8 @@ impl Workspace {
         let state = State {
             tree: Tree::open(&claim.slot, call.capacity())?,
             shell: None,
-            environment: None,
+            packages: Packages::default(),
+            has_run: false,
             left_out: Vec::new(),
             notices: Vec::new(),
             claim: None,
@@ -246,16 +251,14 @@ impl Workspace {
         Ok(())
     }
 
-    fn options(&self, grants: &Grants) -> KeptOptions {
+    fn options(&self, state: &State, grants: &Grants) -> KeptOptions {
         let limits = self.call.limits();
-        let environments = grants
-            .skills
-            .iter()
-            .filter_map(|one| one.environment.clone());
+        let shared = state.packages.shared.iter().map(|one| one.path());
         KeptOptions {
             root: self.slot.root(),
             extra_readable: std::iter::once(self.slot.packages())
-                .chain(environments)
+                .chain(shared)
+                .chain(grants.environments())
                 .collect(),
             allowance: Allowance {
                 memory_bytes: limits.workspace_memory_bytes,
@@ -277,8 +280,10 @@ impl Workspace {
         made.and_then(|()| std::fs::set_permissions(&packages, readable))
             .at("create", &packages)?;
         let shell = self.call.with_sandboxes(false, |prepare| {
-            self.launcher
-                .shell(prepare_again(prepare, self.tier)?, self.options(grants))
+            self.launcher.shell(
+                prepare_again(prepare, self.tier)?,
+                self.options(state, grants),
+            )
         })?;
         let user = shell.sandbox().user();
         state
@@ -302,27 +307,26 @@ impl Workspace {
     /// Gives later commands all that is granted now.
     pub(super) fn provision(&self, state: &mut State) -> Result<()> {
         let grants = self.grants();
-        let readable = self.options(&grants).extra_readable;
+        let readable = self.options(state, &grants).extra_readable;
         let is_outdated = |shell: &mut Shell| {
             !shell.sandbox().is_ready() || shell.options().extra_readable != readable
         };
         if let Some(shell) = state.shell.take_if(is_outdated) {
             let was_running = shell.sandbox().is_ready();
-            state.notify(match shell.sandbox().end().cause {
+            let notice = match shell.sandbox().end().cause {
                 _ if was_running => Notice::Rebuilt,
                 Cause::Exceeded(resource) => Notice::ProcessesEnded(Some(resource)),
                 _ => Notice::ProcessesEnded(None),
-            });
+            };
+            if state.has_run {
+                state.notify(notice);
+            }
         }
         if state.shell.is_none() {
             self.build(state, &grants)?;
         }
-        let environments: Vec<_> = state
-            .environment
-            .iter()
-            .chain(&readable[1..])
-            .cloned()
-            .collect();
+        let own = state.packages.in_use.iter().cloned();
+        let environments = Vec::from_iter(own.chain(grants.environments()));
         let provisions = Provisions {
             skills: &grants.skill_names(),
             environments: &environments,
@@ -336,6 +340,11 @@ impl Workspace {
 }
 
 impl Grants {
+    /// The real paths of the packages that were installed for its skills.
+    fn environments(&self) -> impl Iterator<Item = PathBuf> {
+        self.skills.iter().filter_map(|one| one.environment.clone())
+    }
+
     pub fn skill_names(&self) -> Vec<skillhost_shared::SkillName> {
         self.skills
             .iter()

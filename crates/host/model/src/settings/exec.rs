@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use skillhost_shared::protocol::exec::{Allowance, Tier};
-use skillhost_shared::{Error, HttpsUrl, Result};
+use skillhost_shared::{Error, Result};
+
+use super::IndexUrl;
 
 /// The `[exec]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -19,14 +21,14 @@ pub struct ExecSettings {
     pub node: Option<PathBuf>,
     /// Bash, if not the system's.
     pub bash: Option<PathBuf>,
-    /// uv, if not the system's. Without one, pip installs Python packages.
+    /// uv, if it is in none of its usual places. Without one, pip installs Python packages.
     pub uv: Option<PathBuf>,
     /// The variables that a model may ask for.
     pub secrets: Vec<String>,
     /// The index of Python packages, if not PyPI.
-    pub python_index: Option<HttpsUrl>,
+    pub python_index: Option<IndexUrl>,
     /// The registry of Node packages, if not npm's.
-    pub node_index: Option<HttpsUrl>,
+    pub node_index: Option<IndexUrl>,
     /// Other hosts from which those two serve their files.
     pub index_hosts: Vec<skillhost_shared::HostName>,
 }

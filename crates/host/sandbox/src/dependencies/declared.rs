@@ -1,9 +1,10 @@
-//! Reads the packages that a skill declares.
+//! Reads the packages that a skill declares, or tells its reader to install.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use skillhost_shared::protocol::exec::ExecCode;
+use skillhost_shared::protocol::unpack::{Basis, Ecosystem, NeededPackage, Needs};
 use skillhost_shared::{EntryPath, Error, Result, SkillFile};
 
 use super::spec;
@@ -15,14 +16,52 @@ const NPM_LOCK: &str = "package-lock.json";
 /// The packages that are asked for.
 #[derive(Default)]
 pub struct Wanted {
+    /// Python's, as checked requirements.
     pub python: BTreeSet<String>,
+    /// Node's, each as `name@range`.
     pub node: BTreeSet<String>,
     /// The files that ask for them.
     pub sources: Vec<EntryPath>,
 }
 
+impl Wanted {
+    /// What `skill` declares or, if that is nothing, what its `SKILL.md` tells the reader to install.
+    pub fn by(skill: Skill<'_>, needs: &Needs) -> Result<Self> {
+        let mut wanted = read(skill)?;
+        if !wanted.sources.is_empty() {
+            return Ok(wanted);
+        }
+        let told = needs.packages.iter();
+        for package in told.filter(|package| package.basis == Basis::Instructed) {
+            let written = package.requirement.as_ref().unwrap_or(&package.name);
+            match package.ecosystem {
+                Ecosystem::Python => wanted.python.extend(spec::python(written, "").ok()),
+                Ecosystem::Node => {
+                    let (name, range) = spec::split_node(written);
+                    wanted.node.extend(spec::node(name, range, "").ok());
+                }
+            }
+        }
+        if !wanted.python.is_empty() || !wanted.node.is_empty() {
+            wanted.sources.push("SKILL.md".parse()?);
+        }
+        Ok(wanted)
+    }
+}
+
+/// Whether `package` is among the Python and the Node requirements of `asked`.
+pub fn is_among(package: &NeededPackage, [python, node]: [&[String]; 2]) -> bool {
+    match package.ecosystem {
+        Ecosystem::Python => {
+            let name = spec::python_name(&package.name);
+            python.iter().any(|one| spec::python_name(one) == name)
+        }
+        Ecosystem::Node => (node.iter()).any(|one| spec::split_node(one).0 == package.name),
+    }
+}
+
 /// Manifests count at the top and under `scripts/`: elsewhere they belong to templates and examples.
-pub fn read(skill: Skill<'_>) -> Result<Wanted> {
+fn read(skill: Skill<'_>) -> Result<Wanted> {
     let mut wanted = Wanted::default();
     for file in skill
         .files

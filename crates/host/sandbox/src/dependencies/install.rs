@@ -1,41 +1,34 @@
-//! Runs uv, pip or npm in a sandbox. No package's own code runs: there are no builds and no install scripts.
+//! Puts a plan's packages into the store, and links them into environments.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use skillhost_model::redact::Redactor;
+use serde_json::{Value, json};
+use skillhost_model::durable::flush_file_system;
+use skillhost_model::files::{Locked, create_private};
 use skillhost_model::settings::NetworkSettings;
 use skillhost_shared::confine::walk::open_folder;
-use skillhost_shared::protocol::exec::{Blueprint, Cause, ExecCode, Launch, Tier, layout};
+use skillhost_shared::protocol::exec::{ExecCode, Tier};
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
-use skillhost_shared::{Error, IoContext, Result};
-use skillhost_sources::net::ProxyReport;
+use skillhost_shared::{Digest, Error, IoContext, Result};
 
-use super::environment::{Draft, Environment};
+use super::environment::{Environment, Package};
+use super::fetch::{Resolved, fetch};
+use super::files::{create_readable, is_intact, link_tree, seal, seal_file};
 use super::plan::{DependencyPlan, Installer};
-use super::spec::split_node;
-use crate::capture::Capture;
+use super::programs::NPM_RECORD;
+use super::store::{
+    FILES, KEPT_FOR, PackageStore, RECORD, Record, SharedEnvironment, read_json, remove_recorded,
+};
+use super::{bytecode, fetch};
 use crate::engine::Prepared;
-use crate::imports::PYTHON_PACKAGES;
+use crate::imports::NODE_PACKAGES;
 use crate::interpreter::Runtime;
-use crate::launch::Startup;
-use crate::network::HostGrant;
-use crate::readable;
 use crate::run::Finished;
-use crate::session;
-use crate::writer::Writer;
-
-/// An installer holds archives beside what it unpacks from them, so it gets this many times a run's disk.
-const DISK_FACTOR: u64 = 4;
-const QUOTED_BYTES: usize = 1200;
-const UV: &str = "pip install --quiet --no-config --no-cache --no-python-downloads --only-binary :all: --compile-bytecode";
-const PIP: &str = "-I -m pip install --quiet --isolated --no-cache-dir --no-input --disable-pip-version-check \
-                   --only-binary :all: --retries 2";
-const NPM: &str = "install --ignore-scripts --no-bin-links --no-audit --no-fund --no-update-notifier --loglevel error \
-                   --fetch-retries 1 --fetch-retry-mintimeout 1000";
 
 /// An approved installation.
 pub struct DependencyJob<'a> {
@@ -43,195 +36,215 @@ pub struct DependencyJob<'a> {
     pub plan: &'a DependencyPlan,
     /// Starts a configured fetch worker, once for each installer. It becomes the proxy and is then dropped.
     pub start_proxy: &'a dyn Fn() -> Result<Worker<Fetch>>,
-    /// The settings that it has.
+    /// The settings of those workers.
     pub network: &'a NetworkSettings,
-    /// The environment's folder, which must not exist. It appears whole or not at all.
-    pub into: &'a Path,
+    /// Takes a line about each step.
+    pub progress: &'a dyn Fn(&str),
 }
 
-/// Installs the plan's packages. The folder is then what a run takes as its environment.
-pub fn install_dependencies(
+/// What is left of an installation once its environments can be used. It holds the store's write lock.
+#[must_use]
+pub struct Installation {
+    store: PackageStore,
+    /// The records to write once the files are on the disk, by their paths.
+    records: Vec<(PathBuf, Value)>,
+    /// Opened before the writes, because a flush through it reports only the errors that came after.
+    on_the_disk: File,
+    writing: Locked<File>,
+}
+
+/// Gives a workspace the plan's packages: an environment of the store for each installer.
+pub fn install_shared(
     mut prepared: Prepared,
     job: &DependencyJob<'_>,
-) -> Finished<Environment> {
-    let outcome = attempt(&mut prepared, job);
+) -> Finished<(Vec<SharedEnvironment>, Installation)> {
+    let store = prepared.engine.packages();
+    let outcome = install(&mut prepared, job, |installer| store.resolved(installer));
     Finished::new(prepared, outcome, false)
 }
 
-fn attempt(prepared: &mut Prepared, job: &DependencyJob<'_>) -> Result<Environment> {
-    if prepared.tier() == Tier::None {
-        let hint = "Run `skillhost doctor` to see what this machine needs.";
-        return Err(Error::new(
-            ExecCode::SandboxUnavailable,
-            "packages are installed only in a sandbox",
-            hint,
-        ));
-    }
-    let mut blueprint = Blueprint {
-        proxy: true,
-        ..prepared.blueprint.clone()
-    };
-    blueprint.allowance.disk_bytes = blueprint.allowance.disk_bytes.saturating_mul(DISK_FACTOR);
-    let mut draft = Draft::begin(job.into, blueprint.allowance.disk_bytes)?;
-    for installer in &job.plan.installers {
-        for program in installer
-            .program
-            .iter()
-            .chain([&installer.interpreter.path])
-        {
-            readable::add_installation(&mut blueprint.readable, program, prepared.engine.home());
+/// Gives a skill the newest versions of the plan's packages, with their bytecode, in the new folder `into`.
+/// That folder appears whole or not at all.
+pub fn install_dependencies(
+    mut prepared: Prepared,
+    job: &DependencyJob<'_>,
+    into: &Path,
+) -> Finished<Environment> {
+    let mut attempt = || {
+        let (environments, installation) = install(&mut prepared, job, |_| None)?;
+        installation.finish()?;
+        for environment in environments.iter().filter(|one| one.lacks_bytecode()) {
+            (job.progress)("Compiling Python's modules");
+            bytecode::compile(&mut prepared, environment)?;
         }
-        prepared.rebuild(blueprint.clone())?;
-        let work = open_folder(&prepared.sandbox.root, layout::WORK)
-            .map_err(Into::into)
-            .and_then(Writer::for_owner);
-        let mut work = work.doing("open the working directory")?;
-        install(prepared, installer, &mut work, job)?;
-        draft.take(work.top(), installer)?;
-    }
-    draft.commit(job.into)
+        Environment::create(job.plan, &environments, into)
+    };
+    let outcome = attempt();
+    Finished::new(prepared, outcome, false)
 }
 
 fn install(
     prepared: &mut Prepared,
-    installer: &Installer,
-    work: &mut Writer,
     job: &DependencyJob<'_>,
-) -> Result<()> {
-    let (python_or_node, index) = (
-        installer.interpreter.path.as_os_str(),
-        installer.index.expose().as_str(),
-    );
-    let words = |text: &str| {
-        text.split_whitespace()
-            .map(OsString::from)
-            .collect::<Vec<_>>()
-    };
-    let packages = installer.packages.iter().map(OsString::from);
-    let target = words(&format!(
-        "--target {PYTHON_PACKAGES} --index-url {index} --"
-    ))
-    .into_iter()
-    .chain(packages)
-    .collect();
-    let (program, arguments) = match (installer.interpreter.name, &installer.program) {
-        (Runtime::Node, Some(npm)) => {
-            let dependencies: BTreeMap<_, _> = installer
-                .packages
-                .iter()
-                .map(|text| split_node(text))
-                .collect();
-            let manifest =
-                serde_json::json!({ "private": true, "dependencies": dependencies }).to_string();
-            let written = work
-                .file(Path::new("package.json"), 0o644)
-                .and_then(|mut file| file.write_all(manifest.as_bytes()));
-            written.doing("write package.json")?;
-            (
-                python_or_node,
-                [
-                    vec![npm.into()],
-                    words(NPM),
-                    words(&format!("--registry {index}")),
-                ]
-                .concat(),
-            )
+    reuse: impl Fn(&Installer) -> Option<SharedEnvironment>,
+) -> Result<(Vec<SharedEnvironment>, Installation)> {
+    if prepared.tier() == Tier::None {
+        return Err(Error::new(
+            ExecCode::SandboxUnavailable,
+            "packages are installed only in a sandbox",
+            "Run `skillhost doctor` to see what this machine needs.",
+        ));
+    }
+    let store = prepared.engine.packages();
+    let has_said_so = Cell::new(false);
+    let keep_waiting = || {
+        if !has_said_so.replace(true) {
+            (job.progress)("Waiting for another installation of packages");
         }
-        (_, Some(uv)) => (
-            uv.as_os_str(),
-            [
-                words(UV),
-                vec!["--python".into(), python_or_node.into()],
-                target,
-            ]
-            .concat(),
-        ),
-        (_, None) => (python_or_node, [words(PIP), target].concat()),
+        prepared.broker.takes_requests()
     };
-
-    let proxy = (job.start_proxy)()?;
-    let grant = HostGrant {
-        hosts: &installer.hosts,
-        proxy: &proxy,
-        settings: job.network,
+    let mut installation = Installation {
+        writing: store.lock_for_writing(&keep_waiting)?,
+        on_the_disk: File::open(store.join(".")).doing("open the store of packages")?,
+        records: Vec::new(),
+        store,
     };
-    let mut startup = Startup::new(prepared)?;
-    grant.open(prepared, &mut startup)?;
-    let limits = prepared.engine.limits();
-    let directory = prepared.sandbox.built.root.join(layout::WORK);
-    let launch = Launch {
-        program: program.into(),
-        arguments,
-        environment: startup.variables,
-        directory,
-        timeout: limits.dependency_time,
-    };
-    installer.interpreter.recheck()?;
-    let redactor = Redactor::default();
-    let mut capture = Capture::new(&redactor, limits, None);
-    let (ending, _) = session::execute(prepared, &launch, &mut capture, None)?;
-    let what = match ending.cause {
-        Cause::Exited(0) if ending.cleanup_confirmed => return Ok(()),
-        Cause::CalledOff => return Err(Error::cancelled()),
-        Cause::TimedOut => {
-            let message = format!(
-                "{} did not finish in {} s",
-                installer.name,
-                limits.dependency_time.as_secs()
-            );
-            let hint = "Check the connection to the index. The owner can raise `dependencies_seconds` under [limits].";
-            return Err(Error::new(ExecCode::DependencyFailed, message, hint));
+    let environments = job.plan.installers.iter().map(|installer| {
+        reuse(installer).map_or_else(|| installation.add(prepared, installer, job), Ok)
+    });
+    match environments.collect() {
+        Ok(environments) => Ok((environments, installation)),
+        // What another installer has fetched is still worth keeping.
+        Err(error) => {
+            let _ = installation.finish();
+            Err(error)
         }
-        Cause::Exceeded(resource) => format!("reached its limit on {resource}"),
-        _ => "failed".to_owned(),
-    };
-    Err(failure(
-        installer,
-        &what,
-        &capture.finish().stderr,
-        &grant.close().unwrap_or_default(),
-    ))
+    }
 }
 
-fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyReport) -> Error {
-    // npm labels every line, and ends with the path of a log that goes with the sandbox.
-    let lines = stderr
-        .lines()
-        .filter(|line| !line.contains("A complete log of this run"));
-    let words = lines.flat_map(|line| {
-        line.trim_start_matches("npm error")
-            .trim_start_matches("npm ERR!")
-            .split_whitespace()
+impl Installation {
+    fn add(
+        &mut self,
+        prepared: &mut Prepared,
+        installer: &Installer,
+        job: &DependencyJob<'_>,
+    ) -> Result<SharedEnvironment> {
+        let source = PackageStore::source(installer);
+        let folder = self.store.join(&source);
+        create_readable(&folder).at("create", &folder)?;
+        let mut resolved = fetch(prepared, installer, job, &folder)?;
+        if !self.take(&resolved, &folder)? {
+            resolved = fetch(prepared, installer, job, &folder)?;
+            if !self.take(&resolved, &folder)? {
+                let message = format!("{} left a package out", installer.name);
+                return Err(Error::new(
+                    ExecCode::DependencyFailed,
+                    message,
+                    "Try again.",
+                ));
+            }
+        }
+        let contents = Vec::from_iter(resolved.iter().map(|one| (&one.key, &one.place, &one.bin)));
+        let name = Digest::of(json!([source, contents]).to_string());
+        let environment = match SharedEnvironment::open(self.store.environment(name)) {
+            Some(environment) => environment,
+            None => self.link(name, installer.interpreter.name, &source, &resolved)?,
+        };
+        self.records
+            .push((self.store.request(installer), json!(name)));
+        Ok(environment)
+    }
+
+    /// Moves the fetched packages into `source`. False if a stored one was damaged, which is then gone.
+    fn take(&mut self, resolved: &[Resolved], source: &Path) -> Result<bool> {
+        let work = fetch::work_folder(&self.store);
+        let opened = File::open(&work).at("open", &work)?;
+        let mut seen = BTreeSet::new();
+        let mut is_complete = true;
+        for package in resolved.iter().filter(|one| seen.insert(&one.key)) {
+            let folder = source.join(package.key.as_str());
+            let record = folder.join(RECORD);
+            let Some(fetched) = &package.fetched else {
+                let is_sound = self.records.iter().any(|(path, _)| *path == record)
+                    || read_json(&record)
+                        .is_some_and(|found: Record| is_intact(&folder.join(FILES), found.files));
+                if !is_sound {
+                    remove_recorded(&folder)?;
+                    is_complete = false;
+                }
+                continue;
+            };
+            remove_recorded(&folder)?;
+            let move_in = || {
+                let files = seal(&open_folder(&opened, fetched.as_str())?.into())?;
+                create_readable(&folder)?;
+                fs::rename(work.join(fetched.as_str()), folder.join(FILES)).map(|()| files)
+            };
+            let stored = Record {
+                files: move_in().at("store the package", package.key.as_str())?,
+                ..Record::default()
+            };
+            self.records.push((record, json!(stored)));
+        }
+        Ok(is_complete)
+    }
+
+    fn link(
+        &mut self,
+        name: Digest,
+        runtime: Runtime,
+        source: &Path,
+        resolved: &[Resolved],
+    ) -> Result<SharedEnvironment> {
+        let folder = self.store.environment(name);
+        remove_recorded(&folder)?;
+        let top = folder.join(FILES);
+        create_readable(&top).at("create", &top)?;
+        let mut record = Record::default();
+        for package in resolved {
+            let stored = source.join(package.key.as_str());
+            let files = self.store.join(&stored).join(FILES);
+            record.files += link_tree(&files, &top.join(&package.place))
+                .at("link the package", package.key.as_str())?;
+            record.folders.push(stored);
+            record.packages.push(Package {
+                runtime,
+                name: package.name.clone(),
+                version: package.version.clone(),
+            });
+        }
+        if runtime == Runtime::Node {
+            write_npm_record(&top, resolved).at("write", top.join(NPM_RECORD))?;
+            record.files += 1;
+        }
+        self.records.push((folder.join(RECORD), json!(record)));
+        SharedEnvironment::lease(folder, record)
+    }
+
+    /// Flushes what is new, lets later requests find it, and removes what has expired.
+    pub fn finish(self) -> Result<()> {
+        if !self.records.is_empty() {
+            flush_file_system(&self.on_the_disk).doing("flush the packages")?;
+        }
+        // A record that a power cut has torn does not parse, and counts as missing.
+        for (path, record) in &self.records {
+            create_private(path.parent().unwrap_or(path))
+                .and_then(|()| fs::write(path, record.to_string()))
+                .at("write", path)?;
+        }
+        self.store.collect(&self.writing, KEPT_FOR).map(drop)
+    }
+}
+
+/// Lists the packages and their programs where npm itself would.
+fn write_npm_record(top: &Path, resolved: &[Resolved]) -> std::io::Result<()> {
+    let packages = resolved.iter().map(|package| {
+        let locked = json!({ "version": package.version, "bin": package.bin });
+        (package.place.to_string(), locked)
     });
-    let said = words.collect::<Vec<_>>().join(" ");
-    let said = &said[said.ceil_char_boundary(said.len().saturating_sub(QUOTED_BYTES))..];
-    let hint = match traffic.refused.first() {
-        _ if said.contains("No module named pip") => {
-            "Install pip for this Python, or set `uv` under [exec].".to_owned()
-        }
-        Some(refusal)
-            if installer
-                .hosts
-                .iter()
-                .any(|host| host.as_str() == refusal.target) =>
-        {
-            format!("{}. {}", refusal.reason.message(), refusal.reason.hint())
-        }
-        Some(refusal) => format!(
-            "It asked for {}, which is not the index. If the index serves its files from there, add it to `index_hosts` under [exec].",
-            refusal.target
-        ),
-        None if installer.interpreter.name == Runtime::Node => {
-            "Check the names and versions.".to_owned()
-        }
-        None => {
-            "Check the names and versions. A Python package must have a wheel for this machine."
-                .to_owned()
-        }
-    };
-    Error::new(
-        ExecCode::DependencyFailed,
-        format!("{} {what}: {said}", installer.name),
-        hint,
-    )
+    let record = json!({ "packages": Value::from_iter(packages) });
+    create_readable(&top.join(NODE_PACKAGES))?;
+    let mut file = File::create_new(top.join(NPM_RECORD))?;
+    file.write_all(record.to_string().as_bytes())?;
+    seal_file(&file, false)
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use skillhost_model::settings::IndexUrl;
 use skillhost_shared::protocol::exec::ExecCode;
-use skillhost_shared::{EntryPath, Error, HostName, HttpsUrl, Result};
+use skillhost_shared::protocol::unpack::Needs;
+use skillhost_shared::{EntryPath, Error, HostName, Result};
 
-use super::declared::{self, Wanted};
+use super::declared::Wanted;
 use super::environment::Environment;
 use super::spec;
 use crate::engine::Engine;
@@ -17,6 +19,12 @@ use crate::script::Skill;
 const MAX_PACKAGES: usize = 200;
 const PYPI: (&str, &[&str]) = ("https://pypi.org/simple/", &["files.pythonhosted.org"]);
 const NPM: (&str, &[&str]) = ("https://registry.npmjs.org/", &[]);
+/// Where uv's own installer, pipx, cargo and Homebrew put it, from the user's home.
+const UV_PLACES: [&str; 3] = [
+    ".local/bin/uv",
+    ".cargo/bin/uv",
+    "/home/linuxbrew/.linuxbrew/bin/uv",
+];
 /// Where npm is, from the top of Node's installation: in Node's own builds, Debian's and Homebrew's.
 const NPM_PLACES: [&str; 3] = [
     "lib/node_modules",
@@ -45,8 +53,10 @@ pub struct Installer {
     /// The packages, which bring those that they need.
     pub packages: Vec<String>,
     /// The index.
-    pub index: HttpsUrl,
-    /// The only hosts that it can reach.
+    pub index: IndexUrl,
+    /// Whether the config file names the index, which may then be on any port and on a private network.
+    pub is_owners_index: bool,
+    /// The only hosts that it can reach, beside the index.
     pub hosts: Vec<HostName>,
 }
 
@@ -66,11 +76,12 @@ fn refused(message: String, hint: &str) -> Error {
 }
 
 impl Engine {
-    /// Plans the packages that `skill` declares or, if any are named, those with what `current` was asked for.
+    /// Plans the packages that `skill` asks for or, if any are named, those with what `current` was asked for.
     /// With none named, a `current` that is for another Python is planned again as it was asked for.
     pub fn plan_dependencies(
         &self,
         skill: Skill<'_>,
+        needs: &Needs,
         python: &[String],
         node: &[String],
         current: Option<&Environment>,
@@ -85,13 +96,10 @@ impl Engine {
         let wanted = match current {
             _ if !python.is_empty() || !node.is_empty() => named(python, node, before)?,
             Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], before)?,
-            _ => declared::read(skill)?,
+            _ => Wanted::by(skill, needs)?,
         };
         if wanted.python.is_empty() && wanted.node.is_empty() {
-            let message = format!(
-                "{} declares no packages in a script header, requirements.txt or package.json",
-                skill.name
-            );
+            let message = format!("{} does not say which packages to install", skill.name);
             let hint = "Name the packages that it needs. A failed run says which module it missed.";
             return Err(refused(message, hint));
         }
@@ -108,7 +116,8 @@ impl Engine {
         self.plan(named(python, node, before)?)
     }
 
-    fn plan(&self, wanted: Wanted) -> Result<DependencyPlan> {
+    /// Plans the packages that are `wanted`.
+    pub fn plan(&self, wanted: Wanted) -> Result<DependencyPlan> {
         let count = wanted.python.len() + wanted.node.len();
         if count > MAX_PACKAGES {
             let message = format!("{count} packages are over the limit of {MAX_PACKAGES}");
@@ -140,13 +149,11 @@ impl Engine {
                 NPM,
             )
         } else {
-            match locate("uv", "uv", settings.uv.as_deref()) {
-                Ok(uv) => ("uv", Some(uv), &settings.python_index, PYPI),
-                Err(error) if settings.uv.is_some() => return Err(error),
-                Err(_) => ("pip", None, &settings.python_index, PYPI),
-            }
+            let uv = self.uv()?;
+            let name = if uv.is_some() { "uv" } else { "pip" };
+            (name, uv, &settings.python_index, PYPI)
         };
-        let (index, others) = match configured {
+        let (index, others): (IndexUrl, _) = match configured {
             Some(index) => (index.clone(), settings.index_hosts.clone()),
             None => (
                 usual.parse()?,
@@ -156,19 +163,32 @@ impl Engine {
                     .collect::<Result<_>>()?,
             ),
         };
-        let hosts = [
-            vec![index.expose().host_str().unwrap_or_default().parse()?],
-            others,
-        ]
-        .concat();
+        let hosts = index.host_name().into_iter().chain(others).collect();
         Ok(Installer {
             name,
             program,
             interpreter,
             packages: packages.into_iter().collect(),
+            is_owners_index: configured.is_some(),
             index,
             hosts,
         })
+    }
+
+    /// The uv that the config names, or else the system's, or else the one that the user has installed.
+    fn uv(&self) -> Result<Option<PathBuf>> {
+        if let Some(configured) = &self.settings().uv {
+            return locate("uv", "uv", Some(configured)).map(Some);
+        }
+        let of_user = || {
+            let places = UV_PLACES
+                .iter()
+                .filter_map(|place| Some(self.home()?.join(place)));
+            places
+                .flat_map(|path| locate("uv", "uv", Some(&path)))
+                .next()
+        };
+        Ok(locate("uv", "uv", None).ok().or_else(of_user))
     }
 }
 
@@ -179,7 +199,7 @@ fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<W
         let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
         before.iter().filter(is_kept).chain(now).cloned().collect()
     };
-    let python = merge(before[0], python, python_name);
+    let python = merge(before[0], python, spec::python_name);
     let node = merge(before[1], node, |text| {
         spec::split_node(text).0.to_lowercase()
     });
@@ -195,15 +215,6 @@ fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<W
         node: node.collect::<Result<_>>()?,
         sources: Vec::new(),
     })
-}
-
-/// The package that `requirement` names, in the one spelling of PEP 503.
-fn python_name(requirement: &str) -> String {
-    let words = spec::split_python(requirement)
-        .0
-        .split(['-', '_', '.'])
-        .filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
 fn npm(node: &Path) -> Result<PathBuf> {

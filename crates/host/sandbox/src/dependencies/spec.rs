@@ -71,6 +71,15 @@ pub fn split_python(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c| "[<>=!~(; ".contains(c)).unwrap_or(text.len()))
 }
 
+/// The package that `requirement` names, in the one spelling of PEP 503.
+pub fn python_name(requirement: &str) -> String {
+    let words = split_python(requirement)
+        .0
+        .split(['-', '_', '.'])
+        .filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
 /// Checks a Node package and its range, and gives `name@range`.
 pub fn node(name: &str, range: &str, origin: &str) -> Result<String> {
     let range = if range.trim().is_empty() {

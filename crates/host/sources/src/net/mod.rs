@@ -23,7 +23,7 @@ pub use answer::{Answer, Status};
 pub use configure::configure;
 pub use download::{Download, Piece, Progress, Read, download, download_all, read};
 pub use endpoint::Endpoint;
-pub use proxy::{proxy_password, proxy_url, renew_proxy, start_proxy, stop_proxy};
+pub use proxy::{allow_index, proxy_password, proxy_url, renew_proxy, start_proxy, stop_proxy};
 
 /// How long a worker may take over what needs no server, and how much longer than a time limit of its own.
 const GRACE: Duration = Duration::from_secs(10);

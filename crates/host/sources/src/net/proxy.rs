@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
-use skillhost_shared::protocol::fetch::{Fetch, MAX_REFUSALS, PROXY_USER, Reply, Request};
+use skillhost_shared::protocol::fetch::{Fetch, MAX_REFUSALS, PROXY_USER, Reply, Request, Server};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Error, HostName, Result};
 
@@ -43,6 +43,11 @@ pub fn start_proxy(
         },
         &[listener],
     )
+}
+
+/// Has the proxy also pass the package index that the owner's config names, on its own port and network.
+pub fn allow_index(worker: &Worker<Fetch>, index: Server) -> Result<()> {
+    prepare(worker, &Request::AllowIndex(index), &[])
 }
 
 /// Closes the proxy that was started with `hosts`, and says what was reached and refused.

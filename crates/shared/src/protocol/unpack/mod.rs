@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::limits::PackageLimits;
 pub use self::review::{
-    Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, Metadata, NeededPackage,
-    Needs, Review, Severity, python_package,
+    Basis, Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, Metadata,
+    NeededPackage, Needs, Review, Severity, python_package,
 };
 pub use self::spool::{CopyFault, SpoolWriter};
 use super::{Protocol, catalog::CatalogSummary};

@@ -250,6 +250,9 @@ pub struct Needs {
     pub variables: Vec<String>,
     /// Packages that it installs, declares or imports.
     pub packages: Vec<NeededPackage>,
+    /// Modules that it imports from elsewhere in the package that it came in. No index is asked for these.
+    #[serde(default)]
+    pub outside_modules: Vec<String>,
 }
 
 /// A package that a skill seems to need.
@@ -259,11 +262,55 @@ pub struct NeededPackage {
     pub ecosystem: Ecosystem,
     /// Its name, without a version.
     pub name: String,
+    /// The best evidence for it.
+    #[serde(default)]
+    pub basis: Basis,
+    /// The words of the install command in `SKILL.md`, if they have extras or a version.
+    #[serde(default)]
+    pub requirement: Option<String>,
+}
+
+/// Why a skill seems to need a package, from the weakest evidence to the strongest.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// A script imports a module, and the package's name is a guess.
+    #[default]
+    Guessed,
+    /// A manifest, a script's header or an install command names it.
+    Named,
+    /// An install command in `SKILL.md` names it.
+    Instructed,
+}
+
+impl std::fmt::Display for NeededPackage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            name, ecosystem, ..
+        } = self;
+        match self.basis {
+            Basis::Guessed => write!(f, "{name} ({ecosystem}, a guess)"),
+            _ => write!(f, "{name} ({ecosystem})"),
+        }
+    }
 }
 
 /// A family of packages.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

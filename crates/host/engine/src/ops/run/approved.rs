@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_sandbox::{Ahead, HostGrant, Job, Outcome, Prepared, Relay};
+use skillhost_sandbox::{Advice, Ahead, HostGrant, Job, Outcome, Prepared, Relay};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
 use skillhost_store::history::{RunSummary, run_folder};
-use skillhost_store::registry::Managed;
+use skillhost_store::registry::{Managed, Manifest};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::inputs::{Mounted, Packed};
@@ -16,6 +16,7 @@ use super::plan::Plan;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{Launch, Permit};
+use crate::ops::lookup::Installed;
 use crate::ops::runs::{self, Ended};
 use crate::switch::Position;
 use crate::workers::PoolMessage;
@@ -62,6 +63,7 @@ pub(crate) fn carry_out<'a>(
             .filter(|_| call.is_long_lived() && !interrupted);
         let mut outcome = finished.outcome?;
         outcome.fail_if_incomplete();
+        spare_own_modules(call, &plan.skill, &mut outcome);
         Ok(outcome)
     };
     let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
@@ -72,6 +74,20 @@ pub(crate) fn carry_out<'a>(
         call.sandboxes().send(PoolMessage::Rebuild(used));
     }
     Ok((outcome?, mounted))
+}
+
+/// Keeps the advice from naming a package of an index for a module that came with the skill.
+fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut Outcome) {
+    let names_a_package = |advice: &Advice| matches!(advice, Advice::MissingModule { .. });
+    if !outcome.advice.iter().any(names_a_package) {
+        return;
+    }
+    let Ok(Manifest { report, .. }) = Installed::from(skill.clone()).manifest(call) else {
+        return outcome.advice.retain(|advice| !names_a_package(advice));
+    };
+    for advice in &mut outcome.advice {
+        advice.spare_own_modules(&report.needs, &report.files);
+    }
 }
 
 fn recorded(

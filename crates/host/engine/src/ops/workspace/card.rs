@@ -175,6 +175,10 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
         );
         blocks.push(Block::fact("Packages", packages));
     }
+    if let Some(offered) = plan.packages.as_ref().filter(|_| plan.is_offer) {
+        blocks.extend(Block::list("Asked for in", &offered.declared_in));
+    }
+    blocks.extend(Block::list("Not included", &plan.other_packages));
     blocks.extend(left_out_blocks(&plan.survey.left_out));
     blocks.push(match plan.tier {
         Tier::Namespaces => Block::fact("Sandbox", plan.tier),

@@ -4,6 +4,7 @@
 pub(super) mod card;
 mod files;
 mod kept;
+mod offer;
 mod open;
 mod plan;
 mod save;

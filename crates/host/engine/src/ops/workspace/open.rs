@@ -19,6 +19,7 @@ use crate::gate::{self, Launcher};
 use crate::workspaces::{InUse, Installing, Notice, Opening, Workspace, lock, tidy};
 
 const LEFT_OUT_FOR_A_MODEL: usize = 100;
+const PACKAGES_FOR_A_MODEL: usize = 20;
 
 /// What a workspace is to have, beside what it has.
 #[derive(Debug, Default)]
@@ -39,6 +40,8 @@ pub struct OpenRequest {
     pub python: Vec<String>,
     /// Node packages.
     pub node: Vec<String>,
+    /// Whether a new workspace gets the packages that its skills ask for, because the request is silent on packages.
+    pub takes_offer: bool,
     /// The hosts that commands may reach.
     pub hosts: Vec<HostName>,
     /// Whether it is for one command or one interactive shell, and ends its processes with that.
@@ -88,26 +91,36 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
         tidy(call)?;
     }
     let plan = Plan::new(call, request, &before, switch)?;
+    let is_offer = plan.is_offer;
+    let mut other_packages = plan.other_packages.clone();
     let (workspace, mut opened, installing) = approve_and_open(call, plan)?;
     let mut notices = Vec::from_iter((call.caller == Caller::Model).then_some(Notice::Opened));
     let is_limited = call.caller == Caller::Model && opened.sandbox != Tier::Namespaces;
     notices.extend(is_limited.then_some(Notice::TierLimits));
     if let Some(installing) = installing {
-        let is_installed = wait_for(call, installing).map_err(|error| match &before {
-            Before::Nothing => {
+        match (wait_for(call, installing), &before) {
+            (Ok(is_installed), _) => notices.extend((!is_installed).then_some(Notice::Installing)),
+            // Nobody named these packages, so the job may not need them.
+            (Err(error), _) if is_offer && error != Error::cancelled() => {
+                opened.python.clear();
+                opened.node.clear();
+                notices.push(Notice::OfferFailed(error));
+            }
+            (Err(error), Before::Nothing) => {
                 drop(workspace.end("its packages could not be installed"));
-                error
+                return Err(error);
             }
-            _ => {
-                let hint = format!(
-                    "{} is open, without these packages. {}",
-                    workspace.id(),
-                    error.hint()
-                );
-                error.with_hint(hint)
+            (Err(error), _) => {
+                let id = workspace.id();
+                let hint = format!("{id} is open, without these packages. {}", error.hint());
+                return Err(error.with_hint(hint));
             }
-        })?;
-        notices.extend((!is_installed).then_some(Notice::Installing));
+        }
+    }
+    other_packages.truncate(PACKAGES_FOR_A_MODEL);
+    let is_new = matches!(before, Before::Nothing);
+    if is_new && call.caller == Caller::Model && !other_packages.is_empty() {
+        notices.push(Notice::MayNeed(other_packages));
     }
     notices.extend(workspace.state().take_notices());
     opened.next_steps = workspace.word(call, &notices);
@@ -236,12 +249,32 @@ fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
 }
 
 /// Waits until the packages are installed. False if that goes on, because a client would not wait any longer.
-fn wait_for(call: &Call, answer: Installing) -> Result<bool> {
+fn wait_for(
+    call: &Call,
+    Installing {
+        mut progress,
+        answer,
+    }: Installing,
+) -> Result<bool> {
     let timeout = match call.caller {
         Caller::Model => super::longest_wait(call),
         Caller::Person => super::FOREVER,
     };
-    match call.wait(async { tokio::time::timeout(timeout, answer).await })? {
+    let show_progress = async {
+        while progress.changed().await.is_ok() {
+            let step = progress.borrow_and_update().clone();
+            call.front.step(&step);
+        }
+        std::future::pending().await
+    };
+    let answered = call.wait(async {
+        tokio::select! {
+            answered = tokio::time::timeout(timeout, answer) => answered,
+            never = show_progress => never,
+        }
+    });
+    call.front.progress_done();
+    match answered? {
         Ok(installed) => installed.map_err(Error::internal)?.map(|()| true),
         Err(_) => Ok(false),
     }

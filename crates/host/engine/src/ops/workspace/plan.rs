@@ -6,12 +6,13 @@ use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{StandingId, WorkspaceId};
 use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
+use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 use skillhost_store::registry::{Managed, Runnable, Standing, WorkspaceScope, store_path};
 use skillhost_workspace::{Present, Record, Slot, Survey, Wanted};
 
-use super::OpenRequest;
+use super::{OpenRequest, offer};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
@@ -90,6 +91,10 @@ pub(super) struct Plan<'a> {
     pub packages: Option<DependencyPlan>,
     /// Whether those packages are yet to be installed.
     pub installs: bool,
+    /// Whether they are those that the skills ask for, and the request named none.
+    pub is_offer: bool,
+    /// What else the skills seem to need.
+    pub other_packages: Vec<NeededPackage>,
     pub tier: Tier,
     pub gaps: Vec<&'static str>,
     before_facts: serde_json::Value,
@@ -136,9 +141,16 @@ impl<'a> Plan<'a> {
         let had = record
             .as_ref()
             .map_or([&[][..]; 2], |record| [&record.python, &record.node]);
-        let packages = call
-            .sandbox()
-            .plan_packages(&request.python, &request.node, had)?;
+        let may_offer = request.takes_offer && matches!(before, Before::Nothing);
+        let offered = may_offer
+            .then(|| offer::plan(call, &grants.skills))
+            .flatten();
+        let is_offer = offered.is_some();
+        let named = || {
+            call.sandbox()
+                .plan_packages(&request.python, &request.node, had)
+        };
+        let packages = offered.map_or_else(named, Ok)?;
         let has_them =
             [Runtime::Python, Runtime::Node].map(|runtime| packages.packages(runtime)) == had;
         let mut survey = survey(call, request, before)?;
@@ -153,6 +165,8 @@ impl<'a> Plan<'a> {
         })?;
         Ok(Self {
             installs: !(has_them && matches!(before, Before::Open(_))),
+            other_packages: offer::others(&grants.skills, &packages),
+            is_offer,
             packages: Some(packages).filter(|packages| !packages.installers.is_empty()),
             standing: call.registry().call(RegistryMessage::Standing)?,
             tier,
@@ -334,6 +348,7 @@ fn add_skills(
                 .filter(|file| !is_bytecode_cache(&file.path))
                 .collect(),
             withheld: readable.withheld,
+            needs: readable.manifest.report.needs.into(),
             skill,
         });
     }

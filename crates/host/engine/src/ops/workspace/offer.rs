@@ -1,0 +1,49 @@
+//! The packages that a workspace's skills ask for.
+
+use skillhost_sandbox::{DependencyPlan, Runtime, Skill, Wanted, is_among};
+use skillhost_shared::protocol::unpack::NeededPackage;
+
+use crate::call::Call;
+use crate::wording::Hint;
+use crate::workspaces::GrantedSkill;
+
+/// The skills that have no packages installed for them.
+fn lacking(skills: &[GrantedSkill]) -> impl Iterator<Item = &GrantedSkill> {
+    let may_lack =
+        |one: &&GrantedSkill| one.environment.is_none() && !one.needs.packages.is_empty();
+    skills.iter().filter(may_lack)
+}
+
+/// A plan for what `skills` declare or tell the reader to install. What cannot be planned is only mentioned.
+pub(super) fn plan(call: &Call, skills: &[GrantedSkill]) -> Option<DependencyPlan> {
+    let mut all = Wanted::default();
+    for one in lacking(skills) {
+        let skill = Skill {
+            name: &one.skill.key.name,
+            folder: &one.skill.path,
+            files: &one.files,
+            modified_hint: &call.hint(Hint::ScriptModified),
+        };
+        let wanted = Wanted::by(skill, &one.needs).unwrap_or_default();
+        all.python.extend(wanted.python);
+        all.node.extend(wanted.node);
+        all.sources.extend(wanted.sources);
+    }
+    let plan = call.sandbox().plan(all).ok();
+    plan.filter(|plan| !plan.installers.is_empty())
+}
+
+/// The packages that `skills` seem to need and that `plan` does not name, guesses last.
+pub(super) fn others(skills: &[GrantedSkill], plan: &DependencyPlan) -> Vec<NeededPackage> {
+    let [python, node] = [Runtime::Python, Runtime::Node].map(|runtime| plan.packages(runtime));
+    let needed = lacking(skills).flat_map(|one| &one.needs.packages);
+    let mut others = Vec::from_iter(
+        needed
+            .filter(|one| !is_among(one, [&python, &node]))
+            .cloned(),
+    );
+    others.sort_by_key(|package| std::cmp::Reverse(package.basis));
+    let mut seen = std::collections::HashSet::new();
+    others.retain(|package| seen.insert((package.ecosystem, package.name.clone())));
+    others
+}
