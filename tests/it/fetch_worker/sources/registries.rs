@@ -1,6 +1,6 @@
 use serde_json::json;
 use skillhost_model::settings::FetchLimits;
-use skillhost_sources::source::{self, Hosts, Registry, SEARCHABLE, Source};
+use skillhost_sources::source::{self, Hosts, SEARCHABLE, Source, SourceKind};
 
 use super::{Asking, again, asked, exactly, get, plain_tides, refusal, tides};
 use crate::support::net::{GitHub, Hub, Release, Response, TestNet};
@@ -130,7 +130,7 @@ fn a_hand_off_fetches_that_folder_at_that_commit() {
         );
         assert_eq!(
             (got.origin.registry, got.origin.pinned),
-            (Registry::ClawHub, false)
+            (SourceKind::ClawHub, false)
         );
         hub.publish(at(&newer));
         assert_eq!(exactly(&net, &got.origin).digests(), [tides().digest()]);
@@ -219,7 +219,7 @@ fn skills_sh_finds_the_original_by_folder_or_by_name() {
     );
     assert_eq!(
         (got.origin.registry, got.origin.commit),
-        (Registry::SkillsSh, Some(commit))
+        (SourceKind::SkillsSh, Some(commit))
     );
     assert_eq!(
         get(&net, "skills-sh/acme/tools/acme-moon").digests(),
@@ -366,7 +366,7 @@ fn clawhubs_search_mixes_in_skills_sh_and_a_bad_row_spoils_no_other() {
     let rows = source::search(
         &net.worker(),
         &FetchLimits::default(),
-        Registry::ClawHub,
+        SourceKind::ClawHub,
         "x",
         10,
     )

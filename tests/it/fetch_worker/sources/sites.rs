@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillhost_shared::{Digest, Result};
-use skillhost_sources::source::{self, Hosts, Registry, Source};
+use skillhost_sources::source::{self, Hosts, Source, SourceKind};
 
 use super::{Asking, Got, plain_tides, refusal, review, tides};
 use crate::support::net::{Response, TestNet, legacy_well_known, well_known};
@@ -76,7 +76,7 @@ fn a_site_its_pages_and_its_index_lead_to_its_skills() {
         let got = approved(&net, source).unwrap();
         assert_eq!(
             (got.digests(), got.origin.registry),
-            (vec![moon.digest(), tides().digest()], Registry::WellKnown)
+            (vec![moon.digest(), tides().digest()], SourceKind::WellKnown)
         );
     }
     for source in [

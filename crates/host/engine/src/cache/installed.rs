@@ -8,7 +8,7 @@ use skillhost_model::settings::Places;
 use skillhost_shared::Result;
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
-use skillhost_sources::source::{Registry, Source};
+use skillhost_sources::source::{Source, SourceKind};
 use skillhost_store::registry::{self, Provenance};
 
 use super::Catalog;
@@ -121,13 +121,13 @@ fn keys_of(provenance: &Provenance, name: &str) -> Vec<String> {
             listed.chain([format!("{owner}/{repo}{inside}")]).collect()
         }
         // Catalogs list these without their owner.
-        (Registry::ClawHub | Registry::SkillHub, _) => {
+        (SourceKind::ClawHub | SourceKind::SkillHub, _) => {
             let ends = own.split_once('/').zip(own.rsplit_once('/'));
             ends.map(|((registry, _), (_, slug))| format!("{registry}/{slug}"))
                 .into_iter()
                 .collect()
         }
-        (Registry::WellKnown, _) => vec![format!("{own}#{}", folder.unwrap_or(name))],
+        (SourceKind::WellKnown, _) => vec![format!("{own}#{}", folder.unwrap_or(name))],
         _ => Vec::new(),
     };
     keys.push(own);

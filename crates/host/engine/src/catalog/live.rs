@@ -8,7 +8,7 @@ use skillhost_model::parallel::side_by_side;
 use skillhost_model::settings::FetchLimits;
 use skillhost_shared::Result;
 use skillhost_shared::protocol::catalog::CatalogRow;
-use skillhost_sources::source::{self, Registry, SEARCHABLE};
+use skillhost_sources::source::{self, SEARCHABLE, SourceKind};
 
 use crate::call::Call;
 
@@ -26,7 +26,7 @@ pub struct LiveRows {
 
 /// Asks every registry, or the one called `only`. `None` if none answered.
 pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Option<LiveRows>> {
-    let is_asked = |registry: &Registry| {
+    let is_asked = |registry: &SourceKind| {
         only.is_none_or(|only| only.eq_ignore_ascii_case(&registry.to_string()))
     };
     let registries: Vec<_> = SEARCHABLE.into_iter().filter(is_asked).collect();

@@ -6,7 +6,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::files::Locked;
 use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::{Error, IoContext, Result, SkillName};
-use skillhost_sources::source::Registry as SourceKind;
+use skillhost_sources::source::SourceKind;
 use skillhost_store::lockfile::{LockEntry, LockFile};
 use skillhost_store::registry::{Managed, SkillKey, open_lock};
 use skillhost_store::reserve;

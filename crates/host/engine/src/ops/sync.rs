@@ -10,7 +10,7 @@ use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::package::{Job, LooseFiles, Severity};
-use skillhost_sources::source::{Registry, Source, SourceCode};
+use skillhost_sources::source::{Source, SourceCode, SourceKind};
 use skillhost_store::lockfile::{LockEntry, LockFile, npm};
 use skillhost_store::registry::{Managed, OnDisk, SkillKey};
 
@@ -406,7 +406,7 @@ fn mismatch(call: &Call, new: &Candidate, locked: Digest) -> Error {
         new.key.name,
         locked.short()
     );
-    let is_local = new.provenance.origin.registry == Registry::Local;
+    let is_local = new.provenance.origin.registry == SourceKind::Local;
     let hint = if line_ends::explain(&new.skill, locked) {
         message += ": only their line ends (CRLF or LF) differ";
         Hint::LineEndsDiffer

@@ -6,7 +6,7 @@ use skillhost_shared::text::is_invisible;
 use skillhost_shared::{Error, HttpsUrl, Result};
 use url::Url;
 
-use super::Registry;
+use super::SourceKind;
 use super::github::{Folder, Named, Page};
 use super::parse::{invalid, is_prefix};
 
@@ -126,15 +126,15 @@ pub fn build_url(base: &str, path: &[&str], query: &[(&str, Option<&str>)]) -> R
 }
 
 impl Locator {
-    pub fn registry(&self) -> Registry {
+    pub fn registry(&self) -> SourceKind {
         match self {
-            Self::Local(_) => Registry::Local,
-            Self::Url(_) => Registry::Url,
-            Self::GitHub(_) | Self::GitHubPage(_) | Self::BrowseSh(_) => Registry::GitHub,
-            Self::SkillsSh(_) => Registry::SkillsSh,
-            Self::ClawHub(_) => Registry::ClawHub,
-            Self::SkillHub(_) => Registry::SkillHub,
-            Self::WellKnown { .. } => Registry::WellKnown,
+            Self::Local(_) => SourceKind::Local,
+            Self::Url(_) => SourceKind::Url,
+            Self::GitHub(_) | Self::GitHubPage(_) | Self::BrowseSh(_) => SourceKind::GitHub,
+            Self::SkillsSh(_) => SourceKind::SkillsSh,
+            Self::ClawHub(_) => SourceKind::ClawHub,
+            Self::SkillHub(_) => SourceKind::SkillHub,
+            Self::WellKnown { .. } => SourceKind::WellKnown,
         }
     }
 

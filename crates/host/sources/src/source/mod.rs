@@ -25,7 +25,7 @@ pub use fetched::Fetched;
 pub use fetcher::{Fetcher, Hosts};
 use github::{Folder, Repo};
 use locator::{Label, Locator};
-pub use origin::{Moderation, Origin, Registry};
+pub use origin::{Moderation, Origin, SourceKind};
 pub use search::{SEARCHABLE, search};
 
 /// GitHub and the registries. Nothing can add to this list.

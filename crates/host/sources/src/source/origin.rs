@@ -15,7 +15,7 @@ use super::{Source, SourceCode};
     Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Registry {
+pub enum SourceKind {
     /// A file or folder on this machine.
     #[strum(to_string = "local")]
     Local,
@@ -71,7 +71,7 @@ impl fmt::Display for Moderation {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     /// The registry or kind of source.
-    pub registry: Registry,
+    pub registry: SourceKind,
     /// The source in its canonical form, which can be given again as a source.
     pub locator: String,
     /// Whether the URL had a query, without which the locator is incomplete.
@@ -144,7 +144,7 @@ impl Origin {
             let is_special = |reference: &String| {
                 reference.starts_with("pull/") || reference.starts_with("refs/pull/")
             };
-            origin.registry == Registry::GitHub
+            origin.registry == SourceKind::GitHub
                 && (origin.pinned || origin.reference.as_ref().is_some_and(is_special))
         };
         (self.reference == other.reference || !(may_be_a_fork(self) || may_be_a_fork(other)))
@@ -162,8 +162,8 @@ impl Origin {
                 ),
                 "Install it again from the whole URL.",
             )),
-            Registry::Local => Ok(Locator::Local(PathBuf::from(&self.locator)).into()),
-            Registry::Url => self.locator.parse().map(|url| Locator::Url(url).into()),
+            SourceKind::Local => Ok(Locator::Local(PathBuf::from(&self.locator)).into()),
+            SourceKind::Url => self.locator.parse().map(|url| Locator::Url(url).into()),
             _ => Source::remote(&self.locator),
         }
     }

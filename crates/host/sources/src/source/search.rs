@@ -9,11 +9,15 @@ use skillhost_shared::{Error, Result};
 
 use super::fetcher::{json_rules, parse_json};
 use super::locator::{Listing, Locator, build_url};
-use super::{Registry, clawhub, parse, skillhub, skills_sh, unreadable};
+use super::{SourceKind, clawhub, parse, skillhub, skills_sh, unreadable};
 use crate::net::{self, Rules};
 
 /// The registries that [`search`] can ask.
-pub const SEARCHABLE: [Registry; 3] = [Registry::ClawHub, Registry::SkillsSh, Registry::SkillHub];
+pub const SEARCHABLE: [SourceKind; 3] = [
+    SourceKind::ClawHub,
+    SourceKind::SkillsSh,
+    SourceKind::SkillHub,
+];
 const MAX_RESULTS: usize = 100;
 const MAX_QUERY_CHARS: usize = 200;
 const MAX_ANSWER_BYTES: u64 = 2 << 20;
@@ -23,7 +27,7 @@ const MAX_ANSWER_BYTES: u64 = 2 << 20;
 pub fn search(
     worker: &Worker<Fetch>,
     limits: &FetchLimits,
-    registry: Registry,
+    registry: SourceKind,
     query: &str,
     limit: usize,
 ) -> Result<Vec<CatalogRow>> {
@@ -45,21 +49,21 @@ pub fn search(
         _,
         fn(&Value) -> Option<CatalogRow>,
     ) = match registry {
-        Registry::ClawHub => (
+        SourceKind::ClawHub => (
             clawhub::API,
             "search",
             ["q", "limit"],
             "/results",
             clawhub_row,
         ),
-        Registry::SkillsSh => (
+        SourceKind::SkillsSh => (
             skills_sh::API,
             "search",
             ["q", "limit"],
             "/skills",
             skills_sh_row,
         ),
-        Registry::SkillHub => (
+        SourceKind::SkillHub => (
             skillhub::API,
             "skills",
             ["keyword", "pageSize"],
@@ -68,7 +72,7 @@ pub fn search(
         ),
         _ => return Err(Error::internal(format_args!("{registry} has no search"))),
     };
-    let page = (registry == Registry::SkillHub).then_some("1");
+    let page = (registry == SourceKind::SkillHub).then_some("1");
     let url = build_url(
         api,
         &[path],
