@@ -83,7 +83,7 @@ pub enum PoolMessage<W> {
     /// Gives a worker back for the next request.
     Keep(W),
     /// Gives back the broker of a finished run, which then builds the next sandbox.
-    Rebuild(Used),
+    Rebuild(Box<Used>),
     /// Starts a worker ahead of the next request. If that fails, the request will say why.
     WarmUp,
     /// Delays the next start, because a worker has failed.

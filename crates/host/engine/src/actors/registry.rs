@@ -15,6 +15,8 @@ use skillhost_store::registry::{
 use super::{ActorState, Reply};
 use crate::gate::{Permitted, Setting};
 
+type WithDependencies = (Managed, Option<Dependencies>);
+
 /// A message runs the method of [`Registry`] with the same name, unless its comment says more.
 #[derive(strum::AsRefStr)]
 pub enum RegistryMessage {
@@ -25,10 +27,7 @@ pub enum RegistryMessage {
     Find(NameOrId, Reply<Vec<Managed>>),
     Runnable(NameOrId, Reply<Option<Runnable>>),
     /// Each visible skill with its dependencies, or `None` for an id that is gone.
-    ByIds(
-        Vec<SkillId>,
-        Reply<Vec<Option<(Managed, Option<Dependencies>)>>>,
-    ),
+    ByIds(Vec<SkillId>, Reply<Vec<Option<WithDependencies>>>),
     /// The skills that still exist, in whichever project.
     ByIdsAnywhere(Vec<SkillId>, Reply<Vec<Managed>>),
     Version(VersionId, Reply<Version>),

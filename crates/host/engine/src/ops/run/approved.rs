@@ -71,7 +71,7 @@ pub(crate) fn carry_out<'a>(
         _ => call.with_fetch_worker(|proxy| execute(Some(&proxy))),
     });
     if let Some(used) = reusable {
-        call.sandboxes().send(PoolMessage::Rebuild(used));
+        call.sandboxes().send(PoolMessage::Rebuild(Box::new(used)));
     }
     Ok((outcome?, mounted))
 }
