@@ -70,7 +70,7 @@ pub(crate) fn carry_out(
         _ => call.with_fetch_worker(|proxy| execute(Some(&proxy))),
     });
     if let Some(used) = reusable {
-        call.sandboxes().send(PoolMessage::Rebuild(used));
+        call.sandboxes().send(PoolMessage::Rebuild(Box::new(used)));
     }
     Ok((outcome?, mounted))
 }
