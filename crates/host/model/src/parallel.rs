@@ -27,7 +27,9 @@ pub fn map_in_parallel<T: Sync, U: Send>(
     if threads > 1
         && let Ok(pool) = ThreadPoolBuilder::new().num_threads(threads).build()
     {
-        return pool.install(|| items.par_iter().with_max_len(1).map(&work).collect());
+        let span = tracing::Span::current();
+        let work = |item| span.in_scope(|| work(item));
+        return pool.install(|| items.par_iter().with_max_len(1).map(work).collect());
     }
     items.iter().map(work).collect()
 }
