@@ -96,6 +96,8 @@ impl Sandbox {
             answer.ok_or_else(|| unavailable("a process died as it confined itself"))?;
         let built = Built {
             root: root.path().to_owned(),
+            tmp: root.tmp(),
+            lacks: crate::platform::lacking_features(blueprint.tier),
             landlock_abi: landlock_abi?,
             group: (blueprint.tier != Tier::Namespaces).then_some(leader.as_raw()),
             user,
@@ -169,6 +171,7 @@ impl Keeper {
             });
         }
         if !commands.is_busy() {
+            watch.forget_processes();
             // A command that starts now is first measured a tick later.
             self.due = Instant::now() + TICK;
         } else if Instant::now() >= self.due {
@@ -182,6 +185,13 @@ impl Keeper {
             match self.host.recv().or(Err(Cause::Lost))? {
                 Some((Request::Launch(launch), descriptors)) => {
                     commands.accept(Job::new(launch, descriptors).ok_or(Cause::Lost)?)?;
+                }
+                Some((Request::Dial(port), mut descriptors)) => {
+                    let reply =
+                        Channel::<(), ()>::new(descriptors.pop().ok_or(Cause::Lost)?.into());
+                    if let Some(connection) = watch.dial(port) {
+                        let _ = reply.send(&(), &[connection.as_fd()]);
+                    }
                 }
                 Some((Request::End, _)) | None => return Err(Cause::CalledOff),
             }
@@ -201,7 +211,7 @@ impl Keeper {
             mut family,
             commands,
             mut watch,
-            root,
+            mut root,
         } = self.sandbox;
         let was_busy = commands.is_busy();
         let mut waiting = commands.close();

@@ -28,6 +28,7 @@ mod macos;
 mod monitor;
 mod program;
 mod root;
+mod short_tmp;
 mod starter;
 #[allow(unsafe_code)]
 mod sys;

@@ -20,6 +20,8 @@ pub struct Root {
     path: PathBuf,
     folder: File,
     disposal: Disposal,
+    /// A shorter path to its `tmp`.
+    tmp_link: Option<PathBuf>,
 }
 
 /// What becomes of a root when its sandbox has ended.
@@ -39,6 +41,7 @@ impl Root {
             path: path.to_owned(),
             folder,
             disposal: Disposal::Unmount,
+            tmp_link: None,
         }
     }
 
@@ -49,6 +52,7 @@ impl Root {
             path: path.to_owned(),
             folder,
             disposal: Disposal::Keep,
+            tmp_link: None,
         })
     }
 
@@ -58,7 +62,9 @@ impl Root {
             RootKind::Temporary => Self::temporary(&blueprint.scratch),
             RootKind::Kept(path) => {
                 let path = path.canonicalize().at("resolve", path)?;
-                Self::kept(&path, File::open(&path).at("open", &path)?)
+                let mut root = Self::kept(&path, File::open(&path).at("open", &path)?)?;
+                root.tmp_link = crate::short_tmp::link_to(&path.join(layout::TMP));
+                Ok(root)
             }
         }
     }
@@ -80,6 +86,7 @@ impl Root {
             folder: File::open(&path).at("open", &path)?,
             path,
             disposal: Disposal::Remove,
+            tmp_link: None,
         };
         root.folder.lock().at("lock", &root.path)?;
         lay_out(&root.path)?;
@@ -90,20 +97,35 @@ impl Root {
         &self.path
     }
 
+    /// The sandbox's `TMPDIR`.
+    pub fn tmp(&self) -> PathBuf {
+        self.tmp_link
+            .clone()
+            .unwrap_or_else(|| self.path.join(layout::TMP))
+    }
+
     pub fn folder(&self) -> BorrowedFd<'_> {
         self.folder.as_fd()
     }
 
     /// Tells whoever waits for a kept root that the sandbox's processes are gone.
-    pub fn release(&self) {
+    pub fn release(&mut self) {
+        self.remove_tmp_link();
         if self.disposal == Disposal::Keep {
             let _ = self.folder.unlock();
+        }
+    }
+
+    fn remove_tmp_link(&mut self) {
+        if let Some(link) = self.tmp_link.take() {
+            let _ = fs::remove_file(link);
         }
     }
 }
 
 impl Drop for Root {
     fn drop(&mut self) {
+        self.remove_tmp_link();
         if self.disposal == Disposal::Remove
             && let Some(scratch) = self.path.parent()
         {

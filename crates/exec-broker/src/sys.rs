@@ -128,7 +128,7 @@ impl ChildAlarm {
     }
 }
 
-extern "C" fn do_nothing(_: libc::c_int) {}
+pub extern "C" fn do_nothing(_: libc::c_int) {}
 
 /// Makes this process outlive every signal that it can. Unlike ignoring or blocking them, this ends at an `exec`.
 pub fn survive_signals() {

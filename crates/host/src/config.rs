@@ -64,6 +64,7 @@ pub fn load_settings() -> Result<Settings> {
     {
         *program = places.expand_home(program);
     }
+    exec.resolve_tools(&places).map_err(invalid)?;
     Ok(Settings {
         places,
         network,

@@ -35,6 +35,7 @@ pub fn prepare_for(
         root: RootKind::Temporary,
         lifetime,
         own_user: false,
+        trust_service: false,
         allowance: Allowance {
             memory_bytes: 1 << 30,
             processes: 16,

@@ -212,7 +212,7 @@ fn a_script_has_no_rights_no_inherited_descriptor_and_a_fixed_environment() {
             print(ctypes.CDLL(None).unshare(0x10000000), os.getuid() == 0)";
         let is_root = rig.tier == Tier::Landlock && nix::unistd::getuid().is_root();
         let expected = format!(
-            "[0, 1, 2] '' HOME LANG PATH PYTHONPATH TMPDIR\n0 0 1 2\n-1 {}",
+            "[0, 1, 2] '' HOME LANG PATH PYTHONPATH SHELL TMPDIR\n0 0 1 2\n-1 {}",
             if is_root { "True" } else { "False" }
         );
         assert_eq!(printed(&rig.python(source, &[])), expected);

@@ -2,6 +2,7 @@
 
 mod bench;
 mod files;
+mod sockets;
 mod terminals;
 
 use std::fs::{self, File};

@@ -9,6 +9,8 @@ mod git;
 mod jobs;
 mod left_out;
 mod packages;
+mod ports;
+mod programs;
 mod races;
 mod refresh;
 mod saving;

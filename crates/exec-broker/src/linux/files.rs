@@ -23,7 +23,8 @@ pub const DEVICES: [&str; 5] = [
 /// The caller's controlling terminal. A sandbox has a session of its own, so it is never the person's.
 pub const OWN_TERMINAL: &str = "/dev/tty";
 /// What the `namespaces` tier has copies of. The rest of /proc would show other programs' command lines.
-const MACHINE_FILES: [&str; 11] = [
+const MACHINE_FILES: [&str; 12] = [
+    "/etc/hosts",
     "/etc/passwd",
     "/etc/group",
     "/etc/nsswitch.conf",
@@ -105,9 +106,12 @@ fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, 
         readable.push("/".into());
         writable.push(root.join(layout::SHM));
     }
+    // Chromium stops unless it can list its own threads and descriptors. No file in there can be read.
+    let listable = (is_alone && blueprint.root.is_kept()).then_some("/proc");
     let status = ruleset
         .create()?
         .add_rules(path_beneath_rules(readable, read))?
+        .add_rules(path_beneath_rules(listable, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(devices, use_device))?
         .add_rules(path_beneath_rules(
             writable,

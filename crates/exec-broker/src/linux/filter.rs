@@ -83,7 +83,7 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
             rules.always(&[SYS_fallocate], Fail(Errno::EOPNOTSUPP));
         }
     } else {
-        close_network(&mut rules, blueprint.proxy);
+        guard_sockets(&mut rules);
         allow_terminals(&mut rules);
         guard_files(&mut rules);
         guard_signals(&mut rules, landlock_abi);
@@ -112,44 +112,35 @@ fn spare_other_processes(rules: &mut Rules) {
     rules.always(&[SYS_setpriority, SYS_ioprio_set], Pretend);
 }
 
-/// Leaves only connected pairs, and sockets that the keeper has already connected to the proxy.
-fn close_network(rules: &mut Rules, proxy: bool) {
-    // A datagram pair could still send to any socket that has a path.
+/// Leaves connected pairs, and stream sockets that only the keeper can bind and connect.
+fn guard_sockets(rules: &mut Rules) {
+    let of_kind = |family, kind| [Test::is(0, family), Test::masked(1, SOCKET_TYPE, kind)];
+    // A datagram socket could send to any address, without a call that the keeper sees.
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
+        rules.when(SYS_socketpair, &of_kind(AF_UNIX, kind), Allow);
+        rules.when(SYS_socket, &of_kind(AF_UNIX, kind), Ask);
+    }
+    for family in [AF_INET, AF_INET6] {
+        rules.when(SYS_socket, &of_kind(family, SOCK_STREAM), Ask);
+    }
+    rules.always(&[SYS_socket, SYS_socketpair], Fail(Errno::EACCES));
+    rules.always(&[SYS_bind, SYS_listen, SYS_connect, SYS_getsockname], Ask);
+    // With this flag, sending connects.
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
         rules.when(
-            SYS_socketpair,
-            &[Test::is(0, AF_UNIX), Test::masked(1, SOCKET_TYPE, kind)],
-            Allow,
+            call,
+            &[Test::has_any(flags, MSG_FASTOPEN)],
+            Fail(Errno::EOPNOTSUPP),
         );
     }
-    if proxy {
+    // These would take the keeper's key off a socket.
+    for option in [TCP_MD5SIG, TCP_MD5SIG_EXT] {
         rules.when(
-            SYS_socket,
-            &[
-                Test::is(0, AF_INET),
-                Test::masked(1, SOCKET_TYPE, SOCK_STREAM),
-            ],
-            Ask,
+            SYS_setsockopt,
+            &[Test::is(1, IPPROTO_TCP), Test::is(2, option)],
+            Fail(Errno::EPERM),
         );
-        rules.always(&[SYS_connect], Ask);
-        for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
-            rules.when(
-                call,
-                &[Test::has_any(flags, MSG_FASTOPEN)],
-                Fail(Errno::EOPNOTSUPP),
-            );
-        }
     }
-    rules.always(
-        &[
-            SYS_socket,
-            SYS_socketpair,
-            SYS_connect,
-            SYS_bind,
-            SYS_listen,
-        ],
-        Fail(Errno::EACCES),
-    );
 }
 
 /// Lets a process use the terminals that it was given or has made, though its sessions and groups are only noted.
@@ -168,14 +159,19 @@ fn allow_terminals(rules: &mut Rules) {
 
 /// Covers what Landlock lets a process do to files that it cannot open.
 fn guard_files(rules: &mut Rules) {
-    rules.always(&[SYS_fchmod, SYS_fchmodat, SYS_utimensat], Ask);
+    rules.always(
+        &[
+            SYS_fchmod,
+            SYS_fchmodat,
+            SYS_utimensat,
+            SYS_inotify_add_watch,
+        ],
+        Ask,
+    );
     rules.always(&[SYS_fchown, SYS_fchownat], Pretend);
     rules.always(EXTENDED_ATTRIBUTES, Fail(Errno::EOPNOTSUPP));
-    // One tells the names in any folder; the other fills a disk between two measurements.
-    rules.always(
-        &[SYS_inotify_add_watch, SYS_fallocate],
-        Fail(Errno::EOPNOTSUPP),
-    );
+    // It would fill a disk between two measurements.
+    rules.always(&[SYS_fallocate], Fail(Errno::EOPNOTSUPP));
     for request in [FIONREAD, FIONBIO, FIOCLEX, FIONCLEX] {
         rules.when(SYS_ioctl, &[Test::is(1, request as i32)], Allow);
     }

@@ -27,7 +27,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{Pid, getpid};
 use skillhost_shared::Result;
 use skillhost_shared::confine::{Confinement, limit, linux::drop_capabilities, unconfined};
-use skillhost_shared::protocol::exec::{Blueprint, Lifetime, Tier, User};
+use skillhost_shared::protocol::exec::{Blueprint, Feature, Lifetime, Tier, User};
 pub use watch::Watch;
 
 use crate::root::Root;
@@ -125,8 +125,17 @@ pub fn reaches_network(tier: Tier) -> bool {
                 found.any(|interface| leads_out(interface.flags))
             });
     }
+    // A stream socket would wait for the keeper, which is not answering yet.
     can_make(AddressFamily::Inet, SockType::Datagram)
-        || can_make(AddressFamily::Unix, SockType::Stream)
+        || can_make(AddressFamily::Unix, SockType::Datagram)
+}
+
+/// What the keeper cannot do for a sandbox's processes on this machine.
+pub fn lacking_features(tier: Tier) -> Vec<Feature> {
+    match tier {
+        Tier::Landlock => mediator::lacking_features(),
+        _ => Vec::new(),
+    }
 }
 
 /// Has the kernel refuse processes past the allowance, as nearly as the tier lets it count them.

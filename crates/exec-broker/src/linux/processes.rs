@@ -139,6 +139,14 @@ pub fn parent(id: Pid) -> Option<Pid> {
     parent.parse().ok().map(Pid::from_raw)
 }
 
+/// The process that `thread` belongs to.
+pub fn process_of(thread: Pid) -> Option<Pid> {
+    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let id = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
+    id.trim().parse().ok().map(Pid::from_raw)
+}
+
 /// The size of the files that `processes` hold open though they have no name any more.
 pub fn unnamed_file_bytes(processes: &[Process]) -> u64 {
     let tables = processes

@@ -3,10 +3,12 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::path::Path;
+use std::time::Duration;
 
 use nix::NixPath;
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::Pid;
 
@@ -233,4 +235,114 @@ pub fn lend(
             &raw const loan,
         )
     })
+}
+
+/// Whether call `id` still waits, so that its thread's id has not passed to another.
+pub fn is_waiting(listener: BorrowedFd<'_>, id: u64) -> bool {
+    // SAFETY: this request reads one `u64`, which outlives the call.
+    unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_ID_VALID,
+            &raw const id,
+        ) == 0
+    }
+}
+
+/// A copy of the descriptor that `process` has as `number`.
+pub fn copy_descriptor(process: Pid, number: i32) -> nix::Result<OwnedFd> {
+    let own = |result| {
+        // SAFETY: both calls below give a new descriptor that nothing else owns.
+        Errno::result(result).map(|new| unsafe { OwnedFd::from_raw_fd(new as i32) })
+    };
+    // SAFETY: the call takes no pointer.
+    let process = own(unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) })?;
+    // SAFETY: the call takes no pointer.
+    own(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), number, 0) })
+}
+
+/// inotify_add_watch(2). The wrapper of nix drops flags that it does not know.
+pub fn add_watch(instance: BorrowedFd<'_>, path: &Path, mask: u32) -> nix::Result<i32> {
+    // SAFETY: the path is terminated, and outlives the call.
+    Errno::result(path.with_nix_path(|path| unsafe {
+        libc::inotify_add_watch(instance.as_raw_fd(), path.as_ptr(), mask)
+    })?)
+}
+
+/// Has a TCP socket sign its segments with `key`, and drop unsigned ones, for every peer of the same kind as the
+/// socket address `peer`. An empty key removes the one that it has.
+pub fn sign_tcp(socket: BorrowedFd<'_>, peer: &[u8], key: &[u8]) -> nix::Result<()> {
+    const BY_PREFIX: u8 = 1;
+    /// The kernel's `tcp_md5sig`.
+    #[repr(C, align(8))]
+    struct Signature {
+        peer: [u8; size_of::<libc::sockaddr_storage>()],
+        flags: u8,
+        prefix_bits: u8,
+        key_length: u16,
+        interface: i32,
+        key: [u8; 80],
+    }
+    let mut signature = Signature {
+        peer: [0; _],
+        flags: BY_PREFIX,
+        prefix_bits: 0,
+        key_length: key.len() as u16,
+        interface: 0,
+        key: [0; _],
+    };
+    signature.peer[..peer.len()].copy_from_slice(peer);
+    signature.key[..key.len()].copy_from_slice(key);
+    // SAFETY: the size is that of `signature`, which outlives the call.
+    Errno::result(unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            libc::IPPROTO_TCP,
+            libc::TCP_MD5SIG_EXT,
+            (&raw const signature).cast(),
+            size_of::<Signature>() as libc::socklen_t,
+        )
+    })
+    .map(drop)
+}
+
+/// While this exists, a system call that waits for too long fails with `EINTR`.
+pub struct Deadline(());
+
+impl Deadline {
+    /// `timeout` is under a second.
+    pub fn after(timeout: Duration) -> nix::Result<Self> {
+        let handler = SigHandler::Handler(crate::sys::do_nothing);
+        let interrupt = SigAction::new(handler, SaFlags::empty(), SigSet::empty());
+        // SAFETY: the handler does nothing.
+        unsafe { sigaction(Signal::SIGALRM, &interrupt) }?;
+        repeat_alarm(timeout).map(Self)
+    }
+}
+
+impl Drop for Deadline {
+    fn drop(&mut self) {
+        let _ = repeat_alarm(Duration::ZERO);
+    }
+}
+
+fn repeat_alarm(period: Duration) -> nix::Result<()> {
+    let period = libc::timeval {
+        tv_sec: 0,
+        tv_usec: period.subsec_micros().into(),
+    };
+    let timer = libc::itimerval {
+        it_interval: period,
+        it_value: period,
+    };
+    // SAFETY: the call reads one `itimerval`, which outlives it, and writes nothing.
+    Errno::result(unsafe {
+        libc::syscall(
+            libc::SYS_setitimer,
+            libc::ITIMER_REAL,
+            &raw const timer,
+            0_usize,
+        )
+    })
+    .map(drop)
 }

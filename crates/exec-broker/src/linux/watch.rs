@@ -1,7 +1,8 @@
 //! What the keeper looks after during a run: the limits that the kernel cannot hold for a whole family.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use nix::poll::PollFlags;
 use nix::unistd::{Pid, getpid};
@@ -16,7 +17,11 @@ use super::sys;
 use crate::Building;
 use crate::root::Root;
 
+/// Only a full queue makes a connection on loopback wait.
+const DIAL_TIMEOUT: Duration = Duration::from_millis(20);
+
 pub struct Watch {
+    tier: Tier,
     allowance: Option<Allowance>,
     /// The starter, if it stays. It and its monitors count towards no limit.
     starter: Option<Pid>,
@@ -44,6 +49,7 @@ impl Watch {
             drop_capabilities().step("drop the capabilities")?;
         }
         Ok(Self {
+            tier: blueprint.tier,
             allowance,
             starter: (blueprint.lifetime == Lifetime::Lasting).then_some(leader),
             mediator: requests
@@ -67,6 +73,22 @@ impl Watch {
             Some(_) if events.contains(PollFlags::POLLHUP) => self.mediator = None,
             _ => {}
         }
+    }
+
+    /// Frees what was held for the commands' processes. Call it only when none is left.
+    pub fn forget_processes(&mut self) {
+        self.mediator.iter_mut().for_each(Mediator::forget_sockets);
+    }
+
+    /// A connection to what listens on the sandbox's `port`.
+    pub fn dial(&mut self, port: u16) -> Option<OwnedFd> {
+        if self.tier != Tier::Namespaces {
+            return self.mediator.as_mut()?.dial(port).ok();
+        }
+        let loopbacks: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        let connect =
+            |ip| TcpStream::connect_timeout(&SocketAddr::new(ip, port), DIAL_TIMEOUT).ok();
+        loopbacks.into_iter().find_map(connect).map(OwnedFd::from)
     }
 
     fn family(&self, allowance: Allowance) -> Vec<Process> {

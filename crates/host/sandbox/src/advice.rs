@@ -33,6 +33,8 @@ const UNREADABLE: [&str; 5] = [
     "ENOENT",
     "EACCES",
 ];
+/// In the words of Playwright and Puppeteer.
+const NO_BROWSER: [&str; 2] = ["Executable doesn't exist at", "Could not find Chrome"];
 const SECRET_WORDS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"];
 const OUT_OF: [(&str, Resource); 8] = [
     ("MemoryError", Resource::Memory),
@@ -88,6 +90,10 @@ pub enum Advice {
         /// The path as the script had it.
         path: String,
     },
+    /// The script named a path in /tmp, in a tier that has none. Fixed by using `$TMPDIR`.
+    NoTmp,
+    /// Playwright or Puppeteer has no browser of its own. Fixed by the system's Chromium, or by a tool folder.
+    MissingBrowser,
     /// Mended by granting the secret.
     MissingSecret {
         /// The variable.
@@ -191,6 +197,8 @@ impl fmt::Display for Advice {
                 f.write_str("the script tried the network, and no host was granted")
             }
             Self::UnreadablePath { path } => write!(f, "`{path}` is outside the sandbox"),
+            Self::NoTmp => f.write_str("this sandbox tier has no /tmp"),
+            Self::MissingBrowser => f.write_str("the library's own browser is not in the sandbox, and cannot be downloaded there"),
             Self::MissingSecret { name } => write!(f, "the variable {name} was not granted"),
             Self::MissingProgram { name } => {
                 write!(f, "the program `{name}` is not among the system's")
@@ -273,7 +281,9 @@ impl FailedCommand<'_> {
         let passed = words.filter(|word| is_outside(word, prepared) && self.printed.contains(word));
         let passed = passed.filter(|_| *self.cause != Cause::Exited(0));
         let paths = outside_paths(self.printed, prepared).chain(passed);
-        advice.extend(paths.filter_map(unreadable));
+        let paths = Vec::from_iter(paths);
+        advice.extend(no_tmp(&paths, prepared));
+        advice.extend(paths.into_iter().filter_map(unreadable));
         distinct(advice)
     }
 
@@ -315,8 +325,13 @@ fn missing_code(printed: &str) -> impl Iterator<Item = Advice> {
     let lines = std::iter::once("")
         .chain(printed.lines())
         .zip(printed.lines());
+    let browser = NO_BROWSER
+        .iter()
+        .any(|sign| printed.contains(sign))
+        .then_some(Advice::MissingBrowser);
     lines
         .filter_map(|(before, line)| missing_module(line).or_else(|| missing_program(before, line)))
+        .chain(browser)
 }
 
 fn limits_named(printed: &str) -> impl Iterator<Item = Advice> {
@@ -342,7 +357,8 @@ fn is_outside(path: &str, prepared: &Prepared) -> bool {
         && !["/dev", "/proc", "/sys"]
             .iter()
             .any(|kernels| path.starts_with(kernels))
-        && !path.starts_with(&prepared.sandbox.built.root)
+        && !path.starts_with(prepared.root_seen())
+        && !path.starts_with(prepared.tmp_seen())
         && !super::readable::covers(&prepared.blueprint.readable, path)
 }
 
@@ -387,12 +403,32 @@ fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advi
         (is_outside(argument, prepared) && printed.contains(argument))
             || (is_bare && !is_own && complaints(printed).any(|line| line.contains(argument)))
     });
+    let paths = Vec::from_iter(outside_paths(printed, prepared).chain(passed));
+    advice.extend(no_tmp(&paths, prepared));
+    // A file in /tmp that the caller named may well be the person's own.
+    let may_be_input = |path: &&str| {
+        !is_scratch_path(path) || job.arguments.iter().any(|argument| argument == path)
+    };
     advice.extend(
-        outside_paths(printed, prepared)
-            .chain(passed)
+        paths
+            .into_iter()
+            .filter(may_be_input)
             .filter_map(unreadable),
     );
     advice
+}
+
+/// Whether `path` looks like a program's scratch file. One that lies deeper in /tmp is more likely the person's own.
+pub fn is_scratch_path(path: &str) -> bool {
+    let below = |tmp| Path::new(path).strip_prefix(tmp).ok();
+    below("/tmp")
+        .or_else(|| below("/var/tmp"))
+        .is_some_and(|rest| rest.iter().count() == 1)
+}
+
+fn no_tmp(outside: &[&str], prepared: &Prepared) -> Option<Advice> {
+    let names_tmp = outside.iter().any(|path| is_scratch_path(path));
+    (names_tmp && prepared.tier() != Tier::Namespaces).then_some(Advice::NoTmp)
 }
 
 fn is_plain(name: &str, others: &str) -> bool {

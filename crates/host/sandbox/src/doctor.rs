@@ -38,6 +38,10 @@ pub struct Diagnosis {
     pub landlock_abi: u32,
     /// What it does not cover here.
     pub gaps: Vec<&'static str>,
+    /// What programs cannot do in it here.
+    pub limitations: Vec<&'static str>,
+    /// The further folders that they can read.
+    pub tool_folders: Vec<PathBuf>,
     /// Why each stronger tier failed.
     pub unavailable: Vec<Unavailable>,
     /// How to get the `namespaces` tier, where it is not in force. It may have several lines.
@@ -46,7 +50,8 @@ pub struct Diagnosis {
     pub runtimes: Vec<Interpreter>,
     /// Why the others cannot be used.
     pub missing_runtimes: Vec<Error>,
-    /// Lines for the `[exec]` table that would use the newest program of each version manager found.
+    /// Lines for the `[exec]` table that would use the newest program of each version manager found, and the usual
+    /// tool folders.
     pub suggestions: Vec<String>,
 }
 
@@ -67,6 +72,8 @@ impl Engine {
             tier: None,
             landlock_abi: 0,
             gaps: Vec::new(),
+            limitations: Vec::new(),
+            tool_folders: self.settings().tools().cloned().collect(),
             unavailable: Vec::new(),
             stronger: None,
             missing_runtimes: found
@@ -79,6 +86,7 @@ impl Engine {
         match self.prepare(broker) {
             Ok(prepared) => {
                 (diagnosis.tier, diagnosis.gaps) = (Some(prepared.tier()), prepared.gaps());
+                diagnosis.limitations = prepared.limitations();
                 diagnosis.landlock_abi = prepared.sandbox.built.landlock_abi;
                 let failed = prepared.passed_over.iter();
                 diagnosis
@@ -119,6 +127,7 @@ impl Engine {
         named
             .filter_map(|runtime| self.interpreter(runtime).err())
             .chain(uv)
+            .chain(self.missing_tools())
             .collect()
     }
 
@@ -139,7 +148,7 @@ impl Engine {
                         Some(format!("{key} = {}", toml::Value::from(path.to_str()?)))
                     })
                 });
-        lines.collect()
+        lines.chain(self.suggest_tools(home)).collect()
     }
 }
 

@@ -11,14 +11,14 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_model::settings::{ExecSettings, RunLimits};
 use skillhost_shared::protocol::exec::{
-    Blueprint, Built, Exec, ExecCode, Lifetime, Reply, RootKind, Tier, User,
+    Blueprint, Built, Exec, ExecCode, Feature, Lifetime, Reply, RootKind, Tier, User,
 };
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
 use super::dependencies::PackageStore;
 use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
-use super::keeper::Keeper;
+use super::keeper::{Dialer, Keeper};
 use super::{gaps, readable};
 
 /// How long a broker may take beyond the time that it has been given.
@@ -117,6 +117,7 @@ impl Engine {
         for program in programs {
             readable::add_installation(&mut readable, program, self.home());
         }
+        readable.extend(self.settings().tools().cloned());
         Blueprint {
             tier,
             readable,
@@ -126,6 +127,7 @@ impl Engine {
             own_user: false,
             allowance: self.limits().allowance(),
             proxy: false,
+            trust_service: false,
         }
     }
 
@@ -142,7 +144,7 @@ impl Engine {
             blueprint.tier = tier;
             match self.build(&broker, &blueprint) {
                 Ok(sandbox) => {
-                    let path = super::launch::search_path(&programs);
+                    let path = super::launch::search_path(&programs, &self.settings().path);
                     return Ok(Prepared {
                         engine: self.clone(),
                         broker,
@@ -206,7 +208,7 @@ impl Engine {
                     built,
                     root,
                     listener,
-                    keeper,
+                    keeper: Arc::new(keeper),
                 })
             }
             (Reply::Ended(_), _) => Err(Error::cancelled()),
@@ -220,7 +222,7 @@ pub struct Sandbox {
     pub root: File,
     pub listener: Option<TcpListener>,
     /// Closed last, so that the keeper pays for freeing the files.
-    pub keeper: Keeper,
+    pub keeper: Arc<Keeper>,
 }
 
 /// A sandbox, with its broker. Dropping it takes both down.
@@ -248,6 +250,26 @@ impl Prepared {
     /// Its root folder, as its commands see it.
     pub fn root_seen(&self) -> &Path {
         &self.sandbox.built.root
+    }
+
+    /// Its `TMPDIR`, as its commands see it.
+    pub fn tmp_seen(&self) -> &Path {
+        &self.sandbox.built.tmp
+    }
+
+    /// What programs cannot do in this tier on this machine, as sentences for the card.
+    pub fn limitations(&self) -> Vec<&'static str> {
+        gaps::limitations(self.tier(), &self.sandbox.built.lacks)
+    }
+
+    /// Whether its commands can listen on a TCP port.
+    pub fn allows_servers(&self) -> bool {
+        !self.sandbox.built.lacks.contains(&Feature::TcpServers)
+    }
+
+    /// A handle with which any thread can connect to its TCP ports.
+    pub fn dialer(&self) -> Dialer {
+        Dialer(Arc::downgrade(&self.sandbox.keeper))
     }
 
     /// What this tier does not cover on this machine, as sentences for the card.

@@ -39,7 +39,8 @@ pub fn set_up(
             .at("create", &link)?;
     }
     let is_for_node = |file: &SkillFile| Runtime::of_script(&file.path, "") == Some(Runtime::Node);
-    if prepared.tier() == Tier::Landlock
+    let is_on_the_machine = matches!(prepared.tier(), Tier::Landlock | Tier::Seatbelt);
+    if is_on_the_machine
         && (script.interpreter.name == Runtime::Node || skill.files.iter().any(is_for_node))
     {
         startup.preload_in_node("interfaces.cjs", include_bytes!("startup/interfaces.cjs"))?;
@@ -48,9 +49,7 @@ pub fn set_up(
         startup.preload_in_node("extensions.cjs", include_bytes!("startup/extensions.cjs"))?;
     }
     // Compiling the start-up file takes Python a millisecond, so it is left out where it would change nothing.
-    if environment.is_none()
-        && !(prepared.tier() == Tier::Landlock && may_use_fork_server(prepared))
-    {
+    if environment.is_none() && !(is_on_the_machine && may_use_fork_server(prepared)) {
         if script.interpreter.name == Runtime::Python && script.path.parent().path().is_none() {
             return Ok(());
         }

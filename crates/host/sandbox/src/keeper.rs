@@ -1,10 +1,10 @@
 //! The host's end of the socket to a sandbox's keeper. Any thread can use it.
 
 use std::io;
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -70,5 +70,24 @@ impl Keeper {
                 polled => return polled.is_ok_and(|ready| ready > 0),
             }
         }
+    }
+}
+
+/// Connects to the TCP ports of one sandbox, for as long as that exists.
+#[derive(Clone, Default)]
+pub struct Dialer(pub(super) Weak<Keeper>);
+
+impl Dialer {
+    /// A connection to what listens on `port`, if anything does.
+    pub fn dial(&self, port: u16) -> Option<TcpStream> {
+        let (reply, keepers_end) = UnixStream::pair().ok()?;
+        reply.set_read_timeout(Some(PATIENCE)).ok()?;
+        self.0
+            .upgrade()?
+            .send(&Request::Dial(port), &[keepers_end.as_fd()])
+            .ok()?;
+        drop(keepers_end);
+        let ((), mut descriptors) = Channel::<(), ()>::new(reply).recv().ok()??;
+        descriptors.pop().map(TcpStream::from)
     }
 }

@@ -13,7 +13,27 @@ use skillhost_shared::{IoContext, Result};
 use super::engine::Prepared;
 use super::writer::Writer;
 
+#[cfg(target_os = "linux")]
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+/// The developer tools come before their stand-ins in /usr/bin, which keep a cache outside the sandbox.
+#[cfg(not(target_os = "linux"))]
+const SYSTEM_PATH: [&str; 6] = [
+    "/opt/homebrew/bin",
+    "/usr/local/bin",
+    "/Library/Developer/CommandLineTools/usr/bin",
+    "/Applications/Xcode.app/Contents/Developer/usr/bin",
+    "/usr/bin",
+    "/bin",
+];
+const GIT_CONFIGS: &[&str] = if cfg!(target_os = "linux") {
+    &["/etc/gitconfig"]
+} else {
+    &[
+        "/etc/gitconfig",
+        "/opt/homebrew/etc/gitconfig",
+        "/usr/local/etc/gitconfig",
+    ]
+};
 const LANGUAGE: &str = if cfg!(target_os = "linux") {
     "C.UTF-8"
 } else {
@@ -44,14 +64,16 @@ pub fn is_reserved(name: &str) -> bool {
         || name.starts_with("PYTHON") && !name.contains('_')
 }
 
-/// A PATH on which a script finds the same interpreters as would run it.
-pub fn search_path(interpreters: &[PathBuf]) -> OsString {
+/// A PATH on which a script finds the same interpreters as would run it, and then the owner's `tools`.
+pub fn search_path(interpreters: &[PathBuf], tools: &[PathBuf]) -> OsString {
     let system = SYSTEM_PATH.map(Path::new);
     let own = interpreters
         .iter()
         .filter_map(|program| program.parent())
         .filter(|folder| !system.contains(folder));
-    std::env::join_paths(own.chain(system)).unwrap_or_else(|_| SYSTEM_PATH.join(":").into())
+    let tools = tools.iter().map(PathBuf::as_path);
+    std::env::join_paths(own.chain(system).chain(tools))
+        .unwrap_or_else(|_| SYSTEM_PATH.join(":").into())
 }
 
 /// An environment under construction.
@@ -77,11 +99,14 @@ impl Startup {
         };
         startup.set("PATH", &prepared.path);
         startup.set("HOME", root.join(layout::HOME));
-        startup.set("TMPDIR", root.join(layout::TMP));
+        startup.set("TMPDIR", prepared.tmp_seen());
         startup.set("LANG", LANGUAGE);
+        // Without it bash looks the user up, through a socket that in `landlock` only the keeper can make.
+        startup.set("SHELL", "/bin/sh");
+        super::tools::announce_browsers(prepared.engine.settings(), &mut startup);
         // Git stops at a config file that it can see but not open, and this one may hold credentials.
         if matches!(prepared.tier(), Tier::Landlock | Tier::Seatbelt)
-            && Path::new("/etc/gitconfig").exists()
+            && GIT_CONFIGS.iter().any(|file| Path::new(file).exists())
         {
             startup.set("GIT_CONFIG_NOSYSTEM", "1");
         }

@@ -32,13 +32,14 @@ mod secrets;
 mod session;
 mod shell;
 mod stage;
+mod tools;
 mod writer;
 
 pub use skillhost_shared::protocol::exec::{
     Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
 };
 
-pub use advice::{Advice, FailedCommand};
+pub use advice::{Advice, FailedCommand, is_scratch_path};
 pub use capture::{Capture, Captured, STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
 pub use command::{Command, Stopper, Streams};
@@ -50,6 +51,7 @@ pub use dependencies::{
 pub use doctor::{Diagnosis, Unavailable};
 pub use engine::{Engine, Prepared};
 pub use interpreter::{FileIdentity, Interpreter, Runtime};
+pub use keeper::Dialer;
 pub use kept::KeptOptions;
 pub use named::{Asker, follow};
 pub use network::HostGrant;

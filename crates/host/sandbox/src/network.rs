@@ -12,8 +12,6 @@ use skillhost_sources::net::{self, ProxyReport};
 use super::engine::Prepared;
 use super::launch::Startup;
 
-/// As many connections as Linux lets wait at a listener.
-const MAX_QUEUED: usize = 4096;
 /// Where systems keep their authorities in one file.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -42,21 +40,6 @@ pub struct HostGrant<'a> {
 
 /// The URL of a proxy, with its password.
 pub(super) struct ProxyAddress(String);
-
-impl Prepared {
-    /// Closes the connections that wait at a listener with no proxy. In the `landlock` tier each
-    /// new socket is one, and a full queue would make later ones slow to fail.
-    pub(super) fn turn_away_connections(&self) {
-        let listener = self.sandbox.listener.as_ref();
-        if let Some(listener) = listener.filter(|listener| listener.set_nonblocking(true).is_ok()) {
-            listener
-                .incoming()
-                .map_while(Result::ok)
-                .take(MAX_QUEUED)
-                .for_each(drop);
-        }
-    }
-}
 
 impl HostGrant<'_> {
     /// Starts the proxy on the sandbox's listener, and points the program to it.

@@ -17,6 +17,7 @@ const SYSTEM: &[&str] = &[
     "/etc/matplotlibrc", "/etc/mime.types", "/etc/os-release", "/etc/papersize", "/etc/perl", "/etc/pki/ca-trust",
     "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf", "/etc/protocols", "/etc/services", "/etc/ssl/cert.pem",
     "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/texmf", "/etc/timezone", "/etc/ImageMagick-6", "/etc/ImageMagick-7",
+    "/etc/chromium", "/etc/chromium.d",
     // Python's mimetypes and pip fail on a file of these kinds that they can see but not open.
     "/etc/apache2/mime.types", "/etc/httpd/conf/mime.types", "/usr/local/etc/mime.types", "/etc/debian_version",
     "/etc/lsb-release", "/etc/arch-release", "/etc/fedora-release", "/etc/redhat-release", "/etc/system-release",
@@ -26,11 +27,16 @@ const SYSTEM: &[&str] = &[
 const SYSTEM: &[&str] = &[
     "/bin", "/sbin", "/nix/store", "/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes",
     "/Library/Apple", "/Library/Developer/CommandLineTools", "/Library/Fonts", "/private/etc/ssl",
-    "/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select",
+    "/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select", "/System/iOSSupport",
+    "/private/etc/hosts", "/private/etc/protocols", "/private/etc/services", "/Library/Frameworks/Python.framework",
+    // The programs in /usr/bin that stand in for Xcode's find it, and check its licence, through these.
+    "/Applications/Xcode.app", "/private/var/db/xcode_select_link", "/Library/Preferences/com.apple.dt.Xcode.plist",
+    // Python's mimetypes, which pip and openpyxl use, fails on a file that it can see but not open.
+    "/private/etc/apache2/mime.types", "/usr/local/etc/mime.types",
 ];
 
 /// An installation's own parts. Its top may hold credentials, as `.condarc` does.
-const INSTALLATION: [&str; 8] = [
+const INSTALLATION: [&str; 9] = [
     "bin",
     "lib",
     "lib64",
@@ -38,15 +44,24 @@ const INSTALLATION: [&str; 8] = [
     "ssl",
     "pyvenv.cfg",
     "Python",
+    "Python3",
     "Resources",
 ];
 const CONDA: [&str; 3] = ["share", "fonts", "etc/fonts"];
-const HOMEBREW: [&str; 7] = [
+/// Where Homebrew is on Apple's processors, and on Intel's.
+const HOMEBREW_PREFIXES: &[&str] = if cfg!(target_os = "macos") {
+    &["/opt/homebrew", "/usr/local"]
+} else {
+    &[]
+};
+const HOMEBREW: [&str; 9] = [
     "Cellar",
     "opt",
     "bin",
     "lib",
     "share",
+    "Frameworks",
+    "etc/fonts",
     "etc/openssl@3",
     "etc/ca-certificates",
 ];
@@ -58,7 +73,13 @@ pub fn system() -> Vec<PathBuf> {
     let programs = ["/usr", "/usr/local"]
         .into_iter()
         .flat_map(|top| PROGRAM_FOLDERS.map(|name| Path::new(top).join(name)));
-    programs.chain(SYSTEM.iter().map(PathBuf::from)).collect()
+    let homebrew = HOMEBREW_PREFIXES
+        .iter()
+        .flat_map(|top| HOMEBREW.map(|name| Path::new(top).join(name)));
+    programs
+        .chain(homebrew)
+        .chain(SYSTEM.iter().map(PathBuf::from))
+        .collect()
 }
 
 /// What `program` needs in order to run, beyond what `known` already has. `home` is the user's.
@@ -163,6 +184,11 @@ mod tests {
                 "/h/u/Downloads/node",
                 "/h/u/Downloads/node",
                 "/h/u/Downloads/tax.pdf",
+            ),
+            (
+                "/h/Xcode-beta.app/Python3.framework/Versions/3.9/bin/python3.9",
+                "/h/Xcode-beta.app/Python3.framework/Versions/3.9/Python3",
+                "/h/notes.txt",
             ),
             ("/usr/bin/node", "/usr/lib/x", "/usr/src/app/.env"),
         ] {

@@ -116,7 +116,10 @@ impl Shell {
         let mut startup = Startup::new(&self.prepared)?;
         let root = self.prepared.root_seen();
         for (name, folder) in provisions.variables {
-            startup.set(name, root.join(folder));
+            match *folder {
+                layout::TMP => startup.set(name, self.prepared.tmp_seen()),
+                _ => startup.set(name, root.join(folder)),
+            }
         }
         if let [only] = provisions.skills {
             startup.set(
@@ -139,6 +142,7 @@ impl Shell {
         path.extend(std::env::split_paths(&self.prepared.path));
         path.retain(|folder| !folder.to_string_lossy().contains(':'));
         startup.set("PATH", std::env::join_paths(path).map_err(Error::internal)?);
+        super::tools::wrap_chromium(&mut startup)?;
         self.provide_node(provisions, &mut startup)?;
         self.provide_hosts(provisions, &mut startup)?;
         self.environment = startup.variables;
@@ -169,8 +173,16 @@ impl Shell {
                 .iter()
                 .chain(&packages)
                 .map(|folder| format!("{}\n", folder.display()));
+            let lines = String::from_iter(lines);
             let name = format!("user/lib/python3.{minor}/site-packages/workspace.pth");
-            startup.write(&name, lines.collect::<String>().as_bytes())?;
+            startup.write(&name, lines.as_bytes())?;
+            // A Python that is built as a framework, as Homebrew's and Xcode's are, looks here instead.
+            if cfg!(target_os = "macos") {
+                startup.write(
+                    "user/lib/python/site-packages/workspace.pth",
+                    lines.as_bytes(),
+                )?;
+            }
             startup.set("PYTHONUSERBASE", root.join(layout::LAUNCH).join("user"));
         }
         Ok(())
@@ -206,7 +218,7 @@ impl Shell {
             symlink(&inner, &top).at("create", &top)?;
         }
         startup.set("NODE_PATH", self.prepared.root_seen().join(inner));
-        if self.prepared.tier() == Tier::Landlock {
+        if self.prepared.tier() != Tier::Namespaces {
             startup.preload_in_node("interfaces.cjs", include_bytes!("startup/interfaces.cjs"))?;
         }
         Ok(())
@@ -243,7 +255,6 @@ impl Shell {
     /// The hosts that were reached and refused since this was last called.
     pub fn take_traffic(&mut self) -> Result<ProxyReport> {
         let Some(proxy) = &self.proxy else {
-            self.prepared.turn_away_connections();
             return Ok(ProxyReport::default());
         };
         let report = skillhost_sources::net::renew_proxy(&proxy.worker, &proxy.hosts);

@@ -39,6 +39,7 @@ pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Resu
         .transpose()?;
     let mut blueprint = prepared.blueprint.clone();
     blueprint.proxy = contents.has_hosts;
+    blueprint.trust_service = contents.has_hosts;
     if let Some(folder) = environment
         .as_ref()
         .filter(|folder| !blueprint.readable.contains(folder))

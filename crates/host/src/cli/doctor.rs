@@ -110,6 +110,12 @@ fn running(found: &Diagnosis) -> [Section; 2] {
         Some(found.landlock_abi).filter(|abi| *abi > 0),
     ));
     sandbox.extend(found.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
+    sandbox.extend(
+        found
+            .limitations
+            .iter()
+            .map(|limit| Block::fact("Limitation", limit)),
+    );
     sandbox.extend(found.unavailable.iter().map(|failed| match failed.tier {
         Some(tier) => Block::fact("Unavailable", format!("{tier}: {}", failed.reason)),
         None => Block::fact("Why", &failed.reason),
@@ -125,6 +131,10 @@ fn running(found: &Diagnosis) -> [Section; 2] {
             .iter()
             .map(|error| Block::fact("Missing", explained(error))),
     );
+    runtimes.extend(Block::list(
+        "Tool folders",
+        found.tool_folders.iter().map(|folder| folder.display()),
+    ));
     runtimes.extend(
         found
             .suggestions

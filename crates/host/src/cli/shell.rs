@@ -1,6 +1,7 @@
 //! `skillhost shell`.
 
 use std::io::{self, IsTerminal};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -51,6 +52,9 @@ pub struct Arguments {
     /// A host that commands may reach over HTTPS
     #[arg(long = "allow-host", value_name = "H")]
     hosts: Vec<HostName>,
+    /// A port of the workspace to open in your browser
+    #[arg(long = "port", value_name = "N")]
+    ports: Vec<NonZeroU16>,
     /// Go on with an ended workspace's files
     #[arg(long, value_name = "ID")]
     resume: Option<IdPrefix>,
@@ -108,12 +112,14 @@ fn work(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         python: arguments.python,
         node: arguments.node,
         hosts: arguments.hosts,
+        ports: arguments.ports,
         is_for_one_command: true,
     };
     let relay = Box::new(Standard::new(mode)?);
     let opened = workspace::open(&call, &request)?;
     let id = &opened.workspace_id;
-    if !output.json {
+    // The result comes only when the command has ended, and a port's address is needed before that.
+    if !output.json || !opened.ports.is_empty() {
         opened
             .next_steps
             .iter()

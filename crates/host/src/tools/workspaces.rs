@@ -1,5 +1,6 @@
 //! The tools that do a skill's job in a workspace.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use base64::Engine;
@@ -37,6 +38,8 @@ struct OpenArguments {
     node: Option<Vec<String>>,
     /// Host names that commands may reach over HTTPS. Default: no network.
     allow_hosts: Option<Vec<HostName>>,
+    /// Ports of its servers that the person is to open in their browser. Commands reach any port without this.
+    ports: Option<Vec<NonZeroU16>>,
     /// Add to this workspace, or resume it if it has ended.
     workspace_id: Option<WorkspaceId>,
 }
@@ -186,6 +189,7 @@ fn open(call: &Call, arguments: OpenArguments) -> Result<Opened> {
         python: arguments.python.unwrap_or_default(),
         node: arguments.node.unwrap_or_default(),
         hosts: arguments.allow_hosts.unwrap_or_default(),
+        ports: arguments.ports.unwrap_or_default(),
         is_for_one_command: false,
     };
     workspace::open(call, &request)

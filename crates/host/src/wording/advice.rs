@@ -10,6 +10,11 @@ use skillhost_shared::{HostName, SkillName};
 pub const OWN_MODULE: &str = "Do not install a package of that name, which anyone could own. Put the module's \
     folder on the import path, or give it as an input if it lies outside the skill.";
 
+/// How to get a browser for Playwright or Puppeteer.
+pub const BROWSER: &str = "In a workspace, launch the system's by its path, as in \
+    executable_path=shutil.which(\"chromium\"). Or a person can add the library's browsers to `tool_folders` under \
+    [exec]; `skillhost doctor` gives the line.";
+
 /// Where to find the output that a result has no room for.
 pub fn output_cut(run: &RunId, caller: Caller) -> String {
     match caller {
@@ -77,6 +82,8 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
             format!("{} The person must list it in exec.secrets.", again("--secret", "secrets", &[name]))
         }
         Advice::MissingSecret { name } => again("--secret", "secrets", &[name]),
+        Advice::NoTmp => "Have the script put scratch files in $TMPDIR, and results under output/.".into(),
+        Advice::MissingBrowser => BROWSER.into(),
         Advice::ReadOnlyInput | Advice::OutputNotDelivered { .. } => "Run it again.".into(),
         Advice::FilesNotKept { .. } => "Have it pack them into an archive, or have a person raise the limit that is named.".into(),
         Advice::OutputNotKept { .. } => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use skillhost_engine::caller::Caller;
 use skillhost_engine::card::shell_word;
-use skillhost_engine::workspaces::{Notice, TIER_LIMITS};
+use skillhost_engine::workspaces::{ForwardedPort, Notice};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_sandbox::{Advice, Resource, Runtime};
 use skillhost_shared::text::human_size;
@@ -71,7 +71,14 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
         Notice::UsedPlaceholder => {
             "Write $SKILLS/NAME, with the skill's name, in place of {baseDir}.".into()
         }
-        Notice::TierLimits => TIER_LIMITS.into(),
+        Notice::Limitations(sentences) => sentences.join(" "),
+        Notice::Forwarded(ForwardedPort { port, url }) => match caller {
+            Caller::Person => format!("A server on port {port} will be at {url}"),
+            Caller::Model => format!(
+                "Start the server on port {port}, in the background. Give the person {url} in place of \
+                 http://localhost:{port}/, with the same path and query. Commands keep using localhost."
+            ),
+        },
         Notice::MissedLeftOut(entry) if entry.path.ends_with(".git") => format!(
             "There is no Git history here: {}. {}",
             entry.reason,
@@ -96,7 +103,7 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
             some_of(paths)
         ),
         Notice::HeldBack(paths) => format!(
-            "New outside, and not copied in because this workspace can reach the network: {}. To ask for \
+            "New outside, and not copied in because this workspace has a host or a port: {}. To ask for \
              them, call workspace_open with {}.",
             some_of(paths),
             json!({ "workspace_id": id })
@@ -186,6 +193,11 @@ impl Asking<'_> {
                  $TMPDIR. For another file of the person's: {}",
                 self.add("--input", "inputs", json!([path]))
             ),
+            Advice::NoTmp => {
+                "Write $TMPDIR in its place, also in a skill's script: $SKILLS is a writable copy."
+                    .into()
+            }
+            Advice::MissingBrowser => super::advice::BROWSER.into(),
             Advice::MissingProgram { .. } => {
                 "A person can install it with the system's package manager.".into()
             }

@@ -147,10 +147,11 @@ impl Tree {
 
     /// The path from the root of what a command knows by the absolute `path`.
     fn seen_path(&self, path: &Path) -> Option<PathBuf> {
-        let in_tmp = || Some(Path::new(layout::TMP).join(path.strip_prefix("/tmp").ok()?));
+        let in_tmp =
+            || Some(Path::new(layout::TMP).join(path.strip_prefix(self.other_tmp.as_ref()?).ok()?));
         match path.strip_prefix(&self.seen_root) {
             Ok(from_root) => Some(from_root.to_owned()),
-            Err(_) => in_tmp().filter(|_| self.has_own_tmp),
+            Err(_) => in_tmp(),
         }
     }
 }

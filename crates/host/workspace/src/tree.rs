@@ -32,8 +32,8 @@ pub struct Tree {
     pub(crate) root: Folder,
     /// The root's path as commands know it.
     pub(crate) seen_root: PathBuf,
-    /// Whether commands know `$TMPDIR` as /tmp too.
-    pub(crate) has_own_tmp: bool,
+    /// Another path by which commands know `$TMPDIR`.
+    pub(crate) other_tmp: Option<PathBuf>,
     pub(crate) capacity: Capacity,
     pub(crate) mirrors: Vec<Mirror>,
     pub(crate) names: Names,
@@ -62,7 +62,7 @@ impl Tree {
             baseline: Baseline::open(&slot.baseline())?,
             slot: slot.clone(),
             seen_root: path,
-            has_own_tmp: false,
+            other_tmp: None,
             mirrors: Vec::new(),
             names: Names::new(&[]),
             reported: BTreeMap::new(),
@@ -97,9 +97,14 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Gives the tree to the user that commands run as, who know its root as `seen_root`.
-    pub fn hand_to(&mut self, owner: Owner, seen_root: &Path) -> Result<()> {
-        self.has_own_tmp = seen_root != self.slot.root();
+    /// Gives the tree to the user that commands run as, who know its root as `seen_root`, and `$TMPDIR` as `seen_tmp`.
+    pub fn hand_to(&mut self, owner: Owner, seen_root: &Path, seen_tmp: &Path) -> Result<()> {
+        let has_own_tmp = seen_root != self.slot.root();
+        self.other_tmp = Some(if has_own_tmp {
+            "/tmp".into()
+        } else {
+            seen_tmp.to_owned()
+        });
         self.seen_root = seen_root.to_owned();
         self.root.make_files_for(owner);
         for area in layout::KEPT_WRITABLE.map(Path::new) {

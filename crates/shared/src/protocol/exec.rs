@@ -100,6 +100,9 @@ pub struct Blueprint {
     pub allowance: Allowance,
     /// Whether it can reach a proxy.
     pub proxy: bool,
+    /// Whether macOS checks certificates for it. That service fetches the addresses in a certificate past any proxy,
+    /// so it is only for a sandbox that is certain to have hosts.
+    pub trust_service: bool,
 }
 
 /// The folder that holds all that a sandbox can write.
@@ -154,12 +157,25 @@ pub struct Allowance {
 pub struct Built {
     /// Its root folder, as the program sees it.
     pub root: PathBuf,
+    /// The program's `TMPDIR`: the root's `tmp`, or a short link to it.
+    pub tmp: PathBuf,
+    /// What its tier would provide, if this machine allowed it.
+    pub lacks: Vec<Feature>,
     /// The version of Landlock that is in force, or 0.
     pub landlock_abi: u32,
     /// The program's process group, where the broker can signal it.
     pub group: Option<i32>,
     /// Who its commands run as.
     pub user: User,
+}
+
+/// Something that a tier provides only on some machines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Feature {
+    /// Listening on a TCP port.
+    TcpServers,
+    /// Being told when a file changes.
+    FileWatches,
 }
 
 /// What the host sends a keeper. On the same socket the keeper sends one [`Ending`], that of the whole sandbox,
@@ -169,6 +185,9 @@ pub enum Request {
     /// Starts a command. It comes with these descriptors: a socket for the command's [`Ending`], which the host
     /// shuts down to stop it, then standard output, standard error and, unless it is empty, standard input.
     Launch(Launch),
+    /// Connects to this TCP port of the sandbox. It comes with a socket, on which the keeper sends the connection
+    /// with an empty frame, or which it closes if nothing listens.
+    Dial(u16),
     /// Ends every process.
     End,
 }

@@ -18,17 +18,17 @@ pub struct OwnFolders {
 }
 
 /// A file that is known to be the script's to change. Holding it keeps it the same file.
-struct OwnFile(OwnedFd);
+pub struct OwnFile(pub OwnedFd);
 
 impl OwnFile {
-    fn open(own: &OwnFolders, path: &Path, flags: OFlag) -> nix::Result<Self> {
+    pub fn open(own: &OwnFolders, path: &Path, flags: OFlag) -> nix::Result<Self> {
         let file = Self(open(
             path,
             flags | OFlag::O_PATH | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?);
         let root = &own.root;
-        let real = PathBuf::from(readlink(&file.handle())?);
+        let real = PathBuf::from(readlink(&handle(&file.0))?);
         let names: Vec<_> = real
             .strip_prefix(root)
             .or(Err(Errno::EPERM))?
@@ -47,18 +47,24 @@ impl OwnFile {
             _ => Err(Errno::EPERM),
         }
     }
+}
 
-    fn handle(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
-    }
+/// A path that leads the keeper to what it holds as `descriptor`.
+pub fn handle(descriptor: &OwnedFd) -> PathBuf {
+    format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
 }
 
 /// chmod(2) and its kin.
 pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<Answer> {
     let file = OwnFile::open(root, &path, OFlag::empty())?;
     let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;
-    fchmodat(AT_FDCWD, &file.handle(), mode, FchmodatFlags::FollowSymlink)
-        .map(|()| Answer::Return(0))
+    fchmodat(
+        AT_FDCWD,
+        &handle(&file.0),
+        mode,
+        FchmodatFlags::FollowSymlink,
+    )
+    .map(|()| Answer::Return(0))
 }
 
 /// utimensat(2).
@@ -82,7 +88,7 @@ pub fn set_times(root: &OwnFolders, call: &Call) -> nix::Result<Answer> {
     }
     utimensat(
         AT_FDCWD,
-        &file.handle(),
+        &handle(&file.0),
         &times[0],
         &times[1],
         UtimensatFlags::FollowSymlink,

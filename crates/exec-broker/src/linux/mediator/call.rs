@@ -2,12 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::{ffi::OsStrExt, fs::FileExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::unistd::Pid;
+
+use crate::linux::{processes, sys};
 
 /// What becomes of a call that does not fail.
 pub enum Answer {
@@ -22,14 +24,18 @@ pub enum Answer {
     },
 }
 
-pub struct Call {
+pub struct Call<'a> {
+    listener: BorrowedFd<'a>,
+    id: u64,
     pub thread: Pid,
     arguments: [u64; 6],
 }
 
-impl Call {
-    pub fn new(received: &libc::seccomp_notif) -> Self {
+impl<'a> Call<'a> {
+    pub fn new(listener: BorrowedFd<'a>, received: &libc::seccomp_notif) -> Self {
         Self {
+            listener,
+            id: received.id,
             thread: Pid::from_raw(received.pid as i32),
             arguments: received.data.args,
         }
@@ -50,11 +56,37 @@ impl Call {
     /// The bytes that an argument points to.
     pub fn bytes<const N: usize>(&self, index: usize) -> nix::Result<[u8; N]> {
         let mut bytes = [0; N];
-        if self.read(index, &mut bytes)? == N {
-            Ok(bytes)
-        } else {
-            Err(Errno::EFAULT)
+        self.read_exact(index, &mut bytes).map(|()| bytes)
+    }
+
+    /// Fills `into` from where an argument points.
+    pub fn read_exact(&self, index: usize, into: &mut [u8]) -> nix::Result<()> {
+        match self.read(index, into)? == into.len() {
+            true => Ok(()),
+            false => Err(Errno::EFAULT),
         }
+    }
+
+    /// Puts `bytes` where an argument points.
+    pub fn write(&self, index: usize, bytes: &[u8]) -> nix::Result<()> {
+        let memory = File::options().write(true).open(self.in_proc().join("mem"));
+        let memory = self.if_still_waiting(memory.or(Err(Errno::EPERM))?)?;
+        memory
+            .write_all_at(bytes, self.arguments[index])
+            .or(Err(Errno::EFAULT))
+    }
+
+    /// A copy of a descriptor among the arguments.
+    pub fn copy_descriptor(&self, index: usize) -> nix::Result<OwnedFd> {
+        let process = processes::process_of(self.thread).ok_or(Errno::ESRCH)?;
+        self.if_still_waiting(sys::copy_descriptor(process, self.int(index))?)
+    }
+
+    /// What was opened by the thread's id is the caller's only if the caller is still there afterwards.
+    fn if_still_waiting<T>(&self, opened: T) -> nix::Result<T> {
+        sys::is_waiting(self.listener, self.id)
+            .then_some(opened)
+            .ok_or(Errno::ESRCH)
     }
 
     /// The path that an argument points to, as it is written.
@@ -74,11 +106,16 @@ impl Call {
         if path.as_os_str().is_empty() {
             return Err(Errno::ENOENT);
         }
-        Ok(match path.strip_prefix("/proc/self") {
+        Ok(self.resolve(folder, &path))
+    }
+
+    /// The same for a `path` that has been read.
+    pub fn resolve(&self, folder: i32, path: &Path) -> PathBuf {
+        match path.strip_prefix("/proc/self") {
             Ok(own) => self.in_proc().join(own),
             Err(_) if folder == libc::AT_FDCWD => self.in_proc().join("cwd").join(path),
             Err(_) => self.in_proc().join(format!("fd/{folder}")).join(path),
-        })
+        }
     }
 
     /// A path by which the keeper reaches a descriptor among the arguments.

@@ -5,10 +5,11 @@
 
 mod attributes;
 mod call;
-mod network;
 mod shared_memory;
 mod signals;
+mod sockets;
 mod terminals;
+mod watches;
 
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -21,18 +22,31 @@ use shared_memory::SharedMemory;
 use signals::Groups;
 use skillhost_shared::Result;
 use skillhost_shared::confine::walk::open_folder;
-use skillhost_shared::protocol::exec::{Blueprint, layout};
+use skillhost_shared::protocol::exec::{Blueprint, Feature, layout};
+use sockets::Sockets;
 
 use super::sys;
 use crate::Building;
 use crate::root::Root;
 
+/// What the kernel, or a container's own filter, keeps the keeper from doing.
+pub fn lacking_features() -> Vec<Feature> {
+    let servers = (!sockets::has_signatures()).then_some(Feature::TcpServers);
+    let watches = (!watches::are_possible()).then_some(Feature::FileWatches);
+    servers.into_iter().chain(watches).collect()
+}
+
 pub struct Mediator {
     listener: OwnedFd,
+    handlers: Handlers,
+}
+
+/// What the answers depend on.
+struct Handlers {
     root: OwnFolders,
     shared_memory: SharedMemory,
     groups: Groups,
-    proxy: Option<SocketAddr>,
+    sockets: Sockets,
 }
 
 impl AsFd for Mediator {
@@ -49,18 +63,27 @@ impl Mediator {
         leader: Pid,
         proxy: Option<SocketAddr>,
     ) -> Result<Self> {
-        let shared_memory =
-            SharedMemory(open_folder(root.folder(), layout::SHM).step("open the shared memory")?);
-        Ok(Self {
-            listener,
+        let private_folder =
+            open_folder(root.folder(), layout::SHM).step("open the shared memory")?;
+        let handlers = Handlers {
             root: OwnFolders {
                 root: root.path().to_owned(),
                 is_kept: blueprint.root.is_kept(),
             },
-            shared_memory,
+            shared_memory: SharedMemory(private_folder),
             groups: Groups::new(leader, blueprint.lifetime),
-            proxy,
-        })
+            sockets: Sockets::new(proxy),
+        };
+        Ok(Self { listener, handlers })
+    }
+
+    pub fn forget_sockets(&mut self) {
+        self.handlers.sockets.forget_all();
+    }
+
+    /// A connection to what listens on the sandbox's `port`.
+    pub fn dial(&mut self, port: u16) -> nix::Result<OwnedFd> {
+        self.handlers.sockets.dial(port)
     }
 
     /// Answers the call that is waiting, unless its process has died meanwhile.
@@ -68,7 +91,7 @@ impl Mediator {
         let Ok(received) = sys::receive_call(self.listener.as_fd()) else {
             return;
         };
-        let call = Call::new(&received);
+        let call = Call::new(self.listener.as_fd(), &received);
         let mut reply = libc::seccomp_notif_resp {
             id: received.id,
             val: 0,
@@ -76,6 +99,7 @@ impl Mediator {
             flags: 0,
         };
         let answered = self
+            .handlers
             .decide(received.data.nr.into(), &call)
             .and_then(|answer| {
                 match answer {
@@ -99,7 +123,9 @@ impl Mediator {
         reply.error = answered.map_or_else(|errno| -(errno as i32), |()| 0);
         let _ = sys::answer_call(self.listener.as_fd(), &reply);
     }
+}
 
+impl Handlers {
     fn decide(&mut self, number: i64, call: &Call) -> nix::Result<Answer> {
         let (root, shared_memory) = (&self.root, &self.shared_memory);
         match number {
@@ -121,8 +147,12 @@ impl Mediator {
             libc::SYS_link => shared_memory.link(call, 0, 1),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_unlink => shared_memory.unlink(call, 0),
-            libc::SYS_socket => network::socket(self.proxy.ok_or(Errno::EACCES)?, call),
-            libc::SYS_connect => network::connect(self.proxy.ok_or(Errno::EACCES)?, call),
+            libc::SYS_inotify_add_watch => watches::add(root, call),
+            libc::SYS_socket => self.sockets.create(call),
+            libc::SYS_bind => self.sockets.bind(root, &shared_memory.0, call),
+            libc::SYS_listen => self.sockets.listen(call),
+            libc::SYS_connect => self.sockets.connect(call),
+            libc::SYS_getsockname => self.sockets.local_address(call),
             libc::SYS_ioctl if call.int(1) == libc::TIOCGPTPEER as i32 => {
                 terminals::open_peer(call)
             }

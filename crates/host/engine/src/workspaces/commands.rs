@@ -12,7 +12,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{
     Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Relay,
-    Status, Stream, Streams, Tier,
+    Status, Stream, Streams, is_scratch_path,
 };
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -30,8 +30,6 @@ use crate::wording::Hint;
 /// So many finished commands can still be asked about. All of them are in the history.
 const REMEMBERED: usize = 32;
 const LISTED_CHANGES: usize = 100;
-/// A path in /tmp with more names than this, the root among them, is more likely the person's own.
-const SCRATCH_DEPTH: usize = 3;
 const AUDITED_CHARS: usize = 1000;
 
 /// A command to run.
@@ -438,21 +436,14 @@ impl Workspace {
             let is_news = self.lifetime == Lifetime::Lasting || matches!(ending.cause, Cause::Lost);
             notices.extend(is_news.then_some(Notice::ProcessesEnded(None)));
         }
-        let mut has_named_tmp = false;
         for advice in &outcome.advice {
             let Advice::UnreadablePath { path } = advice else {
                 notices.push(Notice::Lacked(advice.clone()));
                 continue;
             };
-            let is_scratch =
-                path.starts_with("/tmp/") && Path::new(path).iter().count() <= SCRATCH_DEPTH;
             notices.extend(match state.tree.name_of_copy(Path::new(path)) {
                 Some(copy) => Some(Notice::UsedOriginal(path.clone(), copy)),
-                None if !is_scratch => Some(Notice::Lacked(advice.clone())),
-                None if self.tier == Tier::Namespaces => None,
-                None => {
-                    (!std::mem::replace(&mut has_named_tmp, true)).then_some(Notice::TierLimits)
-                }
+                None => (!is_scratch_path(path)).then(|| Notice::Lacked(advice.clone())),
             });
         }
         if outcome.exit_code != Some(0) && text.contains("{baseDir}") {

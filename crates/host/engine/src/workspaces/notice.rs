@@ -6,9 +6,7 @@ use skillhost_shared::Error;
 use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_workspace::LeftOut;
 
-/// What commands cannot do in any tier but `namespaces`.
-pub const TIER_LIMITS: &str =
-    "In this sandbox tier commands cannot start a server, and have $TMPDIR but no /tmp.";
+use super::ForwardedPort;
 
 /// Each interface words these as next steps.
 #[derive(Debug, Clone)]
@@ -33,8 +31,10 @@ pub enum Notice {
     UsedOriginal(String, String),
     /// The command has a skill's placeholder for its folder in it.
     UsedPlaceholder,
-    /// This sandbox tier has no /tmp, and no socket to listen on.
-    TierLimits,
+    /// What commands cannot do in this sandbox tier.
+    Limitations(Vec<&'static str>),
+    /// The person's browser can reach this port.
+    Forwarded(ForwardedPort),
     /// The command missed a file that is left out.
     MissedLeftOut(LeftOut),
     /// Every process has ended, because of this limit or else because one could not be watched.
@@ -43,7 +43,7 @@ pub enum Notice {
     Rebuilt,
     /// These files have changed both outside and inside.
     Conflicts(Vec<String>),
-    /// These files are new outside, and need a card because hosts are granted.
+    /// These files are new outside, and need a card because hosts or ports are granted.
     HeldBack(Vec<String>),
     /// There is no Git history, because it has these files, which are left out.
     HistoryWithheld(Vec<String>),

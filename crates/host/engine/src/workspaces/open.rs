@@ -1,5 +1,6 @@
 //! One open workspace.
 
+use std::num::NonZeroU16;
 use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -16,7 +17,8 @@ use tokio::sync::watch;
 
 use super::commands::Commands;
 use super::packages::Packages;
-use super::{Closed, Notice, lock};
+use super::ports::Ports;
+use super::{Closed, ForwardedPort, Notice, lock};
 use crate::call::Call;
 use crate::gate::Launcher;
 use crate::ops::run::prepare_again;
@@ -43,6 +45,8 @@ pub(crate) struct GrantedSkill {
 pub(crate) struct Grants {
     pub skills: Vec<GrantedSkill>,
     pub hosts: Vec<HostName>,
+    /// The ports that the person's browser can reach.
+    pub ports: Vec<NonZeroU16>,
     /// The execution switch as it was. A person's own workspace does not depend on it.
     pub switch: Option<Position>,
 }
@@ -67,6 +71,7 @@ pub(crate) struct Workspace {
     pub(super) grants: Mutex<Grants>,
     pub(super) state: Mutex<State>,
     pub(super) commands: Mutex<Commands>,
+    ports: Ports,
     /// How many calls are using it, and when the last one ended.
     pub(super) activity: Mutex<(usize, Instant)>,
     pub(super) threads: Mutex<Vec<super::background::Thread>>,
@@ -147,6 +152,7 @@ impl Workspace {
                 ..state
             }),
             commands: Mutex::default(),
+            ports: Ports::default(),
             activity: Mutex::new((0, Instant::now())),
             threads: Mutex::default(),
             reason_ended: OnceLock::new(),
@@ -192,7 +198,11 @@ impl Workspace {
         lock(&self.grants).clone()
     }
 
-    /// Gives it the skills, files and hosts of `opening`, which include those that it has.
+    pub fn forwarded_ports(&self) -> Vec<ForwardedPort> {
+        self.ports.forwarded()
+    }
+
+    /// Gives it the skills, files, ports and hosts of `opening`, which include those that it has.
     pub fn add(self: &Arc<Self>, Opening { grants, survey }: Opening) -> Result<()> {
         let mut state = self.open_state()?;
         let before = self.grants();
@@ -227,6 +237,7 @@ impl Workspace {
         state.record.ended = None;
         state.write_record()?;
         *lock(&self.grants) = grants;
+        self.ports.forward(&self.call, &self.grants().ports)?;
         self.provision(&mut state)?;
         drop(state);
         histories
@@ -236,8 +247,8 @@ impl Workspace {
 
     /// Brings the copies up to date, and notes what could not be.
     pub fn refresh(&self, state: &mut State) -> Result<()> {
-        let has_hosts = !lock(&self.grants).hosts.is_empty();
-        let refreshed = state.tree.refresh(has_hosts)?;
+        let has_way_out = lock(&self.grants).has_way_out();
+        let refreshed = state.tree.refresh(has_way_out)?;
         let lists = [
             (refreshed.conflicts, Notice::Conflicts as fn(_) -> _),
             (refreshed.held_back, Notice::HeldBack),
@@ -284,10 +295,14 @@ impl Workspace {
                 self.options(state, grants),
             )
         })?;
-        let user = shell.sandbox().user();
-        state
-            .tree
-            .hand_to((user.uid, user.gid), shell.sandbox().root_seen())?;
+        let sandbox = shell.sandbox();
+        self.ports.lead_to(sandbox.dialer());
+        let user = sandbox.user();
+        state.tree.hand_to(
+            (user.uid, user.gid),
+            sandbox.root_seen(),
+            sandbox.tmp_seen(),
+        )?;
         state.shell = Some(shell);
         Ok(())
     }
@@ -342,6 +357,11 @@ impl Grants {
     /// The real paths of the packages that were installed for its skills.
     fn environments(&self) -> impl Iterator<Item = PathBuf> {
         self.skills.iter().filter_map(|one| one.environment.clone())
+    }
+
+    /// Whether commands can send something out without a save.
+    pub fn has_way_out(&self) -> bool {
+        !self.hosts.is_empty() || !self.ports.is_empty()
     }
 
     pub fn skill_names(&self) -> Vec<skillhost_shared::SkillName> {

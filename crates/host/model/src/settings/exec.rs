@@ -9,6 +9,8 @@ use skillhost_shared::{Error, Result};
 
 use super::IndexUrl;
 
+use super::Places;
+
 /// The `[exec]` table.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +25,10 @@ pub struct ExecSettings {
     pub bash: Option<PathBuf>,
     /// uv, if it is in none of its usual places. Without one, pip installs Python packages.
     pub uv: Option<PathBuf>,
+    /// Further folders that every sandbox can read.
+    pub tool_folders: Vec<PathBuf>,
+    /// The same, and on the PATH after the system's.
+    pub path: Vec<PathBuf>,
     /// The variables that a model may ask for.
     pub secrets: Vec<String>,
     /// The index of Python packages, if not PyPI.
@@ -31,6 +37,50 @@ pub struct ExecSettings {
     pub node_index: Option<IndexUrl>,
     /// Other hosts from which those two serve their files.
     pub index_hosts: Vec<skillhost_shared::HostName>,
+}
+
+impl ExecSettings {
+    /// The folders of `tool_folders` and `path`.
+    pub fn tools(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tool_folders.iter().chain(&self.path)
+    }
+
+    /// Replaces each of those by its real path. Fails for one that would open the home or skillhost's own files.
+    pub fn resolve_tools(&mut self, places: &Places) -> Result<(), String> {
+        let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+        for (key, folders) in [
+            ("tool_folders", &mut self.tool_folders),
+            ("path", &mut self.path),
+        ] {
+            for folder in folders {
+                let named = places.expand_home(folder);
+                *folder = real(&named);
+                let meets = |own: PathBuf| own.starts_with(&*folder) || folder.starts_with(own);
+                let fault = if !named.is_absolute() {
+                    "is not a full path"
+                } else if places
+                    .user_home
+                    .iter()
+                    .any(|home| real(home).starts_with(&*folder))
+                {
+                    "would let every script read your whole home folder"
+                } else if places.own.iter().map(real).any(meets) {
+                    "would let every script read skillhost's own files"
+                } else if ["/proc", "/dev", "/sys", "/run"]
+                    .iter()
+                    .any(|kernels| folder.starts_with(kernels))
+                {
+                    "holds the running system's state, and no tools"
+                } else if key == "path" && folder.to_string_lossy().contains(':') {
+                    "has a colon in it, which no folder on a PATH can have"
+                } else {
+                    continue;
+                };
+                return Err(format!("exec.{key} has {}, which {fault}", named.display()));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The values of `exec.sandbox`. No setting turns the sandbox off.

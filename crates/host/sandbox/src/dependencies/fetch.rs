@@ -160,6 +160,7 @@ fn build_sandbox(prepared: &mut Prepared, installer: &Installer, source: &Path) 
     let mut blueprint = engine.blueprint(prepared.tier(), &engine.programs());
     blueprint.root = RootKind::Kept(root);
     blueprint.proxy = true;
+    blueprint.trust_service = true;
     let allowance = &mut blueprint.allowance;
     allowance.disk_bytes = allowance.disk_bytes.saturating_mul(LIMIT_FACTOR);
     allowance.processes = allowance.processes.saturating_mul(LIMIT_FACTOR);

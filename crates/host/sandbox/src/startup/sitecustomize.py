@@ -13,15 +13,10 @@ sys.path[first:first] = [*skills, *packages]
 for folder in packages:
     site.addsitedir(folder)
 
-# From 3.14 multiprocessing starts a server on a Unix socket, which not every tier allows.
-if sys.hexversion >= 0x030E0000:
-    import _socket
-
-    try:
-        _socket.socket(_socket.AF_UNIX).close()
-    except OSError:
-        contexts = __import__("multiprocessing").context
-        contexts._default_context._default_context = contexts.SpawnContext()
+# From 3.14 multiprocessing starts a server on a Unix socket in TMPDIR, whose path must leave room for it.
+if sys.hexversion >= 0x030E0000 and len(os.fsencode(os.environ.get("TMPDIR", ""))) > 70:
+    contexts = __import__("multiprocessing").context
+    contexts._default_context._default_context = contexts.SpawnContext()
 
 # Homebrew's Python finds its packages through the module that this one stands in front of.
 if "brew" in sys.base_prefix or sys.base_prefix.startswith("/usr/local/opt/"):

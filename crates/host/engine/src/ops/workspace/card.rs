@@ -1,12 +1,11 @@
 //! The card that opens a workspace, adds to one or resumes one.
 
-use skillhost_sandbox::{Runtime, Tier};
+use skillhost_sandbox::Runtime;
 use skillhost_shared::text::human_size;
 use skillhost_workspace::{LeftOut, Record, Source, Surveyed};
 
 use super::plan::{Before, Plan};
 use crate::card::{Block, Card, Kind, Section, count, shell_word};
-use crate::workspaces::TIER_LIMITS;
 
 /// So many paths are named for each reason.
 const NAMED: usize = 50;
@@ -64,7 +63,13 @@ fn danger(plan: &Plan<'_>) -> Vec<Block> {
     };
     let warning =
         (!hosts.is_empty()).then(|| Block::Warning(format!("{held} can be sent to {hosts}.")));
-    Vec::from_iter(warning)
+    let page = (!plan.grants.ports.is_empty()).then(|| {
+        Block::Warning(format!(
+            "A page that you open from this workspace runs in your browser, and can reach the internet from there. \
+             {held} can be sent anywhere that way."
+        ))
+    });
+    warning.into_iter().chain(page).collect()
 }
 
 /// What an open workspace does not have yet.
@@ -85,6 +90,17 @@ fn additions(plan: &Plan<'_>, had: &Record, held_back: &[String]) -> Vec<Block> 
         .into_iter()
         .filter(|name| !had.skills.contains(name));
     let mut blocks = Vec::from_iter(Block::list("New hosts", hosts));
+    let had_ports = plan
+        .before
+        .grants()
+        .map(|grants| grants.ports)
+        .unwrap_or_default();
+    let ports = plan
+        .grants
+        .ports
+        .iter()
+        .filter(|port| !had_ports.contains(port));
+    blocks.extend(Block::list("New ports", ports));
     blocks.extend(Block::list("New skills", skills));
     for (source, surveyed) in sources(plan) {
         let label = match had.sources.iter().find(|known| known.path == source.path) {
@@ -135,6 +151,7 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
         Block::list("HTTPS to", &plan.grants.hosts)
             .unwrap_or_else(|| Block::fact("Network", "none")),
     );
+    blocks.extend(Block::list("Browser ports", &plan.grants.ports));
     let who = if plan.grants.switch.is_some() {
         "The model"
     } else {
@@ -180,10 +197,18 @@ fn contents(plan: &Plan<'_>) -> Vec<Block> {
     }
     blocks.extend(Block::list("Not included", &plan.other_packages));
     blocks.extend(left_out_blocks(&plan.survey.left_out));
-    blocks.push(match plan.tier {
-        Tier::Namespaces => Block::fact("Sandbox", plan.tier),
-        tier => Block::fact("Sandbox", format!("{tier}. {TIER_LIMITS}")),
-    });
+    blocks.extend(Block::list(
+        "Tool folders",
+        plan.tool_folders
+            .iter()
+            .map(|folder| shell_word(&folder.to_string_lossy())),
+    ));
+    blocks.push(Block::fact("Sandbox", plan.tier));
+    blocks.extend(
+        plan.limitations
+            .iter()
+            .map(|limit| Block::fact("Limitation", limit)),
+    );
     blocks.extend(plan.gaps.iter().map(|gap| Block::fact("Not covered", gap)));
     blocks
 }

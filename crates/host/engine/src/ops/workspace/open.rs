@@ -1,5 +1,6 @@
 //! Opening a workspace, adding to an open one, and resuming one that has ended.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -16,7 +17,7 @@ use super::plan::{Before, Plan};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::gate::{self, Launcher};
-use crate::workspaces::{InUse, Installing, Notice, Opening, Workspace, lock, tidy};
+use crate::workspaces::{ForwardedPort, InUse, Installing, Notice, Opening, Workspace, lock, tidy};
 
 const LEFT_OUT_FOR_A_MODEL: usize = 100;
 const PACKAGES_FOR_A_MODEL: usize = 20;
@@ -44,6 +45,8 @@ pub struct OpenRequest {
     pub takes_offer: bool,
     /// The hosts that commands may reach.
     pub hosts: Vec<HostName>,
+    /// The ports that the person's browser may reach.
+    pub ports: Vec<NonZeroU16>,
     /// Whether it is for one command or one interactive shell, and ends its processes with that.
     pub is_for_one_command: bool,
 }
@@ -71,6 +74,8 @@ pub struct Opened {
     pub node: Vec<String>,
     /// The hosts that commands may reach.
     pub allow_hosts: Vec<HostName>,
+    /// The ports that the person's browser can reach.
+    pub ports: Vec<ForwardedPort>,
     /// What to do next.
     pub next_steps: Vec<String>,
 }
@@ -93,10 +98,13 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
     let plan = Plan::new(call, request, &before, switch)?;
     let is_offer = plan.is_offer;
     let mut other_packages = plan.other_packages.clone();
+    let limitations = plan.limitations.clone();
     let (workspace, mut opened, installing) = approve_and_open(call, plan)?;
     let mut notices = Vec::from_iter((call.caller == Caller::Model).then_some(Notice::Opened));
-    let is_limited = call.caller == Caller::Model && opened.sandbox != Tier::Namespaces;
-    notices.extend(is_limited.then_some(Notice::TierLimits));
+    let is_limited = call.caller == Caller::Model && !limitations.is_empty();
+    notices.extend(is_limited.then_some(Notice::Limitations(limitations)));
+    opened.ports = workspace.forwarded_ports();
+    notices.extend(opened.ports.iter().cloned().map(Notice::Forwarded));
     if let Some(installing) = installing {
         match (wait_for(call, installing), &before) {
             (Ok(is_installed), _) => notices.extend((!is_installed).then_some(Notice::Installing)),
@@ -164,6 +172,7 @@ fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Optio
     );
     let intent = json!({
         "workspace": opened.workspace_id, "sandbox": plan.tier, "hosts": plan.grants.hosts,
+        "ports": plan.grants.ports,
         "skills": Vec::from_iter(plan.grants.skills.iter().map(|one| (&one.skill.key.name, one.skill.version.digest))),
         "folder": opened.folder.as_ref().map(|folder| &folder.path),
         "inputs": Vec::from_iter(opened.inputs.iter().map(|input| &input.path)),
@@ -245,6 +254,7 @@ fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
         python: packages(Runtime::Python).collect(),
         node: packages(Runtime::Node).collect(),
         allow_hosts: plan.grants.hosts.clone(),
+        ports: Vec::new(),
         next_steps: Vec::new(),
     }
 }

@@ -78,7 +78,10 @@ impl Before {
         };
         let record =
             record.map(|record| (record.skills, record.sources, record.python, record.node));
-        Ok(json!([record, self.grants().map(|grants| grants.hosts)]))
+        Ok(json!([
+            record,
+            self.grants().map(|grants| (grants.hosts, grants.ports))
+        ]))
     }
 }
 
@@ -97,6 +100,9 @@ pub(super) struct Plan<'a> {
     pub other_packages: Vec<NeededPackage>,
     pub tier: Tier,
     pub gaps: Vec<&'static str>,
+    pub limitations: Vec<&'static str>,
+    /// The owner's further folders that every sandbox can read.
+    pub tool_folders: Vec<PathBuf>,
     before_facts: serde_json::Value,
     /// What the person has allowed for good.
     standing: Vec<Standing>,
@@ -114,6 +120,7 @@ impl<'a> Plan<'a> {
         let mut grants = before.grants().unwrap_or_else(|| Grants {
             skills: Vec::new(),
             hosts: Vec::new(),
+            ports: Vec::new(),
             switch: (call.caller == Caller::Model).then_some(switch),
         });
         for host in &request.hosts {
@@ -121,9 +128,13 @@ impl<'a> Plan<'a> {
                 grants.hosts.push(host.clone());
             }
         }
+        grants.ports.extend(&request.ports);
+        grants.ports.sort_unstable();
+        grants.ports.dedup();
         let sources = record.as_ref().map_or(0, |record| record.sources.len());
         let counts = [
             grants.hosts.len(),
+            grants.ports.len(),
             sources + request.inputs.len(),
             request.skills.len(),
             request.only.len(),
@@ -131,7 +142,7 @@ impl<'a> Plan<'a> {
         if counts.into_iter().any(|count| count > MOST_GRANTS) {
             return Err(Error::invalid(
                 format!(
-                    "a workspace can have at most {MOST_GRANTS} each of skills, inputs, hosts and patterns"
+                    "a workspace can have at most {MOST_GRANTS} each of skills, inputs, hosts, ports and patterns"
                 ),
                 "Ask for those that the job needs. A folder counts as one input.",
             ));
@@ -158,12 +169,26 @@ impl<'a> Plan<'a> {
             survey.leave_out_keys_of(&one.skill.key.name, &one.withheld);
         }
         // No sandbox is kept for this request while the person decides.
-        let (tier, gaps) = call.with_sandbox(|prepared| {
-            let found = (prepared.tier(), prepared.gaps());
+        let (tier, gaps, limitations, allows_servers) = call.with_sandbox(|prepared| {
+            let found = (
+                prepared.tier(),
+                prepared.gaps(),
+                prepared.limitations(),
+                prepared.allows_servers(),
+            );
             call.sandboxes().send(PoolMessage::Keep(prepared));
             Ok(found)
         })?;
+        if !allows_servers && !grants.ports.is_empty() {
+            return Err(Error::new(
+                ExecCode::GrantRefused,
+                format!("no server can listen on a port in the {tier} tier on this machine"),
+                "Leave the ports out, and save the page as a file for the browser.",
+            ));
+        }
         Ok(Self {
+            limitations,
+            tool_folders: call.sandbox().settings().tools().cloned().collect(),
             installs: !(has_them && matches!(before, Before::Open(_))),
             other_packages: offer::others(&grants.skills, &packages),
             is_offer,
@@ -203,7 +228,13 @@ impl<'a> Plan<'a> {
                 &self.survey.folder,
                 &self.survey.inputs
             ),
-            (&self.packages, &self.grants.hosts, self.tier, switch),
+            (
+                &self.packages,
+                &self.grants.hosts,
+                &self.grants.ports,
+                self.tier,
+                switch
+            ),
         ]))
     }
 }
@@ -248,7 +279,7 @@ impl gate::Plan for Plan<'_> {
     /// Inputs are other files each time, and resuming shows earlier work to a new reader.
     fn standing(&self) -> Option<StandingRequest<'_>> {
         let is_resumed = matches!(self.before, Before::Ended(..));
-        if is_resumed || !self.grants.hosts.is_empty() || !self.survey.inputs.is_empty() {
+        if is_resumed || self.grants.has_way_out() || !self.survey.inputs.is_empty() {
             return None;
         }
         let first = &self.grants.skills.first()?.skill;
