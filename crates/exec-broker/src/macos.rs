@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use skillhost_shared::Result;
 use skillhost_shared::confine::{Confinement, macos::Profile};
-use skillhost_shared::protocol::exec::{Blueprint, Resource, Tier, User};
+use skillhost_shared::protocol::exec::{Blueprint, Feature, Resource, Tier, User};
 
 use crate::root::{self, Root};
 use crate::starter::Confined;
@@ -24,12 +24,29 @@ const BASE_RULES: &str = r#"
 (allow signal process-info* (target same-sandbox))
 (allow file-read-metadata)
 (allow file-read-data (literal "/"))
-(allow file-read* (literal "/dev/random") (literal "/dev/urandom"))
-(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
-(allow sysctl-read (sysctl-name-prefix "kern.os") (sysctl-name-prefix "machdep.cpu.")
-  (sysctl-name "kern.argmax" "kern.hostname" "kern.maxfilesperproc" "kern.usrstack64" "kern.version" "vm.loadavg"))
-(allow ipc-posix-sem (ipc-posix-name-prefix "/mp-"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
+(allow file-read* file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero"))
+(allow file-read* file-write-data (subpath "/dev/fd"))
+(allow sysctl-read (sysctl-name-prefix "kern.os") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "sysctl.proc_")
+  (sysctl-name "kern.argmax" "kern.hostname" "kern.maxfiles" "kern.maxfilesperproc" "kern.maxproc" "kern.ngroups"
+    "kern.secure_kernel" "kern.usrstack64" "kern.version" "vm.loadavg"))
+(allow ipc-posix-sem (ipc-posix-name-prefix "/mp-") (ipc-posix-name-prefix "/loky-"))
+(allow ipc-posix-shm-read-data ipc-posix-shm-write-create ipc-posix-shm-write-unlink
+  (ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
+  "com.apple.bsd.dirhelper" "com.apple.PowerManagement.control"))
+(allow system-socket (socket-domain AF_UNIX))
+"#;
+
+/// F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor that is only for reading, and denying by
+/// default does not cover them.
+const FINAL_RULES: &str = "(deny system-fcntl (fcntl-command 80 110))";
+
+/// pip and the system's curl have these services check certificates, and uv asks for the system's proxy settings.
+const TLS_RULES: &str = r#"
+(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.TrustEvaluationAgent"
+  "com.apple.SystemConfiguration.configd"))
 "#;
 
 /// The extension is on the terminals that the sandbox has made itself, so it can open no other.
@@ -87,6 +104,7 @@ pub fn confine_script(
     }
     for folder in root::writable(&blueprint.root, root) {
         profile.allow_beneath("file-write*", &folder);
+        profile.allow_sockets_beneath(&folder);
     }
     if blueprint.root.is_kept() {
         profile.add(TERMINAL_RULES);
@@ -97,12 +115,21 @@ pub fn confine_script(
             proxy.port()
         ));
     }
+    if blueprint.trust_service {
+        profile.add(TLS_RULES);
+    }
+    profile.add(FINAL_RULES);
     profile.enter().step("apply the Seatbelt profile")?;
     Ok(Confined::default())
 }
 
 pub fn reaches_network(_: Tier) -> bool {
     UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).is_ok()
+}
+
+/// A profile can name a port, but not whose listener is on it.
+pub fn lacking_features(_: Tier) -> Vec<Feature> {
+    vec![Feature::TcpServers]
 }
 
 /// The kernel's limit counts all of the user's processes, so there is none that fits a run.
@@ -154,6 +181,13 @@ impl Watch {
     }
 
     pub fn serve(&mut self, _: PollFlags) {}
+
+    /// No command can listen on a port here.
+    pub fn dial(&mut self, _port: u16) -> Option<OwnedFd> {
+        None
+    }
+
+    pub fn forget_processes(&mut self) {}
 
     pub fn exceeded(&mut self) -> Option<Resource> {
         None

@@ -28,6 +28,8 @@ const SYSTEM_PLACES: &[&str] = &[
     "/opt/homebrew/bin",
     "/usr/local/bin",
     "/Library/Developer/CommandLineTools/usr/bin",
+    "/private/var/db/xcode_select_link/usr/bin",
+    "/Applications/Xcode.app/Contents/Developer/usr/bin",
     "/bin",
 ];
 

@@ -29,10 +29,20 @@ impl Profile {
 
     /// Allows `operations` on `path` and below it, if it exists.
     pub fn allow_beneath(&mut self, operations: &str, path: &Path) {
-        // Seatbelt matches real paths: /etc is /private/etc.
-        if let Some(real) = path.canonicalize().ok().as_deref().and_then(Path::to_str) {
-            let quoted = real.replace('\\', "\\\\").replace('"', "\\\"");
-            self.add(&format!("(allow {operations} (subpath \"{quoted}\"))"));
+        if let Some(beneath) = subpath(path) {
+            self.add(&format!("(allow {operations} {beneath})"));
+        }
+    }
+
+    /// Allows binding and connecting to Unix sockets below `folder`, if it exists.
+    pub fn allow_sockets_beneath(&mut self, folder: &Path) {
+        if let Some(beneath) = subpath(folder) {
+            self.add(&format!(
+                "(allow network-bind (local unix-socket {beneath}))"
+            ));
+            self.add(&format!(
+                "(allow network-outbound (remote unix-socket {beneath}))"
+            ));
         }
     }
 
@@ -40,6 +50,13 @@ impl Profile {
     pub fn enter(self) -> Result<(), String> {
         sys::enter_seatbelt(&CString::new(self.0).map_err(|cause| cause.to_string())?)
     }
+}
+
+/// The filter for `path` and all below it. Seatbelt matches real paths: /etc is /private/etc.
+fn subpath(path: &Path) -> Option<String> {
+    let real = path.canonicalize().ok()?;
+    let quoted = real.to_str()?.replace('\\', "\\\\").replace('"', "\\\"");
+    Some(format!("(subpath \"{quoted}\")"))
 }
 
 /// Confines this process to reading `readable` and, if `network`, to making TCP and UDP connections.
