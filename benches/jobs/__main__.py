@@ -1,8 +1,8 @@
 """Repeats real jobs with published skills through skillhost's workspace tools, and judges what each one saves.
 
 CHECKOUTS holds anthropics/skills as `anthropics-skills`, K-Dense-AI/claude-scientific-skills as
-`claude-scientific-skills`, and JimLiu/baoyu-skills as `baoyu-skills`. The jobs were written for their commits 9d2f1ae,
-899a51b and 7c5e81f.
+`claude-scientific-skills`, JimLiu/baoyu-skills as `baoyu-skills`, and obra/superpowers as `superpowers`. The jobs were
+written for their commits 9d2f1ae, 899a51b, 7c5e81f and 44c9b2d.
 
 Packages are downloaded once, into target/jobs, and skillhost gets them from an index on loopback. Each job has a new
 home, so its time includes installing them. With --shell they are installed beforehand.
@@ -10,6 +10,7 @@ home, so its time includes installing them. With --shell they are installed befo
 
 import argparse
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -23,14 +24,18 @@ from pathlib import Path
 from rig import Home, Rig
 from timing import heading, row
 
-from . import analysis, docx, gif, markdown, packages, pdf, pptx, skill_creator, xlsx
+from . import analysis, brainstorming, docx, gif, markdown, packages, pdf, pptx, skill_creator, webapp, xlsx
 from .job import Job, JobFailed, Outcome, Workspace, expect
 from .shell import ShellWorkspace
 from .tools import Session, ToolWorkspace
 
-JOBS = [*docx.JOBS, *pdf.JOBS, *xlsx.JOBS, *pptx.JOBS, *gif.JOBS, *skill_creator.JOBS, *analysis.JOBS]
-JOBS += markdown.JOBS
+JOBS = [
+    job
+    for module in (docx, pdf, xlsx, pptx, gif, webapp, skill_creator, analysis, markdown, brainstorming)
+    for job in module.JOBS
+]
 MAX_CARDS = 2
+OLDER_KERNEL = Path(__file__).resolve().parents[2] / "tests/it/exec_broker/older_kernel.c"
 
 
 @dataclass
@@ -48,6 +53,12 @@ def parse_options() -> argparse.Namespace:
     built = Path(os.environ.get("CARGO_TARGET_DIR", packages.TARGET)) / "debug" / "skillhost"
     parser.add_argument("checkouts", metavar="CHECKOUTS", type=Path, nargs="?")
     parser.add_argument("--tier", choices=["namespaces", "landlock"], default="auto", help="default: the best one")
+    parser.add_argument(
+        "--landlock-abi",
+        metavar="N",
+        type=int,
+        help="hide user namespaces and later Landlock versions; Ubuntu 24.04 has 4 (needs cc)",
+    )
     parser.add_argument("--only", metavar="JOB", choices=names, action="append", help=f"any of {', '.join(names)}")
     parser.add_argument("--skillhost", metavar="PATH", type=Path, default=built, help="default: the debug build")
     parser.add_argument("--shell", action="store_true", help="run the same steps in plain bash, as a baseline")
@@ -71,6 +82,21 @@ def missing_requirements(jobs: list[Job], options: argparse.Namespace) -> list[s
     files = {options.skillhost, *(options.checkouts / job.skill / "SKILL.md" for job in jobs)}
     missing = [program for program in programs if not shutil.which(program, path=packages.SYSTEM_PATH)]
     return sorted(missing) + sorted(str(file) for file in files if not file.is_file())
+
+
+def on_an_older_kernel(programs: Path, abi: int, scratch: Path) -> Path:
+    """A copy of the programs whose broker is started with the tests' stand-in for an older kernel."""
+    folder = scratch / "programs"
+    folder.mkdir()
+    for name in ("skillhost", "skillhost-fetch-worker", "skillhost-unpack-worker"):
+        shutil.copy(programs / name, folder)
+    library = folder / "older_kernel.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, OLDER_KERNEL], check=True)
+    broker = folder / "skillhost-exec-broker"
+    words = shlex.join(["env", f"LANDLOCK_ABI={abi}", f"LD_PRELOAD={library}", str(programs / broker.name)])
+    broker.write_text(f"#!/bin/sh\nexec {words}\n")
+    broker.chmod(0o755)
+    return folder
 
 
 def new_home(rig: Rig, tier: str) -> Home:
@@ -147,11 +173,17 @@ def serve_index(rig: Rig, names: list[str]) -> None:
 def main() -> int:
     options = parse_options()
     jobs = [job for job in JOBS if not options.only or job.name in options.only]
+    if options.shell:
+        print(*(f"Skipped {job.name}, which needs a port\n" for job in jobs if job.needs_ports), sep="", end="")
+        jobs = [job for job in jobs if not job.needs_ports]
     if options.serve_index is None and (missing := missing_requirements(jobs, options)):
         sys.exit(f"Missing: {', '.join(missing)}")
     scratch = Path(tempfile.mkdtemp(prefix="skillhost-jobs-")).resolve()
     try:
-        rig = Rig(options.skillhost.resolve().parent, scratch, seed=0)
+        programs = options.skillhost.resolve().parent
+        if options.landlock_abi:
+            programs = on_an_older_kernel(programs, options.landlock_abi, scratch)
+        rig = Rig(programs, scratch, seed=0)
         for job in [] if options.serve_index else jobs:
             packages.publish(rig, job.python, job.node)
         if options.serve_index is not None:

@@ -10,6 +10,7 @@ from rig import Home
 ANTHROPIC = "anthropics-skills/skills"
 K_DENSE = "claude-scientific-skills/scientific-skills"
 BAOYU = "baoyu-skills/skills"
+SUPERPOWERS = "superpowers/skills"
 COMMAND_TIMEOUT_SECONDS = 180
 
 
@@ -27,6 +28,9 @@ class Workspace(Protocol):
 
     def run(self, command: str) -> str:
         """Returns the command's standard output."""
+
+    def forward(self, port: int) -> str:
+        """Returns the address at which the person's browser finds the port."""
 
     def write(self, path: str, content: str) -> None: ...
 
@@ -63,6 +67,8 @@ class Job:
     python: Sequence[str] = ()
     node: Sequence[str] = ()
     programs: Sequence[str] = ()
+    # Whether a server must outlast a command and reach a browser, which the baseline does not allow.
+    needs_ports: bool = False
 
 
 def expect(condition: object, message: str) -> None:

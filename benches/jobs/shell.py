@@ -7,11 +7,19 @@ from pathlib import Path
 
 from compatibility import BUBBLEWRAP
 
-from .job import COMMAND_TIMEOUT_SECONDS, Job, expect
+from .job import COMMAND_TIMEOUT_SECONDS, Job, JobFailed, expect
 from .packages import SYSTEM_PATH, node_modules, virtual_environment
 
-# What LibreOffice and poppler read outside /usr.
-SYSTEM_FILES = ("/etc/fonts", "/etc/libreoffice", "/etc/ld.so.cache", "/var/cache/fontconfig", "/var/lib/libreoffice")
+# What LibreOffice, poppler and Chromium read outside /usr.
+SYSTEM_FILES = (
+    "/etc/chromium.d",
+    "/etc/fonts",
+    "/etc/hosts",
+    "/etc/libreoffice",
+    "/etc/ld.so.cache",
+    "/var/cache/fontconfig",
+    "/var/lib/libreoffice",
+)
 
 
 class ShellWorkspace:
@@ -60,6 +68,9 @@ class ShellWorkspace:
         )
         expect(done.returncode == 0, f"$ {command}\n{done.stdout}{done.stderr}exit code {done.returncode}")
         return done.stdout
+
+    def forward(self, port: int) -> str:
+        raise JobFailed(f"bubblewrap with no network cannot forward port {port}")
 
     def write(self, path: str, content: str) -> None:
         (self.work / path).parent.mkdir(parents=True, exist_ok=True)

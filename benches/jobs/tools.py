@@ -97,6 +97,9 @@ class ToolWorkspace:
         expect(ending["status"] == "exited" and ending["exit_code"] == 0, f"$ {command}\n{stdout}{stderr}{ending}")
         return stdout
 
+    def forward(self, port: int) -> str:
+        return str(self.call("workspace_open", ports=[port])["ports"][0]["url"])
+
     def write(self, path: str, content: str) -> None:
         self.call("workspace_write", path=path, content=content)
 
