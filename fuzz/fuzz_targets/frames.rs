@@ -20,13 +20,13 @@ fn check<T: Serialize + DeserializeOwned>(body: &[u8]) {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let checks = [
-        check::<fetch::Request>,
-        check::<fetch::Reply>,
-        check::<unpack::Request>,
-        check::<unpack::Reply>,
+        check::<fetch::FetchRequest>,
+        check::<fetch::FetchReply>,
+        check::<unpack::UnpackRequest>,
+        check::<unpack::UnpackReply>,
         check::<exec::Blueprint>,
-        check::<exec::Request>,
-        check::<exec::Reply>,
+        check::<exec::KeeperRequest>,
+        check::<exec::BrokerReply>,
         check::<catalog::CatalogRow>,
         check::<skillhost_shared::Error>,
     ];

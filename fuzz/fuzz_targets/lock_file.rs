@@ -26,5 +26,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let written = lock.edit(text).unwrap();
     assert_eq!(parse(&written).as_ref(), Ok(&lock));
     // As git checks it out on Windows.
-    assert_eq!(parse(&written.lines().collect::<Vec<_>>().join("\r\n")), Ok(lock));
+    assert_eq!(
+        parse(&written.lines().collect::<Vec<_>>().join("\r\n")),
+        Ok(lock)
+    );
 });

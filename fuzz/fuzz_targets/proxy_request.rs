@@ -15,14 +15,12 @@ libfuzzer_sys::fuzz_target!(|received: &[u8]| {
             return assert_eq!(parse(&[received, b"\r\n\r\n"].concat()), Parsed::Malformed);
         }
     };
-    let (
-        Target {
-            host,
-            port,
-            is_tunnel,
-        },
-        length,
-    ) = (&request.target, request.length);
+    let Target {
+        host,
+        port,
+        is_tunnel,
+    } = &request.target;
+    let length = request.length;
     assert!(length <= 8192 && (1..=254).contains(&host.len()));
     assert!(
         host.bytes()

@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use skillhost_shared::Result;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Exec, Reply};
+use skillhost_shared::protocol::exec::{Blueprint, BrokerReply, BuiltSandbox, Cause, Ending, Exec};
 use skillhost_shared::worker::HostChannel;
 
 use crate::keeper::Cancel;
@@ -20,7 +20,7 @@ const WIND_DOWN: Duration = family::LONGEST_END.saturating_add(Duration::from_se
 
 /// Serves the host until the end of its input.
 pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
-    let mut last: Option<Sandbox> = None;
+    let mut last: Option<KeeperHandle> = None;
     loop {
         if let Some(sandbox) = &mut last {
             sandbox.watch_until(host.socket().as_fd())?;
@@ -30,35 +30,38 @@ pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
         };
         last = None;
         while matches!(sys::reap(), Reaped::Child(..) | Reaped::Stopped(_)) {}
-        match Sandbox::build(&blueprint) {
+        match KeeperHandle::build(&blueprint) {
             Ok((sandbox, descriptors)) => {
                 let descriptors: Vec<_> = descriptors.iter().map(AsFd::as_fd).collect();
-                host.send(&Reply::Prepared(Ok(sandbox.built.clone())), &descriptors)?;
+                host.send(
+                    &BrokerReply::Prepared(Ok(sandbox.built.clone())),
+                    &descriptors,
+                )?;
                 last = Some(sandbox);
             }
-            Err(error) => host.send(&Reply::Prepared(Err(error)), &[])?,
+            Err(error) => host.send(&BrokerReply::Prepared(Err(error)), &[])?,
         }
     }
-    let ending = last.map_or(Ending::clean(Cause::CalledOff), Sandbox::cancel);
+    let ending = last.map_or(Ending::clean(Cause::CalledOff), KeeperHandle::cancel);
     // The host may be gone.
-    let _ = host.send(&Reply::Ended(ending), &[]);
+    let _ = host.send(&BrokerReply::Ended(ending), &[]);
     Ok(())
 }
 
 /// A keeper whose sandbox is ready. It takes the sandbox down when this is dropped.
-struct Sandbox {
+struct KeeperHandle {
     keeper: Pid,
     channel: Channel<Cancel, Ending>,
-    built: Built,
+    built: BuiltSandbox,
     ending: Option<Ending>,
 }
 
-impl Sandbox {
+impl KeeperHandle {
     fn build(blueprint: &Blueprint) -> Result<(Self, Vec<OwnedFd>)> {
         let (keeper, socket) = platform::spawn_keeper(blueprint, |socket, site| {
             keeper::live(socket, blueprint, site)
         })?;
-        let channel = Channel::<(), Result<Built>>::new(socket);
+        let channel = Channel::<(), Result<BuiltSandbox>>::new(socket);
         let answer = channel.recv().step("hear from the sandbox")?;
         let (built, descriptors) =
             answer.ok_or_else(|| unavailable("the sandbox died while it was being built"))?;

@@ -19,11 +19,11 @@ const LINGER: Duration = Duration::from_millis(100);
 pub const GRACE: Duration = Duration::from_millis(500);
 /// From SIGKILL to giving up.
 const CONFIRM: Duration = Duration::from_secs(5);
-/// The longest that [`Family::end`] takes.
+/// The longest that [`ProcessTree::end`] takes.
 pub const LONGEST_END: Duration = LINGER.saturating_add(GRACE).saturating_add(CONFIRM);
 
 /// The keeper's children. Their leader is the starter.
-pub struct Family {
+pub struct ProcessTree {
     leader: Pid,
     leader_ended: Option<Cause>,
     leader_stopped: bool,
@@ -31,7 +31,7 @@ pub struct Family {
     alarm: ChildAlarm,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn new(leader: Pid) -> io::Result<Self> {
         Ok(Self {
             leader,
@@ -105,11 +105,11 @@ impl Family {
 
     fn is_gone_within(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         repeat: Option<Signal>,
         watch: &mut Watch,
     ) -> bool {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         while !self.is_gone() {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return false;

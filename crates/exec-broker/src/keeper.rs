@@ -11,11 +11,13 @@ use nix::unistd::setsid;
 use serde::{Deserialize, Serialize};
 use skillhost_shared::Result;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Blueprint, Built, Cause, Ending, Lifetime, Request, Tier};
+use skillhost_shared::protocol::exec::{
+    Blueprint, BuiltSandbox, Cause, Ending, KeeperRequest, Lifetime, Tier,
+};
 
-use crate::commands::{self, Caller, Commands, FRAME_TIMEOUT, Job};
+use crate::commands::{self, Commands, FRAME_TIMEOUT, QueuedCommand, WaitingHost};
 use crate::disk::DiskGauge;
-use crate::family::{Family, TICK};
+use crate::family::{ProcessTree, TICK};
 use crate::platform::{Site, Watch};
 use crate::root::Root;
 use crate::{Building, starter, sys, unavailable};
@@ -26,11 +28,11 @@ pub struct Cancel;
 
 /// A keeper's whole life.
 pub fn live(broker: UnixStream, blueprint: &Blueprint, site: Site) -> io::Result<()> {
-    let broker = Channel::<Result<Built>, ()>::new(broker);
+    let broker = Channel::<Result<BuiltSandbox>, ()>::new(broker);
     let (host, hosts_end) = UnixStream::pair()?;
     host.set_read_timeout(Some(FRAME_TIMEOUT))?;
     let mut for_host = vec![hosts_end.into()];
-    let (sandbox, built, mut disk) = match Sandbox::build(blueprint, site, &mut for_host) {
+    let (sandbox, built, mut disk) = match Supervised::build(blueprint, site, &mut for_host) {
         Ok(parts) => parts,
         Err(error) => return broker.send(&Err(error), &[]),
     };
@@ -53,20 +55,20 @@ pub fn live(broker: UnixStream, blueprint: &Blueprint, site: Site) -> io::Result
     keeper.end(cause, blueprint.lifetime)
 }
 
-struct Sandbox {
-    family: Family,
+struct Supervised {
+    family: ProcessTree,
     commands: Box<dyn Commands>,
     watch: Watch,
     root: Root,
 }
 
-impl Sandbox {
+impl Supervised {
     /// Adds the descriptors for the host to `for_host`.
     fn build(
         blueprint: &Blueprint,
         site: Site,
         for_host: &mut Vec<OwnedFd>,
-    ) -> Result<(Self, Built, Option<DiskGauge>)> {
+    ) -> Result<(Self, BuiltSandbox, Option<DiskGauge>)> {
         // Out of the broker's group, so that it is left to clear up when that group is killed.
         setsid().step("start a session")?;
         let outside = starter::Outside::note()?;
@@ -89,12 +91,12 @@ impl Sandbox {
             starter::live(socket, blueprint, root_path, proxy, outside)
         })
         .step("start a process in the sandbox")?;
-        let family = Family::new(leader).step("watch the sandbox's processes")?;
+        let family = ProcessTree::new(leader).step("watch the sandbox's processes")?;
         let starter = Channel::<(), Result<u32>>::new(socket);
         let answer = starter.recv().step("hear from inside the sandbox")?;
         let (landlock_abi, mut descriptors) =
             answer.ok_or_else(|| unavailable("a process died as it confined itself"))?;
-        let built = Built {
+        let built = BuiltSandbox {
             root: root.path().to_owned(),
             tmp: root.tmp(),
             lacks: crate::platform::lacking_features(blueprint.tier),
@@ -119,11 +121,11 @@ impl Sandbox {
 }
 
 struct Keeper {
-    sandbox: Sandbox,
+    sandbox: Supervised,
     broker: Channel<Ending, Cancel>,
-    host: Channel<Ending, Request>,
+    host: Channel<Ending, KeeperRequest>,
     /// Commands that have ended. They are answered after a look at the disk, so that the one that filled it is told.
-    ended: Vec<(Caller, Ending)>,
+    ended: Vec<(WaitingHost, Ending)>,
     /// When the limits are next measured.
     due: Instant,
     is_disk_due: bool,
@@ -154,7 +156,7 @@ impl Keeper {
 
     /// Waits at most `timeout` for something to happen, and acts on it.
     fn turn(&mut self, timeout: Duration) -> Result<(), Cause> {
-        let Sandbox {
+        let Supervised {
             family,
             commands,
             watch,
@@ -183,17 +185,17 @@ impl Keeper {
         }
         if ready.has(self.host.socket()) {
             match self.host.recv().or(Err(Cause::Lost))? {
-                Some((Request::Launch(launch), descriptors)) => {
-                    commands.accept(Job::new(launch, descriptors).ok_or(Cause::Lost)?)?;
+                Some((KeeperRequest::Launch(launch), descriptors)) => {
+                    commands.accept(QueuedCommand::new(launch, descriptors).ok_or(Cause::Lost)?)?;
                 }
-                Some((Request::Dial(port), mut descriptors)) => {
+                Some((KeeperRequest::Dial(port), mut descriptors)) => {
                     let reply =
                         Channel::<(), ()>::new(descriptors.pop().ok_or(Cause::Lost)?.into());
                     if let Some(connection) = watch.dial(port) {
                         let _ = reply.send(&(), &[connection.as_fd()]);
                     }
                 }
-                Some((Request::End, _)) | None => return Err(Cause::CalledOff),
+                Some((KeeperRequest::End, _)) | None => return Err(Cause::CalledOff),
             }
         }
         Ok(())
@@ -207,7 +209,7 @@ impl Keeper {
 
     /// Ends every process, tells all who wait, and holds the root until the host has let go.
     fn end(self, cause: Cause, lifetime: Lifetime) -> io::Result<()> {
-        let Sandbox {
+        let Supervised {
             mut family,
             commands,
             mut watch,
@@ -236,8 +238,8 @@ impl Keeper {
         // The host collects the outputs first, and does not wait for the teardown.
         self.host.socket().set_read_timeout(None)?;
         while let Some((request, descriptors)) = self.host.recv()? {
-            if let Request::Launch(launch) = request
-                && let Some(Job { caller, .. }) = Job::new(launch, descriptors)
+            if let KeeperRequest::Launch(launch) = request
+                && let Some(QueuedCommand { caller, .. }) = QueuedCommand::new(launch, descriptors)
             {
                 if was_busy && lifetime == Lifetime::OneCommand {
                     caller.refuse_second();

@@ -14,7 +14,7 @@ use crate::sys::{self, Reaped};
 
 /// What a monitor tells the keeper. If its socket closes before it has reported that nothing is left, it was killed.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum MonitorReport {
     /// The program has ended, or did not start.
     Ended { cause: Cause, left_processes: bool },
     /// The last of the processes that it left has ended.
@@ -23,14 +23,14 @@ pub enum Report {
 
 /// A monitor's whole life.
 pub fn live(keeper: UnixStream, blueprint: &Blueprint) -> io::Result<()> {
-    let keeper = Channel::<Report, Launch>::new(keeper);
+    let keeper = Channel::<MonitorReport, Launch>::new(keeper);
     platform::adopt_orphans()?;
     while let Some((launch, streams)) = keeper.recv()? {
         let started = Program::new(blueprint, launch, streams).and_then(Program::spawn);
         let cause = started.map_or_else(Cause::NotStarted, wait_for);
         let left_processes = has_children();
         keeper.send(
-            &Report::Ended {
+            &MonitorReport::Ended {
                 cause,
                 left_processes,
             },
@@ -38,7 +38,7 @@ pub fn live(keeper: UnixStream, blueprint: &Blueprint) -> io::Result<()> {
         )?;
         if left_processes {
             while !matches!(sys::reap_next(), Reaped::Childless) {}
-            keeper.send(&Report::Empty, &[])?;
+            keeper.send(&MonitorReport::Empty, &[])?;
         }
     }
     Ok(())

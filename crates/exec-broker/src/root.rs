@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::stat::Mode;
-use skillhost_shared::confine::walk::{Step, walk};
+use skillhost_shared::confine::walk::{WalkStep, walk};
 use skillhost_shared::protocol::exec::{Blueprint, RootKind, layout};
 use skillhost_shared::{IoContext, Result};
 
@@ -163,7 +163,7 @@ fn remove(path: &Path, folder: &File) {
         if entry.is_folder() {
             entry.unlock(Mode::S_IRWXU);
         }
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     });
     let _ = fs::remove_dir_all(path);
 }

@@ -73,7 +73,8 @@ impl Body {
         room: &mut u64,
         idle_time: Duration,
     ) -> Result<bool> {
-        let (host, mut overflowed) = (host(&self.response), false);
+        let host = host(&self.response);
+        let mut overflowed = false;
         let mut bounded = Bounded {
             to,
             room,

@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use crate::network::{DIAL_TIME, Destination, Network, connect_failed};
-use crate::proxy::{self, Gate, Target};
+use crate::proxy::{self, ConnectTarget, Gate};
 use crate::session::System;
 use crate::tls::{self, SystemRoots};
 
@@ -57,13 +57,13 @@ impl Resolve for Pins {
 
 /// reqwest would give a proxy the name, which the proxy would resolve afresh. So it is given this relay
 /// on loopback instead, which asks the owner's proxy for the checked address.
-struct Relay {
+struct ProxyRelay {
     network: Arc<Network>,
     pins: Arc<Pins>,
 }
 
-impl Gate for Relay {
-    async fn open(&self, target: &Target) -> Result<TcpStream> {
+impl Gate for ProxyRelay {
+    async fn open(&self, target: &ConnectTarget) -> Result<TcpStream> {
         let opened = self
             .network
             .dial(&target.host, &self.pins.destination(&target.host)?)
@@ -77,7 +77,7 @@ impl Gate for Relay {
 
 /// Connections are shared only between requests that trust the same authorities and take the same way.
 #[derive(PartialEq, Eq, Hash)]
-enum Kind {
+enum ClientKey {
     Plain,
     Direct,
     Proxied,
@@ -90,7 +90,7 @@ pub struct Client {
     system_roots: SystemRoots,
     route_roots: HashMap<HostName, RootCertStore>,
     relay: Option<reqwest::Proxy>,
-    built: Mutex<HashMap<Kind, reqwest::Client>>,
+    built: Mutex<HashMap<ClientKey, reqwest::Client>>,
 }
 
 impl Client {
@@ -110,17 +110,15 @@ impl Client {
             .proxy
             .as_ref()
             .map(|proxy| proxy.relay_password.clone());
-        let (network, pins) = (
-            Arc::new(Network::new(settings, system.dns)?),
-            Arc::new(Pins::default()),
-        );
+        let network = Arc::new(Network::new(settings, system.dns)?);
+        let pins = Arc::new(Pins::default());
         let mut relay = None;
         if let Some((listener, password)) = listener.zip(password) {
             let address = listener.local_addr().doing("find the relay's address")?;
             let proxy =
                 reqwest::Proxy::all(format!("http://{address}")).map_err(Error::internal)?;
             relay = Some(proxy.basic_auth(PROXY_USER, password.expose()));
-            let gate = Arc::new(Relay {
+            let gate = Arc::new(ProxyRelay {
                 network: network.clone(),
                 pins: pins.clone(),
             });
@@ -154,10 +152,10 @@ impl Client {
             .ok()
             .filter(|name| self.route_roots.contains_key(name))
         {
-            _ if url.scheme() == "http" => Kind::Plain,
-            Some(name) => Kind::OwnAuthority(name),
-            None if destination.is_proxied() => Kind::Proxied,
-            None => Kind::Direct,
+            _ if url.scheme() == "http" => ClientKey::Plain,
+            Some(name) => ClientKey::OwnAuthority(name),
+            None if destination.is_proxied() => ClientKey::Proxied,
+            None => ClientKey::Direct,
         };
         let route = if destination.is_proxied() {
             " through the proxy"
@@ -188,15 +186,15 @@ impl Client {
         })
     }
 
-    fn client(&self, kind: Kind) -> Result<reqwest::Client> {
+    fn client(&self, kind: ClientKey) -> Result<reqwest::Client> {
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = built.get(&kind) {
             return Ok(client.clone());
         }
         let roots = match &kind {
-            Kind::Plain => RootCertStore::empty(),
-            Kind::Direct | Kind::Proxied => self.system_roots.store()?,
-            Kind::OwnAuthority(host) => self.route_roots[host].clone(),
+            ClientKey::Plain => RootCertStore::empty(),
+            ClientKey::Direct | ClientKey::Proxied => self.system_roots.store()?,
+            ClientKey::OwnAuthority(host) => self.route_roots[host].clone(),
         };
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls::config(roots)?)
@@ -211,7 +209,7 @@ impl Client {
             .connect_timeout(DIAL_TIME)
             .pool_idle_timeout(KEEP_ALIVE)
             .user_agent(USER_AGENT);
-        if kind == Kind::Proxied {
+        if kind == ClientKey::Proxied {
             builder = builder.proxy(
                 self.relay
                     .clone()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Method, header};
 use skillhost_shared::protocol::fetch::{
-    EndpointUrl, FetchCode, MAX_MODEL_BYTES, Reply, Secret, timed_out,
+    EndpointUrl, FetchCode, FetchReply, MAX_MODEL_BYTES, Secret, timed_out,
 };
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, Result};
@@ -21,12 +21,12 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// Gives whatever the server answers. A redirect is not followed, so the key goes nowhere else.
-    pub async fn post(&self, client: &Client, json: String, time: Duration) -> Result<Reply> {
+    pub async fn post(&self, client: &Client, json: String, time: Duration) -> Result<FetchReply> {
         let exchange = tokio::time::timeout(time, self.exchange(client, json, time)).await;
         exchange.map_err(|_| timed_out(&self.url, "did not answer in", time))?
     }
 
-    async fn exchange(&self, client: &Client, json: String, time: Duration) -> Result<Reply> {
+    async fn exchange(&self, client: &Client, json: String, time: Duration) -> Result<FetchReply> {
         let url = self.url.expose();
         let port = url.port_or_known_default().unwrap_or(HTTPS_PORT);
         let destination = client
@@ -44,7 +44,8 @@ impl Endpoint {
                     .body(json)
             })
             .await?;
-        let (head, mut answer) = (head::of(&response, None), Vec::new());
+        let head = head::of(&response, None);
+        let mut answer = Vec::new();
         if Body::new(response, false)?
             .copy(&mut answer, &mut (MAX_MODEL_BYTES as u64), time)
             .await?
@@ -59,6 +60,6 @@ impl Endpoint {
                 "Check that agent.url names an OpenAI-compatible endpoint.",
             ));
         }
-        Ok(Reply::Whole(head, answer))
+        Ok(FetchReply::Whole(head, answer))
     }
 }

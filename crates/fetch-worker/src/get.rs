@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::{Method, Response, header};
 use skillhost_shared::protocol::fetch::{
-    Fetch, FetchCode, Get, MAX_STATUS_BODY_BYTES, Reply, Rules, timed_out,
+    Fetch, FetchCode, FetchReply, FetchRules, Get, MAX_STATUS_BODY_BYTES, timed_out,
 };
 use skillhost_shared::worker::HostChannel;
 use skillhost_shared::worker_log;
@@ -27,14 +27,14 @@ const AT_ONCE: usize = 16;
 const STATUS_BODY_TIME: Duration = Duration::from_secs(2);
 
 /// What the requests of one [`Get`] share.
-struct Job {
+struct GetContext {
     client: Arc<Client>,
-    rules: Rules,
+    rules: FetchRules,
     /// First hops share one lookup for each host. A redirect always makes its own.
     first_hops: HashMap<String, OnceCell<Result<Destination>>>,
 }
 
-enum Opened {
+enum HopResult {
     Answer {
         response: Response,
         redirected_to: Option<HttpsUrl>,
@@ -51,7 +51,7 @@ pub struct Parts<'a> {
 impl Write for Parts<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.channel.send(
-            &Reply::Part(bytes.len().try_into().map_err(io::Error::other)?),
+            &FetchReply::Part(bytes.len().try_into().map_err(io::Error::other)?),
             &[],
         )?;
         self.socket.write_all(bytes).map(|()| bytes.len())
@@ -67,13 +67,14 @@ pub async fn run(
     client: Arc<Client>,
     Get { urls, rules }: Get,
     parts: Parts<'_>,
-) -> Result<Option<Reply>> {
-    let (place, total_time) = (urls.first().map_or("", host), rules.total_time);
+) -> Result<Option<FetchReply>> {
+    let place = urls.first().map_or("", host);
+    let total_time = rules.total_time;
     let first_hops = urls
         .iter()
         .map(|url| (host(url).to_owned(), OnceCell::new()))
         .collect();
-    let job = Arc::new(Job {
+    let job = Arc::new(GetContext {
         client,
         rules,
         first_hops,
@@ -87,13 +88,14 @@ fn host(url: &HttpsUrl) -> &str {
     url.expose().host_str().unwrap_or_default()
 }
 
-impl Job {
+impl GetContext {
     async fn deliver(
         self: Arc<Self>,
         urls: &[HttpsUrl],
         mut parts: Parts<'_>,
-    ) -> Result<Option<Reply>> {
-        let (rules, channel) = (&self.rules, parts.channel);
+    ) -> Result<Option<FetchReply>> {
+        let rules = &self.rules;
+        let channel = parts.channel;
         let mut start = urls
             .iter()
             .map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
@@ -105,52 +107,54 @@ impl Job {
                 .pop_front()
                 .expect("one request is started for each URL");
             let (response, redirected_to) = match next.await.map_err(Error::internal)?? {
-                Opened::Answer {
+                HopResult::Answer {
                     response,
                     redirected_to,
                 } => (response, redirected_to),
-                Opened::Detour(url, redirects) => return Ok(Some(Reply::Detour(url, redirects))),
+                HopResult::Detour(url, redirects) => {
+                    return Ok(Some(FetchReply::Detour(url, redirects)));
+                }
             };
             let head = head::of(&response, redirected_to);
             // Nothing asks for a range, so a 206 would pass off a part as the whole.
             if !response.status().is_success() || head.status == 206 {
-                return Ok(Some(Reply::Whole(head, self.start_of(response).await)));
+                return Ok(Some(FetchReply::Whole(head, self.start_of(response).await)));
             }
             let body = Body::new(response, rules.gzip)?;
             if !rules.cut && head.length.is_some_and(|length| length > room) {
                 return Err(rules.too_large(url, head.length));
             }
             channel
-                .send(&Reply::Head(head), &[])
+                .send(&FetchReply::Head(head), &[])
                 .doing("answer the host")?;
             let cut = body.copy(&mut parts, &mut room, rules.idle_time).await?;
             if cut && !rules.cut {
                 return Err(rules.too_large(url, None));
             }
             channel
-                .send(&Reply::End { cut }, &[])
+                .send(&FetchReply::End { cut }, &[])
                 .doing("answer the host")?;
         }
         Ok(None)
     }
 
     /// Follows redirects up to the head of the last answer.
-    async fn open(self: Arc<Self>, mut url: HttpsUrl) -> Result<Opened> {
-        let Rules {
+    async fn open(self: Arc<Self>, mut url: HttpsUrl) -> Result<HopResult> {
+        let FetchRules {
             redirects,
             idle_time,
             ..
         } = self.rules;
         for hop in 0..=redirects {
             if !self.rules.allows(&url) {
-                return Ok(Opened::Detour(url, hop));
+                return Ok(HopResult::Detour(url, hop));
             }
             let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
             let response =
                 response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
             worker_log::step(format_args!("{url} answered {}", response.status()));
             if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
-                return Ok(Opened::Answer {
+                return Ok(HopResult::Answer {
                     response,
                     redirected_to: (hop > 0).then_some(url),
                 });
@@ -179,7 +183,7 @@ impl Job {
             Some(shared) => shared.get_or_init(locate).await.clone()?,
             None => locate().await?,
         };
-        let Rules { gzip, unless, .. } = &self.rules;
+        let FetchRules { gzip, unless, .. } = &self.rules;
         let headers = [
             (
                 header::ACCEPT_ENCODING,
@@ -201,7 +205,8 @@ impl Job {
 
     /// As much of an error's body as comes promptly, up to the limit. The status counts even if none does.
     async fn start_of(&self, response: Response) -> Vec<u8> {
-        let (mut start, mut room) = (Vec::new(), MAX_STATUS_BODY_BYTES as u64);
+        let mut start = Vec::new();
+        let mut room = MAX_STATUS_BODY_BYTES as u64;
         if let Ok(body) = Body::new(response, self.rules.gzip) {
             let _ = timeout(
                 STATUS_BODY_TIME,

@@ -169,7 +169,8 @@ pub fn connect_failed(host: &str, cause: &dyn std::fmt::Display) -> Error {
 
 /// The first connection that any of `addresses` takes.
 async fn race(addresses: &[SocketAddr]) -> std::io::Result<TcpStream> {
-    let (mut waiting, mut attempts) = (addresses.iter(), JoinSet::new());
+    let mut waiting = addresses.iter();
+    let mut attempts = JoinSet::new();
     let mut failure = std::io::ErrorKind::AddrNotAvailable.into();
     loop {
         if let Some(address) = waiting.next() {

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use nix::sys::socket::{self, MsgFlags};
-use skillhost_shared::protocol::fetch::{Fetch, Reply, Request};
+use skillhost_shared::protocol::fetch::{Fetch, FetchReply, FetchRequest};
 use skillhost_shared::worker::HostChannel;
 use skillhost_shared::{Error, IoContext, Result};
 use tokio::io::Interest;
@@ -25,7 +25,7 @@ pub struct System {
 }
 
 /// What the worker is being used for, which decides the requests that it takes.
-enum Role {
+enum WorkerRole {
     Unconfigured(Box<System>),
     Fetching(Arc<Client>),
     Proxying(Arc<Grant>, AbortOnDropHandle<()>),
@@ -36,7 +36,7 @@ enum Role {
 /// Serves requests until the host closes its socket, which also ends a request in progress.
 pub async fn serve(channel: HostChannel<Fetch>, system: System) -> io::Result<()> {
     let host = watch(&channel)?;
-    let mut role = Role::Unconfigured(Box::new(system));
+    let mut role = WorkerRole::Unconfigured(Box::new(system));
     loop {
         spoken(&host).await?;
         let Some((request, attached)) = channel.recv()? else {
@@ -48,7 +48,7 @@ pub async fn serve(channel: HostChannel<Fetch>, system: System) -> io::Result<()
             // The host says nothing while it waits, so this is the end of its input.
             _ = spoken(&host) => return Ok(()),
         };
-        if let Some(reply) = outcome.unwrap_or_else(|error| Some(Reply::Failed(error))) {
+        if let Some(reply) = outcome.unwrap_or_else(|error| Some(FetchReply::Failed(error))) {
             channel.send(&reply, &[])?;
         }
     }
@@ -82,16 +82,16 @@ fn listener(attached: OwnedFd) -> Result<TcpListener> {
         .doing("take over a listener")
 }
 
-impl Role {
+impl WorkerRole {
     async fn handle(
         &mut self,
-        request: Request,
+        request: FetchRequest,
         attached: Option<OwnedFd>,
         channel: &HostChannel<Fetch>,
-    ) -> Result<Option<Reply>> {
+    ) -> Result<Option<FetchReply>> {
         match (request, &*self, attached) {
-            (Request::Probe(probe), ..) => Ok(Some(Reply::Probed(probe.attempt()))),
-            (Request::Get(get), Self::Fetching(client), Some(socket)) => {
+            (FetchRequest::Probe(probe), ..) => Ok(Some(FetchReply::Probed(probe.attempt()))),
+            (FetchRequest::Get(get), Self::Fetching(client), Some(socket)) => {
                 get::run(
                     client.clone(),
                     get,
@@ -102,43 +102,47 @@ impl Role {
                 )
                 .await
             }
-            (Request::Post { json, time }, Self::Tied(client, endpoint), None) => {
+            (FetchRequest::Post { json, time }, Self::Tied(client, endpoint), None) => {
                 endpoint.post(client, json, time).await.map(Some)
             }
-            (Request::RenewProxy(hosts), Self::Proxying(grant, _), None) => {
+            (FetchRequest::RenewProxy(hosts), Self::Proxying(grant, _), None) => {
                 grant.set_hosts(hosts);
-                Ok(Some(Reply::Traffic(grant.take_report())))
+                Ok(Some(FetchReply::Traffic(grant.take_report())))
             }
-            (Request::AllowIndex(index), Self::Proxying(grant, _), None) => {
+            (FetchRequest::AllowIndex(index), Self::Proxying(grant, _), None) => {
                 grant.allow_index(index);
-                Ok(Some(Reply::Ready))
+                Ok(Some(FetchReply::Ready))
             }
             (request, _, attached) => self.change(request, attached).await.map(Some),
         }
     }
 
     /// Takes the next role. After a failure, or a request that does not fit, the worker has none.
-    async fn change(&mut self, request: Request, attached: Option<OwnedFd>) -> Result<Reply> {
+    async fn change(
+        &mut self,
+        request: FetchRequest,
+        attached: Option<OwnedFd>,
+    ) -> Result<FetchReply> {
         *self = match (
             request,
             std::mem::replace(self, Self::Finished),
             attached.map(listener).transpose()?,
         ) {
-            (Request::Configure(settings), Self::Unconfigured(system), listener) => {
+            (FetchRequest::Configure(settings), Self::Unconfigured(system), listener) => {
                 Self::Fetching(Arc::new(Client::new(settings, listener, *system)?))
             }
-            (Request::Tie { url, key }, Self::Fetching(client), None) => {
+            (FetchRequest::BindModelEndpoint { url, key }, Self::Fetching(client), None) => {
                 Self::Tied(client, Endpoint { url, key })
             }
-            (Request::Proxy { hosts, password }, Self::Fetching(client), Some(listener)) => {
+            (FetchRequest::Proxy { hosts, password }, Self::Fetching(client), Some(listener)) => {
                 let grant = Arc::new(Grant::new(client.network().clone(), hosts));
                 let serving = tokio::spawn(proxy::serve(listener, password, grant.clone()));
                 Self::Proxying(grant, AbortOnDropHandle::new(serving))
             }
-            (Request::StopProxy, Self::Proxying(grant, serving), None) => {
+            (FetchRequest::StopProxy, Self::Proxying(grant, serving), None) => {
                 serving.abort();
                 let _ = serving.await;
-                return Ok(Reply::Traffic(grant.take_report()));
+                return Ok(FetchReply::Traffic(grant.take_report()));
             }
             _ => {
                 return Err(Error::internal(
@@ -146,6 +150,6 @@ impl Role {
                 ));
             }
         };
-        Ok(Reply::Ready)
+        Ok(FetchReply::Ready)
     }
 }

@@ -88,7 +88,7 @@ impl Error {
         Self::new(CommonCode::InvalidArgument, message, hint)
     }
 
-    /// Work that was called off.
+    /// Work that was cancelled.
     pub fn cancelled() -> Self {
         Self::new(
             CommonCode::Cancelled,
@@ -125,7 +125,7 @@ impl Error {
                 CommonCode::Busy,
                 "Let that process finish, resume it if it is stopped, or end it. Then try again.",
             ),
-            _ => (CommonCode::Io, "Mend the cause and try again."),
+            _ => (CommonCode::Io, "Fix the cause and try again."),
         };
         Self::new(code, format!("cannot {action}: {cause}"), hint)
     }

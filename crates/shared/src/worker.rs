@@ -203,9 +203,9 @@ impl<P: Protocol> Worker<P> {
         sent.or_else(|cause| self.process().explain::<P, _>(Err(failure::<P>(&cause))))
     }
 
-    /// Waits at most `patience` for the next reply.
-    pub fn recv(&self, patience: Duration) -> Result<(P::Reply, Vec<OwnedFd>)> {
-        let received = receive::<P, _>(&self.channel, patience);
+    /// Waits at most `timeout` for the next reply.
+    pub fn recv(&self, timeout: Duration) -> Result<(P::Reply, Vec<OwnedFd>)> {
+        let received = receive::<P, _>(&self.channel, timeout);
         self.process().explain::<P, _>(received)
     }
 
@@ -218,7 +218,7 @@ impl<P: Protocol> Worker<P> {
         failure::<P>(&io::Error::new(io::ErrorKind::InvalidData, what))
     }
 
-    /// A handle with which another thread can call off the request in progress.
+    /// A handle with which another thread can cancel the request in progress.
     pub fn interrupter(&self) -> Result<Interrupter> {
         let socket = self.channel.socket().try_clone().doing("copy a socket")?;
         Ok(Interrupter {
@@ -277,12 +277,12 @@ impl Interrupter {
 
 fn receive<P: Protocol, In: DeserializeOwned>(
     channel: &Channel<P::Request, In>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<(In, Vec<OwnedFd>)> {
     // Setting it fails only on a socket whose peer is gone, where the read cannot block.
     let _ = channel
         .socket()
-        .set_read_timeout(Some(patience.max(Duration::from_millis(1))));
+        .set_read_timeout(Some(timeout.max(Duration::from_millis(1))));
     let received = channel
         .recv()
         .and_then(|message| message.ok_or(io::ErrorKind::UnexpectedEof.into()));

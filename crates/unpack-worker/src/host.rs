@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use skillhost_shared::protocol::unpack::{Reply, Request, Unpack};
+use skillhost_shared::protocol::unpack::{Unpack, UnpackReply, UnpackRequest};
 use skillhost_shared::worker::HostChannel;
 use skillhost_shared::{Error, IoContext, Result, frame};
 
@@ -13,12 +13,12 @@ const REPLY_BUFFER_BYTES: usize = 32 << 10;
 pub struct Host(pub HostChannel<Unpack>);
 
 impl Host {
-    pub fn send(&self, reply: &Reply) -> Result<()> {
+    pub fn send(&self, reply: &UnpackReply) -> Result<()> {
         self.0.send(reply, &[]).doing(ANSWERING)
     }
 
     /// Sends `replies` several at a time, since waking the host can take longer than making one.
-    pub fn send_all(&self, replies: impl Iterator<Item = Result<Reply>>) -> Result<()> {
+    pub fn send_all(&self, replies: impl Iterator<Item = Result<UnpackReply>>) -> Result<()> {
         let mut socket = BufWriter::with_capacity(REPLY_BUFFER_BYTES, self.0.socket());
         for reply in replies {
             frame::encode(&reply?)
@@ -29,7 +29,7 @@ impl Host {
     }
 
     /// The next request and its files. A host that has gone has called the job off.
-    pub fn recv(&self) -> Result<(Request, Vec<File>)> {
+    pub fn recv(&self) -> Result<(UnpackRequest, Vec<File>)> {
         let (request, descriptors) = self
             .0
             .recv()

@@ -5,16 +5,16 @@ use std::fs::File;
 
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_manifest};
 use skillhost_shared::protocol::unpack::{
-    BATCH, EntryKind, ExtractedSkill, Metadata, PackageCode, PackageLimits, Reply, Request, Span,
-    SpooledFile, SurveyedSkill,
+    BATCH, EntryKind, ExtractedSkill, Metadata, PackageCode, PackageLimits, Span, SpooledFile,
+    SurveyedSkill, UnpackReply, UnpackRequest,
 };
 use skillhost_shared::{Error, IoContext, Result, SkillRoot};
 
 use crate::frontmatter;
 use crate::host::{Host, out_of_turn};
-use crate::listing::{Entry, Listing};
+use crate::listing::{PackageEntry, PackageListing};
 use crate::review::{Reviewer, Shipped, name_findings};
-use crate::source::{self, Manifests, Source};
+use crate::source::{self, EntrySource, Manifests};
 
 /// How many of the paths that are left out of one skill are reported.
 const MAX_LEFT_OUT: usize = 100;
@@ -27,20 +27,20 @@ pub fn run(
     limits: PackageLimits,
     reviewer: &Reviewer,
 ) -> Result<()> {
-    let mut listing = Listing::new(limits);
+    let mut listing = PackageListing::new(limits);
     let is_file = file.is_some();
     let mut source = source::open(host, file, &mut listing, &mut manifests)?;
     if manifests.depth.is_some() {
         survey(host, &listing, &manifests)?;
         let wrapper = is_file.then(|| listing.wrapper()).flatten();
-        host.send(&Reply::Surveyed {
+        host.send(&UnpackReply::Surveyed {
             wrapper,
             commit: manifests.commit.clone(),
         })?;
     }
 
     let (request, files) = host.recv()?;
-    let (Request::Extract(roots), [spool]) = (request, &files[..]) else {
+    let (UnpackRequest::Extract(roots), [spool]) = (request, &files[..]) else {
         return Err(out_of_turn());
     };
     extract(
@@ -54,7 +54,7 @@ pub fn run(
     )
 }
 
-fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
+fn survey(host: &Host, listing: &PackageListing, manifests: &Manifests) -> Result<()> {
     if manifests.skills.is_empty() {
         return Err(no_skills(listing));
     }
@@ -71,11 +71,13 @@ fn survey(host: &Host, listing: &Listing, manifests: &Manifests) -> Result<()> {
     };
     let skills: Vec<_> = manifests.skills.values().collect();
     skills.chunks(BATCH).try_for_each(|batch| {
-        host.send(&Reply::Skills(batch.iter().copied().map(judged).collect()))
+        host.send(&UnpackReply::Skills(
+            batch.iter().copied().map(judged).collect(),
+        ))
     })
 }
 
-fn no_skills(listing: &Listing) -> Error {
+fn no_skills(listing: &PackageListing) -> Error {
     let near_miss = listing.entries().iter().find_map(|entry| {
         let name = entry.path.file_name().to_ascii_lowercase();
         if entry.kind == EntryKind::Link && is_manifest(&name) {
@@ -115,8 +117,8 @@ fn extract(
     host: &Host,
     roots: &[SkillRoot],
     spool: &File,
-    source: &mut dyn Source,
-    listing: &Listing,
+    source: &mut dyn EntrySource,
+    listing: &PackageListing,
     manifests: &Manifests,
     reviewer: &Reviewer,
 ) -> Result<()> {
@@ -162,13 +164,13 @@ fn extract(
             Err(problem) => refused(problem, Metadata::default()),
         };
         skill.review.left_out = listing.left_out_of(root).take(MAX_LEFT_OUT).collect();
-        Ok(Reply::Extracted(skill.into()))
+        Ok(UnpackReply::Extracted(skill.into()))
     }))
 }
 
 /// The files that reached the spool, and why the first of the others did not.
 fn locate(
-    files: &[(&str, &Entry)],
+    files: &[(&str, &PackageEntry)],
     contents: &HashMap<usize, Result<Span>>,
 ) -> (Vec<SpooledFile>, Option<Error>) {
     let located = files.iter().map(|(path, entry)| {
@@ -189,7 +191,8 @@ fn locate(
             span,
         })
     });
-    let (mut sound, mut problem) = (Vec::new(), None);
+    let mut sound = Vec::new();
+    let mut problem = None;
     for file in located {
         match file {
             Ok(file) => sound.push(file),

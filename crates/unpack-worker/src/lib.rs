@@ -12,7 +12,7 @@ mod source;
 
 use std::process::ExitCode;
 
-use skillhost_shared::protocol::unpack::{Reply, Request, Unpack};
+use skillhost_shared::protocol::unpack::{Unpack, UnpackReply, UnpackRequest};
 use skillhost_shared::{Result, allocator, worker};
 
 use crate::host::{Host, out_of_turn};
@@ -27,7 +27,7 @@ pub fn main() -> ExitCode {
         || Ok((confinement::apply()?, ())),
         |channel, ()| {
             let host = Host(channel);
-            serve(&host).or_else(|error| host.0.send(&Reply::Failed(error), &[]))
+            serve(&host).or_else(|error| host.0.send(&UnpackReply::Failed(error), &[]))
         },
     )
 }
@@ -40,9 +40,11 @@ fn serve(host: &Host) -> Result<()> {
         let (request, files) = host.recv()?;
         let mut files = files.into_iter();
         match (request, files.next(), files.next()) {
-            (Request::Probe(probe), ..) => host.send(&Reply::Probed(probe.attempt()))?,
+            (UnpackRequest::Probe(probe), ..) => {
+                host.send(&UnpackReply::Probed(probe.attempt()))?
+            }
             (
-                Request::Open {
+                UnpackRequest::Open {
                     name,
                     limits,
                     survey,
@@ -58,11 +60,15 @@ fn serve(host: &Host) -> Result<()> {
                     &reviewer,
                 );
             }
-            (Request::Html { url, max_bytes }, Some(page), None) => {
-                return host.send(&Reply::Page(html::to_text(page, &url, max_bytes as usize)?));
+            (UnpackRequest::Html { url, max_bytes }, Some(page), None) => {
+                return host.send(&UnpackReply::Page(html::to_text(
+                    page,
+                    &url,
+                    max_bytes as usize,
+                )?));
             }
-            (Request::Catalog, Some(input), Some(output)) => {
-                return host.send(&Reply::Catalog(catalog::normalise(input, output)?));
+            (UnpackRequest::Catalog, Some(input), Some(output)) => {
+                return host.send(&UnpackReply::Catalog(catalog::normalise(input, output)?));
             }
             _ => return Err(out_of_turn()),
         }

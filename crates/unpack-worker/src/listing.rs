@@ -13,7 +13,7 @@ const STRICT: &str =
     "The strict preset refuses that. Remove it, or set preset = \"default\" under [limits].";
 
 /// An entry whose path has passed.
-pub struct Entry {
+pub struct PackageEntry {
     pub path: EntryPath,
     pub kind: EntryKind,
     /// Its place in the container.
@@ -22,7 +22,7 @@ pub struct Entry {
     pub fault: Option<Box<Error>>,
 }
 
-impl Entry {
+impl PackageEntry {
     pub fn size(&self) -> u64 {
         if let EntryKind::File { size, .. } = self.kind {
             size
@@ -60,15 +60,15 @@ impl Entry {
 }
 
 /// A package's entries: in the container's order while they are added, then in the order of their paths.
-pub struct Listing {
+pub struct PackageListing {
     pub limits: PackageLimits,
-    entries: Vec<Entry>,
+    entries: Vec<PackageEntry>,
     left_out: BTreeSet<EntryPath>,
     count: usize,
     bytes: u64,
 }
 
-impl Listing {
+impl PackageListing {
     pub fn new(limits: PackageLimits) -> Self {
         Self {
             limits,
@@ -104,7 +104,7 @@ impl Listing {
     }
 
     /// Judges the container's next entry. `None` if it is the top folder or is left out.
-    pub fn add(&mut self, name: &[u8], kind: EntryKind) -> Result<Option<&mut Entry>> {
+    pub fn add(&mut self, name: &[u8], kind: EntryKind) -> Result<Option<&mut PackageEntry>> {
         let place = self.count;
         self.count += 1;
         self.judge_count(self.count)?;
@@ -124,7 +124,7 @@ impl Listing {
                 ));
             }
         };
-        let entry = Entry {
+        let entry = PackageEntry {
             path,
             kind,
             place,
@@ -154,7 +154,7 @@ impl Listing {
     pub fn sort(&mut self) -> Result<()> {
         self.entries
             .sort_unstable_by(|left, right| left.path.cmp(&right.path));
-        let clash = |pair: &&[Entry]| {
+        let clash = |pair: &&[PackageEntry]| {
             pair[0].path == pair[1].path && pair.iter().any(|entry| entry.kind != EntryKind::Folder)
         };
         self.entries
@@ -163,14 +163,14 @@ impl Listing {
             .map_or(Ok(()), |pair| Err(duplicate(pair[0].path.as_str())))
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[PackageEntry] {
         &self.entries
     }
 
     /// The one folder that holds every entry.
     pub fn wrapper(&self) -> Option<EntryPath> {
         let top = self.entries.first()?.path.names().next()?;
-        let inside = |entry: &Entry| {
+        let inside = |entry: &PackageEntry| {
             entry.path.names().next() == Some(top)
                 && (entry.path.as_str() != top || entry.kind == EntryKind::Folder)
         };
@@ -178,7 +178,7 @@ impl Listing {
     }
 
     /// The files of the skill at `root` with their paths from there, or why they are refused.
-    pub fn files_of(&self, root: &SkillRoot) -> Result<Vec<(&str, &Entry)>> {
+    pub fn files_of(&self, root: &SkillRoot) -> Result<Vec<(&str, &PackageEntry)>> {
         let prefix = root
             .path()
             .map(|path| format!("{path}/"))
@@ -252,7 +252,7 @@ fn decode(name: &[u8]) -> (String, Option<Box<Error>>) {
     (text, Some(fault.into()))
 }
 
-fn judge_plainness(written: &str, entry: &Entry) -> Result<()> {
+fn judge_plainness(written: &str, entry: &PackageEntry) -> Result<()> {
     let (code, what) = if written.contains('\\') {
         (PackageCode::BackslashPath, "has a backslash")
     } else if entry.path.is_hidden() {
@@ -302,7 +302,7 @@ mod tests {
         fn a_skill_has_exactly_the_kept_files_below_its_root(
             names in prop::collection::btree_set(r"(a|a-|a\.|a0|\.git)(/(a|a-|b|\.git)){0,2}/f", 0..8),
         ) {
-            let mut listing = Listing::new(PackageLimits::DEFAULT);
+            let mut listing = PackageListing::new(PackageLimits::DEFAULT);
             for name in names.iter().rev() {
                 listing.add(name.as_bytes(), EntryKind::File { size: 1, executable: false }).unwrap();
             }
@@ -316,7 +316,7 @@ mod tests {
 
         #[test]
         fn no_accepted_name_climbs(name in prop::collection::vec(prop::sample::select(&b"./\\a\n\xff"[..]), 0..8)) {
-            if let Ok(Some(entry)) = Listing::new(PackageLimits::DEFAULT).add(&name, EntryKind::Link) {
+            if let Ok(Some(entry)) = PackageListing::new(PackageLimits::DEFAULT).add(&name, EntryKind::Link) {
                 prop_assert!(entry.path.names().all(|name| !matches!(name, "" | "." | "..")));
                 prop_assert_eq!(entry.fault.is_some(), name.contains(&0xff));
             }

@@ -31,7 +31,8 @@ fn a_malformed_call_is_explained_to_the_model() {
         ),
         ["tides"]
     );
-    let (invalid, unknown) = ("invalid_argument", "tool_unknown");
+    let invalid = "invalid_argument";
+    let unknown = "tool_unknown";
     assert_eq!(
         scene.codes(),
         [

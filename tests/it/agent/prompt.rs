@@ -19,10 +19,8 @@ fn the_model_gets_its_instructions_and_no_tool_that_runs_anything() {
         asked["messages"][1],
         json!({ "role": "user", "content": "find tides" })
     );
-    let (system, tools) = (
-        text(&asked["messages"][0]["content"]),
-        each(&each(&asked["tools"], "function").into(), "name"),
-    );
+    let system = text(&asked["messages"][0]["content"]);
+    let tools = each(&each(&asked["tools"], "function").into(), "name");
     assert!(
         system.starts_with("# Safety") && system.contains(INSTALLED),
         "{system}"

@@ -10,7 +10,8 @@ use crate::support::world::{Ran, greeter};
 
 /// Publishes a skill in every registry. Gives each one's name, row and page.
 fn publish_everywhere(world: &World) -> Vec<(&'static str, Value, String)> {
-    let (github, clawhub) = (GitHub::on(&world.net), Hub::clawhub(&world.net));
+    let github = GitHub::on(&world.net);
+    let clawhub = Hub::clawhub(&world.net);
     let under =
         |folder: &str, name: &str| Tree::new().with(&format!("{folder}/{name}"), &greeter(name));
     let tools = ["folder", "listed", "handed", "community"];
@@ -39,10 +40,8 @@ fn publish_everywhere(world: &World) -> Vec<(&'static str, Value, String)> {
         &[("known", &greeter("known")), ("other", &greeter("other"))],
     );
 
-    let (tree, hermes) = (
-        "https://github.com/acme/tools/tree/main",
-        "NousResearch/hermes-agent",
-    );
+    let tree = "https://github.com/acme/tools/tree/main";
+    let hermes = "NousResearch/hermes-agent";
     let known = "https://docs.example/.well-known/agent-skills/known";
     let book =
         "https://github.com/browserbase/browse.sh/blob/main/skills/example.com/book/SKILL.md";
@@ -216,10 +215,8 @@ fn a_removed_catalog_leads_nowhere_while_its_successor_fails() {
 
 #[test]
 fn a_row_does_not_take_over_a_repositorys_name() {
-    let (url, mut listed) = (
-        "https://files.example/reef.zip",
-        row("acme/reef", "GitHub", ""),
-    );
+    let url = "https://files.example/reef.zip";
+    let mut listed = row("acme/reef", "GitHub", "");
     listed["download_url"] = url.into();
     let world = cached(&[listed]);
     GitHub::on(&world.net).push("acme/reef", "main", &Tree::skill("reef"));
@@ -262,19 +259,15 @@ fn a_shared_slug_is_ambiguous_unless_the_row_names_its_owner() {
 #[test]
 fn a_verdict_is_on_the_card_and_a_short_pause_is_waited_out() {
     let world = cached(&[tides()]);
-    let (hub, moderation) = (
-        Hub::clawhub(&world.net),
-        json!({ "verdict": "suspicious", "summary": "reads keys" }),
-    );
+    let hub = Hub::clawhub(&world.net);
+    let moderation = json!({ "verdict": "suspicious", "summary": "reads keys" });
     hub.publish(Release {
         moderation,
         ..Release::new("mara", "tides", "1.0.0", &greeter("tides"))
     });
     hub.fail_next(1, Response::too_many_requests(0));
-    let (entry, yes) = (
-        json!({ "entry_id": "clawhub/tides" }),
-        json!({ "approve": true }),
-    );
+    let entry = json!({ "entry_id": "clawhub/tides" });
+    let yes = json!({ "approve": true });
     let (card, outcome) =
         Client::with_forms(&world).answering("skill_registry_install", entry, yes);
     assert!(
@@ -363,10 +356,8 @@ fn a_row_with_no_skill_gives_its_page_and_an_alternative() {
 
 #[test]
 fn the_config_files_proxy_and_fake_ip_ranges_are_used() {
-    let (world, proxy) = (
-        cached(&[tides()]),
-        Server::plain(|_| Response::status(403, "")),
-    );
+    let world = cached(&[tides()]);
+    let proxy = Server::plain(|_| Response::status(403, ""));
     world.net.dns.point_at_loopback("clawhub.ai");
     let install = |settings: &str| {
         let mut command = world.command(&["install", "clawhub/tides", "--yes", "--json"]);

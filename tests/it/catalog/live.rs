@@ -46,7 +46,8 @@ fn the_first_search_asks_the_registries_and_later_ones_the_catalog() {
         ("skills-sh/acme/tools/tides", &json!(7))
     );
 
-    let (_idle, asked) = (settle(&world), world.net.requests().len());
+    let _idle = settle(&world);
+    let asked = world.net.requests().len();
     assert_eq!(ids(&world.json(&["search", "tides"])), ["clawhub/moons"]);
     assert_eq!(
         ids(&world.json(&["search", "tides", "--source", "clawhub"])),
@@ -63,10 +64,8 @@ fn the_first_search_asks_the_registries_and_later_ones_the_catalog() {
 fn a_live_result_is_filtered_and_installs() {
     let (world, _running) = waiting();
     registries(&world);
-    let (mut client, query) = (
-        Client::with_forms(&world),
-        json!({ "query": "tides", "source": "CLAWHUB" }),
-    );
+    let mut client = Client::with_forms(&world);
+    let query = json!({ "query": "tides", "source": "CLAWHUB" });
     let found = client.call("skill_registry_search", query.clone());
     assert_eq!(
         (ids(&found), &found["refreshing"]),
@@ -114,7 +113,8 @@ fn if_no_registry_answers_the_search_waits_for_the_catalog() {
 
 #[test]
 fn a_small_catalog_does_not_stand_in_for_the_main_one() {
-    let (world, own) = (serving(&[]), "https://corp.example/skills.json");
+    let world = serving(&[]);
+    let own = "https://corp.example/skills.json";
     registries(&world);
     world.net.serve(URL, Response::status(500, ""));
     world.net.serve(

@@ -50,7 +50,8 @@ fn an_unchanged_catalog_is_neither_sent_nor_indexed_again() {
 
 #[test]
 fn a_failed_refresh_keeps_the_old_index() {
-    let (world, whole) = (cached(&[tides()]), json!([moons()]).to_string());
+    let world = cached(&[tides()]);
+    let whole = json!([moons()]).to_string();
     for (response, code) in [
         (Response::status(500, "oops"), "http_status"),
         (Response::too_many_requests(60), "rate_limited"),
@@ -125,10 +126,8 @@ fn a_mirror_alone_makes_a_successful_refresh() {
 
 #[test]
 fn catalogs_are_merged_with_the_owners_first_and_fail_one_by_one() {
-    let (world, own) = (
-        serving(&[tides(), moons()]),
-        "https://corp.example/skills.json",
-    );
+    let world = serving(&[tides(), moons()]);
+    let own = "https://corp.example/skills.json";
     world.net.serve(
         own,
         Response::json(&json!([row("clawhub/tides", "Corp", "Ours.")])),
@@ -169,7 +168,8 @@ fn one_refresh_runs_at_a_time() {
 
 #[test]
 fn a_killed_refresh_leaves_the_old_index_and_no_litter() {
-    let (world, own) = (cached(&[tides()]), "https://corp.example/skills.json");
+    let world = cached(&[tides()]);
+    let own = "https://corp.example/skills.json";
     world.net.serve(own, Response::silence());
     publish(&world, &[moons()]);
     configure(&world, &format!("extra = ['{own}']"));

@@ -79,7 +79,9 @@ fn pages_cover_every_row_once_and_are_bounded() {
             json!({ "query": "tides", "limit": 5000, "page": page }),
         )
     };
-    let (first, second, beyond) = (page(1), page(2), page(u64::MAX));
+    let first = page(1);
+    let second = page(2);
+    let beyond = page(u64::MAX);
     assert_eq!(
         (
             ids(&first).len(),

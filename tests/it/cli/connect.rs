@@ -45,7 +45,8 @@ fn the_server_is_led_to_the_state_that_the_command_line_uses() {
     let env = |variables: &[_]| {
         serde_json::from_str::<Value>(&set_up("cursor", variables)).unwrap()["mcpServers"]["skillhost"]["env"].clone()
     };
-    let (own, data) = (("SKILLHOST_HOME", "my state"), ("XDG_DATA_HOME", "/data"));
+    let own = ("SKILLHOST_HOME", "my state");
+    let data = ("XDG_DATA_HOME", "/data");
     let state = world.path("project/my state").display().to_string();
     assert_eq!(env(&[]), Value::Null);
     assert_eq!(env(&[data]), json!({ "XDG_DATA_HOME": "/data" }));

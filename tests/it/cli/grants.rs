@@ -72,10 +72,8 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
     in_each_tier("python_index = 'https://index.test/simple/'", |world, _| {
         world.net.serve_wheel("index.test", "tides", "");
         world.install(&Tree::skill("sea").file("main.py", "import tides\nprint(tides.NAME)"));
-        let (mut client, run) = (
-            Client::with_forms(world),
-            json!({ "skill": "sea", "script": "main.py" }),
-        );
+        let mut client = Client::with_forms(world);
+        let run = json!({ "skill": "sea", "script": "main.py" });
         let failed = client
             .answering(
                 "process_run_skill",
@@ -115,7 +113,8 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
             "{ran}"
         );
 
-        let (call, form) = (client.begin("process_run_skill", run), client.form());
+        let call = client.begin("process_run_skill", run);
+        let form = client.form();
         world.json(&["deps", "sea", "--python", "tides==1.2", "--yes"]);
         client.accept(&form, json!({ "approve": true }));
         assert_eq!(client.result(call)["error"]["code"], "plan_changed");
@@ -162,10 +161,8 @@ fn a_missing_module_leads_to_its_own_approval_and_then_works() {
 
 #[test]
 fn packages_for_another_python_are_refused_until_they_are_installed_again() {
-    let (world, index) = (
-        World::new(),
-        "[exec]\npython_index = 'https://index.test/simple/'",
-    );
+    let world = World::new();
+    let index = "[exec]\npython_index = 'https://index.test/simple/'";
     world.configure(index);
     world.net.serve_wheel("index.test", "tides", "");
     world.install(&Tree::skill("sea").file("main.py", "import tides\nprint(tides.NAME)"));

@@ -288,7 +288,8 @@ fn a_given_name_or_description_makes_up_for_that_fault_alone() {
         let tree = Tree::default().file("SKILL.md", format!("---\n{frontmatter}\n---\n"));
         tree.write_to(world.path("files/+++")).display().to_string()
     };
-    let (name, description) = (["--as", "named"], ["--description", "Given"]);
+    let name = ["--as", "named"];
+    let description = ["--description", "Given"];
     let both = [name, description].concat();
     for (frontmatter, given, code) in [
         ("license: MIT", &name[..], "description_missing"),
@@ -326,7 +327,8 @@ fn the_card_names_the_chosen_skills_that_are_left_out() {
 
 #[test]
 fn a_long_json_result_is_whole_and_escaped_throughout() {
-    let (world, description) = (World::new(), "搜\u{202e}".repeat(500));
+    let world = World::new();
+    let description = "搜\u{202e}".repeat(500);
     let manifest = |name: &str| format!("---\nname: {name}\ndescription: {description}\n---\n");
     let names = (0..40).map(|number| format!("s{number}"));
     let tree = names.fold(Tree::new(), |tree, name| {

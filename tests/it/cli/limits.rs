@@ -54,7 +54,8 @@ fn a_package() {
             .file("a/b/noise", noise(3000))
             .file("zeros", [0; 2000]),
     );
-    let (manifest, install) = (skill_md("demo"), ["install", &package, "--yes"]);
+    let manifest = skill_md("demo");
+    let install = ["install", &package, "--yes"];
     for (name, needed, code) in [
         ("archive_entries", 3, "too_many_entries"),
         ("archive_bytes", manifest.len() + 5000, "archive_too_large"),
@@ -78,7 +79,8 @@ fn a_package() {
 
 #[test]
 fn a_download() {
-    let (world, package) = (World::new(), Tree::skill("demo").zip());
+    let world = World::new();
+    let package = Tree::skill("demo").zip();
     for response in [Response::ok(&package), Response::ok(&package).chunked()] {
         world.net.serve(URL, response);
         assert_edge(
@@ -124,14 +126,12 @@ fn a_transfer_that_never_stalls_still_ends() {
 
 #[test]
 fn a_catalog_counts_decoded() {
-    let (world, rows) = (
-        World::new(),
-        json!([catalog::row(
-            "clawhub/tides",
-            "ClawHub",
-            &"Tides. ".repeat(99)
-        )]),
-    );
+    let world = World::new();
+    let rows = json!([catalog::row(
+        "clawhub/tides",
+        "ClawHub",
+        &"Tides. ".repeat(99)
+    )]);
     world
         .net
         .serve(catalog::URL, Response::gzip(rows.to_string()));

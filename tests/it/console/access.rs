@@ -28,7 +28,8 @@ fn the_console_is_for_a_person_at_a_terminal() {
 fn no_page_opens_without_this_launchs_secret() {
     let world = World::new();
     world.install(&greeter("greeter"));
-    let (console, other) = (Console::start(&world), Console::start(&world));
+    let console = Console::start(&world);
+    let other = Console::start(&world);
     let inside = PAGES.map(|page| format!("{}{page}", console.folder));
     let outside = [
         "/",
@@ -61,11 +62,10 @@ fn a_foreign_host_or_origin_is_refused_even_with_the_secret() {
     let world = World::new();
     world.install(&greeter("greeter"));
     let console = Console::start(&world);
-    let (form, origin) = (console.get("skills").form("Disable"), console.origin());
-    let (cookie, target) = (
-        ("Cookie", &*console.cookie),
-        format!("{}{}", console.folder, form.action),
-    );
+    let form = console.get("skills").form("Disable");
+    let origin = console.origin();
+    let cookie = ("Cookie", &*console.cookie);
+    let target = format!("{}{}", console.folder, form.action);
     let post = |headers: &[(&str, &str)]| {
         send(&console.address, "POST", &target, headers, &form.body()).status
     };
@@ -172,7 +172,8 @@ fn every_answer_forbids_frames_and_outside_content() {
     let world = World::new();
     let console = Console::start(&world);
     let refused = send(&console.address, "GET", "/", &[], "");
-    let (missing, wrong) = (console.get("nothing"), console.get("skill?id=x"));
+    let missing = console.get("nothing");
+    let wrong = console.get("skill?id=x");
     assert_eq!(
         (missing.status, wrong.shows(&["invalid_argument"]).status),
         (404, 400)
@@ -228,10 +229,8 @@ fn the_browser_is_opened_through_a_private_file_that_then_goes() {
     let file = eventually("the opener", || std::fs::read_to_string(&seen).ok())
         .trim()
         .to_owned();
-    let (page, mode) = (
-        world.read(&file),
-        std::fs::metadata(&file).unwrap().permissions().mode(),
-    );
+    let page = world.read(&file);
+    let mode = std::fs::metadata(&file).unwrap().permissions().mode();
 
     let console = Console::enter(terminal);
     let secret = console.entrance.trim_start_matches("/?key=");

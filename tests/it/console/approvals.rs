@@ -82,7 +82,8 @@ fn a_click_decides_only_the_plan_that_was_shown_and_only_once() {
 fn a_request_that_has_expired_says_so() {
     let world = World::new();
     world.configure("[limits]\napproval_seconds = 1");
-    let (console, mut client) = (Console::start(&world), Client::without_forms(&world));
+    let console = Console::start(&world);
+    let mut client = Client::without_forms(&world);
     let id = ask(&mut client, "http_download", json!({ "url": URL }));
     assert_eq!(wait(&mut client, &id)["error"]["code"], "approval_expired");
     assert!(
@@ -97,23 +98,19 @@ fn a_request_that_has_expired_says_so() {
 #[test]
 fn every_hosts_requests_are_listed_and_go_with_it() {
     let world = World::new();
-    let (console, mut first, mut second) = (
-        Console::start(&world),
-        Client::without_forms(&world),
-        Client::with_forms(&world),
-    );
+    let console = Console::start(&world);
+    let mut first = Client::without_forms(&world);
+    let mut second = Client::with_forms(&world);
     ask(
         &mut first,
         "http_download",
         json!({ "url": "https://first.example/a.zip" }),
     );
-    let (call, _) = (
-        second.begin(
-            "http_download",
-            json!({ "url": "https://second.example/a.zip" }),
-        ),
-        second.form(),
+    let call = second.begin(
+        "http_download",
+        json!({ "url": "https://second.example/a.zip" }),
     );
+    let _ = second.form();
     let page = console.get("approvals");
     page.shows(&[
         "https://first.example/a.zip",
@@ -130,11 +127,9 @@ fn every_hosts_requests_are_listed_and_go_with_it() {
 #[test]
 fn a_suspended_host_is_named_and_holds_up_no_other() {
     let world = World::new();
-    let (console, mut asleep, mut awake) = (
-        Console::start(&world),
-        Client::without_forms(&world),
-        Client::without_forms(&world),
-    );
+    let console = Console::start(&world);
+    let mut asleep = Client::without_forms(&world);
+    let mut awake = Client::without_forms(&world);
     let [later, _] =
         [&mut asleep, &mut awake].map(|client| ask(client, "http_download", json!({ "url": URL })));
     let signal = |signal| kill(Pid::from_raw(asleep.server.id() as i32), signal).unwrap();
@@ -170,7 +165,8 @@ fn a_suspended_host_is_named_and_holds_up_no_other() {
 fn a_run_shows_its_script_and_can_be_allowed_for_good_and_revoked() {
     let world = World::new();
     world.install(&greeter("greeter"));
-    let (console, mut client) = (Console::start(&world), Client::without_forms(&world));
+    let console = Console::start(&world);
+    let mut client = Client::without_forms(&world);
     let input = world.write("files/data.csv", "a");
     let run = json!({ "skill": "greeter", "script": "scripts/greet.py", "args": ["two words"], "inputs": [input] });
     let id = ask(&mut client, "process_run_skill", run.clone());
@@ -204,10 +200,8 @@ fn a_run_shows_its_script_and_can_be_allowed_for_good_and_revoked() {
 #[test]
 fn each_host_has_its_own_switch() {
     let world = World::new();
-    let (console, _clients) = (
-        Console::start(&world),
-        [Client::without_forms(&world), Client::without_forms(&world)],
-    );
+    let console = Console::start(&world);
+    let _clients = [Client::without_forms(&world), Client::without_forms(&world)];
     for (button, mode) in [
         ("Off", "off"),
         ("Turn the sandbox off", "unsandboxed"),

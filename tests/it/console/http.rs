@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use crate::support::terminal::Terminal;
-use crate::support::world::{PATIENCE, World, eventually};
+use crate::support::world::{TIMEOUT, World, eventually};
 
 #[derive(Debug)]
 pub struct Reply {
@@ -29,7 +29,7 @@ pub fn send(
         .map(|(name, value)| format!("{name}: {value}\r\n"))
         .collect();
     let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     let request = format!(
         "{method} {target} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}",
         body.len()

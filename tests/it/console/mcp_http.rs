@@ -81,7 +81,8 @@ impl Host {
 fn one_token_is_one_client_whose_requests_the_console_decides() {
     let world = World::new();
     world.net.serve(URL, Response::ok(greeter("greeter").zip()));
-    let (host, console) = (Host::start(&world), Console::start(&world));
+    let host = Host::start(&world);
+    let console = Console::start(&world);
     let pending = host.call("http_download", json!({ "url": URL }));
     console.press(&console.get("approvals"), "Approve");
     let artifact = host.call(
@@ -100,11 +101,10 @@ fn one_token_is_one_client_whose_requests_the_console_decides() {
 #[test]
 fn the_token_and_the_consoles_secret_each_open_only_their_own_door() {
     let world = World::new();
-    let (host, console) = (Host::start(&world), Console::start(&world));
-    let (bearer, secret) = (
-        format!("Bearer {}", host.token),
-        console.entrance.replace("/?key=", "Bearer "),
-    );
+    let host = Host::start(&world);
+    let console = Console::start(&world);
+    let bearer = format!("Bearer {}", host.token);
+    let secret = console.entrance.replace("/?key=", "Bearer ");
     let status = |headers: &[_]| host.post("skill_list", &json!({}), headers).status;
     assert_eq!(status(&[("Authorization", &bearer)]), 200);
     assert_eq!(
@@ -151,7 +151,8 @@ fn the_token_and_the_consoles_secret_each_open_only_their_own_door() {
 #[test]
 fn the_token_is_private_and_lasts_and_a_weak_one_is_refused() {
     let world = World::new();
-    let (first, file) = (Host::start(&world), world.path(TOKEN_FILE));
+    let first = Host::start(&world);
+    let file = world.path(TOKEN_FILE);
     assert_eq!(
         (
             Host::start(&world).token,

@@ -33,7 +33,8 @@ fn wait(client: &mut Client, id: &str) -> Value {
 /// A console, a client without forms, and the id of its request to install `tree`, whose download is approved.
 fn asked_to_install(world: &World, tree: &Tree) -> (Console, Client, String) {
     world.net.serve(URL, Response::ok(tree.zip()));
-    let (console, mut client) = (Console::start(world), Client::without_forms(world));
+    let console = Console::start(world);
+    let mut client = Client::without_forms(world);
     let download = ask(&mut client, "skill_install_from_url", json!({ "url": URL }));
     console.press(&console.get("approvals"), "Approve");
     let id = text(&wait(&mut client, &download)["approval_id"]).to_owned();

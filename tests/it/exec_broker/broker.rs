@@ -8,18 +8,18 @@ use std::time::Duration;
 use skillhost_model::settings::SandboxChoice;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{
-    Allowance, Blueprint, Cause, Ending, Exec, ExecCode, Launch, Lifetime, Reply, Request,
-    RootKind, Tier,
+    Allowance, Blueprint, BrokerReply, Cause, Ending, Exec, ExecCode, KeeperRequest, Launch,
+    Lifetime, RootKind, Tier,
 };
 use skillhost_shared::worker::Worker;
 
 use super::rig::{Extras, Kernel, Rig, both_tiers, eventually, printed, with_rig};
 use crate::support::programs;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Gives the keeper of a new sandbox.
-fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Channel<Request, Ending> {
+fn prepare(broker: &Worker<Exec>, rig: &Rig) -> Channel<KeeperRequest, Ending> {
     prepare_for(Lifetime::OneCommand, broker, rig)
 }
 
@@ -27,7 +27,7 @@ pub fn prepare_for(
     lifetime: Lifetime,
     broker: &Worker<Exec>,
     rig: &Rig,
-) -> Channel<Request, Ending> {
+) -> Channel<KeeperRequest, Ending> {
     let blueprint = Blueprint {
         tier: rig.tier,
         readable: ["/usr", "/bin", "/lib", "/lib64"].map(Into::into).into(),
@@ -45,27 +45,31 @@ pub fn prepare_for(
         proxy: false,
     };
     broker.send(&blueprint, &[]).unwrap();
-    let (reply, mut descriptors) = broker.recv(PATIENCE).unwrap();
-    assert!(matches!(reply, Reply::Prepared(Ok(_))), "{reply:?}");
+    let (reply, mut descriptors) = broker.recv(TIMEOUT).unwrap();
+    assert!(matches!(reply, BrokerReply::Prepared(Ok(_))), "{reply:?}");
     Channel::new(descriptors.remove(0).into())
 }
 
 /// Gives the cause of the ending, and the standard output.
-pub fn launch(keeper: &Channel<Request, Ending>, program: &str, command: &str) -> (Cause, String) {
+pub fn launch(
+    keeper: &Channel<KeeperRequest, Ending>,
+    program: &str,
+    command: &str,
+) -> (Cause, String) {
     let arguments = vec!["-c".into(), command.into()];
     let launch = Launch {
         program: program.into(),
         arguments,
         environment: Vec::new(),
         directory: "/".into(),
-        timeout: PATIENCE,
+        timeout: TIMEOUT,
     };
     let (control, keepers_end) = UnixStream::pair().unwrap();
     let (stdout, writer) = io::pipe().unwrap();
     let stderr = io::stderr();
     keeper
         .send(
-            &Request::Launch(launch),
+            &KeeperRequest::Launch(launch),
             &[keepers_end.as_fd(), writer.as_fd(), stderr.as_fd()],
         )
         .unwrap();
@@ -126,7 +130,7 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
             left_processes: false,
         };
         assert!(
-            matches!(broker.recv(PATIENCE).unwrap().0, Reply::Ended(ending) if ending == called_off)
+            matches!(broker.recv(TIMEOUT).unwrap().0, BrokerReply::Ended(ending) if ending == called_off)
         );
         eventually("the broker exits", || !broker.is_alive());
     });

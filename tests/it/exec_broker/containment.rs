@@ -129,11 +129,10 @@ fn a_run_sees_nothing_of_the_one_before_it() {
 #[test]
 fn no_socket_outside_can_be_reached() {
     each_tier(|rig| {
-        let (tcp, udp) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            UdpSocket::bind("127.0.0.1:0").unwrap(),
-        );
-        let (stream, datagram) = (rig.path("stream.sock"), rig.path("datagram.sock"));
+        let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+        let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let stream = rig.path("stream.sock");
+        let datagram = rig.path("datagram.sock");
         let name = stream.to_str().unwrap();
         let _listeners = (
             UnixListener::bind(&stream).unwrap(),

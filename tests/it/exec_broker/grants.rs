@@ -6,7 +6,7 @@ use std::path::Path;
 
 use skillhost_model::settings::ExecSettings;
 use skillhost_sandbox::{
-    Advice, Asker, ExecCode, HostGrant, Outcome, Runtime, STDOUT_LOG, SecretVariable,
+    Advice, Asker, ExecCode, NetworkGrant, RunOutcome, Runtime, STDOUT_LOG, SecretVariable,
 };
 
 use super::rig::{Extras, Rig, both_tiers, each_tier, printed};
@@ -14,12 +14,12 @@ use crate::support::net::{Response, TestNet};
 use crate::support::skip;
 
 /// Runs `source` with tides.test granted. other.test is served too, but not granted.
-fn run_granted(rig: &mut Rig, script: &str, source: &str, arguments: &[&str]) -> Outcome {
+fn run_granted(rig: &mut Rig, script: &str, source: &str, arguments: &[&str]) -> RunOutcome {
     let net = TestNet::start();
     net.serve("https://tides.test/now", Response::ok("high"));
     net.serve("https://tides.test/year", Response::ok("x".repeat(1 << 20)));
     net.serve("https://other.test/now", Response::ok("never"));
-    let hosts = Some(HostGrant {
+    let hosts = Some(NetworkGrant {
         hosts: &["tides.test".parse().unwrap()],
         proxy: &net.worker(),
         settings: &net.settings(),
@@ -162,7 +162,8 @@ fn a_model_may_ask_only_for_listed_secrets() {
             value.trim().len() >= 8 && SecretVariable::new(name, String::new()).is_ok()
         })
         .unwrap();
-    let (model, mut settings) = (Asker::Model { own: &[] }, ExecSettings::default());
+    let model = Asker::Model { own: &[] };
+    let mut settings = ExecSettings::default();
     assert!(
         SecretVariable::grant(&settings, &name, model)
             .unwrap_err()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use skillhost_sandbox::{Advice, Finished, Prepared, Status};
+use skillhost_sandbox::{Advice, PreparedSandbox, SandboxResult, Status};
 use skillhost_shared::worker::WorkerCode;
 
 use super::rig::{
@@ -42,7 +42,7 @@ fn daemons(rig: &Rig) -> Vec<Pid> {
     processes_with(&format!("{}-daemon", mark(rig)))
 }
 
-fn keeper_of(prepared: &Prepared) -> Pid {
+fn keeper_of(prepared: &PreparedSandbox) -> Pid {
     let children = format!("/proc/{0}/task/{0}/children", prepared.broker_pid());
     Pid::from_raw(
         std::fs::read_to_string(children)
@@ -54,7 +54,7 @@ fn keeper_of(prepared: &Prepared) -> Pid {
 }
 
 /// Runs [`DAEMON`] for a long time, and does `act` once its daemon is there.
-fn during_a_run(rig: &mut Rig, prepared: Prepared, act: impl FnOnce()) -> Finished {
+fn during_a_run(rig: &mut Rig, prepared: PreparedSandbox, act: impl FnOnce()) -> SandboxResult {
     let rig = &*rig.add("scripts/main.py", DAEMON);
     thread::scope(|scope| {
         let run = scope.spawn(|| {
@@ -206,7 +206,8 @@ fn losing_the_keeper_is_reported_as_unconfirmed() {
 fn a_keeper_that_hangs_is_ended_when_the_run_is_called_off() {
     any_tier(|rig| {
         let prepared = rig.prepare();
-        let (keeper, interrupter) = (keeper_of(&prepared), prepared.interrupter().unwrap());
+        let keeper = keeper_of(&prepared);
+        let interrupter = prepared.interrupter().unwrap();
         let finished = during_a_run(rig, prepared, || {
             kill(keeper, Signal::SIGSTOP).unwrap();
             interrupter.interrupt();

@@ -3,17 +3,17 @@
 use std::fs;
 
 use skillhost_model::settings::RunLimits;
-use skillhost_sandbox::{KEPT_FILES, Outcome};
+use skillhost_sandbox::{KEPT_FILES, RunOutcome};
 
 use super::rig::{Extras, Rig, any_tier, both_tiers, printed};
 
-fn shell(rig: &mut Rig, source: &str) -> Outcome {
+fn shell(rig: &mut Rig, source: &str) -> RunOutcome {
     let outcome = rig.run("main.sh", &format!("set -e\n{source}"), &Extras::default());
     printed(&outcome);
     outcome
 }
 
-fn kept(outcome: &Outcome) -> Vec<&str> {
+fn kept(outcome: &RunOutcome) -> Vec<&str> {
     outcome
         .outputs
         .iter()
@@ -21,7 +21,7 @@ fn kept(outcome: &Outcome) -> Vec<&str> {
         .collect()
 }
 
-fn not_kept(outcome: &Outcome) -> Vec<&str> {
+fn not_kept(outcome: &RunOutcome) -> Vec<&str> {
     outcome
         .not_kept
         .iter()
@@ -64,7 +64,8 @@ fn what_was_made_or_changed_is_kept_read_only() {
 #[test]
 fn no_link_or_fifo_smuggles_a_file_out() {
     both_tiers(|rig| {
-        let (canary, home) = (rig.write("home/canary", "canary"), rig.path("home"));
+        let canary = rig.write("home/canary", "canary");
+        let home = rig.path("home");
         let outcome = shell(
             rig,
             &format!("ln -s {canary} link; mkfifo fifo; rmdir output; ln -s {home:?} output"),

@@ -11,8 +11,8 @@ use skillhost_model::redact::Redactor;
 use skillhost_model::settings::{ExecSettings, RunLimits, SandboxChoice};
 use skillhost_sandbox as sandbox;
 use skillhost_sandbox::{
-    Contents, Engine, ExecCode, Finished, HostGrant, Job, KEPT_FILES, Outcome, Prepared, Runtime,
-    SecretVariable, Skill, Status, Tier,
+    ExecCode, KEPT_FILES, NetworkGrant, PreparedSandbox, RunContents, RunOutcome, RunSpec, Runtime,
+    SandboxFactory, SandboxResult, SecretVariable, Status, StoredSkill, Tier,
 };
 use skillhost_shared::protocol::{Protocol, exec::Exec};
 use skillhost_shared::worker::Worker;
@@ -76,7 +76,7 @@ pub fn with_rig(choice: SandboxChoice, kernel: Kernel, test: impl FnOnce(&mut Ri
 pub struct Extras<'a> {
     pub arguments: &'a [&'a str],
     pub timeout: Option<Duration>,
-    pub hosts: Option<HostGrant<'a>>,
+    pub hosts: Option<NetworkGrant<'a>>,
     pub secrets: &'a [SecretVariable],
     pub environment: Option<&'a Path>,
 }
@@ -108,7 +108,8 @@ impl Rig {
             sandbox,
             ..ExecSettings::default()
         };
-        let (name, limits) = ("demo".parse().unwrap(), RunLimits::DEFAULT);
+        let name = "demo".parse().unwrap();
+        let limits = RunLimits::DEFAULT;
         Self {
             tier: Tier::None,
             settings,
@@ -137,11 +138,9 @@ impl Rig {
     pub fn add(&mut self, path: &str, content: &str) -> &mut Self {
         self.write(&format!("state/store/demo/{path}"), content);
         self.files.retain(|file| file.path.as_str() != path);
-        let (size, sha256, executable) = (
-            content.len() as u64,
-            Digest::of(content),
-            content.starts_with("#!"),
-        );
+        let size = content.len() as u64;
+        let sha256 = Digest::of(content);
+        let executable = content.starts_with("#!");
         self.files.push(SkillFile {
             path: path.parse().unwrap(),
             size,
@@ -151,8 +150,8 @@ impl Rig {
         self
     }
 
-    pub fn skill(&self) -> Skill<'_> {
-        Skill {
+    pub fn skill(&self) -> StoredSkill<'_> {
+        StoredSkill {
             modified_hint: "Install it again.",
             name: &self.name,
             folder: &self.store,
@@ -160,8 +159,8 @@ impl Rig {
         }
     }
 
-    pub fn engine(&self) -> Engine {
-        Engine::new(
+    pub fn engine(&self) -> SandboxFactory {
+        SandboxFactory::new(
             self.settings.clone(),
             self.limits,
             &self.path("state"),
@@ -173,7 +172,7 @@ impl Rig {
         Worker::spawn(&self.programs).unwrap()
     }
 
-    pub fn prepare(&self) -> Prepared {
+    pub fn prepare(&self) -> PreparedSandbox {
         self.engine().prepare(self.broker()).unwrap()
     }
 
@@ -185,7 +184,12 @@ impl Rig {
             .is_ok()
     }
 
-    pub fn start(&self, prepared: Prepared, script: &str, extras: &Extras<'_>) -> Finished {
+    pub fn start(
+        &self,
+        prepared: PreparedSandbox,
+        script: &str,
+        extras: &Extras<'_>,
+    ) -> SandboxResult {
         let script = self
             .engine()
             .script(self.skill(), &script.parse().unwrap(), prepared.tier())
@@ -195,14 +199,14 @@ impl Rig {
 
     pub fn start_approved(
         &self,
-        prepared: Prepared,
+        prepared: PreparedSandbox,
         script: &sandbox::Script,
         extras: &Extras<'_>,
-    ) -> Finished {
+    ) -> SandboxResult {
         let keep_in = self.path("state/run");
         let _ = fs::remove_dir_all(&keep_in);
-        let job = Job {
-            contents: Contents {
+        let job = RunSpec {
+            contents: RunContents {
                 skill: self.skill(),
                 script,
                 environment: extras.environment,
@@ -224,16 +228,16 @@ impl Rig {
         sandbox::run(prepared, &job, None)
     }
 
-    pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<Outcome> {
+    pub fn try_run(&self, script: &str, extras: &Extras<'_>) -> Result<RunOutcome> {
         self.start(self.prepare(), script, extras).outcome
     }
 
     /// Runs `source` as the skill's `script`.
-    pub fn run(&mut self, script: &str, source: &str, extras: &Extras<'_>) -> Outcome {
+    pub fn run(&mut self, script: &str, source: &str, extras: &Extras<'_>) -> RunOutcome {
         self.add(script, source).try_run(script, extras).unwrap()
     }
 
-    pub fn python(&mut self, source: &str, arguments: &[&str]) -> Outcome {
+    pub fn python(&mut self, source: &str, arguments: &[&str]) -> RunOutcome {
         self.run(
             "scripts/main.py",
             source,
@@ -273,7 +277,7 @@ impl Rig {
 
 /// The standard output of a run that must have exited with 0.
 #[track_caller]
-pub fn printed(outcome: &Outcome) -> &str {
+pub fn printed(outcome: &RunOutcome) -> &str {
     assert_eq!(
         (outcome.status, outcome.exit_code),
         (Status::Exited, Some(0)),
@@ -306,10 +310,8 @@ pub fn processes_with(word: &str) -> Vec<nix::unistd::Pid> {
 /// A folder whose broker is the real one, started with `older_kernel.c` preloaded.
 fn older_kernel(folder: &Path, abi: u32) -> PathBuf {
     static LIBRARY: OnceLock<Vec<u8>> = OnceLock::new();
-    let (source, library) = (
-        folder.join("older_kernel.c"),
-        folder.join("older_kernel.so"),
-    );
+    let source = folder.join("older_kernel.c");
+    let library = folder.join("older_kernel.so");
     let compiled = LIBRARY.get_or_init(|| {
         fs::write(&source, include_str!("older_kernel.c")).unwrap();
         assert!(
@@ -324,7 +326,8 @@ fn older_kernel(folder: &Path, abi: u32) -> PathBuf {
     });
     fs::write(&library, compiled).unwrap();
     let real = programs().join(Exec::BINARY);
-    let (draft, wrapper) = (folder.join("wrapper"), folder.join(Exec::BINARY));
+    let draft = folder.join("wrapper");
+    let wrapper = folder.join(Exec::BINARY);
     fs::write(
         &draft,
         format!("#!/bin/sh\nLANDLOCK_ABI={abi} LD_PRELOAD={library:?} exec {real:?}\n"),

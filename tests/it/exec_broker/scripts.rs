@@ -107,10 +107,8 @@ fn only_scripts_run() {
 #[test]
 fn a_configured_interpreter_runs_and_must_stay_the_approved_one() {
     both_tiers(|rig| {
-        let (system, own) = (
-            rig.engine().interpreter(Runtime::Bash).unwrap(),
-            rig.path("home/.manager/5/bin/bash"),
-        );
+        let system = rig.engine().interpreter(Runtime::Bash).unwrap();
+        let own = rig.path("home/.manager/5/bin/bash");
         let private = rig.write("home/.manager/5/credentials", "token");
         fs::create_dir(own.parent().unwrap()).unwrap();
         let install = || {
@@ -171,10 +169,8 @@ fn a_configured_interpreter_runs_and_must_stay_the_approved_one() {
 #[test]
 fn a_virtual_environment_brings_its_packages() {
     both_tiers(|rig| {
-        let (python, folder) = (
-            rig.engine().interpreter(Runtime::Python).unwrap().path,
-            rig.path("home/project/.venv"),
-        );
+        let python = rig.engine().interpreter(Runtime::Python).unwrap().path;
+        let folder = rig.path("home/project/.venv");
         assert!(
             Command::new(python)
                 .args(["-m", "venv", "--without-pip"])

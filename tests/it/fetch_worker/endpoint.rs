@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use skillhost_shared::Result;
-use skillhost_sources::net::{Answer, Endpoint};
+use skillhost_sources::net::{Endpoint, HttpAnswer};
 
 use super::{PAGE, read, rules};
 use crate::support::net::{Response, Server, TestNet};
 
 const KEY: &str = "sk-hunter2hunter2";
 
-fn post(net: &TestNet, url: &str, time: Duration) -> Result<Answer<String>> {
+fn post(net: &TestNet, url: &str, time: Duration) -> Result<HttpAnswer<String>> {
     let worker = net.worker();
-    let endpoint = Endpoint::tie(
+    let endpoint = Endpoint::bind(
         &worker,
         url.parse().unwrap(),
         Some(format!("{KEY}\r\n").into()),
@@ -29,7 +29,8 @@ fn post(net: &TestNet, url: &str, time: Duration) -> Result<Answer<String>> {
 
 #[test]
 fn json_and_the_key_go_to_plain_loopback_or_https() {
-    let (net, local) = (TestNet::start(), Server::plain(|_| Response::ok("{}")));
+    let net = TestNet::start();
+    let local = Server::plain(|_| Response::ok("{}"));
     net.serve(PAGE, Response::ok("{}"));
     for url in [
         &format!("http://{}/v1/chat", local.address()),
@@ -83,7 +84,7 @@ fn a_failure_never_shows_the_key_or_sends_it_on() {
     ] {
         net.serve(PAGE, response);
         let error = post(&net, PAGE, Duration::from_secs_f64(seconds))
-            .and_then(Answer::body)
+            .and_then(HttpAnswer::body)
             .unwrap_err();
         assert!(
             error.code() == code && !format!("{error:?}").contains(KEY),

@@ -1,7 +1,7 @@
 //! What is refused on the way to a server. Every name here leads to this test's own loopback, or nowhere.
 
 use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
-use skillhost_sources::net::{self, Answer, Rules};
+use skillhost_sources::net::{self, FetchRules, HttpAnswer};
 
 use super::{PAGE, answer, failure, read, rules};
 use crate::support::net::{Authority, Response, Server, TestNet, worker_with};
@@ -79,7 +79,8 @@ fn four_redirects_pass_and_five_do_not() {
 fn a_redirect_must_stay_on_plain_https() {
     let net = TestNet::start();
     net.route("a.example");
-    let (worker, port) = (net.worker(), net.address().port());
+    let worker = net.worker();
+    let port = net.address().port();
     for location in [
         format!("http://a.example:{port}/"),
         format!("https://a.example:{port}/"),
@@ -99,15 +100,13 @@ fn a_redirect_must_stay_on_plain_https() {
 fn a_host_off_the_list_is_neither_looked_up_nor_asked() {
     let net = TestNet::start();
     net.serve(PAGE, Response::redirect("https://b.example/x"));
-    let (worker, rules) = (
-        net.worker(),
-        Rules {
-            hosts: Some(vec!["a.example".parse().unwrap()]),
-            ..rules()
-        },
-    );
+    let worker = net.worker();
+    let rules = FetchRules {
+        hosts: Some(vec!["a.example".parse().unwrap()]),
+        ..rules()
+    };
     assert!(
-        matches!(answer(&worker, PAGE, &rules), Ok(Answer::Detour(url, 1)) if url.to_string() == "https://b.example/x")
+        matches!(answer(&worker, PAGE, &rules), Ok(HttpAnswer::Detour(url, 1)) if url.to_string() == "https://b.example/x")
     );
     assert_eq!(
         failure(&worker, "https://b.example/x", &rules),
@@ -121,7 +120,8 @@ fn a_host_off_the_list_is_neither_looked_up_nor_asked() {
 
 #[test]
 fn a_certificate_must_have_the_routes_authority_and_the_name() {
-    let (net, other) = (TestNet::start(), TestNet::start());
+    let net = TestNet::start();
+    let other = TestNet::start();
     net.serve(PAGE, Response::ok("secret"));
     let mut authority = Authority::generate();
     authority.only_name = Some("b.example".into());
@@ -154,10 +154,8 @@ fn a_certificate_must_have_the_routes_authority_and_the_name() {
 
 #[test]
 fn a_server_that_hangs_up_is_named() {
-    let (net, listener) = (
-        TestNet::start(),
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let net = TestNet::start();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     net.route("a.example");
     let mut settings = net.settings();
     settings.route[0].connect = listener.local_addr().unwrap();
@@ -178,7 +176,8 @@ fn a_server_that_hangs_up_is_named() {
 
 #[test]
 fn a_route_that_cannot_work_is_refused_at_once() {
-    let (net, not_pem) = (TestNet::start(), tempfile::NamedTempFile::new().unwrap());
+    let net = TestNet::start();
+    let not_pem = tempfile::NamedTempFile::new().unwrap();
     net.route("a.example");
     let mut faulty = [net.settings(), net.settings(), net.settings()];
     faulty[0].route[0].ca = Some(not_pem.path().to_owned());

@@ -10,24 +10,24 @@ mod transfers;
 
 use skillhost_model::settings::FetchLimits;
 use skillhost_shared::{Result, protocol::fetch::Fetch, worker::Worker};
-use skillhost_sources::net::{self, Answer, Read, Rules};
+use skillhost_sources::net::{self, FetchRules, HttpAnswer, Read};
 
 const PAGE: &str = "https://a.example/page";
 
-fn rules() -> Rules {
+fn rules() -> FetchRules {
     FetchLimits::default().download()
 }
 
-fn answer(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> Result<Answer<Read>> {
+fn answer(worker: &Worker<Fetch>, url: &str, rules: &FetchRules) -> Result<HttpAnswer<Read>> {
     net::read(worker, &url.parse().unwrap(), rules)
 }
 
-fn read(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> Result<Read> {
+fn read(worker: &Worker<Fetch>, url: &str, rules: &FetchRules) -> Result<Read> {
     answer(worker, url, rules)?.body()
 }
 
 /// The code with which reading `url` fails.
 #[track_caller]
-fn failure(worker: &Worker<Fetch>, url: &str, rules: &Rules) -> String {
+fn failure(worker: &Worker<Fetch>, url: &str, rules: &FetchRules) -> String {
     read(worker, url, rules).unwrap_err().code().to_owned()
 }

@@ -12,7 +12,8 @@ use crate::support::net::{Response, TestNet};
 
 #[test]
 fn it_has_the_network_and_nothing_else() {
-    let (net, home) = (TestNet::start(), tempfile::tempdir().unwrap());
+    let net = TestNet::start();
+    let home = tempfile::tempdir().unwrap();
     let probe = Probe {
         file: home.path().join("id_ed25519"),
     };
@@ -63,7 +64,7 @@ fn it_exits_when_interrupted_in_the_middle_of_a_request() {
     net.serve(PAGE, Response::silence());
     let mut worker = net.worker();
     let interrupter = worker.interrupter().unwrap();
-    let patient = net::Rules {
+    let patient = net::FetchRules {
         idle_time: Duration::from_secs(600),
         ..rules()
     };

@@ -22,10 +22,8 @@ struct Proxy {
 
 impl Proxy {
     fn start(settings: &NetworkSettings, hosts: &[&str], password: Option<Secret>) -> Self {
-        let (worker, listener) = (
-            worker_with(settings),
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-        );
+        let worker = worker_with(settings);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let hosts: Vec<_> = hosts.iter().map(|host| host.parse().unwrap()).collect();
         net::start_proxy(&worker, listener.as_fd(), &hosts, password.as_ref()).unwrap();
         Self {
@@ -63,8 +61,8 @@ fn behind_upstream(
     status: u16,
     to: SocketAddr,
 ) -> (NetworkSettings, mpsc::Receiver<Request>) {
-    let (listener, (asked, requests)) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (asked, requests) = mpsc::channel();
     net.dns.point_at_loopback("a.example");
     let settings = NetworkSettings {
         proxy: Some(
@@ -76,10 +74,8 @@ fn behind_upstream(
         ..net.settings()
     };
     std::thread::spawn(move || {
-        let (client, server) = (
-            listener.accept().unwrap().0,
-            TcpStream::connect(to).unwrap(),
-        );
+        let client = listener.accept().unwrap().0;
+        let server = TcpStream::connect(to).unwrap();
         asked
             .send(Request::read(&mut BufReader::new(&client)).unwrap())
             .unwrap();
@@ -247,7 +243,8 @@ fn the_owners_proxy_is_asked_for_the_checked_address() {
 
 #[test]
 fn a_scripts_tunnel_goes_through_the_owners_proxy_too() {
-    let (net, server) = (TestNet::start(), Server::plain(|_| Response::ok("through")));
+    let net = TestNet::start();
+    let server = Server::plain(|_| Response::ok("through"));
     let (settings, requests) = behind_upstream(&net, 200, server.address());
     let proxy = Proxy::start(&settings, &["a.example"], None);
     assert!(

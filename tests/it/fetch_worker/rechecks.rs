@@ -5,14 +5,15 @@ use std::process::Command;
 use skillhost_shared::confine::Confinement;
 use skillhost_shared::frame::encode;
 use skillhost_shared::protocol::Protocol;
-use skillhost_shared::protocol::fetch::{Fetch, Head, Reply};
+use skillhost_shared::protocol::fetch::{Fetch, FetchReply, Head};
 use skillhost_shared::{Result, worker::Worker};
-use skillhost_sources::net::{self, Rules, Validators};
+use skillhost_sources::net::{self, FetchRules, Validators};
 
 use super::{PAGE, failure, rules};
 
 fn head(redirected_to: &str, length: Option<u64>) -> Head {
-    let (redirected_to, validators) = (redirected_to.parse().ok(), Validators::default());
+    let redirected_to = redirected_to.parse().ok();
+    let validators = Validators::default();
     Head {
         redirected_to,
         status: 200,
@@ -27,10 +28,8 @@ fn head(redirected_to: &str, length: Option<u64>) -> Head {
 #[test]
 fn a_reply_that_does_not_bear_checking_ends_the_worker() {
     let folder = tempfile::tempdir().unwrap();
-    let (frames, program) = (
-        folder.path().join("frames"),
-        folder.path().join(Fetch::BINARY),
-    );
+    let frames = folder.path().join("frames");
+    let program = folder.path().join(Fetch::BINARY);
     // A shell writes it: a file that this process had open for writing might not start.
     let script = format!(
         "#!/bin/sh\n/bin/cat '{}' >&0\nexec /bin/cat\n",
@@ -57,40 +56,46 @@ fn a_reply_that_does_not_bear_checking_ends_the_worker() {
     ]
     .concat();
 
-    let rules = Rules {
+    let rules = FetchRules {
         max_bytes: 10,
         hosts: Some(vec!["a.example".parse().unwrap()]),
         ..rules()
     };
     for (replies, code) in [
         (
-            vec![Reply::Head(head("https://b.example/", None))],
+            vec![FetchReply::Head(head("https://b.example/", None))],
             "worker_protocol",
         ),
         (
-            vec![Reply::Head(head(PAGE, None)), Reply::Part(11)],
+            vec![FetchReply::Head(head(PAGE, None)), FetchReply::Part(11)],
             "download_too_large",
         ),
         (
-            vec![Reply::Head(head(PAGE, Some(5))), Reply::End { cut: false }],
+            vec![
+                FetchReply::Head(head(PAGE, Some(5))),
+                FetchReply::End { cut: false },
+            ],
             "worker_protocol",
         ),
         (
-            vec![Reply::Head(head(PAGE, None)), Reply::End { cut: true }],
+            vec![
+                FetchReply::Head(head(PAGE, None)),
+                FetchReply::End { cut: true },
+            ],
             "worker_protocol",
         ),
         (
-            vec![Reply::Head(Head {
+            vec![FetchReply::Head(Head {
                 content_type: Some("x".repeat(513)),
                 ..head(PAGE, None)
             })],
             "worker_protocol",
         ),
         (
-            vec![Reply::Whole(head(PAGE, None), vec![0; (16 << 10) + 1])],
+            vec![FetchReply::Whole(head(PAGE, None), vec![0; (16 << 10) + 1])],
             "worker_protocol",
         ),
-        (vec![Reply::Part(1)], "worker_protocol"),
+        (vec![FetchReply::Part(1)], "worker_protocol"),
     ] {
         let sent = replies.iter().flat_map(|reply| encode(reply).unwrap());
         std::fs::write(

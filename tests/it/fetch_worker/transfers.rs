@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use skillhost_model::settings::FetchLimits;
 use skillhost_shared::Digest;
-use skillhost_sources::net::{self, Rules, Validators};
+use skillhost_sources::net::{self, FetchRules, Validators};
 
 use super::{PAGE, answer, failure, read, rules};
 use crate::support::net::{Response, TestNet};
 
 #[test]
 fn a_download_is_counted_hashed_and_left_unlinked() {
-    let (net, folder) = (TestNet::start(), tempfile::tempdir().unwrap());
+    let net = TestNet::start();
+    let folder = tempfile::tempdir().unwrap();
     let body: Vec<u8> = (0..3_000_000_u32).map(|at| (at % 251) as u8).collect();
     net.serve(
         PAGE,
@@ -55,13 +56,11 @@ fn a_download_is_counted_hashed_and_left_unlinked() {
 fn the_size_limit_holds_with_or_without_a_length() {
     let net = TestNet::start();
     net.route("a.example");
-    let (worker, rules) = (
-        net.worker(),
-        Rules {
-            max_bytes: 100_000,
-            ..rules()
-        },
-    );
+    let worker = net.worker();
+    let rules = FetchRules {
+        max_bytes: 100_000,
+        ..rules()
+    };
     for shape in [std::convert::identity, Response::chunked] {
         net.serve(PAGE, shape(Response::ok([7; 100_000])));
         assert_eq!(read(&worker, PAGE, &rules).unwrap().bytes.len(), 100_000);
@@ -97,11 +96,12 @@ fn a_text_read_is_cut_and_says_so() {
 fn a_stalled_slow_or_short_answer_fails_and_the_worker_goes_on() {
     let net = TestNet::start();
     net.serve("https://a.example/good", Response::ok("good"));
-    let (worker, brief) = (net.worker(), Duration::from_millis(150));
+    let worker = net.worker();
+    let brief = Duration::from_millis(150);
     for (response, rules, code) in [
         (
             Response::silence(),
-            Rules {
+            FetchRules {
                 idle_time: brief,
                 ..rules()
             },
@@ -109,7 +109,7 @@ fn a_stalled_slow_or_short_answer_fails_and_the_worker_goes_on() {
         ),
         (
             Response::ok("abc").stall_after(1),
-            Rules {
+            FetchRules {
                 idle_time: brief,
                 ..rules()
             },
@@ -117,7 +117,7 @@ fn a_stalled_slow_or_short_answer_fails_and_the_worker_goes_on() {
         ),
         (
             Response::ok([7; 10_000]).drip(brief / 10),
-            Rules {
+            FetchRules {
                 total_time: brief,
                 ..rules()
             },
@@ -179,7 +179,8 @@ fn gzip_is_taken_only_when_asked_and_counts_decoded() {
 #[test]
 fn a_conditional_request_gets_304_on_the_same_connection() {
     const DATE: &str = "Fri, 01 Jan 2027 00:00:00 GMT";
-    let (net, folder) = (TestNet::start(), tempfile::tempdir().unwrap());
+    let net = TestNet::start();
+    let folder = tempfile::tempdir().unwrap();
     net.handle("a.example", |request| {
         match (
             request.header("if-none-match"),
@@ -236,7 +237,8 @@ fn an_error_status_is_visible_with_a_bounded_body() {
 
 #[test]
 fn many_files_are_fetched_side_by_side_and_arrive_in_order() {
-    let (net, folder) = (TestNet::start(), tempfile::tempdir().unwrap());
+    let net = TestNet::start();
+    let folder = tempfile::tempdir().unwrap();
     // The first eight are answered only once all of them have been asked for.
     let together = Barrier::new(8);
     net.handle("a.example", move |request| {
@@ -251,7 +253,7 @@ fn many_files_are_fetched_side_by_side_and_arrive_in_order() {
         }
     });
     let worker = net.worker();
-    let fetch = |numbers: std::ops::Range<usize>, rules: &Rules| {
+    let fetch = |numbers: std::ops::Range<usize>, rules: &FetchRules| {
         let urls: Vec<_> = numbers
             .map(|number| format!("https://a.example/{number}").parse().unwrap())
             .collect();
@@ -273,7 +275,7 @@ fn many_files_are_fetched_side_by_side_and_arrive_in_order() {
     assert_eq!(
         fetch(
             10..12,
-            &Rules {
+            &FetchRules {
                 max_bytes: 6299,
                 ..rules()
             }
@@ -285,7 +287,7 @@ fn many_files_are_fetched_side_by_side_and_arrive_in_order() {
     assert_eq!(
         fetch(
             10..12,
-            &Rules {
+            &FetchRules {
                 max_bytes: 6300,
                 ..rules()
             }

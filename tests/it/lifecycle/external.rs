@@ -33,10 +33,8 @@ fn a_skill_that_links_lead_to_is_listed_once_by_its_real_path() {
 fn counting_workers() -> World {
     const WORKER: &str = "skillhost-unpack-worker";
     let world = World::new().with_workers(&[]);
-    let (starts, real) = (
-        world.write("files/starts", ""),
-        crate::support::programs().join(WORKER),
-    );
+    let starts = world.write("files/starts", "");
+    let real = crate::support::programs().join(WORKER);
     let wrapper = world.write(
         "files/wrapper",
         format!("#!/bin/sh\necho >> {starts:?}\nexec {real:?}\n"),

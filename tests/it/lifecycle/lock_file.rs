@@ -89,7 +89,8 @@ fn fifty_skills_from_five_repositories_take_five_downloads_and_one_approval() {
             "--yes",
         ]);
     }
-    let (digests, lock) = (world.listed("digest"), world.read(LOCK));
+    let digests = world.listed("digest");
+    let lock = world.read(LOCK);
     assert!(
         lock.lines()
             .filter(|line| line.starts_with('['))

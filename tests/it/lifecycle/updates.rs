@@ -102,10 +102,8 @@ fn findings_inform_an_install_and_block_nothing() {
             "scripts/env.py",
             "import os\nprint(os.environ['API_KEY'])\n",
         );
-    let (package, line) = (
-        world.zip("setup", &tree),
-        skill_md("setup").lines().count() + 1,
-    );
+    let package = world.zip("setup", &tree);
+    let line = skill_md("setup").lines().count() + 1;
     let skill = &world.json(&["inspect", &package])["skills"][0];
     let high: Vec<_> = skill["findings"]
         .as_array()

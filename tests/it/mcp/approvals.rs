@@ -40,10 +40,8 @@ fn only_an_accepted_form_with_approve_true_is_a_yes() {
         json!({}),
     ];
     for (number, reply) in replies.into_iter().enumerate() {
-        let (call, form) = (
-            client.begin("http_download", numbered_download(number)),
-            client.form(),
-        );
+        let call = client.begin("http_download", numbered_download(number));
+        let form = client.form();
         client.reply(&form, reply);
         let result = client.result(call);
         assert!(
@@ -68,10 +66,8 @@ fn silence_means_no_and_withdraws_the_form() {
     let world = serving_greeter();
     world.configure("[limits]\napproval_seconds = 1");
     let mut client = Client::with_forms(&world);
-    let (call, form) = (
-        client.begin("http_download", json!({ "url": URL })),
-        client.form(),
-    );
+    let call = client.begin("http_download", json!({ "url": URL }));
+    let form = client.form();
     assert_eq!(code(&client.result(call)), "approval_expired");
     client.next(|message| {
         message["method"] == "notifications/cancelled"
@@ -85,10 +81,8 @@ fn silence_means_no_and_withdraws_the_form() {
 fn a_cancelled_call_cannot_be_approved_afterwards() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
-    let (call, form) = (
-        client.begin("skill_uninstall", json!({ "name": "greeter" })),
-        client.form(),
-    );
+    let call = client.begin("skill_uninstall", json!({ "name": "greeter" }));
+    let form = client.form();
     client.notify("notifications/cancelled", json!({ "requestId": call }));
     eventually("the question to go", || {
         pending(&world).is_empty().then_some(())
@@ -217,7 +211,8 @@ fn without_forms_the_person_decides_in_a_terminal() {
 #[test]
 fn an_approval_belongs_to_its_task_and_its_launch() {
     let world = with_greeter();
-    let (mut client, mut other) = (Client::without_forms(&world), Client::without_forms(&world));
+    let mut client = Client::without_forms(&world);
+    let mut other = Client::without_forms(&world);
     let task = client.call("task_begin", json!({}))["task_id"].clone();
     let asked = client.call("process_run_skill", plus(greet(), "task_id", task.clone()));
     let wait = json!({ "approval_id": asked["approval_id"] });
@@ -254,10 +249,8 @@ fn an_approval_belongs_to_its_task_and_its_launch() {
 fn a_form_can_be_decided_from_the_terminal_too() {
     let world = serving_greeter();
     let mut client = Client::with_forms(&world);
-    let (call, _form) = (
-        client.begin("http_download", json!({ "url": URL })),
-        client.form(),
-    );
+    let call = client.begin("http_download", json!({ "url": URL }));
+    let _form = client.form();
     approve(&world, &pending(&world)[0], "y\n");
     assert!(client.result(call)["artifact_id"].is_string());
 }
@@ -265,7 +258,8 @@ fn a_form_can_be_decided_from_the_terminal_too() {
 #[test]
 fn a_request_or_a_host_goes_by_the_start_of_its_id() {
     let world = serving_greeter();
-    let (mut client, _other) = (Client::without_forms(&world), Client::without_forms(&world));
+    let mut client = Client::without_forms(&world);
+    let _other = Client::without_forms(&world);
     let start = |id: &Value| text(id).split_once('_').unwrap().1[..8].to_owned();
     let [yes, no] = [json!({ "url": URL }), numbered_download(1)]
         .map(|request| client.call("http_download", request)["approval_id"].clone());
@@ -358,10 +352,8 @@ fn a_replaced_folder_that_changes_after_the_card_is_kept() {
         .net
         .serve(URL, Response::ok(Tree::skill("greeter").zip()));
     let mut client = Client::with_forms(&world);
-    let (old, artifact) = (
-        world.json(&["list"])["skills"][0].clone(),
-        client.approving("http_download", json!({ "url": URL })),
-    );
+    let old = world.json(&["list"])["skills"][0].clone();
+    let artifact = client.approving("http_download", json!({ "url": URL }));
     let call = client.begin(
         "skill_install_package",
         json!({ "artifact_id": artifact["artifact_id"], "root": ".", "replace_id": old["id"] }),

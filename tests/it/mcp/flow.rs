@@ -213,7 +213,8 @@ fn results_are_paged() {
             401,
         ),
     ] {
-        let (mut seen, mut offset) = (Vec::new(), json!(0));
+        let mut seen = Vec::new();
+        let mut offset = json!(0);
         while !offset.is_null() {
             let page = client.call(tool, plus(arguments.clone(), "offset", offset));
             assert!(page.to_string().len() < 64 << 10);

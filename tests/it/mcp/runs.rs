@@ -58,7 +58,8 @@ fn scripts_are_off_at_every_launch() {
 fn a_yes_does_not_outlast_the_switch() {
     let world = with_greeter();
     let mut client = Client::with_forms(&world);
-    let (call, form) = (client.begin("process_run_skill", greet()), client.form());
+    let call = client.begin("process_run_skill", greet());
+    let form = client.form();
     switch(&world, "off");
     switch(&world, "sandboxed");
     client.accept(&form, json!({ "approve": true }));
@@ -298,10 +299,8 @@ fn an_unsandboxed_run_needs_the_switch_and_says_so_plainly() {
 fn always_allow_does_not_cover_what_was_added_to_an_input() {
     let world = with_greeter();
     world.write("project/data/shown.csv", "1");
-    let (mut client, run) = (
-        Client::with_forms(&world),
-        plus(greet(), "inputs", ["data"]),
-    );
+    let mut client = Client::with_forms(&world);
+    let run = plus(greet(), "inputs", ["data"]);
     client.answering(
         "process_run_skill",
         run.clone(),

@@ -60,9 +60,11 @@ fn a_task_uses_only_what_was_enabled_when_it_began() {
 fn a_package_belongs_to_its_task_and_that_tasks_children() {
     let world = serving_greeter();
     let mut client = Client::with_forms(&world);
-    let (task, stranger) = (begin(&mut client, json!({})), begin(&mut client, json!({})));
+    let task = begin(&mut client, json!({}));
+    let stranger = begin(&mut client, json!({}));
     let child = begin(&mut client, json!({ "parent": task }));
-    let (ours, childs) = (download(&mut client, &task), download(&mut client, &child));
+    let ours = download(&mut client, &task);
+    let childs = download(&mut client, &child);
     assert!(can_inspect(&mut client, &child, &ours));
     for (task, artifact) in [(&stranger, &ours), (&Value::Null, &ours), (&task, &childs)] {
         assert!(!can_inspect(&mut client, task, artifact));
@@ -79,13 +81,11 @@ fn a_package_expires_unless_a_card_holds_it() {
     world.configure("[limits]\nstaged_seconds = 3");
     let mut client = Client::with_forms(&world);
     let held = download(&mut client, &Value::Null);
-    let (call, form) = (
-        client.begin(
-            "skill_install_package",
-            json!({ "artifact_id": held, "root": "." }),
-        ),
-        client.form(),
+    let call = client.begin(
+        "skill_install_package",
+        json!({ "artifact_id": held, "root": "." }),
     );
+    let form = client.form();
     let idle = download(&mut client, &Value::Null);
     eventually("the idle package to expire", || {
         (!can_inspect(&mut client, &Value::Null, &idle)).then_some(())
@@ -100,7 +100,8 @@ fn when_all_places_are_taken_only_the_tasks_own_oldest_package_goes() {
     let world = serving_greeter();
     world.configure("[limits]\nstaged_packages = 2");
     let mut client = Client::with_forms(&world);
-    let (task, other) = (begin(&mut client, json!({})), begin(&mut client, json!({})));
+    let task = begin(&mut client, json!({}));
+    let other = begin(&mut client, json!({}));
     let packages = [(); 3].map(|()| download(&mut client, &task));
     assert_eq!(
         packages.map(|package| can_inspect(&mut client, &task, &package)),
@@ -117,7 +118,8 @@ fn when_all_places_are_taken_only_the_tasks_own_oldest_package_goes() {
 #[test]
 fn ending_a_task_ends_its_children_approvals_and_runs() {
     let world = with_greeter();
-    let (mut client, marker) = (Client::with_forms(&world), marker(&world));
+    let mut client = Client::with_forms(&world);
+    let marker = marker(&world);
     let task = begin(&mut client, json!({}));
     let child = begin(&mut client, json!({ "parent": task }));
     let run = client.begin(
@@ -127,10 +129,8 @@ fn ending_a_task_ends_its_children_approvals_and_runs() {
     let form = client.form();
     client.accept(&form, json!({ "approve": true }));
     eventually("the script", || is_running(&marker).then_some(()));
-    let (download, _form) = (
-        client.begin("http_download", json!({ "url": URL, "task_id": child })),
-        client.form(),
-    );
+    let download = client.begin("http_download", json!({ "url": URL, "task_id": child }));
+    let _form = client.form();
 
     assert_eq!(
         client.call("task_end", json!({ "task_id": task }))["ended"]

@@ -53,10 +53,8 @@ fn only_packages_that_are_to_be_installed_stay_open_and_too_many_change_nothing(
         format!("version = 1\n{}", publish(&world, SOURCES, "one")),
     );
     let is_refused = |command: &str| {
-        let (before, error) = (
-            world.listed("digest"),
-            limited(&world, &[command, "--yes"])["error"].clone(),
-        );
+        let before = world.listed("digest");
+        let error = limited(&world, &[command, "--yes"])["error"].clone();
         assert!(
             error["code"] == "too_many_sources" && text(&error["hint"]).contains("ulimit -n"),
             "{error}"

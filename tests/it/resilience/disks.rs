@@ -128,10 +128,8 @@ fn an_uninstall_has_the_reserve_whatever_was_changed_while_the_person_decided() 
         ]);
         let mut client = Client::with_forms(world);
         fill(world);
-        let (call, form) = (
-            client.begin("skill_uninstall", json!({ "name": "a" })),
-            client.form(),
-        );
+        let call = client.begin("skill_uninstall", json!({ "name": "a" }));
+        let form = client.form();
         world.json(&["disable", "b"]);
         client.accept(&form, json!({ "approve": true }));
         assert_eq!(client.result(call)["removed"][0]["name"], "a");

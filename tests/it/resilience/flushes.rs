@@ -20,7 +20,8 @@ fn with_flushes(world: &World, arguments: &[&str]) -> String {
 /// The flushes that a command makes between its last two commits to the registry.
 fn flushes_before_the_record(world: &World, arguments: &[&str]) -> Vec<String> {
     let told = with_flushes(world, arguments);
-    let (state, folder) = (world.path("state"), world.path("home/.claude/skills"));
+    let state = world.path("state");
+    let folder = world.path("home/.claude/skills");
     let is_of_state = |line: &&str| line.contains(state.to_str().unwrap());
     let flushes: Vec<_> = told
         .lines()

@@ -12,7 +12,8 @@ use crate::support::world::{World, each, eventually, greeter, marker};
 const URL: &str = "https://files.example/greeter.zip";
 
 fn approved(client: &mut Client, tool: &str, arguments: serde_json::Value) -> u64 {
-    let (call, form) = (client.begin(tool, arguments), client.form());
+    let call = client.begin(tool, arguments);
+    let form = client.form();
     client.accept(&form, json!({ "approve": true }));
     call
 }
@@ -84,10 +85,8 @@ fn killing_an_unpack_worker_fails_its_request_alone() {
             children(client.server.id(), "unpack-worker").pop()
         });
         signal(worker, Signal::SIGSTOP);
-        let (before, doomed) = (
-            reviews(),
-            client.begin("skill_inspect_package", inspect.clone()),
-        );
+        let before = reviews();
+        let doomed = client.begin("skill_inspect_package", inspect.clone());
         eventually("the job to begin", || (reviews() > before).then_some(()));
         signal(worker, Signal::SIGKILL);
         client.result(doomed).get("error").cloned()
@@ -104,7 +103,8 @@ fn killing_the_broker_or_the_host_ends_the_script() {
     for victim in ["broker", "host"] {
         let world = World::new();
         world.install(&greeter("greeter"));
-        let (mut client, marker) = (Client::with_forms(&world), marker(&world));
+        let mut client = Client::with_forms(&world);
+        let marker = marker(&world);
         let doomed = approved(
             &mut client,
             "process_run_skill",

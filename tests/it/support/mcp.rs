@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
-use super::world::{PATIENCE, World};
+use super::world::{TIMEOUT, World};
 
 /// The revision without `initialize`, in which a call returns `input_required`.
 pub const STATELESS: &str = "2026-07-28";
@@ -58,10 +58,8 @@ impl Client {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        let (lines, (deliver, incoming)) = (
-            BufReader::new(server.stdout.take().unwrap()).lines(),
-            channel(),
-        );
+        let lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        let (deliver, incoming) = channel();
         std::thread::spawn(move || {
             lines
                 .map_while(Result::ok)
@@ -127,7 +125,7 @@ impl Client {
             if let Some(found) = self.unread.iter().position(&wanted) {
                 return self.unread.remove(found);
             }
-            let message = self.incoming.recv_timeout(PATIENCE);
+            let message = self.incoming.recv_timeout(TIMEOUT);
             self.unread.push(
                 message.unwrap_or_else(|cause| {
                     panic!("{cause}, with these unread: {:#?}", self.unread)
@@ -199,7 +197,8 @@ impl Client {
     /// Calls a tool that must show one form, and accepts it with `content`. Gives the card and the result.
     #[track_caller]
     pub fn answering(&mut self, tool: &str, arguments: Value, content: Value) -> (String, Value) {
-        let (id, form) = (self.begin(tool, arguments), self.form());
+        let id = self.begin(tool, arguments);
+        let form = self.form();
         self.accept(&form, content);
         (
             form["params"]["message"].as_str().unwrap().to_owned(),
@@ -222,10 +221,8 @@ fn is_form(message: &Value) -> bool {
 /// A tool's object, which its text and its `isError` must agree with.
 #[track_caller]
 pub fn object_of(response: &Value) -> Value {
-    let (result, object) = (
-        &response["result"],
-        &response["result"]["structuredContent"],
-    );
+    let result = &response["result"];
+    let object = &result["structuredContent"];
     assert!(object.is_object(), "not a tool's result: {response:#}");
     assert_eq!(
         &serde_json::from_str::<Value>(result["content"][0]["text"].as_str().unwrap()).unwrap(),

@@ -41,8 +41,10 @@ impl Terminal {
             .stderr(end())
             .spawn()
             .unwrap();
-        let (mut display, screen) = (File::from(master), Arc::<Mutex<Vec<u8>>>::default());
-        let (keyboard, shown) = (display.try_clone().unwrap(), screen.clone());
+        let mut display = File::from(master);
+        let screen = Arc::<Mutex<Vec<u8>>>::default();
+        let keyboard = display.try_clone().unwrap();
+        let shown = screen.clone();
         let reader = std::thread::spawn(move || {
             let mut chunk = [0; 4096];
             while let Ok(length @ 1..) = display.read(&mut chunk) {

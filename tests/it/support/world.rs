@@ -14,7 +14,7 @@ use super::net::TestNet;
 use super::packages::Tree;
 
 /// Long enough for a loaded machine. No test passes or fails by being quick.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 /// Neither root nor `nobody`, as whom root's sandboxes run.
 const ORDINARY_USER: u32 = 4321;
 const NO_CATALOG: &str = "[catalog]\nrefresh_on_boot = false\nlive_search = false\n";
@@ -157,7 +157,8 @@ impl World {
         fs::create_dir(&own).unwrap();
         for program in workers.iter().chain(&["skillhost"]) {
             // A child does the copying: a file that this process has open for writing cannot be started.
-            let (from, to) = (self.programs.join(program), own.join(program));
+            let from = self.programs.join(program);
+            let to = own.join(program);
             assert!(
                 fs::hard_link(&from, &to).is_ok()
                     || Command::new("cp")
@@ -352,7 +353,7 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = attempt() {
             return value;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use skillhost_shared::confine::{Probe, Reach};
-use skillhost_shared::protocol::unpack::{Reply, Request};
+use skillhost_shared::protocol::unpack::{UnpackReply, UnpackRequest};
 
 use super::*;
 use crate::support::packages::Tree;
@@ -14,8 +14,8 @@ fn the_worker_can_open_no_file_or_socket() {
     };
     assert!(probe.attempt().write_file);
     let worker = worker();
-    worker.send(&Request::Probe(probe), &[]).unwrap();
-    let (Reply::Probed(reach), _) = worker.recv(Duration::from_secs(60)).unwrap() else {
+    worker.send(&UnpackRequest::Probe(probe), &[]).unwrap();
+    let (UnpackReply::Probed(reach), _) = worker.recv(Duration::from_secs(60)).unwrap() else {
         panic!("no answer")
     };
     assert_eq!(reach, Reach::default());
@@ -26,7 +26,7 @@ fn a_killed_worker_fails_its_job_alone() {
     let container = packed(Tree::skill("demo").zip());
     let worker = worker();
     let pid = nix::unistd::Pid::from_raw(worker.pid() as i32);
-    let job = Job::open(
+    let job = UnpackJob::open(
         worker,
         &container,
         &PackageLimits::DEFAULT,

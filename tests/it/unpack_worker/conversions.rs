@@ -51,7 +51,8 @@ fn a_deeply_nested_page_does_not_crash_the_worker() {
 #[test]
 fn a_catalog_is_normalised_into_the_second_file() {
     let normalise = |catalog: &str| {
-        let (mut input, output) = (file(catalog), file(""));
+        let mut input = file(catalog);
+        let output = file("");
         input.rewind().unwrap();
         normalise_catalog(worker(), &input, &output)
             .map(|summary| (summary.rows, output.metadata().unwrap().len() > 0))

@@ -4,7 +4,7 @@ use skillhost_shared::confine::Confinement;
 use skillhost_shared::frame::encode;
 use skillhost_shared::protocol::Protocol;
 use skillhost_shared::protocol::unpack::{
-    ExtractedSkill, Metadata, Reply, Span, SpooledFile, SurveyedSkill,
+    ExtractedSkill, Metadata, Span, SpooledFile, SurveyedSkill, UnpackReply,
 };
 use skillhost_shared::{Digest, SkillRoot};
 
@@ -40,7 +40,7 @@ fn against(replies: &[Vec<u8>]) -> Result<Vec<ReviewedSkill>> {
         skill_files: 3,
         ..PackageLimits::STRICT
     };
-    Job::open(
+    UnpackJob::open(
         Worker::spawn(home.path())?,
         &container,
         &limits,
@@ -49,7 +49,7 @@ fn against(replies: &[Vec<u8>]) -> Result<Vec<ReviewedSkill>> {
     .extract(&[SkillRoot::TOP])
 }
 
-fn frame(reply: Reply) -> Vec<u8> {
+fn frame(reply: UnpackReply) -> Vec<u8> {
     encode(&reply).unwrap()
 }
 
@@ -63,8 +63,8 @@ fn survey(count: usize) -> Vec<u8> {
         problem: None,
     };
     [
-        frame(Reply::Skills(vec![skill; count])),
-        frame(Reply::Surveyed {
+        frame(UnpackReply::Skills(vec![skill; count])),
+        frame(UnpackReply::Surveyed {
             wrapper: None,
             commit: None,
         }),
@@ -73,7 +73,7 @@ fn survey(count: usize) -> Vec<u8> {
 }
 
 fn want(entry: u64) -> Vec<u8> {
-    frame(Reply::Want {
+    frame(UnpackReply::Want {
         entries: vec![entry],
         max_bytes: ENTRY_BYTES,
     })
@@ -91,7 +91,7 @@ fn skill(files: &[(&str, u64, u64)]) -> Vec<u8> {
         ..Metadata::default()
     };
     let files = files.iter().map(file).collect();
-    frame(Reply::Extracted(
+    frame(UnpackReply::Extracted(
         ExtractedSkill {
             files,
             metadata,

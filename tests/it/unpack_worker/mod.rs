@@ -14,7 +14,7 @@ use std::io::Write;
 use skillhost_shared::protocol::unpack::Unpack;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
-use skillhost_sources::package::{Container, Job, PackageLimits, ReviewedSkill};
+use skillhost_sources::package::{Container, PackageLimits, ReviewedSkill, UnpackJob};
 
 use crate::support::programs;
 
@@ -32,8 +32,8 @@ fn packed(bytes: impl AsRef<[u8]>) -> Container {
     Container::file(file(bytes), "demo")
 }
 
-fn open(container: &Container, limits: &PackageLimits) -> Result<Job> {
-    Job::open(worker(), container, limits, &std::env::temp_dir())
+fn open(container: &Container, limits: &PackageLimits) -> Result<UnpackJob> {
+    UnpackJob::open(worker(), container, limits, &std::env::temp_dir())
 }
 
 fn extract_all(container: &Container, limits: &PackageLimits) -> Result<Vec<ReviewedSkill>> {

@@ -71,13 +71,13 @@ fn one_workspace_cannot_reach_another_or_its_own_records() {
         let mut other = super::open(world);
         other.printed(&format!("echo {CANARY} > secret"));
         let mut workspace = super::open(world);
-        let shelf = world.path("state/workspaces");
-        let shelf = shelf.display();
+        let store = world.path("state/workspaces");
+        let store = store.display();
         let attempts = [
-            format!("cat {shelf}/{}/root/work/secret", other.id),
-            format!("cat {shelf}/{}/record.json", workspace.id),
+            format!("cat {store}/{}/root/work/secret", other.id),
+            format!("cat {store}/{}/record.json", workspace.id),
             format!(
-                "dd if=/dev/null of={shelf}/{}/baseline conv=nocreat",
+                "dd if=/dev/null of={store}/{}/baseline conv=nocreat",
                 workspace.id
             ),
             "echo x > $SKILLS/../launch/sitecustomize.py".to_owned(),

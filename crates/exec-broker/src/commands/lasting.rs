@@ -6,22 +6,22 @@ use std::os::fd::BorrowedFd;
 use skillhost_shared::protocol::exec::{Cause, Ending};
 
 use super::monitored::Monitored;
-use super::standby::Standby;
-use super::{Caller, Commands, Job};
-use crate::family::Family;
+use super::standby::MonitorPool;
+use super::{Commands, QueuedCommand, WaitingHost};
+use crate::family::ProcessTree;
 use crate::platform;
 use crate::sys::Ready;
 
-pub struct Lasting {
-    standby: Standby,
+pub struct LastingCommands {
+    standby: MonitorPool,
     /// Commands that came before the next monitor did.
-    queued: VecDeque<Job>,
+    queued: VecDeque<QueuedCommand>,
     running: Vec<Monitored>,
     has_launched: bool,
 }
 
-impl Lasting {
-    pub fn new(standby: Standby) -> Self {
+impl LastingCommands {
+    pub fn new(standby: MonitorPool) -> Self {
         Self {
             standby,
             queued: VecDeque::new(),
@@ -44,8 +44,8 @@ impl Lasting {
     }
 }
 
-impl Commands for Lasting {
-    fn accept(&mut self, job: Job) -> Result<(), Cause> {
+impl Commands for LastingCommands {
+    fn accept(&mut self, job: QueuedCommand) -> Result<(), Cause> {
         self.queued.push_back(job);
         self.launch_queued()
     }
@@ -60,8 +60,8 @@ impl Commands for Lasting {
     fn advance(
         &mut self,
         ready: &Ready,
-        family: &Family,
-        ended: &mut Vec<(Caller, Ending)>,
+        family: &ProcessTree,
+        ended: &mut Vec<(WaitingHost, Ending)>,
     ) -> Result<(), Cause> {
         for command in &mut self.running {
             ended.extend(command.advance(ready)?);
@@ -91,7 +91,7 @@ impl Commands for Lasting {
         may_have_orphans || !self.running.is_empty() || !self.queued.is_empty()
     }
 
-    fn close(self: Box<Self>) -> Vec<(Caller, Option<Cause>)> {
+    fn close(self: Box<Self>) -> Vec<(WaitingHost, Option<Cause>)> {
         let queued = self.queued.into_iter().map(|job| (job.caller, None));
         let running = self.running.into_iter().filter_map(Monitored::close);
         running.chain(queued).collect()

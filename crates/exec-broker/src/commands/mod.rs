@@ -15,7 +15,7 @@ use skillhost_shared::Error;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Lifetime};
 
-use crate::family::Family;
+use crate::family::ProcessTree;
 use crate::sys::Ready;
 
 /// How long a frame may take to pass, so that a process that is stopped halfway cannot hang the keeper.
@@ -24,15 +24,15 @@ pub const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 /// The commands of one sandbox. Where a method fails, the whole sandbox must end with that cause.
 pub trait Commands {
     /// Takes a new command.
-    fn accept(&mut self, job: Job) -> Result<(), Cause>;
+    fn accept(&mut self, job: QueuedCommand) -> Result<(), Cause>;
     /// What [`Self::advance`] waits for.
     fn sources(&self) -> Vec<BorrowedFd<'_>>;
     /// Acts on what has happened, and on the time. Adds the commands that have ended to `ended`.
     fn advance(
         &mut self,
         ready: &Ready,
-        family: &Family,
-        ended: &mut Vec<(Caller, Ending)>,
+        family: &ProcessTree,
+        ended: &mut Vec<(WaitingHost, Ending)>,
     ) -> Result<(), Cause>;
     /// Whether any process of a command may be running.
     fn is_busy(&self) -> bool;
@@ -41,7 +41,7 @@ pub trait Commands {
         false
     }
     /// Lets the helpers exit. Gives those who still wait, each with its own cause if it was being stopped.
-    fn close(self: Box<Self>) -> Vec<(Caller, Option<Cause>)>;
+    fn close(self: Box<Self>) -> Vec<(WaitingHost, Option<Cause>)>;
 }
 
 /// The commands of a sandbox whose starter is confined and has this id.
@@ -53,8 +53,8 @@ pub fn new<In: DeserializeOwned>(
     starter.socket().set_read_timeout(Some(FRAME_TIMEOUT))?;
     starter.socket().set_write_timeout(Some(FRAME_TIMEOUT))?;
     Ok(match lifetime {
-        Lifetime::OneCommand => Box::new(single::Single::new(starter.retype())),
-        Lifetime::Lasting => Box::new(lasting::Lasting::new(standby::Standby::new(
+        Lifetime::OneCommand => Box::new(single::SingleCommand::new(starter.retype())),
+        Lifetime::Lasting => Box::new(lasting::LastingCommands::new(standby::MonitorPool::new(
             id,
             starter.retype(),
         ))),
@@ -62,17 +62,17 @@ pub fn new<In: DeserializeOwned>(
 }
 
 /// A command that has not been started.
-pub struct Job {
+pub struct QueuedCommand {
     launch: Launch,
     streams: Vec<OwnedFd>,
-    pub caller: Caller,
+    pub caller: WaitingHost,
 }
 
-impl Job {
+impl QueuedCommand {
     /// From a request and its descriptors, unless it has none.
     pub fn new(launch: Launch, descriptors: Vec<OwnedFd>) -> Option<Self> {
         let mut descriptors = descriptors.into_iter();
-        let caller = Caller {
+        let caller = WaitingHost {
             channel: Channel::new(descriptors.next()?.into()),
             deadline: Instant::now().checked_add(launch.timeout),
         };
@@ -87,7 +87,7 @@ impl Job {
     fn hand_to<In: DeserializeOwned>(
         self,
         to: &Channel<Launch, In>,
-    ) -> (Caller, Result<(), Cause>) {
+    ) -> (WaitingHost, Result<(), Cause>) {
         let streams: Vec<_> = self.streams.iter().map(AsFd::as_fd).collect();
         (
             self.caller,
@@ -97,12 +97,12 @@ impl Job {
 }
 
 /// The host, as it waits for one command.
-pub struct Caller {
+pub struct WaitingHost {
     channel: Channel<Ending, ()>,
     deadline: Option<Instant>,
 }
 
-impl Caller {
+impl WaitingHost {
     fn source(&self) -> BorrowedFd<'_> {
         self.channel.socket().as_fd()
     }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use skillhost_shared::protocol::exec::{Cause, Ending};
 
-use super::Caller;
+use super::WaitingHost;
 use super::standby::Monitor;
 use crate::family::{GRACE, TICK};
-use crate::monitor::Report;
+use crate::monitor::MonitorReport;
 use crate::platform;
 use crate::sys::Ready;
 
@@ -25,13 +25,13 @@ struct Stop {
 pub struct Monitored {
     monitor: Monitor,
     /// None once it has been answered.
-    caller: Option<Caller>,
+    caller: Option<WaitingHost>,
     stop: Option<Stop>,
     is_over: bool,
 }
 
 impl Monitored {
-    pub fn new(monitor: Monitor, caller: Caller) -> Self {
+    pub fn new(monitor: Monitor, caller: WaitingHost) -> Self {
         Self {
             monitor,
             caller: Some(caller),
@@ -49,13 +49,13 @@ impl Monitored {
         // A socket that has been shut down stays readable.
         let caller = self.caller.as_ref().filter(|_| self.stop.is_none());
         caller
-            .map(Caller::source)
+            .map(WaitingHost::source)
             .into_iter()
             .chain([self.monitor.channel.socket().as_fd()])
     }
 
     /// Gives its ending, once.
-    pub fn advance(&mut self, ready: &Ready) -> Result<Option<(Caller, Ending)>, Cause> {
+    pub fn advance(&mut self, ready: &Ready) -> Result<Option<(WaitingHost, Ending)>, Cause> {
         if ready.has(self.monitor.channel.socket()) {
             let ending = self.read_report()?;
             return Ok(ending.and_then(|ending| Some((self.caller.take()?, ending))));
@@ -86,7 +86,7 @@ impl Monitored {
             .ok_or(Cause::Lost)?;
         self.is_over = !matches!(
             report,
-            Report::Ended {
+            MonitorReport::Ended {
                 left_processes: true,
                 ..
             }
@@ -95,7 +95,7 @@ impl Monitored {
             (Some(stop), _) => self.is_over.then(|| Ending::clean(stop.cause.clone())),
             (
                 None,
-                Report::Ended {
+                MonitorReport::Ended {
                     cause,
                     left_processes,
                 },
@@ -103,7 +103,7 @@ impl Monitored {
                 left_processes,
                 ..Ending::clean(cause)
             }),
-            (None, Report::Empty) => None,
+            (None, MonitorReport::Empty) => None,
         })
     }
 
@@ -136,7 +136,7 @@ impl Monitored {
         self.monitor
     }
 
-    pub fn close(self) -> Option<(Caller, Option<Cause>)> {
+    pub fn close(self) -> Option<(WaitingHost, Option<Cause>)> {
         Some((self.caller?, self.stop.map(|stop| stop.cause)))
     }
 }

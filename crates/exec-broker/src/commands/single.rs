@@ -6,16 +6,16 @@ use skillhost_shared::Error;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::protocol::exec::{Cause, Ending, Launch};
 
-use super::{Caller, Commands, Job};
-use crate::family::Family;
+use super::{Commands, QueuedCommand, WaitingHost};
+use crate::family::ProcessTree;
 use crate::sys::Ready;
 
-pub struct Single {
+pub struct SingleCommand {
     starter: Channel<Launch, Error>,
-    caller: Option<Caller>,
+    caller: Option<WaitingHost>,
 }
 
-impl Single {
+impl SingleCommand {
     pub fn new(starter: Channel<Launch, Error>) -> Self {
         Self {
             starter,
@@ -24,8 +24,8 @@ impl Single {
     }
 }
 
-impl Commands for Single {
-    fn accept(&mut self, job: Job) -> Result<(), Cause> {
+impl Commands for SingleCommand {
+    fn accept(&mut self, job: QueuedCommand) -> Result<(), Cause> {
         if self.caller.is_some() {
             job.caller.refuse_second();
             return Ok(());
@@ -36,14 +36,14 @@ impl Commands for Single {
     }
 
     fn sources(&self) -> Vec<BorrowedFd<'_>> {
-        self.caller.iter().map(Caller::source).collect()
+        self.caller.iter().map(WaitingHost::source).collect()
     }
 
     fn advance(
         &mut self,
         ready: &Ready,
-        family: &Family,
-        _: &mut Vec<(Caller, Ending)>,
+        family: &ProcessTree,
+        _: &mut Vec<(WaitingHost, Ending)>,
     ) -> Result<(), Cause> {
         match (&self.caller, family.leader_ended()) {
             (None, None) => Ok(()),
@@ -62,7 +62,7 @@ impl Commands for Single {
         self.caller.is_some()
     }
 
-    fn close(self: Box<Self>) -> Vec<(Caller, Option<Cause>)> {
+    fn close(self: Box<Self>) -> Vec<(WaitingHost, Option<Cause>)> {
         self.caller
             .into_iter()
             .map(|caller| (caller, None))

@@ -14,7 +14,7 @@ use skillhost_shared::protocol::exec::{Cause, Launch};
 
 use super::FRAME_TIMEOUT;
 use crate::family::TICK;
-use crate::monitor::Report;
+use crate::monitor::MonitorReport;
 use crate::starter::Forked;
 use crate::sys::Ready;
 
@@ -25,7 +25,7 @@ const REUSE_FOR: Duration = Duration::from_secs(10);
 pub struct Monitor {
     pub id: Pid,
     pub starter: Pid,
-    pub channel: Channel<Launch, Report>,
+    pub channel: Channel<Launch, MonitorReport>,
     first_launch: Option<Instant>,
 }
 
@@ -47,7 +47,7 @@ impl Monitor {
     }
 }
 
-pub struct Standby {
+pub struct MonitorPool {
     starter_id: Pid,
     starter: Channel<(), Forked>,
     /// None if it has been taken, or the starter is still forking it.
@@ -58,7 +58,7 @@ pub struct Standby {
     upkeep_at: Option<Instant>,
 }
 
-impl Standby {
+impl MonitorPool {
     pub fn new(starter_id: Pid, starter: Channel<(), Forked>) -> Self {
         Self {
             starter_id,

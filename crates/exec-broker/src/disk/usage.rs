@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 
 use nix::sys::stat::Mode;
 use nix::sys::statvfs::fstatvfs;
-use skillhost_shared::confine::walk::{Step, walk};
+use skillhost_shared::confine::walk::{WalkStep, walk};
 use skillhost_shared::protocol::exec::Resource;
 
 /// What an entry costs at least, so that empty files are bounded too.
@@ -88,9 +88,9 @@ pub fn measure(
         used.entries += 1;
         is_too_deep |= entry.is_too_deep();
         Ok(if goes_on(used) {
-            Step::Enter
+            WalkStep::Enter
         } else {
-            Step::Stop
+            WalkStep::Stop
         })
     });
     Measured {

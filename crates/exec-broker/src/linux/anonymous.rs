@@ -7,7 +7,7 @@ use super::processes::Process;
 
 /// A region can be filled and mostly unmapped between two measurements, so each counts as at least the limit over
 /// this.
-const MOST_REGIONS: u64 = 1024;
+const MAX_REGIONS: u64 = 1024;
 /// How the kernel names such a mapping.
 const NAMES: [&str; 3] = ["/dev/zero (deleted)", "[anon_shmem:", "/anon_hugepage"];
 
@@ -27,7 +27,7 @@ impl AnonymousRegions {
                 continue;
             };
             for (inode, extent) in maps.lines().filter_map(region) {
-                let known = earlier.get(&inode).copied().unwrap_or(limit / MOST_REGIONS);
+                let known = earlier.get(&inode).copied().unwrap_or(limit / MAX_REGIONS);
                 let largest = self.0.entry(inode).or_insert(known);
                 *largest = extent.max(*largest);
             }

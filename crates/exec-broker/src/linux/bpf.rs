@@ -21,7 +21,7 @@ const LAST_KNOWN_CALL: u32 = 450;
 
 /// What becomes of a system call.
 #[derive(Clone, Copy)]
-pub enum Verdict {
+pub enum FilterAction {
     Allow,
     Fail(Errno),
     /// Returns 0 having done nothing.
@@ -63,17 +63,17 @@ impl Test {
 
 /// Rules in order: the first that fits a call decides, and a call that fits none is allowed.
 #[derive(Default)]
-pub struct Rules(Vec<(i64, Vec<Test>, Verdict)>);
+pub struct FilterRules(Vec<(i64, Vec<Test>, FilterAction)>);
 
-impl Rules {
+impl FilterRules {
     /// Decides `calls`, whatever their arguments.
-    pub fn always(&mut self, calls: &[i64], verdict: Verdict) {
+    pub fn always(&mut self, calls: &[i64], verdict: FilterAction) {
         self.0
             .extend(calls.iter().map(|call| (*call, Vec::new(), verdict)));
     }
 
     /// Decides `call` when all of `tests` pass.
-    pub fn when(&mut self, call: i64, tests: &[Test], verdict: Verdict) {
+    pub fn when(&mut self, call: i64, tests: &[Test], verdict: FilterAction) {
         self.0.push((call, tests.to_vec(), verdict));
     }
 }
@@ -105,22 +105,20 @@ fn unless(comparison: u32, value: u32, wanted: bool, skip: usize) -> sock_filter
     }
 }
 
-fn decide(verdict: Verdict) -> sock_filter {
+fn decide(verdict: FilterAction) -> sock_filter {
     let action = match verdict {
-        Verdict::Allow => libc::SECCOMP_RET_ALLOW,
-        Verdict::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
-        Verdict::Pretend => libc::SECCOMP_RET_ERRNO,
-        Verdict::Ask => libc::SECCOMP_RET_USER_NOTIF,
+        FilterAction::Allow => libc::SECCOMP_RET_ALLOW,
+        FilterAction::Fail(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
+        FilterAction::Pretend => libc::SECCOMP_RET_ERRNO,
+        FilterAction::Ask => libc::SECCOMP_RET_USER_NOTIF,
     };
     statement(BPF_RET, action)
 }
 
 /// The program for `rules`. Calls in another architecture's numbering fail.
-pub fn assemble(rules: &Rules) -> Vec<sock_filter> {
-    let (load_call, unknown) = (
-        load(offset_of!(seccomp_data, nr)),
-        decide(Verdict::Fail(Errno::ENOSYS)),
-    );
+pub fn assemble(rules: &FilterRules) -> Vec<sock_filter> {
+    let load_call = load(offset_of!(seccomp_data, nr));
+    let unknown = decide(FilterAction::Fail(Errno::ENOSYS));
     let mut program = vec![
         load(offset_of!(seccomp_data, arch)),
         unless(BPF_JEQ, ARCHITECTURE, false, 1),
@@ -150,6 +148,6 @@ pub fn assemble(rules: &Rules) -> Vec<sock_filter> {
         program.push(decide(*verdict));
         program.extend(std::iter::repeat_n(load_call, reloads));
     }
-    program.push(decide(Verdict::Allow));
+    program.push(decide(FilterAction::Allow));
     program
 }

@@ -68,7 +68,8 @@ pub fn restrict(blueprint: &Blueprint, root: &Path) -> Result<u32> {
 
 fn apply(blueprint: &Blueprint, root: &Path, abi: ABI) -> Result<RulesetStatus, RulesetError> {
     let is_alone = blueprint.tier == Tier::Landlock;
-    let (read, all) = (AccessFs::from_read(abi), AccessFs::from_all(abi));
+    let read = AccessFs::from_read(abi);
+    let all = AccessFs::from_all(abi);
     let mut ruleset = Ruleset::default().handle_access(all)?;
     if !Scope::from_all(abi).is_empty() {
         ruleset = ruleset.scope(Scope::from_all(abi))?;

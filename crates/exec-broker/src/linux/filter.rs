@@ -4,8 +4,8 @@ use libc::*;
 use nix::errno::Errno;
 use skillhost_shared::protocol::exec::{Blueprint, Tier};
 
-use super::bpf::Verdict::{Allow, Ask, Fail, Pretend};
-use super::bpf::{Rules, Test};
+use super::bpf::FilterAction::{Allow, Ask, Fail, Pretend};
+use super::bpf::{FilterRules, Test};
 use super::sys::NAMESPACES;
 
 /// Calls into other processes, or into parts of the kernel that no script needs.
@@ -45,8 +45,8 @@ const SOCKET_TYPE: i32 = 0xf;
 const F_SETOWN_EX: i32 = 15;
 
 /// The rules for a script.
-pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
-    let mut rules = Rules::default();
+pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> FilterRules {
+    let mut rules = FilterRules::default();
     rules.always(FORBIDDEN, Fail(Errno::EPERM));
     rules.always(ABSENT, Fail(Errno::ENOSYS));
     rules.when(
@@ -59,7 +59,7 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
         &[Test::has_any(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as i32)],
         Fail(Errno::EPERM),
     );
-    spare_other_processes(&mut rules);
+    protect_other_processes(&mut rules);
     if blueprint.tier == Tier::Namespaces {
         for family in [AF_UNIX, AF_INET, AF_INET6] {
             rules.when(SYS_socket, &[Test::is(0, family)], Allow);
@@ -92,7 +92,7 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> Rules {
 }
 
 /// The same user may change another process's limits and priority, the keeper's included.
-fn spare_other_processes(rules: &mut Rules) {
+fn protect_other_processes(rules: &mut FilterRules) {
     let names_a_process = [Test::has_any(0, -1)];
     rules.when(SYS_prlimit64, &names_a_process, Fail(Errno::EPERM));
     // Thread libraries name their own threads by id, and give up if that fails.
@@ -113,7 +113,7 @@ fn spare_other_processes(rules: &mut Rules) {
 }
 
 /// Leaves connected pairs, and stream sockets that only the keeper can bind and connect.
-fn guard_sockets(rules: &mut Rules) {
+fn guard_sockets(rules: &mut FilterRules) {
     let of_kind = |family, kind| [Test::is(0, family), Test::masked(1, SOCKET_TYPE, kind)];
     // A datagram socket could send to any address, without a call that the keeper sees.
     for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
@@ -144,7 +144,7 @@ fn guard_sockets(rules: &mut Rules) {
 }
 
 /// Lets a process use the terminals that it was given or has made, though its sessions and groups are only noted.
-fn allow_terminals(rules: &mut Rules) {
+fn allow_terminals(rules: &mut FilterRules) {
     let groups: [(&[Ioctl], _); 3] = [
         (TERMINAL_REQUESTS, Allow),
         (&[TIOCGPTPEER, TIOCSCTTY], Ask),
@@ -158,7 +158,7 @@ fn allow_terminals(rules: &mut Rules) {
 }
 
 /// Covers what Landlock lets a process do to files that it cannot open.
-fn guard_files(rules: &mut Rules) {
+fn guard_files(rules: &mut FilterRules) {
     rules.always(
         &[
             SYS_fchmod,
@@ -201,7 +201,7 @@ fn guard_files(rules: &mut Rules) {
 }
 
 /// Keeps every process in one group, and every signal inside it.
-fn guard_signals(rules: &mut Rules, landlock_abi: u32) {
+fn guard_signals(rules: &mut FilterRules, landlock_abi: u32) {
     rules.always(&[SYS_setsid, SYS_setpgid, SYS_getpgid, SYS_kill], Ask);
     if landlock_abi < SCOPES_SIGNALS {
         rules.always(

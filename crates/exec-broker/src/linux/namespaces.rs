@@ -60,13 +60,15 @@ fn map_ids(keeper: Pid, own_user: bool) -> io::Result<User> {
 
 /// A map of each of this namespace's ids to itself, if nobody is among them.
 fn every_id(file: &str) -> Option<String> {
-    let (mut map, mut has_nobody) = (String::new(), false);
+    let mut map = String::new();
+    let mut has_nobody = false;
     for line in fs::read_to_string(format!("/proc/self/{file}"))
         .ok()?
         .lines()
     {
         let mut numbers = line.split_whitespace().map(str::parse::<u64>);
-        let (first, count) = (numbers.next()?.ok()?, numbers.nth(1)?.ok()?);
+        let first = numbers.next()?.ok()?;
+        let count = numbers.nth(1)?.ok()?;
         has_nobody |= (first..first + count).contains(&NOBODY.into());
         map += &format!("{first} {first} {count}\n");
     }
@@ -84,7 +86,8 @@ pub fn furnish(blueprint: &Blueprint, user: User) -> Result<Root> {
 /// Gives up the rights over the namespaces.
 pub fn become_user(user: User) -> Result<()> {
     sys::drop_bounding_set();
-    let (uid, gid) = (Uid::from_raw(user.uid), Gid::from_raw(user.gid));
+    let uid = Uid::from_raw(user.uid);
+    let gid = Gid::from_raw(user.gid);
     if uid != geteuid() {
         let changed = setgroups(&[])
             .and_then(|()| setresgid(gid, gid, gid))

@@ -106,7 +106,8 @@ impl Process {
 
 /// The descendants of `ancestor`. It stops looking once it knows of more than `enough`.
 pub fn descendants(ancestor: Pid, enough: usize) -> Vec<Process> {
-    let (mut found, mut waiting) = (Vec::new(), Process::find(ancestor).children());
+    let mut found = Vec::new();
+    let mut waiting = Process::find(ancestor).children();
     while found.len() + waiting.len() <= enough
         && let Some(id) = waiting.pop()
     {

@@ -2,11 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use skillhost_shared::protocol::fetch::{FetchCode, MAX_REFUSALS, ProxyReport, Refusal, Server};
+use skillhost_shared::protocol::fetch::{
+    FetchCode, MAX_REFUSALS, ProxyRefusal, ProxyReport, Server,
+};
 use skillhost_shared::{Error, HostName, Result};
 use tokio::net::TcpStream;
 
-use super::{Gate, Target};
+use super::{ConnectTarget, Gate};
 use crate::network::{HTTPS_PORT, Network};
 
 pub struct Grant {
@@ -42,7 +44,7 @@ impl Grant {
         std::mem::take(&mut lock(&self.report))
     }
 
-    async fn connect(&self, target: &Target) -> Result<TcpStream> {
+    async fn connect(&self, target: &ConnectTarget) -> Result<TcpStream> {
         if target.is_tunnel && *lock(&self.index) == Some(target.server()) {
             let destination = self
                 .network
@@ -63,14 +65,14 @@ impl Grant {
 }
 
 impl Gate for Grant {
-    async fn open(&self, target: &Target) -> Result<TcpStream> {
+    async fn open(&self, target: &ConnectTarget) -> Result<TcpStream> {
         self.connect(target).await.inspect_err(|reason| {
             let target = target.server().to_string();
             let refused = &mut lock(&self.report).refused;
             if refused.len() < MAX_REFUSALS
                 && refused.iter().all(|earlier| earlier.target != target)
             {
-                refused.push(Refusal {
+                refused.push(ProxyRefusal {
                     target,
                     reason: reason.clone(),
                 });
@@ -81,11 +83,11 @@ impl Gate for Grant {
 
 /// The granted name that `target` asks for.
 fn judge(
-    Target {
+    ConnectTarget {
         host,
         port,
         is_tunnel,
-    }: &Target,
+    }: &ConnectTarget,
     granted: &[HostName],
 ) -> Result<HostName> {
     match host.parse::<HostName>() {
@@ -119,7 +121,7 @@ mod tests {
         let granted = ["a.example".parse().unwrap()];
         let code = |host: &str, port, is_tunnel| {
             judge(
-                &Target {
+                &ConnectTarget {
                     host: host.into(),
                     port,
                     is_tunnel,

@@ -9,15 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+pub use request::ConnectTarget;
+use request::Parsed;
 use skillhost_shared::protocol::fetch::{FetchCode, PROXY_USER, Secret};
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Digest, Error, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::{task::JoinSet, time::timeout};
-
-use request::Parsed;
-pub use request::Target;
 
 /// Further clients wait in the listener's queue. Two descriptors each stay under macOS's default limit of 256.
 const MAX_CONNECTIONS: usize = 100;
@@ -27,7 +26,7 @@ const TUNNEL_BUFFER_BYTES: usize = 64 << 10;
 
 /// Decides what a proxy's clients reach.
 pub trait Gate: Send + Sync + 'static {
-    fn open(&self, target: &Target) -> impl Future<Output = Result<TcpStream>> + Send;
+    fn open(&self, target: &ConnectTarget) -> impl Future<Output = Result<TcpStream>> + Send;
 }
 
 /// Serves until it is dropped, which closes every tunnel.

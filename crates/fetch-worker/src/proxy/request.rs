@@ -11,12 +11,12 @@ const MAX_HOST_BYTES: usize = 254;
 pub enum Parsed {
     Incomplete,
     Malformed,
-    Complete(Request),
+    Complete(ConnectRequest),
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Request {
-    pub target: Target,
+pub struct ConnectRequest {
+    pub target: ConnectTarget,
     /// The base64 text of `Proxy-Authorization: Basic`.
     pub basic_token: Option<String>,
     /// How many bytes it took. Any after them belong to the tunnel.
@@ -24,7 +24,7 @@ pub struct Request {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct ConnectTarget {
     /// A name or address, spelled as a URL would normalise it.
     pub host: String,
     pub port: u16,
@@ -32,7 +32,7 @@ pub struct Target {
     pub is_tunnel: bool,
 }
 
-impl Target {
+impl ConnectTarget {
     pub fn server(&self) -> Server {
         Server {
             host: self.host.clone(),
@@ -68,14 +68,14 @@ pub fn parse(received: &[u8]) -> Parsed {
             .eq_ignore_ascii_case("basic")
             .then(|| token.trim().to_owned())
     });
-    Parsed::Complete(Request {
+    Parsed::Complete(ConnectRequest {
         target,
         basic_token,
         length,
     })
 }
 
-fn target(is_tunnel: bool, path: &str) -> Option<Target> {
+fn target(is_tunnel: bool, path: &str) -> Option<ConnectTarget> {
     let (host, port) = if is_tunnel {
         let (host, port) = path.rsplit_once(':')?;
         (Host::parse(host).ok()?.to_string(), port.parse().ok()?)
@@ -83,7 +83,7 @@ fn target(is_tunnel: bool, path: &str) -> Option<Target> {
         let url = Url::parse(path).ok()?;
         (url.host_str()?.to_owned(), url.port_or_known_default()?)
     };
-    (host.len() <= MAX_HOST_BYTES).then_some(Target {
+    (host.len() <= MAX_HOST_BYTES).then_some(ConnectTarget {
         host,
         port,
         is_tunnel,
@@ -98,7 +98,7 @@ mod tests {
 
     fn target_of(line: &str) -> Option<(String, u16, bool)> {
         match parse(format!("{line}\r\n\r\n").as_bytes()) {
-            Parsed::Complete(Request { target, .. }) => {
+            Parsed::Complete(ConnectRequest { target, .. }) => {
                 Some((target.host, target.port, target.is_tunnel))
             }
             _ => None,
@@ -154,8 +154,8 @@ mod tests {
         ) {
             let text = format!("CONNECT {host}:{port} HTTP/1.1\r\nproxy-authorization: basic {token}\r\n\r\n");
             prop_assert_eq!(parse(&text.as_bytes()[..cut.index(text.len())]), Parsed::Incomplete);
-            let target = Target { host, port, is_tunnel: true };
-            let request = Request { target, basic_token: Some(token), length: text.len() };
+            let target = ConnectTarget { host, port, is_tunnel: true };
+            let request = ConnectRequest { target, basic_token: Some(token), length: text.len() };
             prop_assert_eq!(parse(&[text.as_bytes(), &tail].concat()), Parsed::Complete(request));
         }
 

@@ -42,7 +42,8 @@ mod tests {
 
     #[test]
     fn pauses_double_to_a_ceiling_and_quiet_resets_them() {
-        let (mut backoff, now) = (Backoff::default(), Instant::now());
+        let mut backoff = Backoff::default();
+        let now = Instant::now();
         let pauses: Vec<_> = (0..9).map(|_| backoff.fail(now).as_millis()).collect();
         assert_eq!(pauses, [0, 50, 100, 200, 400, 800, 1600, 2000, 2000]);
         assert_eq!(

@@ -4,14 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use skillhost_model::settings::{Limits, Places, Settings};
-use skillhost_sandbox::{Engine, Prepared};
+use skillhost_sandbox::{PreparedSandbox, SandboxFactory};
 use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result};
 use skillhost_store::audit::Audit;
-use skillhost_store::history::History;
+use skillhost_store::history::RunHistory;
 use skillhost_store::registry::{Leases, Registry};
-use skillhost_workspace::Shelf;
+use skillhost_workspace::WorkspaceStore;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -29,7 +29,7 @@ use crate::workspaces::Workspaces;
 pub struct Core {
     pub(crate) settings: Arc<Settings>,
     pub(crate) wording: &'static dyn Wording,
-    pub(crate) sandbox: Engine,
+    pub(crate) sandbox: SandboxFactory,
     pub(crate) runtime: tokio::runtime::Handle,
     pub(crate) registry: Handle<Registry>,
     pub(crate) approvals: Handle<Approvals>,
@@ -38,8 +38,8 @@ pub struct Core {
     pub(crate) audit: Handle<Audit>,
     pub(crate) fetch: Handle<Pool<Worker<Fetch>>>,
     pub(crate) unpack: Handle<Pool<Worker<Unpack>>>,
-    pub(crate) exec: Handle<Pool<Prepared>>,
-    pub(crate) history: Handle<History>,
+    pub(crate) exec: Handle<Pool<PreparedSandbox>>,
+    pub(crate) history: Handle<RunHistory>,
     pub(crate) switch: Switch,
     pub(crate) workspaces: Workspaces,
     /// One permit for each script that may run at once.
@@ -64,7 +64,10 @@ fn with<S, F: Fn(Arc<Settings>) -> S>(
 }
 
 /// Makes an empty pool of workers, as often as its actor is started.
-fn pool<W: Ready>(settings: &Arc<Settings>, sandbox: &Engine) -> impl Fn() -> Pool<W> + use<W> {
+fn pool<W: Ready>(
+    settings: &Arc<Settings>,
+    sandbox: &SandboxFactory,
+) -> impl Fn() -> Pool<W> + use<W> {
     let sandbox = sandbox.clone();
     with(settings, move |settings| {
         Pool::new(settings, sandbox.clone())
@@ -99,7 +102,7 @@ impl Core {
         let settings = Arc::new(settings);
         let supervisor = Supervisor::start(&runtime)?;
         let leases = Leases::default();
-        let sandbox = Engine::new(
+        let sandbox = SandboxFactory::new(
             settings.exec.clone(),
             settings.limits.run(),
             &settings.places.state,
@@ -118,7 +121,7 @@ impl Core {
             fetch: supervisor.supervise(pool(&settings, &sandbox)),
             unpack: supervisor.supervise(pool(&settings, &sandbox)),
             exec: supervisor.supervise(pool(&settings, &sandbox)),
-            history: supervisor.supervise(with(&settings, History::new)),
+            history: supervisor.supervise(with(&settings, RunHistory::new)),
             switch: Switch::default(),
             workspaces: Workspaces::default(),
             run_slots: Semaphore::new(settings.limits.runs_at_once as usize),
@@ -137,7 +140,8 @@ impl Core {
         {
             tracing::warn!("what an earlier crash left could not be cleared: {cause}");
         }
-        if let Err(cause) = skillhost_workspace::recover(&Shelf::of(&core.places().state)) {
+        if let Err(cause) = skillhost_workspace::recover(&WorkspaceStore::of(&core.places().state))
+        {
             tracing::warn!(
                 "a save that a crash cut short is not taken back yet: {cause}. {}",
                 cause.hint()

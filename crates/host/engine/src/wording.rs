@@ -7,7 +7,7 @@ use skillhost_sandbox::Advice;
 use skillhost_shared::{EntryPath, SkillName, SkillRoot};
 use skillhost_sources::source::Origin;
 
-use crate::cache::state::Which;
+use crate::cache::state::CatalogChoice;
 use crate::caller::Caller;
 use crate::workspaces::Notice;
 
@@ -18,7 +18,7 @@ pub trait Wording: Sync {
 
     /// The arguments that start this program as a background refresh of `which` catalogs. `configured` says that
     /// there is a config file.
-    fn refresh_arguments(&self, which: Which, configured: bool) -> Vec<String>;
+    fn refresh_arguments(&self, which: CatalogChoice, configured: bool) -> Vec<String>;
 }
 
 /// A situation whose message or next step names a flag or a tool.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::settings::Settings;
-use skillhost_sandbox::{Engine, Prepared, Used};
+use skillhost_sandbox::{PreparedSandbox, SandboxFactory, UsedSandbox};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::{Protocol, exec::Exec, fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::Worker;
@@ -14,7 +14,7 @@ use crate::actors::{ActorState, Reply};
 use crate::backoff::Backoff;
 
 /// More than this would make the number of processes depend on the busiest moment so far.
-const MOST_IDLE: usize = 1;
+const MAX_IDLE: usize = 1;
 /// A fetch worker reads the resolver's settings only when it starts, so it must not grow old.
 const IDLE_LIFE: Duration = Duration::from_secs(60);
 
@@ -22,11 +22,11 @@ const IDLE_LIFE: Duration = Duration::from_secs(60);
 pub trait Ready: Sized + Send + 'static {
     const ACTOR: ActorName;
     const BINARY: &'static str;
-    fn start(settings: &Settings, sandbox: &Engine) -> Result<Self>;
+    fn start(settings: &Settings, sandbox: &SandboxFactory) -> Result<Self>;
     fn is_alive(&mut self) -> bool;
 
     /// A broker that has finished a run, with its next sandbox built. No other worker has sandboxes.
-    fn rebuild(_broker: Worker<Exec>, _sandbox: &Engine) -> Option<Self> {
+    fn rebuild(_broker: Worker<Exec>, _sandbox: &SandboxFactory) -> Option<Self> {
         None
     }
 }
@@ -35,7 +35,7 @@ impl Ready for Worker<Fetch> {
     const ACTOR: ActorName = ActorName::Fetch;
     const BINARY: &'static str = Fetch::BINARY;
 
-    fn start(settings: &Settings, _: &Engine) -> Result<Self> {
+    fn start(settings: &Settings, _: &SandboxFactory) -> Result<Self> {
         let worker = Self::spawn(&settings.places.programs)?;
         skillhost_sources::net::configure(&worker, &settings.network).map(|()| worker)
     }
@@ -49,7 +49,7 @@ impl Ready for Worker<Unpack> {
     const ACTOR: ActorName = ActorName::Unpack;
     const BINARY: &'static str = Unpack::BINARY;
 
-    fn start(settings: &Settings, _: &Engine) -> Result<Self> {
+    fn start(settings: &Settings, _: &SandboxFactory) -> Result<Self> {
         Self::spawn(&settings.places.programs)
     }
 
@@ -59,11 +59,11 @@ impl Ready for Worker<Unpack> {
 }
 
 /// A broker whose next sandbox is already built.
-impl Ready for Prepared {
+impl Ready for PreparedSandbox {
     const ACTOR: ActorName = ActorName::Exec;
     const BINARY: &'static str = Exec::BINARY;
 
-    fn start(settings: &Settings, sandbox: &Engine) -> Result<Self> {
+    fn start(settings: &Settings, sandbox: &SandboxFactory) -> Result<Self> {
         sandbox.prepare(Worker::spawn(&settings.places.programs)?)
     }
 
@@ -71,7 +71,7 @@ impl Ready for Prepared {
         self.is_ready()
     }
 
-    fn rebuild(broker: Worker<Exec>, sandbox: &Engine) -> Option<Self> {
+    fn rebuild(broker: Worker<Exec>, sandbox: &SandboxFactory) -> Option<Self> {
         sandbox.prepare(broker).ok()
     }
 }
@@ -83,7 +83,7 @@ pub enum PoolMessage<W> {
     /// Gives a worker back for the next request.
     Keep(W),
     /// Gives back the broker of a finished run, which then builds the next sandbox.
-    Rebuild(Box<Used>),
+    Rebuild(Box<UsedSandbox>),
     /// Starts a worker ahead of the next request. If that fails, the request will say why.
     WarmUp,
     /// Delays the next start, because a worker has failed.
@@ -93,7 +93,7 @@ pub enum PoolMessage<W> {
 /// Each worker serves one request at a time, so the death of one fails no other request.
 pub struct Pool<W> {
     settings: Arc<Settings>,
-    sandbox: Engine,
+    sandbox: SandboxFactory,
     idle: Vec<(W, Instant)>,
     backoff: Backoff,
 }
@@ -109,7 +109,7 @@ impl<W: Ready> ActorState for Pool<W> {
             PoolMessage::Keep(worker) => self.keep(worker),
             PoolMessage::Rebuild(used) => {
                 let broker = used.into_broker();
-                if self.idle.len() < MOST_IDLE
+                if self.idle.len() < MAX_IDLE
                     && let Some(worker) = W::rebuild(broker, &self.sandbox)
                 {
                     self.keep(worker);
@@ -126,14 +126,14 @@ impl<W: Ready> ActorState for Pool<W> {
         }
     }
 
-    fn tidy(&mut self) {
+    fn clean_up(&mut self) {
         self.idle
             .retain_mut(|(worker, since)| since.elapsed() < IDLE_LIFE && worker.is_alive());
     }
 }
 
 impl<W: Ready> Pool<W> {
-    pub fn new(settings: Arc<Settings>, sandbox: Engine) -> Self {
+    pub fn new(settings: Arc<Settings>, sandbox: SandboxFactory) -> Self {
         Self {
             settings,
             sandbox,
@@ -155,7 +155,7 @@ impl<W: Ready> Pool<W> {
     }
 
     fn keep(&mut self, worker: W) {
-        if self.idle.len() < MOST_IDLE {
+        if self.idle.len() < MAX_IDLE {
             self.idle.push((worker, Instant::now()));
         }
     }

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use skillhost_shared::Result;
 
 /// Past this many, the disk and the start of each worker eat what another core would give.
-const MOST_CORES: usize = 4;
+const MAX_CORES: usize = 4;
 
 /// How many threads are worth starting for one job.
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism()
         .map_or(1, usize::from)
-        .min(MOST_CORES)
+        .min(MAX_CORES)
 }
 
 /// Does `work` for each item on up to `threads` threads, and gives the results in order. No item is

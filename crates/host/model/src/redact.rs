@@ -58,12 +58,12 @@ impl Redactor {
     }
 
     /// Redacts bytes that arrive in pieces.
-    pub fn stream(&self) -> Stream {
+    pub fn stream(&self) -> StreamRedactor {
         let mut starts = [false; 256];
         self.forms
             .iter()
             .for_each(|form| starts[usize::from(form[0])] = true);
-        Stream {
+        StreamRedactor {
             forms: self.forms.clone(),
             starts,
             held: Vec::new(),
@@ -73,7 +73,7 @@ impl Redactor {
 }
 
 /// The state of redacting one stream.
-pub struct Stream {
+pub struct StreamRedactor {
     forms: Vec<Vec<u8>>,
     /// Which bytes a secret can begin with.
     starts: [bool; 256],
@@ -83,7 +83,7 @@ pub struct Stream {
     covered: usize,
 }
 
-impl Stream {
+impl StreamRedactor {
     /// Takes the next piece, and gives what is now known to be clean.
     pub fn push<'b>(&mut self, piece: &'b [u8]) -> Cow<'b, [u8]> {
         let Some(longest) = self.forms.iter().map(Vec::len).max() else {

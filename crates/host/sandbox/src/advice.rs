@@ -10,11 +10,11 @@ use skillhost_shared::protocol::exec::{Cause, Resource, Tier};
 use skillhost_shared::protocol::unpack::{Needs, python_package};
 use skillhost_shared::{HostName, SkillFile};
 
-use super::engine::Prepared;
+use super::engine::PreparedSandbox;
 use super::installers::refused_packages;
 use super::interpreter::Runtime;
-use super::outcome::{Outcome, RefusedHost, Status};
-use super::run::Job;
+use super::outcome::{RefusedHost, RunOutcome, Status};
+use super::run::RunSpec;
 use super::secrets::is_variable_name;
 
 const MAX_ADVICE: usize = 8;
@@ -50,11 +50,11 @@ const OUT_OF: [(&str, Resource); 8] = [
     ),
 ];
 
-/// Something that a run lacked. It displays as the cause; the caller words the request that would mend it.
+/// Something that a run lacked. It displays as the cause; the caller words the request that would fix it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Advice {
-    /// Mended by preparing dependencies with this package.
+    /// Fixed by preparing dependencies with this package.
     MissingModule {
         /// Whose module it is.
         runtime: Runtime,
@@ -75,17 +75,17 @@ pub enum Advice {
         /// The packages that the command names.
         packages: Vec<String>,
     },
-    /// Mended by granting the host.
+    /// Fixed by granting the host.
     RefusedHost {
         /// The host.
         host: HostName,
     },
-    /// The script tried the network with no host granted. Mended by granting the ones that it needs.
+    /// The script tried the network with no host granted. Fixed by granting the ones that it needs.
     NoNetwork {
         /// The hosts that its messages name, or else those that its text does.
         hosts: Vec<HostName>,
     },
-    /// Mended by giving the path as an input and passing `input/NAME`, or by writing under `output/`.
+    /// Fixed by giving the path as an input and passing `input/NAME`, or by writing under `output/`.
     UnreadablePath {
         /// The path as the script had it.
         path: String,
@@ -94,24 +94,24 @@ pub enum Advice {
     NoTmp,
     /// Playwright or Puppeteer has no browser of its own. Fixed by the system's Chromium, or by a tool folder.
     MissingBrowser,
-    /// Mended by granting the secret.
+    /// Fixed by granting the secret.
     MissingSecret {
         /// The variable.
         name: String,
     },
-    /// Mended by installing the program on the system.
+    /// Fixed by installing the program on the system.
     MissingProgram {
         /// Its name.
         name: String,
     },
     /// Only in the history, from when inputs were read-only.
     ReadOnlyInput,
-    /// Mended by more time, or by what the script was waiting for.
+    /// Fixed by more time, or by what the script was waiting for.
     OutOfTime {
         /// Whether it could reach any host.
         had_network: bool,
     },
-    /// Mended by a smaller job, or by the owner raising the limit.
+    /// Fixed by a smaller job, or by the owner raising the limit.
     LimitReached {
         /// Which limit.
         resource: Resource,
@@ -218,10 +218,10 @@ impl fmt::Display for Advice {
 
 /// The advice for `outcome`.
 pub(super) fn explain(
-    outcome: &Outcome,
+    outcome: &RunOutcome,
     cause: &Cause,
-    job: &Job<'_>,
-    prepared: &Prepared,
+    job: &RunSpec<'_>,
+    prepared: &PreparedSandbox,
 ) -> Vec<Advice> {
     let refused = outcome
         .hosts_refused
@@ -261,7 +261,7 @@ pub struct FailedCommand<'a> {
 
 impl FailedCommand<'_> {
     /// The advice for it. It ran in `prepared`.
-    pub fn advice(&self, prepared: &Prepared) -> Vec<Advice> {
+    pub fn advice(&self, prepared: &PreparedSandbox) -> Vec<Advice> {
         let mut advice = self.tried_to_install();
         if advice.is_empty() {
             let refused = self
@@ -350,7 +350,7 @@ fn no_network(printed: &str, texts: &[&str]) -> Option<Advice> {
 }
 
 /// The machine's files are not consulted: what a model is told must not depend on what exists out there.
-fn is_outside(path: &str, prepared: &Prepared) -> bool {
+fn is_outside(path: &str, prepared: &PreparedSandbox) -> bool {
     let path = Path::new(path);
     path.is_absolute()
         && path.iter().count() > 2
@@ -368,7 +368,10 @@ fn complaints(printed: &str) -> impl Iterator<Item = &str> {
         .filter(|line| UNREADABLE.iter().any(|sign| line.contains(sign)))
 }
 
-fn outside_paths<'a>(printed: &'a str, prepared: &'a Prepared) -> impl Iterator<Item = &'a str> {
+fn outside_paths<'a>(
+    printed: &'a str,
+    prepared: &'a PreparedSandbox,
+) -> impl Iterator<Item = &'a str> {
     let parts = complaints(printed).flat_map(|line| line.split(['\'', '"', '‘', '’', ':']));
     parts
         .map(str::trim)
@@ -382,7 +385,7 @@ fn unreadable(path: &str) -> Option<Advice> {
     })
 }
 
-fn sandbox_faults(printed: &str, job: &Job<'_>, prepared: &Prepared) -> Vec<Advice> {
+fn sandbox_faults(printed: &str, job: &RunSpec<'_>, prepared: &PreparedSandbox) -> Vec<Advice> {
     let mut advice: Vec<_> = limits_named(printed).collect();
     if job.hosts.is_none() {
         advice.extend(no_network(
@@ -426,7 +429,7 @@ pub fn is_scratch_path(path: &str) -> bool {
         .is_some_and(|rest| rest.iter().count() == 1)
 }
 
-fn no_tmp(outside: &[&str], prepared: &Prepared) -> Option<Advice> {
+fn no_tmp(outside: &[&str], prepared: &PreparedSandbox) -> Option<Advice> {
     let names_tmp = outside.iter().any(|path| is_scratch_path(path));
     (names_tmp && prepared.tier() != Tier::Namespaces).then_some(Advice::NoTmp)
 }
@@ -499,7 +502,7 @@ fn missing_program(before: &str, line: &str) -> Option<Advice> {
 }
 
 /// Variables named like secrets that the script complains of. A traceback's own lines do not count.
-fn missing_secrets(printed: &str, job: &Job<'_>) -> Vec<Advice> {
+fn missing_secrets(printed: &str, job: &RunSpec<'_>) -> Vec<Advice> {
     let messages = printed.lines().filter(|line| !line.starts_with("    "));
     let words =
         messages.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
@@ -570,10 +573,8 @@ mod tests {
 
     #[test]
     fn a_missing_program_is_told_from_a_missing_file() {
-        let (raised, absent) = (
-            "    raise child_exception_type(errno_num, err_msg, err_filename)",
-            "FileNotFoundError: [Errno 2] No such file or directory: 'soffice'",
-        );
+        let raised = "    raise child_exception_type(errno_num, err_msg, err_filename)";
+        let absent = "FileNotFoundError: [Errno 2] No such file or directory: 'soffice'";
         for (before, line, is_program) in [
             ("", "main.sh: line 1: soffice: command not found", true),
             ("", "/bin/sh: 1: soffice: not found", true),

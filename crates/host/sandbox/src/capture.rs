@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use skillhost_model::files::create_private;
-use skillhost_model::redact::{Redactor, Stream};
+use skillhost_model::redact::{Redactor, StreamRedactor};
 use skillhost_model::settings::RunLimits;
 
 /// The log of standard output in a run's folder. There is none if nothing was printed.
@@ -28,7 +28,7 @@ pub struct Capture {
 }
 
 struct Printed {
-    redacting: Stream,
+    redacting: StreamRedactor,
     head: Vec<u8>,
     /// The end of what came after the head.
     tail: VecDeque<u8>,
@@ -122,12 +122,10 @@ impl Capture {
     /// Gives what was printed since this was last called.
     pub fn take(&mut self) -> Captured {
         // Each gets half, and whatever the other leaves.
-        let (stdout, stderr_length) = (
-            &self.printed[0],
-            self.printed[1]
-                .whole()
-                .map_or(usize::MAX, |text| text.len()),
-        );
+        let stdout = &self.printed[0];
+        let stderr_length = self.printed[1]
+            .whole()
+            .map_or(usize::MAX, |text| text.len());
         let (stdout, stdout_cut) =
             stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
         let (stderr, stderr_cut) =
@@ -180,10 +178,8 @@ impl Printed {
             return (whole.into_owned(), false);
         }
         let known: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
-        let (known, half) = (
-            String::from_utf8_lossy(&known),
-            room.saturating_sub(NOTE_BYTES) / 2,
-        );
+        let known = String::from_utf8_lossy(&known);
+        let half = room.saturating_sub(NOTE_BYTES) / 2;
         let head = &known[..known.floor_char_boundary(half)];
         let tail = &known[known.ceil_char_boundary(known.len().saturating_sub(half))..];
         (
@@ -200,22 +196,25 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(skillhost_shared::seeded!())]
+            #![proptest_config(skillhost_shared::seeded!())]
 
-        #[test]
-        fn the_two_streams_share_the_limit_and_are_whole_below_it(
-            pieces in prop::collection::vec((0..2_usize, prop::collection::vec(any::<u8>(), 0..120)), 0..8),
-        ) {
-            let (redactor, limits) = (Redactor::default(), RunLimits { returned_output_bytes: 400, ..RunLimits::DEFAULT });
-            let (mut capture, mut sent) = (Capture::new(&redactor, &limits, None), [Vec::new(), Vec::new()]);
-            for (stream, piece) in &pieces {
-                capture.push(*stream, piece);
-                sent[*stream].extend(piece);
+            #[test]
+            fn the_two_streams_share_the_limit_and_are_whole_below_it(
+                pieces in prop::collection::vec((0..2_usize, prop::collection::vec(any::<u8>(), 0..120)), 0..8),
+            ) {
+                let redactor = Redactor::default();
+    let limits = RunLimits { returned_output_bytes: 400, ..RunLimits::DEFAULT };
+                let mut capture = Capture::new(&redactor, &limits, None);
+    let mut sent = [Vec::new(), Vec::new()];
+                for (stream, piece) in &pieces {
+                    capture.push(*stream, piece);
+                    sent[*stream].extend(piece);
+                }
+                let got = capture.finish();
+    let sent = sent.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+                prop_assert!(got.stdout.len() + got.stderr.len() <= 400);
+                prop_assert_eq!(got.truncated, sent[0].len() + sent[1].len() > 400);
+                prop_assert_eq!(got.truncated, [got.stdout, got.stderr] != sent);
             }
-            let (got, sent) = (capture.finish(), sent.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
-            prop_assert!(got.stdout.len() + got.stderr.len() <= 400);
-            prop_assert_eq!(got.truncated, sent[0].len() + sent[1].len() > 400);
-            prop_assert_eq!(got.truncated, [got.stdout, got.stderr] != sent);
         }
-    }
 }

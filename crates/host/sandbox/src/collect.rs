@@ -9,11 +9,11 @@ use skillhost_model::files::create_private;
 use skillhost_model::redact::Redactor;
 use skillhost_model::settings::RunLimits;
 use skillhost_shared::EntryPath;
-use skillhost_shared::confine::walk::{Entry, Step, walk, walk_one};
+use skillhost_shared::confine::walk::{WalkEntry, WalkStep, walk, walk_one};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::{human_size, shorten};
 
-use super::fill::{OUTPUT, Workspace, is_executable};
+use super::fill::{OUTPUT, WorkingDirectory, is_executable};
 use super::outcome::{KeptFile, NotKept};
 use super::writer::Writer;
 
@@ -68,13 +68,13 @@ impl<'a> Collector<'a> {
     }
 
     /// Keeps what is new or changed in the sandbox whose root is `root`.
-    pub fn collect(&mut self, root: &File, workspace: &Workspace<'_>) {
+    pub fn collect(&mut self, root: &File, workspace: &WorkingDirectory<'_>) {
         let work = workspace.folder();
         let _ = fchmod(work, Mode::S_IRWXU);
         // `output/` goes first, so that litter elsewhere cannot use up the limits.
         let output = walk_one(work, OUTPUT, |entry| Ok(self.visit(entry, workspace)));
         let rest = walk(work, |entry| match entry.path == Path::new(OUTPUT) {
-            true => Ok(Step::Skip),
+            true => Ok(WalkStep::Skip),
             false => Ok(self.visit(entry, workspace)),
         });
         // A script that is given a path such as `~/result.txt` says that it saved its result there.
@@ -85,7 +85,7 @@ impl<'a> Collector<'a> {
             .chain(outside)
             .filter_map(Result::err)
         {
-            self.pass_over(
+            self.skip(
                 Path::new("."),
                 &format!("it could not be read to the end: {cause}"),
             );
@@ -95,18 +95,18 @@ impl<'a> Collector<'a> {
     }
 
     /// Reports that `path` is not kept.
-    pub fn pass_over(&mut self, path: &Path, reason: &str) {
+    pub fn skip(&mut self, path: &Path, reason: &str) {
         self.not_kept_count += 1;
         if self.not_kept.len() < MAX_LISTED {
             self.not_kept.push(self.describe(path, reason));
         }
     }
 
-    fn discard(&mut self, path: &Path, reason: &str) -> Step {
+    fn discard(&mut self, path: &Path, reason: &str) -> WalkStep {
         if self.discarded.len() < MAX_LISTED {
             self.discarded.push(self.describe(path, reason));
         }
-        Step::Skip
+        WalkStep::Skip
     }
 
     fn describe(&self, path: &Path, reason: &str) -> NotKept {
@@ -117,11 +117,11 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn visit(&mut self, entry: &Entry<'_>, workspace: &Workspace<'_>) -> Step {
+    fn visit(&mut self, entry: &WalkEntry<'_>, workspace: &WorkingDirectory<'_>) -> WalkStep {
         if is_python_cache(entry) && !entry.path.starts_with(OUTPUT)
             || workspace.is_unchanged(entry)
         {
-            return Step::Skip;
+            return WalkStep::Skip;
         }
         let history = workspace
             .histories
@@ -136,21 +136,25 @@ impl<'a> Collector<'a> {
                     .iter()
                     .any(|part| name.starts_with(part))
                 {
-                    self.pass_over(entry.path, "changes to an input's Git history are not kept");
+                    self.skip(entry.path, "changes to an input's Git history are not kept");
                 }
-                Step::Skip
+                WalkStep::Skip
             }
         }
     }
 
-    fn visit_outside(&mut self, entry: &Entry<'_>, workspace: &Workspace<'_>) -> Step {
+    fn visit_outside(
+        &mut self,
+        entry: &WalkEntry<'_>,
+        workspace: &WorkingDirectory<'_>,
+    ) -> WalkStep {
         let path = Path::new(OUTSIDE).join(entry.path);
         // The script may have renamed its working directory, which has been walked already.
         let is_work = |work: FileStat| work.st_ino == entry.stat.st_ino;
         if entry.is_folder() && fstat(workspace.folder()).is_ok_and(is_work)
             || is_python_cache(entry)
         {
-            Step::Skip
+            WalkStep::Skip
         } else if PROGRAM_CACHES
             .iter()
             .any(|cache| entry.path == Path::new(cache))
@@ -164,12 +168,12 @@ impl<'a> Collector<'a> {
     }
 
     /// Keeps a file as `path`, or enters a folder.
-    fn take(&mut self, entry: &Entry<'_>, path: &Path) -> Step {
+    fn take(&mut self, entry: &WalkEntry<'_>, path: &Path) -> WalkStep {
         let result = if entry.is_too_deep() {
             Err("it is too many folders deep".to_owned())
         } else if entry.is_folder() {
             entry.unlock(Mode::S_IRUSR | Mode::S_IXUSR);
-            return Step::Enter;
+            return WalkStep::Enter;
         } else if !entry.is_file() {
             Err(NOT_A_FILE.to_owned())
         } else {
@@ -177,12 +181,12 @@ impl<'a> Collector<'a> {
                 .and_then(|path| self.keep(entry, path))
         };
         if let Err(reason) = result {
-            self.pass_over(path, &reason);
+            self.skip(path, &reason);
         }
-        Step::Skip
+        WalkStep::Skip
     }
 
-    fn admit(&self, entry: &Entry<'_>, place: &Path) -> Result<EntryPath, String> {
+    fn admit(&self, entry: &WalkEntry<'_>, place: &Path) -> Result<EntryPath, String> {
         let text = place.to_str().ok_or("its name is not UTF-8")?;
         let path = EntryPath::new(text).map_err(|fault| format!("its path {fault}"))?;
         if path.as_str() != text {
@@ -222,7 +226,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, entry: &Entry<'_>, path: EntryPath) -> Result<(), String> {
+    fn keep(&mut self, entry: &WalkEntry<'_>, path: EntryPath) -> Result<(), String> {
         let copied = self.copy(entry, path.as_ref());
         let clashes = copied
             .as_ref()
@@ -247,7 +251,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Gives the size of the copy. Redacting can make it longer, so it stops soon after the limit.
-    fn copy(&mut self, entry: &Entry<'_>, path: &Path) -> io::Result<u64> {
+    fn copy(&mut self, entry: &WalkEntry<'_>, path: &Path) -> io::Result<u64> {
         entry.unlock(Mode::S_IRUSR);
         let mut from = entry.open()?.take(entry.stat.st_size as u64);
         let writer = match &mut self.writer {
@@ -258,8 +262,10 @@ impl<'a> Collector<'a> {
                 none.insert(Writer::new(File::open(folder)?))
             }
         };
-        let (mut to, mut redacting) = (writer.file(path, 0o400)?, self.redactor.stream());
-        let (mut piece, mut size) = (vec![0; 64 << 10], 0);
+        let mut to = writer.file(path, 0o400)?;
+        let mut redacting = self.redactor.stream();
+        let mut piece = vec![0; 64 << 10];
+        let mut size = 0;
         loop {
             let length = from.read(&mut piece)?;
             let clean = if length == 0 {
@@ -276,6 +282,6 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn is_python_cache(entry: &Entry<'_>) -> bool {
+fn is_python_cache(entry: &WalkEntry<'_>) -> bool {
     entry.is_folder() && PYTHON_CACHES.iter().any(|cache| entry.name == *cache)
 }

@@ -10,10 +10,10 @@ use std::time::Instant;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::geteuid;
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Cause, Ending, ExecCode, Launch, Request, User};
+use skillhost_shared::protocol::exec::{Cause, Ending, ExecCode, KeeperRequest, Launch, User};
 use skillhost_shared::{Error, IoContext, Result};
 
-use super::engine::{PATIENCE, Prepared};
+use super::engine::{PreparedSandbox, TIMEOUT};
 use super::pipes::{Pipes, Sink, Stream};
 
 const READING: &str = "read the command's output";
@@ -49,7 +49,7 @@ impl Stopper {
     }
 }
 
-impl Prepared {
+impl PreparedSandbox {
     /// Launches a command. If the sandbox has ended, that is the command's ending too.
     pub fn start(&self, launch: &Launch, streams: Streams) -> Result<Command> {
         let (command, theirs) =
@@ -58,7 +58,7 @@ impl Prepared {
         match self
             .sandbox
             .keeper
-            .send(&Request::Launch(launch.clone()), &descriptors)
+            .send(&KeeperRequest::Launch(launch.clone()), &descriptors)
         {
             Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
                 let message = format!("cannot start {}: {cause}", launch.program.display());
@@ -81,11 +81,11 @@ impl Prepared {
     pub fn end(&self) -> Ending {
         let keeper = &self.sandbox.keeper;
         // A keeper that is gone has closed the socket, which is an answer too.
-        let _ = keeper.send(&Request::End, &[]);
-        keeper.ending(PATIENCE).unwrap_or_else(|| {
+        let _ = keeper.send(&KeeperRequest::End, &[]);
+        keeper.ending(TIMEOUT).unwrap_or_else(|| {
             // Only the broker can end a keeper that hangs.
             let _ = self.interrupter().map(|broker| broker.interrupt());
-            keeper.ending(PATIENCE).unwrap_or(Ending::LOST)
+            keeper.ending(TIMEOUT).unwrap_or(Ending::LOST)
         })
     }
 }
@@ -119,7 +119,7 @@ impl Command {
             control: Arc::new(Channel::new(control)),
             pipes: Pipes::new(outputs),
             stdin,
-            deadline: Instant::now().checked_add(launch.timeout.saturating_add(PATIENCE)),
+            deadline: Instant::now().checked_add(launch.timeout.saturating_add(TIMEOUT)),
         };
         Ok((command, theirs))
     }
@@ -136,8 +136,8 @@ impl Command {
 
     /// Gives `sink` the output up to the ending. Call it once. It fails if the program did not start.
     ///
-    /// If the whole sandbox ended with the command, [`Prepared::ended`] says so by now. If the cleanup is not
-    /// confirmed, call [`Prepared::end`] in any case.
+    /// If the whole sandbox ended with the command, [`PreparedSandbox::ended`] says so by now. If the cleanup is not
+    /// confirmed, call [`PreparedSandbox::end`] in any case.
     pub fn wait(&mut self, sink: &mut Sink<'_>) -> Result<Ending> {
         self.stdin = None;
         let ending = self.pump_until_ending(sink).doing(READING)?;
@@ -165,7 +165,7 @@ impl Command {
 
     fn pump_until_ending(&mut self, sink: &mut Sink<'_>) -> io::Result<Ending> {
         loop {
-            let left = self.deadline.map_or(PATIENCE, |deadline| {
+            let left = self.deadline.map_or(TIMEOUT, |deadline| {
                 deadline.saturating_duration_since(Instant::now())
             });
             if self

@@ -11,7 +11,7 @@ use skillhost_shared::protocol::Protocol;
 use skillhost_shared::protocol::exec::{Exec, Tier};
 use skillhost_shared::worker::Worker;
 
-use super::engine::Engine;
+use super::engine::SandboxFactory;
 use super::interpreter::{Interpreter, Runtime, locate};
 
 /// Where version managers put programs, below the home unless absolute. A `*` is any one folder.
@@ -64,7 +64,7 @@ pub struct Unavailable {
     pub reason: String,
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Has `broker`, whose program is in the folder `programs`, try to build a sandbox. No interpreter is run.
     pub fn diagnose(&self, broker: Worker<Exec>, programs: &Path) -> Diagnosis {
         let found = Runtime::ALL.map(|runtime| self.interpreter(runtime));
@@ -88,7 +88,7 @@ impl Engine {
                 (diagnosis.tier, diagnosis.gaps) = (Some(prepared.tier()), prepared.gaps());
                 diagnosis.limitations = prepared.limitations();
                 diagnosis.landlock_abi = prepared.sandbox.built.landlock_abi;
-                let failed = prepared.passed_over.iter();
+                let failed = prepared.skipped.iter();
                 diagnosis
                     .unavailable
                     .extend(failed.map(|(tier, why)| Unavailable {

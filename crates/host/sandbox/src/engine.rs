@@ -11,22 +11,22 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_model::settings::{ExecSettings, RunLimits};
 use skillhost_shared::protocol::exec::{
-    Blueprint, Built, Exec, ExecCode, Feature, Lifetime, Reply, RootKind, Tier, User,
+    Blueprint, BrokerReply, BuiltSandbox, Exec, ExecCode, Feature, Lifetime, RootKind, Tier, User,
 };
 use skillhost_shared::worker::{Interrupter, Worker};
 use skillhost_shared::{Error, IoContext, Result};
 
 use super::dependencies::PackageStore;
 use super::interpreter::{Interpreter, Interpreters, Runtime, locate};
-use super::keeper::{Dialer, Keeper};
+use super::keeper::{Dialer, KeeperChannel};
 use super::{gaps, readable};
 
 /// How long a broker may take beyond the time that it has been given.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The settings of every run on this host. It is cheap to clone, and making one touches nothing.
 #[derive(Debug, Clone)]
-pub struct Engine(Arc<Setup>);
+pub struct SandboxFactory(Arc<Setup>);
 
 #[derive(Debug)]
 struct Setup {
@@ -37,7 +37,7 @@ struct Setup {
     interpreters: Interpreters,
 }
 
-impl Engine {
+impl SandboxFactory {
     /// `state` is skillhost's own folder, in which this uses `interpreters/`, `packages/` and `sandboxes/`. `home` is the user's.
     pub fn new(
         settings: ExecSettings,
@@ -94,12 +94,12 @@ impl Engine {
     }
 
     /// Has `broker` build a sandbox of the strongest tier that passes its check from the inside.
-    pub fn prepare(&self, broker: Worker<Exec>) -> Result<Prepared> {
+    pub fn prepare(&self, broker: Worker<Exec>) -> Result<PreparedSandbox> {
         self.prepare_first(broker, self.settings().sandbox.tiers(), identity)
     }
 
     /// Has `broker` get ready for a run with no sandbox, which only a person may allow.
-    pub fn prepare_unsandboxed(&self, broker: Worker<Exec>) -> Result<Prepared> {
+    pub fn prepare_unsandboxed(&self, broker: Worker<Exec>) -> Result<PreparedSandbox> {
         self.prepare_first(broker, &[Tier::None], identity)
     }
 
@@ -136,35 +136,33 @@ impl Engine {
         broker: Worker<Exec>,
         tiers: &[Tier],
         adapt: impl FnOnce(Blueprint) -> Blueprint,
-    ) -> Result<Prepared> {
+    ) -> Result<PreparedSandbox> {
         let programs = self.programs();
         let mut blueprint = adapt(self.blueprint(Tier::None, &programs));
-        let mut passed_over = Vec::new();
+        let mut skipped = Vec::new();
         for &tier in tiers {
             blueprint.tier = tier;
             match self.build(&broker, &blueprint) {
                 Ok(sandbox) => {
                     let path = super::launch::search_path(&programs, &self.settings().path);
-                    return Ok(Prepared {
+                    return Ok(PreparedSandbox {
                         engine: self.clone(),
                         broker,
                         blueprint,
                         sandbox,
                         path,
-                        passed_over,
+                        skipped,
                     });
                 }
-                Err(error) if error.is(ExecCode::SandboxUnavailable) => {
-                    passed_over.push((tier, error))
-                }
+                Err(error) if error.is(ExecCode::SandboxUnavailable) => skipped.push((tier, error)),
                 Err(error) => return Err(error),
             }
         }
-        let reasons: Vec<_> = passed_over
+        let reasons: Vec<_> = skipped
             .iter()
             .map(|(tier, error)| format!("{tier}: {error}"))
             .collect();
-        let hint = passed_over.last().map_or("", |(_, error)| error.hint());
+        let hint = skipped.last().map_or("", |(_, error)| error.hint());
         Err(Error::new(
             ExecCode::SandboxUnavailable,
             format!("no sandbox works here ({})", reasons.join("; ")),
@@ -186,15 +184,16 @@ impl Engine {
         }
         // Sending fails once the broker has been interrupted, and it is the reply that says so.
         let _ = broker.send(blueprint, &[]);
-        match broker.recv(PATIENCE)? {
-            (Reply::Prepared(built), descriptors) => {
-                let (built, mut descriptors) = (built?, descriptors.into_iter());
+        match broker.recv(TIMEOUT)? {
+            (BrokerReply::Prepared(built), descriptors) => {
+                let built = built?;
+                let mut descriptors = descriptors.into_iter();
                 let mut next = || {
                     descriptors
                         .next()
                         .ok_or_else(|| broker.misbehaved("too few descriptors"))
                 };
-                let keeper = Keeper::new(next()?.into()).doing("set up a socket")?;
+                let keeper = KeeperChannel::new(next()?.into()).doing("set up a socket")?;
                 let root = match &blueprint.root {
                     RootKind::Temporary => next()?.into(),
                     RootKind::Kept(path) => File::open(path).at("open", path)?,
@@ -211,32 +210,32 @@ impl Engine {
                     keeper: Arc::new(keeper),
                 })
             }
-            (Reply::Ended(_), _) => Err(Error::cancelled()),
+            (BrokerReply::Ended(_), _) => Err(Error::cancelled()),
         }
     }
 }
 
 /// The host's side of one sandbox.
 pub struct Sandbox {
-    pub built: Built,
+    pub built: BuiltSandbox,
     pub root: File,
     pub listener: Option<TcpListener>,
     /// Closed last, so that the keeper pays for freeing the files.
-    pub keeper: Arc<Keeper>,
+    pub keeper: Arc<KeeperChannel>,
 }
 
 /// A sandbox, with its broker. Dropping it takes both down.
-pub struct Prepared {
-    pub(super) engine: Engine,
+pub struct PreparedSandbox {
+    pub(super) engine: SandboxFactory,
     pub(super) broker: Worker<Exec>,
     pub(super) blueprint: Blueprint,
     pub(super) sandbox: Sandbox,
     /// The script's PATH.
     pub(super) path: std::ffi::OsString,
-    pub(super) passed_over: Vec<(Tier, Error)>,
+    pub(super) skipped: Vec<(Tier, Error)>,
 }
 
-impl Prepared {
+impl PreparedSandbox {
     /// How the run will be confined.
     pub fn tier(&self) -> Tier {
         self.blueprint.tier

@@ -9,12 +9,12 @@ use std::time::{Duration, SystemTime};
 
 use nix::fcntl::renameat;
 use nix::sys::stat::{FileStat, fstat};
-use skillhost_shared::confine::walk::{Entry, Step, open_folder, walk_one};
+use skillhost_shared::confine::walk::{WalkEntry, WalkStep, open_folder, walk_one};
 use skillhost_shared::protocol::exec::{ExecCode, layout};
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName, Stamp};
 use skillhost_workspace::{Input, PendingHistory};
 
-use super::script::Skill;
+use super::script::StoredSkill;
 use super::writer::Writer;
 
 /// The folder in the working directory that scripts are told to write to.
@@ -23,22 +23,22 @@ pub const OUTPUT: &str = "output";
 const BACKDATE: Duration = Duration::from_secs(2);
 
 /// A working directory as it was before the run.
-pub struct Workspace<'a> {
+pub struct WorkingDirectory<'a> {
     writer: Writer,
     /// Its path from the sandbox's root.
     pub path: PathBuf,
     /// The places of the inputs' Git folders.
     pub histories: Vec<PathBuf>,
-    originals: HashMap<Cow<'a, Path>, Original>,
+    originals: HashMap<Cow<'a, Path>, OriginalFile>,
 }
 
 /// A file or link that was there before the run.
-struct Original {
+struct OriginalFile {
     stamp: Stamp,
     digest: Option<Digest>,
 }
 
-impl Original {
+impl OriginalFile {
     fn new(stat: &FileStat, digest: Option<Digest>) -> Self {
         Self {
             stamp: Stamp::from(stat),
@@ -51,7 +51,7 @@ pub fn is_executable(stat: &FileStat) -> bool {
     stat.st_mode & 0o100 != 0
 }
 
-impl Workspace<'_> {
+impl WorkingDirectory<'_> {
     /// The working directory.
     pub fn folder(&self) -> &File {
         self.writer.top()
@@ -73,10 +73,12 @@ impl Workspace<'_> {
                     "Give the input another name.",
                 ));
             }
-            input.copy_into(self.folder()).map_err(blame_the_limit)?;
+            input.copy_into(self.folder()).map_err(explain_disk_limit)?;
         }
         for history in histories {
-            history.copy_into(self.folder()).map_err(blame_the_limit)?;
+            history
+                .copy_into(self.folder())
+                .map_err(explain_disk_limit)?;
         }
         if inputs.is_empty() {
             return Ok(());
@@ -87,16 +89,16 @@ impl Workspace<'_> {
                 let digest = inputs.iter().find_map(|input| input.digest_at(entry.path));
                 self.originals.insert(
                     entry.path.to_owned().into(),
-                    Original::new(&entry.stat, digest),
+                    OriginalFile::new(&entry.stat, digest),
                 );
             }
-            Ok(Step::Enter)
+            Ok(WalkStep::Enter)
         });
         noted.doing("list the inputs")
     }
 
     /// Whether `entry` is a copy of the skill's or of an input that is as it was.
-    pub fn is_unchanged(&self, entry: &Entry<'_>) -> bool {
+    pub fn is_unchanged(&self, entry: &WalkEntry<'_>) -> bool {
         self.originals.get(entry.path).is_some_and(|original| {
             let has_bytes = |digest| {
                 let hashed = entry
@@ -112,7 +114,7 @@ impl Workspace<'_> {
     }
 }
 
-fn blame_the_limit(error: Error) -> Error {
+fn explain_disk_limit(error: Error) -> Error {
     if !error.is(CommonCode::DiskFull) {
         return error;
     }
@@ -120,11 +122,11 @@ fn blame_the_limit(error: Error) -> Error {
 }
 
 /// Copies `skill` into the sandbox whose root is `root`, checking the hash of each file.
-pub fn copy_skill<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
-    copy_in(root, skill).map_err(blame_the_limit)
+pub fn copy_skill<'a>(root: &File, skill: StoredSkill<'a>) -> Result<WorkingDirectory<'a>> {
+    copy_in(root, skill).map_err(explain_disk_limit)
 }
 
-fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
+fn copy_in<'a>(root: &File, skill: StoredSkill<'a>) -> Result<WorkingDirectory<'a>> {
     // Scripts that package or check a skill expect its folder to have its name.
     let path = Path::new(layout::SKILLS).join(skill.name.as_str());
     let opened = || {
@@ -132,7 +134,8 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
         Writer::for_owner(open_folder(root, &path)?)
     };
     let mut work = opened().doing("open the working directory")?;
-    let (store, date) = (skill.open()?, SystemTime::now() - BACKDATE);
+    let store = skill.open()?;
+    let date = SystemTime::now() - BACKDATE;
     let mut originals = HashMap::with_capacity(skill.files.len());
     for file in skill.files {
         if [layout::INPUT, OUTPUT].contains(&file.path.as_str()) {
@@ -159,11 +162,11 @@ fn copy_in<'a>(root: &File, skill: Skill<'a>) -> Result<Workspace<'a>> {
             .at("date", &file.path)?;
         originals.insert(
             Cow::Borrowed(file.path.as_ref()),
-            Original::new(&stat, Some(file.sha256)),
+            OriginalFile::new(&stat, Some(file.sha256)),
         );
     }
     work.folder(Path::new(OUTPUT)).at("create", OUTPUT)?;
-    Ok(Workspace {
+    Ok(WorkingDirectory {
         writer: work,
         histories: Vec::new(),
         path,

@@ -6,11 +6,11 @@ use nix::unistd::symlinkat;
 use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result, SkillFile};
 
-use super::engine::Prepared;
+use super::engine::PreparedSandbox;
 use super::interpreter::{Runtime, python_minor};
 use super::launch::Startup;
 use super::script::is_typescript;
-use super::stage::Contents;
+use super::stage::RunContents;
 
 /// The folder of Python packages in a dependency environment.
 pub const PYTHON_PACKAGES: &str = "python";
@@ -21,12 +21,12 @@ const USES_FORK_SERVER: u32 = 14;
 
 /// `work` is the working directory as the script sees it. The environment must be given by its real path.
 pub fn set_up(
-    prepared: &Prepared,
+    prepared: &PreparedSandbox,
     startup: &mut Startup,
-    contents: Contents<'_>,
+    contents: RunContents<'_>,
     work: &Path,
 ) -> Result<()> {
-    let Contents {
+    let RunContents {
         skill,
         script,
         environment,
@@ -94,7 +94,7 @@ fn can_hide_a_standard_module(file: &SkillFile) -> bool {
     }
 }
 
-fn may_use_fork_server(prepared: &Prepared) -> bool {
+fn may_use_fork_server(prepared: &PreparedSandbox) -> bool {
     let python = prepared.engine.locate(Runtime::Python);
     python.is_ok_and(|python| python_minor(&python).is_none_or(|minor| minor >= USES_FORK_SERVER))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use skillhost_shared::Result;
 
-use super::engine::Engine;
+use super::engine::SandboxFactory;
 use super::interpreter::Runtime;
 use super::launch::Startup;
 use super::shell::wrapper;
@@ -27,7 +27,7 @@ pub fn may_be_used_by(command: &str) -> bool {
 }
 
 /// Writes the stand-ins into `bin` among the start-up files. `bun` starts Bun, if the workspace has it.
-pub fn provide(engine: &Engine, startup: &mut Startup, bun: Option<&Path>) -> Result<()> {
+pub fn provide(engine: &SandboxFactory, startup: &mut Startup, bun: Option<&Path>) -> Result<()> {
     if let Ok(python) = engine.locate(Runtime::Python) {
         let script = startup.write("installers.py", include_bytes!("startup/installers.py"))?;
         for tool in PYTHON_TOOLS {

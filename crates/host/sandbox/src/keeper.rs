@@ -10,21 +10,21 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use skillhost_shared::frame::Channel;
-use skillhost_shared::protocol::exec::{Ending, Request};
+use skillhost_shared::protocol::exec::{Ending, KeeperRequest};
 
-use super::engine::PATIENCE;
+use super::engine::TIMEOUT;
 
-pub struct Keeper {
-    channel: Channel<Request, Ending>,
+pub struct KeeperChannel {
+    channel: Channel<KeeperRequest, Ending>,
     /// A long frame takes several writes.
     sending: Mutex<()>,
     ending: Mutex<Option<Ending>>,
 }
 
-impl Keeper {
+impl KeeperChannel {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
-        socket.set_write_timeout(Some(PATIENCE))?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_write_timeout(Some(TIMEOUT))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         Ok(Self {
             channel: Channel::new(socket),
             sending: Mutex::default(),
@@ -37,7 +37,7 @@ impl Keeper {
         self.channel.socket().as_fd()
     }
 
-    pub fn send(&self, request: &Request, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    pub fn send(&self, request: &KeeperRequest, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
         let _turn = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
         self.channel.send(request, descriptors)
     }
@@ -75,16 +75,16 @@ impl Keeper {
 
 /// Connects to the TCP ports of one sandbox, for as long as that exists.
 #[derive(Clone, Default)]
-pub struct Dialer(pub(super) Weak<Keeper>);
+pub struct Dialer(pub(super) Weak<KeeperChannel>);
 
 impl Dialer {
     /// A connection to what listens on `port`, if anything does.
     pub fn dial(&self, port: u16) -> Option<TcpStream> {
         let (reply, keepers_end) = UnixStream::pair().ok()?;
-        reply.set_read_timeout(Some(PATIENCE)).ok()?;
+        reply.set_read_timeout(Some(TIMEOUT)).ok()?;
         self.0
             .upgrade()?
-            .send(&Request::Dial(port), &[keepers_end.as_fd()])
+            .send(&KeeperRequest::Dial(port), &[keepers_end.as_fd()])
             .ok()?;
         drop(keepers_end);
         let ((), mut descriptors) = Channel::<(), ()>::new(reply).recv().ok()??;

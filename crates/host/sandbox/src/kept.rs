@@ -6,7 +6,7 @@ use skillhost_shared::Result;
 use skillhost_shared::protocol::exec::{Allowance, Blueprint, Exec, Lifetime, RootKind};
 use skillhost_shared::worker::Worker;
 
-use super::engine::{Engine, Prepared};
+use super::engine::{PreparedSandbox, SandboxFactory};
 
 /// How a sandbox on a kept root differs from a script's.
 #[derive(Debug, Clone)]
@@ -39,15 +39,19 @@ impl KeptOptions {
     }
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Like [`Self::prepare`], on a kept root. It waits for anyone who holds an exclusive `flock` on that.
-    pub fn prepare_kept(&self, broker: Worker<Exec>, options: KeptOptions) -> Result<Prepared> {
+    pub fn prepare_kept(
+        &self,
+        broker: Worker<Exec>,
+        options: KeptOptions,
+    ) -> Result<PreparedSandbox> {
         let tiers = self.settings().sandbox.tiers();
         self.prepare_first(broker, tiers, |blueprint| options.apply(blueprint))
     }
 }
 
-impl Prepared {
+impl PreparedSandbox {
     /// Ends this sandbox, and has its broker build one of the same tier on a kept root.
     pub fn rebuild_kept(&mut self, options: KeptOptions) -> Result<()> {
         self.end();

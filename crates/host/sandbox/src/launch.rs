@@ -10,7 +10,7 @@ use skillhost_shared::confine::walk::open_folder;
 use skillhost_shared::protocol::exec::{Tier, layout};
 use skillhost_shared::{IoContext, Result};
 
-use super::engine::Prepared;
+use super::engine::PreparedSandbox;
 use super::writer::Writer;
 
 #[cfg(target_os = "linux")]
@@ -86,7 +86,7 @@ pub struct Startup {
 
 impl Startup {
     /// What every program gets.
-    pub fn new(prepared: &Prepared) -> Result<Self> {
+    pub fn new(prepared: &PreparedSandbox) -> Result<Self> {
         let folder = open_folder(&prepared.sandbox.root, layout::LAUNCH).map_err(Into::into);
         let files = folder
             .and_then(Writer::for_owner)

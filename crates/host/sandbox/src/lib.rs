@@ -1,9 +1,9 @@
 //! Running a skill's script through an exec broker. Every function blocks.
 //!
-//! Before the card: [`Engine::script`], [`SecretVariable::grant`] and [`Engine::prepare`].
+//! Before the card: [`SandboxFactory::script`], [`SecretVariable::grant`] and [`SandboxFactory::prepare`].
 //! After the approval: [`run`], which checks all of it again.
 //!
-//! A sandbox for many commands comes from [`Engine::prepare_kept`]. [`Prepared::start`] launches each.
+//! A sandbox for many commands comes from [`SandboxFactory::prepare_kept`]. [`PreparedSandbox::start`] launches each.
 
 mod advice;
 mod capture;
@@ -35,31 +35,30 @@ mod stage;
 mod tools;
 mod writer;
 
-pub use skillhost_shared::protocol::exec::{
-    Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
-};
-
 pub use advice::{Advice, FailedCommand, is_scratch_path};
 pub use capture::{Capture, Captured, STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
 pub use command::{Command, Stopper, Streams};
 pub use dependencies::{
     Collected, DependencyJob, DependencyPlan, Environment, Installation, Installer, Package,
-    PackageStore, SharedEnvironment, Wanted, compile_bytecode, install_dependencies,
+    PackageStore, SharedEnvironment, WantedPackages, compile_bytecode, install_dependencies,
     install_shared, is_among,
 };
 pub use doctor::{Diagnosis, Unavailable};
-pub use engine::{Engine, Prepared};
+pub use engine::{PreparedSandbox, SandboxFactory};
 pub use interpreter::{FileIdentity, Interpreter, Runtime};
 pub use keeper::Dialer;
 pub use kept::KeptOptions;
 pub use named::{Asker, follow};
-pub use network::HostGrant;
-pub use outcome::{KeptFile, NotKept, Outcome, RefusedHost, Status};
+pub use network::NetworkGrant;
+pub use outcome::{KeptFile, NotKept, RefusedHost, RunOutcome, Status};
 pub use pipes::{Sink, Stream};
 pub use relay::Relay;
-pub use run::{Finished, Job, Used, run};
-pub use script::{Script, Skill};
+pub use run::{RunSpec, SandboxResult, UsedSandbox, run};
+pub use script::{Script, StoredSkill};
 pub use secrets::SecretVariable;
-pub use shell::{Program, Provisions, Shell, check_command};
-pub use stage::Contents;
+pub use shell::{Provisions, Shell, ShellProgram, check_command};
+pub use skillhost_shared::protocol::exec::{
+    Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
+};
+pub use stage::RunContents;

@@ -63,7 +63,8 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<PathBuf>
     }
 
     let closed = asker.closed_folders();
-    let (mut reached, mut depth) = (File::open("/").at("open", "/")?, 0);
+    let mut reached = File::open("/").at("open", "/")?;
+    let mut depth = 0;
     for name in &names {
         let found = match fstatat(&reached, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW) {
             Err(Errno::ENOENT) => break,

@@ -9,7 +9,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, HostName, IoContext, Result};
 use skillhost_sources::net::{self, ProxyReport};
 
-use super::engine::Prepared;
+use super::engine::PreparedSandbox;
 use super::launch::Startup;
 
 /// Where systems keep their authorities in one file.
@@ -29,7 +29,7 @@ const BUNDLE_VARIABLES: [&str; 4] = [
 
 /// HTTPS to some hosts, for one run.
 #[derive(Clone, Copy)]
-pub struct HostGrant<'a> {
+pub struct NetworkGrant<'a> {
     /// The hosts.
     pub hosts: &'a [HostName],
     /// A configured fetch worker, which becomes the proxy and cannot be used for anything afterwards.
@@ -41,9 +41,9 @@ pub struct HostGrant<'a> {
 /// The URL of a proxy, with its password.
 pub(super) struct ProxyAddress(String);
 
-impl HostGrant<'_> {
+impl NetworkGrant<'_> {
     /// Starts the proxy on the sandbox's listener, and points the program to it.
-    pub(super) fn open(&self, prepared: &mut Prepared, startup: &mut Startup) -> Result<()> {
+    pub(super) fn open(&self, prepared: &mut PreparedSandbox, startup: &mut Startup) -> Result<()> {
         let address = self.serve(prepared)?;
         // If the proxy dies, a connection is then refused, and does not wait.
         prepared.sandbox.listener = None;
@@ -51,7 +51,7 @@ impl HostGrant<'_> {
     }
 
     /// Starts the proxy on the sandbox's listener.
-    pub(super) fn serve(&self, prepared: &Prepared) -> Result<ProxyAddress> {
+    pub(super) fn serve(&self, prepared: &PreparedSandbox) -> Result<ProxyAddress> {
         let listener = prepared.sandbox.listener.as_ref();
         let listener = listener.ok_or_else(|| Error::internal("the sandbox has no listener"))?;
         // Without a network namespace, any program on the machine can reach the listener.

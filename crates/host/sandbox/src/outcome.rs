@@ -18,7 +18,7 @@ const SIGNALLED: i32 = 128;
 
 /// The result of a run. Its texts come from the script, without the known secrets.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Outcome {
+pub struct RunOutcome {
     /// How it ended.
     pub status: Status,
     /// The script's own status if it `exited`: 128 and the number if a signal ended it.
@@ -64,7 +64,7 @@ pub enum Status {
     Exited,
     /// Its time was up.
     TimedOut,
-    /// It was called off.
+    /// It was cancelled.
     Cancelled,
     /// It passed a limit, a part of its result is missing, or its end could not be confirmed.
     Failed,
@@ -91,7 +91,7 @@ impl Status {
     }
 }
 
-impl Outcome {
+impl RunOutcome {
     /// The outcome of a program that ended so, before its files and its traffic are known.
     pub fn new(ending: &Ending, printed: &Captured, sandbox: Tier, duration: Duration) -> Self {
         let (status, exit_code) = Status::of(ending);

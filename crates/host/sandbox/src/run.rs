@@ -13,19 +13,19 @@ use skillhost_workspace::{Input, PendingHistory};
 use super::advice::Advice;
 use super::capture::{Capture, STDOUT_LOG};
 use super::collect::Collector;
-use super::engine::Prepared;
-use super::network::HostGrant;
-use super::outcome::{Outcome, Status};
+use super::engine::PreparedSandbox;
+use super::network::NetworkGrant;
+use super::outcome::{RunOutcome, Status};
 use super::relay::Relay;
 use super::script::Script;
 use super::secrets::SecretVariable;
-use super::stage::{Contents, Staged, stage};
+use super::stage::{FilledSandbox, RunContents, stage};
 use super::{advice, session};
 
 /// An approved run.
-pub struct Job<'a> {
+pub struct RunSpec<'a> {
     /// The skill, its script and its dependencies.
-    pub contents: Contents<'a>,
+    pub contents: RunContents<'a>,
     /// The script's arguments.
     pub arguments: &'a [String],
     /// What appears under `input/`.
@@ -35,7 +35,7 @@ pub struct Job<'a> {
     /// Its time limit.
     pub timeout: Duration,
     /// The hosts that it may reach, if any.
-    pub hosts: Option<HostGrant<'a>>,
+    pub hosts: Option<NetworkGrant<'a>>,
     /// The variables that it gets.
     pub secrets: &'a [SecretVariable],
     /// The known secrets. Those of this run are added to them.
@@ -45,59 +45,63 @@ pub struct Job<'a> {
 }
 
 /// What is left when a sandbox has been used.
-pub struct Finished<T = Outcome> {
+pub struct SandboxResult<T = RunOutcome> {
     /// The result. A run is an error only if its script did not start, or the broker failed.
     pub outcome: Result<T>,
     /// The sandbox, if its broker can prepare another. A caller that has interrupted it must drop it all the same.
-    pub used: Option<Used>,
+    pub used: Option<UsedSandbox>,
 }
 
 /// A sandbox whose run is over, and which has not been taken down yet.
-pub struct Used(Prepared);
+pub struct UsedSandbox(PreparedSandbox);
 
-impl Used {
+impl UsedSandbox {
     /// Takes it down.
     pub fn into_broker(self) -> Worker<Exec> {
         self.0.broker
     }
 }
 
-impl<T> Finished<T> {
-    pub(super) fn new(prepared: Prepared, outcome: Result<T>, was_called_off: bool) -> Self {
+impl<T> SandboxResult<T> {
+    pub(super) fn new(prepared: PreparedSandbox, outcome: Result<T>, was_cancelled: bool) -> Self {
         let is_spent = |error: &Error| WorkerCode::covers(error) || *error == Error::cancelled();
-        let is_spent = was_called_off
+        let is_spent = was_cancelled
             || !prepared.broker.takes_requests()
             || outcome.as_ref().is_err_and(is_spent);
         Self {
             outcome,
-            used: (!is_spent).then_some(Used(prepared)),
+            used: (!is_spent).then_some(UsedSandbox(prepared)),
         }
     }
 }
 
 /// Checks the skill, the interpreter and the inputs once more, runs the script, and keeps what it leaves.
 /// `relay` connects the script to the person who started it.
-pub fn run(mut prepared: Prepared, job: &Job<'_>, relay: Option<&mut dyn Relay>) -> Finished {
+pub fn run(
+    mut prepared: PreparedSandbox,
+    job: &RunSpec<'_>,
+    relay: Option<&mut dyn Relay>,
+) -> SandboxResult {
     let outcome = attempt(&mut prepared, job, relay);
-    let was_called_off = outcome
+    let was_cancelled = outcome
         .as_ref()
         .is_ok_and(|outcome| outcome.status == Status::Cancelled || outcome.cleanup_unconfirmed);
-    Finished::new(prepared, outcome, was_called_off)
+    SandboxResult::new(prepared, outcome, was_cancelled)
 }
 
 fn attempt(
-    prepared: &mut Prepared,
-    job: &Job<'_>,
+    prepared: &mut PreparedSandbox,
+    job: &RunSpec<'_>,
     relay: Option<&mut dyn Relay>,
-) -> Result<Outcome> {
+) -> Result<RunOutcome> {
     if job.arguments.iter().any(|argument| argument.contains('\0')) {
         return Err(Error::invalid(
             "an argument has a NUL character in it",
             "Pass binary data as an input file.",
         ));
     }
-    let Contents { skill, script, .. } = job.contents;
-    let Staged {
+    let RunContents { skill, script, .. } = job.contents;
+    let FilledSandbox {
         mut workspace,
         mut startup,
     } = stage(prepared, job.contents)?;
@@ -119,30 +123,29 @@ fn attempt(
     script.interpreter.recheck()?;
 
     let limits = prepared.engine.limits();
-    let (mut capture, started) = (
-        Capture::new(&redactor, limits, Some(job.keep_in)),
-        Instant::now(),
-    );
+    let mut capture = Capture::new(&redactor, limits, Some(job.keep_in));
+    let started = Instant::now();
     let is_streamed = relay.as_ref().is_some_and(|relay| relay.shows_output());
     let (ending, undelivered) = session::execute(prepared, &launch, &mut capture, relay)?;
-    let (duration, printed) = (started.elapsed(), capture.finish());
+    let duration = started.elapsed();
+    let printed = capture.finish();
     let traffic = job.hosts.map(|grant| grant.close());
     let mut collector = Collector::new(limits, &redactor, job.keep_in);
     collector.collect(&prepared.sandbox.root, &workspace);
     let is_only_in_logs = !is_streamed && printed.truncated;
     if let Some(cause) = printed.log_failure.as_ref().filter(|_| is_only_in_logs) {
-        collector.pass_over(
+        collector.skip(
             Path::new(STDOUT_LOG),
             &format!("the logs could not be written: {cause}"),
         );
     }
 
-    let mut outcome = Outcome {
+    let mut outcome = RunOutcome {
         outputs: collector.kept,
         not_kept: collector.not_kept,
         not_kept_count: collector.not_kept_count,
         discarded: collector.discarded,
-        ..Outcome::new(&ending, &printed, prepared.tier(), duration)
+        ..RunOutcome::new(&ending, &printed, prepared.tier(), duration)
     };
     if let Some(traffic) = traffic {
         outcome.add_traffic(traffic, &redactor);

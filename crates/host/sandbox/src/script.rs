@@ -12,7 +12,7 @@ use skillhost_shared::{
     CommonCode, Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName,
 };
 
-use super::engine::Engine;
+use super::engine::SandboxFactory;
 use super::interpreter::{Interpreter, Runtime};
 
 /// The first Node that runs TypeScript at all.
@@ -22,7 +22,7 @@ const TRANSFORMS_TYPES: std::ops::Range<(u32, u32)> = (22, 7)..(26, 0);
 
 /// An installed skill.
 #[derive(Debug, Clone, Copy)]
-pub struct Skill<'a> {
+pub struct StoredSkill<'a> {
     /// Its name, which the working directory gets.
     pub name: &'a SkillName,
     /// Its folder in the store.
@@ -33,7 +33,7 @@ pub struct Skill<'a> {
     pub modified_hint: &'a str,
 }
 
-impl Skill<'_> {
+impl StoredSkill<'_> {
     pub(super) fn open(&self) -> Result<File> {
         File::open(self.folder).map_err(|cause| self.changed(".", cause))
     }
@@ -90,9 +90,9 @@ pub struct Script {
     pub options: Vec<&'static str>,
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Reads and verifies the script at `path` in `skill`, for a run in `tier`.
-    pub fn script(&self, skill: Skill<'_>, path: &EntryPath, tier: Tier) -> Result<Script> {
+    pub fn script(&self, skill: StoredSkill<'_>, path: &EntryPath, tier: Tier) -> Result<Script> {
         let file = skill
             .files
             .iter()
@@ -228,7 +228,7 @@ fn typescript_options(node: &Interpreter) -> Result<Vec<&'static str>> {
     Ok(vec![switch, "--disable-warning=ExperimentalWarning"])
 }
 
-fn not_found(skill: Skill<'_>, path: &EntryPath) -> Error {
+fn not_found(skill: StoredSkill<'_>, path: &EntryPath) -> Error {
     const LISTED: usize = 20;
     let is_script =
         |file: &&SkillFile| file.executable || Runtime::of_script(&file.path, "").is_some();

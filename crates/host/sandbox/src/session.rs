@@ -1,18 +1,18 @@
 //! Runs the one program of a filled sandbox, and captures its output.
 
-use skillhost_shared::protocol::exec::{Cause, Ending, Launch, Reply};
+use skillhost_shared::protocol::exec::{BrokerReply, Cause, Ending, Launch};
 use skillhost_shared::{Error, Result};
 
 use super::capture::Capture;
 use super::command::{Command, Streams};
-use super::engine::{PATIENCE, Prepared};
+use super::engine::{PreparedSandbox, TIMEOUT};
 use super::pipes::Sink;
 use super::relay::Relay;
 
 /// Fails if the program did not start, or if the broker failed. Beside the ending comes the failure
 /// of `relay`, if it had one.
 pub fn execute(
-    prepared: &Prepared,
+    prepared: &PreparedSandbox,
     launch: &Launch,
     capture: &mut Capture,
     mut relay: Option<&mut dyn Relay>,
@@ -37,7 +37,11 @@ pub fn execute(
 }
 
 /// Like [`execute`], for a program of skillhost's own, whose output goes to `sink`.
-pub fn execute_into(prepared: &Prepared, launch: &Launch, sink: &mut Sink<'_>) -> Result<Ending> {
+pub fn execute_into(
+    prepared: &PreparedSandbox,
+    launch: &Launch,
+    sink: &mut Sink<'_>,
+) -> Result<Ending> {
     if !prepared.broker.takes_requests() {
         return ask_broker(prepared);
     }
@@ -47,7 +51,7 @@ pub fn execute_into(prepared: &Prepared, launch: &Launch, sink: &mut Sink<'_>) -
     settle(prepared, &command, ending)
 }
 
-fn settle(prepared: &Prepared, command: &Command, mut ending: Ending) -> Result<Ending> {
+fn settle(prepared: &PreparedSandbox, command: &Command, mut ending: Ending) -> Result<Ending> {
     if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
         ending = ask_broker(prepared)?;
     }
@@ -59,11 +63,11 @@ fn settle(prepared: &Prepared, command: &Command, mut ending: Ending) -> Result<
 }
 
 /// Only the broker can end a keeper that hangs. And if it is the broker that died, this is the error to give.
-fn ask_broker(prepared: &Prepared) -> Result<Ending> {
+fn ask_broker(prepared: &PreparedSandbox) -> Result<Ending> {
     let broker = &prepared.broker;
     broker.interrupter()?.interrupt();
-    match broker.recv(PATIENCE)?.0 {
-        Reply::Ended(ending) => Ok(ending),
-        Reply::Prepared(_) => Err(broker.misbehaved("a reply out of turn")),
+    match broker.recv(TIMEOUT)?.0 {
+        BrokerReply::Ended(ending) => Ok(ending),
+        BrokerReply::Prepared(_) => Err(broker.misbehaved("a reply out of turn")),
     }
 }

@@ -16,13 +16,13 @@ use skillhost_shared::{Error, HostName, IoContext, Result, SkillName};
 
 use super::command::{Command, Streams};
 use super::dependencies::node_programs;
-use super::engine::Prepared;
+use super::engine::PreparedSandbox;
 use super::imports::{NODE_PACKAGES, PYTHON_PACKAGES, put_on_pythons_path};
 use super::installers;
 use super::interpreter::{Runtime, python_minor};
 use super::kept::KeptOptions;
 use super::launch::Startup;
-use super::network::{HostGrant, ProxyAddress};
+use super::network::{NetworkGrant, ProxyAddress};
 
 /// Linux takes no longer single argument.
 const MAX_COMMAND_BYTES: usize = (128 << 10) - 1;
@@ -60,7 +60,7 @@ pub struct Provisions<'a> {
 
 /// What bash is to run.
 #[derive(Debug, Clone, Copy)]
-pub enum Program<'a> {
+pub enum ShellProgram<'a> {
     /// This text.
     Command(&'a str),
     /// What a person types, at a terminal of this kind.
@@ -78,7 +78,7 @@ struct Proxy {
 
 /// A sandbox on a kept root that is ready for commands once it has been provisioned.
 pub struct Shell {
-    prepared: Prepared,
+    prepared: PreparedSandbox,
     options: KeptOptions,
     bash: PathBuf,
     environment: Vec<(String, OsString)>,
@@ -89,7 +89,7 @@ pub struct Shell {
 
 impl Shell {
     /// Has the broker of `prepared` build it, in the same tier.
-    pub fn new(mut prepared: Prepared, options: KeptOptions) -> Result<Self> {
+    pub fn new(mut prepared: PreparedSandbox, options: KeptOptions) -> Result<Self> {
         prepared.rebuild_kept(options.clone())?;
         Ok(Self {
             bash: prepared.engine.locate(Runtime::Bash)?,
@@ -102,7 +102,7 @@ impl Shell {
     }
 
     /// The sandbox.
-    pub fn sandbox(&self) -> &Prepared {
+    pub fn sandbox(&self) -> &PreparedSandbox {
         &self.prepared
     }
 
@@ -232,7 +232,7 @@ impl Shell {
             Some(proxy) => (proxy.worker, Some(proxy.address)),
             None => ((provisions.start_proxy)()?, None),
         };
-        let grant = HostGrant {
+        let grant = NetworkGrant {
             hosts: provisions.hosts,
             proxy: &worker,
             settings: provisions.network,
@@ -268,10 +268,10 @@ impl Shell {
     }
 
     /// Writes the stand-ins for installers, if `program` may be the first to use one.
-    pub fn prepare_for(&mut self, program: Program<'_>) -> Result<()> {
+    pub fn prepare_for(&mut self, program: ShellProgram<'_>) -> Result<()> {
         let may_install = match program {
-            Program::Command(text) => installers::may_be_used_by(text),
-            Program::Interactive { .. } => true,
+            ShellProgram::Command(text) => installers::may_be_used_by(text),
+            ShellProgram::Interactive { .. } => true,
         };
         if may_install && !self.has_installers {
             installers::provide(
@@ -288,15 +288,15 @@ impl Shell {
     #[expect(clippy::disallowed_methods, reason = "only the gate makes a `Shell`")]
     pub fn start(
         &self,
-        program: Program<'_>,
+        program: ShellProgram<'_>,
         directory: &Path,
         timeout: Duration,
         streams: Streams,
     ) -> Result<Command> {
         let mut environment = self.environment.clone();
         let arguments = match program {
-            Program::Command(text) => ["-c", "--", text].to_vec(),
-            Program::Interactive { terminal } => {
+            ShellProgram::Command(text) => ["-c", "--", text].to_vec(),
+            ShellProgram::Interactive { terminal } => {
                 environment.push(("TERM".to_owned(), terminal.into()));
                 environment.push(("PS1".to_owned(), r"workspace:\W\$ ".into()));
                 ["--norc", "-i"].to_vec()

@@ -5,17 +5,17 @@ use std::path::Path;
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, IoContext, Result};
 
-use super::engine::Prepared;
-use super::fill::{self, Workspace};
+use super::engine::PreparedSandbox;
+use super::fill::{self, WorkingDirectory};
 use super::launch::Startup;
-use super::script::{Script, Skill};
+use super::script::{Script, StoredSkill};
 use super::{imports, readable};
 
 /// What a sandbox holds for a run.
 #[derive(Clone, Copy)]
-pub struct Contents<'a> {
+pub struct RunContents<'a> {
     /// The skill.
-    pub skill: Skill<'a>,
+    pub skill: StoredSkill<'a>,
     /// Its script.
     pub script: &'a Script,
     /// The folder of the skill's dependency environment, if it has one.
@@ -24,13 +24,16 @@ pub struct Contents<'a> {
     pub has_hosts: bool,
 }
 
-/// The host's side of a sandbox that holds its [`Contents`].
-pub(super) struct Staged<'a> {
-    pub workspace: Workspace<'a>,
+/// The host's side of a sandbox that holds its [`RunContents`].
+pub(super) struct FilledSandbox<'a> {
+    pub workspace: WorkingDirectory<'a>,
     pub startup: Startup,
 }
 
-pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Result<Staged<'a>> {
+pub(super) fn stage<'a>(
+    prepared: &mut PreparedSandbox,
+    contents: RunContents<'a>,
+) -> Result<FilledSandbox<'a>> {
     check(prepared, contents)?;
     let interpreter = &contents.script.interpreter.path;
     let environment = contents
@@ -59,23 +62,23 @@ pub(super) fn stage<'a>(prepared: &mut Prepared, contents: Contents<'a>) -> Resu
     imports::set_up(
         prepared,
         &mut startup,
-        Contents {
+        RunContents {
             environment: environment.as_deref(),
             ..contents
         },
         &work,
     )?;
-    Ok(Staged { workspace, startup })
+    Ok(FilledSandbox { workspace, startup })
 }
 
 fn check(
-    prepared: &Prepared,
-    Contents {
+    prepared: &PreparedSandbox,
+    RunContents {
         skill,
         script,
         has_hosts,
         ..
-    }: Contents<'_>,
+    }: RunContents<'_>,
 ) -> Result<()> {
     prepared.engine.check_place(&script.path, prepared.tier())?;
     if !skill

@@ -6,7 +6,7 @@ use skillhost_model::settings::ExecSettings;
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, Result};
 
-use super::engine::Engine;
+use super::engine::SandboxFactory;
 use super::launch::Startup;
 
 /// Folders of browsers that a library has downloaded, by the end of their path. Each library looks in the home
@@ -59,7 +59,7 @@ pub fn wrap_chromium(startup: &mut Startup) -> Result<()> {
     Ok(())
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Lines for the `[exec]` table that would add the usual tool folders on this machine to those that it names.
     pub(super) fn suggest_tools(&self, home: &Path) -> Vec<String> {
         let settings = self.settings();

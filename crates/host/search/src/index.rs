@@ -52,7 +52,7 @@ impl Selection<'_> {
 
 /// Some rows of a longer list.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Page {
+pub struct ResultPage {
     /// How long the whole list is.
     pub total: usize,
     /// The selected part of it.
@@ -134,7 +134,7 @@ impl Index {
     }
 
     /// The rows that match `query`, best first. Any text is a valid query, and a blank one browses.
-    pub fn search(&self, query: &str, selection: Selection<'_>) -> Result<Page> {
+    pub fn search(&self, query: &str, selection: Selection<'_>) -> Result<ResultPage> {
         let query = query.trim();
         if query.is_empty() {
             return self.browse(selection);
@@ -157,7 +157,7 @@ impl Index {
     }
 
     /// All rows, by standing.
-    pub fn browse(&self, selection: Selection<'_>) -> Result<Page> {
+    pub fn browse(&self, selection: Selection<'_>) -> Result<ResultPage> {
         if self.filters(selection).next().is_none() {
             return self.page(self.rows, 0..self.rows as DocId, selection);
         }
@@ -234,12 +234,12 @@ impl Index {
         total: usize,
         docs: impl Iterator<Item = DocId>,
         selection: Selection<'_>,
-    ) -> Result<Page> {
+    ) -> Result<ResultPage> {
         let rows = docs
             .skip(selection.offset)
             .take(selection.limit)
             .map(|doc| self.row(doc));
-        Ok(Page {
+        Ok(ResultPage {
             total,
             rows: rows.collect::<Result<_>>()?,
         })

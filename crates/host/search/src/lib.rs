@@ -14,6 +14,6 @@ mod score;
 mod tests;
 mod text;
 
-pub use build::{Built, build};
-pub use index::{Facet, Index, Page, Selection, rank};
+pub use build::{BuildOutcome, build};
+pub use index::{Facet, Index, ResultPage, Selection, rank};
 pub use layout::{FORMAT, SearchCode, unusable};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::call::{Call, Front};
+use skillhost_engine::call::{Call, Frontend};
 use skillhost_engine::catalog::source_key;
 use skillhost_engine::ops::download;
 use skillhost_model::codes::Code;
@@ -15,7 +15,7 @@ use super::AgentCode;
 use crate::tools::{Object, Tool};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Barred {
+enum RetryBlock {
     /// The person has a choice to make, such as whether to replace a skill.
     UntilAsked,
     ForThisRequest,
@@ -23,14 +23,14 @@ enum Barred {
 
 #[derive(Default)]
 struct Refusals {
-    sources: HashMap<String, Barred>,
+    sources: HashMap<String, RetryBlock>,
     /// The titles of declined cards. These catch the same skill when it comes by another way.
     cards: HashSet<String>,
 }
 
 /// What has not gone through during one request. It stands between the tools and the person.
 pub struct Attempts {
-    front: Arc<dyn Front>,
+    frontend: Arc<dyn Frontend>,
     refusals: Mutex<Refusals>,
 }
 
@@ -68,9 +68,9 @@ fn install_source(call: &Call, tool: &Tool, arguments: &Object) -> Option<String
 }
 
 impl Attempts {
-    pub fn new(front: Arc<dyn Front>) -> Self {
+    pub fn new(frontend: Arc<dyn Frontend>) -> Self {
         Self {
-            front,
+            frontend,
             refusals: Mutex::default(),
         }
     }
@@ -93,9 +93,9 @@ impl Attempts {
                     .map(<&str>::from)
                     .contains(&code) =>
             {
-                Some(Barred::UntilAsked)
+                Some(RetryBlock::UntilAsked)
             }
-            Some(_) => Some(Barred::ForThisRequest),
+            Some(_) => Some(RetryBlock::ForThisRequest),
         };
         self.refusals()
             .sources
@@ -108,7 +108,7 @@ impl Attempts {
         let mut refusals = self.refusals();
         refusals
             .sources
-            .retain(|_, barred| *barred == Barred::ForThisRequest);
+            .retain(|_, barred| *barred == RetryBlock::ForThisRequest);
         refusals.cards.clear();
     }
 
@@ -117,12 +117,12 @@ impl Attempts {
     }
 }
 
-impl Front for Attempts {
+impl Frontend for Attempts {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
         if self.refusals().cards.contains(&question.card.title) {
             return Err(refused());
         }
-        let answer = self.front.present(question);
+        let answer = self.frontend.present(question);
         if !matches!(answer, Ok(Some((Answer { approve: true, .. }, _)))) {
             self.refusals().cards.insert(question.card.title.clone());
         }
@@ -130,22 +130,22 @@ impl Front for Attempts {
     }
 
     fn settled(&self) {
-        self.front.settled();
+        self.frontend.settled();
     }
 
     fn progress(&self, received: u64, total: Option<u64>) {
-        self.front.progress(received, total);
+        self.frontend.progress(received, total);
     }
 
     fn step(&self, step: &str) {
-        self.front.step(step);
+        self.frontend.step(step);
     }
 
     fn progress_done(&self) {
-        self.front.progress_done();
+        self.frontend.progress_done();
     }
 
     fn pick(&self, options: &[(String, String)]) -> Result<Option<Vec<usize>>> {
-        self.front.pick(options)
+        self.frontend.pick(options)
     }
 }

@@ -15,7 +15,7 @@ use super::profile::{Audience, CLARIFY, Clarification, PROFILE, instructions};
 use crate::tools;
 
 /// Without this, one round could do any amount of work.
-const MOST_CALLS_A_ROUND: usize = 16;
+const MAX_CALLS_A_ROUND: usize = 16;
 const LONGEST_TOOL_NAME: usize = 64;
 
 /// The person that the agent talks with. All text that they are given is outside text.
@@ -49,7 +49,7 @@ pub struct Turn {
 }
 
 pub struct Conversation<'a> {
-    /// The model's call, whose front shows the cards.
+    /// The model's call, whose frontend shows the cards.
     call: &'a Call,
     person: &'a dyn Person,
     model: Model,
@@ -84,13 +84,11 @@ impl<'a> Conversation<'a> {
     }
 
     fn rounds(&mut self, turn: &mut Turn) -> Result<()> {
-        let (secrets, attempts) = (
-            self.call.secrets(),
-            Arc::new(Attempts::new(self.call.front.clone())),
-        );
+        let secrets = self.call.secrets();
+        let attempts = Arc::new(Attempts::new(self.call.frontend.clone()));
         for _ in 0..PROFILE.max_tool_rounds {
             let mut reply = self.model.complete(self.call, &self.messages)?;
-            reply.calls.truncate(MOST_CALLS_A_ROUND);
+            reply.calls.truncate(MAX_CALLS_A_ROUND);
             self.messages.push(reply.message());
             if reply.calls.is_empty() {
                 turn.reply = secrets.redact(&reply.text);

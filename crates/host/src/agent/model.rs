@@ -11,7 +11,7 @@ use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::text::shorten;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
-use skillhost_sources::net::{Answer, Endpoint, EndpointUrl, FetchCode, Secret};
+use skillhost_sources::net::{Endpoint, EndpointUrl, FetchCode, HttpAnswer, Secret};
 
 use super::AgentCode;
 use super::profile::PROFILE;
@@ -68,7 +68,7 @@ impl Model {
         };
         let key = read_key(settings)?;
         let (endpoint, worker) = call
-            .with_fetch_worker(|worker| Ok((Endpoint::tie(&worker, url.clone(), key)?, worker)))?;
+            .with_fetch_worker(|worker| Ok((Endpoint::bind(&worker, url.clone(), key)?, worker)))?;
         let timeout = Duration::from_secs(
             settings
                 .timeout_s
@@ -126,7 +126,7 @@ impl Model {
 }
 
 /// The network's own hints are about downloads.
-fn body(answer: Result<Answer<String>>) -> Result<String> {
+fn body(answer: Result<HttpAnswer<String>>) -> Result<String> {
     let hint = match answer
         .as_ref()
         .map(|answer| answer.status().map(|status| status.code))
@@ -142,7 +142,7 @@ fn body(answer: Result<Answer<String>>) -> Result<String> {
         _ => return answer?.body(),
     };
     answer
-        .and_then(Answer::body)
+        .and_then(HttpAnswer::body)
         .map_err(|error| error.with_hint(hint))
 }
 

@@ -96,7 +96,8 @@ pub fn instructions(call: &Call, audience: Audience) -> Result<String> {
                 something, write to them and wait for their answer.\n";
         }
     }
-    let (safety, prompt) = (include_str!("safety.md"), include_str!("prompt.md"));
+    let safety = include_str!("safety.md");
+    let prompt = include_str!("prompt.md");
     Ok(format!(
         "{safety}\n{prompt}\n# Tools\n\n{tools}\n# Workspace\n\nThis is data:\n\n{}\n",
         workspace(call)?

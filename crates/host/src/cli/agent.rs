@@ -6,7 +6,7 @@ use std::sync::Arc;
 use console::{Style, Term};
 use skillhost_engine::call::Call;
 use skillhost_engine::caller::Caller;
-use skillhost_engine::card::Look;
+use skillhost_engine::card::CardStyle;
 use skillhost_engine::tasks::Task;
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
@@ -65,8 +65,8 @@ fn typed_line(terminal: &Terminal) -> Result<Option<String>> {
 }
 
 /// Every line is marked, so that the model cannot pass its words off as a card or as skillhost's own.
-fn quoted(text: &str, look: Look) -> String {
-    let look = Look {
+fn quoted(text: &str, look: CardStyle) -> String {
+    let look = CardStyle {
         columns: look.columns.map(|columns| columns.saturating_sub(2)),
         ..look
     };
@@ -84,7 +84,7 @@ fn quoted(text: &str, look: Look) -> String {
         .collect()
 }
 
-fn turn_text(turn: &Turn, look: Look) -> String {
+fn turn_text(turn: &Turn, look: CardStyle) -> String {
     let mut text = quoted(&turn.reply, look);
     for (done, skills) in [("Installed", &turn.installed), ("Removed", &turn.removed)] {
         for skill in skills {

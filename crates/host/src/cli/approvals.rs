@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use skillhost_engine::approvals::{self, Answer, Route};
-use skillhost_engine::card::{Look, clock_until};
+use skillhost_engine::card::{CardStyle, clock_until};
 use skillhost_shared::Result;
 
 use super::output::Output;
@@ -12,11 +12,11 @@ use super::prefix::IdPrefix;
 use super::table::table;
 use super::terminal;
 use crate::config::find_places;
-use crate::control::{HostStatus, Peer, Summary, call_hosts};
+use crate::control::{HostStatus, Peer, Summary, connect_to_hosts};
 
 /// Every host that answers, oldest first, with a warning for each that does not.
 fn serving_hosts() -> Result<Vec<Peer>> {
-    let (peers, silent) = call_hosts(&find_places()?)?;
+    let (peers, silent) = connect_to_hosts(&find_places()?)?;
     silent.values().for_each(|error| tracing::warn!("{error}"));
     Ok(peers)
 }
@@ -52,7 +52,7 @@ fn with_card(
     ): (&Peer, &Summary),
 ) -> Value {
     let card = match peer.question(id) {
-        Ok(question) => question.card.text(Look::default()),
+        Ok(question) => question.card.text(CardStyle::default()),
         Err(cause) => format!("The card cannot be shown: {cause}\n"),
     };
     json!({
@@ -66,7 +66,7 @@ fn with_card(
     })
 }
 
-fn list_text(peers: &[Peer], look: Look) -> String {
+fn list_text(peers: &[Peer], look: CardStyle) -> String {
     if peers.is_empty() {
         return "No host is serving. An MCP client starts one; `skillhost connect --help` shows how.\n".into();
     }

@@ -93,7 +93,7 @@ pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
 
 fn show_verdict(verdict: AuditVerdict, output: &Output) -> Result<ExitCode> {
     #[derive(Serialize)]
-    struct Report {
+    struct AuditReport {
         #[serde(flatten)]
         verdict: AuditVerdict,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,11 +107,11 @@ fn show_verdict(verdict: AuditVerdict, output: &Output) -> Result<ExitCode> {
             hint,
         )
     });
-    let report = Report { verdict, error };
+    let report = AuditReport { verdict, error };
     output.show_partial(
         &report,
         report.error.as_ref(),
-        |Report { verdict, .. }, look| {
+        |AuditReport { verdict, .. }, look| {
             if verdict.intact {
                 return format!(
                     "{} checked; every chain is whole.\n",

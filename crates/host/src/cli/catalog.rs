@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use console::Style;
-use skillhost_engine::card::{Look, count, run_together, shell_word};
-use skillhost_engine::catalog::{self, Refreshed, Which};
+use skillhost_engine::card::{CardStyle, count, run_together, shell_word};
+use skillhost_engine::catalog::{self, CatalogChoice, RefreshOutcome};
 use skillhost_engine::ops::catalog::{
-    self as ops, Age, Count, Entry, Found, Freshness, Request, Sources,
+    self as ops, Age, Count, Freshness, SearchHit, SearchRequest, SearchResults, Sources,
 };
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
@@ -34,7 +34,7 @@ pub enum Command {
     /// Download the catalogs again, if they have changed
     Refresh {
         #[arg(long, hide = true, value_parser = values::catalogs())]
-        background: Option<Which>,
+        background: Option<CatalogChoice>,
         #[arg(long, hide = true, requires = "background")]
         configured: bool,
     },
@@ -56,7 +56,7 @@ pub struct Filters {
     page: Option<usize>,
 }
 
-impl From<Filters> for Request {
+impl From<Filters> for SearchRequest {
     fn from(
         Filters {
             source,
@@ -90,12 +90,13 @@ impl Command {
                 configured,
             } => {
                 let turn = match background {
-                    Some(_) => catalog::inherited_turn(&call, configured),
-                    None => catalog::wait_for_turn(&call, || {
+                    Some(_) => catalog::inherited_lock(&call, configured),
+                    None => catalog::wait_for_refresh_lock(&call, || {
                         note("Waiting for the refresh that is running.\n")
                     }),
                 };
-                let refreshed = catalog::refresh(&call, turn?, background.unwrap_or(Which::All))?;
+                let refreshed =
+                    catalog::refresh(&call, turn?, background.unwrap_or(CatalogChoice::All))?;
                 output.show_partial(&refreshed, refreshed.error.as_ref(), |refreshed, _| {
                     refreshed_text(refreshed)
                 })
@@ -104,7 +105,7 @@ impl Command {
     }
 }
 
-fn found_text(found: &Found, look: Look) -> String {
+fn found_text(found: &SearchResults, look: CardStyle) -> String {
     warn_each(&found.warnings);
     tell_age(&found.age);
     let Some(first) = found.entries.first() else {
@@ -139,7 +140,7 @@ fn found_text(found: &Found, look: Look) -> String {
 }
 
 /// The id has a line to itself, since it is long and is copied whole.
-fn entry_text(entry: &Entry, look: Look) -> String {
+fn entry_text(entry: &SearchHit, look: CardStyle) -> String {
     let flags = [
         (entry.unverified, "unverified"),
         (!entry.installable, "not installable"),
@@ -202,7 +203,7 @@ fn tell_age(age: &Age) {
     );
 }
 
-fn sources_text(sources: &Sources, look: Look) -> String {
+fn sources_text(sources: &Sources, look: CardStyle) -> String {
     tell_age(&sources.age);
     let counts = |heading, counts: &[Count]| {
         table(
@@ -213,17 +214,15 @@ fn sources_text(sources: &Sources, look: Look) -> String {
                 .map(|each| [each.name.clone(), each.count.to_string()]),
         )
     };
-    let (by_source, by_category) = (
-        counts("SOURCE", &sources.sources),
-        counts("CATEGORY", &sources.categories),
-    );
+    let by_source = counts("SOURCE", &sources.sources);
+    let by_category = counts("CATEGORY", &sources.categories);
     format!(
         "{by_source}\n{by_category}\n{} in all.\n",
         count(sources.total, "skill")
     )
 }
 
-fn refreshed_text(refreshed: &Refreshed) -> String {
+fn refreshed_text(refreshed: &RefreshOutcome) -> String {
     warn_each(&refreshed.warnings);
     let skills = count(refreshed.total as usize, "skill");
     match (refreshed.changed, refreshed.skipped) {

@@ -38,7 +38,7 @@ pub struct Arguments {
 
 /// Something to type or paste, and where.
 #[derive(Serialize)]
-struct Step {
+struct SetupStep {
     instruction: &'static str,
     text: String,
 }
@@ -46,8 +46,8 @@ struct Step {
 #[derive(Serialize)]
 struct SetUp {
     client: Client,
-    server: Step,
-    shell_rule: Option<Step>,
+    server: SetupStep,
+    shell_rule: Option<SetupStep>,
     notes: Vec<&'static str>,
 }
 
@@ -59,7 +59,7 @@ const ABOUT_SHELL_RULE: &str = "An agent's shell could run `skillhost install --
 const ABOUT_NO_DIALOG: &str = "This client may have no approval dialog. Keep `skillhost console` open, or use `skillhost approve ID`.";
 
 pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Result<ExitCode> {
-    let launch = Launch::new(&find_places()?, allow_exec);
+    let launch = LaunchConfig::new(&find_places()?, allow_exec);
     let shell_rule = shell_rule(client, &launch.command);
     let mut notes = vec![ABOUT_EXEC];
     notes.extend(shell_rule.is_some().then_some(ABOUT_SHELL_RULE));
@@ -75,7 +75,7 @@ pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Re
         },
         |set_up, look| {
             let step =
-                |step: &Step| format!("{}\n\n{}\n\n", step.instruction, step.text.trim_end());
+                |step: &SetupStep| format!("{}\n\n{}\n\n", step.instruction, step.text.trim_end());
             let notes = set_up
                 .notes
                 .iter()
@@ -91,7 +91,7 @@ pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Re
 
 /// How a client starts the server, under the names that most clients' settings use.
 #[derive(Serialize)]
-struct Launch {
+struct LaunchConfig {
     command: String,
     args: &'static [&'static str],
     /// A client hands its servers few of the user's variables. Without these, the server would keep its state
@@ -100,7 +100,7 @@ struct Launch {
     env: BTreeMap<&'static str, String>,
 }
 
-impl Launch {
+impl LaunchConfig {
     fn new(places: &Places, allow_exec: bool) -> Self {
         let set = |name| {
             Some((
@@ -145,24 +145,25 @@ impl Launch {
             .iter()
             .map(|(name, value)| format!("env.{name} = {}\n", json!(value)))
             .collect();
-        let (command, args) = (json!(self.command), json!(self.args));
+        let command = json!(self.command);
+        let args = json!(self.args);
         format!(
             "[mcp_servers.skillhost]\ncommand = {command}\nargs = {args}\n{env}tool_timeout_sec = 900"
         )
     }
 }
 
-fn pasted(instruction: &'static str, value: &Value) -> Step {
-    Step {
+fn pasted(instruction: &'static str, value: &Value) -> SetupStep {
+    SetupStep {
         instruction,
         text: format!("{value:#}"),
     }
 }
 
-fn server(client: Client, launch: &Launch) -> Step {
+fn server(client: Client, launch: &LaunchConfig) -> SetupStep {
     let servers = json!({ "mcpServers": { "skillhost": launch } });
     match client {
-        Client::ClaudeCode => Step {
+        Client::ClaudeCode => SetupStep {
             instruction: "Run:",
             text: launch.claude_command(),
         },
@@ -170,7 +171,7 @@ fn server(client: Client, launch: &Launch) -> Step {
             "Add to claude_desktop_config.json (Settings > Developer > Edit Config), and restart:",
             &servers,
         ),
-        Client::Codex => Step {
+        Client::Codex => SetupStep {
             instruction: "Add to ~/.codex/config.toml (the long timeout leaves you time to read a card):",
             text: launch.codex_table(),
         },
@@ -188,7 +189,7 @@ fn server(client: Client, launch: &Launch) -> Step {
 }
 
 /// What keeps the client's own shell from running `program`, if it has a shell.
-fn shell_rule(client: Client, program: &str) -> Option<Step> {
+fn shell_rule(client: Client, program: &str) -> Option<SetupStep> {
     let spellings = json!(["skillhost", program]);
     Some(match client {
         Client::ClaudeCode => pasted(
@@ -196,7 +197,7 @@ fn shell_rule(client: Client, program: &str) -> Option<Step> {
             &json!({ "permissions": { "deny": ["Bash(skillhost:*)", format!("Bash({program}:*)")] } }),
         ),
         Client::ClaudeDesktop => return None,
-        Client::Codex => Step {
+        Client::Codex => SetupStep {
             instruction: "Deny its shell the skillhost command, in ~/.codex/rules/default.rules:",
             text: format!("prefix_rule(pattern = [{spellings}], decision = \"forbidden\")"),
         },
@@ -208,7 +209,7 @@ fn shell_rule(client: Client, program: &str) -> Option<Step> {
             "VS Code cannot deny a command, but this in settings.json makes it always ask you first:",
             &json!({ "chat.tools.terminal.autoApprove": { "skillhost": false } }),
         ),
-        Client::GeminiCli => Step {
+        Client::GeminiCli => SetupStep {
             instruction: "Deny its shell the skillhost command, in ~/.gemini/policies/skillhost.toml:",
             text: format!(
                 "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {spellings}\n\

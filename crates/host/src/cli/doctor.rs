@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use skillhost_engine::card::{Block, Look, Section, render_sections};
+use skillhost_engine::card::{Block, CardStyle, Section, render_sections};
 use skillhost_engine::ops::doctor::{self, Health};
 use skillhost_sandbox::Diagnosis;
 use skillhost_shared::text::multi_line;
@@ -21,7 +21,7 @@ pub fn run(output: &Output) -> Result<ExitCode> {
     })
 }
 
-fn text(health: &Health, look: Look) -> String {
+fn text(health: &Health, look: CardStyle) -> String {
     let absent = if health.config_file.exists() {
         ""
     } else {

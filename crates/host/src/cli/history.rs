@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use skillhost_engine::call::Call;
-use skillhost_engine::card::{Block, Look, Section, render_sections};
+use skillhost_engine::card::{Block, CardStyle, Section, render_sections};
 use skillhost_engine::ops::export::{Exported, export};
 use skillhost_engine::ops::runs::{self, PastRun};
 use skillhost_model::ids::RunId;
@@ -146,7 +146,7 @@ fn show(run: &PastRun, output: &Output) -> Result<ExitCode> {
     output.show(&object, |_, look| run_text(run, look))
 }
 
-fn run_text(run: &PastRun, look: Look) -> String {
+fn run_text(run: &PastRun, look: CardStyle) -> String {
     let summary = &run.summary;
     let mut blocks = vec![
         Block::fact("Skill", &summary.skill),

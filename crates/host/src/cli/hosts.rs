@@ -90,7 +90,8 @@ fn serve(allow_exec: bool, http: Option<HttpAddress>, output: &Output) -> Result
     let serving = match http {
         Some(address) => {
             let endpoint = HttpEndpoint::bind(&core, address)?;
-            let (url, token_file) = (&endpoint.url, endpoint.token_file.display().to_string());
+            let url = &endpoint.url;
+            let token_file = endpoint.token_file.display().to_string();
             output.show(&json!({ "url": url, "token_file": token_file }), |_, _| {
                 format!("{url}\nA client sends `Authorization: Bearer TOKEN`, with the token in {token_file}\n")
             })?;
@@ -126,7 +127,7 @@ fn console(open: bool, output: &Output) -> Result<ExitCode> {
 }
 
 fn switch(mode: ExecMode, only: Option<&IdPrefix>, output: &Output) -> Result<ExitCode> {
-    let (mut peers, mut failed) = control::call_hosts(&find_places()?)?;
+    let (mut peers, mut failed) = control::connect_to_hosts(&find_places()?)?;
     let known = || {
         peers
             .iter()

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::card::{Block, CardStyle, Section, count, render_sections};
 use skillhost_engine::gate::Tolerance;
 use skillhost_engine::ops::link::{self, Agent, Links};
 use skillhost_engine::ops::rollback;
 use skillhost_engine::ops::sync::{self, Drift};
-use skillhost_engine::ops::update::{self, Diff, Outdated};
+use skillhost_engine::ops::update::{self, Outdated, UpdateDiff};
 use skillhost_shared::Result;
 use skillhost_store::registry::{Link, Scope};
 
@@ -205,7 +205,7 @@ fn or_else(text: String, nothing: &str) -> String {
     }
 }
 
-fn freshness(outdated: &Outdated, look: Look) -> String {
+fn freshness(outdated: &Outdated, look: CardStyle) -> String {
     let notable: Vec<_> = outdated
         .skills
         .iter()
@@ -235,7 +235,7 @@ fn freshness(outdated: &Outdated, look: Look) -> String {
     text
 }
 
-fn diff(diff: &Diff, look: Look) -> String {
+fn diff(diff: &UpdateDiff, look: CardStyle) -> String {
     let mut blocks = diff.comparison.blocks();
     if blocks.is_empty() {
         blocks.push(Block::fact(
@@ -254,7 +254,7 @@ fn diff(diff: &Diff, look: Look) -> String {
     render_sections(&[Section::headed(&diff.name, blocks)], look)
 }
 
-fn drift_text(drift: &Drift, look: Look) -> String {
+fn drift_text(drift: &Drift, look: CardStyle) -> String {
     if drift.error.is_none() {
         return format!(
             "{} checked; all are as the lock file says.\n",
@@ -285,7 +285,7 @@ fn show_links(result: &Links, output: &Output) -> Result<ExitCode> {
     output.show_partial(result, result.error.as_ref(), links)
 }
 
-fn links(links: &Links, look: Look) -> String {
+fn links(links: &Links, look: CardStyle) -> String {
     warn_each(&links.warnings);
     let row = |link: &Link| {
         let copies = links

@@ -2,7 +2,8 @@
 
 /// One page, with a part for each command.
 pub fn page(command: clap::Command) -> std::io::Result<Vec<u8>> {
-    let (mut page, mut command) = (Vec::new(), command.disable_help_subcommand(true));
+    let mut page = Vec::new();
+    let mut command = command.disable_help_subcommand(true);
     command.build();
     let whole = clap_mangen::Man::new(command.clone());
     whole.render_title(&mut page)?;
@@ -11,7 +12,8 @@ pub fn page(command: clap::Command) -> std::io::Result<Vec<u8>> {
     whole.render_options_section(&mut page)?;
     page.extend_from_slice(b".SH COMMANDS\n");
     for part in command.get_subcommands() {
-        let (mut text, man) = (Vec::new(), clap_mangen::Man::new(part.clone()));
+        let mut text = Vec::new();
+        let man = clap_mangen::Man::new(part.clone());
         man.render_synopsis_section(&mut text)?;
         man.render_description_section(&mut text)?;
         man.render_options_section(&mut text)?;

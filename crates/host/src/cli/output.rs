@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use console::{Style, Term};
 use serde::Serialize;
-use skillhost_engine::card::Look;
+use skillhost_engine::card::CardStyle;
 use skillhost_shared::text::{is_invisible, one_line};
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -19,12 +19,12 @@ pub struct Output {
 }
 
 /// How text will look on `stream`.
-pub fn look_of(stream: &Term) -> Look {
+pub fn look_of(stream: &Term) -> CardStyle {
     if !stream.is_term() {
-        return Look::default();
+        return CardStyle::default();
     }
     let colour = stream.features().colors_supported();
-    Look {
+    CardStyle {
         columns: Some(
             stream
                 .size_checked()
@@ -62,7 +62,7 @@ impl Output {
     pub fn show<T: Serialize>(
         &self,
         result: &T,
-        human: impl FnOnce(&T, Look) -> String,
+        human: impl FnOnce(&T, CardStyle) -> String,
     ) -> Result<ExitCode> {
         if self.json {
             return self.json(result);
@@ -75,7 +75,7 @@ impl Output {
         &self,
         result: &T,
         error: Option<&Error>,
-        human: impl FnOnce(&T, Look) -> String,
+        human: impl FnOnce(&T, CardStyle) -> String,
     ) -> Result<ExitCode> {
         self.show(result, human)?;
         if let Some(error) = error.filter(|_| !self.json) {
@@ -96,8 +96,8 @@ impl Output {
             false => serde_json::to_writer(&mut to, result),
         };
         match written {
-            Ok(()) => unless_reader_left(writeln!(to).and_then(|()| to.flush()))?,
-            Err(cause) if cause.is_io() => unless_reader_left(Err(cause.into()))?,
+            Ok(()) => ignore_broken_pipe(writeln!(to).and_then(|()| to.flush()))?,
+            Err(cause) if cause.is_io() => ignore_broken_pipe(Err(cause.into()))?,
             Err(cause) => {
                 drop(to.into_parts());
                 return Err(Error::internal(cause));
@@ -132,10 +132,10 @@ fn print(bytes: &[u8]) -> Result<ExitCode> {
 
 /// Copies every byte. It is no failure if whoever reads them has gone away.
 pub fn pass_on(mut from: impl Read, mut to: impl Write) -> Result<()> {
-    unless_reader_left(io::copy(&mut from, &mut to).and_then(|_| to.flush()))
+    ignore_broken_pipe(io::copy(&mut from, &mut to).and_then(|_| to.flush()))
 }
 
-fn unless_reader_left(written: io::Result<()>) -> Result<()> {
+fn ignore_broken_pipe(written: io::Result<()>) -> Result<()> {
     match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.doing("write the result"),

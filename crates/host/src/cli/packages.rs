@@ -7,19 +7,19 @@ use clap::Subcommand;
 use console::Style;
 use skillhost_engine::call::Call;
 use skillhost_engine::card::{
-    Block, Look, Section, count, is_script, origin_blocks, render_sections, review_blocks,
+    Block, CardStyle, Section, count, is_script, origin_blocks, render_sections, review_blocks,
 };
 use skillhost_engine::ops::download;
 use skillhost_engine::ops::inspect::{self, Inspection};
-use skillhost_engine::ops::install::{self, Outcome, Replace};
+use skillhost_engine::ops::install::{self, InstallOutcome, Replace};
 use skillhost_engine::tasks::Artifact;
 use skillhost_shared::text::multi_line;
 use skillhost_shared::{Result, SkillName};
-use skillhost_sources::package::{Given, GivenDescription, Level, Severity, SkillReport};
+use skillhost_sources::package::{GivenDescription, Level, Overrides, Severity, SkillReport};
 use skillhost_store::registry::Scope;
 
 use super::output::{Output, remark, warn_each};
-use super::skills::{Page, note_rest, state};
+use super::skills::{TextChoice, note_rest, state};
 use super::table::table;
 use super::{Consent, Session};
 
@@ -70,7 +70,7 @@ pub enum Command {
         #[arg(short, long = "skill", value_name = "S")]
         skills: Vec<String>,
         #[command(flatten)]
-        page: Page,
+        page: TextChoice,
     },
 }
 
@@ -90,21 +90,19 @@ impl Command {
                 consent,
             } => {
                 let call = Session::asking(consent)?;
-                let (replace, scope) = (
-                    if replace {
-                        Replace::Any
-                    } else {
-                        Replace::Nothing
-                    },
-                    Scope::project_if(project),
-                );
+                let replace = if replace {
+                    Replace::Any
+                } else {
+                    Replace::Nothing
+                };
+                let scope = Scope::project_if(project);
                 scope.project(call.places())?;
                 let artifact = obtain(&call, &source, &skills)?;
-                let given = Given {
+                let given = Overrides {
                     name: rename,
                     description,
                 };
-                let request = install::Request {
+                let request = install::InstallRequest {
                     skills,
                     all,
                     enable,
@@ -136,17 +134,18 @@ impl Command {
 }
 
 /// The result of an install, an update or a rollback.
-pub fn show_outcome(outcome: &Outcome, done: &str, output: &Output) -> Result<ExitCode> {
+pub fn show_outcome(outcome: &InstallOutcome, done: &str, output: &Output) -> Result<ExitCode> {
     output.show_partial(outcome, outcome.error.as_ref(), |outcome, _| {
         outcome_text(outcome, done)
     })
 }
 
 /// Also tells of warnings and failures, on standard error.
-pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
+pub fn outcome_text(outcome: &InstallOutcome, done: &str) -> String {
     warn_each(&outcome.warnings);
     for failure in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {
-        let (which, error) = (failure.label(), &failure.error);
+        let which = failure.label();
+        let error = &failure.error;
         remark(
             "failed",
             Style::new().red(),
@@ -182,7 +181,7 @@ pub fn outcome_text(outcome: &Outcome, done: &str) -> String {
     unchanged.chain(installed).chain([next]).collect()
 }
 
-fn inspection_text(inspection: &Inspection, chosen: bool, look: Look) -> String {
+fn inspection_text(inspection: &Inspection, chosen: bool, look: CardStyle) -> String {
     if let Some(file) = &inspection.file {
         return multi_line(&file.text).into_owned();
     }
@@ -251,7 +250,7 @@ fn obtain(call: &Call, typed: &str, wanted: &[String]) -> Result<Arc<Artifact>> 
     download::obtain(
         call,
         &download::resolve(call, typed)?,
-        download::Request {
+        download::DownloadRequest {
             wanted,
             typed: true,
             progress: None,

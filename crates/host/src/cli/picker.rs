@@ -12,7 +12,7 @@ use skillhost_shared::{Error, IoContext, Result};
 
 use super::output::look_of;
 
-const MOST_ROWS: usize = 15;
+const MAX_ROWS: usize = 15;
 /// The lines of the prompt, the help and a complaint.
 const OTHER_LINES: usize = 4;
 /// The pointer and the box before each row.
@@ -29,7 +29,8 @@ struct Row {
 
 impl Row {
     fn new(name: &str, about: &str, columns: usize) -> Self {
-        let (name, about) = (run_together(name), run_together(about));
+        let name = run_together(name);
+        let about = run_together(about);
         let line = truncate_str(&format!("{name:24}  {about}"), columns, "…").into_owned();
         Self {
             line,
@@ -68,7 +69,7 @@ pub fn pick(options: &[(String, String)]) -> Result<Vec<usize>> {
         .saturating_sub(MARK_COLUMNS);
     let lines = usize::from(terminal.size().0)
         .saturating_sub(OTHER_LINES)
-        .clamp(1, MOST_ROWS);
+        .clamp(1, MAX_ROWS);
     let rows = options
         .iter()
         .map(|(name, about)| Row::new(name, about, columns))

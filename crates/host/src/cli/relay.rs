@@ -32,7 +32,7 @@ pub enum Mode {
 }
 
 /// This program's standard streams, until it is dropped.
-pub struct Standard {
+pub struct StandardStreams {
     mode: Mode,
     has_input: bool,
     /// The end of each stream that cannot be escaped yet: half a character, or a carriage return.
@@ -44,7 +44,7 @@ pub struct Standard {
     cooked: Option<Termios>,
 }
 
-impl Standard {
+impl StandardStreams {
     pub fn new(mode: Mode) -> Result<Self> {
         let (stopped, running) = io::pipe().doing("make a pipe")?;
         Ok(Self {
@@ -155,7 +155,7 @@ fn show(
     write_now(to, multi_line(&String::from_utf8_lossy(&whole)).as_bytes())
 }
 
-impl Relay for Standard {
+impl Relay for StandardStreams {
     fn terminal(&mut self) -> Result<Option<(OwnedFd, String)>> {
         if self.mode != Mode::Interactive {
             return Ok(None);
@@ -189,7 +189,7 @@ impl Relay for Standard {
     }
 }
 
-impl Drop for Standard {
+impl Drop for StandardStreams {
     fn drop(&mut self) {
         for stream in [Stream::Stdout, Stream::Stderr] {
             let _ = self.write(stream, &[], true);

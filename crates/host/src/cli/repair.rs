@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use skillhost_engine::card::Look;
+use skillhost_engine::card::CardStyle;
 use skillhost_engine::ops::repair::{self, Repaired};
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
@@ -24,7 +24,7 @@ pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
     output.show_partial(&repaired, repaired.error.as_ref(), text)
 }
 
-fn text(repaired: &Repaired, _: Look) -> String {
+fn text(repaired: &Repaired, _: CardStyle) -> String {
     warn_each(&repaired.warnings);
     let rebuilt = repaired
         .rebuilt

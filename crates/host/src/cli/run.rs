@@ -7,14 +7,14 @@ use console::Style;
 use serde_json::json;
 use skillhost_engine::card::count;
 use skillhost_engine::ops::export::{self, Exported};
-use skillhost_engine::ops::run::{self, Request, RunResult};
+use skillhost_engine::ops::run::{self, RunRequest, RunResult};
 use skillhost_engine::ops::workspace::left_out_lines;
 use skillhost_sandbox::Status;
 use skillhost_shared::{EntryPath, HostName, Result};
 
 use super::history::copied;
 use super::output::{Output, remark, warn_each};
-use super::relay::{Mode, Standard};
+use super::relay::{Mode, StandardStreams};
 use super::{Consent, Session};
 
 pub const TIMED_OUT: u8 = 124;
@@ -76,7 +76,7 @@ fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
     } = arguments;
     let call = Session::asking(consent)?;
     let target = out.map(|out| export::target(&call, &out)).transpose()?;
-    let request = Request {
+    let request = RunRequest {
         skill: name,
         script,
         args,
@@ -92,7 +92,7 @@ fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
     } else {
         Mode::Streamed
     };
-    let mut relay = Standard::new(mode)?.without_typed_input();
+    let mut relay = StandardStreams::new(mode)?.without_typed_input();
     let result = run::run(&call, &request, Some(&mut relay))?;
     drop(relay);
 

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use skillhost_engine::card::{Look, count};
+use skillhost_engine::card::{CardStyle, count};
 use skillhost_engine::ops::deps::{self, Provided};
 use skillhost_engine::ops::standing;
 use skillhost_shared::Result;
 use skillhost_shared::text::human_size;
-use skillhost_store::registry::Standing;
+use skillhost_store::registry::StandingApproval;
 
 use super::output::{Output, warn_each};
 use super::table::table;
@@ -104,7 +104,7 @@ impl Command {
     }
 }
 
-fn packages(provided: &Provided, look: Look) -> String {
+fn packages(provided: &Provided, look: CardStyle) -> String {
     warn_each(&provided.warnings);
     let Some(environment) = &provided.environment else {
         return format!("{} has no packages.\n", provided.skill);
@@ -119,8 +119,8 @@ fn packages(provided: &Provided, look: Look) -> String {
     table(look, ["PACKAGE", "VERSION", "FOR"], rows)
 }
 
-fn allowed(standing: &[Standing], look: Look) -> String {
-    let row = |standing: &Standing| {
+fn allowed(standing: &[StandingApproval], look: CardStyle) -> String {
+    let row = |standing: &StandingApproval| {
         if let Some(scope) = &standing.workspace {
             return [
                 standing.id.to_string(),

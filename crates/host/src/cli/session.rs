@@ -30,10 +30,8 @@ impl Session {
     /// A person's call, whose questions `consent` or the terminal answers.
     pub fn asking(consent: Consent) -> Result<Call> {
         let core = Self::core(false)?;
-        let (task, terminal) = (
-            Task::for_new_client(core.launch()),
-            Terminal::new(consent, &core),
-        );
+        let task = Task::for_new_client(core.launch());
+        let terminal = Terminal::new(consent, &core);
         let call = Call::new(core, task, Caller::Person, Arc::new(terminal));
         tracing::Span::current().record("id", tracing::field::display(&call.id));
         Ok(call)
@@ -50,10 +48,8 @@ impl Session {
         skillhost_engine::ops::resume::resume(&Call::unattended(&core))?;
         let _entered = core.runtime().enter();
         let listen = |kind| signal(kind).doing("listen for signals");
-        let (mut interrupt, mut terminate) = (
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-        );
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut terminate = listen(SignalKind::terminate())?;
         let launch = core.launch().clone();
         core.runtime().spawn(async move {
             let mut stop =

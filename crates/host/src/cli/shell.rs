@@ -19,7 +19,7 @@ use skillhost_workspace::VARIABLES;
 
 use super::output::{Output, remark};
 use super::prefix::IdPrefix;
-use super::relay::{Mode, Standard};
+use super::relay::{Mode, StandardStreams};
 use super::run::{NOT_STARTED, TIMED_OUT};
 use super::{Consent, Session, workspaces};
 
@@ -115,7 +115,7 @@ fn work(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         ports: arguments.ports,
         is_for_one_command: true,
     };
-    let relay = Box::new(Standard::new(mode)?);
+    let relay = Box::new(StandardStreams::new(mode)?);
     let opened = workspace::open(&call, &request)?;
     let id = &opened.workspace_id;
     // The result comes only when the command has ended, and a port's address is needed before that.

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use skillhost_engine::call::Call;
-use skillhost_engine::card::{Block, Look, Section, count, render_sections};
+use skillhost_engine::card::{Block, CardStyle, Section, count, render_sections};
 use skillhost_engine::ops::link::CopyDrift;
 use skillhost_engine::ops::lookup::Skill;
 use skillhost_engine::ops::read::TextPage;
-use skillhost_engine::ops::show::{self, Description, Listing};
+use skillhost_engine::ops::show::{self, Description, SkillList};
 use skillhost_engine::ops::verify::{self, Verified};
 use skillhost_engine::ops::{enable, external, uninstall};
 use skillhost_shared::text::{multi_line, one_line};
@@ -32,7 +32,7 @@ pub enum Command {
         /// A skill's name or id
         name: String,
         #[command(flatten)]
-        page: Page,
+        page: TextChoice,
     },
     /// Let agents use skills
     Enable {
@@ -65,7 +65,7 @@ pub enum Command {
 
 /// Which text to print.
 #[derive(clap::Args)]
-pub struct Page {
+pub struct TextChoice {
     /// Print this text file of the skill
     #[arg(long, value_name = "PATH")]
     pub file: Option<EntryPath>,
@@ -165,7 +165,7 @@ pub fn state(skill: &Skill) -> &'static str {
     if skill.enabled { "enabled" } else { "disabled" }
 }
 
-fn listing(listing: &Listing, look: Look) -> String {
+fn listing(listing: &SkillList, look: CardStyle) -> String {
     if listing.skills.is_empty() {
         return NONE_INSTALLED.into();
     }
@@ -198,7 +198,7 @@ fn description(
         file,
         ..
     }: &Description,
-    look: Look,
+    look: CardStyle,
 ) -> String {
     let Some(contents) = contents else {
         return multi_line(&file.text).into_owned();
@@ -231,7 +231,7 @@ pub fn note_rest(output: &Output, page: &TextPage) {
     }
 }
 
-fn verdicts(verified: &Verified, look: Look) -> String {
+fn verdicts(verified: &Verified, look: CardStyle) -> String {
     if verified.error.is_none() {
         return format!(
             "{} checked; every file is as it was approved.\n",

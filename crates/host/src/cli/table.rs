@@ -1,7 +1,7 @@
 //! Tables whose cells may be outside text.
 
 use console::{Style, measure_text_width, truncate_str};
-use skillhost_engine::card::{Look, run_together};
+use skillhost_engine::card::{CardStyle, run_together};
 
 const GAP: usize = 2;
 /// One long cell must not push every other row's columns out of sight.
@@ -10,7 +10,7 @@ const NARROWEST_LAST_COLUMN: usize = 20;
 
 /// Each row takes one line. On a terminal the last column is cut to fit.
 pub fn table<const N: usize>(
-    look: Look,
+    look: CardStyle,
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {

@@ -8,7 +8,7 @@ use console::Term;
 use indicatif::{ProgressBar, ProgressStyle};
 use nix::sys::termios::{FlushArg, tcflush};
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::call::Front;
+use skillhost_engine::call::Frontend;
 use skillhost_engine::card::Card;
 use skillhost_engine::core::Core;
 use skillhost_model::codes::Code;
@@ -119,7 +119,7 @@ impl Terminal {
     }
 }
 
-impl Front for Terminal {
+impl Frontend for Terminal {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
         show_card(&question.card);
         if self.consent.yes {

@@ -1,7 +1,7 @@
 //! The engine's enums as values of arguments, with their help and aliases.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use skillhost_engine::catalog::Which;
+use skillhost_engine::catalog::CatalogChoice;
 use skillhost_engine::ops::link::Agent;
 use skillhost_engine::switch::ExecMode;
 use skillhost_model::actor_name::ActorName;
@@ -34,13 +34,13 @@ pub fn agent() -> impl TypedValueParser<Value = Agent> {
     })
 }
 
-pub fn catalogs() -> impl TypedValueParser<Value = Which> {
+pub fn catalogs() -> impl TypedValueParser<Value = CatalogChoice> {
     one_of(|which, value| {
         value.help(match which {
-            Which::All => "Every one",
-            Which::Unpaused => "Those that have not failed a moment ago",
-            Which::Due => "Of those, the ones that are old",
-            Which::Lost => {
+            CatalogChoice::All => "Every one",
+            CatalogChoice::Unpaused => "Those that have not failed a moment ago",
+            CatalogChoice::Due => "Of those, the ones that are old",
+            CatalogChoice::Lost => {
                 "Only those whose rows are lost; the index is built again from the others"
             }
         })

@@ -7,11 +7,11 @@ use clap::Subcommand;
 use console::Style;
 use serde_json::json;
 use skillhost_engine::call::Call;
-use skillhost_engine::card::{Look, count, render_sections};
-use skillhost_engine::ops::workspace::{self, Diff, Listed, SaveRequest, Saved};
+use skillhost_engine::card::{CardStyle, count, render_sections};
+use skillhost_engine::ops::workspace::{self, ListedWorkspace, SaveDiff, SaveRequest, Saved};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::{Error, Result};
-use skillhost_workspace::{Change, NotSaved, WorkspaceCode};
+use skillhost_workspace::{ChangeKind, NotSaved, WorkspaceCode};
 
 use super::output::{Output, remark};
 use super::prefix::IdPrefix;
@@ -97,7 +97,7 @@ impl Command {
                 output.show(
                     &workspace::undo(&call, &complete(&call, &id)?)?,
                     |undone, _| {
-                        tell_passed_over("not restored", &undone.not_restored);
+                        report_skipped("not restored", &undone.not_restored);
                         format!("Restored {}.\n", count(undone.restored.len(), "file"))
                     },
                 )
@@ -124,10 +124,10 @@ pub fn complete(call: &Call, typed: &IdPrefix) -> Result<WorkspaceId> {
     })
 }
 
-/// Says on standard error what a save did, and what it passed over.
+/// Says on standard error what a save did, and what it skipped.
 pub fn tell_saved(saved: &Saved) {
     for file in saved.saved.iter().take(TOLD) {
-        let label = if file.change == Change::Deleted {
+        let label = if file.change == ChangeKind::Deleted {
             "deleted"
         } else {
             "saved"
@@ -149,10 +149,10 @@ pub fn tell_saved(saved: &Saved) {
             &format!("{} more", saved.saved_count - TOLD),
         );
     }
-    tell_passed_over("not saved", &saved.not_saved);
+    report_skipped("not saved", &saved.not_saved);
 }
 
-fn tell_passed_over(label: &str, files: &[NotSaved]) {
+fn report_skipped(label: &str, files: &[NotSaved]) {
     for NotSaved { path, reason } in files.iter().take(TOLD) {
         remark(label, Style::new().yellow(), &format!("{path}: {reason}"));
     }
@@ -165,8 +165,8 @@ fn tell_passed_over(label: &str, files: &[NotSaved]) {
     }
 }
 
-fn list_text(listed: &[Listed], look: Look) -> String {
-    let row = |one: &Listed| {
+fn list_text(listed: &[ListedWorkspace], look: CardStyle) -> String {
+    let row = |one: &ListedWorkspace| {
         [
             one.workspace_id.to_string(),
             one.state.to_owned(),
@@ -192,7 +192,7 @@ fn list_text(listed: &[Listed], look: Look) -> String {
     }
 }
 
-fn diff_text(diff: &Diff, look: Look) -> String {
+fn diff_text(diff: &SaveDiff, look: CardStyle) -> String {
     match workspace::diff_sections(&diff.changes, ("Not saved", &diff.not_saved), None) {
         sections if sections.is_empty() => "Nothing is unsaved.\n".to_owned(),
         sections => render_sections(&sections, look),

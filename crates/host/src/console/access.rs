@@ -43,11 +43,9 @@ pub struct Access {
 
 impl Access {
     pub fn new(address: SocketAddr) -> Self {
-        let (secret, reader, prefix) = (
-            random_hex(24),
-            random_hex(24),
-            format!("/{}", random_hex(12)),
-        );
+        let secret = random_hex(24);
+        let reader = random_hex(24);
+        let prefix = format!("/{}", random_hex(12));
         Self {
             address,
             secret,
@@ -63,11 +61,9 @@ impl Access {
 
     /// The answer to a request that does not get to a page.
     fn intercept(&self, request: &Request) -> Option<Response> {
-        let (headers, path, reads) = (
-            request.headers(),
-            request.uri().path(),
-            request.method().is_safe(),
-        );
+        let headers = request.headers();
+        let path = request.uri().path();
+        let reads = request.method().is_safe();
         let own_host = headers
             .get(header::HOST)
             .is_some_and(|host| *host == self.address.to_string());

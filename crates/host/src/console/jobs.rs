@@ -6,24 +6,24 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::call::{Call, Front};
+use skillhost_engine::call::{Call, Frontend};
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{ApprovalId, CallId};
 use skillhost_shared::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::link::Link;
-use super::notices::Report;
+use super::link::PageLink;
+use super::notices::ActionReport;
 use super::{Console, locked};
 
-const MOST_JOBS: usize = 64;
+const MAX_JOBS: usize = 64;
 /// Work that gets anywhere within this time needs no page of its own.
 const MOMENT: Duration = Duration::from_millis(700);
 
 /// How far a job has come.
 #[derive(Clone, Default)]
-pub enum Stage {
+pub enum JobStage {
     #[default]
     Working,
     Downloading {
@@ -31,76 +31,78 @@ pub enum Stage {
         total: Option<u64>,
     },
     Asking(ApprovalId),
-    Done(Link),
+    Done(PageLink),
 }
 
 #[derive(Default)]
-struct Progress {
-    stage: Mutex<Stage>,
+struct JobProgress {
+    stage: Mutex<JobStage>,
     changed: Condvar,
 }
 
-impl Progress {
-    fn set(&self, stage: Stage) {
+impl JobProgress {
+    fn set(&self, stage: JobStage) {
         *locked(&self.stage) = stage;
         self.changed.notify_all();
     }
 }
 
-impl Front for Progress {
+impl Frontend for JobProgress {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
-        self.set(Stage::Asking(question.id.clone()));
+        self.set(JobStage::Asking(question.id.clone()));
         Ok(None)
     }
 
     fn settled(&self) {
-        self.set(Stage::Working);
+        self.set(JobStage::Working);
     }
 
     fn progress(&self, received: u64, total: Option<u64>) {
-        self.set(Stage::Downloading { received, total });
+        self.set(JobStage::Downloading { received, total });
     }
 
     fn progress_done(&self) {
-        self.set(Stage::Working);
+        self.set(JobStage::Working);
     }
 }
 
 #[derive(Clone)]
-pub struct Job {
+pub struct ConsoleJob {
     pub id: CallId,
     pub title: String,
     pub cancel: CancellationToken,
-    progress: Arc<Progress>,
+    progress: Arc<JobProgress>,
 }
 
-impl Job {
-    pub fn stage(&self) -> Stage {
+impl ConsoleJob {
+    pub fn stage(&self) -> JobStage {
         locked(&self.progress.stage).clone()
     }
 
     /// Waits a moment for its result or for a question other than `answered`, and gives the page that shows how it is.
-    pub fn follow(&self, answered: Option<&ApprovalId>) -> Link {
-        let turn = |stage: &Stage| match stage {
-            Stage::Asking(id) if Some(id) != answered => Some(Link::to("approvals").with("id", id)),
-            Stage::Done(link) => Some(link.clone()),
+    pub fn follow(&self, answered: Option<&ApprovalId>) -> PageLink {
+        let turn = |stage: &JobStage| match stage {
+            JobStage::Asking(id) if Some(id) != answered => {
+                Some(PageLink::to("approvals").with("id", id))
+            }
+            JobStage::Done(link) => Some(link.clone()),
             _ => None,
         };
-        let Progress { stage, changed } = &*self.progress;
+        let JobProgress { stage, changed } = &*self.progress;
         drop(changed.wait_timeout_while(locked(stage), MOMENT, |stage| turn(stage).is_none()));
-        turn(&self.stage()).unwrap_or_else(|| Link::to("job").with("id", &self.id))
+        turn(&self.stage()).unwrap_or_else(|| PageLink::to("job").with("id", &self.id))
     }
 }
 
 #[derive(Default)]
 pub struct Jobs {
     /// Oldest first.
-    known: Mutex<VecDeque<Job>>,
+    known: Mutex<VecDeque<ConsoleJob>>,
     tracker: TaskTracker,
 }
 
 impl Jobs {
-    pub fn find(&self, id: &CallId) -> Option<Job> {
+    pub fn find(&self, id: &CallId) -> Option<ConsoleJob> {
         locked(&self.known)
             .iter()
             .find(|job| job.id == *id)
@@ -108,10 +110,10 @@ impl Jobs {
     }
 
     /// The job that waits for the answer to `id`.
-    pub fn asking(&self, id: &ApprovalId) -> Option<Job> {
+    pub fn asking(&self, id: &ApprovalId) -> Option<ConsoleJob> {
         locked(&self.known)
             .iter()
-            .find(|job| matches!(job.stage(), Stage::Asking(asked) if asked == *id))
+            .find(|job| matches!(job.stage(), JobStage::Asking(asked) if asked == *id))
             .cloned()
     }
 
@@ -120,14 +122,14 @@ impl Jobs {
         self.tracker.wait().await;
     }
 
-    fn admit(&self, job: Job) -> Result<()> {
+    fn admit(&self, job: ConsoleJob) -> Result<()> {
         let mut known = locked(&self.known);
-        if known.len() >= MOST_JOBS {
+        if known.len() >= MAX_JOBS {
             let ended = known
                 .iter()
-                .position(|job| matches!(job.stage(), Stage::Done(_)))
+                .position(|job| matches!(job.stage(), JobStage::Done(_)))
                 .ok_or_else(|| {
-                    let message = format!("{MOST_JOBS} operations are in progress");
+                    let message = format!("{MAX_JOBS} operations are in progress");
                     Error::new(
                         Code::Busy,
                         message,
@@ -146,12 +148,13 @@ impl Console {
     pub fn start(
         self: &Arc<Self>,
         title: impl ToString,
-        back: Link,
-        work: impl FnOnce(&Self, &Call) -> Result<Report> + Send + 'static,
-    ) -> Result<Link> {
-        let (console, progress) = (self.clone(), Arc::<Progress>::default());
+        back: PageLink,
+        work: impl FnOnce(&Self, &Call) -> Result<ActionReport> + Send + 'static,
+    ) -> Result<PageLink> {
+        let console = self.clone();
+        let progress = Arc::<JobProgress>::default();
         let call = self.call(progress.clone());
-        let job = Job {
+        let job = ConsoleJob {
             id: call.id.clone(),
             title: title.to_string(),
             cancel: call.cancel.clone(),
@@ -162,7 +165,7 @@ impl Console {
             let _call = call.span("console").entered();
             let ended = catch_unwind(AssertUnwindSafe(|| work(&console, &call)));
             let ended = ended.unwrap_or_else(|_| Err(Error::internal("the operation panicked")));
-            progress.set(Stage::Done(console.notices.post(back, ended)));
+            progress.set(JobStage::Done(console.notices.post(back, ended)));
         };
         self.jobs
             .tracker

@@ -7,13 +7,13 @@ use url::form_urlencoded;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Link {
+pub struct PageLink {
     page: String,
     query: Vec<(String, String)>,
     anchor: String,
 }
 
-impl Link {
+impl PageLink {
     pub fn to(page: &str) -> Self {
         Self {
             page: page.to_owned(),
@@ -24,7 +24,8 @@ impl Link {
 
     /// With `key` set to `value`, or without it if that is empty.
     pub fn with(&self, key: &str, value: impl ToString) -> Self {
-        let (mut link, value) = (self.clone(), value.to_string());
+        let mut link = self.clone();
+        let value = value.to_string();
         link.query.retain(|(other, _)| other != key);
         link.query
             .extend((!value.is_empty()).then(|| (key.to_owned(), value)));
@@ -51,7 +52,7 @@ impl Link {
     }
 }
 
-impl fmt::Display for Link {
+impl fmt::Display for PageLink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.page)?;
         if !self.query.is_empty() {
@@ -75,7 +76,7 @@ impl fmt::Display for Link {
 }
 
 /// A form says where to go back to. That can only be a page of ours.
-impl TryFrom<String> for Link {
+impl TryFrom<String> for PageLink {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -105,7 +106,7 @@ mod tests {
         #[test]
         fn no_link_leaves_the_folder(text in "[a-z]{0,3}[a/:.?#&=%\\\\\r\n搜]{0,12}") {
             let base = url::Url::parse("http://127.0.0.1:1/prefix/skills").unwrap();
-            if let Ok(link) = Link::try_from(text) {
+            if let Ok(link) = PageLink::try_from(text) {
                 prop_assert!(link.to_string().bytes().all(|byte| byte.is_ascii_graphic()));
                 prop_assert!(base.join(&link.to_string()).unwrap().as_str().starts_with("http://127.0.0.1:1/prefix/"));
             }

@@ -13,7 +13,7 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::serve::ListenerExt;
-use skillhost_engine::call::{Call, Front};
+use skillhost_engine::call::{Call, Frontend};
 use skillhost_engine::caller::Caller;
 use skillhost_engine::core::Core;
 use skillhost_engine::tasks::Task;
@@ -35,8 +35,13 @@ struct Console {
 }
 
 impl Console {
-    fn call(&self, front: Arc<dyn Front>) -> Call {
-        Call::new(self.core.clone(), self.task.clone(), Caller::Person, front)
+    fn call(&self, frontend: Arc<dyn Frontend>) -> Call {
+        Call::new(
+            self.core.clone(),
+            self.task.clone(),
+            Caller::Person,
+            frontend,
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::random_hex;
 use skillhost_shared::{Error, Result};
 
-use super::link::Link;
+use super::link::PageLink;
 use super::locked;
 use super::view::Tone;
 
@@ -15,13 +15,13 @@ const REPORTS_KEPT: usize = 32;
 
 /// One message. Its texts may quote outside text.
 #[derive(Clone)]
-pub struct Notice {
+pub struct FlashMessage {
     pub tone: Tone,
     pub text: String,
     pub hint: String,
 }
 
-impl Notice {
+impl FlashMessage {
     pub fn new(tone: Tone, text: impl ToString) -> Self {
         Self {
             tone,
@@ -31,7 +31,7 @@ impl Notice {
     }
 }
 
-impl From<&Error> for Notice {
+impl From<&Error> for FlashMessage {
     fn from(error: &Error) -> Self {
         // The hints of these are written for a model or for the command line.
         let hint = match error {
@@ -53,23 +53,23 @@ impl From<&Error> for Notice {
 }
 
 /// How an action ended, and where the person goes next.
-pub struct Report {
-    pub then: Link,
-    pub notices: Vec<Notice>,
+pub struct ActionReport {
+    pub then: PageLink,
+    pub notices: Vec<FlashMessage>,
 }
 
-impl Report {
-    pub fn silent(then: Link) -> Self {
+impl ActionReport {
+    pub fn silent(then: PageLink) -> Self {
         Self {
             then,
             notices: Vec::new(),
         }
     }
 
-    pub fn done(then: Link, text: impl ToString) -> Self {
+    pub fn done(then: PageLink, text: impl ToString) -> Self {
         Self {
             then,
-            notices: vec![Notice::new(Tone::Good, text)],
+            notices: vec![FlashMessage::new(Tone::Good, text)],
         }
     }
 
@@ -77,7 +77,7 @@ impl Report {
         self.notices.extend(
             warnings
                 .iter()
-                .map(|warning| Notice::new(Tone::Warn, warning)),
+                .map(|warning| FlashMessage::new(Tone::Warn, warning)),
         );
         self
     }
@@ -85,22 +85,23 @@ impl Report {
 
 /// The latest reports. A link carries only a report's id, so no link can put words on a page.
 #[derive(Default)]
-pub struct Notices(Mutex<VecDeque<(String, Vec<Notice>)>>);
+pub struct Notices(Mutex<VecDeque<(String, Vec<FlashMessage>)>>);
 
 impl Notices {
     /// The link to the page that tells how an action ended. A failure is told on `back`.
-    pub fn post(&self, back: Link, ended: Result<Report>) -> Link {
-        let report = ended.unwrap_or_else(|error| Report {
+    pub fn post(&self, back: PageLink, ended: Result<ActionReport>) -> PageLink {
+        let report = ended.unwrap_or_else(|error| ActionReport {
             then: back,
-            notices: vec![Notice::from(&error)],
+            notices: vec![FlashMessage::from(&error)],
         });
-        let (id, mut reports) = (random_hex(4), locked(&self.0));
+        let id = random_hex(4);
+        let mut reports = locked(&self.0);
         reports.truncate(REPORTS_KEPT - 1);
         reports.push_front((id.clone(), report.notices));
         report.then.with("told", id)
     }
 
-    pub fn find(&self, id: &str) -> Vec<Notice> {
+    pub fn find(&self, id: &str) -> Vec<FlashMessage> {
         locked(&self.0)
             .iter()
             .find(|(other, _)| other == id)

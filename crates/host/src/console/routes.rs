@@ -10,18 +10,18 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde::{Deserialize, de::DeserializeOwned};
-use skillhost_engine::call::{Call, Nobody};
+use skillhost_engine::call::{Call, Unattended};
 use skillhost_model::codes::Code;
 use skillhost_shared::{CommonCode, Error, Result};
 use url::form_urlencoded;
 
 use super::Console;
 use super::access::{Access, guard};
-use super::link::Link;
+use super::link::PageLink;
 use super::pages::{
     approvals, audit, discover, job, output, package, permissions, runs, skill, skills,
 };
-use super::view::{Page, failure, refusal};
+use super::view::{HtmlPage, failure, refusal};
 
 /// One request, as its function sees it. It runs on a thread where it may block.
 pub struct Visit {
@@ -30,21 +30,21 @@ pub struct Visit {
 }
 
 /// What a GET gives.
-pub enum Shown {
-    Page(Page),
-    Elsewhere(Link),
+pub enum PageResponse {
+    Page(HtmlPage),
+    Elsewhere(PageLink),
     Raw(Response),
 }
 
-impl From<Page> for Shown {
-    fn from(page: Page) -> Self {
+impl From<HtmlPage> for PageResponse {
+    fn from(page: HtmlPage) -> Self {
         Self::Page(page)
     }
 }
 
 /// The fields of a request that has none.
 #[derive(Deserialize)]
-pub struct Nothing {}
+pub struct NoFields {}
 
 pub fn all(console: Arc<Console>, access: Arc<Access>) -> Router {
     let pages = Router::new()
@@ -113,10 +113,10 @@ pub fn all(console: Arc<Console>, access: Arc<Access>) -> Router {
 fn show<Q, S>(page: fn(&Visit, Q) -> Result<S>) -> MethodRouter<Arc<Console>>
 where
     Q: DeserializeOwned + 'static,
-    S: Into<Shown> + 'static,
+    S: Into<PageResponse> + 'static,
 {
     #[derive(Deserialize)]
-    struct Told {
+    struct FlashQuery {
         #[serde(default)]
         told: String,
     }
@@ -124,18 +124,21 @@ where
         respond(console, true, move |visit| {
             let query = query.unwrap_or_default().into_bytes();
             Ok(match page(visit, parse(&query)?)?.into() {
-                Shown::Page(page) => {
-                    page.render(&visit.console.notices.find(&parse::<Told>(&query)?.told))
-                }
-                Shown::Elsewhere(link) => Redirect::to(&link.to_string()).into_response(),
-                Shown::Raw(response) => response,
+                PageResponse::Page(page) => page.render(
+                    &visit
+                        .console
+                        .notices
+                        .find(&parse::<FlashQuery>(&query)?.told),
+                ),
+                PageResponse::Elsewhere(link) => Redirect::to(&link.to_string()).into_response(),
+                PageResponse::Raw(response) => response,
             })
         })
     })
 }
 
 fn act<F: DeserializeOwned + 'static>(
-    action: fn(&Visit, F) -> Result<Link>,
+    action: fn(&Visit, F) -> Result<PageLink>,
 ) -> MethodRouter<Arc<Console>> {
     post(move |State(console), form: Bytes| {
         respond(console, false, move |visit| {
@@ -151,7 +154,7 @@ async fn respond(
     work: impl FnOnce(&Visit) -> Result<Response> + Send + 'static,
 ) -> Response {
     let visit = Visit {
-        call: console.call(Arc::new(Nobody)),
+        call: console.call(Arc::new(Unattended)),
         console,
     };
     let _abandoned = is_read.then(|| visit.call.cancel.clone().drop_guard());

@@ -17,9 +17,12 @@ use skillhost_model::settings::Places;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result};
 
-use super::{Excerpt, FOLDER, HostStatus, Position, Reply, Request, SocketFolder, Summary, server};
+use super::{
+    ControlReply, ControlRequest, Excerpt, ExcerptPosition, FOLDER, HostStatus, SocketFolder,
+    Summary, server,
+};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The request that each silent host has left unanswered. A host that was suspended with its client then holds up
 /// the console once, and not at every page.
@@ -43,11 +46,12 @@ enum Reach {
 pub type Silent = BTreeMap<HostId, Error>;
 
 /// Every host that answers, oldest first, and those that do not.
-pub fn call_hosts(places: &Places) -> Result<(Vec<Peer>, Silent)> {
+pub fn connect_to_hosts(places: &Places) -> Result<(Vec<Peer>, Silent)> {
     let folder = places.state.join(FOLDER);
-    let (mut peers, mut silent) = (Vec::new(), Silent::new());
+    let mut peers = Vec::new();
+    let mut silent = Silent::new();
     for id in host_ids(&folder)? {
-        let reply = exchange(&folder, &id, &Request::Status);
+        let reply = exchange(&folder, &id, &ControlRequest::Status);
         match reply.and_then(|reply| Peer::new(reply, Reach::Socket(folder.clone()))) {
             Ok(peer) => peers.push(peer),
             Err(error) => silent.extend((!error.is(Code::NoHost)).then_some((id, error))),
@@ -69,13 +73,13 @@ impl Peer {
     /// This process, whose questions are then read and answered like any other host's.
     pub fn own(core: &Arc<Core>) -> Result<Self> {
         Self::new(
-            server::answer(core, &HostStatus::starting(core), Request::Status)?,
+            server::answer(core, &HostStatus::starting(core), ControlRequest::Status)?,
             Reach::Own(core.clone()),
         )
     }
 
-    fn new(reply: Reply, reach: Reach) -> Result<Self> {
-        let Reply::Status(status, pending) = reply else {
+    fn new(reply: ControlReply, reach: Reach) -> Result<Self> {
+        let ControlReply::Status(status, pending) = reply else {
             return Err(out_of_turn());
         };
         Ok(Self {
@@ -95,7 +99,8 @@ impl Peer {
 
     /// A pending question with its card.
     pub fn question(&self, id: &ApprovalId) -> Result<Question> {
-        let Reply::Question(question) = self.ask(Request::Question(id.clone()))? else {
+        let ControlReply::Question(question) = self.ask(ControlRequest::Question(id.clone()))?
+        else {
             return Err(out_of_turn());
         };
         Ok(question)
@@ -109,7 +114,7 @@ impl Peer {
         answer: Answer,
         route: Route,
     ) -> Result<()> {
-        self.ask(Request::Decide {
+        self.ask(ControlRequest::Decide {
             id: id.clone(),
             plan,
             answer,
@@ -119,31 +124,31 @@ impl Peer {
     }
 
     pub fn switch(&self, mode: ExecMode) -> Result<()> {
-        self.ask(Request::Switch(mode)).map(drop)
+        self.ask(ControlRequest::Switch(mode)).map(drop)
     }
 
     /// A part of a file of a skill that is on a pending card.
-    pub fn read_exhibit(
+    pub fn read_attachment(
         &self,
         id: ApprovalId,
-        exhibit: usize,
+        attachment: usize,
         path: EntryPath,
-        at: Position,
+        at: ExcerptPosition,
     ) -> Result<Excerpt> {
-        let reply = self.ask(Request::ReadExhibit {
+        let reply = self.ask(ControlRequest::ReadAttachment {
             id,
-            exhibit,
+            attachment,
             path,
             at,
         })?;
-        if let Reply::Text(excerpt) = reply {
+        if let ControlReply::Text(excerpt) = reply {
             Ok(excerpt)
         } else {
             Err(out_of_turn())
         }
     }
 
-    fn ask(&self, request: Request) -> Result<Reply> {
+    fn ask(&self, request: ControlRequest) -> Result<ControlReply> {
         match &self.reach {
             Reach::Socket(folder) => exchange(folder, &self.status.id, &request),
             Reach::Own(core) => server::answer(core, &self.status, request),
@@ -182,15 +187,15 @@ fn is_still_silent(id: &HostId) -> bool {
     unanswered.contains_key(id)
 }
 
-fn exchange(folder: &Path, id: &HostId, request: &Request) -> Result<Reply> {
+fn exchange(folder: &Path, id: &HostId, request: &ControlRequest) -> Result<ControlReply> {
     let sockets = SocketFolder::open(folder)?;
     let converse = || {
         if is_still_silent(id) {
             return Err(ErrorKind::WouldBlock.into());
         }
         let socket = connect(&sockets, id)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        let channel = Channel::<Request, Result<Reply>>::new(socket.try_clone()?);
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        let channel = Channel::<ControlRequest, Result<ControlReply>>::new(socket.try_clone()?);
         channel.send(request, &[])?;
         let reply = channel.recv();
         if reply

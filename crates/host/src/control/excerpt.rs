@@ -8,7 +8,7 @@ const LINES_OF_CONTEXT: usize = 5;
 
 /// Which part is wanted.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub enum Position {
+pub enum ExcerptPosition {
     /// The one that starts this many bytes in.
     Offset(usize),
     /// One that shows this line, counted from 1.
@@ -25,10 +25,10 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn cut(content: &[u8], at: Position) -> Self {
+    pub fn cut(content: &[u8], at: ExcerptPosition) -> Self {
         let offset = match at {
-            Position::Offset(offset) => offset.min(content.len()),
-            Position::Line(line) => {
+            ExcerptPosition::Offset(offset) => offset.min(content.len()),
+            ExcerptPosition::Line(line) => {
                 let target = start_of(content, line);
                 let starts = [0, start_of(content, line.saturating_sub(LINES_OF_CONTEXT))];
                 starts
@@ -96,24 +96,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 32, ..skillhost_shared::seeded!() })]
+            #![proptest_config(ProptestConfig { cases: 32, ..skillhost_shared::seeded!() })]
 
-        #[test]
-        fn the_parts_join_to_the_whole_text(text in texts()) {
-            let (mut joined, mut next) = (String::new(), Some(0));
-            while let Some(offset) = next {
-                let part = Excerpt::cut(text.as_bytes(), Position::Offset(offset));
-                joined += &part.text;
-                next = part.next_offset;
+            #[test]
+            fn the_parts_join_to_the_whole_text(text in texts()) {
+                let mut joined = String::new();
+    let mut next = Some(0);
+                while let Some(offset) = next {
+                    let part = Excerpt::cut(text.as_bytes(), ExcerptPosition::Offset(offset));
+                    joined += &part.text;
+                    next = part.next_offset;
+                }
+                prop_assert!(joined == text);
             }
-            prop_assert!(joined == text);
-        }
 
-        #[test]
-        fn a_line_is_shown_under_its_number(before in texts(), after in texts()) {
-            let line = before.matches('\n').count() + 2;
-            let part = Excerpt::cut(format!("{before}\nwanted\n{after}").as_bytes(), Position::Line(line));
-            prop_assert_eq!(part.text.lines().nth(line - part.first_line), Some("wanted"));
+            #[test]
+            fn a_line_is_shown_under_its_number(before in texts(), after in texts()) {
+                let line = before.matches('\n').count() + 2;
+                let part = Excerpt::cut(format!("{before}\nwanted\n{after}").as_bytes(), ExcerptPosition::Line(line));
+                prop_assert_eq!(part.text.lines().nth(line - part.first_line), Some("wanted"));
+            }
         }
-    }
 }

@@ -10,20 +10,20 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::card::Kind;
+use skillhost_engine::card::CardKind;
 use skillhost_engine::core::Core;
 use skillhost_engine::switch::ExecMode;
 use skillhost_model::ids::{ApprovalId, HostId, TaskId};
 use skillhost_shared::{Digest, EntryPath, IoContext, Result};
 
-pub use self::client::{Peer, Silent, call_hosts};
-pub use self::excerpt::{Excerpt, Position};
+pub use self::client::{Peer, Silent, connect_to_hosts};
+pub use self::excerpt::{Excerpt, ExcerptPosition};
 pub use self::server::listen;
 
 const FOLDER: &str = "hosts";
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Request {
+enum ControlRequest {
     Status,
     Question(ApprovalId),
     Decide {
@@ -33,16 +33,16 @@ enum Request {
         route: Route,
     },
     Switch(ExecMode),
-    ReadExhibit {
+    ReadAttachment {
         id: ApprovalId,
-        exhibit: usize,
+        attachment: usize,
         path: EntryPath,
-        at: Position,
+        at: ExcerptPosition,
     },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Reply {
+enum ControlReply {
     Status(HostStatus, Vec<Summary>),
     Question(Question),
     Done,
@@ -55,7 +55,7 @@ pub struct Summary {
     pub id: ApprovalId,
     pub task: TaskId,
     pub plan: Digest,
-    pub kind: Kind,
+    pub kind: CardKind,
     pub title: String,
     pub expires_at: Timestamp,
 }

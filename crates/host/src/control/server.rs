@@ -16,9 +16,9 @@ use skillhost_engine::switch::set_mode;
 use skillhost_shared::frame::Channel;
 use skillhost_shared::{IoContext, Result};
 
-use super::{Excerpt, FOLDER, HostStatus, Reply, Request, SocketFolder, Summary};
+use super::{ControlReply, ControlRequest, Excerpt, FOLDER, HostStatus, SocketFolder, Summary};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Removes the socket when dropped.
 pub struct Listening(PathBuf);
@@ -34,10 +34,8 @@ pub fn listen(core: &Arc<Core>) -> Result<Listening> {
     let folder = SocketFolder::open(&core.places().folder(FOLDER)?)?;
     let host = HostStatus::starting(core);
     // Under its real name a socket always listens, so one that refuses is a dead host's.
-    let (early, path) = (
-        format!("{}.new", host.id),
-        folder.path.join(host.id.as_str()),
-    );
+    let early = format!("{}.new", host.id);
+    let path = folder.path.join(host.id.as_str());
     let bind = || {
         let name = folder.address(&early).to_fs_name::<GenericFilePath>()?;
         let listener = ListenerOptions::new()
@@ -79,36 +77,40 @@ fn converse(core: &Arc<Core>, host: &HostStatus, stream: Stream) -> std::io::Res
     }
     let Stream::UdSocket(stream) = stream;
     let socket = UnixStream::from(OwnedFd::from(stream));
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
-    let channel = Channel::<Result<Reply>, Request>::new(socket);
+    socket.set_read_timeout(Some(TIMEOUT))?;
+    socket.set_write_timeout(Some(TIMEOUT))?;
+    let channel = Channel::<Result<ControlReply>, ControlRequest>::new(socket);
     match channel.recv()? {
         Some((request, _)) => channel.send(&answer(core, host, request), &[]),
         None => Ok(()),
     }
 }
 
-pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> Result<Reply> {
+pub(super) fn answer(
+    core: &Arc<Core>,
+    host: &HostStatus,
+    request: ControlRequest,
+) -> Result<ControlReply> {
     let pending = || core.approvals().call(ApprovalsMessage::Pending);
     match request {
-        Request::Status => {
+        ControlRequest::Status => {
             let status = HostStatus {
                 client: core.client_name().get().cloned(),
                 exec: core.switch().position().mode,
                 ..host.clone()
             };
-            Ok(Reply::Status(
+            Ok(ControlReply::Status(
                 status,
                 pending()?.iter().map(Summary::from).collect(),
             ))
         }
-        Request::Question(id) => {
+        ControlRequest::Question(id) => {
             let found = pending()?.into_iter().find(|question| question.id == id);
             found
-                .map(Reply::Question)
+                .map(ControlReply::Question)
                 .ok_or_else(|| approvals::unknown(id))
         }
-        Request::Decide {
+        ControlRequest::Decide {
             id,
             plan,
             answer,
@@ -116,18 +118,20 @@ pub(super) fn answer(core: &Arc<Core>, host: &HostStatus, request: Request) -> R
         } => core
             .approvals()
             .call(|reply| ApprovalsMessage::Decide(id, plan, answer, route, reply))
-            .map(|()| Reply::Done),
-        Request::Switch(mode) => set_mode(&Call::unattended(core), mode).map(|()| Reply::Done),
-        Request::ReadExhibit {
+            .map(|()| ControlReply::Done),
+        ControlRequest::Switch(mode) => {
+            set_mode(&Call::unattended(core), mode).map(|()| ControlReply::Done)
+        }
+        ControlRequest::ReadAttachment {
             id,
-            exhibit,
+            attachment,
             path,
             at,
         } => {
             let skill = core
                 .approvals()
-                .call(|reply| ApprovalsMessage::Exhibit(id, exhibit, reply))?;
-            Ok(Reply::Text(Excerpt::cut(
+                .call(|reply| ApprovalsMessage::Attachment(id, attachment, reply))?;
+            Ok(ControlReply::Text(Excerpt::cut(
                 &skill.read(&listed(&skill.files, &path)?.path)?,
                 at,
             )))

@@ -7,14 +7,14 @@ use rmcp::model::{
 use rmcp::service::PeerRequestOptions;
 use serde_json::json;
 use skillhost_engine::approvals::{Answer, Question};
-use skillhost_engine::card::Look;
+use skillhost_engine::card::CardStyle;
 use skillhost_shared::{Error, Result};
 
 use super::Context;
 
 /// How this client's person can be asked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Way {
+pub enum ApprovalChannel {
     /// The server sends `elicitation/create` during the call.
     Elicit,
     /// The call returns `input_required`, and the client calls again with the answer.
@@ -23,7 +23,7 @@ pub enum Way {
     OutOfBand,
 }
 
-impl Way {
+impl ApprovalChannel {
     pub fn of(context: &Context) -> Self {
         let elicitation = context
             .client_capabilities()
@@ -63,7 +63,7 @@ pub fn form(question: &Question) -> Result<ElicitRequest> {
             meta: None,
             message: format!(
                 "{}\nTo read all of it on a page, run `skillhost console` in a terminal ({}).",
-                card.text(Look::default()),
+                card.text(CardStyle::default()),
                 question.id
             ),
             requested_schema: schema.build().map_err(Error::internal)?,

@@ -13,8 +13,8 @@ use skillhost_model::ids::{ApprovalId, TaskId};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, Result};
 
-use super::asking::{self, Way};
-use super::operation::{Operation, Stage, request_digest};
+use super::asking::{self, ApprovalChannel};
+use super::operation::{Operation, OperationStage, request_digest};
 use super::{Context, Server};
 use crate::tools::{self, APPROVAL_WAIT, ApprovalPending, IMAGE_DATA, Object, Tool, WaitArguments};
 
@@ -58,7 +58,7 @@ impl Server {
     ) -> Result<CallToolResponse> {
         let mut arguments = request.arguments.unwrap_or_default();
         let asked = || request_digest(tool, &arguments);
-        let asked = (Way::of(context) == Way::InputRequired).then(asked);
+        let asked = (ApprovalChannel::of(context) == ApprovalChannel::InputRequired).then(asked);
 
         if let Some(state) = request.request_state {
             let found = asked.and_then(|asked| self.parked.take_retry(state, asked));
@@ -144,17 +144,17 @@ impl Server {
         mut answered: Option<ApprovalId>,
     ) -> Result<CallToolResponse> {
         let cancel_unless_parked = operation.cancel.clone().drop_guard();
-        let mut progress = Progress::new(context);
+        let mut progress = ProgressReporter::new(context);
         loop {
             let question = match progress
                 .until_turn(&mut operation, answered.as_ref())
                 .await?
             {
-                Turn::Done(result) => return Ok(complete(result)),
-                Turn::Asking(question) => question,
+                ClientEvent::Done(result) => return Ok(complete(result)),
+                ClientEvent::Asking(question) => question,
             };
-            let response = match (Way::of(context), asked) {
-                (Way::Elicit, _) => {
+            let response = match (ApprovalChannel::of(context), asked) {
+                (ApprovalChannel::Elicit, _) => {
                     let moot = async {
                         drop(
                             progress
@@ -168,7 +168,7 @@ impl Server {
                     answered = Some(question.id);
                     continue;
                 }
-                (Way::InputRequired, Some(asked)) => {
+                (ApprovalChannel::InputRequired, Some(asked)) => {
                     let requests = [(
                         INPUT_KEY.to_owned(),
                         InputRequest::Elicitation(asking::form(&question)?),
@@ -199,38 +199,39 @@ impl Server {
     ) -> Result<CallToolResponse> {
         let Ok(turn) = tokio::time::timeout(
             LONGEST_WAIT,
-            Progress::new(context).until_turn(&mut operation, Some(&id)),
+            ProgressReporter::new(context).until_turn(&mut operation, Some(&id)),
         )
         .await
         else {
             return Ok(complete(json!(match &*operation.stage.borrow() {
-                Stage::Asking(question) if question.id == id => ApprovalPending::asking(question),
+                OperationStage::Asking(question) if question.id == id =>
+                    ApprovalPending::asking(question),
                 _ => ApprovalPending::working(id),
             })));
         };
         let turn = turn?;
         self.parked.forget(&id);
         Ok(match turn {
-            Turn::Done(result) => complete(result),
-            Turn::Asking(next) => self.put_aside(&next, &operation),
+            ClientEvent::Done(result) => complete(result),
+            ClientEvent::Asking(next) => self.put_aside(&next, &operation),
         })
     }
 }
 
 /// A point at which the client has something to do.
-enum Turn {
+enum ClientEvent {
     Asking(Question),
     Done(Value),
 }
 
 /// Tells the client how a call is going, if it asked to be told.
-struct Progress<'a> {
+struct ProgressReporter<'a> {
     context: &'a Context,
     last_sent: Option<Instant>,
     last_value: f64,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> ProgressReporter<'a> {
     fn new(context: &'a Context) -> Self {
         Self {
             context,
@@ -244,16 +245,16 @@ impl<'a> Progress<'a> {
         &mut self,
         operation: &mut Operation,
         answered: Option<&ApprovalId>,
-    ) -> Result<Turn> {
+    ) -> Result<ClientEvent> {
         let mut quiet = false;
         loop {
             let stage = operation.stage.borrow_and_update().clone();
             match stage {
-                Stage::Done(result) => return Ok(Turn::Done(result)),
-                Stage::Asking(question) if Some(&question.id) != answered => {
-                    return Ok(Turn::Asking(question));
+                OperationStage::Done(result) => return Ok(ClientEvent::Done(result)),
+                OperationStage::Asking(question) if Some(&question.id) != answered => {
+                    return Ok(ClientEvent::Asking(question));
                 }
-                Stage::Downloading { received, total } => {
+                OperationStage::Downloading { received, total } => {
                     self.send(
                         received,
                         total,
@@ -261,10 +262,12 @@ impl<'a> Progress<'a> {
                     )
                     .await
                 }
-                Stage::Step(step) => self.send(0, None, &step).await,
-                Stage::Asking(_) if quiet => self.send(0, None, "waiting for the person").await,
-                Stage::Working if quiet => self.send(0, None, "working").await,
-                Stage::Asking(_) | Stage::Working => {}
+                OperationStage::Step(step) => self.send(0, None, &step).await,
+                OperationStage::Asking(_) if quiet => {
+                    self.send(0, None, "waiting for the person").await
+                }
+                OperationStage::Working if quiet => self.send(0, None, "working").await,
+                OperationStage::Asking(_) | OperationStage::Working => {}
             }
             let changed = self
                 .context

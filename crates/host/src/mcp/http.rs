@@ -115,7 +115,8 @@ fn load_token(folder: &Path, file: &Path) -> Result<Digest> {
 impl Server {
     /// Serves until the launch is cancelled. All sessions are one client, with one default task.
     pub async fn serve_http(self, endpoint: HttpEndpoint) -> Result<()> {
-        let (launch, server) = (self.core.launch().clone(), self.clone());
+        let launch = self.core.launch().clone();
+        let server = self.clone();
         let config = StreamableHttpServerConfig::default()
             .with_allowed_hosts(["localhost", "127.0.0.1", "::1", &endpoint.host])
             .with_allowed_origins(["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"])
@@ -135,7 +136,7 @@ impl Server {
         let served = launch
             .run_until_cancelled(axum::serve(listener, routes).into_future())
             .await;
-        self.wind_down().await;
+        self.shut_down().await;
         served.transpose().doing("serve HTTP").map(drop)
     }
 }

@@ -27,7 +27,7 @@ use skillhost_shared::{CommonCode, Error, Result};
 
 pub use self::http::{HttpAddress, HttpEndpoint};
 use self::operation::Threads;
-use self::parked::Parked;
+use self::parked::ParkedCalls;
 use crate::tools::{self, Effect};
 
 /// How long operations get to wind down, as a run must, once the client has gone.
@@ -47,18 +47,16 @@ pub struct Server {
     core: Arc<Core>,
     default_task: Task,
     threads: Arc<Threads>,
-    parked: Arc<Parked>,
+    parked: Arc<ParkedCalls>,
 }
 
 impl Server {
     pub fn new(core: Arc<Core>) -> Self {
-        let (default_task, threads) = (
-            Task::for_new_client(core.launch()),
-            Arc::new(Threads::new(core.limits())),
-        );
+        let default_task = Task::for_new_client(core.launch());
+        let threads = Arc::new(Threads::new(core.limits()));
         deps::collect_in_background(&core);
         Self {
-            parked: Arc::new(Parked::new(core.limits())),
+            parked: Arc::new(ParkedCalls::new(core.limits())),
             default_task,
             threads,
             core,
@@ -84,12 +82,12 @@ impl Server {
                 "`skillhost serve` is started by an MCP client; `skillhost connect --help` shows how.",
             )),
         };
-        self.wind_down().await;
+        self.shut_down().await;
         served
     }
 
     /// Cancels every operation and waits for them to end.
-    async fn wind_down(&self) {
+    async fn shut_down(&self) {
         self.core.launch().cancel();
         let core = self.core.clone();
         let workspaces = tokio::task::spawn_blocking(move || core.workspaces().end_all());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::call::{Call, Front};
+use skillhost_engine::call::{Call, Frontend};
 use skillhost_engine::caller::Caller;
 use skillhost_engine::tasks::Task;
 use skillhost_model::codes::Code;
@@ -21,7 +21,7 @@ use crate::tools::{self, Object, Tool};
 
 /// Threads beyond those that may be waiting for a person or a script.
 const WORKING_THREADS: usize = 16;
-const MOST_CALLS_IN_FLIGHT: usize = 4096;
+const MAX_CALLS_IN_FLIGHT: usize = 4096;
 
 /// Bounds the operations that run, and those that queue to.
 pub struct Threads {
@@ -42,10 +42,10 @@ impl Threads {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<tokio::task::JoinHandle<T>> {
-        if self.tracker.len() >= MOST_CALLS_IN_FLIGHT {
+        if self.tracker.len() >= MAX_CALLS_IN_FLIGHT {
             return Err(Error::new(
                 Code::Busy,
-                format!("{MOST_CALLS_IN_FLIGHT} calls are in progress"),
+                format!("{MAX_CALLS_IN_FLIGHT} calls are in progress"),
                 "Wait for some of their results.",
             ));
         }
@@ -70,7 +70,7 @@ impl Threads {
 
 /// How far an operation has come.
 #[derive(Clone)]
-pub enum Stage {
+pub enum OperationStage {
     Working,
     Downloading { received: u64, total: Option<u64> },
     Step(String),
@@ -79,24 +79,26 @@ pub enum Stage {
 }
 
 /// Tells whoever follows an operation how far it is.
-struct StageReporter(watch::Sender<Stage>);
+struct StageReporter(watch::Sender<OperationStage>);
 
-impl Front for StageReporter {
+impl Frontend for StageReporter {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
-        self.0.send_replace(Stage::Asking(question.clone()));
+        self.0
+            .send_replace(OperationStage::Asking(question.clone()));
         Ok(None)
     }
 
     fn settled(&self) {
-        self.0.send_replace(Stage::Working);
+        self.0.send_replace(OperationStage::Working);
     }
 
     fn progress(&self, received: u64, total: Option<u64>) {
-        self.0.send_replace(Stage::Downloading { received, total });
+        self.0
+            .send_replace(OperationStage::Downloading { received, total });
     }
 
     fn step(&self, step: &str) {
-        self.0.send_replace(Stage::Step(step.to_owned()));
+        self.0.send_replace(OperationStage::Step(step.to_owned()));
     }
 }
 
@@ -105,7 +107,7 @@ pub struct Operation {
     pub task: TaskId,
     /// The digest of the tool's name and arguments.
     pub request: Digest,
-    pub stage: watch::Receiver<Stage>,
+    pub stage: watch::Receiver<OperationStage>,
     pub cancel: CancellationToken,
 }
 
@@ -123,7 +125,7 @@ impl Server {
         task: Task,
         arguments: Object,
     ) -> Result<Operation> {
-        let (report, stage) = watch::channel(Stage::Working);
+        let (report, stage) = watch::channel(OperationStage::Working);
         let call = Call::new(
             self.core.clone(),
             task,
@@ -138,7 +140,7 @@ impl Server {
         };
         let work = move || {
             let result = catch_unwind(AssertUnwindSafe(|| tool.run(&call, arguments)));
-            report.send_replace(Stage::Done(result.unwrap_or_else(|_| {
+            report.send_replace(OperationStage::Done(result.unwrap_or_else(|_| {
                 tools::failure(Error::internal("the operation panicked"))
             })));
         };
@@ -154,7 +156,7 @@ impl Server {
             self.core.clone(),
             self.default_task.clone(),
             Caller::Model,
-            Arc::new(skillhost_engine::call::Nobody),
+            Arc::new(skillhost_engine::call::Unattended),
         );
         let result = async {
             self.threads

@@ -9,7 +9,7 @@ use skillhost_model::ids::{ApprovalId, TaskId, random_hex};
 use skillhost_model::settings::Limits;
 use skillhost_shared::Digest;
 
-use super::operation::{Operation, Stage};
+use super::operation::{Operation, OperationStage};
 
 /// How long a result waits to be collected after its question has expired.
 const COLLECTING_TIME: Duration = Duration::from_secs(600);
@@ -23,21 +23,21 @@ enum Ticket {
     Retry { state: String, request: Digest },
 }
 
-struct Entry {
+struct ParkedCall {
     ticket: Ticket,
     question: Question,
     operation: Operation,
     since: Instant,
 }
 
-pub struct Parked {
+pub struct ParkedCalls {
     /// Oldest first.
-    entries: Mutex<VecDeque<Entry>>,
+    entries: Mutex<VecDeque<ParkedCall>>,
     capacity: usize,
     life: Duration,
 }
 
-impl Parked {
+impl ParkedCalls {
     pub fn new(limits: &Limits) -> Self {
         let life = Duration::from_secs(limits.approval_seconds) + COLLECTING_TIME;
         Self {
@@ -47,7 +47,7 @@ impl Parked {
         }
     }
 
-    fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
+    fn entries(&self) -> MutexGuard<'_, VecDeque<ParkedCall>> {
         let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         entries.retain(|entry| entry.since.elapsed() < self.life);
         entries
@@ -55,7 +55,7 @@ impl Parked {
 
     fn park(
         &self,
-        entries: &mut VecDeque<Entry>,
+        entries: &mut VecDeque<ParkedCall>,
         ticket: Ticket,
         question: &Question,
         operation: &Operation,
@@ -66,13 +66,14 @@ impl Parked {
         {
             return;
         }
-        let is_done = |entry: &Entry| matches!(*entry.operation.stage.borrow(), Stage::Done(_));
+        let is_done =
+            |entry: &ParkedCall| matches!(*entry.operation.stage.borrow(), OperationStage::Done(_));
         if entries.len() >= self.capacity
             && let Some(oldest) = entries.iter().position(is_done)
         {
             entries.remove(oldest);
         }
-        entries.push_back(Entry {
+        entries.push_back(ParkedCall {
             ticket,
             question: question.clone(),
             operation: operation.clone(),
@@ -122,7 +123,7 @@ impl Parked {
 
     /// The operation that `task` left waiting on `id`. It stays until [`Self::forget`].
     pub fn waiting(&self, task: &TaskId, id: &ApprovalId) -> Option<Operation> {
-        let wanted = |entry: &&Entry| {
+        let wanted = |entry: &&ParkedCall| {
             entry.ticket == Ticket::Waiting
                 && entry.question.id == *id
                 && entry.operation.task == *task
@@ -139,7 +140,8 @@ impl Parked {
 
     /// Takes the operation that was given `state` for this very request.
     pub fn take_retry(&self, state: String, request: Digest) -> Option<(Question, Operation)> {
-        let (mut entries, ticket) = (self.entries(), Ticket::Retry { state, request });
+        let mut entries = self.entries();
+        let ticket = Ticket::Retry { state, request };
         let found = entries.iter().position(|entry| entry.ticket == ticket)?;
         entries
             .remove(found)
@@ -147,16 +149,20 @@ impl Parked {
     }
 }
 
-fn open_question(entries: &VecDeque<Entry>, task: &TaskId, request: Digest) -> Option<Question> {
-    let is_open = |Entry {
+fn open_question(
+    entries: &VecDeque<ParkedCall>,
+    task: &TaskId,
+    request: Digest,
+) -> Option<Question> {
+    let is_open = |ParkedCall {
                        ticket,
                        question,
                        operation,
                        ..
-                   }: &&Entry| {
+                   }: &&ParkedCall| {
         *ticket == Ticket::Waiting
             && (&operation.task, operation.request) == (task, request)
-            && matches!(&*operation.stage.borrow(), Stage::Asking(now) if now.id == question.id)
+            && matches!(&*operation.stage.borrow(), OperationStage::Asking(now) if now.id == question.id)
     };
     entries
         .iter()

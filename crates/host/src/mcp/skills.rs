@@ -19,8 +19,8 @@ use url::Url;
 
 const SKILLS_A_PAGE: usize = 50;
 /// What the extension lets one skill hold.
-const MOST_FILES: usize = 512;
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_FILES: usize = 512;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// A page of the usable skills that win their names, and the cursor of the next.
 fn page(call: &Call, cursor: Option<String>) -> Result<(Vec<Installed>, Option<String>)> {
@@ -50,7 +50,7 @@ fn uri(skill: &Installed, path: &str) -> Option<String> {
 }
 
 fn is_too_large(files: &[SkillFile]) -> bool {
-    files.len() > MOST_FILES || files.iter().map(|file| file.size).sum::<u64>() > MOST_BYTES
+    files.len() > MAX_FILES || files.iter().map(|file| file.size).sum::<u64>() > MAX_BYTES
 }
 
 /// `None` for a skill that breaks the extension's rules, as one with invalid YAML does. The tools still serve it.
@@ -91,7 +91,8 @@ pub fn list(call: &Call, cursor: Option<String>) -> Result<ListSkillsResult> {
 pub fn resources(call: &Call, cursor: Option<String>) -> Result<ListResourcesResult> {
     let (skills, next_cursor) = page(call, cursor)?;
     let resource = |skill: Installed| {
-        let (uri, view) = (uri(&skill, MANIFEST)?, skill.view(call));
+        let uri = uri(&skill, MANIFEST)?;
+        let view = skill.view(call);
         Some(
             Resource::new(uri, view.name.as_str())
                 .with_description(shorten(&view.description, DESCRIPTION_CHARS))
@@ -167,10 +168,8 @@ fn unknown(uri: &str) -> Error {
 
 /// Whatever a model may not have looks like an unknown resource.
 pub fn protocol_error(error: Error) -> ErrorData {
-    let (message, data) = (
-        format!("{error}. {}", error.hint()),
-        Some(serde_json::json!({ "code": error.code() })),
-    );
+    let message = format!("{error}. {}", error.hint());
+    let data = Some(serde_json::json!({ "code": error.code() }));
     let absent = [
         Code::SkillNotFound.into(),
         Code::SkillDisabled.into(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use skillhost_engine::call::Call;
-use skillhost_engine::ops::install::{self, Outcome, Replace};
+use skillhost_engine::ops::install::{self, InstallOutcome, Replace};
 use skillhost_engine::ops::{download, inspect, web};
 use skillhost_engine::tasks::Artifact;
 use skillhost_model::ids::{ArtifactId, SkillId};
@@ -143,7 +143,7 @@ pub fn stage(call: &Call, source: &Source, wanted: &[String]) -> Result<Arc<Arti
         download::obtain(
             call,
             source,
-            download::Request {
+            download::DownloadRequest {
                 wanted,
                 ..Default::default()
             },
@@ -157,9 +157,9 @@ pub fn install_one(
     skill: Option<String>,
     replace_id: Option<SkillId>,
     scope: Option<Scope>,
-) -> Result<Outcome> {
+) -> Result<InstallOutcome> {
     let replace = replace_id.map_or(Replace::Nothing, Replace::Only);
-    let request = install::Request {
+    let request = install::InstallRequest {
         skills: skill.into_iter().collect(),
         replace,
         accept_findings: true,

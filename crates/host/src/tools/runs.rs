@@ -119,7 +119,7 @@ fn run_skill(call: &Call, arguments: RunArguments) -> Result<run::RunResult> {
         allow_hosts,
         secrets,
     } = arguments;
-    let request = run::Request {
+    let request = run::RunRequest {
         skill,
         script,
         args: args.unwrap_or_default(),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_engine::call::Call;
 use skillhost_engine::ops::workspace::{
-    self, Edit, OpenRequest, Opened, Read, SaveRequest, Written,
+    self, Edit, OpenRequest, OpenedWorkspace, Read, SaveRequest, Written,
 };
 use skillhost_model::ids::{RunId, WorkspaceId};
 use skillhost_shared::{Error, HostName, Result};
@@ -177,7 +177,7 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-fn open(call: &Call, arguments: OpenArguments) -> Result<Opened> {
+fn open(call: &Call, arguments: OpenArguments) -> Result<OpenedWorkspace> {
     let request = OpenRequest {
         workspace_id: arguments.workspace_id,
         skills: arguments.skills.unwrap_or_default(),

@@ -1,4 +1,4 @@
-//! What a failed run lacked, as the request that would mend it.
+//! What a failed run lacked, as the request that would fix it.
 
 use serde_json::json;
 use skillhost_engine::caller::Caller;
@@ -53,7 +53,7 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
             &hosts.iter().map(HostName::as_str).collect::<Vec<_>>(),
         ),
     };
-    let mend = match advice {
+    let fix = match advice {
         Advice::MissingModule { runtime, package, .. } => {
             let kind = if *runtime == Runtime::Node { "node" } else { "python" };
             match caller {
@@ -106,5 +106,5 @@ pub fn next_step(advice: &Advice, caller: Caller, skill: &SkillName, inputs: &[S
             "Give it less work, or have a person raise that limit under [limits] in the config file.".into()
         }
     };
-    format!("{}. {mend}", advice.to_string().trim_end_matches('.'))
+    format!("{}. {fix}", advice.to_string().trim_end_matches('.'))
 }

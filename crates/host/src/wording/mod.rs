@@ -5,7 +5,7 @@ mod workspace;
 
 use skillhost_engine::caller::Caller;
 use skillhost_engine::card::{count, shell_word};
-use skillhost_engine::catalog::Which;
+use skillhost_engine::catalog::CatalogChoice;
 use skillhost_engine::wording::{Hint, Wording};
 use skillhost_model::settings::LOCK_FILE;
 
@@ -79,7 +79,7 @@ impl Wording for FlagsAndTools {
         }
     }
 
-    fn refresh_arguments(&self, which: Which, configured: bool) -> Vec<String> {
+    fn refresh_arguments(&self, which: CatalogChoice, configured: bool) -> Vec<String> {
         let mut arguments = vec!["refresh".into(), "--background".into(), which.to_string()];
         arguments.extend(configured.then(|| "--configured".into()));
         arguments

@@ -366,9 +366,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let open =
             |steps| Database::new(folder.path().join("test.db"), steps, Durability::PowerCut);
-        let (mut older, add) = (open(&STEPS[..1]), |db: &Connection| {
-            execute(db, "INSERT INTO notes (text) VALUES ('kept')", [])
-        });
+        let mut older = open(&STEPS[..1]);
+        let add = |db: &Connection| execute(db, "INSERT INTO notes (text) VALUES ('kept')", []);
         older.write(add).unwrap();
         let notes = open(STEPS).read(|db| {
             rows(db, "SELECT * FROM notes", [], |row| {

@@ -38,7 +38,8 @@ pub fn refill(places: &Places) {
     {
         return;
     }
-    let (mut held, mut step) = (0, BYTES);
+    let mut held = 0;
+    let mut step = BYTES;
     while held < BYTES && step >= SMALLEST_STEP {
         if fallocate(&file, FallocateFlags::empty(), 0, held + step).is_ok() {
             held += step;

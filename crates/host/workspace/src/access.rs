@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_shared::confine::walk::{Step, walk};
+use skillhost_shared::Stamp;
+use skillhost_shared::confine::walk::{WalkStep, walk};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 
 use crate::code::WorkspaceCode;
 use crate::refresh::INCOMING;
 use crate::tree::Tree;
-use skillhost_shared::Stamp;
 
 /// An edit holds the whole file in memory.
 const MAX_EDITED_BYTES: u64 = 64 << 20;
 
 /// What a path leads to.
 #[derive(Debug)]
-pub enum Opened {
+pub enum OpenedPath {
     /// A regular file.
     File(File),
     /// A folder, with its entries in the order of their names.
@@ -71,11 +71,11 @@ impl Tree {
     }
 
     /// Opens the file or lists the folder at `text`.
-    pub fn read(&self, text: &str) -> Result<Opened> {
+    pub fn read(&self, text: &str) -> Result<OpenedPath> {
         match self.find(text)? {
             (_, None) => Err(self.not_found(text)),
             (path, Some(found)) if found.is_file() => {
-                self.root.open(&path).map(Opened::File).at("open", text)
+                self.root.open(&path).map(OpenedPath::File).at("open", text)
             }
             (path, Some(found)) if found.is_folder() => {
                 let mut entries = Vec::new();
@@ -86,9 +86,11 @@ impl Tree {
                         kind: kind_of(&stamp),
                         size: stamp.is_file().then_some(stamp.size),
                     });
-                    Ok(Step::Skip)
+                    Ok(WalkStep::Skip)
                 });
-                listed.at("list", text).map(|()| Opened::Folder(entries))
+                listed
+                    .at("list", text)
+                    .map(|()| OpenedPath::Folder(entries))
             }
             _ => Err(not_a_file(text)),
         }
@@ -116,7 +118,7 @@ impl Tree {
 
     /// Replaces the one place where the file at `text` has `old` with `new`. Gives its new size.
     pub fn edit(&mut self, text: &str, old: &str, new: &str) -> Result<u64> {
-        let Opened::File(file) = self.read(text)? else {
+        let OpenedPath::File(file) = self.read(text)? else {
             return Err(not_a_file(text));
         };
         let mut content = Vec::new();

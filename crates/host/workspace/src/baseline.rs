@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use skillhost_model::files::Locked;
-use skillhost_shared::{Digest, IoContext, Result, frame};
-
 use skillhost_shared::Stamp;
+use skillhost_shared::{Digest, IoContext, Result, frame};
 
 /// An entry that has a counterpart outside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use nix::sys::stat::Mode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use skillhost_shared::confine::walk::{Entry, Step, open_folder};
+use skillhost_shared::Stamp;
+use skillhost_shared::confine::walk::{WalkEntry, WalkStep, open_folder};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result};
 
@@ -18,7 +19,6 @@ use crate::names::AREAS;
 use crate::source::mirror_of;
 use crate::tree::Tree;
 use crate::watch::Watcher;
-use skillhost_shared::Stamp;
 
 /// Folders that tools fill by themselves, and can fill again.
 #[rustfmt::skip]
@@ -38,7 +38,7 @@ const IN_THE_HOME: [&str; 13] = [
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Change {
+pub enum ChangeKind {
     /// It was not there before.
     New,
     /// Its content or its executable bit differs.
@@ -53,14 +53,14 @@ pub struct ChangedFile {
     /// Its path in the workspace.
     pub path: String,
     /// What has happened.
-    pub change: Change,
+    pub change: ChangeKind,
 }
 
 /// An entry that is not as the baseline has it.
 #[derive(Debug)]
-pub(crate) struct Difference {
+pub(crate) struct BaselineDifference {
     pub path: PathBuf,
-    pub change: Change,
+    pub change: ChangeKind,
     /// What it is now, unless it is deleted.
     pub stamp: Option<Stamp>,
 }
@@ -75,7 +75,7 @@ pub(crate) fn cache_of(path: &Path) -> Option<&Path> {
 }
 
 /// Lets the host read what a command has locked itself out of.
-fn unlock(entry: &Entry<'_>) {
+fn unlock(entry: &WalkEntry<'_>) {
     if entry.is_folder() {
         entry.unlock(Mode::S_IRUSR | Mode::S_IXUSR);
     }
@@ -107,9 +107,9 @@ impl Tree {
         let mut changed = Vec::new();
         for (path, before, now) in self.look_at(&paths)? {
             let change = match (before, now) {
-                (None, _) => Change::New,
-                (_, None) => Change::Deleted,
-                _ => Change::Changed,
+                (None, _) => ChangeKind::New,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Changed,
             };
             let pair = self.baseline.pairs.get(&path);
             let was_saved = pair
@@ -175,15 +175,15 @@ impl Tree {
             let walked = self.root.walk(top, |entry, path| {
                 if !entry.is_folder() {
                     found.insert(path, Stamp::from(&entry.stat));
-                    return Ok(Step::Skip);
+                    return Ok(WalkStep::Skip);
                 }
                 unlock(entry);
                 let folder = open_folder(entry.parent(), entry.name);
                 let Some(folder) = folder.ok().filter(|_| self.is_reported(&path)) else {
-                    return Ok(Step::Skip);
+                    return Ok(WalkStep::Skip);
                 };
                 watcher.add(folder.as_fd(), &path);
-                Ok(Step::Enter)
+                Ok(WalkStep::Enter)
             });
             walked.at("read", self.names.show(top))?;
             for (path, before) in below(&self.reported, top) {
@@ -215,19 +215,19 @@ impl Tree {
         let walked = self.root.walk(top, |entry, path| {
             unlock(entry);
             if entry.is_folder() && entry.name != GIT && !entry.is_too_deep() {
-                return Ok(Step::Enter);
+                return Ok(WalkStep::Enter);
             }
             if entry.is_file() {
                 entry.unlock(Mode::S_IRUSR);
             }
             found.insert(path, Stamp::from(&entry.stat));
-            Ok(Step::Skip)
+            Ok(WalkStep::Skip)
         });
         walked.at("read", self.names.show(top)).map(|()| found)
     }
 
     /// Every entry that differs from the baseline. It looks at all of them.
-    pub(crate) fn differences(&mut self) -> Result<Vec<Difference>> {
+    pub(crate) fn differences(&mut self) -> Result<Vec<BaselineDifference>> {
         self.is_stale |= self.baseline.catch_up()?;
         for mirror in &mut self.mirrors {
             // A folder that is gone has nothing to compare with, and its save says so.
@@ -250,9 +250,9 @@ impl Tree {
                     .is_some_and(|mirror| !matches!(mirror.stamp(mirror.relative(path)), Ok(None)))
             };
             if !pair.inside.is_folder() && !found.contains_key(path) && is_still_outside() {
-                differences.push(Difference {
+                differences.push(BaselineDifference {
                     path: path.clone(),
-                    change: Change::Deleted,
+                    change: ChangeKind::Deleted,
                     stamp: None,
                 });
             }
@@ -266,13 +266,13 @@ impl Tree {
                 .filter(|pair| !pair.inside.is_folder());
             let change = match pair {
                 Some(pair) if self.is_untouched(&path, pair, &now) => continue,
-                Some(_) => Change::Changed,
+                Some(_) => ChangeKind::Changed,
                 None if self.is_ours(&path, &now) => continue,
-                None => Change::New,
+                None => ChangeKind::New,
             };
             match self.pair_again(&path, &now) {
                 Some(note) => notes.push(note),
-                None => differences.push(Difference {
+                None => differences.push(BaselineDifference {
                     path,
                     change,
                     stamp: Some(now),
@@ -317,12 +317,12 @@ impl Tree {
     pub fn unsaved(&mut self) -> Result<Vec<ChangedFile>> {
         let mut differences = self.differences()?;
         differences.retain(|difference| {
-            let Difference {
+            let BaselineDifference {
                 path,
                 change,
                 stamp,
             } = difference;
-            let is_cache = *change == Change::New
+            let is_cache = *change == ChangeKind::New
                 && cache_of(path).is_some_and(|cache| self.is_new_folder(cache));
             !is_cache && !stamp.is_some_and(|now| self.is_settled(path, &now))
         });

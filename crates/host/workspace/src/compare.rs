@@ -5,12 +5,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use skillhost_shared::Digest;
+use skillhost_shared::Stamp;
 
 use crate::baseline::{Note, Pair};
 use crate::folder::Folder;
 use crate::source::{Mirror, mirror_of};
 use crate::tree::Tree;
-use skillhost_shared::Stamp;
 
 /// The hash of the regular file at `path`, which a process may be making ever longer.
 pub(crate) fn digest_of(folder: &Folder, path: &Path) -> io::Result<Digest> {

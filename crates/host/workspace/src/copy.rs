@@ -6,17 +6,17 @@ use std::path::Path;
 
 use nix::sys::stat::futimens;
 use nix::sys::time::TimeSpec;
+use skillhost_model::keys::holds_private_key;
 use skillhost_shared::Digest;
+use skillhost_shared::Stamp;
 
 use crate::baseline::Pair;
 use crate::folder::Folder;
-use crate::source::Source;
-use skillhost_model::keys::holds_private_key;
-use skillhost_shared::Stamp;
+use crate::source::UserSource;
 
 /// An entry of a source, as it was listed.
 pub(crate) struct Original<'a> {
-    pub source: &'a Source,
+    pub source: &'a UserSource,
     /// The folder that holds it.
     pub folder: &'a Folder,
     /// Its path from the source.

@@ -12,8 +12,9 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::{Mode, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchownat, geteuid, symlinkat, unlinkat};
-use skillhost_shared::confine::walk::{Entry, Step, open_file, open_folder, walk, walk_one};
-
+use skillhost_shared::confine::walk::{
+    WalkEntry, WalkStep, open_file, open_folder, walk, walk_one,
+};
 use skillhost_shared::{FileId, Stamp};
 
 /// A user and a group.
@@ -237,7 +238,7 @@ impl Folder {
     pub fn walk(
         &self,
         path: &Path,
-        mut visit: impl FnMut(&Entry<'_>, PathBuf) -> io::Result<Step>,
+        mut visit: impl FnMut(&WalkEntry<'_>, PathBuf) -> io::Result<WalkStep>,
     ) -> io::Result<()> {
         let Ok((parent, name)) = split(path) else {
             return walk(self, |entry| visit(entry, entry.path.to_owned()));
@@ -251,7 +252,7 @@ impl Folder {
     /// Gives `owner` the entry at `path` and all that is below it.
     pub fn give_away(&self, path: &Path, owner: Owner) -> io::Result<()> {
         self.walk(path, |entry, _| {
-            give(entry.parent(), entry.name, owner).map(|()| Step::Enter)
+            give(entry.parent(), entry.name, owner).map(|()| WalkStep::Enter)
         })
     }
 
@@ -267,7 +268,7 @@ impl Folder {
             self.walk(path, |entry, found| {
                 if !entry.is_folder() {
                     let removed = unlinkat(entry.parent(), entry.name, UnlinkatFlags::NoRemoveDir);
-                    return if_there(removed.map_err(Into::into)).map(|_| Step::Skip);
+                    return if_there(removed.map_err(Into::into)).map(|_| WalkStep::Skip);
                 }
                 entry.unlock(Mode::S_IRWXU);
                 if entry.is_too_deep() {
@@ -275,10 +276,10 @@ impl Folder {
                     lifted += 1;
                     let name = format!("lifted-{}", entry.stat.st_ino);
                     renameat(entry.parent(), entry.name, self.folder(path)?, &*name)?;
-                    return Ok(Step::Skip);
+                    return Ok(WalkStep::Skip);
                 }
                 folders.push(found);
-                Ok(Step::Enter)
+                Ok(WalkStep::Enter)
             })?;
             for folder in folders.iter().skip(1).rev() {
                 self.remove_if_empty(folder);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use skillhost_model::parallel::{in_parallel, map_in_parallel, usable_cores};
+use skillhost_shared::Stamp;
 use skillhost_shared::protocol::exec::{ExecCode, layout};
 use skillhost_shared::{Digest, Error, Hasher, IoContext, Result};
 
@@ -15,12 +16,11 @@ use crate::folder::Folder;
 use crate::git::GIT;
 use crate::git::history::PendingHistory;
 use crate::listing::{Capacity, batches};
+use crate::protected::ProtectedPlaces;
 use crate::rules::{LeftOut, Omission};
 use crate::scratch::Scratch;
-use crate::source::{Mirror, Source};
-use crate::surroundings::Surroundings;
-use crate::survey::{Present, Survey, Surveyed, Wanted};
-use skillhost_shared::Stamp;
+use crate::source::{Mirror, UserSource};
+use crate::survey::{FileSurvey, Present, Surveyed, WantedFiles};
 
 const HISTORY_ABOVE: &str =
     "Git history covers more than this folder; name the repository's top folder to get it";
@@ -51,18 +51,22 @@ pub struct Input {
     #[serde(skip)]
     digests: BTreeMap<PathBuf, Digest>,
     #[serde(skip)]
-    survey: Survey,
+    survey: FileSurvey,
 }
 
 impl Input {
     /// Lists and hashes what is `wanted`. Nothing is copied yet.
-    pub fn survey(wanted: &WantedInput<'_>, around: &Surroundings, room: Capacity) -> Result<Self> {
-        let alone = Wanted {
+    pub fn survey(
+        wanted: &WantedInput<'_>,
+        around: &ProtectedPlaces,
+        room: Capacity,
+    ) -> Result<Self> {
+        let alone = WantedFiles {
             inputs: vec![wanted.path.to_owned()],
             history: wanted.history,
-            ..Wanted::default()
+            ..WantedFiles::default()
         };
-        let mut survey = Survey::take(Present::default(), &alone, around, room, false)?;
+        let mut survey = FileSurvey::take(Present::default(), &alone, around, room, false)?;
         if !survey.mirrors[0].source.is_folder {
             admit_named_file(&mut survey, wanted)?;
         }
@@ -94,7 +98,7 @@ impl Input {
     }
 
     /// What it is a copy of.
-    pub fn source(&self) -> &Source {
+    pub fn source(&self) -> &UserSource {
         &self.mirror().source
     }
 
@@ -226,7 +230,7 @@ impl Input {
 }
 
 /// A run without the one file that was named for it could only go wrong, so it is given or refused.
-fn admit_named_file(survey: &mut Survey, wanted: &WantedInput<'_>) -> Result<()> {
+fn admit_named_file(survey: &mut FileSurvey, wanted: &WantedInput<'_>) -> Result<()> {
     let listing = &mut survey.listings[0];
     match listing.left_out.pop() {
         None => Ok(()),

@@ -7,7 +7,7 @@
 //!               saves/        what each save wrote and replaced          SavePlan, UndoPlan
 //! ```
 //!
-//! Before the card, a [`Survey`] lists what would go in. After it, [`Tree::take_in`] copies that.
+//! Before the card, a [`FileSurvey`] lists what would go in. After it, [`Tree::copy_sources_in`] copies that.
 //! Around each command come [`Tree::refresh`] and [`Tree::report_changes`]. Nothing here starts a
 //! process, and every access to the tree assumes that hostile processes are changing it.
 //!
@@ -25,33 +25,33 @@ mod input;
 mod listing;
 mod names;
 mod only;
+mod protected;
 mod refresh;
 mod rules;
 mod save;
 mod scratch;
-mod shelf;
 mod source;
-mod surroundings;
+mod store;
 mod survey;
 mod tree;
 mod watch;
 
-pub use access::{FolderEntry, Opened};
-pub use changes::{Change, ChangedFile};
+pub use access::{FolderEntry, OpenedPath};
+pub use changes::{ChangeKind, ChangedFile};
 pub use code::WorkspaceCode;
 pub use git::history::{PACK_SCRIPT, PendingHistory};
 pub use input::{Input, WantedInput};
 pub use listing::Capacity;
 pub use names::VARIABLES;
+pub use protected::ProtectedPlaces;
 pub use refresh::Refreshed;
 pub use rules::{LeftOut, has_hidden_name};
 pub use save::{
     ExportPlan, ExportRequest, Guard, NotSaved, SavePlan, SaveRequest, SavedFile, UndoPlan,
-    Verdict, recover,
+    WriteVerdict, recover,
 };
 pub use scratch::Scratch;
-pub use shelf::{Claim, Ended, Record, Shelf, Slot};
-pub use source::Source;
-pub use surroundings::Surroundings;
-pub use survey::{Present, Survey, Surveyed, Wanted};
+pub use source::UserSource;
+pub use store::{WorkspaceEnd, WorkspaceFolder, WorkspaceLock, WorkspaceRecord, WorkspaceStore};
+pub use survey::{FileSurvey, Present, Surveyed, WantedFiles};
 pub use tree::Tree;

@@ -6,8 +6,10 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::readlinkat;
+use skillhost_model::keys::holds_private_key;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
-use skillhost_shared::confine::walk::{Entry, MAX_DEPTH, Step, open_folder};
+use skillhost_shared::Stamp;
+use skillhost_shared::confine::walk::{MAX_DEPTH, WalkEntry, WalkStep, open_folder};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, IoContext, Result};
 
@@ -17,8 +19,6 @@ use crate::git::Ignores;
 use crate::only::Fit;
 use crate::rules::Omission;
 use crate::source::Mirror;
-use skillhost_model::keys::holds_private_key;
-use skillhost_shared::Stamp;
 
 /// So many files of one folder are one piece of work for a thread.
 const BATCH: usize = 64;
@@ -156,26 +156,26 @@ impl<'a> Lister<'a> {
         self.mirror.rules.judge(path, is_folder, is_ignored)
     }
 
-    fn visit(&mut self, entry: &Entry<'_>, path: PathBuf) -> io::Result<Step> {
+    fn visit(&mut self, entry: &WalkEntry<'_>, path: PathBuf) -> io::Result<WalkStep> {
         let stamp = Stamp::from(&entry.stat);
         let fit = self.mirror.source.fit(&path);
         let is_wanted = fit == Fit::Within || fit == Fit::OnTheWay && stamp.is_folder();
         if !is_wanted || self.is_anothers(&path) {
-            return Ok(Step::Skip);
+            return Ok(WalkStep::Skip);
         }
         match self.admit(entry, &path, &stamp) {
             // What was not asked for is not named, as its name may be private too.
-            Ok(()) if fit == Fit::OnTheWay => Ok(Step::Enter),
-            Err(_) if fit == Fit::OnTheWay => Ok(Step::Skip),
+            Ok(()) if fit == Fit::OnTheWay => Ok(WalkStep::Enter),
+            Err(_) if fit == Fit::OnTheWay => Ok(WalkStep::Skip),
             Ok(()) => Ok(self.count(path, stamp)),
             Err(omission) => {
                 self.listing.left_out.push((path, stamp, omission));
-                Ok(Step::Skip)
+                Ok(WalkStep::Skip)
             }
         }
     }
 
-    fn admit(&mut self, entry: &Entry<'_>, path: &Path, stamp: &Stamp) -> Result<(), Omission> {
+    fn admit(&mut self, entry: &WalkEntry<'_>, path: &Path, stamp: &Stamp) -> Result<(), Omission> {
         if let Some(omission) = self.judge(path, stamp.is_folder()) {
             return Err(omission);
         }
@@ -211,7 +211,7 @@ impl<'a> Lister<'a> {
         Ok(())
     }
 
-    fn count(&mut self, path: PathBuf, stamp: Stamp) -> Step {
+    fn count(&mut self, path: PathBuf, stamp: Stamp) -> WalkStep {
         let size = if stamp.is_file() { stamp.size } else { 0 };
         let files = self.room.files.checked_sub(1);
         let bytes = self.room.bytes.checked_sub(size);
@@ -219,11 +219,11 @@ impl<'a> Lister<'a> {
         match files.zip(bytes) {
             Some((files, bytes)) => {
                 *self.room = Capacity { files, bytes };
-                Step::Enter
+                WalkStep::Enter
             }
             None => {
                 self.is_over = true;
-                Step::Stop
+                WalkStep::Stop
             }
         }
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use skillhost_shared::Stamp;
 use skillhost_shared::{Error, FileId, IoContext, Result};
 
 use crate::baseline::{Note, Pair, below};
@@ -15,7 +16,6 @@ use crate::source::{Mirror, mirror_of};
 use crate::survey::other_places;
 use crate::tree::Tree;
 use crate::watch::Watcher;
-use skillhost_shared::Stamp;
 
 /// Where the next version of a file is written before it takes its place. Commands cannot write
 /// the root, so none of them can touch it there.

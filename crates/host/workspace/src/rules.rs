@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use skillhost_model::keys::has_key_name;
 use skillhost_shared::Result;
 
 use crate::git::{Ignores, Repository, Tracked};
-use crate::surroundings::Surroundings;
-use skillhost_model::keys::has_key_name;
+use crate::protected::ProtectedPlaces;
 
 /// Why an entry is left out. Those that a person most needs to see come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -81,7 +81,7 @@ pub fn has_hidden_name(path: &Path) -> bool {
 
 /// The rules of one folder, which are fixed when it is opened. Paths are relative to it.
 #[derive(Debug, Default)]
-pub(crate) struct Rules {
+pub(crate) struct OmissionRules {
     /// Its real path.
     folder: PathBuf,
     home: Option<PathBuf>,
@@ -99,9 +99,9 @@ pub(crate) struct Rules {
     pub hidden: Vec<PathBuf>,
 }
 
-impl Rules {
+impl OmissionRules {
     /// The rules for `folder`, without the ignore files in it, which the first walk finds.
-    pub fn new(folder: &Path, around: &Surroundings) -> Result<Self> {
+    pub fn new(folder: &Path, around: &ProtectedPlaces) -> Result<Self> {
         let mut rules = Self {
             folder: folder.to_owned(),
             home: around.home.clone(),

@@ -2,18 +2,18 @@
 
 use skillhost_shared::Result;
 
-use crate::shelf::{Claim, Shelf, Slot};
+use crate::store::{WorkspaceFolder, WorkspaceLock, WorkspaceStore};
 
 /// Dropping it removes the folder. It has no record, so one that a crash leaves is swept.
 pub struct Scratch {
-    pub(crate) slot: Slot,
-    claim: Option<Claim>,
+    pub(crate) slot: WorkspaceFolder,
+    claim: Option<WorkspaceLock>,
 }
 
 impl Scratch {
-    /// Makes one on `shelf`.
-    pub fn new(shelf: &Shelf) -> Result<Self> {
-        let claim = shelf.create()?;
+    /// Makes one on `store`.
+    pub fn new(store: &WorkspaceStore) -> Result<Self> {
+        let claim = store.create()?;
         Ok(Self {
             slot: claim.slot.clone(),
             claim: Some(claim),
@@ -23,7 +23,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Some(Err(cause)) = self.claim.take().map(Claim::remove) {
+        if let Some(Err(cause)) = self.claim.take().map(WorkspaceLock::remove) {
             tracing::warn!("{} is not removed yet: {cause}", self.slot.id);
         }
     }

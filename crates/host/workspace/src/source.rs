@@ -6,20 +6,20 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use skillhost_model::keys::has_key_name;
+use skillhost_shared::Stamp;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result};
 
 use crate::folder::{Folder, if_there};
 use crate::only::{Fit, Pattern};
-use crate::rules::{Omission, Rules};
-use crate::surroundings::Surroundings;
+use crate::protected::ProtectedPlaces;
+use crate::rules::{Omission, OmissionRules};
 use crate::watch::Watcher;
-use skillhost_model::keys::has_key_name;
-use skillhost_shared::Stamp;
 
 /// A file or folder of the user's that a workspace has a copy of.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
+pub struct UserSource {
     /// Its real path.
     pub path: PathBuf,
     /// The path of its copy, from the workspace's root.
@@ -37,14 +37,14 @@ pub struct Source {
 /// A source with its rules. Its paths are relative to the source, or to the folder of a file.
 #[derive(Debug)]
 pub(crate) struct Mirror {
-    pub source: Source,
-    pub rules: Arc<Rules>,
+    pub source: UserSource,
+    pub rules: Arc<OmissionRules>,
     /// The folder, unless it is gone.
     pub outside: Option<Folder>,
     pub watcher: Watcher,
 }
 
-impl Source {
+impl UserSource {
     /// The real folder that its paths start from.
     pub(crate) fn outside_top(&self) -> &Path {
         self.top_of(&self.path)
@@ -108,15 +108,15 @@ impl Source {
 
 impl Mirror {
     /// Opens `source` under the rules that hold there now.
-    pub fn open(source: Source, around: &Surroundings) -> Result<Self> {
+    pub fn open(source: UserSource, around: &ProtectedPlaces) -> Result<Self> {
         let rules = match source.is_folder {
-            true => Rules::new(&source.path, around)?,
-            false => Rules::default(),
+            true => OmissionRules::new(&source.path, around)?,
+            false => OmissionRules::default(),
         };
         Self::with_rules(source, Arc::new(rules))
     }
 
-    pub fn with_rules(source: Source, rules: Arc<Rules>) -> Result<Self> {
+    pub fn with_rules(source: UserSource, rules: Arc<OmissionRules>) -> Result<Self> {
         let top = source.outside_top();
         Ok(Self {
             outside: if_there(Folder::open_real(top)).at("open", top)?,

@@ -10,19 +10,19 @@ use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillNam
 
 use crate::folder::Folder;
 use crate::git::GIT;
-use crate::git::history::History;
+use crate::git::history::GitHistory;
 use crate::listing::{Capacity, Lister, Listing};
 use crate::names::Names;
 use crate::only::{Fit, Pattern};
-use crate::rules::{LeftOut, Omission, Rules, has_hidden_name};
-use crate::source::{Mirror, Source};
-use crate::surroundings::Surroundings;
+use crate::protected::ProtectedPlaces;
+use crate::rules::{LeftOut, Omission, OmissionRules, has_hidden_name};
+use crate::source::{Mirror, UserSource};
 use crate::tree::Tree;
 use crate::watch::Watcher;
 
 /// What is asked for, by real paths.
 #[derive(Debug, Default)]
-pub struct Wanted {
+pub struct WantedFiles {
     /// The folder that commands run in.
     pub folder: Option<PathBuf>,
     /// Paths or globs that it is narrowed to.
@@ -50,10 +50,10 @@ pub struct Surveyed {
 
 /// Everything that a workspace would hold of the user's files.
 #[derive(Debug)]
-pub struct Survey {
+pub struct FileSurvey {
     pub(crate) mirrors: Vec<Mirror>,
     pub(crate) listings: Vec<Listing>,
-    pub(crate) histories: Vec<History>,
+    pub(crate) histories: Vec<GitHistory>,
     /// The folder.
     pub folder: Option<Surveyed>,
     /// The inputs.
@@ -64,11 +64,11 @@ pub struct Survey {
 
 /// What the workspace has already.
 #[derive(Debug, Default)]
-pub struct Present(Vec<(Source, Option<Arc<Rules>>)>);
+pub struct Present(Vec<(UserSource, Option<Arc<OmissionRules>>)>);
 
 impl Present {
     /// The sources of a workspace that has ended, whose rules are read anew.
-    pub fn ended(sources: &[Source]) -> Self {
+    pub fn ended(sources: &[UserSource]) -> Self {
         Self(
             sources
                 .iter()
@@ -84,13 +84,13 @@ impl Present {
     }
 }
 
-impl Survey {
+impl FileSurvey {
     /// Surveys what is `present` together with what is `wanted`. With `watch`, changes from now
     /// on are noticed without another walk.
     pub fn take(
         present: Present,
-        wanted: &Wanted,
-        around: &Surroundings,
+        wanted: &WantedFiles,
+        around: &ProtectedPlaces,
         mut room: Capacity,
         watch: bool,
     ) -> Result<Self> {
@@ -131,7 +131,7 @@ impl Survey {
     }
 
     /// The sources, for the workspace's record.
-    pub fn recorded_sources(&self) -> Vec<Source> {
+    pub fn recorded_sources(&self) -> Vec<UserSource> {
         self.mirrors
             .iter()
             .map(|mirror| mirror.source.clone())
@@ -144,7 +144,7 @@ impl Survey {
         let mut histories = Vec::new();
         let mut sources = Vec::new();
         for (mirror, listing) in mirrors.iter().zip(&listings) {
-            let history = History::plan(mirror, &mirrors, &listings);
+            let history = GitHistory::plan(mirror, &mirrors, &listings);
             let is_own_git = |path: &Path| history.is_some() && path == Path::new(GIT);
             let left_out = listing
                 .left_out
@@ -225,8 +225,8 @@ pub(crate) fn list_whole(
 /// Puts the folder first among `mirrors`, and gives the patterns that were asked for.
 fn add_folder(
     mirrors: &mut Vec<Mirror>,
-    wanted: &Wanted,
-    around: &Surroundings,
+    wanted: &WantedFiles,
+    around: &ProtectedPlaces,
 ) -> Result<Vec<Pattern>> {
     let present = mirrors.first_mut().filter(|mirror| !mirror.source.is_input);
     let present_path = present.as_ref().map(|mirror| &mirror.source.path);
@@ -275,7 +275,7 @@ fn add_folder(
     Ok(patterns)
 }
 
-fn named(path: &Path, place: &Path) -> Result<Source> {
+fn named(path: &Path, place: &Path) -> Result<UserSource> {
     if path.to_str().is_none() {
         let message = format!("{} is not a path in UTF-8", path.display());
         return Err(Error::invalid(message, "Rename it, or name another."));
@@ -291,7 +291,7 @@ fn named(path: &Path, place: &Path) -> Result<Source> {
             "Name a working tree of the repository instead.",
         ));
     }
-    Ok(Source {
+    Ok(UserSource {
         is_folder: path.symlink_metadata().at("open", path)?.is_dir(),
         path: path.to_owned(),
         place: place.to_owned(),
@@ -301,7 +301,7 @@ fn named(path: &Path, place: &Path) -> Result<Source> {
     })
 }
 
-fn add_input(mirrors: &mut Vec<Mirror>, path: &Path, around: &Surroundings) -> Result<()> {
+fn add_input(mirrors: &mut Vec<Mirror>, path: &Path, around: &ProtectedPlaces) -> Result<()> {
     if mirrors.iter().any(|mirror| mirror.source.path == path) {
         return Ok(());
     }
@@ -322,7 +322,7 @@ fn add_input(mirrors: &mut Vec<Mirror>, path: &Path, around: &Surroundings) -> R
     let in_place =
         folder.and_then(|folder| Some(folder.inside(path.strip_prefix(&folder.source.path).ok()?)));
     let place = in_place.unwrap_or_else(|| Path::new(layout::KEPT_INPUTS).join(name));
-    let source = Source {
+    let source = UserSource {
         is_input: true,
         ..named(path, &place)?
     };
@@ -330,7 +330,7 @@ fn add_input(mirrors: &mut Vec<Mirror>, path: &Path, around: &Surroundings) -> R
     Ok(())
 }
 
-fn check_each_matches(patterns: &[Pattern], listing: &Listing, folder: &Source) -> Result<()> {
+fn check_each_matches(patterns: &[Pattern], listing: &Listing, folder: &UserSource) -> Result<()> {
     let copied = listing.entries.iter().map(|(path, _)| path);
     let found = copied.chain(listing.left_out.iter().map(|(path, ..)| path));
     let matches = |pattern: &Pattern| found.clone().any(|path| pattern.fit(path) == Fit::Within);

@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::sys::stat::Mode;
-use skillhost_shared::confine::walk::Step;
+use skillhost_shared::Stamp;
+use skillhost_shared::confine::walk::WalkStep;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{IoContext, Result, SkillFile, SkillName};
 
@@ -15,12 +16,11 @@ use crate::folder::{Folder, Owner};
 use crate::git::history::PendingHistory;
 use crate::listing::Capacity;
 use crate::names::Names;
-use crate::shelf::Slot;
-use crate::source::{Mirror, Source};
-use crate::surroundings::Surroundings;
-use crate::survey::{Survey, list_whole, other_places};
+use crate::protected::ProtectedPlaces;
+use crate::source::{Mirror, UserSource};
+use crate::store::WorkspaceFolder;
+use crate::survey::{FileSurvey, list_whole, other_places};
 use crate::watch::Watcher;
-use skillhost_shared::Stamp;
 
 /// Root's commands run as another user, who must be able to read this whatever root's umask is.
 const ROOT_MODE: u32 = 0o755;
@@ -28,7 +28,7 @@ const ROOT_MODE: u32 = 0o755;
 /// A workspace's tree, with the user's files that it mirrors. Its paths are from its root.
 #[derive(Debug)]
 pub struct Tree {
-    pub(crate) slot: Slot,
+    pub(crate) slot: WorkspaceFolder,
     pub(crate) root: Folder,
     /// The root's path as commands know it.
     pub(crate) seen_root: PathBuf,
@@ -51,11 +51,11 @@ pub struct Tree {
 
 impl Tree {
     /// Opens the tree of `slot`, making it if it has none. It mirrors nothing yet.
-    pub fn open(slot: &Slot, capacity: Capacity) -> Result<Self> {
+    pub fn open(slot: &WorkspaceFolder, capacity: Capacity) -> Result<Self> {
         let path = slot.root();
         if !path.exists() {
             // Without its tree, a baseline would say that every file was deleted.
-            crate::shelf::remove(&slot.baseline())?;
+            crate::store::remove(&slot.baseline())?;
         }
         Ok(Self {
             root: lay_out(&path).at("create", &path)?,
@@ -76,9 +76,9 @@ impl Tree {
 
     /// Opens the tree of `slot` to compare it with `sources`, copying nothing in.
     pub fn inspect(
-        slot: &Slot,
-        sources: &[Source],
-        around: &Surroundings,
+        slot: &WorkspaceFolder,
+        sources: &[UserSource],
+        around: &ProtectedPlaces,
         capacity: Capacity,
     ) -> Result<Self> {
         let mut tree = Self::open(slot, capacity)?;
@@ -144,7 +144,7 @@ impl Tree {
                     } else {
                         Mode::empty()
                     });
-                    Ok(Step::Stop)
+                    Ok(WalkStep::Stop)
                 });
                 unlocked.at("open", self.names.show(folder))?;
             }
@@ -157,7 +157,11 @@ impl Tree {
 
     /// Copies in what `survey` found, leaving unsaved work as it is. With `watch`, later changes
     /// are noticed without a walk. The Git histories that it gives are yet to be packed.
-    pub fn take_in(&mut self, survey: Survey, watch: bool) -> Result<Vec<PendingHistory>> {
+    pub fn copy_sources_in(
+        &mut self,
+        survey: FileSurvey,
+        watch: bool,
+    ) -> Result<Vec<PendingHistory>> {
         let is_opening = self.mirrors.is_empty();
         self.mirrors = survey.mirrors;
         self.names = Names::new(&self.mirrors);
@@ -178,7 +182,7 @@ impl Tree {
         self.begin_histories(survey.histories, is_opening)
     }
 
-    fn make_place(&self, source: &Source) -> std::io::Result<()> {
+    fn make_place(&self, source: &UserSource) -> std::io::Result<()> {
         self.root.make_folder(source.inside_top())?;
         match source.link() {
             Some(link) if self.root.stamp(&link)?.is_none() => {

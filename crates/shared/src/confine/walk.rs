@@ -16,7 +16,7 @@ use rustix::fs::Dir;
 pub const MAX_DEPTH: usize = 128;
 
 /// One name in a folder.
-pub struct Entry<'a> {
+pub struct WalkEntry<'a> {
     folder: BorrowedFd<'a>,
     /// Its name.
     pub name: &'a OsStr,
@@ -28,7 +28,7 @@ pub struct Entry<'a> {
 
 /// Where a walk goes after an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum WalkStep {
     /// Into it, if it is a folder within [`MAX_DEPTH`].
     Enter,
     /// Past it.
@@ -42,7 +42,7 @@ pub fn kind(stat: &FileStat) -> SFlag {
     SFlag::from_bits_truncate(stat.st_mode) & SFlag::S_IFMT
 }
 
-impl Entry<'_> {
+impl WalkEntry<'_> {
     /// The folder that holds it.
     pub fn parent(&self) -> BorrowedFd<'_> {
         self.folder
@@ -102,10 +102,10 @@ pub fn open_file(parent: impl AsFd, name: impl AsRef<Path>) -> io::Result<File> 
     Ok(file)
 }
 
-/// Shows `visit` everything below `top`, each folder's names in byte order. What vanishes meanwhile is passed over.
+/// Shows `visit` everything below `top`, each folder's names in byte order. What vanishes meanwhile is skipped.
 pub fn walk(
     top: impl AsFd,
-    mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>,
+    mut visit: impl FnMut(&WalkEntry<'_>) -> io::Result<WalkStep>,
 ) -> io::Result<()> {
     descend(open_folder(top, ".")?, &mut PathBuf::new(), &mut visit).map(drop)
 }
@@ -114,7 +114,7 @@ pub fn walk(
 pub fn walk_one(
     top: impl AsFd,
     name: impl AsRef<OsStr>,
-    mut visit: impl FnMut(&Entry<'_>) -> io::Result<Step>,
+    mut visit: impl FnMut(&WalkEntry<'_>) -> io::Result<WalkStep>,
 ) -> io::Result<()> {
     examine(top.as_fd(), name.as_ref(), &mut PathBuf::new(), &mut visit).map(drop)
 }
@@ -122,8 +122,8 @@ pub fn walk_one(
 fn descend(
     folder: OwnedFd,
     path: &mut PathBuf,
-    visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
-) -> io::Result<Step> {
+    visit: &mut impl FnMut(&WalkEntry<'_>) -> io::Result<WalkStep>,
+) -> io::Result<WalkStep> {
     let mut listing = Dir::new(folder)?;
     let listed = listing
         .by_ref()
@@ -132,34 +132,34 @@ fn descend(
     let folder = listing.fd()?;
     names.sort_unstable();
     for name in names.iter().filter(|name| *name != "." && *name != "..") {
-        if examine(folder, name, path, visit)? == Step::Stop {
-            return Ok(Step::Stop);
+        if examine(folder, name, path, visit)? == WalkStep::Stop {
+            return Ok(WalkStep::Stop);
         }
     }
-    Ok(Step::Skip)
+    Ok(WalkStep::Skip)
 }
 
 fn examine(
     folder: BorrowedFd<'_>,
     name: &OsStr,
     path: &mut PathBuf,
-    visit: &mut impl FnMut(&Entry<'_>) -> io::Result<Step>,
-) -> io::Result<Step> {
+    visit: &mut impl FnMut(&WalkEntry<'_>) -> io::Result<WalkStep>,
+) -> io::Result<WalkStep> {
     let stat = match fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW) {
-        Err(Errno::ENOENT) => return Ok(Step::Skip),
+        Err(Errno::ENOENT) => return Ok(WalkStep::Skip),
         stat => stat?,
     };
     path.push(name);
-    let entry = Entry {
+    let entry = WalkEntry {
         folder,
         name,
         path,
         stat,
     };
     let mut step = visit(&entry)?;
-    if step == Step::Enter && entry.is_folder() && !entry.is_too_deep() {
+    if step == WalkStep::Enter && entry.is_folder() && !entry.is_too_deep() {
         step = match open_folder(folder, name) {
-            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => Step::Skip,
+            Err(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP) => WalkStep::Skip,
             inner => descend(inner?, path, visit)?,
         };
     }

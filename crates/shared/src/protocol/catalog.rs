@@ -235,7 +235,9 @@ mod tests {
     use super::*;
 
     fn row(id: &str) -> CatalogRow {
-        let (name, source, category) = ("tides".into(), "Anthropic".into(), "other".into());
+        let name = "tides".into();
+        let source = "Anthropic".into();
+        let category = "other".into();
         CatalogRow {
             id: id.into(),
             name,
@@ -279,7 +281,8 @@ mod tests {
     #[test]
     fn the_largest_row_is_refused_until_it_is_fitted() {
         let text = "𠀀".repeat(MAX_DESCRIPTION_CHARS + 1);
-        let (some, list) = (Some(text.clone()), vec![text.clone(); MAX_LIST_ITEMS + 1]);
+        let some = Some(text.clone());
+        let list = vec![text.clone(); MAX_LIST_ITEMS + 1];
         let huge = CatalogRow {
             id: "i".repeat(MAX_ID_BYTES),
             name: text.clone(),
@@ -310,7 +313,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unusable_id_is_never_mended() {
+    fn an_unusable_id_is_never_repaired() {
         for id in ["", "a\nb", "a\u{202e}b", &"i".repeat(MAX_ID_BYTES + 1)] {
             assert!(
                 row(id).fitted().is_err() && reread(&row(id)).is_err(),

@@ -1,7 +1,7 @@
 //! The messages of the exec broker.
 //!
 //! The broker is sent a [`Blueprint`], and builds an empty sandbox in place of any earlier one. The host fills that
-//! through a descriptor, so the broker reads no skill. Then the host sends the sandbox's keeper a [`Request`] for each
+//! through a descriptor, so the broker reads no skill. Then the host sends the sandbox's keeper a [`KeeperRequest`] for each
 //! command, and gets its [`Ending`]. The end of the broker's input ends the sandbox.
 
 use std::ffi::OsString;
@@ -22,15 +22,15 @@ impl Protocol for Exec {
     const BINARY: &'static str = "skillhost-exec-broker";
     const ANSWERS_INTERRUPT: bool = true;
     type Request = Blueprint;
-    type Reply = Reply;
+    type Reply = BrokerReply;
 }
 
 /// What the broker sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+pub enum BrokerReply {
     /// The answer to a [`Blueprint`]. A sandbox comes with these descriptors: the socket to its keeper, its root
     /// folder if that is temporary, and the proxy's listener if one was asked for.
-    Prepared(Result<Built>),
+    Prepared(Result<BuiltSandbox>),
     /// The answer to the end of input, once the last sandbox has been emptied of processes.
     Ended(Ending),
 }
@@ -86,7 +86,7 @@ pub mod layout {
 pub struct Blueprint {
     /// How to confine the program.
     pub tier: Tier,
-    /// The files and folders that it may read, at their own paths. Missing ones are passed over.
+    /// The files and folders that it may read, at their own paths. Missing ones are skipped.
     pub readable: Vec<PathBuf>,
     /// The folder in which a tier that mounts nothing makes a temporary root.
     pub scratch: PathBuf,
@@ -154,7 +154,7 @@ pub struct Allowance {
 
 /// A sandbox that has passed its check from the inside.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Built {
+pub struct BuiltSandbox {
     /// Its root folder, as the program sees it.
     pub root: PathBuf,
     /// The program's `TMPDIR`: the root's `tmp`, or a short link to it.
@@ -181,7 +181,7 @@ pub enum Feature {
 /// What the host sends a keeper. On the same socket the keeper sends one [`Ending`], that of the whole sandbox,
 /// ahead of those of the commands that end with it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Request {
+pub enum KeeperRequest {
     /// Starts a command. It comes with these descriptors: a socket for the command's [`Ending`], which the host
     /// shuts down to stop it, then standard output, standard error and, unless it is empty, standard input.
     Launch(Launch),

@@ -6,10 +6,9 @@ mod endpoint;
 use std::net::{IpAddr, SocketAddr};
 use std::{fmt, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 pub use code::FetchCode;
 pub use endpoint::EndpointUrl;
+use serde::{Deserialize, Serialize};
 
 use super::Protocol;
 use crate::confine::{Probe, Reach};
@@ -32,21 +31,21 @@ pub struct Fetch;
 
 impl Protocol for Fetch {
     const BINARY: &'static str = "skillhost-fetch-worker";
-    type Request = Request;
-    type Reply = Reply;
+    type Request = FetchRequest;
+    type Reply = FetchReply;
 }
 
 /// What the host sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum FetchRequest {
     /// Try what the confinement should deny.
     Probe(Probe),
     /// Take these settings: once, before anything is fetched. With a proxy, a loopback listener is attached.
     Configure(Network),
-    /// Fetch URLs, writing their bodies to the attached socket. For each URL in turn come [`Reply::Head`],
-    /// any [`Reply::Part`]s and [`Reply::End`]; any other reply ends the request.
+    /// Fetch URLs, writing their bodies to the attached socket. For each URL in turn come [`FetchReply::Head`],
+    /// any [`FetchReply::Part`]s and [`FetchReply::End`]; any other reply ends the request.
     Get(Get),
-    /// Be a CONNECT proxy on the attached TCP listener until [`Request::StopProxy`].
+    /// Be a CONNECT proxy on the attached TCP listener until [`FetchRequest::StopProxy`].
     Proxy {
         /// The only names that may be reached.
         hosts: Vec<HostName>,
@@ -58,13 +57,13 @@ pub enum Request {
     /// Close the proxy and its tunnels, and report.
     StopProxy,
     /// From now on, do nothing but post to this model endpoint.
-    Tie {
+    BindModelEndpoint {
         /// Where to post.
         url: EndpointUrl,
         /// The bearer key.
         key: Option<Secret>,
     },
-    /// Post JSON to the tied endpoint.
+    /// Post JSON to the bound endpoint.
     Post {
         /// The request's body.
         json: String,
@@ -96,8 +95,8 @@ impl fmt::Display for Server {
 
 /// What the worker sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
-    /// The answer to [`Request::Probe`].
+pub enum FetchReply {
+    /// The answer to [`FetchRequest::Probe`].
     Probed(Reach),
     /// The settings, the proxy or the endpoint are in place.
     Ready,
@@ -114,7 +113,7 @@ pub enum Reply {
     Whole(Head, Vec<u8>),
     /// The next hop, after this many redirects, is not among the allowed hosts. Nothing was sent to it.
     Detour(HttpsUrl, u8),
-    /// The answer to [`Request::RenewProxy`] and [`Request::StopProxy`].
+    /// The answer to [`FetchRequest::RenewProxy`] and [`FetchRequest::StopProxy`].
     Traffic(ProxyReport),
     /// The request failed. The worker can take another.
     Failed(Error),
@@ -186,12 +185,12 @@ pub struct Get {
     /// Fetched side by side, and answered in this order.
     pub urls: Vec<HttpsUrl>,
     /// How.
-    pub rules: Rules,
+    pub rules: FetchRules,
 }
 
 /// The bounds of one [`Get`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Rules {
+pub struct FetchRules {
     /// The most bytes of all bodies together, after decoding.
     pub max_bytes: u64,
     /// Whether a longer body is cut, rather than refused.
@@ -210,7 +209,7 @@ pub struct Rules {
     pub unless: Validators,
 }
 
-impl Rules {
+impl FetchRules {
     /// Whether `url` may be a hop.
     pub fn allows(&self, url: &HttpsUrl) -> bool {
         self.hosts
@@ -277,14 +276,14 @@ pub struct ProxyReport {
     /// The names to which a tunnel was opened.
     pub reached: Vec<HostName>,
     /// At most [`MAX_REFUSALS`] targets that were asked for in vain.
-    pub refused: Vec<Refusal>,
+    pub refused: Vec<ProxyRefusal>,
 }
 
 /// One target that a proxy's client did not reach.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct ProxyRefusal {
     /// The name or address, with `:port` unless that is 443. The client chose it.
     pub target: String,
-    /// Why. `host_refused` means that a grant would mend it.
+    /// Why. `host_refused` means that a grant would fix it.
     pub reason: Error,
 }

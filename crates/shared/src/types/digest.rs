@@ -21,7 +21,8 @@ impl Digest {
         use io::BufRead;
         // Freeing 64 KiB or more would make glibc tidy its heap after every file.
         let mut from = io::BufReader::with_capacity(48 << 10, from);
-        let (mut hasher, mut size) = (Hasher::default(), 0);
+        let mut hasher = Hasher::default();
+        let mut size = 0;
         loop {
             let chunk = match from.fill_buf() {
                 Ok([]) => return Ok((hasher.finish(), size)),

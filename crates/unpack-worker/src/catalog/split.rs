@@ -8,7 +8,7 @@ use std::io::BufRead;
 use skillhost_shared::protocol::catalog::CatalogCode;
 use skillhost_shared::{Error, IoContext, Result};
 
-/// A longer row is passed over.
+/// A longer row is skipped.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

@@ -248,7 +248,8 @@ fn scalar<'a>(value: &Value, spelling: impl FnOnce() -> Option<&'a str>) -> Opti
 
 /// Splits at spaces and commas outside parentheses, so that `Bash(git add:*)` is one tool. Also gives the quirk.
 fn split_tools(text: &str) -> (Vec<String>, Option<&'static str>) {
-    let (mut depth, mut quirk) = (0_usize, None);
+    let mut depth = 0_usize;
+    let mut quirk = None;
     let separates = |c: char| {
         match c {
             '(' => depth += 1,

@@ -18,10 +18,10 @@ const CONTEXT_BYTES: usize = 50;
 const MAX_MATCH_BYTES: usize = 140;
 
 #[derive(Default)]
-pub struct Findings(BTreeMap<(Severity, Code), Kind>);
+pub struct Findings(BTreeMap<(Severity, Code), FindingGroup>);
 
 #[derive(Default)]
-struct Kind {
+struct FindingGroup {
     listed: Vec<Finding>,
     seen: HashSet<Digest>,
     /// Over the ids of all that are not listed, so that a change among them shows as a new finding.
@@ -29,7 +29,7 @@ struct Kind {
     rest_count: usize,
 }
 
-impl Kind {
+impl FindingGroup {
     fn has_room_for(&self, id: Digest) -> bool {
         self.listed.len() <= MAX_LISTED && !self.seen.contains(&id)
     }
@@ -120,7 +120,8 @@ impl Findings {
         }
         if kind.listed.len() <= MAX_LISTED {
             kind.seen.insert(id);
-            let ((line, excerpt), message) = (place(), code.meaning().to_owned());
+            let (line, excerpt) = place();
+            let message = code.meaning().to_owned();
             kind.listed.push(Finding {
                 severity,
                 code,

@@ -57,7 +57,8 @@ pub fn arguments(rest: &str) -> impl Iterator<Item = &str> {
         "--prefix",
     ];
     let command = prefix(rest, |c| c.is_ascii() && !"`#&|;()\\,".contains(c));
-    let (mut previous, mut closed) = ("", false);
+    let mut previous = "";
+    let mut closed = false;
     command.split_whitespace().filter_map(move |word| {
         // The command may stand in a sentence, or in a string.
         closed |= ["and", "or", "to", "if", "for", "in", "then"].contains(&word);

@@ -33,7 +33,7 @@ pub use self::shipped::Shipped;
 
 /// What a file is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum FileRole {
     Python,
     JavaScript,
     Shell,
@@ -42,7 +42,7 @@ enum Role {
     Binary,
 }
 
-impl Role {
+impl FileRole {
     /// A NUL byte does not make a script or a document binary, so it cannot switch a check off.
     fn of(path: &EntryPath, content: &[u8]) -> Self {
         let start = &content[..content.len().min(4096)];
@@ -81,7 +81,7 @@ impl Role {
 /// One file under review.
 struct Subject<'a> {
     path: &'a EntryPath,
-    role: Role,
+    role: FileRole,
     text: &'a [u8],
     /// Whether `text` is a second spelling of lines that have been scanned.
     is_respelled: bool,
@@ -109,10 +109,10 @@ impl Reviewer {
         for file in files {
             let path = &file.path;
             let content = read(file)?;
-            let role = Role::of(path, &content);
+            let role = FileRole::of(path, &content);
             note_unreadable(path, role, &content, &mut findings);
             findings.add_name(path);
-            if role == Role::Python {
+            if role == FileRole::Python {
                 let is_program = content.starts_with(b"#!")
                     || memchr::memmem::find(&content, b"__main__").is_some();
                 python.push((file, is_program));
@@ -139,7 +139,7 @@ impl Reviewer {
         findings: &mut Findings,
         needs: &mut NeedsFinder<'_>,
     ) {
-        let role = Role::of(path, text);
+        let role = FileRole::of(path, text);
         let subject = Subject {
             path,
             role,
@@ -147,7 +147,7 @@ impl Reviewer {
             is_respelled: false,
         };
         self.0.scan(&subject, findings);
-        if role == Role::Binary && !readings::is_mostly_nul(text) {
+        if role == FileRole::Binary && !readings::is_mostly_nul(text) {
             return;
         }
         let text =
@@ -160,7 +160,7 @@ impl Reviewer {
             };
             self.0.scan(&respelled, findings);
         }
-        if role == Role::Binary {
+        if role == FileRole::Binary {
             return;
         }
         let subject = Subject {
@@ -171,7 +171,7 @@ impl Reviewer {
         if is_manifest(path.file_name()) {
             agent::scan(&subject, findings);
         }
-        if role == Role::Python
+        if role == FileRole::Python
             && let Some(encoding) = disguising_encoding(&text)
         {
             let format = format!("Python source in the encoding {}", shorten(&encoding, 40));
@@ -189,7 +189,7 @@ pub fn name_findings(name: &SkillName, manifest: &EntryPath) -> Vec<Finding> {
 }
 
 /// Reports compiled code and archives, wherever in the file they start.
-fn note_unreadable(path: &EntryPath, role: Role, content: &[u8], findings: &mut Findings) {
+fn note_unreadable(path: &EntryPath, role: FileRole, content: &[u8], findings: &mut Findings) {
     let mut add = |code, format: &str| findings.add_file(code, path, format, content);
     if let Some(format) = binary::code_format(content) {
         add(FindingCode::NativeBinary, format);
@@ -197,7 +197,7 @@ fn note_unreadable(path: &EntryPath, role: Role, content: &[u8], findings: &mut 
         if !binary::is_document(path, content) {
             add(FindingCode::NestedArchive, format);
         }
-    } else if let Some(format) = binary::embedded_archive(content, role == Role::Binary) {
+    } else if let Some(format) = binary::embedded_archive(content, role == FileRole::Binary) {
         add(
             FindingCode::NestedArchive,
             &format!("{format}, after other content"),

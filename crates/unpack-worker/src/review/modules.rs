@@ -9,7 +9,7 @@ use super::findings::Findings;
 
 /// `scripts` are the Python files, each with whether it looks made to be started. Its folder then comes first on the path.
 pub fn scan(files: &[SpooledFile], scripts: &[(&SpooledFile, bool)], findings: &mut Findings) {
-    let mut folders: HashMap<String, Folder> = HashMap::new();
+    let mut folders: HashMap<String, ModuleFolder> = HashMap::new();
     for (script, is_program) in scripts {
         let folder = folders
             .entry(
@@ -51,7 +51,7 @@ pub fn scan(files: &[SpooledFile], scripts: &[(&SpooledFile, bool)], findings: &
 }
 
 #[derive(Default)]
-struct Folder {
+struct ModuleFolder {
     is_package: bool,
     has_program: bool,
 }

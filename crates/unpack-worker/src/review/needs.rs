@@ -12,7 +12,7 @@ use skillhost_shared::protocol::unpack::{
 use skillhost_shared::{EntryPath, HostName};
 
 use super::words::Words;
-use super::{Role, Shipped, imports, line_start};
+use super::{FileRole, Shipped, imports, line_start};
 
 /// The most items in each list.
 const MAX_ITEMS: usize = 100;
@@ -97,8 +97,8 @@ impl<'a> NeedsFinder<'a> {
         }
     }
 
-    pub fn look(&mut self, path: &EntryPath, role: Role, text: &str) {
-        if role != Role::Data {
+    pub fn look(&mut self, path: &EntryPath, role: FileRole, text: &str) {
+        if role != FileRole::Data {
             self.find_hosts(role, text);
             if RARE_MARKERS.is_match(text) {
                 self.find_marked(path, text);
@@ -114,13 +114,13 @@ impl<'a> NeedsFinder<'a> {
                 Basis::Named,
                 imports::declared_by_node(text),
             ),
-            (Role::JavaScript, _) => {
+            (FileRole::JavaScript, _) => {
                 let imported = imports::of_javascript(text);
                 for name in imported.filter_map(|one| imports::package_name(Ecosystem::Node, one)) {
                     self.add_import(Ecosystem::Node, &name, &name);
                 }
             }
-            (Role::Python, _) => {
+            (FileRole::Python, _) => {
                 let modules: Vec<_> = imports::of_python(text, &self.own_modules).collect();
                 for module in modules {
                     self.add_import(Ecosystem::Python, module, python_package(module));
@@ -136,7 +136,7 @@ impl<'a> NeedsFinder<'a> {
     }
 
     /// In a document most URLs are reading matter, so only those of requests and APIs count.
-    fn find_hosts(&mut self, role: Role, text: &str) {
+    fn find_hosts(&mut self, role: FileRole, text: &str) {
         let is_web = |before: &str| {
             ["http", "https", "wss"]
                 .iter()
@@ -203,10 +203,10 @@ impl<'a> NeedsFinder<'a> {
         }
     }
 
-    fn find_expanded_variables(&mut self, role: Role, text: &str) {
+    fn find_expanded_variables(&mut self, role: FileRole, text: &str) {
         let expanded = around(text, "$")
             .filter_map(|(_, rest)| variable(rest.strip_prefix('{').unwrap_or(rest)));
-        if role == Role::Shell {
+        if role == FileRole::Shell {
             let lines = text
                 .lines()
                 .map(|line| line.split_once('=').unwrap_or((line, "")));
@@ -219,7 +219,7 @@ impl<'a> NeedsFinder<'a> {
                     .filter(|name| !assigned.contains(name))
                     .map(str::to_owned),
             );
-        } else if role == Role::Prose {
+        } else if role == FileRole::Prose {
             let exported = around(text, "export ").filter_map(|(_, rest)| variable(rest));
             let is_secret =
                 |name: &&str| SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));

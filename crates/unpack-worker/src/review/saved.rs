@@ -27,7 +27,9 @@ pub fn decoded_then_run(text: &[u8]) -> Option<Range<usize>> {
 /// From one of `producers` in the first command of `text` to where a file that it wrote is run.
 fn saved_then_run(text: &[u8], producers: &[&[u8]]) -> Option<Range<usize>> {
     let mut in_first = true;
-    let (mut start, mut saved, mut keeps_name) = (None, HashSet::new(), false);
+    let mut start = None;
+    let mut saved = HashSet::new();
+    let mut keeps_name = false;
     let (mut previous, mut previous_end): (&[u8], _) = (b"", 0);
     for (at, word) in words(text) {
         let gap = &text[previous_end..at];

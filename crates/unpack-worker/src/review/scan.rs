@@ -27,7 +27,7 @@ pub struct Scanner {
 
 /// How far one rule has got in a file. No line is taken up twice, which keeps the time linear.
 #[derive(Clone, Default)]
-struct Progress {
+struct RuleProgress {
     triggered: usize,
     searched: usize,
     noticed: usize,
@@ -54,10 +54,11 @@ impl Scanner {
 
     pub fn scan(&self, subject: &Subject<'_>, findings: &mut Findings) {
         let lower = subject.text.to_ascii_lowercase();
-        let mut progress = vec![Progress::default(); RULES.len()];
+        let mut progress = vec![RuleProgress::default(); RULES.len()];
         for trigger in self.triggers.find_in(&lower) {
             let owner = self.owners[trigger.word];
-            let (rule, progress) = (&RULES[owner], &mut progress[owner]);
+            let rule = &RULES[owner];
+            let progress = &mut progress[owner];
             if trigger.start < progress.triggered {
                 continue;
             }

@@ -54,7 +54,8 @@ impl Triggers {
     /// The end of each word whose last byte is in `block`, with the automaton's state there.
     fn endings(&self, text: &[u8], block: Range<usize>) -> Vec<(usize, StateID)> {
         // A lane starts early enough to see the whole of a word that ends in its own share of the block.
-        let (share, lead_in) = (block.len().div_ceil(LANES), self.0.max_pattern_len());
+        let share = block.len().div_ceil(LANES);
+        let lead_in = self.0.max_pattern_len();
         let steps = text.len().min(share + lead_in);
         let own = |lane: usize| {
             block.start + lane * share..block.end.min(block.start + (lane + 1) * share)
@@ -71,7 +72,8 @@ impl Triggers {
             .0
             .start_state(Anchored::No)
             .expect("it is built for unanchored searches"); LANES];
-        let (mut endings, mut next) = (Vec::new(), 0);
+        let mut endings = Vec::new();
+        let mut next = 0;
         while let Some(step) = self.walk(lanes, &mut states, next) {
             let reached = (0..LANES).map(|lane| (lane, starts[lane] + step, states[lane]));
             let matched = reached
@@ -93,7 +95,8 @@ impl Triggers {
     ) -> Option<usize> {
         // Lanes that are known to be equally long need no bounds checks.
         let steps = lanes[0].len();
-        let (lanes, mut now) = (lanes.map(|lane| &lane[..steps]), *states);
+        let lanes = lanes.map(|lane| &lane[..steps]);
+        let mut now = *states;
         for step in from..steps {
             for (state, lane) in now.iter_mut().zip(lanes) {
                 *state = self.0.next_state(Anchored::No, *state, lane[step]);

@@ -3,25 +3,29 @@
 use std::fs::File;
 
 use skillhost_shared::Result;
-use skillhost_shared::protocol::unpack::{BATCH, Reply, Request, Span};
+use skillhost_shared::protocol::unpack::{BATCH, Span, UnpackReply, UnpackRequest};
 
-use super::{Manifests, Source};
+use super::{EntrySource, Manifests};
 use crate::host::{Host, out_of_turn};
-use crate::listing::{Entry, Listing};
+use crate::listing::{PackageEntry, PackageListing};
 
 /// Heads are asked for a few at a time, because the host may keep them in memory.
 const HEADS_AT_ONCE: usize = 64;
 
-pub struct Listed<'a>(&'a Host);
+pub struct ListedSource<'a>(&'a Host);
 
-impl<'a> Listed<'a> {
-    pub fn open(host: &'a Host, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
+impl<'a> ListedSource<'a> {
+    pub fn open(
+        host: &'a Host,
+        listing: &mut PackageListing,
+        manifests: &mut Manifests,
+    ) -> Result<Self> {
         // The host reads no reply until it has sent the whole list.
         let mut entries = Vec::new();
         loop {
             match host.recv()?.0 {
-                Request::Entries(batch) if batch.is_empty() => break,
-                Request::Entries(batch) => entries.extend(batch),
+                UnpackRequest::Entries(batch) if batch.is_empty() => break,
+                UnpackRequest::Entries(batch) => entries.extend(batch),
                 _ => return Err(out_of_turn()),
             }
         }
@@ -49,12 +53,12 @@ impl<'a> Listed<'a> {
     /// Gives `take` the contents of each batch, while the host is already copying those of the next.
     fn ask<'e>(
         &self,
-        batches: impl Iterator<Item = &'e [&'e Entry]>,
+        batches: impl Iterator<Item = &'e [&'e PackageEntry]>,
         max_bytes: u64,
-        mut take: impl FnMut(&[&Entry], Vec<Result<Span>>, &File),
+        mut take: impl FnMut(&[&PackageEntry], Vec<Result<Span>>, &File),
     ) -> Result<()> {
-        let want = |batch: &&[&Entry]| {
-            self.0.send(&Reply::Want {
+        let want = |batch: &&[&PackageEntry]| {
+            self.0.send(&UnpackReply::Want {
                 entries: batch.iter().map(|entry| entry.place as u64).collect(),
                 max_bytes,
             })
@@ -63,7 +67,7 @@ impl<'a> Listed<'a> {
         batches.peek().map_or(Ok(()), want)?;
         while let Some(batch) = batches.next() {
             let (request, files) = self.0.recv()?;
-            let (Request::Supplied(contents), [file]) = (request, &files[..]) else {
+            let (UnpackRequest::Supplied(contents), [file]) = (request, &files[..]) else {
                 return Err(out_of_turn());
             };
             batches.peek().map_or(Ok(()), want)?;
@@ -73,9 +77,9 @@ impl<'a> Listed<'a> {
     }
 }
 
-impl Source for Listed<'_> {
+impl EntrySource for ListedSource<'_> {
     /// The host writes to the spool itself.
-    fn fill(&mut self, wanted: &[&Entry], _spool: &File) -> Result<Vec<Result<Span>>> {
+    fn fill(&mut self, wanted: &[&PackageEntry], _spool: &File) -> Result<Vec<Result<Span>>> {
         let mut contents = Vec::with_capacity(wanted.len());
         self.ask(wanted.chunks(BATCH), u64::MAX, |_, batch, _| {
             contents.extend(batch)

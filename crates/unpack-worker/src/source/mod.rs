@@ -22,24 +22,26 @@ pub use self::cursor::Cursor;
 use self::sniff::Form;
 use crate::frontmatter;
 use crate::host::Host;
-use crate::listing::{Entry, Listing};
+use crate::listing::{PackageEntry, PackageListing};
 
 const READING: &str = "read the package";
 
-pub trait Source {
+pub trait EntrySource {
     /// Puts the contents of `wanted`, which are in the container's order, into `spool`. A bad entry fails alone.
-    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>>;
+    fn fill(&mut self, wanted: &[&PackageEntry], spool: &File) -> Result<Vec<Result<Span>>>;
 }
 
 /// Lists the package in `file`, or else the one that the host lists, and reads the head of each manifest.
 pub fn open<'a>(
     host: &'a Host,
     file: Option<File>,
-    listing: &mut Listing,
+    listing: &mut PackageListing,
     manifests: &mut Manifests,
-) -> Result<Box<dyn Source + 'a>> {
+) -> Result<Box<dyn EntrySource + 'a>> {
     let Some(file) = file else {
-        return Ok(Box::new(listed::Listed::open(host, listing, manifests)?));
+        return Ok(Box::new(listed::ListedSource::open(
+            host, listing, manifests,
+        )?));
     };
     let mut file = Cursor::new(file)?;
     let mut start = Vec::new();
@@ -51,7 +53,7 @@ pub fn open<'a>(
     Ok(match sniff::form(&start)? {
         Form::Zip => Box::new(zip::Zip::open(file, listing, manifests)?),
         Form::TarGz => Box::new(tar_gz::TarGz::open(file, listing, manifests)?),
-        Form::Manifest => Box::new(Lone::open(file, listing, manifests)?),
+        Form::Manifest => Box::new(LoneManifest::open(file, listing, manifests)?),
     })
 }
 
@@ -95,12 +97,12 @@ impl Manifests {
             .map_or(&self.package_name, EntryPath::file_name)
     }
 
-    fn wants(&self, entry: &Entry) -> bool {
+    fn wants(&self, entry: &PackageEntry) -> bool {
         self.depth.is_some() && entry.is_manifest()
     }
 
     /// The manifests of a complete `listing` whose heads are needed. Any other is noted by its root alone.
-    fn choose<'a>(&mut self, listing: &'a Listing) -> Vec<&'a Entry> {
+    fn choose<'a>(&mut self, listing: &'a PackageListing) -> Vec<&'a PackageEntry> {
         let mut needed: Vec<_> = listing
             .entries()
             .iter()
@@ -158,10 +160,14 @@ impl Manifests {
 }
 
 /// A `SKILL.md` by itself.
-struct Lone(Cursor);
+struct LoneManifest(Cursor);
 
-impl Lone {
-    fn open(mut file: Cursor, listing: &mut Listing, manifests: &mut Manifests) -> Result<Self> {
+impl LoneManifest {
+    fn open(
+        mut file: Cursor,
+        listing: &mut PackageListing,
+        manifests: &mut Manifests,
+    ) -> Result<Self> {
         let kind = EntryKind::File {
             size: file.size(),
             executable: false,
@@ -173,8 +179,8 @@ impl Lone {
     }
 }
 
-impl Source for Lone {
-    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
+impl EntrySource for LoneManifest {
+    fn fill(&mut self, wanted: &[&PackageEntry], spool: &File) -> Result<Vec<Result<Span>>> {
         self.0.rewind().doing(READING)?;
         wanted
             .iter()
@@ -187,7 +193,7 @@ impl Source for Lone {
 fn store(
     writer: &mut SpoolWriter,
     spool: &File,
-    entry: &Entry,
+    entry: &PackageEntry,
     content: impl Read,
 ) -> Result<Result<Span>> {
     let listed = entry.size();

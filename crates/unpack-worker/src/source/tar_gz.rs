@@ -12,9 +12,9 @@ use tar::EntryType;
 
 use super::sniff::not_a_package;
 use super::{
-    Cursor, Manifests, READING, Source, corrupt, damaged, inconsistent, is_executable, store,
+    Cursor, EntrySource, Manifests, READING, corrupt, damaged, inconsistent, is_executable, store,
 };
-use crate::listing::{Entry, Listing};
+use crate::listing::{PackageEntry, PackageListing};
 
 const BLOCK_BYTES: usize = 512;
 /// The tar library reads long names and other extensions into memory whatever their length.
@@ -31,12 +31,12 @@ struct Gauge {
     allowance: Cell<u64>,
 }
 
-struct Stream<'a> {
+struct TarStream<'a> {
     decoder: MultiGzDecoder<&'a mut Cursor>,
     gauge: &'a Gauge,
 }
 
-impl Read for Stream<'_> {
+impl Read for TarStream<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let read = self.decoder.read(into)?;
         let rest = self.gauge.allowance.get().checked_sub(read as u64);
@@ -48,12 +48,12 @@ impl Read for Stream<'_> {
     }
 }
 
-type TarEntry<'a, 'b> = tar::Entry<'a, Stream<'b>>;
+type TarEntry<'a, 'b> = tar::Entry<'a, TarStream<'b>>;
 
 impl TarGz {
     pub fn open(
         mut file: Cursor,
-        listing: &mut Listing,
+        listing: &mut PackageListing,
         manifests: &mut Manifests,
     ) -> Result<Self> {
         let mut first = Vec::new();
@@ -81,7 +81,7 @@ impl TarGz {
         self.0.rewind().doing(READING)?;
         let gauge = Gauge::default();
         gauge.allowance.set(MAX_HEADER_BYTES);
-        let mut archive = tar::Archive::new(Stream {
+        let mut archive = tar::Archive::new(TarStream {
             decoder: MultiGzDecoder::new(&mut self.0),
             gauge: &gauge,
         });
@@ -124,10 +124,12 @@ impl TarGz {
 fn list(
     item: &mut TarEntry<'_, '_>,
     gauge: &Gauge,
-    listing: &mut Listing,
+    listing: &mut PackageListing,
     manifests: &mut Manifests,
 ) -> Result<()> {
-    let (name, size, limits) = (item.path_bytes().into_owned(), item.size(), listing.limits);
+    let name = item.path_bytes().into_owned();
+    let size = item.size();
+    let limits = listing.limits;
     let kind = match item.header().entry_type() {
         EntryType::Directory => EntryKind::Folder,
         EntryType::Regular if name.ends_with(b"/") => EntryKind::Folder,
@@ -173,9 +175,11 @@ fn has_holes(item: &mut TarEntry<'_, '_>) -> Result<bool> {
     Ok(fields.any(|field| field.key_bytes().starts_with(b"GNU.sparse.")))
 }
 
-impl Source for TarGz {
-    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
-        let (mut writer, mut contents, mut place) = (SpoolWriter::default(), Vec::new(), 0);
+impl EntrySource for TarGz {
+    fn fill(&mut self, wanted: &[&PackageEntry], spool: &File) -> Result<Vec<Result<Span>>> {
+        let mut writer = SpoolWriter::default();
+        let mut contents = Vec::new();
+        let mut place = 0;
         self.walk(|item, _, _| {
             if let Some(entry) = wanted
                 .get(contents.len())

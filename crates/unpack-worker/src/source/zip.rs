@@ -9,8 +9,8 @@ use zip::read::{ArchiveOffset, Config, ZipFileEntry};
 use zip::unstable::read::ZipIterable;
 use zip::{SUPPORTED_COMPRESSION_METHODS, ZipArchive, result::ZipError};
 
-use super::{Cursor, Manifests, Source, corrupt, damaged, inconsistent, is_executable, store};
-use crate::listing::{Entry, Listing, duplicate};
+use super::{Cursor, EntrySource, Manifests, corrupt, damaged, inconsistent, is_executable, store};
+use crate::listing::{PackageEntry, PackageListing, duplicate};
 
 /// Searching for the start would take an archive stored inside a cut-off one for the whole.
 const FROM_THE_START: Config = Config {
@@ -27,7 +27,7 @@ pub struct Zip(ZipArchive<Cursor>);
 impl Zip {
     pub fn open(
         mut file: Cursor,
-        listing: &mut Listing,
+        listing: &mut PackageListing,
         manifests: &mut Manifests,
     ) -> Result<Self> {
         // The count is judged before memory is spent on the entries.
@@ -61,10 +61,10 @@ impl Zip {
     }
 }
 
-impl Source for Zip {
-    fn fill(&mut self, wanted: &[&Entry], spool: &File) -> Result<Vec<Result<Span>>> {
+impl EntrySource for Zip {
+    fn fill(&mut self, wanted: &[&PackageEntry], spool: &File) -> Result<Vec<Result<Span>>> {
         let mut writer = SpoolWriter::default();
-        let inflate = |entry: &&Entry| match self.0.by_index(entry.place) {
+        let inflate = |entry: &&PackageEntry| match self.0.by_index(entry.place) {
             Ok(content) => store(&mut writer, spool, entry, content),
             Err(cause) => Ok(Err(damaged(&entry.path, cause))),
         };
@@ -72,7 +72,7 @@ impl Source for Zip {
     }
 }
 
-fn list(header: &ZipFileEntry<'_>, listing: &mut Listing) -> Result<()> {
+fn list(header: &ZipFileEntry<'_>, listing: &mut PackageListing) -> Result<()> {
     if header.encrypted() {
         let message = format!(
             "the entry `{}` is encrypted",

@@ -5,7 +5,9 @@ use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skillhost_sandbox::{Cause, Command, Ending, KeptOptions, Launch, Lifetime, Prepared, Streams};
+use skillhost_sandbox::{
+    Cause, Command, Ending, KeptOptions, Launch, Lifetime, PreparedSandbox, Streams,
+};
 use skillhost_shared::protocol::exec::layout;
 
 use crate::exec_broker::rig::Rig;
@@ -32,7 +34,7 @@ pub fn options(rig: &Rig) -> KeptOptions {
 }
 
 pub struct Bench {
-    pub prepared: Prepared,
+    pub prepared: PreparedSandbox,
     pub root: PathBuf,
 }
 

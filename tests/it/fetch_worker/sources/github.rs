@@ -263,7 +263,8 @@ fn an_origin_gives_the_latest_files_or_exactly_the_old_ones() {
         &Tree::new().with("skills/tides", &changed),
     );
     for origin in origins {
-        let (latest, exact) = (again(&net, origin.latest()), exactly(&net, &origin));
+        let latest = again(&net, origin.latest());
+        let exact = exactly(&net, &origin);
         assert_eq!(
             (latest.digests()[0], exact.digests()[0]),
             (changed.digest(), tides().digest())

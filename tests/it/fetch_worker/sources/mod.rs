@@ -6,8 +6,8 @@ mod sites;
 
 use skillhost_model::settings::FetchLimits;
 use skillhost_shared::{Digest, Error, Result, worker::Worker};
-use skillhost_sources::package::{Container, Job, PackageLimits, ReviewedSkill};
-use skillhost_sources::source::{self, Fetched, Fetcher, Hosts, Origin, Source};
+use skillhost_sources::package::{Container, PackageLimits, ReviewedSkill, UnpackJob};
+use skillhost_sources::source::{self, AllowedHostNames, Fetched, Fetcher, Origin, Source};
 
 use crate::support::net::TestNet;
 use crate::support::packages::Tree;
@@ -27,7 +27,7 @@ fn plain_tides() -> Tree {
 #[derive(Default)]
 struct Asking<'a> {
     limits: FetchLimits,
-    hosts: Hosts,
+    hosts: AllowedHostNames,
     wanted: &'a [String],
 }
 
@@ -46,8 +46,8 @@ impl Got {
     }
 }
 
-fn unpack(container: &Container) -> Result<Job> {
-    Job::open(
+fn unpack(container: &Container) -> Result<UnpackJob> {
+    UnpackJob::open(
         Worker::spawn(crate::support::programs())?,
         container,
         &PackageLimits::DEFAULT,
@@ -71,7 +71,8 @@ impl Asking<'_> {
             hosts,
             wanted,
         } = self;
-        let (worker, folder) = (&net.worker(), &std::env::temp_dir());
+        let worker = &net.worker();
+        let folder = &std::env::temp_dir();
         let progress = &mut |received, total: Option<u64>| {
             assert!(total.is_none_or(|total| received <= total))
         };

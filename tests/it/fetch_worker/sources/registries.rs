@@ -1,6 +1,6 @@
 use serde_json::json;
 use skillhost_model::settings::FetchLimits;
-use skillhost_sources::source::{self, Hosts, SEARCHABLE, Source, SourceKind};
+use skillhost_sources::source::{self, AllowedHostNames, SEARCHABLE, Source, SourceKind};
 
 use super::{Asking, again, asked, exactly, get, plain_tides, refusal, tides};
 use crate::support::net::{GitHub, Hub, Release, Response, TestNet};
@@ -106,7 +106,8 @@ fn a_verdict_is_recorded_and_malware_is_not_downloaded() {
 fn a_hand_off_fetches_that_folder_at_that_commit() {
     for path in ["skills/tides", ""] {
         let net = TestNet::start();
-        let (github, hub) = (GitHub::on(&net), Hub::clawhub(&net));
+        let github = GitHub::on(&net);
+        let hub = Hub::clawhub(&net);
         let tree = if path.is_empty() {
             tides()
         } else {
@@ -297,7 +298,7 @@ fn skillhub_leaves_its_hosts_only_with_a_card() {
         ("host_refused", 0)
     );
     let got = Asking {
-        hosts: Hosts::Any,
+        hosts: AllowedHostNames::Any,
         ..Asking::default()
     }
     .get(&net, "skillhub/tides")

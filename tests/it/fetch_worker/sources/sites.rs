@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillhost_shared::{Digest, Result};
-use skillhost_sources::source::{self, Hosts, Source, SourceKind};
+use skillhost_sources::source::{self, AllowedHostNames, Source, SourceKind};
 
 use super::{Asking, Got, plain_tides, refusal, review, tides};
 use crate::support::net::{Response, TestNet, legacy_well_known, well_known};
@@ -13,7 +13,7 @@ const INDEX: &str = "https://docs.example/.well-known/agent-skills/index.json";
 
 fn approved(net: &TestNet, text: &str) -> Result<Got> {
     Asking {
-        hosts: Hosts::Any,
+        hosts: AllowedHostNames::Any,
         ..Asking::default()
     }
     .get(net, text)
@@ -26,7 +26,8 @@ fn page() -> Response {
 
 #[test]
 fn a_plain_url_needs_consent_and_its_query_is_not_recorded() {
-    let (net, zip) = (TestNet::start(), tides().zip());
+    let net = TestNet::start();
+    let zip = tides().zip();
     net.serve(
         "https://a.example/get",
         Response::redirect("https://b.example/t.zip?signature=hunter2"),
@@ -64,7 +65,8 @@ fn a_lone_manifest_without_a_name_takes_its_folders() {
 
 #[test]
 fn a_site_its_pages_and_its_index_lead_to_its_skills() {
-    let (net, moon) = (TestNet::start(), Tree::skill("moon"));
+    let net = TestNet::start();
+    let moon = Tree::skill("moon");
     let mut index = well_known(&net, SITE, &[("tides", &tides()), ("moon", &moon)]);
     index["skills"]
         .as_array_mut()
@@ -125,7 +127,7 @@ fn a_wrong_digest_refuses_that_skill_and_no_other_that_is_chosen() {
     );
     let choosing = |name: &str| {
         Asking {
-            hosts: Hosts::Any,
+            hosts: AllowedHostNames::Any,
             wanted: &[name.into()],
             ..Asking::default()
         }

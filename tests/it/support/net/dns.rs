@@ -22,10 +22,8 @@ pub struct DnsServer {
 
 impl DnsServer {
     pub fn start() -> Self {
-        let (socket, zone) = (
-            UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(),
-            Arc::<Mutex<Zone>>::default(),
-        );
+        let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let zone = Arc::<Mutex<Zone>>::default();
         let server = Self {
             socket: socket.try_clone().unwrap(),
             zone: zone.clone(),
@@ -85,7 +83,8 @@ impl Drop for DnsServer {
 
 impl Zone {
     fn answer(&mut self, query: &[u8]) -> Option<Vec<u8>> {
-        let (mut labels, mut at) = (Vec::new(), HEADER_BYTES);
+        let mut labels = Vec::new();
+        let mut at = HEADER_BYTES;
         while let length @ 1.. = usize::from(*query.get(at)?) {
             labels.push(String::from_utf8_lossy(query.get(at + 1..=at + length)?).to_lowercase());
             at += length + 1;
@@ -95,10 +94,8 @@ impl Zone {
             labels.join("."),
             u16::from_be_bytes([query[at + 1], query[at + 2]]),
         );
-        let (exists, found) = (
-            self.records.iter().any(|(name, _)| *name == asked.0),
-            self.records.contains(&asked),
-        );
+        let exists = self.records.iter().any(|(name, _)| *name == asked.0);
+        let found = self.records.contains(&asked);
         let flags = [0x81, if exists { 0x80 } else { 0x83 }];
         let mut answer = [
             &query[..2],

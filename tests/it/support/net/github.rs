@@ -21,7 +21,8 @@ pub struct Blob {
 pub fn blobs(tree: &Tree) -> Vec<Blob> {
     let mut zip = zip::ZipArchive::new(Cursor::new(tree.stored_zip())).unwrap();
     let mut blob = |place| {
-        let (mut entry, mut content) = (zip.by_index(place).ok()?, Vec::new());
+        let mut entry = zip.by_index(place).ok()?;
+        let mut content = Vec::new();
         entry.read_to_end(&mut content).unwrap();
         Some(Blob {
             path: String::from_utf8(entry.name_raw().to_vec()).unwrap(),
@@ -165,10 +166,8 @@ impl GitHub {
                 file.strip_suffix(".zip")?
             )),
             ("codeload.github.com", ("zip", reference)) => {
-                let (commit, wrapper) = (
-                    commit(reference)?,
-                    format!("{name}-{}", reference.replace('/', "-")),
-                );
+                let commit = commit(reference)?;
+                let wrapper = format!("{name}-{}", reference.replace('/', "-"));
                 Response::ok(commit.tree.github_zip(&wrapper, &commit.sha)).chunked()
             }
             _ => return None,

@@ -18,16 +18,15 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use skillhost_model::settings::{NetworkSettings, RouteSettings};
-use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
-use skillhost_sources::net;
-use tempfile::TempDir;
-
 pub use dns::DnsServer;
 pub use github::GitHub;
 pub use http::{Request, Response};
 pub use registries::{Hub, Release, legacy_well_known, well_known};
 pub use server::{Authority, Server};
+use skillhost_model::settings::{NetworkSettings, RouteSettings};
+use skillhost_shared::{protocol::fetch::Fetch, worker::Worker};
+use skillhost_sources::net;
+use tempfile::TempDir;
 
 type Handler = Arc<dyn Fn(&Request) -> Response + Send + Sync>;
 
@@ -47,7 +46,8 @@ pub struct TestNet {
 
 impl TestNet {
     pub fn start() -> Self {
-        let (authority, folder) = (Authority::generate(), TempDir::new().unwrap());
+        let authority = Authority::generate();
+        let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("ca.pem"), authority.pem()).unwrap();
         let sites = Arc::<Mutex<Sites>>::default();
         let served = sites.clone();

@@ -27,8 +27,10 @@ pub struct Release {
 
 impl Release {
     pub fn new(owner: &str, slug: &str, version: &str, files: &Tree) -> Self {
-        let (owner, slug, version, files) =
-            (owner.into(), slug.into(), version.into(), files.clone());
+        let owner = owner.into();
+        let slug = slug.into();
+        let version = version.into();
+        let files = files.clone();
         Self {
             owner,
             slug,
@@ -280,7 +282,8 @@ pub fn well_known(net: &TestNet, site: &str, skills: &[(&str, &Tree)]) -> Value 
 
 /// Serves a version 0.1.0 index of one skill under `site`.
 pub fn legacy_well_known(net: &TestNet, site: &str, name: &str, tree: &Tree) {
-    let (folder, files) = (format!("{site}/.well-known/skills"), blobs(tree));
+    let folder = format!("{site}/.well-known/skills");
+    let files = blobs(tree);
     for file in &files {
         net.serve(
             &format!("{folder}/{name}/{}", file.path),

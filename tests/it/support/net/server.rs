@@ -54,10 +54,8 @@ impl Authority {
             .only_name
             .clone()
             .or_else(|| accepted.client_hello().server_name().map(str::to_owned))?;
-        let (mut params, key) = (
-            CertificateParams::new([name]).unwrap(),
-            KeyPair::generate().unwrap(),
-        );
+        let mut params = CertificateParams::new([name]).unwrap();
+        let key = KeyPair::generate().unwrap();
         // Python insists on it.
         params.use_authority_key_identifier_extension = true;
         let chain = vec![params.signed_by(&key, &self.issuer).unwrap().der().clone()];

@@ -135,7 +135,8 @@ impl Tree {
             let Node::File { content, mode } = node else {
                 return None;
             };
-            let (size, executable) = (content.len() as u64, mode & 0o100 != 0);
+            let size = content.len() as u64;
+            let executable = mode & 0o100 != 0;
             Some(SkillFile {
                 path: path.parse().unwrap(),
                 size,

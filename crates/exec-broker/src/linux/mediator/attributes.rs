@@ -9,7 +9,7 @@ use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use skillhost_shared::protocol::exec::layout;
 
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 
 /// Where a script's own files are.
 pub struct OwnFolders {
@@ -55,7 +55,7 @@ pub fn handle(descriptor: &OwnedFd) -> PathBuf {
 }
 
 /// chmod(2) and its kin.
-pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<Answer> {
+pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<CallOutcome> {
     let file = OwnFile::open(root, &path, OFlag::empty())?;
     let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;
     fchmodat(
@@ -64,11 +64,11 @@ pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<Answ
         mode,
         FchmodatFlags::FollowSymlink,
     )
-    .map(|()| Answer::Return(0))
+    .map(|()| CallOutcome::Return(0))
 }
 
 /// utimensat(2).
-pub fn set_times(root: &OwnFolders, call: &Call) -> nix::Result<Answer> {
+pub fn set_times(root: &OwnFolders, call: &SystemCall) -> nix::Result<CallOutcome> {
     let path = if call.is_null(1) {
         call.descriptor(0)
     } else {
@@ -93,5 +93,5 @@ pub fn set_times(root: &OwnFolders, call: &Call) -> nix::Result<Answer> {
         &times[1],
         UtimensatFlags::FollowSymlink,
     )
-    .map(|()| Answer::Return(0))
+    .map(|()| CallOutcome::Return(0))
 }

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use crate::linux::{processes, sys};
 
 /// What becomes of a call that does not fail.
-pub enum Answer {
+pub enum CallOutcome {
     /// The kernel carries it out.
     Proceed,
     /// It returns this.
@@ -24,14 +24,14 @@ pub enum Answer {
     },
 }
 
-pub struct Call<'a> {
+pub struct SystemCall<'a> {
     listener: BorrowedFd<'a>,
     id: u64,
     pub thread: Pid,
     arguments: [u64; 6],
 }
 
-impl<'a> Call<'a> {
+impl<'a> SystemCall<'a> {
     pub fn new(listener: BorrowedFd<'a>, received: &libc::seccomp_notif) -> Self {
         Self {
             listener,

@@ -15,7 +15,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use attributes::OwnFolders;
-use call::{Answer, Call};
+use call::{CallOutcome, SystemCall};
 use nix::errno::Errno;
 use nix::unistd::Pid;
 use shared_memory::SharedMemory;
@@ -91,7 +91,7 @@ impl Mediator {
         let Ok(received) = sys::receive_call(self.listener.as_fd()) else {
             return;
         };
-        let call = Call::new(self.listener.as_fd(), &received);
+        let call = SystemCall::new(self.listener.as_fd(), &received);
         let mut reply = libc::seccomp_notif_resp {
             id: received.id,
             val: 0,
@@ -103,9 +103,11 @@ impl Mediator {
             .decide(received.data.nr.into(), &call)
             .and_then(|answer| {
                 match answer {
-                    Answer::Proceed => reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-                    Answer::Return(value) => reply.val = value.into(),
-                    Answer::Lend {
+                    CallOutcome::Proceed => {
+                        reply.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32
+                    }
+                    CallOutcome::Return(value) => reply.val = value.into(),
+                    CallOutcome::Lend {
                         descriptor,
                         close_on_exec,
                     } => {
@@ -126,8 +128,9 @@ impl Mediator {
 }
 
 impl Handlers {
-    fn decide(&mut self, number: i64, call: &Call) -> nix::Result<Answer> {
-        let (root, shared_memory) = (&self.root, &self.shared_memory);
+    fn decide(&mut self, number: i64, call: &SystemCall) -> nix::Result<CallOutcome> {
+        let root = &self.root;
+        let shared_memory = &self.shared_memory;
         match number {
             libc::SYS_fchmod => attributes::set_mode(root, call.descriptor(0), call.int(1)),
             libc::SYS_fchmodat => {
@@ -157,9 +160,9 @@ impl Handlers {
                 terminals::open_peer(call)
             }
             // The other request is TIOCSCTTY, which the kernel refuses to all but a real session's leader.
-            libc::SYS_ioctl if self.groups.is_real_leader(call.thread) => Ok(Answer::Proceed),
-            libc::SYS_ioctl => Ok(Answer::Return(0)),
-            libc::SYS_setsid => Ok(Answer::Return(self.groups.found(call.thread).as_raw())),
+            libc::SYS_ioctl if self.groups.is_real_leader(call.thread) => Ok(CallOutcome::Proceed),
+            libc::SYS_ioctl => Ok(CallOutcome::Return(0)),
+            libc::SYS_setsid => Ok(CallOutcome::Return(self.groups.found(call.thread).as_raw())),
             libc::SYS_setpgid => Ok(self.groups.set(call)),
             libc::SYS_getpgid => Ok(self.groups.get(call)),
             libc::SYS_kill => self.groups.kill(call),
@@ -169,7 +172,7 @@ impl Handlers {
             | libc::SYS_rt_tgsigqueueinfo => self
                 .groups
                 .check_member(call.process(0))
-                .map(|()| Answer::Proceed),
+                .map(|()| CallOutcome::Proceed),
             _ => Err(Errno::ENOSYS),
         }
     }

@@ -8,13 +8,13 @@ use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, linkat, unlinkat};
 
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 
 /// The private folder, in which only the keeper can make anything.
 pub struct SharedMemory(pub OwnedFd);
 
 /// The name, if the argument is a path directly in /dev/shm.
-fn name(call: &Call, index: usize) -> Option<OsString> {
+fn name(call: &SystemCall, index: usize) -> Option<OsString> {
     let path = call
         .path(index)
         .ok()
@@ -24,9 +24,9 @@ fn name(call: &Call, index: usize) -> Option<OsString> {
 
 impl SharedMemory {
     /// open(2), whose flags follow the argument `path`.
-    pub fn open(&self, call: &Call, path: usize) -> nix::Result<Answer> {
+    pub fn open(&self, call: &SystemCall, path: usize) -> nix::Result<CallOutcome> {
         let Some(name) = name(call, path) else {
-            return Ok(Answer::Proceed);
+            return Ok(CallOutcome::Proceed);
         };
         let asked = OFlag::from_bits_truncate(call.int(path + 1));
         let flags = asked & (OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_TRUNC)
@@ -38,16 +38,16 @@ impl SharedMemory {
             flags,
             Mode::S_IRUSR | Mode::S_IWUSR,
         )?;
-        Ok(Answer::Lend {
+        Ok(CallOutcome::Lend {
             descriptor,
             close_on_exec: asked.contains(OFlag::O_CLOEXEC),
         })
     }
 
     /// link(2).
-    pub fn link(&self, call: &Call, from: usize, to: usize) -> nix::Result<Answer> {
+    pub fn link(&self, call: &SystemCall, from: usize, to: usize) -> nix::Result<CallOutcome> {
         let (Some(from), Some(to)) = (name(call, from), name(call, to)) else {
-            return Ok(Answer::Proceed);
+            return Ok(CallOutcome::Proceed);
         };
         linkat(
             &self.0,
@@ -56,14 +56,15 @@ impl SharedMemory {
             to.as_os_str(),
             AtFlags::empty(),
         )
-        .map(|()| Answer::Return(0))
+        .map(|()| CallOutcome::Return(0))
     }
 
     /// unlink(2).
-    pub fn unlink(&self, call: &Call, path: usize) -> nix::Result<Answer> {
+    pub fn unlink(&self, call: &SystemCall, path: usize) -> nix::Result<CallOutcome> {
         let Some(name) = name(call, path) else {
-            return Ok(Answer::Proceed);
+            return Ok(CallOutcome::Proceed);
         };
-        unlinkat(&self.0, name.as_os_str(), UnlinkatFlags::NoRemoveDir).map(|()| Answer::Return(0))
+        unlinkat(&self.0, name.as_os_str(), UnlinkatFlags::NoRemoveDir)
+            .map(|()| CallOutcome::Return(0))
     }
 }

@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
 use skillhost_shared::protocol::exec::Lifetime;
 
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 use crate::linux::processes::{descendants, parent};
 use crate::linux::sys;
 
@@ -26,7 +26,7 @@ pub struct Groups {
 }
 
 /// The process that an argument names, where 0 is the caller.
-fn named(call: &Call, index: usize) -> Pid {
+fn named(call: &SystemCall, index: usize) -> Pid {
     if call.int(index) == 0 {
         call.thread
     } else {
@@ -73,25 +73,31 @@ impl Groups {
     }
 
     /// setpgid(2).
-    pub fn set(&mut self, call: &Call) -> Answer {
+    pub fn set(&mut self, call: &SystemCall) -> CallOutcome {
         let process = named(call, 0);
         if call.int(1) == 0 || call.process(1) == process {
             self.found(process);
         }
-        Answer::Return(0)
+        CallOutcome::Return(0)
     }
 
     /// getpgid(2).
-    pub fn get(&self, call: &Call) -> Answer {
+    pub fn get(&self, call: &SystemCall) -> CallOutcome {
         self.founders
             .get(&named(call, 0))
-            .map_or(Answer::Proceed, |group| Answer::Return(group.as_raw()))
+            .map_or(CallOutcome::Proceed, |group| {
+                CallOutcome::Return(group.as_raw())
+            })
     }
 
     /// kill(2).
-    pub fn kill(&self, call: &Call) -> nix::Result<Answer> {
+    pub fn kill(&self, call: &SystemCall) -> nix::Result<CallOutcome> {
         let group = match call.int(0) {
-            1.. => return self.check_member(call.process(0)).map(|()| Answer::Proceed),
+            1.. => {
+                return self
+                    .check_member(call.process(0))
+                    .map(|()| CallOutcome::Proceed);
+            }
             0 if self.founders.contains(&call.thread) => call.thread,
             0 => self.real,
             negated => Pid::from_raw(negated.wrapping_neg()),
@@ -104,7 +110,7 @@ impl Groups {
         } else if self.lifetime == Lifetime::Lasting {
             descendants(self.monitor_of(call.thread)?, usize::MAX)
         } else {
-            return Ok(Answer::Proceed);
+            return Ok(CallOutcome::Proceed);
         };
         for member in members
             .iter()
@@ -112,7 +118,7 @@ impl Groups {
         {
             let _ = sys::send_signal(member.id, call.int(1));
         }
-        Ok(Answer::Return(0))
+        Ok(CallOutcome::Return(0))
     }
 
     /// The ancestor of `process` whose parent is the starter.

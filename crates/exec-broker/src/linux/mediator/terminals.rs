@@ -6,10 +6,10 @@ use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 
 /// The number of the pseudo-terminal whose master is the call's first argument. No other descriptor has one.
-fn number(call: &Call) -> nix::Result<u32> {
+fn number(call: &SystemCall) -> nix::Result<u32> {
     let info = fs::read_to_string(call.descriptor_info(0)).or(Err(Errno::EBADF))?;
     info.lines()
         .find_map(|line| line.strip_prefix("tty-index:")?.trim().parse().ok())
@@ -17,7 +17,7 @@ fn number(call: &Call) -> nix::Result<u32> {
 }
 
 /// ioctl(2) with TIOCGPTPEER.
-pub fn open_peer(call: &Call) -> nix::Result<Answer> {
+pub fn open_peer(call: &SystemCall) -> nix::Result<CallOutcome> {
     let asked = OFlag::from_bits_truncate(call.int(2));
     let flags = asked & (OFlag::O_ACCMODE | OFlag::O_NONBLOCK) | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
     let held = number(call)?;
@@ -26,7 +26,7 @@ pub fn open_peer(call: &Call) -> nix::Result<Answer> {
     if number(call)? != held {
         return Err(Errno::EIO);
     }
-    Ok(Answer::Lend {
+    Ok(CallOutcome::Lend {
         descriptor,
         close_on_exec: asked.contains(OFlag::O_CLOEXEC),
     })

@@ -6,7 +6,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 
 use super::attributes::{OwnFile, OwnFolders, handle};
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 use crate::linux::sys;
 
 /// Whether the keeper may copy a process's descriptors.
@@ -15,7 +15,7 @@ pub fn are_possible() -> bool {
 }
 
 /// inotify_add_watch(2).
-pub fn add(own: &OwnFolders, call: &Call) -> nix::Result<Answer> {
+pub fn add(own: &OwnFolders, call: &SystemCall) -> nix::Result<CallOutcome> {
     let mask = call.int(2) as u32;
     let flags = match mask & libc::IN_DONT_FOLLOW {
         0 => OFlag::empty(),
@@ -29,5 +29,5 @@ pub fn add(own: &OwnFolders, call: &Call) -> nix::Result<Answer> {
         &handle(&file.0),
         mask & !libc::IN_DONT_FOLLOW,
     )
-    .map(Answer::Return)
+    .map(CallOutcome::Return)
 }

@@ -59,7 +59,7 @@ impl<S: ActorState> Actor for StateActor<S> {
                 }
             }
             Wakeup::Tidy => {
-                state.tidy();
+                state.clean_up();
                 myself.send_after(TIDY_EVERY, || Wakeup::Tidy);
             }
         }

@@ -28,5 +28,5 @@ pub trait ActorState: Send + 'static {
     fn handle(&mut self, message: Self::Message);
 
     /// Drops what has expired. It is called every few seconds.
-    fn tidy(&mut self) {}
+    fn clean_up(&mut self) {}
 }

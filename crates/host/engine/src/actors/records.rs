@@ -2,9 +2,9 @@
 
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::RunId;
-use skillhost_sandbox::Outcome;
+use skillhost_sandbox::RunOutcome;
 use skillhost_store::audit::{Audit, AuditEntry};
-use skillhost_store::history::{History, RunSummary};
+use skillhost_store::history::{RunHistory, RunSummary};
 
 use super::{ActorState, Reply};
 
@@ -23,19 +23,19 @@ impl ActorState for Audit {
     }
 }
 
-/// Each message runs the method of [`History`] with the same name.
+/// Each message runs the method of [`RunHistory`] with the same name.
 #[derive(strum::AsRefStr)]
 pub enum HistoryMessage {
     Begin(RunSummary, Reply<()>),
-    End(RunSummary, Option<Box<Outcome>>, Reply<()>),
-    Find(RunId, Reply<(RunSummary, Option<Outcome>)>),
+    End(RunSummary, Option<Box<RunOutcome>>, Reply<()>),
+    Find(RunId, Reply<(RunSummary, Option<RunOutcome>)>),
     /// An offset and a limit.
     Latest(usize, usize, Reply<Vec<RunSummary>>),
     /// A prefix and a limit.
     IdsStartingWith(String, usize, Reply<Vec<RunId>>),
 }
 
-impl ActorState for History {
+impl ActorState for RunHistory {
     const NAME: ActorName = ActorName::Exec;
     const BLOCKS: bool = true;
     type Message = HistoryMessage;

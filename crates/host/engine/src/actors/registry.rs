@@ -9,7 +9,7 @@ use skillhost_shared::{SkillFile, SkillName};
 use skillhost_store::registry::{
     Backlog, Change, CopyRecord, CopyState, Dependencies, ExternalReading, KnownExternal, Lease,
     Link, Managed, Manifest, NameOrId, PendingCopies, Purpose, Registry, Revision, Runnable,
-    SkillKey, Standing, Version,
+    SkillKey, StandingApproval, Version,
 };
 
 use super::{ActorState, Reply};
@@ -37,7 +37,7 @@ pub enum RegistryMessage {
     Dependencies(SkillId, Reply<Option<Dependencies>>),
     Revision(Reply<Revision>),
     /// Every standing approval.
-    Standing(Reply<Vec<Standing>>),
+    Standing(Reply<Vec<StandingApproval>>),
 
     // A change to the store, in the order of its steps. The path is the batch's.
     Lease(Vec<SkillKey>, Purpose, Reply<Lease>),
@@ -50,7 +50,7 @@ pub enum RegistryMessage {
     // Settings.
     /// Runs the method that the setting names.
     Configure(Permitted, Setting, Reply<()>),
-    Grant(Permitted, Box<Standing>, Reply<()>),
+    Grant(Permitted, Box<StandingApproval>, Reply<()>),
 
     // Linked agents' copies and the lock file.
     Links(Reply<Vec<Link>>),

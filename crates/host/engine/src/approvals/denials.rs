@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use skillhost_model::codes::Code;
 use skillhost_shared::{Digest, Error, Result};
 
-const MOST_NOES: usize = 3;
+const MAX_NOES: usize = 3;
 const WINDOW: Duration = Duration::from_secs(60);
 
 /// The plans that were declined within the window, oldest first, in whichever task.
@@ -22,13 +22,13 @@ impl Denials {
     /// Refuses a plan that has been declined too often to be shown again.
     pub(crate) fn check(&mut self, plan: Digest, now: Instant) -> Result<()> {
         self.forget_old(now);
-        if self.0.iter().filter(|(denied, _)| *denied == plan).count() < MOST_NOES {
+        if self.0.iter().filter(|(denied, _)| *denied == plan).count() < MAX_NOES {
             return Ok(());
         }
         Err(Error::new(
             Code::ApprovalDenied,
             format!(
-                "the person declined this {MOST_NOES} times within a minute, and was not asked again"
+                "the person declined this {MAX_NOES} times within a minute, and was not asked again"
             ),
             "Do not retry. Ask the person what they would like instead.",
         ))
@@ -49,7 +49,7 @@ mod tests {
         let mut denials = Denials::default();
         let plan = Digest::of("plan");
         let start = Instant::now();
-        for _ in 0..MOST_NOES {
+        for _ in 0..MAX_NOES {
             denials.check(plan, start).unwrap();
             denials.note(plan, start);
         }

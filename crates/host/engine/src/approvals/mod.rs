@@ -20,7 +20,7 @@ use skillhost_store::database::{Database, Durability, execute};
 use tokio::sync::oneshot;
 
 use self::denials::Denials;
-use self::state::{Event, State, Terms};
+use self::state::{ApprovalState, Event, Terms};
 use crate::actors::{ActorState, Reply};
 use crate::card::Card;
 
@@ -85,14 +85,14 @@ pub enum Route {
     Standing,
 }
 
-type Decision = (State, Answer, Route);
+type Decision = (ApprovalState, Answer, Route);
 
 struct OpenApproval {
     question: Question,
     terms: Terms,
     row: i64,
     /// The skills whose files the person may read before deciding.
-    exhibits: Vec<ReviewedSkill>,
+    attachments: Vec<ReviewedSkill>,
     waiter: Option<oneshot::Sender<Decision>>,
     /// Who decided, and when.
     decided: Option<(Route, Timestamp)>,
@@ -113,7 +113,7 @@ pub struct NewApproval {
     pub(crate) plan: Digest,
     pub(crate) card: Card,
     /// The skills whose files the person may read before deciding.
-    pub(crate) exhibits: Vec<ReviewedSkill>,
+    pub(crate) attachments: Vec<ReviewedSkill>,
 }
 
 /// The messages of the approvals actor.
@@ -129,11 +129,11 @@ pub enum ApprovalsMessage {
     /// Lists the questions that wait for an answer, oldest first.
     Pending(Reply<Vec<Question>>),
     /// Gets the skill in one section of a pending card.
-    Exhibit(ApprovalId, usize, Reply<ReviewedSkill>),
+    Attachment(ApprovalId, usize, Reply<ReviewedSkill>),
     /// Takes a person's answer to the question that showed the plan with this digest.
     Decide(ApprovalId, Digest, Answer, Route, Reply<()>),
     /// Applies an approval's last event, records its decision, and forgets the approval.
-    Close(ApprovalId, Event, Reply<State>),
+    Close(ApprovalId, Event, Reply<ApprovalState>),
 }
 
 impl ActorState for Approvals {
@@ -147,7 +147,7 @@ impl ActorState for Approvals {
             CheckDenials(plan, reply) => reply.send(self.denials.check(plan, Instant::now())),
             Open(approval, reply) => reply.send(self.open(*approval)),
             Pending(reply) => reply.send(Ok(self.pending())),
-            Exhibit(id, section, reply) => reply.send(self.exhibit(&id, section)),
+            Attachment(id, section, reply) => reply.send(self.attachment(&id, section)),
             Decide(id, plan, answer, route, reply) => {
                 reply.send(self.decide(&id, plan, answer, route))
             }
@@ -176,7 +176,7 @@ impl Approvals {
         let mut pending: Vec<_> = self
             .open
             .values()
-            .filter(|open| open.terms.state() == State::Pending)
+            .filter(|open| open.terms.state() == ApprovalState::Pending)
             .collect();
         pending.sort_by_key(|open| open.row);
         pending
@@ -185,10 +185,10 @@ impl Approvals {
             .collect()
     }
 
-    fn exhibit(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
+    fn attachment(&self, id: &ApprovalId, index: usize) -> Result<ReviewedSkill> {
         self.open
             .get(id)
-            .and_then(|open| open.exhibits.get(index))
+            .and_then(|open| open.attachments.get(index))
             .cloned()
             .ok_or_else(|| unknown(id))
     }
@@ -220,13 +220,13 @@ impl Approvals {
             ..answer
         };
         open.decided = Some((route, now));
-        if state == State::Denied {
+        if state == ApprovalState::Denied {
             self.denials.note(plan, Instant::now());
         }
         if let Some(waiter) = open.waiter.take() {
             let _ = waiter.send((state, answer, route));
         }
-        if state == State::Expired {
+        if state == ApprovalState::Expired {
             Err(expired())
         } else {
             Ok(())
@@ -239,7 +239,7 @@ impl Approvals {
             task,
             plan,
             card,
-            exhibits,
+            attachments,
         } = approval;
         let limits = &self.settings.limits;
         if self.open.len() as u64 >= limits.pending_approvals {
@@ -266,11 +266,9 @@ impl Approvals {
         let row = self.record.write(|db| {
             let sql =
                 "INSERT INTO approvals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)";
-            let (id, kind, task) = (
-                question.id.as_str(),
-                question.card.kind.to_string(),
-                question.task.as_str(),
-            );
+            let id = question.id.as_str();
+            let kind = question.card.kind.to_string();
+            let task = question.task.as_str();
             execute(
                 db,
                 sql,
@@ -300,7 +298,7 @@ impl Approvals {
                 question: question.clone(),
                 terms,
                 row,
-                exhibits,
+                attachments,
                 waiter: Some(waiter),
                 decided: None,
             },
@@ -309,7 +307,7 @@ impl Approvals {
     }
 
     /// A yes that cannot be recorded fails.
-    fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<State> {
+    fn close(&mut self, id: &ApprovalId, event: &Event) -> Result<ApprovalState> {
         let mut open = self.open.remove(id).ok_or_else(|| unknown(id))?;
         let state = open.terms.apply(event).unwrap_or(open.terms.state());
         let (by, at) = open

@@ -6,7 +6,7 @@ use skillhost_shared::Digest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
+pub enum ApprovalState {
     Pending,
     Approved,
     /// The one state in which the plan may be carried out, reached at most once.
@@ -31,7 +31,7 @@ pub struct Terms {
     pub task: TaskId,
     pub plan: Digest,
     pub deadline: Timestamp,
-    state: State,
+    state: ApprovalState,
 }
 
 impl Terms {
@@ -40,30 +40,35 @@ impl Terms {
             task,
             plan,
             deadline,
-            state: State::Pending,
+            state: ApprovalState::Pending,
         }
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> ApprovalState {
         self.state
     }
 
     /// The state that `event` leads to, or `None` if it is out of turn and changes nothing.
     #[must_use]
-    pub fn apply(&mut self, event: &Event) -> Option<State> {
+    pub fn apply(&mut self, event: &Event) -> Option<ApprovalState> {
         self.state = match (self.state, event) {
-            (State::Pending, Event::Answer { now, .. }) if *now >= self.deadline => State::Expired,
-            (State::Pending, Event::Answer { approve: true, .. }) => State::Approved,
-            (State::Pending, Event::Answer { approve: false, .. }) => State::Denied,
-            (State::Pending, Event::Timeout) => State::Expired,
-            (State::Approved, Event::Use { task, plan })
+            (ApprovalState::Pending, Event::Answer { now, .. }) if *now >= self.deadline => {
+                ApprovalState::Expired
+            }
+            (ApprovalState::Pending, Event::Answer { approve: true, .. }) => {
+                ApprovalState::Approved
+            }
+            (ApprovalState::Pending, Event::Answer { approve: false, .. }) => ApprovalState::Denied,
+            (ApprovalState::Pending, Event::Timeout) => ApprovalState::Expired,
+            (ApprovalState::Approved, Event::Use { task, plan })
                 if (task, plan) == (&self.task, &self.plan) =>
             {
-                State::Used
+                ApprovalState::Used
             }
-            (State::Pending | State::Approved, Event::Use { .. } | Event::Withdraw) => {
-                State::Withdrawn
-            }
+            (
+                ApprovalState::Pending | ApprovalState::Approved,
+                Event::Use { .. } | Event::Withdraw,
+            ) => ApprovalState::Withdrawn,
             _ => return None,
         };
         Some(self.state)
@@ -105,9 +110,9 @@ mod tests {
                 approve: true,
                 now: at(599)
             }),
-            Some(State::Approved)
+            Some(ApprovalState::Approved)
         );
-        assert_eq!(terms.apply(&using), Some(State::Used));
+        assert_eq!(terms.apply(&using), Some(ApprovalState::Used));
         assert_eq!(terms.apply(&using), None);
     }
 
@@ -117,7 +122,7 @@ mod tests {
         #[test]
         fn nothing_else_is_ever_used(events in prop::collection::vec(events(), 1..8)) {
             let mut terms = Terms::new(task(true), Digest::of([1]), at(600));
-            let uses: Vec<_> = events.iter().filter(|event| terms.apply(event) == Some(State::Used)).collect();
+            let uses: Vec<_> = events.iter().filter(|event| terms.apply(event) == Some(ApprovalState::Used)).collect();
             if let Some(Event::Use { task: user, plan }) = uses.first() {
                 prop_assert_eq!((uses.len(), user, plan), (1, &task(true), &Digest::of([1])));
                 let timely_yes = matches!(events[0], Event::Answer { approve: true, now } if now < at(600));

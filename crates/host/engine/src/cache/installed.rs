@@ -6,6 +6,7 @@ use std::sync::Arc;
 use skillhost_model::percent::percent_decode;
 use skillhost_model::settings::Places;
 use skillhost_shared::Result;
+use skillhost_shared::Stamp;
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_sources::source::{Source, SourceKind};
@@ -14,7 +15,6 @@ use skillhost_store::registry::{self, Provenance};
 use super::Catalog;
 use crate::actors::{Handle, RegistryMessage};
 use crate::cache::CatalogMessage;
-use skillhost_shared::Stamp;
 
 /// Every source that would give one of the installed skills, in lower case and without a version.
 pub struct InstalledSources {
@@ -100,10 +100,8 @@ fn keys_of(provenance: &Provenance, name: &str) -> Vec<String> {
     let Ok(source) = origin.latest() else {
         return Vec::new();
     };
-    let (own, folder) = (
-        source_key(&source),
-        root.path().map(|path| path.file_name()),
-    );
+    let own = source_key(&source);
+    let folder = root.path().map(|path| path.file_name());
     let repository = source
         .repository()
         .and_then(|whole| on_github(&whole))

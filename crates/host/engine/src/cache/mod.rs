@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use skillhost_model::actor_name::ActorName;
 
 pub use self::installed::{InstalledSources, source_key};
-pub use self::snapshot::{Snapshot, guarded};
-use self::state::Which;
+pub use self::snapshot::{CacheSnapshot, guarded};
+use self::state::CatalogChoice;
 use crate::actors::{ActorState, Reply};
 
 /// An idle host lets go of the index's pages, and of files that a refresh has since deleted.
@@ -32,7 +32,7 @@ pub struct Catalog {
 /// What was last read from the disk. Each part knows whether it still holds.
 #[derive(Clone, Default)]
 pub struct OpenCache {
-    pub snapshot: Option<Arc<Snapshot>>,
+    pub snapshot: Option<Arc<CacheSnapshot>>,
     pub installed: Option<Arc<InstalledSources>>,
 }
 
@@ -40,10 +40,10 @@ pub struct OpenCache {
 pub enum CatalogMessage {
     /// Gets what was last read from the disk.
     Borrow(Reply<OpenCache>),
-    KeepSnapshot(Option<Arc<Snapshot>>),
+    KeepSnapshot(Option<Arc<CacheSnapshot>>),
     KeepInstalled(Arc<InstalledSources>),
     /// Hands over a `refresh` process, to be reaped.
-    AdoptRefresh(Child, Which),
+    AdoptRefresh(Child, CatalogChoice),
     /// A refresh that dies records no failure, so this question keeps each search from starting another.
     HasJustStartedRefresh(Reply<bool>),
 }
@@ -63,7 +63,7 @@ impl ActorState for Catalog {
             CatalogMessage::KeepInstalled(sources) => self.open.installed = Some(sources),
             CatalogMessage::AdoptRefresh(child, which) => {
                 self.children.push(child);
-                if which == Which::Due {
+                if which == CatalogChoice::Due {
                     self.last_start = Some(Instant::now());
                 }
             }
@@ -74,7 +74,7 @@ impl ActorState for Catalog {
         }
     }
 
-    fn tidy(&mut self) {
+    fn clean_up(&mut self) {
         self.children
             .retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         if self.last_used.is_none_or(|used| used.elapsed() > IDLE_LIFE) {

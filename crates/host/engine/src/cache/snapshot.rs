@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use skillhost_model::settings::CatalogSettings;
 use skillhost_search::{Index, unusable};
+use skillhost_shared::Stamp;
 use skillhost_shared::{Error, Result};
 
-use super::state::{CatalogStatus, Record, State};
-use super::store::Store;
-use skillhost_shared::Stamp;
+use super::state::{CacheState, CatalogRecord, CatalogStatus};
+use super::store::CacheFolder;
 
 /// The cache as one refresh left it.
-pub struct Snapshot {
+pub struct CacheSnapshot {
     pub stamp: Option<Stamp>,
-    pub state: State,
+    pub state: CacheState,
     /// `None` if there is none yet, or if it does not open.
     pub index: Option<Index>,
     /// The index's files as they were opened. A page is checked only once, so a later write must be noticed.
@@ -27,10 +27,11 @@ pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(unusable("it is damaged")))
 }
 
-impl Snapshot {
-    pub fn load(store: &Store) -> Result<Self> {
+impl CacheSnapshot {
+    pub fn load(store: &CacheFolder) -> Result<Self> {
         loop {
-            let (stamp, state) = (store.stamp()?, store.read()?);
+            let stamp = store.stamp()?;
+            let state = store.read()?;
             let folder = state.index.as_ref().map(|built| store.index(built.id));
             let entries = folder
                 .iter()
@@ -88,6 +89,10 @@ impl Snapshot {
     }
 
     pub fn catalogs(&self) -> Vec<CatalogStatus> {
-        self.state.catalogs.iter().map(Record::status).collect()
+        self.state
+            .catalogs
+            .iter()
+            .map(CatalogRecord::status)
+            .collect()
     }
 }

@@ -19,7 +19,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
     Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr, strum::Display,
 )]
 #[strum(serialize_all = "snake_case")]
-pub enum Which {
+pub enum CatalogChoice {
     /// Every one.
     All,
     /// Those that have not failed a moment ago.
@@ -32,11 +32,11 @@ pub enum Which {
 
 /// What the last refresh left.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct State {
+pub struct CacheState {
     pub index: Option<BuiltIndex>,
     /// Whether the catalog at `catalog.url` has yet to arrive, so that any index has only the small ones.
     pub lacks_main: bool,
-    pub catalogs: Vec<Record>,
+    pub catalogs: Vec<CatalogRecord>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,19 +51,19 @@ pub struct BuiltIndex {
 
 /// One catalog.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct CatalogRecord {
     pub key: Digest,
     /// Without its query.
     pub url: String,
     /// Whether a refresh succeeds without it.
     pub optional: bool,
-    pub saved: Option<Saved>,
+    pub saved: Option<SavedCatalog>,
     pub failure: Option<Failure>,
 }
 
 /// The last good version of a catalog.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedCatalog {
     /// The hash of its file of rows.
     pub file: Digest,
     /// The hash of what the server sent.
@@ -101,17 +101,17 @@ fn is_within(span: Duration, then: Timestamp, now: Timestamp) -> bool {
     Duration::try_from(now.duration_since(then)).is_ok_and(|age| age < span)
 }
 
-impl Record {
-    pub(crate) fn is_among(&self, which: Which, now: Timestamp) -> bool {
+impl CatalogRecord {
+    pub(crate) fn is_among(&self, which: CatalogChoice, now: Timestamp) -> bool {
         let paused = self
             .failure
             .as_ref()
             .is_some_and(|failure| is_within(failure.pause, failure.at, now));
         match which {
-            Which::All => true,
-            Which::Unpaused => !paused,
-            Which::Due => !paused && (self.saved.is_none() || self.is_old(now)),
-            Which::Lost => self.saved.is_none() && self.failure.is_none(),
+            CatalogChoice::All => true,
+            CatalogChoice::Unpaused => !paused,
+            CatalogChoice::Due => !paused && (self.saved.is_none() || self.is_old(now)),
+            CatalogChoice::Lost => self.saved.is_none() && self.failure.is_none(),
         }
     }
 
@@ -154,7 +154,7 @@ impl Record {
     }
 }
 
-impl State {
+impl CacheState {
     /// The file of rows of each catalog that has one.
     pub fn files(&self) -> impl Iterator<Item = Digest> {
         self.catalogs
@@ -187,9 +187,9 @@ impl State {
     /// Whether a refresh of what is due has anything to do.
     pub(crate) fn is_due(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
         let which = if self.index.is_some() {
-            Which::Due
+            CatalogChoice::Due
         } else {
-            Which::Unpaused
+            CatalogChoice::Unpaused
         };
         !self.is_of(configured)
             || self
@@ -225,7 +225,7 @@ impl State {
         self.catalogs
             .iter()
             .filter(|record| !record.optional)
-            .find_map(Record::error)
+            .find_map(CatalogRecord::error)
     }
 }
 
@@ -237,9 +237,10 @@ mod tests {
         Timestamp::from_second(1_800_000_000 + seconds).unwrap()
     }
 
-    fn fetched() -> Record {
-        let (key, validators) = (Digest::of(""), Validators::default());
-        let saved = Saved {
+    fn fetched() -> CatalogRecord {
+        let key = Digest::of("");
+        let validators = Validators::default();
+        let saved = SavedCatalog {
             file: key,
             body: key,
             validators,
@@ -247,7 +248,7 @@ mod tests {
             skipped: 0,
             fetched_at: at(0),
         };
-        Record {
+        CatalogRecord {
             key,
             url: String::new(),
             optional: false,
@@ -258,25 +259,25 @@ mod tests {
 
     #[test]
     fn rows_are_fresh_for_an_hour_and_never_from_the_future() {
-        let due = [-1, 0, 3599, 3600].map(|now| fetched().is_among(Which::Due, at(now)));
+        let due = [-1, 0, 3599, 3600].map(|now| fetched().is_among(CatalogChoice::Due, at(now)));
         assert_eq!(due, [true, false, false, true]);
     }
 
     #[test]
     fn rows_that_cannot_be_indexed_are_not_fetched_again_at_once() {
-        let before = State {
+        let before = CacheState {
             catalogs: vec![fetched()],
-            ..State::default()
+            ..CacheState::default()
         };
-        let mut state = State {
+        let mut state = CacheState {
             catalogs: vec![fetched()],
-            ..State::default()
+            ..CacheState::default()
         };
         state.catalogs[0].saved.as_mut().unwrap().file = Digest::of("new rows");
         state.fall_back_on(&before, &Error::internal("no room"), at(5000));
         assert!(state.files().eq(before.files()) && state.error().is_some());
         assert_eq!(
-            [5044, 5045].map(|now| state.catalogs[0].is_among(Which::Due, at(now))),
+            [5044, 5045].map(|now| state.catalogs[0].is_among(CatalogChoice::Due, at(now))),
             [false, true]
         );
     }
@@ -296,9 +297,10 @@ mod tests {
                 Some(Duration::from_secs(retry_after)),
                 at(5000),
             );
-            let due = [pause - 1, pause].map(|later| record.is_among(Which::Due, at(5000 + later)));
+            let due = [pause - 1, pause]
+                .map(|later| record.is_among(CatalogChoice::Due, at(5000 + later)));
             assert_eq!(due, [false, true], "{pause}");
-            assert!(record.is_among(Which::All, at(5000)));
+            assert!(record.is_among(CatalogChoice::All, at(5000)));
         }
     }
 }

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use skillhost_model::files::{Locked, if_found, names_in, remove_tree};
 use skillhost_model::settings::{Places, create_private_folder};
+use skillhost_shared::Stamp;
 use skillhost_shared::{Digest, Error, IoContext, Result};
 use skillhost_store::registry::open_lock;
 
-use super::state::State;
-use skillhost_shared::Stamp;
+use super::state::CacheState;
 
 /// The folder in the state, and the lock that a refresh holds.
 pub const NAME: &str = "catalog";
@@ -25,7 +25,7 @@ struct StateFile<S> {
     state: S,
 }
 
-pub struct Store(PathBuf);
+pub struct CacheFolder(PathBuf);
 
 fn index_name(id: Digest) -> String {
     format!("index.{id}")
@@ -35,7 +35,7 @@ fn rows_name(file: Digest) -> String {
     format!("rows.{file}")
 }
 
-impl Store {
+impl CacheFolder {
     pub fn of(places: &Places) -> Self {
         Self(places.state.join(NAME))
     }
@@ -49,12 +49,12 @@ impl Store {
     }
 
     /// It is only a cache, so one that is damaged or of another version counts as none.
-    pub fn read(&self) -> Result<State> {
+    pub fn read(&self) -> Result<CacheState> {
         let path = self.0.join(STATE);
         let bytes = if_found(std::fs::read(&path))
             .at("read", &path)?
             .unwrap_or_default();
-        let file = serde_json::from_slice::<StateFile<State>>(&bytes).ok();
+        let file = serde_json::from_slice::<StateFile<CacheState>>(&bytes).ok();
         Ok(file
             .filter(|file| file.format == skillhost_search::FORMAT)
             .map(|file| file.state)
@@ -94,12 +94,13 @@ impl Store {
         Ok((digest, written))
     }
 
-    pub fn commit(&self, state: &State) -> Result<()> {
+    pub fn commit(&self, state: &CacheState) -> Result<()> {
         let json = serde_json::to_vec(&StateFile {
             format: skillhost_search::FORMAT.to_owned(),
             state,
         });
-        let (json, mut file) = (json.map_err(Error::internal)?, self.draft()?);
+        let json = json.map_err(Error::internal)?;
+        let mut file = self.draft()?;
         file.write_all(&json)
             .and_then(|()| file.as_file().sync_all())
             .at("write", file.path())?;
@@ -139,7 +140,7 @@ impl Store {
 
 /// Clears what a killed refresh left, unless a live one is at work.
 pub(crate) fn sweep(places: &Places) -> Result<()> {
-    let store = Store::of(places);
+    let store = CacheFolder::of(places);
     if !store.0.join(WORK).exists() {
         return Ok(());
     }

@@ -25,7 +25,7 @@ use crate::tasks::Task;
 use crate::wording::Hint;
 
 /// What an operation needs from the interface that called it.
-pub trait Front: Send + Sync {
+pub trait Frontend: Send + Sync {
     /// Puts a question to the person. `None` means that the answer will go to the approvals actor later.
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>>;
 
@@ -56,7 +56,7 @@ pub struct Call {
     pub task: Task,
     pub(crate) caller: Caller,
     /// The interface that shows its questions and progress.
-    pub front: Arc<dyn Front>,
+    pub frontend: Arc<dyn Frontend>,
     /// Cancelled when the caller gives up or the task ends.
     pub cancel: CancellationToken,
     approval: Mutex<Option<ApprovalId>>,
@@ -64,14 +64,14 @@ pub struct Call {
 
 impl Call {
     /// A call in `task`, which is cancelled when that ends.
-    pub fn new(core: Arc<Core>, task: Task, caller: Caller, front: Arc<dyn Front>) -> Self {
+    pub fn new(core: Arc<Core>, task: Task, caller: Caller, frontend: Arc<dyn Frontend>) -> Self {
         let cancel = task.ended.child_token();
         Self {
             core,
             id: CallId::random(),
             task,
             caller,
-            front,
+            frontend,
             cancel,
             approval: Mutex::default(),
         }
@@ -83,13 +83,18 @@ impl Call {
             core.clone(),
             Task::for_new_client(&core.launch),
             Caller::Model,
-            Arc::new(Nobody),
+            Arc::new(Unattended),
         )
     }
 
-    /// Another call in the same task, made by a model and answered through `front`.
-    pub fn next_by_model(&self, front: Arc<dyn Front>) -> Self {
-        Self::new(self.core.clone(), self.task.clone(), Caller::Model, front)
+    /// Another call in the same task, made by a model and answered through `frontend`.
+    pub fn next_by_model(&self, frontend: Arc<dyn Frontend>) -> Self {
+        Self::new(
+            self.core.clone(),
+            self.task.clone(),
+            Caller::Model,
+            frontend,
+        )
     }
 
     /// The same call, for work that outlasts it and that `cancel` ends instead. It can ask nobody.
@@ -99,7 +104,7 @@ impl Call {
             id: self.id.clone(),
             task: self.task.clone(),
             caller: self.caller,
-            front: Arc::new(Nobody),
+            frontend: Arc::new(Unattended),
             approval: Mutex::new(
                 self.approval
                     .lock()
@@ -162,8 +167,9 @@ impl Call {
         stop: impl FnOnce() + Send + 'static,
         work: impl FnOnce() -> T,
     ) -> (T, bool) {
-        let tripwire = Arc::new(Tripwire(Mutex::new(Some(Box::new(stop)))));
-        let (waker, mut cancelled) = (Waker::from(tripwire.clone()), pin!(self.cancel.cancelled()));
+        let tripwire = Arc::new(CancelWaker(Mutex::new(Some(Box::new(stop)))));
+        let waker = Waker::from(tripwire.clone());
+        let mut cancelled = pin!(self.cancel.cancelled());
         if cancelled
             .as_mut()
             .poll(&mut Context::from_waker(&waker))
@@ -263,16 +269,16 @@ impl Call {
 type Stop = Box<dyn FnOnce() + Send>;
 
 /// Stops some work when it is woken, on the thread that cancels.
-struct Tripwire(Mutex<Option<Stop>>);
+struct CancelWaker(Mutex<Option<Stop>>);
 
-impl Tripwire {
+impl CancelWaker {
     /// Whoever comes first decides, so a worker that is reused was surely not interrupted.
     fn disarm(&self) -> Option<Stop> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
 
-impl Wake for Tripwire {
+impl Wake for CancelWaker {
     fn wake(self: Arc<Self>) {
         if let Some(stop) = self.disarm() {
             stop();
@@ -280,10 +286,10 @@ impl Wake for Tripwire {
     }
 }
 
-/// The front of work that nobody watches: with nobody to ask, the answer is no.
-pub struct Nobody;
+/// The frontend of work that nobody watches: with nobody to ask, the answer is no.
+pub struct Unattended;
 
-impl Front for Nobody {
+impl Frontend for Unattended {
     fn present(&self, _: &Question) -> Result<Option<(Answer, Route)>> {
         Err(Error::new(
             Code::ApprovalRequired,

@@ -2,10 +2,10 @@
 
 use skillhost_model::secrets::Secrets;
 use skillhost_model::settings::{AgentSettings, CatalogSettings, Limits, NetworkSettings, Places};
-use skillhost_sandbox::{Engine, Prepared};
+use skillhost_sandbox::{PreparedSandbox, SandboxFactory};
 use skillhost_shared::protocol::unpack::Unpack;
 use skillhost_shared::worker::Worker;
-use skillhost_store::history::History;
+use skillhost_store::history::RunHistory;
 use skillhost_store::registry::Registry;
 use tokio::sync::Semaphore;
 
@@ -71,7 +71,7 @@ impl Call {
     }
 
     /// The actor that has the past runs.
-    pub(crate) fn history(&self) -> &Handle<History> {
+    pub(crate) fn history(&self) -> &Handle<RunHistory> {
         &self.core.history
     }
 
@@ -81,12 +81,12 @@ impl Call {
     }
 
     /// The pool of sandboxes that are built ahead of a run.
-    pub(crate) fn sandboxes(&self) -> &Handle<Pool<Prepared>> {
+    pub(crate) fn sandboxes(&self) -> &Handle<Pool<PreparedSandbox>> {
         &self.core.exec
     }
 
     /// What finds interpreters, checks scripts and builds sandboxes.
-    pub(crate) fn sandbox(&self) -> &Engine {
+    pub(crate) fn sandbox(&self) -> &SandboxFactory {
         &self.core.sandbox
     }
 

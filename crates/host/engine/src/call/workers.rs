@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
-use skillhost_sandbox::Prepared;
+use skillhost_sandbox::PreparedSandbox;
 use skillhost_shared::protocol::{fetch::Fetch, unpack::Unpack};
 use skillhost_shared::worker::{Worker, WorkerCode};
 use skillhost_shared::{Error, Result};
@@ -54,7 +54,10 @@ impl Call {
     }
 
     /// Gives `work` a sandbox that is built and empty.
-    pub(crate) fn with_sandbox<T>(&self, work: impl FnOnce(Prepared) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_sandbox<T>(
+        &self,
+        work: impl FnOnce(PreparedSandbox) -> Result<T>,
+    ) -> Result<T> {
         self.with_worker(&self.core.exec, work)
     }
 
@@ -62,7 +65,7 @@ impl Call {
     pub(crate) fn with_sandboxes<T>(
         &self,
         unsandboxed: bool,
-        work: impl FnOnce(&dyn Fn() -> Result<Prepared>) -> Result<T>,
+        work: impl FnOnce(&dyn Fn() -> Result<PreparedSandbox>) -> Result<T>,
     ) -> Result<T> {
         let prepare = || match unsandboxed {
             true => self
@@ -85,7 +88,7 @@ impl Call {
             }
             result
         });
-        self.front.progress_done();
+        self.frontend.progress_done();
         result
     }
 

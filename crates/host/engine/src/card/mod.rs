@@ -14,14 +14,14 @@ pub use self::skill::{
     GIVEN_DESCRIPTION, description_blocks, file_totals, finding_totals, is_script,
     mentioned_packages, origin_blocks, review_blocks,
 };
-pub use self::text::{Look, render_sections};
+pub use self::text::{CardStyle, render_sections};
 pub use self::words::{clock_until, count, run_together, shell_word};
 
 /// What is being asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Kind {
+pub enum CardKind {
     /// Downloading from a URL.
     Download,
     /// Reading a host's pages.
@@ -58,7 +58,7 @@ pub enum Kind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Card {
     /// What is being asked for.
-    pub kind: Kind,
+    pub kind: CardKind,
     /// The question, such as "Install pdf?".
     pub title: String,
     /// Its content, in order.
@@ -74,8 +74,8 @@ pub struct Card {
 pub struct Section {
     /// Its title, if it has one.
     pub heading: Option<String>,
-    /// Which of the approval's exhibits holds the files that this section names.
-    pub exhibit: Option<usize>,
+    /// Which of the approval's attachments holds the files that this section names.
+    pub attachment: Option<usize>,
     /// Its content, in order.
     pub blocks: Vec<Block>,
 }
@@ -133,13 +133,13 @@ impl Section {
     pub fn headed(heading: impl ToString, blocks: Vec<Block>) -> Self {
         Self {
             heading: Some(heading.to_string()),
-            exhibit: None,
+            attachment: None,
             blocks,
         }
     }
 }
 
-impl Kind {
+impl CardKind {
     /// What "always allow" would cover, as the end of a sentence that begins with those words.
     pub fn always_covers(self) -> &'static str {
         match self {
@@ -155,7 +155,7 @@ impl Kind {
 
 impl Card {
     /// A card that offers only yes and no.
-    pub fn new(kind: Kind, title: String, sections: Vec<Section>) -> Self {
+    pub fn new(kind: CardKind, title: String, sections: Vec<Section>) -> Self {
         Self {
             kind,
             title,

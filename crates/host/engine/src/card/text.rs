@@ -17,14 +17,14 @@ const LEAST_ROOM: usize = 10;
 
 /// Where the text is going.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Look {
+pub struct CardStyle {
     /// A terminal's width. Without one, lines are folded at spaces only.
     pub columns: Option<usize>,
     /// Whether colours and styles may be used.
     pub colour: bool,
 }
 
-impl Look {
+impl CardStyle {
     /// `text` in `style`, if colours may be used.
     pub fn paint(self, style: Style, text: &str) -> String {
         if self.colour {
@@ -36,7 +36,7 @@ impl Look {
 
     /// `lead`, which is ours, then `text`, which may be anybody's, folded to stay right of the lead.
     pub fn hang(self, lead: &str, text: &str, style: &Style) -> String {
-        let mut page = Page {
+        let mut page = CardWriter {
             look: self,
             out: String::new(),
         };
@@ -47,15 +47,15 @@ impl Look {
 
 impl Card {
     /// The card as text for a terminal or a dialog.
-    pub fn text(&self, look: Look) -> String {
+    pub fn text(&self, look: CardStyle) -> String {
         let title = look.hang("", &self.title, &Style::new().bold());
         title + &render_sections(&self.sections, look)
     }
 }
 
 /// Sections on their own, as `inspect` and `show` print them.
-pub fn render_sections(sections: &[Section], look: Look) -> String {
-    let mut page = Page {
+pub fn render_sections(sections: &[Section], look: CardStyle) -> String {
+    let mut page = CardWriter {
         look,
         out: String::new(),
     };
@@ -71,12 +71,12 @@ pub fn render_sections(sections: &[Section], look: Look) -> String {
     page.out
 }
 
-struct Page {
-    look: Look,
+struct CardWriter {
+    look: CardStyle,
     out: String,
 }
 
-impl Page {
+impl CardWriter {
     fn block(&mut self, block: &Block) {
         match block {
             Block::Fact(label, value) => self.fact(label, value),
@@ -189,10 +189,8 @@ impl Page {
         let mut lead = first_lead;
         loop {
             let (line, after) = rest.split_at(line_end(rest, room, self.look.columns.is_some()));
-            let (dimmed, line) = (
-                self.look.paint(Style::new().dim(), lead),
-                self.look.paint(style.clone(), line),
-            );
+            let dimmed = self.look.paint(Style::new().dim(), lead);
+            let line = self.look.paint(style.clone(), line);
             self.out.extend([&dimmed, &line, "\n"]);
             if after.is_empty() {
                 return;
@@ -207,7 +205,8 @@ fn line_end(text: &str, room: usize, cut_words: bool) -> usize {
     if text.len() <= room {
         return text.len();
     }
-    let (mut used, mut after_space) = (0, None);
+    let mut used = 0;
+    let mut after_space = None;
     for (at, c) in text.char_indices() {
         used += c.width().unwrap_or(1) + usize::from(c == '\u{fe0f}');
         if used > room
@@ -237,7 +236,7 @@ mod tests {
             columns in 40..120_usize,
         ) {
             let blocks = vec![Block::fact("Label", &text), Block::Code { path: "x".into(), text }];
-            let rendered = render_sections(&[Section::of(blocks)], Look { columns: Some(columns), colour: false });
+            let rendered = render_sections(&[Section::of(blocks)], CardStyle { columns: Some(columns), colour: false });
             let is_ours = |line: &&str| !line.starts_with(&" ".repeat(15)) && !line.contains(['│', '┊']);
             prop_assert_eq!(rendered.lines().filter(is_ours).count(), 2);
             prop_assert!(rendered.lines().all(|line| line.width() <= columns));

@@ -15,9 +15,9 @@ use skillhost_model::settings::Places;
 use skillhost_shared::{Error, FileId, IoContext, Result};
 use skillhost_store::registry::open_lock;
 
-use super::refresh::Turn;
+use super::refresh::RefreshLock;
 use crate::cache::CatalogMessage;
-use crate::cache::state::Which;
+use crate::cache::state::CatalogChoice;
 use crate::cache::store::NAME;
 use crate::call::Call;
 use crate::core::Core;
@@ -41,7 +41,7 @@ pub fn is_running(places: &Places) -> Result<bool> {
 }
 
 /// Starts a refresh unless one is running.
-pub fn start(call: &Call, which: Which) -> Result<()> {
+pub fn start(call: &Call, which: CatalogChoice) -> Result<()> {
     let places = call.places();
     let lock = open_lock(places, NAME)?;
     while is_taken(lock.try_lock())? {
@@ -73,7 +73,7 @@ pub fn start_at_boot(core: &Arc<Core>) {
     if core.settings.catalog.refresh_on_boot {
         let call = Call::unattended(core);
         core.runtime.spawn_blocking(move || {
-            start(&call, Which::Unpaused)
+            start(&call, CatalogChoice::Unpaused)
                 .inspect_err(|cause| tracing::warn!("the catalog is not refreshed: {cause}"))
         });
     }
@@ -81,7 +81,7 @@ pub fn start_at_boot(core: &Arc<Core>) {
 
 /// The turn that [`start`] gave this process. `configured` says that the parent had a config file; if that has
 /// gone since, the defaults are not what its owner asked for.
-pub fn inherited_turn(call: &Call, configured: bool) -> Result<Turn> {
+pub fn inherited_lock(call: &Call, configured: bool) -> Result<RefreshLock> {
     let places = call.places();
     let refused = || {
         Error::invalid(
@@ -102,16 +102,16 @@ pub fn inherited_turn(call: &Call, configured: bool) -> Result<Turn> {
     if identity(&given)? != identity(&open_lock(places, NAME)?)? {
         return Err(refused());
     }
-    Ok(Turn {
+    Ok(RefreshLock {
         _lock: Locked::exclusive(given).doing("take over the catalog's lock")?,
     })
 }
 
-/// Waits at most `patience` for the refresh that is running. Gives whether it still is.
-pub fn wait(call: &Call, patience: Duration) -> Result<bool> {
+/// Waits at most `timeout` for the refresh that is running. Gives whether it still is.
+pub fn wait(call: &Call, timeout: Duration) -> Result<bool> {
     let started = Instant::now();
     while is_running(call.places())? {
-        if started.elapsed() >= patience {
+        if started.elapsed() >= timeout {
             return Ok(true);
         }
         call.wait(async { tokio::time::sleep(POLL).await })?;

@@ -13,7 +13,7 @@ use skillhost_sources::source::{self, SEARCHABLE, SourceKind};
 use crate::call::Call;
 
 /// One slow registry must not make the first search a long wait.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// The same for every page, so that pages do not overlap.
 const ROWS_FROM_EACH: usize = 50;
 
@@ -40,7 +40,7 @@ pub fn search_live(call: &Call, query: &str, only: Option<&str>) -> Result<Optio
     )?;
     let limits = call.limits().fetch();
     let limits = FetchLimits {
-        text_time: limits.text_time.min(PATIENCE),
+        text_time: limits.text_time.min(TIMEOUT),
         ..limits
     };
     let answers = map_in_parallel(&registries, registries.len(), |registry| {

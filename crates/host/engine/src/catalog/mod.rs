@@ -5,13 +5,13 @@ mod live;
 mod reading;
 mod refresh;
 
-pub use self::background::{inherited_turn, start_at_boot};
+pub use self::background::{inherited_lock, start_at_boot};
 pub use self::live::{LiveRows, search_live};
 pub use self::reading::{Need, View};
 pub(crate) use self::refresh::check_index;
-pub use self::refresh::{Refreshed, refresh, wait_for_turn};
+pub use self::refresh::{RefreshOutcome, refresh, wait_for_refresh_lock};
 pub use crate::cache::source_key;
-pub use crate::cache::state::{CatalogStatus, Which};
+pub use crate::cache::state::{CatalogChoice, CatalogStatus};
 
 /// Why the catalog cannot answer.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]

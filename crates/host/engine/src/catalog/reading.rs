@@ -8,12 +8,12 @@ use skillhost_model::files::remove_tree;
 use skillhost_search::{Index, SearchCode, unusable};
 use skillhost_shared::{Error, Result};
 
-use super::refresh::{refresh, turned_off, wait_for_turn};
+use super::refresh::{refresh, turned_off, wait_for_refresh_lock};
 use super::{CacheCode, background};
 use crate::cache::CatalogMessage;
-use crate::cache::state::Which;
-use crate::cache::store::Store;
-use crate::cache::{InstalledSources, Snapshot, guarded};
+use crate::cache::state::CatalogChoice;
+use crate::cache::store::CacheFolder;
+use crate::cache::{CacheSnapshot, InstalledSources, guarded};
 use crate::call::Call;
 
 /// How long a search waits for newer rows than it has.
@@ -34,7 +34,7 @@ pub enum Need {
 pub struct View<'a> {
     call: &'a Call,
     /// The cache as it was last read.
-    pub snapshot: Arc<Snapshot>,
+    pub snapshot: Arc<CacheSnapshot>,
     installed: Option<Arc<InstalledSources>>,
     /// Whether a refresh that this call had reason to look for is running.
     pub refreshing: bool,
@@ -80,7 +80,7 @@ impl<'a> View<'a> {
             .call
             .catalog()
             .call(CatalogMessage::HasJustStartedRefresh)?
-            && let Err(cause) = background::start(self.call, Which::Due)
+            && let Err(cause) = background::start(self.call, CatalogChoice::Due)
         {
             tracing::warn!("the catalog is not refreshed: {cause}");
             return Ok(());
@@ -93,7 +93,7 @@ impl<'a> View<'a> {
 
     /// Refreshes every catalog now, and waits for as long as this interface can.
     pub fn force_refresh(&mut self) -> Result<()> {
-        self.renew(Which::All)
+        self.renew(CatalogChoice::All)
     }
 
     /// Asks the index, first waiting for one if there is none, and building it again if it proves damaged.
@@ -106,19 +106,19 @@ impl<'a> View<'a> {
             && !self.has_waited
             && self.snapshot.state.is_due(&configured, Timestamp::now())
         {
-            self.renew(Which::Due)?;
+            self.renew(CatalogChoice::Due)?;
         }
         let built = match (&self.snapshot.state.index, self.attempt(&ask)) {
             (None, _) => return Err(self.why_none()),
             (Some(built), Err(error)) if error.is(SearchCode::IndexUnusable) => built.id,
             (_, answer) => return answer,
         };
-        remove_tree(&Store::of(self.call.places()).index(built))?;
+        remove_tree(&CacheFolder::of(self.call.places()).index(built))?;
         // A refresh that is already running may have found the index sound, so it does not count.
         if self.call.is_long_lived() && background::wait(self.call, LONG_WAIT / 2)? {
             return Err(not_ready());
         }
-        self.renew(Which::Lost)?;
+        self.renew(CatalogChoice::Lost)?;
         if self.snapshot.index.is_none() {
             Err(self.why_none())
         } else {
@@ -135,7 +135,7 @@ impl<'a> View<'a> {
         })
     }
 
-    fn renew(&mut self, which: Which) -> Result<()> {
+    fn renew(&mut self, which: CatalogChoice) -> Result<()> {
         (self.refreshing, self.has_waited) = (refresh_and_wait(self.call, which)?, true);
         self.reload()
     }
@@ -166,15 +166,15 @@ fn not_ready() -> Error {
 }
 
 /// `known` if it still holds, else what is on the disk, which the actor then keeps.
-fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
-    let store = Store::of(call.places());
+fn current(call: &Call, known: Option<Arc<CacheSnapshot>>) -> Result<Arc<CacheSnapshot>> {
+    let store = CacheFolder::of(call.places());
     if let Some(known) = known
         && known.stamp == store.stamp()?
         && known.has_untouched_index()
     {
         return Ok(known);
     }
-    let snapshot = Arc::new(Snapshot::load(&store)?);
+    let snapshot = Arc::new(CacheSnapshot::load(&store)?);
     let kept = snapshot.index.is_some().then(|| snapshot.clone());
     call.catalog().send(CatalogMessage::KeepSnapshot(kept));
     Ok(snapshot)
@@ -182,11 +182,11 @@ fn current(call: &Call, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
 
 /// A command does the refresh itself, to its end. A server leaves it to another process, and gives whether that is
 /// still at work when it can wait no longer.
-fn refresh_and_wait(call: &Call, which: Which) -> Result<bool> {
+fn refresh_and_wait(call: &Call, which: CatalogChoice) -> Result<bool> {
     if call.is_long_lived() {
         return background::start(call, which).and_then(|()| background::wait(call, LONG_WAIT));
     }
-    let turn = wait_for_turn(call, || call.front.progress(0, None));
-    call.front.progress_done();
+    let turn = wait_for_refresh_lock(call, || call.frontend.progress(0, None));
+    call.frontend.progress_done();
     refresh(call, turn?, which).map(|_| false)
 }

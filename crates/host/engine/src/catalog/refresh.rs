@@ -15,26 +15,28 @@ use skillhost_model::settings::{Configured, Role};
 use skillhost_search::Index;
 use skillhost_shared::protocol::catalog::read_rows;
 use skillhost_shared::{Digest, Error, HttpsUrl, IoContext, Result};
-use skillhost_sources::net::{self, Answer, FetchCode};
+use skillhost_sources::net::{self, FetchCode, HttpAnswer};
 use skillhost_sources::package::normalise_catalog;
 use skillhost_store::registry::open_lock;
 
 use super::CacheCode;
 use super::background::POLL;
-use crate::cache::state::{BuiltIndex, CatalogStatus, Record, Saved, State, Which};
-use crate::cache::store::{NAME, Store};
+use crate::cache::state::{
+    BuiltIndex, CacheState, CatalogChoice, CatalogRecord, CatalogStatus, SavedCatalog,
+};
+use crate::cache::store::{CacheFolder, NAME};
 use crate::call::Call;
 
 const NOT_MODIFIED: u16 = 304;
 
 /// The right to refresh, which one process has at a time.
-pub struct Turn {
+pub struct RefreshLock {
     pub(super) _lock: Locked<File>,
 }
 
 /// What a refresh came to.
 #[derive(Debug, Serialize)]
-pub struct Refreshed {
+pub struct RefreshOutcome {
     /// Rows in the index.
     pub total: u64,
     /// Malformed rows.
@@ -52,12 +54,12 @@ pub struct Refreshed {
 }
 
 /// Waits until no other process is refreshing. `waiting` is called once if one is.
-pub fn wait_for_turn(call: &Call, waiting: impl FnOnce()) -> Result<Turn> {
+pub fn wait_for_refresh_lock(call: &Call, waiting: impl FnOnce()) -> Result<RefreshLock> {
     let mut waiting = Some(waiting);
     loop {
         let lock = open_lock(call.places(), NAME)?;
         if let Some(lock) = Locked::try_exclusive(lock).doing("lock the catalog")? {
-            return Ok(Turn { _lock: lock });
+            return Ok(RefreshLock { _lock: lock });
         }
         require_running_holder(&open_lock(call.places(), NAME)?).doing("lock the catalog")?;
         waiting.take().into_iter().for_each(|tell| tell());
@@ -66,8 +68,9 @@ pub fn wait_for_turn(call: &Call, waiting: impl FnOnce()) -> Result<Turn> {
 }
 
 /// A catalog that fails keeps its last good rows, and does not stop the others.
-pub fn refresh(call: &Call, _turn: Turn, which: Which) -> Result<Refreshed> {
-    let (store, configured) = (Store::of(call.places()), call.catalog_settings().catalogs());
+pub fn refresh(call: &Call, _turn: RefreshLock, which: CatalogChoice) -> Result<RefreshOutcome> {
+    let store = CacheFolder::of(call.places());
+    let configured = call.catalog_settings().catalogs();
     if configured.is_empty() {
         return Err(turned_off());
     }
@@ -104,17 +107,17 @@ pub(crate) fn turned_off() -> Error {
 
 fn update(
     call: &Call,
-    store: &Store,
+    store: &CacheFolder,
     configured: &[Configured<'_>],
-    which: Which,
-) -> Result<Refreshed> {
+    which: CatalogChoice,
+) -> Result<RefreshOutcome> {
     let before = store.read()?;
     let renew = |catalog: &Configured<'_>| {
         let earlier = before
             .catalogs
             .iter()
             .find(|record| record.key == catalog.key);
-        let mut record = Record {
+        let mut record = CatalogRecord {
             key: catalog.key,
             url: catalog.url.to_string(),
             optional: catalog.role == Role::OpenHuman && configured.len() > 1,
@@ -141,10 +144,10 @@ fn update(
     let catalogs = map_in_parallel(configured, configured.len(), |catalog| Ok(renew(catalog)))?;
     call.check_cancelled()?;
 
-    let is_missing = |(catalog, record): (&Configured<'_>, &Record)| {
+    let is_missing = |(catalog, record): (&Configured<'_>, &CatalogRecord)| {
         catalog.role == Role::Main && record.saved.is_none()
     };
-    let mut state = State {
+    let mut state = CacheState {
         lacks_main: configured.iter().zip(&catalogs).any(is_missing),
         catalogs,
         index: None,
@@ -177,7 +180,7 @@ fn update(
 
 /// Reads every page of the index, if there is one.
 pub(crate) fn check_index(call: &Call) -> Result<()> {
-    let store = Store::of(call.places());
+    let store = CacheFolder::of(call.places());
     let is_used = !call.catalog_settings().catalogs().is_empty();
     store
         .read()?
@@ -186,17 +189,17 @@ pub(crate) fn check_index(call: &Call) -> Result<()> {
         .map_or(Ok(()), |index| check(&store, &index))
 }
 
-fn check(store: &Store, index: &BuiltIndex) -> Result<()> {
+fn check(store: &CacheFolder, index: &BuiltIndex) -> Result<()> {
     crate::cache::guarded(|| Index::check(&store.index(index.id)))
 }
 
 fn fetch(
     call: &Call,
-    store: &Store,
+    store: &CacheFolder,
     catalog: &Configured<'_>,
-    saved: Option<&Saved>,
+    saved: Option<&SavedCatalog>,
     retry_after: &mut Option<Duration>,
-) -> Result<Saved> {
+) -> Result<SavedCatalog> {
     let rules = call.limits().fetch().catalog(
         saved
             .map(|saved| saved.validators.clone())
@@ -204,7 +207,7 @@ fn fetch(
     );
     let mut progress = |received, total| {
         if catalog.role == Role::Main {
-            call.front.progress(received, total);
+            call.frontend.progress(received, total);
         }
     };
     let scratch = call.places().scratch()?;
@@ -219,22 +222,23 @@ fn fetch(
     *retry_after = answer.status().and_then(|status| status.retry_after);
     let fetched_at = Timestamp::now();
     let download = match (answer, saved) {
-        (Answer::Status(status), Some(saved)) if status.code == NOT_MODIFIED => {
-            return Ok(Saved {
+        (HttpAnswer::Status(status), Some(saved)) if status.code == NOT_MODIFIED => {
+            return Ok(SavedCatalog {
                 fetched_at,
                 ..saved.clone()
             });
         }
-        (Answer::Status(status), _) if !status.is_rate_limit() && status.code < 500 => {
+        (HttpAnswer::Status(status), _) if !status.is_rate_limit() && status.code < 500 => {
             return Err(status
                 .error()
                 .with_hint("Check the URL under [catalog] in the config file."));
         }
         (answer, _) => answer.body()?,
     };
-    let (body, validators) = (download.sha256, download.validators);
+    let body = download.sha256;
+    let validators = download.validators;
     if let Some(saved) = saved.filter(|saved| saved.body == body) {
-        return Ok(Saved {
+        return Ok(SavedCatalog {
             fetched_at,
             validators,
             ..saved.clone()
@@ -246,7 +250,7 @@ fn fetch(
     if summary.rows == 0 && saved.is_some_and(|saved| saved.rows > 0) {
         return Err(emptied(catalog.url));
     }
-    Ok(Saved {
+    Ok(SavedCatalog {
         file,
         body,
         validators,
@@ -264,7 +268,7 @@ fn emptied(url: &HttpsUrl) -> Error {
     )
 }
 
-fn build(call: &Call, store: &Store, from: Vec<Digest>) -> Result<BuiltIndex> {
+fn build(call: &Call, store: &CacheFolder, from: Vec<Digest>) -> Result<BuiltIndex> {
     let files = from
         .iter()
         .map(|file| store.open_rows(*file))
@@ -287,18 +291,18 @@ fn build(call: &Call, store: &Store, from: Vec<Digest>) -> Result<BuiltIndex> {
     })
 }
 
-fn report(state: &State, changed: bool) -> Refreshed {
+fn report(state: &CacheState, changed: bool) -> RefreshOutcome {
     let (catalogs, error): (Vec<_>, _) = (
-        state.catalogs.iter().map(Record::status).collect(),
+        state.catalogs.iter().map(CatalogRecord::status).collect(),
         state.error(),
     );
-    let warning = |record: &Record| {
+    let warning = |record: &CatalogRecord| {
         let cause = record
             .error()
             .filter(|cause| error.is_none_or(|error| !std::ptr::eq(*cause, error)))?;
         Some(format!("{} was not refreshed: {cause}", record.url))
     };
-    Refreshed {
+    RefreshOutcome {
         total: state.index.as_ref().map_or(0, |index| index.rows),
         skipped: catalogs
             .iter()

@@ -10,7 +10,7 @@ use skillhost_sources::package::ReviewedSkill;
 use tokio_util::sync::CancellationToken;
 
 use super::Binding;
-use crate::approvals::state::{Event, State};
+use crate::approvals::state::{ApprovalState, Event};
 use crate::approvals::{Answer, ApprovalsMessage, NewApproval, Route, expired};
 use crate::call::Call;
 use crate::caller::Caller;
@@ -32,7 +32,7 @@ impl<'a> Approval<'a> {
         call: &'a Call,
         Binding(plan): Binding,
         card: Card,
-        exhibits: Vec<ReviewedSkill>,
+        attachments: Vec<ReviewedSkill>,
         given: Option<Route>,
         switch_moved: CancellationToken,
         meanwhile: impl FnOnce(),
@@ -69,7 +69,7 @@ impl<'a> Approval<'a> {
             task,
             plan,
             card,
-            exhibits,
+            attachments,
         });
         let opened = approvals.call(|reply| ApprovalsMessage::Open(request, reply));
         let (question, decision) =
@@ -77,7 +77,7 @@ impl<'a> Approval<'a> {
 
         let at_once = match given {
             Some(route) => Some((Answer::YES, route)),
-            None => call.front.present(&question)?,
+            None => call.frontend.present(&question)?,
         };
         if let Some((answer, route)) = at_once {
             let id = question.id.clone();
@@ -85,12 +85,12 @@ impl<'a> Approval<'a> {
         } else {
             meanwhile();
         }
-        let patience = std::time::Duration::from_secs(call.limits().approval_seconds);
-        let answered = async { tokio::time::timeout(patience, decision).await };
+        let timeout = std::time::Duration::from_secs(call.limits().approval_seconds);
+        let answered = async { tokio::time::timeout(timeout, decision).await };
         let waited = call
             .wait(switch_moved.run_until_cancelled(answered))
             .and_then(|waited| waited.ok_or_else(voided_by_switch));
-        call.front.settled();
+        call.frontend.settled();
         let (state, answer, route) = match waited {
             Ok(Ok(Ok(decision))) => decision,
             Ok(Ok(Err(_))) => {
@@ -110,8 +110,8 @@ impl<'a> Approval<'a> {
         )?;
         approval.answer = answer;
         match state {
-            State::Approved => Ok(approval),
-            State::Expired => Err(expired()),
+            ApprovalState::Approved => Ok(approval),
+            ApprovalState::Expired => Err(expired()),
             _ => Err(Error::new(
                 Code::ApprovalDenied,
                 "the person declined",
@@ -128,7 +128,7 @@ impl<'a> Approval<'a> {
             task: self.call.task.id.clone(),
             plan: plan_now,
         };
-        if self.close(using)? != State::Used {
+        if self.close(using)? != ApprovalState::Used {
             self.audit("plan_changed", json!({}))?;
             return Err(Error::new(
                 Code::PlanChanged,
@@ -140,7 +140,7 @@ impl<'a> Approval<'a> {
         Ok(self.answer)
     }
 
-    fn close(&mut self, event: Event) -> Result<State> {
+    fn close(&mut self, event: Event) -> Result<ApprovalState> {
         self.closed = true;
         self.call
             .approvals()

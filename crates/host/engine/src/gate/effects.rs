@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::{SkillId, StandingId};
 use skillhost_sandbox::{
-    DependencyJob, Environment, Finished, Installation, Job, KeptOptions, Prepared, Relay,
-    SharedEnvironment, Shell,
+    DependencyJob, Environment, Installation, KeptOptions, PreparedSandbox, Relay, RunSpec,
+    SandboxResult, SharedEnvironment, Shell,
 };
 use skillhost_shared::{Digest, IoContext, Result};
 use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::Link;
-use skillhost_workspace::{ExportPlan, SavePlan, Surroundings, Tree, UndoPlan};
+use skillhost_workspace::{ExportPlan, ProtectedPlaces, SavePlan, Tree, UndoPlan};
 
 use super::{Batch, MovedIn, Permit};
 use crate::actors::RegistryMessage;
@@ -32,18 +32,18 @@ pub enum Commit {}
 /// A change to what is enabled, allowed, linked or registered.
 pub enum Configure {}
 /// A request to a host outside the fixed list. The operation gives the fetch worker the hosts that it may reach.
-pub enum Fetch {}
+pub enum Connect {}
 /// Starting a program in a sandbox.
-pub enum Launch {}
+pub enum Execute {}
 /// A write to the user's own folders.
 pub enum WriteFiles {}
 
 impl Effect for Commit {}
 impl Effect for Configure {}
-impl Effect for Fetch {}
+impl Effect for Connect {}
 impl Effect for WriteFiles {}
 
-impl Effect for Launch {
+impl Effect for Execute {
     const LAUNCHES: bool = true;
 }
 
@@ -96,14 +96,14 @@ impl Permit<Configure> {
     }
 }
 
-impl Permit<Launch> {
+impl Permit<Execute> {
     /// Runs a script.
     pub(crate) fn run(
         self,
-        prepared: Prepared,
-        job: &Job<'_>,
+        prepared: PreparedSandbox,
+        job: &RunSpec<'_>,
         relay: Option<&mut dyn Relay>,
-    ) -> Finished {
+    ) -> SandboxResult {
         skillhost_sandbox::run(prepared, job, relay)
     }
 
@@ -115,15 +115,15 @@ impl Permit<Launch> {
     /// Runs the installers of a skill's packages.
     pub(crate) fn install_dependencies(
         self,
-        prepared: Prepared,
+        prepared: PreparedSandbox,
         job: &DependencyJob<'_>,
         into: &Path,
-    ) -> Finished<Environment> {
+    ) -> SandboxResult<Environment> {
         skillhost_sandbox::install_dependencies(prepared, job, into)
     }
 }
 
-impl Permit<Launch> {
+impl Permit<Execute> {
     /// Spends it on a workspace, whose sandboxes and commands need no further card.
     pub(crate) fn into_launcher(self) -> Launcher {
         Launcher(())
@@ -135,16 +135,16 @@ pub(crate) struct Launcher(());
 
 impl Launcher {
     /// Builds a sandbox for its commands, or for the packer of its Git history.
-    pub(crate) fn shell(&self, prepared: Prepared, options: KeptOptions) -> Result<Shell> {
+    pub(crate) fn shell(&self, prepared: PreparedSandbox, options: KeptOptions) -> Result<Shell> {
         Shell::new(prepared, options)
     }
 
     /// Runs the installers of its packages.
     pub(crate) fn install_shared(
         &self,
-        prepared: Prepared,
+        prepared: PreparedSandbox,
         job: &DependencyJob<'_>,
-    ) -> Finished<(Vec<SharedEnvironment>, Installation)> {
+    ) -> SandboxResult<(Vec<SharedEnvironment>, Installation)> {
         skillhost_sandbox::install_shared(prepared, job)
     }
 
@@ -161,9 +161,9 @@ impl Compiler {
     /// Gives `environment` its bytecode.
     pub(crate) fn compile(
         &self,
-        prepared: Prepared,
+        prepared: PreparedSandbox,
         environment: &SharedEnvironment,
-    ) -> Finished<()> {
+    ) -> SandboxResult<()> {
         skillhost_sandbox::compile_bytecode(prepared, environment)
     }
 }
@@ -194,7 +194,7 @@ impl Writing {
         &self,
         tree: &mut Tree,
         plan: SavePlan,
-        around: &Surroundings,
+        around: &ProtectedPlaces,
     ) -> Result<()> {
         tree.save(plan, around)
     }

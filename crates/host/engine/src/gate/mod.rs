@@ -10,11 +10,11 @@ mod policy;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Error, Result};
-use skillhost_store::registry::{Lease, Standing};
+use skillhost_store::registry::{Lease, StandingApproval};
 
 use self::approval::Approval;
 pub use self::batch::{Batch, MovedIn};
-pub use self::effects::{Commit, Configure, Fetch, Launch, WriteFiles};
+pub use self::effects::{Commit, Configure, Connect, Execute, WriteFiles};
 pub(crate) use self::effects::{Compiler, Effect, Launcher, Permitted, Setting, Writing};
 pub use self::permit::Permit;
 pub(crate) use self::plan::{Binding, LeaseRequest, Plan, StandingRequest};
@@ -58,7 +58,7 @@ pub(crate) fn ask_with<P: Plan>(
         call,
         plan.binding()?,
         card,
-        plan.exhibits(),
+        plan.attachments(),
         given,
         switch_moved.unwrap_or_default(),
         while_waiting,
@@ -106,7 +106,7 @@ fn take_lease(call: &Call, wanted: Option<LeaseRequest>) -> Result<Option<Lease>
     wanted.map(take).transpose()
 }
 
-fn allow_always(call: &Call, standing: Standing) -> Result<()> {
+fn allow_always(call: &Call, standing: StandingApproval) -> Result<()> {
     call.audit(ActorName::Registry, "always_allow", json!(standing))?;
     call.registry()
         .call(|reply| RegistryMessage::Grant(Permitted(()), Box::new(standing), reply))

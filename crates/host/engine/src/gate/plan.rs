@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skillhost_shared::{Digest, Error, Result};
 use skillhost_sources::package::ReviewedSkill;
-use skillhost_store::registry::{Purpose, SkillKey, Standing};
+use skillhost_store::registry::{Purpose, SkillKey, StandingApproval};
 
 use super::Effect;
 use crate::call::Call;
@@ -34,7 +34,7 @@ pub(crate) trait Plan {
     }
 
     /// The skills whose files the person may read before deciding.
-    fn exhibits(&self) -> Vec<ReviewedSkill> {
+    fn attachments(&self) -> Vec<ReviewedSkill> {
         Vec::new()
     }
 }
@@ -77,9 +77,9 @@ impl LeaseRequest {
 /// A plan's claim to a standing approval.
 pub(crate) struct StandingRequest<'a> {
     /// What the plan needs, and what "always allow" would record.
-    pub(crate) wanted: Standing,
+    pub(crate) wanted: StandingApproval,
     /// What the person has allowed before.
-    pub(crate) given: &'a [Standing],
+    pub(crate) given: &'a [StandingApproval],
 }
 
 impl StandingRequest<'_> {

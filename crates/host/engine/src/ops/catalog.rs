@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_search::{Facet, Index, Page, Selection, rank};
+use skillhost_search::{Facet, Index, ResultPage, Selection, rank};
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::text::shorten;
 use skillhost_shared::{Error, Result};
@@ -14,15 +14,15 @@ use crate::caller::Caller;
 use crate::catalog::{CatalogStatus, LiveRows, Need, View, search_live};
 
 const DEFAULT_LIMIT: usize = 10;
-const MOST_FOR_A_MODEL: usize = 100;
-const MOST_FOR_A_PERSON: usize = 1000;
+const MAX_FOR_A_MODEL: usize = 100;
+const MAX_FOR_A_PERSON: usize = 1000;
 /// Labels are outside text, so a catalog could have any number of them.
-const MOST_FACETS: usize = 200;
+const MAX_FACETS: usize = 200;
 const LABELS_IN_A_WARNING: usize = 12;
 
 /// What to list. A blank filter is no filter.
 #[derive(Debug, Clone, Default)]
-pub struct Request {
+pub struct SearchRequest {
     /// Only rows from this source.
     pub source: Option<String>,
     /// Only rows in this category.
@@ -37,7 +37,7 @@ pub struct Request {
 
 /// One row. All of its text is outside text.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Entry {
+pub struct SearchHit {
     /// The id by which it is installed.
     pub id: String,
     /// The skill's name.
@@ -106,7 +106,7 @@ pub struct Age {
 
 /// One page of search results.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Found {
+pub struct SearchResults {
     /// The number of results on all pages.
     pub total: usize,
     /// This page's number, from 1.
@@ -117,7 +117,7 @@ pub struct Found {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_page: Option<usize>,
     /// The results on this page.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<SearchHit>,
     /// How old the rows are.
     #[serde(flatten)]
     pub age: Age,
@@ -152,7 +152,7 @@ pub struct Sources {
 
 /// The rows that match `query`, best first. With no catalog yet, or for a registry that the catalog leaves out,
 /// the registries' own results.
-pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
+pub fn search(call: &Call, query: &str, request: &SearchRequest) -> Result<SearchResults> {
     let selection = request.selection(call)?;
     // A person can see that the rows are old, and may be typing.
     let need = if call.caller == Caller::Model {
@@ -174,7 +174,7 @@ pub fn search(call: &Call, query: &str, request: &Request) -> Result<Found> {
 }
 
 /// All rows, by standing. Old rows are served while a refresh goes on.
-pub fn browse(call: &Call, request: &Request) -> Result<Found> {
+pub fn browse(call: &Call, request: &SearchRequest) -> Result<SearchResults> {
     let selection = request.selection(call)?;
     let mut view = open(call, request.force_refresh, Need::AnyRows)?;
     let page = view.ask(|index| index.browse(selection))?;
@@ -187,7 +187,7 @@ pub fn sources(call: &Call, force_refresh: bool) -> Result<Sources> {
     let counts = |facets: Vec<Facet>| {
         facets
             .into_iter()
-            .take(MOST_FACETS)
+            .take(MAX_FACETS)
             .map(|Facet { name, rows }| Count { name, count: rows })
             .collect()
     };
@@ -220,7 +220,7 @@ pub fn row(call: &Call, id: &str, must_have_catalog: bool) -> Result<Option<Cata
     match view.snapshot.peek(|index| index.get(id)) {
         Some(row) => Ok(row),
         None if must_have_catalog => view.ask(|index| index.get(id)),
-        // An id that is a source by itself works without the catalog, so a failure to mend that does not stop it.
+        // An id that is a source by itself works without the catalog, so a failure to fix that does not stop it.
         None if view.snapshot.is_whole() => Ok(view.ask(|index| index.get(id)).ok().flatten()),
         None => Ok(None),
     }
@@ -244,9 +244,10 @@ fn open(call: &Call, force_refresh: bool, need: Need) -> Result<View<'_>> {
     .map(|()| view)
 }
 
-impl Request {
+impl SearchRequest {
     fn selection(&self, call: &Call) -> Result<Selection<'_>> {
-        let (limit, page) = (self.limit.unwrap_or(DEFAULT_LIMIT), self.page.unwrap_or(1));
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let page = self.page.unwrap_or(1);
         if limit == 0 || page == 0 {
             return Err(Error::invalid(
                 "limit and page start at 1",
@@ -254,9 +255,9 @@ impl Request {
             ));
         }
         let limit = limit.min(if call.caller == Caller::Model {
-            MOST_FOR_A_MODEL
+            MAX_FOR_A_MODEL
         } else {
-            MOST_FOR_A_PERSON
+            MAX_FOR_A_PERSON
         });
         let [source, category] = [&self.source, &self.category].map(|label| {
             label
@@ -296,9 +297,13 @@ impl Age {
     }
 }
 
-fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) -> Result<Found> {
+fn found(
+    view: &View<'_>,
+    ResultPage { total, rows }: ResultPage,
+    selection: Selection<'_>,
+) -> Result<SearchResults> {
     let installed = view.installed()?;
-    let entry = |row: CatalogRow| Entry {
+    let entry = |row: CatalogRow| SearchHit {
         unverified: row.is_unverified(),
         installed: installed.include(&row),
         id: row.id,
@@ -317,11 +322,9 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
         env_vars: row.env_vars,
         source_url: row.source_url.map(|url| without_queries(&url)),
     };
-    let (page, total_pages) = (
-        (selection.offset / selection.limit).saturating_add(1),
-        total.div_ceil(selection.limit),
-    );
-    Ok(Found {
+    let page = (selection.offset / selection.limit).saturating_add(1);
+    let total_pages = total.div_ceil(selection.limit);
+    Ok(SearchResults {
         total,
         page,
         total_pages,
@@ -333,7 +336,11 @@ fn found(view: &View<'_>, Page { total, rows }: Page, selection: Selection<'_>) 
 }
 
 /// A page of the catalog. If it is empty because a filter is mistyped, that is said.
-fn found_cached(view: &View<'_>, page: Page, selection: Selection<'_>) -> Result<Found> {
+fn found_cached(
+    view: &View<'_>,
+    page: ResultPage,
+    selection: Selection<'_>,
+) -> Result<SearchResults> {
     let unknown_filters = |index: &Index| {
         let source = unknown_label("source", selection.source, &index.sources()?);
         Ok(source
@@ -350,7 +357,7 @@ fn found_cached(view: &View<'_>, page: Page, selection: Selection<'_>) -> Result
         .then(|| view.snapshot.peek(unknown_filters))
         .flatten()
         .unwrap_or_default();
-    Ok(Found {
+    Ok(SearchResults {
         warnings,
         ..found(view, page, selection)?
     })
@@ -376,10 +383,10 @@ fn found_live(
     live: LiveRows,
     query: &str,
     selection: Selection<'_>,
-) -> Result<Found> {
+) -> Result<SearchResults> {
     let first = Selection {
         offset: 0,
-        limit: MOST_FOR_A_MODEL,
+        limit: MAX_FOR_A_MODEL,
         ..selection
     };
     let cached = view
@@ -394,7 +401,7 @@ fn found_live(
             .is_none_or(|source| source.eq_ignore_ascii_case(&row.source))
     };
     let rows = rank(cached.chain(live.rows.into_iter().filter(is_wanted)), query)?;
-    let page = Page {
+    let page = ResultPage {
         total: rows.len(),
         rows: rows
             .into_iter()
@@ -409,7 +416,7 @@ fn found_live(
         age_s: None,
         ..found.age
     };
-    Ok(Found {
+    Ok(SearchResults {
         age,
         warnings: live.warnings,
         ..found

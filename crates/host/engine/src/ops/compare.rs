@@ -16,7 +16,7 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A card has to stay readable, and to fit in one message.
 const ALL_DIFFS_BYTES: usize = 2 << 20;
 /// Like the review, a comparison lists only so many findings of a kind.
-const MOST_UNSHOWN_LISTED: usize = 20;
+const MAX_UNSHOWN_LISTED: usize = 20;
 /// Tools that change nothing and reach nothing outside the machine.
 const READING_TOOLS: &[&str] = &["Read", "Grep", "Glob"];
 
@@ -97,7 +97,7 @@ impl Comparison {
         new_scripts.sort();
         let unshown = unshown
             .into_iter()
-            .take(MOST_UNSHOWN_LISTED)
+            .take(MAX_UNSHOWN_LISTED)
             .map(|file| high_finding(FindingCode::ChangeNotShown, file, String::new()));
         let new_findings = unshown
             .chain(wider_tools(old.report, new.report))

@@ -10,7 +10,7 @@ use skillhost_model::ids::VersionId;
 use skillhost_sandbox as sandbox;
 pub use skillhost_sandbox::Collected;
 use skillhost_sandbox::{
-    DependencyJob, DependencyPlan, Environment, Installer, Prepared, Runtime, Tier,
+    DependencyJob, DependencyPlan, Environment, Installer, PreparedSandbox, Runtime, Tier,
 };
 use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::{Error, Result, SkillName};
@@ -22,9 +22,9 @@ use super::{lookup, run};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::card::{Block, Card, Kind, Section, mentioned_packages};
+use crate::card::{Block, Card, CardKind, Section, mentioned_packages};
 use crate::core::Core;
-use crate::gate::{self, Batch, Binding, Commit, Launch, LeaseRequest, Permit};
+use crate::gate::{self, Batch, Binding, Commit, Execute, LeaseRequest, Permit};
 use crate::switch::Position;
 use crate::wording::Hint;
 
@@ -49,7 +49,7 @@ struct Packages {
     others: Vec<NeededPackage>,
 }
 
-struct Plan<'a> {
+struct DepsPlan<'a> {
     packages: Packages,
     /// The packages that the request named, from which the plan is made again.
     python: &'a [String],
@@ -65,7 +65,7 @@ pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> R
     call.with_sandboxes(false, |prepare| {
         // The sandbox is not kept while the person decides.
         let tier = prepare()?.tier();
-        let plan = Plan {
+        let plan = DepsPlan {
             packages,
             python,
             node,
@@ -78,8 +78,8 @@ pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> R
 
 fn install(
     call: &Call,
-    plan: &Plan<'_>,
-    prepare: &dyn Fn() -> Result<Prepared>,
+    plan: &DepsPlan<'_>,
+    prepare: &dyn Fn() -> Result<PreparedSandbox>,
 ) -> Result<Provided> {
     let Packages { skill, wanted, .. } = &plan.packages;
     let (launch, permit) = gate::ask(call, plan)?.split();
@@ -92,7 +92,7 @@ fn install(
         plan: wanted,
         start_proxy: &|| call.with_fetch_worker(Ok),
         network: call.network_settings(),
-        progress: &|step| call.front.step(step),
+        progress: &|step| call.frontend.step(step),
     };
     let into = batch.slot(&skill.key.name, &id);
     let intent = |one: &Installer| json!({ "skill": skill.key.name, "installer": one.name, "packages": one.packages });
@@ -100,7 +100,7 @@ fn install(
         let (finished, _) = call.interruptible(prepared.interrupter()?, || {
             launch.install_dependencies(prepared, &job, &into)
         });
-        call.front.progress_done();
+        call.frontend.progress_done();
         finished.outcome
     };
     let environment = call.audited(
@@ -153,7 +153,7 @@ fn commit(
         .as_ref()
         .map(|dependencies| dependencies.environment.clone());
     let intent = json!({ "skill": skill.key.name, "digest": environment.as_ref().map(|environment| environment.digest) });
-    let change = Change::Provide {
+    let change = Change::SetDependencies {
         id: skill.id.clone(),
         name: skill.key.name.clone(),
         dependencies,
@@ -175,11 +175,12 @@ impl Packages {
         if call.caller == Caller::Model {
             found.require_usable(call)?;
         }
-        let (report, id) = (found.manifest(call)?.report, skill.id.clone());
+        let report = found.manifest(call)?.report;
+        let id = skill.id.clone();
         let current = call
             .registry()
             .call(|reply| RegistryMessage::Dependencies(id, reply))?;
-        let declaring = sandbox::Skill {
+        let declaring = sandbox::StoredSkill {
             name: &skill.key.name,
             folder: &skill.path,
             files: &report.files,
@@ -219,7 +220,8 @@ impl Packages {
     }
 
     fn card(&self, tier: Tier) -> Card {
-        let (name, mut sections) = (&self.skill.key.name, Vec::new());
+        let name = &self.skill.key.name;
+        let mut sections = Vec::new();
         for installer in &self.wanted.installers {
             let mut blocks: Vec<_> = installer
                 .packages
@@ -255,15 +257,15 @@ impl Packages {
         ));
         sections.push(Section::of(blocks));
         Card::new(
-            Kind::Dependencies,
+            CardKind::Dependencies,
             format!("Install packages for {name}?"),
             sections,
         )
     }
 }
 
-impl gate::Plan for Plan<'_> {
-    type Effect = (Launch, Commit);
+impl gate::Plan for DepsPlan<'_> {
+    type Effect = (Execute, Commit);
 
     fn card(&self, _: &Call) -> Result<Card> {
         Ok(self.packages.card(self.tier))

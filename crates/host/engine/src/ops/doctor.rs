@@ -81,7 +81,8 @@ pub struct WorkerHealth {
 
 /// Starts each worker and builds a sandbox, and has each try what it must not be able to do.
 pub fn doctor(call: &Call) -> Health {
-    let (places, mut problems) = (call.places(), Vec::new());
+    let places = call.places();
+    let mut problems = Vec::new();
     problems.extend(repair::damage::problems(call));
     if problems.is_empty() {
         problems.extend(verify::verify_managed(call).map_or_else(Some, |verified| verified.error));
@@ -150,9 +151,9 @@ fn check_fetch(call: &Call, probe: Probe) -> Result<WorkerHealth> {
 
 fn check_unpack(call: &Call, probe: Probe) -> Result<WorkerHealth> {
     call.unpacking(|worker| {
-        worker.send(&unpack::Request::Probe(probe), &[])?;
+        worker.send(&unpack::UnpackRequest::Probe(probe), &[])?;
         match worker.recv(std::time::Duration::from_secs(20))?.0 {
-            unpack::Reply::Probed(reach) => {
+            unpack::UnpackReply::Probed(reach) => {
                 judge("unpack", worker.confinement(), reach, Reach::default())
             }
             _ => Err(worker.misbehaved("a reply out of turn")),

@@ -12,14 +12,14 @@ use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Digest, Error, HttpsUrl, Result};
 use skillhost_sources::net::{self, FetchCode, Progress};
 use skillhost_sources::package::LeaveOut;
-use skillhost_sources::package::{Container, Job};
-use skillhost_sources::source::{self, Fetched, Fetcher, Hosts, Source, SourceCode};
+use skillhost_sources::package::{Container, UnpackJob};
+use skillhost_sources::source::{self, AllowedHostNames, Fetched, Fetcher, Source, SourceCode};
 
 use super::catalog;
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::card::{Block, Card, Kind, Section};
-use crate::gate::{self, Binding, Fetch};
+use crate::card::{Block, Card, CardKind, Section};
+use crate::gate::{self, Binding, Connect};
 use crate::tasks::{Artifact, PackageSlot, TasksMessage};
 use crate::wording::Hint;
 use crate::workers::PoolMessage;
@@ -106,8 +106,9 @@ fn row_for(call: &Call, id: &str, typed: &Result<Source>) -> Result<Option<Catal
 pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
     let url: HttpsUrl = url.parse()?;
     approve(call, &url, None)?;
-    let (place, scratch) = (reserve(call)?, call.places().scratch()?);
-    let progress = &mut |received, total| call.front.progress(received, total);
+    let place = reserve(call)?;
+    let scratch = call.places().scratch()?;
+    let progress = &mut |received, total| call.frontend.progress(received, total);
     let fetch = || {
         call.fetching(|worker| {
             net::download(
@@ -128,7 +129,9 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
         fetch,
         ended,
     )?;
-    let (final_url, sha256, size) = (body.url.to_string(), body.sha256, body.size);
+    let final_url = body.url.to_string();
+    let sha256 = body.sha256;
+    let size = body.size;
     let artifact = stage(
         call,
         Artifact::new(Fetched::from_download(&url, body), place),
@@ -144,12 +147,12 @@ pub fn download(call: &Call, url: &str) -> Result<Downloaded> {
 
 /// How a source is asked for.
 #[derive(Default)]
-pub struct Request<'a> {
+pub struct DownloadRequest<'a> {
     /// The skills that will be chosen from it, if that is known.
     pub wanted: &'a [String],
     /// Whether a person typed the source, rather than picking it from a list or leaving it to a model.
     pub typed: bool,
-    /// Is told of the download in place of the call's front.
+    /// Is told of the download in place of the call's frontend.
     pub progress: Option<Progress<'a>>,
 }
 
@@ -157,16 +160,16 @@ pub struct Request<'a> {
 pub fn obtain(
     call: &Call,
     source: &Source,
-    Request {
+    DownloadRequest {
         wanted,
         typed,
         progress,
-    }: Request<'_>,
+    }: DownloadRequest<'_>,
 ) -> Result<Arc<Artifact>> {
-    let mut tell_front = |received, total| call.front.progress(received, total);
+    let mut tell_frontend = |received, total| call.frontend.progress(received, total);
     let progress: Progress<'_> = match progress {
         Some(progress) => progress,
-        None => &mut tell_front,
+        None => &mut tell_frontend,
     };
     // It starts while the package is downloaded or hashed.
     call.unpack_workers().send(PoolMessage::WarmUp);
@@ -181,11 +184,11 @@ pub fn obtain(
             "that source is a local path, which tools do not read",
             "A person can do it on the command line.",
         )),
-        (None, _) if typed => fetch(Hosts::Any),
-        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(Hosts::Any)),
-        (None, None) => match (fetch(Hosts::Trusted), source.url()) {
+        (None, _) if typed => fetch(AllowedHostNames::Any),
+        (None, Some(url)) => approve(call, &url, None).and_then(|()| fetch(AllowedHostNames::Any)),
+        (None, None) => match (fetch(AllowedHostNames::Trusted), source.url()) {
             (Err(detour), Some(url)) if detour.is(FetchCode::HostRefused) => {
-                approve(call, &url, Some(&detour)).and_then(|()| fetch(Hosts::Any))
+                approve(call, &url, Some(&detour)).and_then(|()| fetch(AllowedHostNames::Any))
             }
             (fetched, _) => fetched,
         },
@@ -238,7 +241,7 @@ fn approve(call: &Call, url: &HttpsUrl, detour: Option<&Error>) -> Result<()> {
     ask_to_fetch(
         call,
         url,
-        Card::new(Kind::Download, title, vec![Section::of(blocks)]),
+        Card::new(CardKind::Download, title, vec![Section::of(blocks)]),
     )
 }
 
@@ -253,7 +256,7 @@ struct FetchPlan<'a> {
 }
 
 impl gate::Plan for FetchPlan<'_> {
-    type Effect = Fetch;
+    type Effect = Connect;
 
     fn card(&self, _: &Call) -> Result<Card> {
         Ok(self.card.clone())
@@ -278,13 +281,14 @@ fn fetch(
     call: &Call,
     source: &Source,
     wanted: &[String],
-    hosts: Hosts,
+    hosts: AllowedHostNames,
     progress: Progress<'_>,
 ) -> Result<Arc<Artifact>> {
     let place = reserve(call)?;
-    let (limits, folder) = (&call.limits().fetch(), &call.places().scratch()?);
+    let limits = &call.limits().fetch();
+    let folder = &call.places().scratch()?;
     let unpack = &|container: &Container| {
-        call.unpacking(|worker| Job::open(worker, container, &call.limits().package, folder))
+        call.unpacking(|worker| UnpackJob::open(worker, container, &call.limits().package, folder))
     };
     let fetch = || {
         call.fetching(|worker| {

@@ -6,9 +6,9 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_shared::{Error, Result};
 
-use super::follow::Followed;
 use super::link::{Focus, adopt_before_removal, refresh_copies};
 use super::lookup::{self, Finder, Installed, Skill};
+use super::propagate::Propagation;
 use crate::call::Call;
 use crate::gate::{self, Setting};
 
@@ -84,7 +84,7 @@ fn meant(
 }
 
 /// Gives what did not follow.
-pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Followed> {
+pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Propagation> {
     let permit = gate::requested_by_person(call, None)?;
     let details = skills.iter().map(
         |skill| json!({ "skill": skill.key().name, "id": skill.id(), "digest": skill.digest() }),
@@ -123,7 +123,7 @@ pub fn switch(call: &Call, skills: &[Installed], enabled: bool) -> Result<Follow
         .iter()
         .map(|skill| skill.key().name.as_str())
         .collect();
-    Ok(Followed {
+    Ok(Propagation {
         warnings,
         error: None,
     }

@@ -16,10 +16,10 @@ use skillhost_workspace::{ExportPlan, ExportRequest, LeftOut, NotSaved};
 use super::paths;
 use super::runs::{self, PastRun};
 use super::workspace::left_out_lines;
-use super::workspace::save_card::{self, Shown};
+use super::workspace::save_card::{self, ShownChange};
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::card::{Card, Kind, count, shell_word};
+use crate::card::{Card, CardKind, count, shell_word};
 use crate::gate::{self, Binding, WriteFiles};
 
 /// What an export did.
@@ -41,7 +41,7 @@ pub struct Exported {
 
 /// The real path of the folder `named`, if the caller may export to it.
 pub fn target(call: &Call, named: &Path) -> Result<PathBuf> {
-    paths::destination(call, named, &call.surroundings()?)
+    paths::destination(call, named, &call.protected_places()?)
 }
 
 /// Copies a run's kept files into the folder `to`, overwriting nothing. A person who typed the path is not asked again.
@@ -55,7 +55,7 @@ pub fn export(call: &Call, id: &RunId, to: &Path) -> Result<Exported> {
             "Wait for it, or run it again.",
         ));
     }
-    let around = call.surroundings()?;
+    let around = call.protected_places()?;
     let to = paths::destination(call, to, &around)?;
     let request = ExportRequest {
         from: run.folder.join(KEPT_FILES),
@@ -67,13 +67,13 @@ pub fn export(call: &Call, id: &RunId, to: &Path) -> Result<Exported> {
         to: &to,
     };
     // This also clears away the private folders of exports that were killed.
-    crate::workspaces::tidy(call)?;
-    let frozen = request.plan(&call.shelf(), &around)?;
+    crate::workspaces::clean_up(call)?;
+    let frozen = request.plan(&call.workspace_store(), &around)?;
     if !frozen.files.is_empty() {
         let permit = match call.caller {
             Caller::Person => gate::requested_by_person(call, None)?,
             Caller::Model => {
-                let plan = Plan {
+                let plan = RunExportPlan {
                     run: &run,
                     request: &request,
                     frozen: &frozen,
@@ -137,14 +137,14 @@ fn what_is_missing(run: &PastRun, refused: &[NotSaved]) -> Option<Error> {
     })
 }
 
-struct Plan<'a> {
+struct RunExportPlan<'a> {
     run: &'a PastRun,
     request: &'a ExportRequest<'a>,
     frozen: &'a ExportPlan,
     facts: String,
 }
 
-impl gate::Plan for Plan<'_> {
+impl gate::Plan for RunExportPlan<'_> {
     type Effect = WriteFiles;
 
     fn card(&self, _: &Call) -> Result<Card> {
@@ -159,14 +159,14 @@ impl gate::Plan for Plan<'_> {
             "{} of {} wrote these files, in {}. They are copied, and nothing is overwritten.",
             run.script, run.skill, run.run_id
         );
-        let passed_over = ("Not written", &*self.frozen.not_saved);
+        let skipped = ("Not written", &*self.frozen.not_saved);
         let sections = save_card::sections_in(
             self.request.to,
-            &Shown::all(files),
-            passed_over,
+            &ShownChange::all(files),
+            skipped,
             Some(effect),
         );
-        Ok(Card::new(Kind::Export, title, sections))
+        Ok(Card::new(CardKind::Export, title, sections))
     }
 
     fn binding(&self) -> Result<Binding> {
@@ -176,7 +176,7 @@ impl gate::Plan for Plan<'_> {
     fn recheck(&self, call: &Call) -> Result<Binding> {
         Binding::of(&(
             &self.run.summary.run_id,
-            self.request.facts(&call.surroundings()?)?,
+            self.request.facts(&call.protected_places()?)?,
         ))
     }
 }

@@ -7,11 +7,11 @@ use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::ArtifactId;
 use skillhost_shared::{EntryPath, Error, Result, SkillRoot};
-use skillhost_sources::package::{ReviewedSkill, SkillReport, Survey};
+use skillhost_sources::package::{PackageSurvey, ReviewedSkill, SkillReport};
 use skillhost_sources::source::Origin;
 
-use super::read::{Contents, FILES_A_PAGE, TextPage};
-use super::review::{Review, review};
+use super::read::{FILES_A_PAGE, SkillContents, TextPage};
+use super::review::{PackageReview, review};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::count;
@@ -22,7 +22,7 @@ use crate::wording::Hint;
 const SKILLS_A_PAGE: usize = 10;
 
 /// The root of each skill that was named, once.
-pub fn select(survey: &Survey, wanted: &[String]) -> Result<Vec<SkillRoot>> {
+pub fn select(survey: &PackageSurvey, wanted: &[String]) -> Result<Vec<SkillRoot>> {
     let mut roots = wanted
         .iter()
         .map(|typed| survey.select(typed).map(|skill| skill.root.clone()))
@@ -43,7 +43,7 @@ pub struct Inspection {
     /// How many skills the package has.
     pub total: usize,
     /// The chosen skills.
-    pub skills: Vec<Contents>,
+    pub skills: Vec<SkillContents>,
     /// A page of the file that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<TextPage>,
@@ -60,12 +60,10 @@ pub fn inspect(
     file: Option<EntryPath>,
     offset: u64,
 ) -> Result<Inspection> {
-    let (is_paged, start) = (
-        call.caller == Caller::Model,
-        usize::try_from(offset).unwrap_or(usize::MAX),
-    );
+    let is_paged = call.caller == Caller::Model;
+    let start = usize::try_from(offset).unwrap_or(usize::MAX);
     let mut chosen = 0;
-    let Review {
+    let PackageReview {
         origin,
         survey,
         skills,
@@ -112,10 +110,11 @@ pub fn inspect(
         ),
     };
     let contents = |skill: &ReviewedSkill| match files.clone() {
-        Some(range) => Contents::part(SkillReport::clone(skill), range),
-        None => Contents::whole(SkillReport::clone(skill)),
+        Some(range) => SkillContents::part(SkillReport::clone(skill), range),
+        None => SkillContents::whole(SkillReport::clone(skill)),
     };
-    let (artifact_id, total) = (is_paged.then(|| artifact.id.clone()), survey.skills.len());
+    let artifact_id = is_paged.then(|| artifact.id.clone());
+    let total = survey.skills.len();
     Ok(Inspection {
         artifact_id,
         origin,

@@ -147,11 +147,9 @@ impl Installed {
     /// The skill as the caller may see it.
     pub fn view(self, call: &Call) -> Skill {
         let readable = call.caller == Caller::Person || self.is_usable(call);
-        let (enabled, digest, scope) = (
-            self.enabled_at().is_some(),
-            self.digest(),
-            self.key().scope(),
-        );
+        let enabled = self.enabled_at().is_some();
+        let digest = self.digest();
+        let scope = self.key().scope();
         let (id, key, path, description, origin) = match self {
             Self::Managed(skill) => (
                 skill.id,
@@ -280,7 +278,8 @@ impl<'a> Finder<'a> {
         wanted: &[String],
         mut choose: impl FnMut(Vec<Installed>) -> Result<Vec<Installed>>,
     ) -> Result<Vec<Installed>> {
-        let (mut seen, mut skills) = (std::collections::HashSet::new(), Vec::new());
+        let mut seen = std::collections::HashSet::new();
+        let mut skills = Vec::new();
         for wanted in wanted {
             skills.extend(
                 choose(self.candidates(wanted)?)?

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use skillhost_sandbox::{ExecCode, follow};
 use skillhost_shared::{Error, Result};
-use skillhost_workspace::Surroundings;
+use skillhost_workspace::ProtectedPlaces;
 
 use crate::call::Call;
 use crate::caller::Caller;
@@ -13,7 +13,7 @@ use crate::caller::Caller;
 pub(super) fn real_path(
     call: &Call,
     named: &Path,
-    around: &Surroundings,
+    around: &ProtectedPlaces,
     code: ExecCode,
 ) -> Result<PathBuf> {
     if named.as_os_str().is_empty() {
@@ -38,7 +38,7 @@ pub(super) fn real_path(
 }
 
 /// Fails for a folder that holds too much that is private to be copied whole, whoever names it.
-pub(super) fn refuse_a_home(path: &Path, around: &Surroundings) -> Result<()> {
+pub(super) fn refuse_a_home(path: &Path, around: &ProtectedPlaces) -> Result<()> {
     if !around.is_a_home(path) {
         return Ok(());
     }
@@ -50,7 +50,7 @@ pub(super) fn refuse_a_home(path: &Path, around: &Surroundings) -> Result<()> {
 }
 
 /// The real path of a folder that a save or an export is to write to. It need not exist.
-pub(super) fn destination(call: &Call, named: &Path, around: &Surroundings) -> Result<PathBuf> {
+pub(super) fn destination(call: &Call, named: &Path, around: &ProtectedPlaces) -> Result<PathBuf> {
     let path = real_path(call, named, around, ExecCode::ExportRefused)?;
     if path.is_file() {
         let message = format!("{} is a file", path.display());

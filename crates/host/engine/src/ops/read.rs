@@ -122,7 +122,7 @@ impl TextPage {
 
 /// What is known of a skill's files, cut down if it is for a model.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub struct Contents {
+pub struct SkillContents {
     /// The review, with the files and findings of this page.
     #[serde(flatten)]
     pub report: SkillReport,
@@ -131,7 +131,7 @@ pub struct Contents {
     pub(crate) finding_count: usize,
 }
 
-impl Contents {
+impl SkillContents {
     /// The whole of `report`, on one page.
     pub fn whole(report: SkillReport) -> Self {
         Self {
@@ -190,10 +190,8 @@ pub fn read_installed(
     path: &EntryPath,
 ) -> Result<Vec<u8>> {
     let file = listed(files, path)?;
-    let (mut content, on_disk) = (
-        Vec::with_capacity(file.size as usize + 1),
-        skill.path().join(path),
-    );
+    let mut content = Vec::with_capacity(file.size as usize + 1);
+    let on_disk = skill.path().join(path);
     let opened = std::fs::File::options()
         .read(true)
         .custom_flags(nix::libc::O_NONBLOCK)
@@ -222,18 +220,19 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(skillhost_shared::seeded!())]
+            #![proptest_config(skillhost_shared::seeded!())]
 
-        #[test]
-        fn pages_join_to_the_whole_text(text in "[aé搜😀\n]{0,40}", text_page_bytes in 1..12_u64) {
-            let limits = Limits { text_page_bytes, ..Limits::DEFAULT };
-            let (mut joined, mut next) = (String::new(), Some(0));
-            while let Some(offset) = next {
-                let page = TextPage::cut("x", text.as_bytes(), offset, &limits).unwrap();
-                joined += &page.text;
-                next = page.next_offset;
+            #[test]
+            fn pages_join_to_the_whole_text(text in "[aé搜😀\n]{0,40}", text_page_bytes in 1..12_u64) {
+                let limits = Limits { text_page_bytes, ..Limits::DEFAULT };
+                let mut joined = String::new();
+    let mut next = Some(0);
+                while let Some(offset) = next {
+                    let page = TextPage::cut("x", text.as_bytes(), offset, &limits).unwrap();
+                    joined += &page.text;
+                    next = page.next_offset;
+                }
+                prop_assert_eq!(joined, text);
             }
-            prop_assert_eq!(joined, text);
         }
-    }
 }

@@ -4,8 +4,8 @@ use skillhost_model::files::Locked;
 use skillhost_shared::Result;
 use skillhost_store::registry::open_lock;
 
-use super::follow::{Followed, LOCK_FILE_LOCK, record_in_lock};
 use super::link::{COPIES_LOCK, Focus, refresh_copies};
+use super::propagate::{LOCK_FILE_LOCK, Propagation, record_in_lock};
 use super::repair::damage::check_records;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
@@ -19,7 +19,7 @@ pub fn resume(call: &Call) -> Result<()> {
     {
         tracing::warn!("{damage}. {}", damage.hint());
     }
-    let mut followed = Followed::default();
+    let mut followed = Propagation::default();
     if backlog.lock_file_lags && is_free(call, LOCK_FILE_LOCK) {
         followed = record_in_lock(call, []);
     }

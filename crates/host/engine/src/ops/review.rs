@@ -9,7 +9,9 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::protocol::unpack::Depth;
 use skillhost_shared::{Error, Result, SkillRoot};
-use skillhost_sources::package::{Job, Opened, ReviewedSkill, Survey, SurveyedSkill};
+use skillhost_sources::package::{
+    OpenedPackage, PackageSurvey, ReviewedSkill, SurveyedSkill, UnpackJob,
+};
 use skillhost_sources::source::Origin;
 
 use crate::call::Call;
@@ -24,11 +26,11 @@ const BYTES_FOR_AN_ENTRY: u64 = 2 << 10;
 const BYTES_FOR_A_WORKER: u64 = 1 << 20;
 
 /// Some of a package's skills, extracted and hashed.
-pub struct Review {
+pub struct PackageReview {
     /// Where the package came from.
     pub origin: Origin,
     /// All the skills that the package's source points at.
-    pub survey: Survey,
+    pub survey: PackageSurvey,
     /// The chosen skills, reviewed.
     pub skills: Vec<ReviewedSkill>,
 }
@@ -37,13 +39,13 @@ pub struct Review {
 pub fn review(
     call: &Call,
     artifact: &Artifact,
-    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
-) -> Result<Review> {
+    choose: impl FnOnce(&PackageSurvey) -> Result<Vec<SkillRoot>>,
+) -> Result<PackageReview> {
     review_to(Depth::Heads, call, artifact, choose)
 }
 
 /// Extracts every skill that the package's source points at, which takes no look at their names first.
-pub fn review_all(call: &Call, artifact: &Artifact) -> Result<Review> {
+pub fn review_all(call: &Call, artifact: &Artifact) -> Result<PackageReview> {
     let depth = if artifact.package.skill.is_some() {
         Depth::Heads
     } else {
@@ -56,12 +58,12 @@ fn review_to(
     depth: Depth,
     call: &Call,
     artifact: &Artifact,
-    choose: impl FnOnce(&Survey) -> Result<Vec<SkillRoot>>,
-) -> Result<Review> {
+    choose: impl FnOnce(&PackageSurvey) -> Result<Vec<SkillRoot>>,
+) -> Result<PackageReview> {
     let package = &artifact.package;
     let review = || {
         // A folder is listed while the worker is still starting.
-        let opened = Opened::new(
+        let opened = OpenedPackage::new(
             &package.container,
             &call.limits().package,
             &call.places().scratch()?,
@@ -77,7 +79,7 @@ fn review_to(
             // The survey's sizes were only the worker's claim.
             let files = || skills.iter().flat_map(|skill| &skill.files);
             opened.judge_choice(files().map(|file| file.size).sum(), files().count() as u64)?;
-            Ok(Review {
+            Ok(PackageReview {
                 origin: package.origin_with(&survey),
                 survey,
                 skills,
@@ -103,7 +105,7 @@ fn workers_for(bytes: u64) -> usize {
 
 /// Reviewing takes most of the time of a large install, so other cores get workers and shares of their own.
 /// Sharing by size, not by count, saves a tenth of installing anthropics/skills from a ZIP.
-fn extract(call: &Call, job: Job, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
+fn extract(call: &Call, job: UnpackJob, roots: &[SkillRoot]) -> Result<Vec<ReviewedSkill>> {
     let skills = roots
         .iter()
         .map(|root| job.survey().at(root))

@@ -7,17 +7,17 @@ use skillhost_shared::{Error, Result};
 use skillhost_store::registry::{Change, Enabling, Managed, OnDisk, store_path};
 
 use super::compare::{Comparison, Side};
-use super::install::Outcome;
+use super::install::InstallOutcome;
 use super::lookup::{self, Installed};
 use super::read::read_installed;
-use super::{follow, verify};
+use super::{propagate, verify};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section, origin_blocks};
+use crate::card::{Block, Card, CardKind, Section, origin_blocks};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
 use crate::wording::Hint;
 
-struct Plan {
+struct RollbackPlan {
     current: Managed,
     /// The skill as it will be.
     earlier: Managed,
@@ -28,10 +28,11 @@ struct Plan {
 }
 
 /// The two versions swap, so a second rollback undoes the first, though it brings back no packages.
-pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
-    let plan = Plan::new(call, lookup::find(call, name)?)?;
-    let (id, key) = (plan.current.id.clone(), plan.current.key.clone());
-    follow::check([&key])?;
+pub fn rollback(call: &Call, name: &str) -> Result<InstallOutcome> {
+    let plan = RollbackPlan::new(call, lookup::find(call, name)?)?;
+    let id = plan.current.id.clone();
+    let key = plan.current.key.clone();
+    propagate::check([&key])?;
     let permit = gate::ask(call, &plan)?;
     let _lease = permit.keep_lease();
 
@@ -43,7 +44,7 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
         enabling: plan.enabling,
     }];
     if plan.lost_packages.is_some() {
-        changes.push(Change::Provide {
+        changes.push(Change::SetDependencies {
             id: id.clone(),
             name: key.name.clone(),
             dependencies: None,
@@ -52,16 +53,16 @@ pub fn rollback(call: &Call, name: &str) -> Result<Outcome> {
     let leftover = permit.commit(call, "rollback", vec![intent], || {
         Batch::begin(call)?.stage(changes)
     })?;
-    let followed = follow::changed(call, [&key]);
-    Ok(Outcome {
+    let followed = propagate::update_lockfile_and_links(call, [&key]);
+    Ok(InstallOutcome {
         installed: vec![lookup::find(call, id.as_str())?.view(call)],
         warnings: leftover.into_iter().chain(followed.warnings).collect(),
         error: followed.error,
-        ..Outcome::default()
+        ..InstallOutcome::default()
     })
 }
 
-impl Plan {
+impl RollbackPlan {
     fn new(call: &Call, skill: Installed) -> Result<Self> {
         let current = skill.into_managed("roll back")?;
         let name = &current.key.name;
@@ -117,7 +118,7 @@ impl Plan {
     }
 }
 
-impl gate::Plan for Plan {
+impl gate::Plan for RollbackPlan {
     type Effect = Commit;
 
     fn binding(&self) -> Result<Binding> {
@@ -148,10 +149,8 @@ impl gate::Plan for Plan {
     fn card(&self, call: &Call) -> Result<Card> {
         let [current, earlier] =
             [&self.current, &self.earlier].map(|skill| Installed::from(skill.clone()));
-        let (from, to) = (
-            current.manifest(call)?.report,
-            earlier.manifest(call)?.report,
-        );
+        let from = current.manifest(call)?.report;
+        let to = earlier.manifest(call)?.report;
         let mut blocks = Comparison::of(
             &Side {
                 report: &from,
@@ -192,7 +191,7 @@ impl gate::Plan for Plan {
             },
         ));
         Ok(Card::new(
-            Kind::Rollback,
+            CardKind::Rollback,
             format!("Roll {} back?", self.current.key.name),
             vec![Section::of(blocks)],
         ))

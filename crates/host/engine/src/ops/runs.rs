@@ -10,7 +10,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::files::if_found;
 use skillhost_model::ids::{RunId, WorkspaceId};
 use skillhost_sandbox::Status;
-use skillhost_sandbox::{KEPT_FILES, KeptFile, Outcome, STDERR_LOG, STDOUT_LOG};
+use skillhost_sandbox::{KEPT_FILES, KeptFile, RunOutcome, STDERR_LOG, STDOUT_LOG};
 use skillhost_shared::text::human_size;
 use skillhost_shared::{CommonCode, EntryPath, Error, IoContext, Result, SkillRoot};
 use skillhost_shared::{Digest, SkillName};
@@ -49,7 +49,7 @@ pub struct PastRun {
     /// What was run, and when.
     pub summary: RunSummary,
     /// `None` while it runs, and if it never started or its host was killed.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<RunOutcome>,
     pub(super) folder: PathBuf,
 }
 
@@ -154,7 +154,7 @@ impl PastRun {
     }
 }
 
-fn outcome_blocks(outcome: &Outcome) -> Vec<Block> {
+fn outcome_blocks(outcome: &RunOutcome) -> Vec<Block> {
     let mut blocks = vec![
         Block::fact("Sandbox", outcome.sandbox),
         Block::fact(
@@ -216,7 +216,8 @@ pub fn read_output(
     path: Option<&EntryPath>,
     offset: u64,
 ) -> Result<TextPage> {
-    let (run, limits) = (find(call, id)?, call.limits());
+    let run = find(call, id)?;
+    let limits = call.limits();
     let Some(path) = path else {
         let files = run.outputs().iter().map(|file| (file.size, &file.path));
         return TextPage::listing(&SkillRoot::TOP, files, offset, limits);
@@ -246,11 +247,11 @@ pub fn file_blocks(label: &str, files: &[KeptFile]) -> impl Iterator<Item = Bloc
 }
 
 /// What is recorded of work that has ended well.
-pub(crate) struct Ended<'a> {
+pub(crate) struct RecordedEnd<'a> {
     /// For the audit log.
     pub detail: serde_json::Value,
     /// For the history, if a program ran.
-    pub outcome: Option<&'a Outcome>,
+    pub outcome: Option<&'a RunOutcome>,
 }
 
 /// Does `work` between its entries in the audit log and in the history. Writing the two side by
@@ -261,7 +262,7 @@ pub(crate) fn recorded<T>(
     intent: serde_json::Value,
     run: &RunSummary,
     work: impl FnOnce() -> Result<T>,
-    ended: impl Fn(&T) -> Ended<'_>,
+    ended: impl Fn(&T) -> RecordedEnd<'_>,
 ) -> Result<T> {
     let _run = tracing::debug_span!("run", id = %run.run_id).entered();
     let history = call.history();

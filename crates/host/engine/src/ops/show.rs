@@ -9,7 +9,7 @@ use skillhost_sources::package::{Level, SkillReport};
 
 use super::deps::environment_block;
 use super::lookup::{self, Installed, Skill};
-use super::read::{Contents, DESCRIPTION_CHARS, FILES_A_PAGE, TextPage, manifest_path};
+use super::read::{DESCRIPTION_CHARS, FILES_A_PAGE, SkillContents, TextPage, manifest_path};
 use super::readable::Readable;
 use super::workspace::{self, Unsaved};
 use crate::actors::RegistryMessage;
@@ -25,7 +25,7 @@ const SKILLS_A_PAGE: usize = 100;
 
 /// A page of the installed skills.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Listing {
+pub struct SkillList {
     /// The skills on this page.
     pub skills: Vec<Skill>,
     /// The number on all pages.
@@ -38,19 +38,17 @@ pub struct Listing {
 }
 
 /// The skills from `offset` on: all for a person, a page for a model.
-pub fn list(call: &Call, offset: usize) -> Result<Listing> {
+pub fn list(call: &Call, offset: usize) -> Result<SkillList> {
     let all = lookup::all(call)?;
     let shadowed: Vec<_> = (0..all.len())
         .map(|at| at > 0 && all[at - 1].key().name == all[at].key().name)
         .collect();
-    let (total, page) = (
-        all.len(),
-        if call.caller == Caller::Model {
-            SKILLS_A_PAGE
-        } else {
-            usize::MAX
-        },
-    );
+    let total = all.len();
+    let page = if call.caller == Caller::Model {
+        SKILLS_A_PAGE
+    } else {
+        usize::MAX
+    };
     let view = |(skill, shadowed): (Installed, bool)| {
         let mut skill = Skill {
             shadowed,
@@ -72,7 +70,7 @@ pub fn list(call: &Call, offset: usize) -> Result<Listing> {
         Caller::Model if offset == 0 => workspace::unsaved_here(call)?,
         _ => Vec::new(),
     };
-    Ok(Listing {
+    Ok(SkillList {
         unsaved_workspaces,
         skills,
         total,
@@ -87,7 +85,7 @@ pub struct Description {
     pub skill: Skill,
     /// Left out when one file was asked for.
     #[serde(flatten)]
-    pub contents: Option<Contents>,
+    pub contents: Option<SkillContents>,
     /// Its key files, which a model is not given.
     #[serde(skip_serializing_if = "Vec::is_empty", default)]
     pub withheld: Vec<EntryPath>,
@@ -121,8 +119,8 @@ pub fn describe(
     let mut withheld = readable.withheld;
     withheld.truncate(FILES_A_PAGE);
     let contents = is_whole.then(|| match call.caller {
-        Caller::Person => Contents::whole(report),
-        Caller::Model => Contents::part(report, 0..FILES_A_PAGE),
+        Caller::Person => SkillContents::whole(report),
+        Caller::Model => SkillContents::part(report, 0..FILES_A_PAGE),
     });
     let dependencies = if is_whole {
         dependencies(call, &skill)?

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{CommonCode, Error, Result, SkillName};
-use skillhost_store::registry::Standing;
+use skillhost_store::registry::StandingApproval;
 
 use crate::actors::RegistryMessage;
 use crate::call::Call;
@@ -14,7 +14,7 @@ use crate::gate::{self, Setting};
 #[derive(Debug, Serialize)]
 pub struct Allowed {
     /// Each of them, by skill and script.
-    pub standing: Vec<Standing>,
+    pub standing: Vec<StandingApproval>,
 }
 
 /// Every standing approval.
@@ -28,12 +28,13 @@ pub fn list(call: &Call) -> Result<Allowed> {
 #[derive(Debug, Serialize)]
 pub struct Revoked {
     /// The approvals that no longer stand.
-    pub revoked: Vec<Standing>,
+    pub revoked: Vec<StandingApproval>,
 }
 
 /// Revokes the standing approval with this id, or all of the skill with this name.
 pub fn revoke(call: &Call, wanted: &str) -> Result<Revoked> {
-    let (mut revoked, name) = (list(call)?.standing, SkillName::normalise(wanted));
+    let mut revoked = list(call)?.standing;
+    let name = SkillName::normalise(wanted);
     revoked.retain(|standing| {
         standing.id.as_str() == wanted || name.as_ref().is_some_and(|name| standing.names(name))
     });

@@ -9,20 +9,20 @@ use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_model::settings::LOCK_FILE;
 use skillhost_shared::protocol::unpack::rules::MANIFEST;
 use skillhost_shared::{CommonCode, Digest, Error, IoContext, Result, SkillName, SkillRoot};
-use skillhost_sources::package::{Job, LooseFiles, Severity};
+use skillhost_sources::package::{LooseFiles, Severity, UnpackJob};
 use skillhost_sources::source::{Source, SourceCode, SourceKind};
 use skillhost_store::lockfile::{LockEntry, LockFile, npm};
 use skillhost_store::registry::{Managed, OnDisk, SkillKey};
 
-use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::install::{self, Candidate, Failure, InstallOutcome, InstallStep};
 use super::line_ends;
 use super::link::{self, CopyDrift, Focus};
 use super::lookup::Installed;
-use super::uninstall::{self, Removed};
-use super::upstream::{Wanted, fetch_each};
+use super::uninstall::{self, UninstalledSkill};
+use super::upstream::{WantedSkill, fetch_each};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::card::{Kind, count};
+use crate::card::{CardKind, count};
 use crate::gate::Tolerance;
 use crate::wording::Hint;
 
@@ -64,9 +64,9 @@ pub struct Drift {
 pub struct Synced {
     /// What it installed.
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: InstallOutcome,
     /// What it uninstalled.
-    pub removed: Vec<Removed>,
+    pub removed: Vec<UninstalledSkill>,
 }
 
 struct Project<'a> {
@@ -125,7 +125,7 @@ pub fn sync(call: &Call, options: Options) -> Result<Synced> {
         locked if locked == new.digest => Ok(()),
         locked => Err(mismatch(call, new, locked)),
     };
-    let mut outcome = project.restore(call, Kind::Sync, &wanted, options, &is_locked)?;
+    let mut outcome = project.restore(call, CardKind::Sync, &wanted, options, &is_locked)?;
     let unchanged = drift
         .in_sync
         .iter()
@@ -239,7 +239,7 @@ impl<'a> Project<'a> {
         Ok(drift)
     }
 
-    fn locked(&self, name: &SkillName, entry: &LockEntry) -> Result<Wanted> {
+    fn locked(&self, name: &SkillName, entry: &LockEntry) -> Result<WantedSkill> {
         let mut wanted = self.wanted(
             name,
             entry.source.as_deref().unwrap_or_default(),
@@ -260,7 +260,7 @@ impl<'a> Project<'a> {
             })?;
         }
         let known = entry.commit.clone().map(|commit| (commit, entry.digest));
-        Ok(Wanted {
+        Ok(WantedSkill {
             known,
             locked: Some(entry.digest),
             description: entry.description.clone(),
@@ -269,7 +269,7 @@ impl<'a> Project<'a> {
     }
 
     /// A local source must really lie inside the project, whatever links lead to it.
-    fn wanted(&self, name: &SkillName, text: &str, root: Option<SkillRoot>) -> Result<Wanted> {
+    fn wanted(&self, name: &SkillName, text: &str, root: Option<SkillRoot>) -> Result<WantedSkill> {
         let source = if text.starts_with(['.', '/', '~']) {
             let outside = || refused(self.call, name, "names a path outside the project");
             let inside = text
@@ -292,7 +292,7 @@ impl<'a> Project<'a> {
                 refused(self.call, name, format_args!("has a wrong source: {cause}"))
             })?
         };
-        Ok(Wanted {
+        Ok(WantedSkill {
             key: SkillKey {
                 name: name.clone(),
                 project: Some(self.root.to_owned()),
@@ -308,16 +308,18 @@ impl<'a> Project<'a> {
     fn restore(
         &self,
         call: &Call,
-        kind: Kind,
-        wanted: &[Wanted],
+        kind: CardKind,
+        wanted: &[WantedSkill],
         options: Options,
         is_expected: &(dyn Fn(&Candidate) -> Result<()> + Sync),
-    ) -> Result<Outcome> {
-        let (mut outcome, mut steps, mut unchanged) = (Outcome::default(), Vec::new(), Vec::new());
+    ) -> Result<InstallOutcome> {
+        let mut outcome = InstallOutcome::default();
+        let mut steps = Vec::new();
+        let mut unchanged = Vec::new();
         let plan = |_, new: Candidate| {
             let holder = self.installed.get(&new.key.name);
-            let step =
-                is_expected(&new).and_then(|()| Step::new(call, new, holder, options.enable))?;
+            let step = is_expected(&new)
+                .and_then(|()| InstallStep::new(call, new, holder, options.enable))?;
             step.check(call, options.tolerance)
                 .map(|()| Some(step).filter(|step| !step.changes_nothing()))
         };
@@ -339,7 +341,7 @@ impl<'a> Project<'a> {
         }
         if outcome.failed.is_empty() {
             install::apply(call, kind, steps, &mut outcome)?;
-            outcome.add(super::follow::record_in_lock(
+            outcome.add(super::propagate::record_in_lock(
                 call,
                 unchanged.iter().map(Installed::key),
             ));
@@ -351,7 +353,8 @@ impl<'a> Project<'a> {
     /// Installs the skills of npm `skills`' lock file, which records them in ours.
     fn import(&self, call: &Call, options: Options) -> Result<Synced> {
         let entries = npm::read(self.root)?.ok_or_else(|| no_lock_file(call, self.root))?;
-        let (mut wanted, mut warnings) = (Vec::new(), Vec::new());
+        let mut wanted = Vec::new();
+        let mut warnings = Vec::new();
         for (name, entry) in &entries {
             match entry.source() {
                 Ok(text) => wanted.push(
@@ -383,7 +386,7 @@ impl<'a> Project<'a> {
                     call.hint(Hint::ImportedHashDiffers),
                 )),
             };
-        let mut outcome = self.restore(call, Kind::Install, &wanted, options, &is_recorded)?;
+        let mut outcome = self.restore(call, CardKind::Install, &wanted, options, &is_recorded)?;
         outcome.warnings.extend(warnings);
         Ok(Synced {
             outcome,
@@ -426,7 +429,7 @@ fn is_as_locked(skill: &Managed, entry: &LockEntry) -> bool {
 }
 
 /// A model reads a description, and one from the lock file is in none of the files that are reviewed.
-fn review_descriptions(call: &Call, wanted: &[Wanted]) -> Result<()> {
+fn review_descriptions(call: &Call, wanted: &[WantedSkill]) -> Result<()> {
     let described: Vec<_> = wanted
         .iter()
         .filter_map(|one| Some((&one.key.name, one.description.as_ref()?)))
@@ -434,7 +437,8 @@ fn review_descriptions(call: &Call, wanted: &[Wanted]) -> Result<()> {
     if described.is_empty() {
         return Ok(());
     }
-    let (limits, scratch) = (&call.limits().package, call.places().scratch()?);
+    let limits = &call.limits().package;
+    let scratch = call.places().scratch()?;
     let mut files = LooseFiles::new(&scratch)?;
     for (name, description) in described {
         files.add_file(
@@ -444,7 +448,7 @@ fn review_descriptions(call: &Call, wanted: &[Wanted]) -> Result<()> {
         )?;
     }
     let reviewed = call.unpacking(|worker| {
-        let job = Job::open(worker, &files.finish(LOCK_FILE), limits, &scratch)?;
+        let job = UnpackJob::open(worker, &files.finish(LOCK_FILE), limits, &scratch)?;
         let roots = job.survey().roots();
         job.extract(&roots)
     })?;

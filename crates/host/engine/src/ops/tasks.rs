@@ -40,13 +40,13 @@ pub fn begin(call: &Call, parent: Option<TaskId>) -> Result<Begun> {
 
 /// The tasks that have ended.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Ended {
+pub struct EndedTasks {
     /// The task and its descendants.
     pub ended: Vec<TaskId>,
 }
 
 /// Ends the call's task, which cancels its children, approvals, runs and staged packages.
-pub fn end(call: &Call) -> Result<Ended> {
+pub fn end(call: &Call) -> Result<EndedTasks> {
     let task = call.task.clone();
     if task.snapshot.is_none() {
         return Err(Error::invalid(
@@ -58,5 +58,5 @@ pub fn end(call: &Call) -> Result<Ended> {
     if let Err(cause) = call.audit(ActorName::Tasks, "end", json!({ "ended": ended })) {
         tracing::warn!("a task ended without a record: {cause}");
     }
-    Ok(Ended { ended })
+    Ok(EndedTasks { ended })
 }

@@ -9,17 +9,17 @@ use skillhost_shared::{Error, Result, SkillName};
 use skillhost_store::registry::{Change, Managed, OnDisk, Scope};
 use skillhost_store::reserve;
 
-use super::{follow, lookup};
+use super::{lookup, propagate};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section, count};
+use crate::card::{Block, Card, CardKind, Section, count};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest};
 
 /// What an uninstall did.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Uninstalled {
     /// The skills that are gone.
-    pub removed: Vec<Removed>,
+    pub removed: Vec<UninstalledSkill>,
     /// What went wrong without undoing the change.
     pub warnings: Vec<String>,
     /// Present if the lock file or a linked agent still has one of them.
@@ -29,7 +29,7 @@ pub struct Uninstalled {
 
 /// A skill that was uninstalled.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Removed {
+pub struct UninstalledSkill {
     /// Its name.
     pub name: SkillName,
     /// The scope that it was in.
@@ -43,13 +43,13 @@ pub fn uninstall(call: &Call, names: &[String]) -> Result<Uninstalled> {
         .into_iter()
         .map(|skill| skill.into_managed("uninstall"))
         .collect::<Result<Vec<_>>>()?;
-    follow::check(skills.iter().map(|skill| &skill.key))?;
+    propagate::check(skills.iter().map(|skill| &skill.key))?;
     remove(call, skills)
 }
 
 /// Like [`uninstall`], for skills of any project.
 pub(crate) fn remove(call: &Call, skills: Vec<Managed>) -> Result<Uninstalled> {
-    let plan = Plan {
+    let plan = UninstallPlan {
         folders: scan(&skills)?,
         skills: &skills,
     };
@@ -75,8 +75,9 @@ pub(crate) fn remove(call: &Call, skills: Vec<Managed>) -> Result<Uninstalled> {
     let leftover = permit.commit(call, "uninstall", intents, || {
         Batch::begin(call)?.stage(changes)
     })?;
-    let followed = follow::changed(call, skills.iter().map(|skill| &skill.key));
-    let removed = skills.into_iter().map(|skill| Removed {
+    let followed =
+        propagate::update_lockfile_and_links(call, skills.iter().map(|skill| &skill.key));
+    let removed = skills.into_iter().map(|skill| UninstalledSkill {
         scope: skill.key.scope(),
         name: skill.key.name,
         removed_path: skill.path,
@@ -88,12 +89,12 @@ pub(crate) fn remove(call: &Call, skills: Vec<Managed>) -> Result<Uninstalled> {
     })
 }
 
-struct Plan<'a> {
+struct UninstallPlan<'a> {
     skills: &'a [Managed],
     folders: Vec<(PathBuf, OnDisk)>,
 }
 
-impl gate::Plan for Plan<'_> {
+impl gate::Plan for UninstallPlan<'_> {
     type Effect = Commit;
 
     fn card(&self, _: &Call) -> Result<Card> {
@@ -154,7 +155,7 @@ fn card(skills: &[Managed], plan: &[(PathBuf, OnDisk)]) -> Card {
         _ => format!("Uninstall {}?", count(skills.len(), "skill")),
     };
     Card::new(
-        Kind::Uninstall,
+        CardKind::Uninstall,
         title,
         skills.iter().zip(plan).map(section).collect(),
     )

@@ -6,11 +6,11 @@ use skillhost_sources::source::SourceCode;
 use skillhost_store::registry::{Difference, Managed, Scope};
 
 use super::compare::Comparison;
-use super::install::{self, Candidate, Failure, Outcome, Step};
+use super::install::{self, Candidate, Failure, InstallOutcome, InstallStep};
 use super::lookup::{self, Installed};
-use super::upstream::{Latest, Wanted, fetch_each};
+use super::upstream::{Latest, WantedSkill, fetch_each};
 use crate::call::Call;
-use crate::card::Kind;
+use crate::card::CardKind;
 use crate::gate::Tolerance;
 use crate::wording::Hint;
 
@@ -18,10 +18,12 @@ use crate::wording::Hint;
 fn latest(
     call: &Call,
     names: &[String],
-    plan: impl Fn(&Managed, Candidate) -> Result<Option<Step>> + Sync,
+    plan: impl Fn(&Managed, Candidate) -> Result<Option<InstallStep>> + Sync,
 ) -> Result<Vec<(Managed, Option<Result<Latest>>)>> {
     let skills = lookup::managed(call, names, "update")?;
-    let (mut found, mut places, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut places = Vec::new();
+    let mut wanted = Vec::new();
     found.resize_with(skills.len(), || None);
     for (place, skill) in skills
         .iter()
@@ -44,9 +46,9 @@ fn latest(
     Ok(skills.into_iter().zip(found).collect())
 }
 
-fn newest_of(call: &Call, skill: &Managed) -> Result<Wanted> {
+fn newest_of(call: &Call, skill: &Managed) -> Result<WantedSkill> {
     let provenance = &skill.version.provenance;
-    Ok(Wanted {
+    Ok(WantedSkill {
         key: skill.key.clone(),
         source: provenance.origin.latest().map_err(|error| {
             match error.is(SourceCode::SourceNotRepeatable) {
@@ -66,15 +68,16 @@ fn newest_of(call: &Call, skill: &Managed) -> Result<Wanted> {
 }
 
 /// Updates under one card. A skill that cannot be updated fails alone.
-pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Outcome> {
-    let (mut outcome, mut steps) = (Outcome::default(), Vec::new());
+pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<InstallOutcome> {
+    let mut outcome = InstallOutcome::default();
+    let mut steps = Vec::new();
     let plan = |skill: &Managed, new: Candidate| {
         if new.digest != skill.version.digest {
             new.skill.refuse_lfs_pointers()?;
         }
         let may_change = new.digest != skill.version.digest || tolerance.discard_edits;
         let step = may_change
-            .then(|| Step::update(call, new, skill))
+            .then(|| InstallStep::update(call, new, skill))
             .transpose()?
             .filter(|step| !step.changes_nothing());
         step.iter()
@@ -104,9 +107,11 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Out
     }
     if steps.is_empty() {
         // "Unchanged" must not hide what an earlier update left undone.
-        outcome.add(super::follow::changed(call, &unchanged));
+        outcome.add(super::propagate::update_lockfile_and_links(
+            call, &unchanged,
+        ));
     }
-    install::apply(call, Kind::Update, steps, &mut outcome)?;
+    install::apply(call, CardKind::Update, steps, &mut outcome)?;
     Ok(outcome.concluded())
 }
 
@@ -153,10 +158,8 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
             ),
             Some(Err(error)) => ("unknown", None, Some(error)),
         };
-        let (scope, source) = (
-            skill.key.scope(),
-            skill.version.provenance.origin.to_string(),
-        );
+        let scope = skill.key.scope();
+        let source = skill.version.provenance.origin.to_string();
         Freshness {
             name: skill.key.name,
             scope,
@@ -179,7 +182,7 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
 
 /// What an update of one skill would change.
 #[derive(Debug, Serialize)]
-pub struct Diff {
+pub struct UpdateDiff {
     /// Its name.
     pub name: SkillName,
     /// Whether it is pinned, and so has no update.
@@ -192,15 +195,16 @@ pub struct Diff {
 }
 
 /// What an update would change. It changes nothing.
-pub fn diff(call: &Call, name: &str) -> Result<Diff> {
+pub fn diff(call: &Call, name: &str) -> Result<UpdateDiff> {
     let (skill, found) = latest(call, &[name.to_owned()], |skill, new| {
-        Step::update(call, new, skill).map(Some)
+        InstallStep::update(call, new, skill).map(Some)
     })?
     .remove(0);
     let step = found.transpose()?.and_then(|found| found.step);
-    let (name, pinned) = (skill.key.name.clone(), step.is_none());
+    let name = skill.key.name.clone();
+    let pinned = step.is_none();
     Ok(match step.and_then(|step| step.replaces) {
-        Some(old) => Diff {
+        Some(old) => UpdateDiff {
             name,
             pinned,
             comparison: old.comparison,
@@ -212,7 +216,7 @@ pub fn diff(call: &Call, name: &str) -> Result<Diff> {
                 &skill,
                 &skillhost_store::registry::OnDisk::scan(&skill.path)?,
             )?;
-            Diff {
+            UpdateDiff {
                 name,
                 pinned,
                 comparison: Comparison::default(),

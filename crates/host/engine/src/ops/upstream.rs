@@ -9,12 +9,14 @@ use skillhost_model::codes::Code;
 use skillhost_model::parallel::map_in_parallel;
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::net::FetchCode;
-use skillhost_sources::package::{Given, GivenDescription, LeaveOut, PackageCode, Survey};
+use skillhost_sources::package::{
+    GivenDescription, LeaveOut, Overrides, PackageCode, PackageSurvey,
+};
 use skillhost_sources::source::{Source, SourceCode};
 use skillhost_store::registry::SkillKey;
 
 use super::download;
-use super::install::{Candidate, Step};
+use super::install::{Candidate, InstallStep};
 use super::review::review;
 use crate::call::Call;
 use crate::caller::Caller;
@@ -26,7 +28,7 @@ const SOURCES_AT_ONCE: u64 = 4;
 const SPARE_FILES: u64 = 64;
 
 /// A skill, and where it was last found.
-pub struct Wanted {
+pub struct WantedSkill {
     pub(crate) key: SkillKey,
     pub(crate) source: Source,
     /// Its folder, without an archive's wrapper, if that is known.
@@ -39,7 +41,7 @@ pub struct Wanted {
     pub description: Option<GivenDescription>,
 }
 
-impl Wanted {
+impl WantedSkill {
     /// Whether `found` is from the known commit, yet is not what that commit gave before.
     fn contradicts(&self, found: &Candidate) -> bool {
         self.known.as_ref().is_some_and(|(commit, digest)| {
@@ -70,19 +72,19 @@ impl Wanted {
 pub struct Latest {
     pub(crate) digest: Digest,
     /// It keeps its package open. A package that no step needs is closed at once.
-    pub step: Option<Step>,
+    pub step: Option<InstallStep>,
 }
 
 /// Says what is to be done, if anything, with what was found for the wanted skill at a place.
-pub type Planner<'a> = &'a (dyn Fn(usize, Candidate) -> Result<Option<Step>> + Sync);
+pub type Planner<'a> = &'a (dyn Fn(usize, Candidate) -> Result<Option<InstallStep>> + Sync);
 /// A wanted skill, with its place in the caller's list.
-type Member<'a> = (usize, &'a Wanted);
+type Member<'a> = (usize, &'a WantedSkill);
 type Found<T = Candidate> = (usize, Result<T>);
 
 /// One result for each of `wanted`, in its order.
 pub(crate) fn fetch_each(
     call: &Call,
-    wanted: &[Wanted],
+    wanted: &[WantedSkill],
     planner: Planner<'_>,
 ) -> Result<Vec<Result<Latest>>> {
     let repositories = group(wanted.iter().enumerate(), |source| {
@@ -171,7 +173,7 @@ impl Upstream<'_> {
             Err(failure) => failure,
         };
         let separately = sources.iter().flat_map(|(source, members)| {
-            let is_worth_trying = source != from && spares_its_folders(&failure);
+            let is_worth_trying = source != from && can_retry_per_folder(&failure);
             let found = if is_worth_trying {
                 self.take(source, members)
             } else {
@@ -203,7 +205,12 @@ impl Upstream<'_> {
 
     /// Git attributes can make a folder's files differ from the same folder in the commit's archive. So `found` gives
     /// way to what the `other_way` to that commit holds, if only that is as it was known.
-    fn confirm(&self, one: &Wanted, found: Candidate, other_way: Option<&Source>) -> Candidate {
+    fn confirm(
+        &self,
+        one: &WantedSkill,
+        found: Candidate,
+        other_way: Option<&Source>,
+    ) -> Candidate {
         if let Some(locked) = one.locked.filter(|locked| *locked != found.digest)
             && one.source.local_path().is_some()
         {
@@ -219,7 +226,7 @@ impl Upstream<'_> {
     }
 
     /// A lock file's digest may cover files that are left out here: they need not be ignored where it was written.
-    fn with_more_files(&self, one: &Wanted, locked: Digest) -> Option<Candidate> {
+    fn with_more_files(&self, one: &WantedSkill, locked: Digest) -> Option<Candidate> {
         [LeaveOut::OwnFiles, LeaveOut::Nothing]
             .into_iter()
             .find_map(|leave_out| {
@@ -240,9 +247,9 @@ impl Upstream<'_> {
             shown = shown.take().or_else(|| self.progress_bar.try_lock().ok());
             shown
                 .iter()
-                .for_each(|_| call.front.progress(received, total));
+                .for_each(|_| call.frontend.progress(received, total));
         };
-        let request = download::Request {
+        let request = download::DownloadRequest {
             wanted: &names,
             typed: by_person,
             progress: Some(&mut progress),
@@ -266,9 +273,9 @@ impl Upstream<'_> {
             .iter()
             .map(|skill| (&skill.root, skill))
             .collect();
-        let candidate = |one: &Wanted, root: Option<SkillRoot>| {
+        let candidate = |one: &WantedSkill, root: Option<SkillRoot>| {
             let skill = by_root[&root.ok_or_else(|| one.gone(self.call))?];
-            let given = Given {
+            let given = Overrides {
                 name: Some(one.key.name.clone()),
                 description: one.description.clone(),
             };
@@ -307,7 +314,7 @@ fn require_spare_files(steps: u64) -> Result<()> {
 }
 
 /// For each member, the skill in its old folder or, if it has moved, the only one with its name.
-fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
+fn find_each(survey: &PackageSurvey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
     let by_folder: HashMap<_, _> = survey
         .skills
         .iter()
@@ -335,7 +342,7 @@ fn find_each(survey: &Survey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> 
 }
 
 /// Whether a repository's folders may still come one by one, although its archive failed so.
-fn spares_its_folders(failure: &Error) -> bool {
+fn can_retry_per_folder(failure: &Error) -> bool {
     use PackageCode::*;
     let of_the_archive = [
         TooManyEntries,

@@ -133,11 +133,9 @@ fn judge(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Resul
             });
         }
     }
-    let (name, scope, path) = (
-        skill.key.name.clone(),
-        skill.key.scope(),
-        skill.path.clone(),
-    );
+    let name = skill.key.name.clone();
+    let scope = skill.key.scope();
+    let path = skill.path.clone();
     Ok(SkillVerdict {
         name,
         scope,

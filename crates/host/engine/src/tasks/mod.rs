@@ -13,7 +13,7 @@ use skillhost_shared::{Error, HostName, Result};
 use skillhost_store::registry::Revision;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::staged::Staged;
+use self::staged::StagedPackages;
 pub use self::staged::{Artifact, PackageSlot};
 use crate::actors::{ActorState, Reply};
 use crate::caller::Caller;
@@ -60,7 +60,7 @@ struct Explicit {
 pub struct Tasks {
     explicit: HashMap<TaskId, Explicit>,
     readable_hosts: HashMap<TaskId, HashSet<HostName>>,
-    staged: Staged,
+    staged: StagedPackages,
     wording: &'static dyn Wording,
 }
 
@@ -109,7 +109,7 @@ impl ActorState for Tasks {
         }
     }
 
-    fn tidy(&mut self) {
+    fn clean_up(&mut self) {
         self.staged.drop_expired();
     }
 }
@@ -121,7 +121,7 @@ impl Tasks {
             wording,
             explicit: HashMap::new(),
             readable_hosts: HashMap::new(),
-            staged: Staged::new(&settings.limits),
+            staged: StagedPackages::new(&settings.limits),
         }
     }
 

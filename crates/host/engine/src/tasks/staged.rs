@@ -48,14 +48,14 @@ impl StagedPackage {
     }
 }
 
-pub(super) struct Staged {
+pub(super) struct StagedPackages {
     /// Oldest first.
     entries: Vec<StagedPackage>,
     slots: Arc<Semaphore>,
     life: Duration,
 }
 
-impl Staged {
+impl StagedPackages {
     pub fn new(limits: &Limits) -> Self {
         let slots = Arc::new(Semaphore::new(limits.staged_packages as usize));
         Self {

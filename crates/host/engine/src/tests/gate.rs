@@ -8,8 +8,8 @@ use skillhost_store::fixtures::{SECRET, key};
 
 use super::*;
 use crate::approvals::{Answer, ApprovalsMessage, Question, Route};
-use crate::call::Front;
-use crate::card::{Card, Kind};
+use crate::call::Frontend;
+use crate::card::{Card, CardKind};
 use crate::gate::{self, Binding, LeaseRequest, Plan};
 
 /// A plan whose only fact is a number.
@@ -21,7 +21,7 @@ impl Plan for Numbered {
 
     fn card(&self, _: &Call) -> Result<Card> {
         Ok(Card {
-            kind: Kind::Install,
+            kind: CardKind::Install,
             title: format!("Install {SECRET}?"),
             sections: Vec::new(),
             offers_enable: false,
@@ -48,7 +48,7 @@ struct Person {
     times_asked: AtomicUsize,
 }
 
-impl Front for Person {
+impl Frontend for Person {
     fn present(&self, _: &Question) -> Result<Option<(Answer, Route)>> {
         self.times_asked.fetch_add(1, Ordering::Relaxed);
         Ok(Some((self.answer, Route::Terminal)))

@@ -12,8 +12,8 @@ use skillhost_store::registry::{Change, Enabling};
 use tempfile::TempDir;
 
 use crate::actors::RegistryMessage;
-use crate::cache::state::Which;
-use crate::call::{Call, Nobody};
+use crate::cache::state::CatalogChoice;
+use crate::call::{Call, Unattended};
 use crate::caller::Caller;
 use crate::core::Core;
 use crate::gate::{Batch, Commit, MovedIn, requested_by_person};
@@ -27,7 +27,7 @@ impl Wording for DebugWording {
         format!("{hint:?}")
     }
 
-    fn refresh_arguments(&self, _: Which, _: bool) -> Vec<String> {
+    fn refresh_arguments(&self, _: CatalogChoice, _: bool) -> Vec<String> {
         unreachable!("no test refreshes the catalog")
     }
 }
@@ -45,7 +45,7 @@ impl Rig {
         let core = Core::start(settings(folder.path()), &DebugWording, true).unwrap();
         let task = Task::for_new_client(core.launch());
         Self {
-            call: Call::new(core.clone(), task, Caller::Person, Arc::new(Nobody)),
+            call: Call::new(core.clone(), task, Caller::Person, Arc::new(Unattended)),
             core,
             _folder: folder,
         }

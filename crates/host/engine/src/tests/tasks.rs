@@ -18,7 +18,7 @@ impl Rig {
     fn subtask(&self, parent: &Call) -> Call {
         let id = tasks::begin(parent, None).unwrap().task_id;
         let task = self.find_task(&parent.task.client, &id).unwrap();
-        Call::new(self.core.clone(), task, Caller::Model, Arc::new(Nobody))
+        Call::new(self.core.clone(), task, Caller::Model, Arc::new(Unattended))
     }
 }
 

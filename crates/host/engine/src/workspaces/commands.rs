@@ -11,8 +11,8 @@ use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
 use skillhost_sandbox::{
-    Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Outcome, Program, Relay,
-    Status, Stream, Streams, is_scratch_path,
+    Advice, Capture, Cause, Command, Ending, FailedCommand, Lifetime, Relay, RunOutcome,
+    ShellProgram, Status, Stream, Streams, is_scratch_path,
 };
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -21,10 +21,10 @@ use skillhost_workspace::ChangedFile;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::open::State;
+use super::open::WorkspaceState;
 use super::{Notice, Workspace, lock};
 use crate::call::Call;
-use crate::ops::runs::{Ended, recorded};
+use crate::ops::runs::{RecordedEnd, recorded};
 use crate::wording::Hint;
 
 /// So many finished commands can still be asked about. All of them are in the history.
@@ -83,7 +83,7 @@ pub struct CommandResult {
 
 /// A command's result, without its output.
 #[derive(Clone)]
-struct Finished {
+struct FinishedCommand {
     status: Status,
     exit_code: Option<i32>,
     changed: Vec<ChangedFile>,
@@ -92,19 +92,19 @@ struct Finished {
 }
 
 /// A command, as its callers see it.
-pub(crate) struct Running {
+pub(crate) struct RunningCommand {
     id: RunId,
     stop: CancellationToken,
     /// What it has printed since its last result.
     unread: Mutex<Capture>,
-    finished: watch::Sender<Option<Result<Finished>>>,
+    finished: watch::Sender<Option<Result<FinishedCommand>>>,
 }
 
 /// The commands of one workspace, oldest first.
 #[derive(Default)]
-pub(super) struct Commands(VecDeque<Arc<Running>>);
+pub(super) struct Commands(VecDeque<Arc<RunningCommand>>);
 
-impl Running {
+impl RunningCommand {
     fn is_finished(&self) -> bool {
         self.finished.borrow().is_some()
     }
@@ -114,28 +114,28 @@ impl Running {
         self.stop.cancel();
     }
 
-    /// Keeps the output of `command` for its results, and stops it once that is over `most_bytes`.
+    /// Keeps the output of `command` for its results, and stops it once that is over `max_bytes`.
     fn wait_unread(
         &self,
         command: &mut Command,
         whole: &mut Capture,
-        most_bytes: u64,
+        max_bytes: u64,
     ) -> Result<(Ending, Option<Notice>)> {
         let stopper = command.stopper();
         let mut printed = 0;
         let ending = command.wait(&mut |stream: Stream, piece| {
             whole.push(stream as usize, piece);
-            if printed <= most_bytes {
+            if printed <= max_bytes {
                 lock(&self.unread).push(stream as usize, piece);
                 printed += piece.len() as u64;
             }
-            if printed > most_bytes {
+            if printed > max_bytes {
                 stopper.stop();
             }
         })?;
         Ok((
             ending,
-            (printed > most_bytes).then_some(Notice::Flooded(most_bytes)),
+            (printed > max_bytes).then_some(Notice::Flooded(max_bytes)),
         ))
     }
 
@@ -221,7 +221,7 @@ impl Workspace {
     }
 
     /// The command `id`, which this workspace has started lately.
-    pub fn command(&self, id: &RunId) -> Result<Arc<Running>> {
+    pub fn command(&self, id: &RunId) -> Result<Arc<RunningCommand>> {
         let found = lock(&self.commands)
             .0
             .iter()
@@ -240,14 +240,18 @@ impl Workspace {
     }
 
     /// Starts a command.
-    pub fn start(self: &Arc<Self>, call: &Call, request: CommandRequest) -> Result<Arc<Running>> {
+    pub fn start(
+        self: &Arc<Self>,
+        call: &Call,
+        request: CommandRequest,
+    ) -> Result<Arc<RunningCommand>> {
         let args = request
             .text
             .as_deref()
             .map_or(vec!["-i"], |text| vec!["-c", text]);
         let summary = self.summary(call, "bash", &args)?;
         let call = call.detached(self.call.cancel.child_token());
-        let running = Arc::new(Running {
+        let running = Arc::new(RunningCommand {
             id: summary.run_id.clone(),
             stop: call.cancel.clone(),
             unread: Mutex::new(Capture::new(
@@ -296,8 +300,8 @@ impl Workspace {
         call: &Call,
         summary: &RunSummary,
         request: CommandRequest,
-        running: &Running,
-    ) -> Result<Finished> {
+        running: &RunningCommand,
+    ) -> Result<FinishedCommand> {
         let text = summary.args.last().map(|text| shorten(text, AUDITED_CHARS));
         let intent = json!({ "workspace": self.id(), "run": summary.run_id, "command": text });
         let run = || self.run(call, request, running);
@@ -307,7 +311,7 @@ impl Workspace {
             intent,
             summary,
             run,
-            |(outcome, finished)| Ended {
+            |(outcome, finished)| RecordedEnd {
                 detail: json!({
                     "run": summary.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
                     "changed": finished.changed_count, "hosts_reached": outcome.hosts_reached,
@@ -322,8 +326,8 @@ impl Workspace {
         &self,
         call: &Call,
         mut request: CommandRequest,
-        running: &Running,
-    ) -> Result<(Outcome, Finished)> {
+        running: &RunningCommand,
+    ) -> Result<(RunOutcome, FinishedCommand)> {
         self.wait_for_packages(call)?;
         let mut command = self.launch(&mut request)?;
         let started = Instant::now();
@@ -344,7 +348,7 @@ impl Workspace {
         request.relay = None;
         command.drain()?;
 
-        let mut outcome = Outcome::new(&ending, &whole.finish(), self.tier, started.elapsed());
+        let mut outcome = RunOutcome::new(&ending, &whole.finish(), self.tier, started.elapsed());
         let mut state = self.state();
         if let Some(notice) = stopped_for {
             outcome.status = Status::Failed;
@@ -352,7 +356,7 @@ impl Workspace {
             state.notify(notice);
         }
         let text = request.text.unwrap_or_default();
-        let finished = self.look_back(&mut state, &text, &ending, &mut outcome);
+        let finished = self.inspect_result(&mut state, &text, &ending, &mut outcome);
         Ok((outcome, finished))
     }
 
@@ -379,11 +383,11 @@ impl Workspace {
                 "dumb".to_owned(),
             ),
         };
-        let interactive = Program::Interactive { terminal: &kind };
+        let interactive = ShellProgram::Interactive { terminal: &kind };
         let program = request
             .text
             .as_deref()
-            .map_or(interactive, Program::Command);
+            .map_or(interactive, ShellProgram::Command);
         state.has_run = true;
         state.shell()?.prepare_for(program)?;
         let mut command = state
@@ -396,13 +400,13 @@ impl Workspace {
     }
 
     /// Finds out what a command has changed and what it lacked.
-    fn look_back(
+    fn inspect_result(
         &self,
-        state: &mut State,
+        state: &mut WorkspaceState,
         text: &str,
         ending: &Ending,
-        outcome: &mut Outcome,
-    ) -> Finished {
+        outcome: &mut RunOutcome,
+    ) -> FinishedCommand {
         // Only an error's own stream is read if the command succeeded, as it may end in `| tail`.
         let printed = match outcome.exit_code {
             Some(0) => outcome.stderr.clone(),
@@ -469,7 +473,7 @@ impl Workspace {
         });
         let changed_count = changed.len();
         changed.truncate(LISTED_CHANGES);
-        Finished {
+        FinishedCommand {
             status: outcome.status,
             exit_code: outcome.exit_code,
             changed,

@@ -10,7 +10,9 @@ use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::{IoContext, Result};
-use skillhost_workspace::{ChangedFile, Claim, Ended, Record, Slot, Tree};
+use skillhost_workspace::{
+    ChangedFile, Tree, WorkspaceEnd, WorkspaceFolder, WorkspaceLock, WorkspaceRecord,
+};
 
 use super::{Workspace, lock};
 use crate::actors::RegistryMessage;
@@ -131,10 +133,10 @@ impl Workspace {
     /// Ends its processes and grants, and keeps what is unsaved. A second call waits for the first.
     pub fn end(&self, reason: &str) -> Result<Closed> {
         self.cancel(reason);
-        self.closed.get_or_init(|| self.wind_down()).clone()
+        self.closed.get_or_init(|| self.shut_down()).clone()
     }
 
-    fn wind_down(&self) -> Result<Closed> {
+    fn shut_down(&self) -> Result<Closed> {
         let ending = self.state().shell.take().map(|shell| shell.sandbox().end());
         let threads = std::mem::take(&mut *lock(&self.threads));
         threads.into_iter().for_each(|thread| _ = thread.recv());
@@ -163,13 +165,13 @@ impl Workspace {
 
 /// Records what an ended workspace has unsaved, and frees its disk space if that is nothing.
 fn settle(
-    claim: &Claim,
-    record: &mut Record,
+    claim: &WorkspaceLock,
+    record: &mut WorkspaceRecord,
     tree: &mut Tree,
     reason: &str,
 ) -> Result<Vec<ChangedFile>> {
     let unsaved = tree.unsaved()?;
-    let ended = record.ended.get_or_insert_with(|| Ended {
+    let ended = record.ended.get_or_insert_with(|| WorkspaceEnd {
         at: Timestamp::now(),
         because: reason.to_owned(),
         unsaved: 0,
@@ -187,33 +189,33 @@ fn settle(
 }
 
 /// Brings the record of a workspace that nobody has open up to date with its files.
-pub(crate) fn recount(call: &Call, slot: &Slot) -> Result<()> {
+pub(crate) fn recount(call: &Call, slot: &WorkspaceFolder) -> Result<()> {
     let Some(claim) = slot.try_claim()? else {
         return Ok(());
     };
     let Some(mut record) = slot.record()? else {
         return Ok(());
     };
-    let around = call.surroundings()?;
+    let around = call.protected_places()?;
     let mut tree = Tree::inspect(&claim.slot, &record.sources, &around, call.capacity())?;
     settle(&claim, &mut record, &mut tree, HOST_ENDED).map(drop)
 }
 
 /// Ends the workspaces of hosts that died, removes those whose time is up, and gives the rest.
-pub(crate) fn tidy(call: &Call) -> Result<Vec<(Slot, Record)>> {
+pub(crate) fn clean_up(call: &Call) -> Result<Vec<(WorkspaceFolder, WorkspaceRecord)>> {
     let mut kept = Vec::new();
-    for slot in call.shelf().slots()? {
-        match tidy_one(call, &slot) {
+    for slot in call.workspace_store().slots()? {
+        match clean_up_one(call, &slot) {
             Ok(record) => kept.extend(record.map(|record| (slot, record))),
-            Err(cause) => tracing::warn!("{} is passed over: {cause}. {}", slot.id, cause.hint()),
+            Err(cause) => tracing::warn!("{} is skipped: {cause}. {}", slot.id, cause.hint()),
         }
     }
     kept.sort_by_key(|(_, record)| std::cmp::Reverse(record.opened_at));
     Ok(kept)
 }
 
-fn tidy_one(call: &Call, slot: &Slot) -> Result<Option<Record>> {
-    let is_over = |record: &Option<Record>| match record {
+fn clean_up_one(call: &Call, slot: &WorkspaceFolder) -> Result<Option<WorkspaceRecord>> {
+    let is_over = |record: &Option<WorkspaceRecord>| match record {
         None => slot.age().is_some_and(|age| age > ABANDONED_AFTER),
         Some(record) => slot
             .kept_until(record)

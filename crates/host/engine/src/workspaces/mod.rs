@@ -18,13 +18,13 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_model::settings::Limits;
 use skillhost_shared::{Error, Result};
-use skillhost_workspace::{Capacity, Shelf, Surroundings, WorkspaceCode};
+use skillhost_workspace::{Capacity, ProtectedPlaces, WorkspaceCode, WorkspaceStore};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::commands::CommandRequest;
 pub use self::commands::{CommandResult, CommandStatus};
 pub use self::ending::Closed;
-pub(crate) use self::ending::{recount, tidy};
+pub(crate) use self::ending::{clean_up, recount};
 pub use self::notice::Notice;
 pub(crate) use self::open::{GrantedSkill, Grants, InUse, Opening, Workspace};
 pub(crate) use self::packages::Installing;
@@ -99,8 +99,8 @@ pub(crate) fn unknown(call: &Call, id: &WorkspaceId) -> Error {
 }
 
 impl Call {
-    pub(crate) fn shelf(&self) -> Shelf {
-        Shelf::of(&self.places().state)
+    pub(crate) fn workspace_store(&self) -> WorkspaceStore {
+        WorkspaceStore::of(&self.places().state)
     }
 
     pub(crate) fn capacity(&self) -> Capacity {
@@ -111,12 +111,12 @@ impl Call {
     }
 
     /// The places that a workspace keeps away from, as they are now.
-    pub(crate) fn surroundings(&self) -> Result<Surroundings> {
+    pub(crate) fn protected_places(&self) -> Result<ProtectedPlaces> {
         let mut skill_folders = self.registry().call(RegistryMessage::SkillFolders)?;
         let places = self.places();
         skill_folders.extend_from_slice(&places.agent_homes);
         let home = places.user_home.as_deref();
-        Ok(Surroundings::survey(
+        Ok(ProtectedPlaces::survey(
             home,
             &places.own,
             &places.search_path,
@@ -152,7 +152,7 @@ impl Call {
 
     /// The error for a workspace that this host does not have open.
     pub(crate) fn not_open(&self, id: &WorkspaceId) -> Error {
-        let slot = self.shelf().slot(id);
+        let slot = self.workspace_store().slot(id);
         match slot.record() {
             Ok(Some(record)) if record.ended.is_some() || slot.is_open() == Ok(false) => {
                 let reason = record

@@ -12,7 +12,9 @@ use skillhost_sandbox::{Allowance, Cause, KeptOptions, Lifetime, Provisions, She
 use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{EntryPath, Error, HostName, IoContext, Result, SkillFile};
 use skillhost_store::registry::Managed;
-use skillhost_workspace::{Claim, LeftOut, Record, Slot, Survey, Tree, VARIABLES};
+use skillhost_workspace::{
+    FileSurvey, LeftOut, Tree, VARIABLES, WorkspaceFolder, WorkspaceLock, WorkspaceRecord,
+};
 use tokio::sync::watch;
 
 use super::commands::Commands;
@@ -54,11 +56,11 @@ pub(crate) struct Grants {
 /// What a workspace is opened with, or is to have from now on.
 pub(crate) struct Opening {
     pub grants: Grants,
-    pub survey: Survey,
+    pub survey: FileSurvey,
 }
 
 pub(crate) struct Workspace {
-    pub slot: Slot,
+    pub slot: WorkspaceFolder,
     /// The call under which it works by itself. Cancelling that ends it.
     pub call: Call,
     pub tier: Tier,
@@ -69,7 +71,7 @@ pub(crate) struct Workspace {
     pub(super) launcher: Launcher,
     pub(super) lifetime: Lifetime,
     pub(super) grants: Mutex<Grants>,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<WorkspaceState>,
     pub(super) commands: Mutex<Commands>,
     ports: Ports,
     /// How many calls are using it, and when the last one ended.
@@ -79,11 +81,11 @@ pub(crate) struct Workspace {
     pub(super) closed: OnceLock<Result<Closed>>,
 }
 
-pub(crate) struct State {
+pub(crate) struct WorkspaceState {
     pub tree: Tree,
-    pub record: Record,
+    pub record: WorkspaceRecord,
     /// Both are gone once it has ended.
-    pub(super) claim: Option<Claim>,
+    pub(super) claim: Option<WorkspaceLock>,
     pub(super) shell: Option<Shell>,
     pub(super) packages: Packages,
     /// Whether a command has been started in it.
@@ -124,10 +126,10 @@ impl Workspace {
         call: &Call,
         launcher: Launcher,
         (tier, lifetime): (Tier, Lifetime),
-        (claim, record): (Claim, Record),
+        (claim, record): (WorkspaceLock, WorkspaceRecord),
         opening: Opening,
     ) -> Result<InUse> {
-        let state = State {
+        let state = WorkspaceState {
             tree: Tree::open(&claim.slot, call.capacity())?,
             shell: None,
             packages: Packages::default(),
@@ -147,7 +149,7 @@ impl Workspace {
                 skills: Vec::new(),
                 ..opening.grants.clone()
             }),
-            state: Mutex::new(State {
+            state: Mutex::new(WorkspaceState {
                 claim: Some(claim),
                 ..state
             }),
@@ -179,14 +181,14 @@ impl Workspace {
         &self.slot.id
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, WorkspaceState> {
         let state = lock(&self.state);
         state.tree.unlock_root();
         state
     }
 
     /// Its state, unless it has ended.
-    pub fn open_state(&self) -> Result<MutexGuard<'_, State>> {
+    pub fn open_state(&self) -> Result<MutexGuard<'_, WorkspaceState>> {
         let state = self.state();
         match self.reason_ended.get() {
             Some(reason) => Err(self.call.has_ended(self.id(), reason)),
@@ -208,7 +210,7 @@ impl Workspace {
         let before = self.grants();
         for GrantedSkill { skill, files, .. } in &grants.skills {
             if before.skills.iter().all(|had| had.skill.id != skill.id) {
-                let stored = skillhost_sandbox::Skill {
+                let stored = skillhost_sandbox::StoredSkill {
                     name: &skill.key.name,
                     folder: &skill.path,
                     modified_hint: &self.call.hint(Hint::ScriptModified),
@@ -231,7 +233,7 @@ impl Workspace {
         let sources = survey.recorded_sources();
         let histories = state
             .tree
-            .take_in(survey, self.lifetime == Lifetime::Lasting)?;
+            .copy_sources_in(survey, self.lifetime == Lifetime::Lasting)?;
         state.record.sources = sources;
         state.record.skills = grants.skill_names();
         state.record.ended = None;
@@ -246,7 +248,7 @@ impl Workspace {
     }
 
     /// Brings the copies up to date, and notes what could not be.
-    pub fn refresh(&self, state: &mut State) -> Result<()> {
+    pub fn refresh(&self, state: &mut WorkspaceState) -> Result<()> {
         let has_way_out = lock(&self.grants).has_way_out();
         let refreshed = state.tree.refresh(has_way_out)?;
         let lists = [
@@ -261,7 +263,7 @@ impl Workspace {
         Ok(())
     }
 
-    fn options(&self, state: &State, grants: &Grants) -> KeptOptions {
+    fn options(&self, state: &WorkspaceState, grants: &Grants) -> KeptOptions {
         let limits = self.call.limits();
         let shared = state.packages.shared.iter().map(|one| one.path());
         KeptOptions {
@@ -283,7 +285,7 @@ impl Workspace {
         }
     }
 
-    fn build(&self, state: &mut State, grants: &Grants) -> Result<()> {
+    fn build(&self, state: &mut WorkspaceState, grants: &Grants) -> Result<()> {
         let packages = self.slot.packages();
         let readable = std::fs::Permissions::from_mode(0o755);
         let made = std::fs::create_dir_all(&packages);
@@ -308,7 +310,7 @@ impl Workspace {
     }
 
     /// Makes the sandbox ready for a command, with a new one in place of one that has ended.
-    pub(super) fn ready(&self, state: &mut State) -> Result<()> {
+    pub(super) fn ready(&self, state: &mut WorkspaceState) -> Result<()> {
         let has_hosts = !lock(&self.grants).hosts.is_empty();
         let is_ready =
             |shell: &mut Shell| shell.sandbox().is_ready() && shell.has_proxy() == has_hosts;
@@ -319,7 +321,7 @@ impl Workspace {
     }
 
     /// Gives later commands all that is granted now.
-    pub(super) fn provision(&self, state: &mut State) -> Result<()> {
+    pub(super) fn provision(&self, state: &mut WorkspaceState) -> Result<()> {
         let grants = self.grants();
         let readable = self.options(state, &grants).extra_readable;
         let is_outdated = |shell: &mut Shell| {
@@ -372,15 +374,15 @@ impl Grants {
     }
 }
 
-impl State {
-    const MOST_NOTICES: usize = 16;
+impl WorkspaceState {
+    const MAX_NOTICES: usize = 16;
 
     pub(super) fn shell(&mut self) -> Result<&mut Shell> {
         self.shell.as_mut().ok_or_else(Error::cancelled)
     }
 
     pub(super) fn notify(&mut self, notice: Notice) {
-        if self.notices.len() < Self::MOST_NOTICES {
+        if self.notices.len() < Self::MAX_NOTICES {
             self.notices.push(notice);
         }
     }

@@ -11,7 +11,7 @@ use skillhost_shared::{Error, IoContext, Result};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::open::State;
+use super::open::WorkspaceState;
 use super::{Notice, Workspace, Workspaces, lock};
 use crate::call::Call;
 use crate::gate::Compiler;
@@ -60,7 +60,8 @@ impl Workspace {
             let mut installation = None;
             let obtained = workspace.obtain(&call, &plan, &show, &mut installation);
             let environments = obtained.clone().unwrap_or_default();
-            let taken = obtained.and_then(|environments| workspace.take_in(&plan, &environments));
+            let taken =
+                obtained.and_then(|environments| workspace.copy_sources_in(&plan, &environments));
             if let Err(Err(unheard)) = done.send(taken) {
                 workspace.state().notify(Notice::Failed(unheard));
             }
@@ -122,7 +123,7 @@ impl Workspace {
         Ok(environments.into_iter().map(Arc::new).collect())
     }
 
-    fn take_in(
+    fn copy_sources_in(
         &self,
         plan: &DependencyPlan,
         environments: &[Arc<SharedEnvironment>],
@@ -137,7 +138,11 @@ impl Workspace {
     }
 
     /// Lets the sandbox read `environment`, and gives its path there.
-    fn expose(&self, state: &mut State, environment: &Arc<SharedEnvironment>) -> Result<PathBuf> {
+    fn expose(
+        &self,
+        state: &mut WorkspaceState,
+        environment: &Arc<SharedEnvironment>,
+    ) -> Result<PathBuf> {
         let path = environment.path();
         if state.packages.shared.iter().any(|had| had.path() == path) {
             return Ok(path);

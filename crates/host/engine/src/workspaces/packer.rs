@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skillhost_sandbox::{Allowance, Capture, Cause, KeptOptions, Lifetime, Program, Streams};
+use skillhost_sandbox::{Allowance, Capture, Cause, KeptOptions, Lifetime, ShellProgram, Streams};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -39,7 +39,7 @@ pub(crate) fn pack(
         let shell = launcher.shell(prepared, options)?;
         let timeout = Duration::from_secs(limits.command_seconds);
         let streams = Streams::Pipes { stdin: false };
-        let program = Program::Command(PACK_SCRIPT);
+        let program = ShellProgram::Command(PACK_SCRIPT);
         let mut command = shell.start(program, layout::KEPT_WORK.as_ref(), timeout, streams)?;
         let stopper = command.stopper();
         let wait = || command.wait(&mut |stream, piece| drop(capture.push(stream as usize, piece)));

@@ -24,7 +24,8 @@ pub struct CatalogSettings {
 
 impl Default for CatalogSettings {
     fn default() -> Self {
-        let (url, openhuman) = (HERMES.parse().ok(), OPENHUMAN.parse().ok());
+        let url = HERMES.parse().ok();
+        let openhuman = OPENHUMAN.parse().ok();
         Self {
             url,
             openhuman,

@@ -8,7 +8,6 @@ use skillhost_shared::protocol::exec::{Allowance, Tier};
 use skillhost_shared::{Error, Result};
 
 use super::IndexUrl;
-
 use super::Places;
 
 /// The `[exec]` table.

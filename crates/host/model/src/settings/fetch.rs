@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use skillhost_shared::protocol::fetch::{Rules, Validators};
+use skillhost_shared::protocol::fetch::{FetchRules, Validators};
 
 use super::Limits;
 
@@ -35,8 +35,8 @@ impl Default for FetchLimits {
 
 impl FetchLimits {
     /// For a package.
-    pub fn download(&self) -> Rules {
-        Rules {
+    pub fn download(&self) -> FetchRules {
+        FetchRules {
             max_bytes: self.download_bytes,
             cut: false,
             gzip: false,
@@ -49,8 +49,8 @@ impl FetchLimits {
     }
 
     /// For a page, which is cut if it is long.
-    pub fn text(&self) -> Rules {
-        Rules {
+    pub fn text(&self) -> FetchRules {
+        FetchRules {
             max_bytes: self.text_bytes,
             cut: true,
             total_time: self.text_time,
@@ -60,9 +60,9 @@ impl FetchLimits {
 
     /// For a catalog of which the version `unless` is cached. It gets the default time under any preset,
     /// since its size limit is the same under all.
-    pub fn catalog(&self, unless: Validators) -> Rules {
+    pub fn catalog(&self, unless: Validators) -> FetchRules {
         let total_time = self.download_time.max(Self::default().download_time);
-        Rules {
+        FetchRules {
             max_bytes: self.catalog_bytes,
             gzip: true,
             total_time,

@@ -142,7 +142,7 @@ impl NetworkSettings {
         Error::new(
             FetchCode::NetworkSettingInvalid,
             message.to_string(),
-            "Mend the [network] table of the config file.",
+            "Fix the [network] table of the config file.",
         )
     }
 }

@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 
 use skillhost_model::durable::flush_file_system;
 use skillhost_model::files::remove_tree;
-use skillhost_shared::confine::walk::{Step, open_folder, walk};
+use skillhost_shared::confine::walk::{WalkStep, open_folder, walk};
 use skillhost_shared::protocol::exec::{Cause, Launch, layout};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
 use super::files::{BYTECODE_FOLDER, create_readable, link_tree, seal_file};
 use super::store::{FILES, SharedEnvironment};
-use crate::engine::Prepared;
+use crate::engine::PreparedSandbox;
 use crate::imports::PYTHON_PACKAGES;
 use crate::interpreter::Runtime;
 use crate::launch::Startup;
-use crate::run::Finished;
+use crate::run::SandboxResult;
 use crate::session;
 
 /// The file that marks a package or an environment as compiled.
@@ -35,12 +35,18 @@ impl SharedEnvironment {
 
 /// Gives `environment` its bytecode, while commands may be using it. If the sandbox is interrupted, what has been
 /// compiled so far is kept, and the next call goes on from there.
-pub fn compile_bytecode(mut prepared: Prepared, environment: &SharedEnvironment) -> Finished<()> {
+pub fn compile_bytecode(
+    mut prepared: PreparedSandbox,
+    environment: &SharedEnvironment,
+) -> SandboxResult<()> {
     let outcome = compile(&mut prepared, environment);
-    Finished::new(prepared, outcome, false)
+    SandboxResult::new(prepared, outcome, false)
 }
 
-pub(super) fn compile(prepared: &mut Prepared, environment: &SharedEnvironment) -> Result<()> {
+pub(super) fn compile(
+    prepared: &mut PreparedSandbox,
+    environment: &SharedEnvironment,
+) -> Result<()> {
     let store = prepared.engine.packages();
     let _compiling = store.lock("compile.lock", &|| prepared.broker.takes_requests())?;
     if !environment.lacks_bytecode() {
@@ -63,7 +69,7 @@ fn mark_compiled(folder: &Path) -> Result<()> {
     fs::write(folder.join(COMPILED), "").at("write in", folder)
 }
 
-fn compile_package(prepared: &mut Prepared, package: &Path) -> Result<()> {
+fn compile_package(prepared: &mut PreparedSandbox, package: &Path) -> Result<()> {
     let engine = prepared.engine.clone();
     let files = package.join(FILES);
     let mut blueprint = engine.blueprint(prepared.tier(), &engine.programs());
@@ -91,7 +97,7 @@ fn compile_package(prepared: &mut Prepared, package: &Path) -> Result<()> {
 }
 
 /// Copies what the sandbox has compiled to `staging`, and moves it into `files` once it is on the disk.
-fn keep_bytecode(prepared: &Prepared, staging: &Path, files: &Path) -> io::Result<()> {
+fn keep_bytecode(prepared: &PreparedSandbox, staging: &Path, files: &Path) -> io::Result<()> {
     fs::create_dir(staging)?;
     let on_the_disk = File::open(staging)?;
     let mut room = prepared.blueprint.allowance.disk_bytes;
@@ -112,7 +118,11 @@ fn keep_bytecode(prepared: &Prepared, staging: &Path, files: &Path) -> io::Resul
                 seal_file(&copy, false)?;
                 moves.push((staged, files.join(entry.path)));
             }
-            Ok(if room > 0 { Step::Enter } else { Step::Stop })
+            Ok(if room > 0 {
+                WalkStep::Enter
+            } else {
+                WalkStep::Stop
+            })
         },
     )?;
     if moves.is_empty() || room == 0 {

@@ -9,13 +9,13 @@ use skillhost_shared::{EntryPath, Error, Result, SkillFile};
 
 use super::spec;
 use crate::interpreter::Runtime;
-use crate::script::Skill;
+use crate::script::StoredSkill;
 
 const NPM_LOCK: &str = "package-lock.json";
 
 /// The packages that are asked for.
 #[derive(Default)]
-pub struct Wanted {
+pub struct WantedPackages {
     /// Python's, as checked requirements.
     pub python: BTreeSet<String>,
     /// Node's, each as `name@range`.
@@ -24,9 +24,9 @@ pub struct Wanted {
     pub sources: Vec<EntryPath>,
 }
 
-impl Wanted {
+impl WantedPackages {
     /// What `skill` declares or, if that is nothing, what its `SKILL.md` tells the reader to install.
-    pub fn by(skill: Skill<'_>, needs: &Needs) -> Result<Self> {
+    pub fn by(skill: StoredSkill<'_>, needs: &Needs) -> Result<Self> {
         let mut wanted = read(skill)?;
         if !wanted.sources.is_empty() {
             return Ok(wanted);
@@ -61,8 +61,8 @@ pub fn is_among(package: &NeededPackage, [python, node]: [&[String]; 2]) -> bool
 }
 
 /// Manifests count at the top and under `scripts/`: elsewhere they belong to templates and examples.
-fn read(skill: Skill<'_>) -> Result<Wanted> {
-    let mut wanted = Wanted::default();
+fn read(skill: StoredSkill<'_>) -> Result<WantedPackages> {
+    let mut wanted = WantedPackages::default();
     for file in skill
         .files
         .iter()

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use skillhost_model::durable::{flush, flush_file_system};
 use skillhost_model::files::create_private;
-use skillhost_shared::confine::walk::{Step, walk};
+use skillhost_shared::confine::walk::{WalkStep, walk};
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{
     Digest, EntryPath, Error, IoContext, Result, SkillFile, SkillName, skill_digest,
@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use super::plan::DependencyPlan;
 use super::store::SharedEnvironment;
-use crate::engine::Engine;
+use crate::engine::SandboxFactory;
 use crate::interpreter::{Runtime, python_minor};
 
 /// The record of a dependency environment.
@@ -37,7 +37,7 @@ pub struct Environment {
     pub packages: Vec<Package>,
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Fails if `environment` has packages for another version of Python than runs now get. Compiled ones would
     /// not load, and would hide that Python's own.
     pub fn check_environment(&self, environment: &Environment, skill: &SkillName) -> Result<()> {
@@ -56,10 +56,8 @@ impl Engine {
 
     /// The minor versions then and now, if they differ.
     pub fn python_change(&self, environment: &Environment) -> Option<(u32, u32)> {
-        let (then, now) = (
-            environment.python_minor?,
-            python_minor(&self.locate(Runtime::Python).ok()?)?,
-        );
+        let then = environment.python_minor?;
+        let now = python_minor(&self.locate(Runtime::Python).ok()?)?;
         (then != now).then_some((then, now))
     }
 }
@@ -127,7 +125,7 @@ fn hash_files(top: &File) -> io::Result<Vec<SkillFile>> {
                 sha256,
             });
         }
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     })?;
     Ok(files)
 }

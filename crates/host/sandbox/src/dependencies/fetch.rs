@@ -23,11 +23,11 @@ use super::plan::Installer;
 use super::spec::split_node;
 use super::store::{PackageStore, RECORD, Record, read_json};
 use crate::capture::Capture;
-use crate::engine::Prepared;
+use crate::engine::PreparedSandbox;
 use crate::imports::{NODE_PACKAGES, PYTHON_PACKAGES};
 use crate::interpreter::Runtime;
 use crate::launch::Startup;
-use crate::network::HostGrant;
+use crate::network::NetworkGrant;
 use crate::pipes::Stream;
 use crate::{readable, session};
 
@@ -87,7 +87,7 @@ pub fn work_folder(store: &PackageStore) -> PathBuf {
 
 /// Resolves the packages of `installer`, and fetches those that are not in the folder `source`.
 pub fn fetch(
-    prepared: &mut Prepared,
+    prepared: &mut PreparedSandbox,
     installer: &Installer,
     job: &DependencyJob<'_>,
     source: &Path,
@@ -95,7 +95,7 @@ pub fn fetch(
     (job.progress)(&format!("Resolving packages with {}", installer.name));
     build_sandbox(prepared, installer, source)?;
     let proxy = (job.start_proxy)()?;
-    let grant = HostGrant {
+    let grant = NetworkGrant {
         hosts: &installer.hosts,
         proxy: &proxy,
         settings: job.network,
@@ -149,7 +149,11 @@ pub fn fetch(
 }
 
 /// The sandbox's root is on the store's file system, so that packages are moved in and not copied.
-fn build_sandbox(prepared: &mut Prepared, installer: &Installer, source: &Path) -> Result<()> {
+fn build_sandbox(
+    prepared: &mut PreparedSandbox,
+    installer: &Installer,
+    source: &Path,
+) -> Result<()> {
     let engine = prepared.engine.clone();
     let root = engine.packages().draft();
     remove_tree(&root)?;
@@ -175,7 +179,7 @@ fn build_sandbox(prepared: &mut Prepared, installer: &Installer, source: &Path) 
 }
 
 fn launch(
-    prepared: &Prepared,
+    prepared: &PreparedSandbox,
     installer: &Installer,
     source: &Path,
     mut startup: Startup,

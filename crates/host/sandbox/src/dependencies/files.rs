@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use nix::sys::stat::{Mode, fchmod};
 use nix::unistd::{UnlinkatFlags, getegid, geteuid, unlinkat};
 use skillhost_shared::EntryPath;
-use skillhost_shared::confine::walk::{Entry, Step, open_folder, walk};
+use skillhost_shared::confine::walk::{WalkEntry, WalkStep, open_folder, walk};
 
 /// A script that root starts has another user, so every user may read these. The folder above them is private.
 const FOLDER_MODE: u32 = 0o755;
@@ -69,27 +69,27 @@ pub fn seal(top: &File) -> io::Result<u64> {
         } else {
             unlinkat(entry.parent(), entry.name, UnlinkatFlags::NoRemoveDir)?;
         }
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     })?;
     Ok(count)
 }
 
 /// Bytecode arrives after a folder has been recorded, so no count includes it.
-fn is_bytecode(entry: &Entry<'_>) -> bool {
+fn is_bytecode(entry: &WalkEntry<'_>) -> bool {
     entry.path.iter().any(|name| name == BYTECODE_FOLDER)
 }
 
 /// Whether `top` still has its `count` files, and none has been written to.
 pub fn is_intact(top: &Path, count: u64) -> bool {
     let mut found = 0;
-    let check = |entry: &Entry<'_>| {
+    let check = |entry: &WalkEntry<'_>| {
         if !entry.is_folder() {
             if !entry.is_file() || entry.stat.st_mtime != STORED_DATE {
                 return Err(io::ErrorKind::InvalidData.into());
             }
             found += u64::from(!is_bytecode(entry));
         }
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     };
     File::open(top).and_then(|top| walk(top, check)).is_ok() && found == count
 }
@@ -109,7 +109,7 @@ pub fn link_tree(from: &Path, into: &Path) -> io::Result<u64> {
         } else {
             count += u64::from(link(&from.join(entry.path), &target)?);
         }
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     })?;
     Ok(count)
 }
@@ -144,7 +144,11 @@ pub fn is_linked(top: &Path) -> io::Result<bool> {
     let mut is_linked = false;
     walk(File::open(top)?, |entry| {
         is_linked = entry.is_file() && entry.stat.st_nlink > 1;
-        Ok(if is_linked { Step::Stop } else { Step::Enter })
+        Ok(if is_linked {
+            WalkStep::Stop
+        } else {
+            WalkStep::Enter
+        })
     })?;
     Ok(is_linked)
 }
@@ -154,7 +158,7 @@ pub fn disk_bytes(top: &Path) -> io::Result<u64> {
     let mut bytes = 0;
     walk(File::open(top)?, |entry| {
         bytes += entry.stat.st_blocks as u64 * 512;
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     })?;
     Ok(bytes)
 }

@@ -25,10 +25,10 @@ use super::store::{
     FILES, KEPT_FOR, PackageStore, RECORD, Record, SharedEnvironment, read_json, remove_recorded,
 };
 use super::{bytecode, fetch};
-use crate::engine::Prepared;
+use crate::engine::PreparedSandbox;
 use crate::imports::NODE_PACKAGES;
 use crate::interpreter::Runtime;
-use crate::run::Finished;
+use crate::run::SandboxResult;
 
 /// An approved installation.
 pub struct DependencyJob<'a> {
@@ -55,21 +55,21 @@ pub struct Installation {
 
 /// Gives a workspace the plan's packages: an environment of the store for each installer.
 pub fn install_shared(
-    mut prepared: Prepared,
+    mut prepared: PreparedSandbox,
     job: &DependencyJob<'_>,
-) -> Finished<(Vec<SharedEnvironment>, Installation)> {
+) -> SandboxResult<(Vec<SharedEnvironment>, Installation)> {
     let store = prepared.engine.packages();
     let outcome = install(&mut prepared, job, |installer| store.resolved(installer));
-    Finished::new(prepared, outcome, false)
+    SandboxResult::new(prepared, outcome, false)
 }
 
 /// Gives a skill the newest versions of the plan's packages, with their bytecode, in the new folder `into`.
 /// That folder appears whole or not at all.
 pub fn install_dependencies(
-    mut prepared: Prepared,
+    mut prepared: PreparedSandbox,
     job: &DependencyJob<'_>,
     into: &Path,
-) -> Finished<Environment> {
+) -> SandboxResult<Environment> {
     let mut attempt = || {
         let (environments, installation) = install(&mut prepared, job, |_| None)?;
         installation.finish()?;
@@ -80,11 +80,11 @@ pub fn install_dependencies(
         Environment::create(job.plan, &environments, into)
     };
     let outcome = attempt();
-    Finished::new(prepared, outcome, false)
+    SandboxResult::new(prepared, outcome, false)
 }
 
 fn install(
-    prepared: &mut Prepared,
+    prepared: &mut PreparedSandbox,
     job: &DependencyJob<'_>,
     reuse: impl Fn(&Installer) -> Option<SharedEnvironment>,
 ) -> Result<(Vec<SharedEnvironment>, Installation)> {
@@ -125,7 +125,7 @@ fn install(
 impl Installation {
     fn add(
         &mut self,
-        prepared: &mut Prepared,
+        prepared: &mut PreparedSandbox,
         installer: &Installer,
         job: &DependencyJob<'_>,
     ) -> Result<SharedEnvironment> {

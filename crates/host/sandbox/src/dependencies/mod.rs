@@ -12,7 +12,7 @@ mod spec;
 mod store;
 
 pub use bytecode::compile_bytecode;
-pub use declared::{Wanted, is_among};
+pub use declared::{WantedPackages, is_among};
 pub use environment::{Environment, Package};
 pub use install::{DependencyJob, Installation, install_dependencies, install_shared};
 pub use plan::{DependencyPlan, Installer};

@@ -9,12 +9,12 @@ use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{EntryPath, Error, HostName, Result};
 
-use super::declared::Wanted;
+use super::declared::WantedPackages;
 use super::environment::Environment;
 use super::spec;
-use crate::engine::Engine;
+use crate::engine::SandboxFactory;
 use crate::interpreter::{Interpreter, Runtime, locate};
-use crate::script::Skill;
+use crate::script::StoredSkill;
 
 const MAX_PACKAGES: usize = 200;
 const PYPI: (&str, &[&str]) = ("https://pypi.org/simple/", &["files.pythonhosted.org"]);
@@ -75,12 +75,12 @@ fn refused(message: String, hint: &str) -> Error {
     Error::new(ExecCode::DependencyRefused, message, hint)
 }
 
-impl Engine {
+impl SandboxFactory {
     /// Plans the packages that `skill` asks for or, if any are named, those with what `current` was asked for.
     /// With none named, a `current` that is for another Python is planned again as it was asked for.
     pub fn plan_dependencies(
         &self,
-        skill: Skill<'_>,
+        skill: StoredSkill<'_>,
         needs: &Needs,
         python: &[String],
         node: &[String],
@@ -96,7 +96,7 @@ impl Engine {
         let wanted = match current {
             _ if !python.is_empty() || !node.is_empty() => named(python, node, before)?,
             Some(outdated) if self.python_change(outdated).is_some() => named(&[], &[], before)?,
-            _ => Wanted::by(skill, needs)?,
+            _ => WantedPackages::by(skill, needs)?,
         };
         if wanted.python.is_empty() && wanted.node.is_empty() {
             let message = format!("{} does not say which packages to install", skill.name);
@@ -117,7 +117,7 @@ impl Engine {
     }
 
     /// Plans the packages that are `wanted`.
-    pub fn plan(&self, wanted: Wanted) -> Result<DependencyPlan> {
+    pub fn plan(&self, wanted: WantedPackages) -> Result<DependencyPlan> {
         let count = wanted.python.len() + wanted.node.len();
         if count > MAX_PACKAGES {
             let message = format!("{count} packages are over the limit of {MAX_PACKAGES}");
@@ -140,7 +140,8 @@ impl Engine {
     }
 
     fn installer(&self, runtime: Runtime, packages: BTreeSet<String>) -> Result<Installer> {
-        let (settings, interpreter) = (self.settings(), self.interpreter(runtime)?);
+        let settings = self.settings();
+        let interpreter = self.interpreter(runtime)?;
         let (name, program, configured, (usual, file_hosts)) = if runtime == Runtime::Node {
             (
                 "npm",
@@ -193,7 +194,7 @@ impl Engine {
 }
 
 /// A package that is named again takes its new versions.
-fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<Wanted> {
+fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<WantedPackages> {
     const ORIGIN: &str = "as named";
     let merge = |before: &[String], now: &[String], name: fn(&str) -> String| -> Vec<String> {
         let is_kept = |old: &&String| !now.iter().any(|new| name(new) == name(old));
@@ -207,7 +208,7 @@ fn named(python: &[String], node: &[String], before: [&[String]; 2]) -> Result<W
         .iter()
         .map(|text| spec::split_node(text))
         .map(|(name, range)| spec::node(name, range, ORIGIN));
-    Ok(Wanted {
+    Ok(WantedPackages {
         python: python
             .iter()
             .map(|text| spec::python(text, ORIGIN))

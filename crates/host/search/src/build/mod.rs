@@ -27,7 +27,7 @@ const STORE_BLOCK_BYTES: usize = 2048;
 
 /// What building an index came to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Built {
+pub struct BuildOutcome {
     /// Rows in the index.
     pub rows: u64,
     /// Rows left out because an earlier one had their id.
@@ -36,7 +36,10 @@ pub struct Built {
 
 /// Writes a durable index of `rows` into `folder`, which must be empty or absent. Of rows with one id, the first
 /// is kept. The first error among `rows` ends the work, and leaves a folder that does not open.
-pub fn build(folder: &Path, rows: impl IntoIterator<Item = Result<CatalogRow>>) -> Result<Built> {
+pub fn build(
+    folder: &Path,
+    rows: impl IntoIterator<Item = Result<CatalogRow>>,
+) -> Result<BuildOutcome> {
     std::fs::create_dir_all(folder).at("create", folder)?;
     if folder.read_dir().at("read", folder)?.next().is_some() {
         return Err(io::ErrorKind::DirectoryNotEmpty).at("build a search index in", folder);
@@ -53,7 +56,7 @@ pub fn build(folder: &Path, rows: impl IntoIterator<Item = Result<CatalogRow>>) 
 pub fn write(
     directory: Box<dyn Directory>,
     rows: impl IntoIterator<Item = Result<CatalogRow>>,
-) -> Result<Built> {
+) -> Result<BuildOutcome> {
     let index = tantivy::Index::create(directory, layout::schema(), IndexSettings::default())
         .map_err(unwritable)?;
     let segment = index.new_segment();
@@ -62,7 +65,7 @@ pub fn write(
         .map_err(unwritable)?;
     let mut store =
         StoreWriter::new(store, Compressor::Lz4, STORE_BLOCK_BYTES, false).map_err(unwritable)?;
-    let mut contents = Contents::default();
+    let mut contents = IndexContents::default();
     let mut seen = HashSet::new();
     let mut duplicates = 0;
     for row in rows {
@@ -86,7 +89,7 @@ pub fn write(
     contents
         .write(&segment.with_max_doc(rows))
         .map_err(unwritable)?;
-    Ok(Built {
+    Ok(BuildOutcome {
         rows: rows.into(),
         duplicates,
     })
@@ -106,7 +109,7 @@ fn unwritable(cause: impl Into<TantivyError>) -> Error {
 
 /// All that is known of the rows so far. Until they are written, rows are numbered as they arrived.
 #[derive(Default)]
-struct Contents {
+struct IndexContents {
     vocabulary: Vocabulary,
     standings: Standings,
     ids: Vec<String>,
@@ -115,7 +118,7 @@ struct Contents {
     categories: Facets,
 }
 
-impl Contents {
+impl IndexContents {
     fn add(&mut self, row: CatalogRow) -> Result<()> {
         let at = self.ids.len() as u32;
         let name = name_key(&row.name);

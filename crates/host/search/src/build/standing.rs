@@ -15,12 +15,12 @@ use crate::layout::{COPY_GROUP, NAME_GROUP, PRIOR, STORED_AT};
 /// The standing of each row, as they arrived.
 #[derive(Default)]
 pub struct Standings {
-    rows: Vec<Standing>,
+    rows: Vec<Reputation>,
     names: Groups,
     copies: Groups,
 }
 
-struct Standing {
+struct Reputation {
     installable: bool,
     verified: bool,
     installs: u64,
@@ -28,7 +28,7 @@ struct Standing {
     copy_group: Option<u32>,
 }
 
-impl Standing {
+impl Reputation {
     /// Near 100, so that it settles close calls only.
     fn prior(&self) -> u32 {
         let base = if self.installable { 100 } else { 75 };
@@ -65,7 +65,7 @@ impl Groups {
 impl Standings {
     /// Rows are copies if they share `name` and a `wording` that is not empty.
     pub fn add(&mut self, row: &CatalogRow, name: &str, wording: &[u32]) {
-        self.rows.push(Standing {
+        self.rows.push(Reputation {
             installable: row.installable,
             verified: !row.is_unverified(),
             installs: row.installs.unwrap_or(0),

@@ -25,22 +25,22 @@ const MAX_WORD_CHARS: usize = 5;
 
 /// What a word does in a query.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum WordRole {
     Grammar,
     Filler,
     Subject,
 }
 
 /// What a folded word does in a query.
-pub fn role(word: &str) -> Role {
-    static ROLES: LazyLock<HashMap<&str, Role>> = LazyLock::new(|| {
-        let lists = [(GRAMMAR, Role::Grammar), (FILLER, Role::Filler)];
+pub fn role(word: &str) -> WordRole {
+    static ROLES: LazyLock<HashMap<&str, WordRole>> = LazyLock::new(|| {
+        let lists = [(GRAMMAR, WordRole::Grammar), (FILLER, WordRole::Filler)];
         lists
             .into_iter()
             .flat_map(|(words, role)| words.split(' ').map(move |word| (word, role)))
             .collect()
     });
-    ROLES.get(word).copied().unwrap_or(Role::Subject)
+    ROLES.get(word).copied().unwrap_or(WordRole::Subject)
 }
 
 /// Each word of a table, with all the words of its line.

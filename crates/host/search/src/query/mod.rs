@@ -8,7 +8,7 @@ use std::io;
 use tantivy::postings::TermInfo;
 use tantivy::termdict::TermDictionary;
 
-use self::lexicon::Role;
+use self::lexicon::WordRole;
 use crate::text::{self, Piece, Stemmer};
 
 /// The rest of a longer query is not read.
@@ -53,7 +53,7 @@ pub fn slots(
     });
     let has_subject = pieces
         .iter()
-        .any(|(text, _)| lexicon::role(text) != Role::Grammar);
+        .any(|(text, _)| lexicon::role(text) != WordRole::Grammar);
     let mut reader = Reader {
         stems,
         spellings,
@@ -68,7 +68,7 @@ pub fn slots(
         let role = lexicon::role(text);
         if slots.len() >= MAX_SLOTS
             || seen.contains(&stem)
-            || (role == Role::Grammar && has_subject)
+            || (role == WordRole::Grammar && has_subject)
         {
             continue;
         }
@@ -155,7 +155,7 @@ impl Reader<'_> {
     fn word(
         &mut self,
         word: &str,
-        role: Role,
+        role: WordRole,
         before: Option<&str>,
         after: Option<&str>,
     ) -> io::Result<Vec<Slot>> {
@@ -163,7 +163,7 @@ impl Reader<'_> {
         let rows = typed.as_ref().map_or(0, |reading| reading.term.doc_freq);
         let ceiling = typed.as_ref().map_or(f32::MAX, |reading| reading.weight);
         let mut slot = Slot::from_iter(typed);
-        if role != Role::Subject {
+        if role != WordRole::Subject {
             slot.iter_mut().for_each(|reading| reading.weight *= ASIDE);
         }
         let joined = [
@@ -173,7 +173,7 @@ impl Reader<'_> {
         for compound in joined.iter().flatten() {
             self.offer(&mut slot, compound, LIKELY, ceiling)?;
         }
-        if role != Role::Subject {
+        if role != WordRole::Subject {
             return Ok(vec![slot]);
         }
         for synonym in lexicon::equivalents(word)
@@ -258,8 +258,8 @@ impl Reader<'_> {
             self.offer(slot, run, UNLIKELY, f32::MAX)?;
         }
         for (at, pair) in text::pairs(run).enumerate() {
-            let is_subject = lexicon::role(pair) == Role::Subject
-                && text::characters(pair).all(|c| lexicon::role(c) == Role::Subject);
+            let is_subject = lexicon::role(pair) == WordRole::Subject
+                && text::characters(pair).all(|c| lexicon::role(c) == WordRole::Subject);
             for slot in &mut slots[at..at + 2] {
                 self.offer(
                     slot,

@@ -34,7 +34,7 @@ pub fn corrections(
     {
         return Ok(Vec::new());
     }
-    let mut near = spellings.search(Near::new(word, edits));
+    let mut near = spellings.search(EditAutomaton::new(word, edits));
     if edits > 1 {
         let first = word.as_bytes()[0];
         near = near.ge([first]).lt([first + 1]);
@@ -86,7 +86,7 @@ fn commonest<A: Automaton>(mut candidates: TermStreamer<'_, A>) -> Vec<(String, 
 ///
 /// tantivy's automaton builds tables that cost more than a whole search. This one is the bit-parallel
 /// kind (Wu and Manber), which needs none: bit `i` says that the word's first `i` bytes are accounted for.
-struct Near {
+struct EditAutomaton {
     /// For each byte, the bits of the places where the word has it.
     places: [u64; 256],
     whole: u64,
@@ -94,14 +94,14 @@ struct Near {
 }
 
 #[derive(Clone, Copy)]
-struct Progress {
+struct EditProgress {
     /// With at most 0, 1 and 2 edits.
     reached: [u64; 3],
     /// The same, should the next byte complete a swap.
     swapping: [u64; 3],
 }
 
-impl Near {
+impl EditAutomaton {
     /// `word` has under 62 bytes.
     fn new(word: &str, edits: usize) -> Self {
         let mut places = [0; 256];
@@ -116,33 +116,34 @@ impl Near {
     }
 }
 
-impl Automaton for Near {
-    type State = Progress;
+impl Automaton for EditAutomaton {
+    type State = EditProgress;
 
-    fn start(&self) -> Progress {
-        Progress {
+    fn start(&self) -> EditProgress {
+        EditProgress {
             reached: [0b1, 0b11, 0b111],
             swapping: [0; 3],
         }
     }
 
-    fn is_match(&self, state: &Progress) -> bool {
+    fn is_match(&self, state: &EditProgress) -> bool {
         state.reached[self.edits] & self.whole != 0
     }
 
-    fn can_match(&self, state: &Progress) -> bool {
+    fn can_match(&self, state: &EditProgress) -> bool {
         state.reached[self.edits] & (2 * self.whole - 1) != 0
     }
 
-    fn accept(&self, before: &Progress, byte: u8) -> Progress {
+    fn accept(&self, before: &EditProgress, byte: u8) -> EditProgress {
         let places = self.places[usize::from(byte)];
-        let mut now = Progress {
+        let mut now = EditProgress {
             reached: before.reached.map(|reached| reached << 1 & places),
             swapping: [0; 3],
         };
         for edits in 1..=2 {
             let inserted = before.reached[edits - 1];
-            let (substituted, deleted) = (inserted << 1, now.reached[edits - 1] << 1);
+            let substituted = inserted << 1;
+            let deleted = now.reached[edits - 1] << 1;
             now.reached[edits] |=
                 inserted | substituted | deleted | before.swapping[edits] & places << 1;
             now.swapping[edits] = inserted << 2 & places;
@@ -176,7 +177,7 @@ mod tests {
 
         #[test]
         fn near_agrees_with_the_edit_distance(word in "[abc]{1,5}", other in "[abc]{0,6}", edits in 1..=2usize) {
-            let near = Near::new(&word, edits);
+            let near = EditAutomaton::new(&word, edits);
             let end = other.bytes().try_fold(near.start(), |state, byte| {
                 near.can_match(&state).then(|| near.accept(&state, byte))
             });

@@ -4,7 +4,7 @@ use std::path::Path;
 use skillhost_shared::Error;
 
 use super::*;
-use crate::{Built, SearchCode, build};
+use crate::{BuildOutcome, SearchCode, build};
 
 fn build_one(folder: &Path) {
     build(
@@ -21,7 +21,8 @@ fn is_unusable(folder: &Path) -> bool {
 #[test]
 fn an_index_outlives_its_folder_and_keeps_the_first_of_an_id() {
     let home = tempfile::tempdir().unwrap();
-    let (new, current) = (home.path().join("new"), home.path().join("current"));
+    let new = home.path().join("new");
+    let current = home.path().join("current");
     let rows = [
         row("a", "tides", ""),
         row("b", "knots", ""),
@@ -29,7 +30,7 @@ fn an_index_outlives_its_folder_and_keeps_the_first_of_an_id() {
     ];
     assert_eq!(
         build(&new, rows.clone().map(Ok)).unwrap(),
-        Built {
+        BuildOutcome {
             rows: 2,
             duplicates: 1
         }

@@ -93,7 +93,7 @@ fn a_row_needs_a_word_of_the_query() {
     for query in ["zebra", "other", "*", "\"", "斑马"] {
         assert_eq!(
             INDEX.search(query, Selection::first(10)).unwrap(),
-            Page {
+            ResultPage {
                 total: 0,
                 rows: vec![]
             },

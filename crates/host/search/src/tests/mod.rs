@@ -4,7 +4,7 @@ mod ordering;
 
 use skillhost_shared::protocol::catalog::CatalogRow;
 
-use crate::{Index, Page, Selection};
+use crate::{Index, ResultPage, Selection};
 
 fn row(id: &str, name: &str, description: &str) -> CatalogRow {
     CatalogRow {
@@ -18,7 +18,7 @@ fn row(id: &str, name: &str, description: &str) -> CatalogRow {
     }
 }
 
-fn ids(page: Page) -> Vec<String> {
+fn ids(page: ResultPage) -> Vec<String> {
     page.rows.into_iter().map(|row| row.id).collect()
 }
 

@@ -175,7 +175,7 @@ fn a_page_past_the_end_is_empty() {
         .unwrap();
     assert_eq!(
         page,
-        Page {
+        ResultPage {
             total: 700,
             rows: vec![]
         }

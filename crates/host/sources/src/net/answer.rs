@@ -11,16 +11,16 @@ const MAX_QUOTE_CHARS: usize = 200;
 /// The outcome of a request that did not fail.
 #[derive(Debug)]
 #[must_use]
-pub enum Answer<T> {
+pub enum HttpAnswer<T> {
     /// The server sent the body.
     Body(T),
     /// It answered with another status, such as 304 or 404.
-    Status(Box<Status>),
+    Status(Box<HttpStatus>),
     /// So many redirects lead to this URL, whose host is not allowed. Nothing was sent to it.
     Detour(HttpsUrl, u8),
 }
 
-impl<T> Answer<T> {
+impl<T> HttpAnswer<T> {
     /// The body; anything else is an error.
     pub fn body(self) -> Result<T> {
         match self {
@@ -35,7 +35,7 @@ impl<T> Answer<T> {
     }
 
     /// The status, unless the server sent the body or was not asked.
-    pub fn status(&self) -> Option<&Status> {
+    pub fn status(&self) -> Option<&HttpStatus> {
         match self {
             Self::Status(status) => Some(status),
             _ => None,
@@ -43,18 +43,18 @@ impl<T> Answer<T> {
     }
 
     /// The same answer with its body converted.
-    pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<Answer<U>> {
+    pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<HttpAnswer<U>> {
         Ok(match self {
-            Self::Body(body) => Answer::Body(convert(body)?),
-            Self::Status(status) => Answer::Status(status),
-            Self::Detour(url, redirects) => Answer::Detour(url, redirects),
+            Self::Body(body) => HttpAnswer::Body(convert(body)?),
+            Self::Status(status) => HttpAnswer::Status(status),
+            Self::Detour(url, redirects) => HttpAnswer::Detour(url, redirects),
         })
     }
 }
 
 /// An answer that is not a success.
 #[derive(Debug)]
-pub struct Status {
+pub struct HttpStatus {
     /// The URL that gave it, without its query.
     pub url: String,
     /// The HTTP status.
@@ -69,7 +69,7 @@ pub struct Status {
     had_query: bool,
 }
 
-impl Status {
+impl HttpStatus {
     pub(super) fn new(url: String, had_query: bool, head: &Head, body: Vec<u8>) -> Self {
         Self {
             url,

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use skillhost_model::settings::{NetworkSettings, RouteSettings};
-use skillhost_shared::protocol::fetch::{Fetch, Network, Request, Route};
+use skillhost_shared::protocol::fetch::{Fetch, FetchRequest, Network, Route};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result};
 
@@ -41,12 +41,12 @@ pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<(
         network.routes.push(load(route)?);
     }
     let Some(proxy) = settings.proxy.clone() else {
-        return prepare(worker, &Request::Configure(network), &[]);
+        return prepare(worker, &FetchRequest::Configure(network), &[]);
     };
     network.proxy = Some(proxy.into_upstream(proxy_password()?));
     // The worker may not listen by itself.
     let relay = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("listen on loopback")?;
-    prepare(worker, &Request::Configure(network), &[relay.as_fd()])
+    prepare(worker, &FetchRequest::Configure(network), &[relay.as_fd()])
 }
 
 fn load(route: &RouteSettings) -> Result<Route> {

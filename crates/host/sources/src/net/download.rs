@@ -10,7 +10,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Hasher, HttpsUrl, IoContext, Result};
 
 use super::transfer::{self, Arrival, Event};
-use super::{Answer, Rules, Validators};
+use super::{FetchRules, HttpAnswer, Validators};
 
 /// Is told the bytes received so far and, where it is known, the total.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, Option<u64>);
@@ -55,7 +55,11 @@ pub struct Piece {
 }
 
 /// Fetches `url` into memory.
-pub fn read(worker: &Worker<Fetch>, url: &HttpsUrl, rules: &Rules) -> Result<Answer<Read>> {
+pub fn read(
+    worker: &Worker<Fetch>,
+    url: &HttpsUrl,
+    rules: &FetchRules,
+) -> Result<HttpAnswer<Read>> {
     let mut read = Read {
         url: url.clone(),
         bytes: Vec::new(),
@@ -80,10 +84,10 @@ pub fn read(worker: &Worker<Fetch>, url: &HttpsUrl, rules: &Rules) -> Result<Ans
 pub fn download(
     worker: &Worker<Fetch>,
     url: &HttpsUrl,
-    rules: &Rules,
+    rules: &FetchRules,
     folder: &Path,
     progress: Progress<'_>,
-) -> Result<Answer<Download>> {
+) -> Result<HttpAnswer<Download>> {
     let mut last = None;
     let answer = spool(
         worker,
@@ -117,10 +121,10 @@ pub fn download(
 pub fn download_all(
     worker: &Worker<Fetch>,
     urls: &[HttpsUrl],
-    rules: &Rules,
+    rules: &FetchRules,
     folder: &Path,
     progress: Progress<'_>,
-) -> Result<Answer<(File, Vec<Piece>)>> {
+) -> Result<HttpAnswer<(File, Vec<Piece>)>> {
     let mut pieces = Vec::with_capacity(urls.len());
     let answer = spool(worker, urls, rules, folder, progress, |arrival, sha256| {
         pieces.push(Piece {
@@ -134,13 +138,15 @@ pub fn download_all(
 fn spool(
     worker: &Worker<Fetch>,
     urls: &[HttpsUrl],
-    rules: &Rules,
+    rules: &FetchRules,
     folder: &Path,
     progress: Progress<'_>,
     mut arrived: impl FnMut(Arrival, Digest),
-) -> Result<Answer<File>> {
+) -> Result<HttpAnswer<File>> {
     let mut file = tempfile::tempfile_in(folder).at("make a file in", folder)?;
-    let (mut hasher, mut received, mut total) = (Hasher::default(), 0, None);
+    let mut hasher = Hasher::default();
+    let mut received = 0;
+    let mut total = None;
     let answer = transfer::run(worker, urls, rules, &mut |event| {
         match event {
             Event::Begin { length } => total = length.filter(|_| urls.len() == 1),

@@ -1,14 +1,14 @@
-//! A worker tied to the owner's model endpoint.
+//! A worker bound to the owner's model endpoint.
 
 use std::time::Duration;
 
 use skillhost_model::secrets::can_be_redacted;
-use skillhost_shared::protocol::fetch::{Fetch, MAX_MODEL_BYTES, Reply, Request};
+use skillhost_shared::protocol::fetch::{Fetch, FetchReply, FetchRequest, MAX_MODEL_BYTES};
 use skillhost_shared::text::human_size;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
 
-use super::{Answer, EndpointUrl, GRACE, Secret, Status, ask, out_of_turn, prepare};
+use super::{EndpointUrl, GRACE, HttpAnswer, HttpStatus, Secret, ask, out_of_turn, prepare};
 
 /// The one URL that a worker posts to.
 #[derive(Debug, Clone)]
@@ -19,7 +19,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// Ties a configured `worker` to `url` for good, so it must not go back to a pool. A blank key is no key.
-    pub fn tie(worker: &Worker<Fetch>, url: EndpointUrl, key: Option<Secret>) -> Result<Self> {
+    pub fn bind(worker: &Worker<Fetch>, url: EndpointUrl, key: Option<Secret>) -> Result<Self> {
         let key = key
             .as_ref()
             .map(|key| key.expose().trim())
@@ -34,7 +34,7 @@ impl Endpoint {
         let key = key.map(|key| Secret::from(key.to_owned()));
         prepare(
             worker,
-            &Request::Tie {
+            &FetchRequest::BindModelEndpoint {
                 url: url.clone(),
                 key: key.clone(),
             },
@@ -43,13 +43,13 @@ impl Endpoint {
         Ok(Self { url, key })
     }
 
-    /// Posts `json` through the tied `worker`, and gives the answer's text. A redirect is a status like any other.
+    /// Posts `json` through the bound `worker`, and gives the answer's text. A redirect is a status like any other.
     pub fn post(
         &self,
         worker: &Worker<Fetch>,
         json: String,
         time: Duration,
-    ) -> Result<Answer<String>> {
+    ) -> Result<HttpAnswer<String>> {
         if json.len() > MAX_MODEL_BYTES {
             let message = format!(
                 "the request to the model is over {}",
@@ -61,18 +61,16 @@ impl Endpoint {
         tracing::debug!("POST of {} bytes", json.len());
         let (head, body) = match ask(
             worker,
-            &Request::Post { json, time },
+            &FetchRequest::Post { json, time },
             &[],
             time.saturating_add(GRACE),
         )? {
-            Reply::Whole(head, body) if body.len() <= MAX_MODEL_BYTES => (head, body),
+            FetchReply::Whole(head, body) if body.len() <= MAX_MODEL_BYTES => (head, body),
             _ => return Err(out_of_turn(worker)),
         };
         tracing::debug!(status = head.status, "received {} bytes", body.len());
-        let (is_success, mut text) = (
-            (200..300).contains(&head.status),
-            String::from_utf8_lossy(&body).into_owned(),
-        );
+        let is_success = (200..300).contains(&head.status);
+        let mut text = String::from_utf8_lossy(&body).into_owned();
         // Some servers quote the key back when they refuse it.
         if let Some(key) = self
             .key
@@ -82,9 +80,9 @@ impl Endpoint {
             text = text.replace(key.expose(), "[key]");
         }
         if is_success {
-            return Ok(Answer::Body(text));
+            return Ok(HttpAnswer::Body(text));
         }
-        Ok(Answer::Status(Box::new(Status::new(
+        Ok(HttpAnswer::Status(Box::new(HttpStatus::new(
             self.url.to_string(),
             false,
             &head,

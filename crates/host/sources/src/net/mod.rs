@@ -10,35 +10,34 @@ mod transfer;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use skillhost_shared::confine::{Probe, Reach};
-pub use skillhost_shared::protocol::fetch::{
-    EndpointUrl, FetchCode, ProxyReport, Refusal, Rules, Secret, Validators,
-};
-use skillhost_shared::protocol::fetch::{Fetch, Reply, Request};
-use skillhost_shared::worker::Worker;
-use skillhost_shared::{Error, Result};
-
-pub use answer::{Answer, Status};
+pub use answer::{HttpAnswer, HttpStatus};
 pub use configure::configure;
 pub use download::{Download, Piece, Progress, Read, download, download_all, read};
 pub use endpoint::Endpoint;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub use proxy::{allow_index, proxy_password, proxy_url, renew_proxy, start_proxy, stop_proxy};
+use skillhost_shared::confine::{Probe, Reach};
+pub use skillhost_shared::protocol::fetch::{
+    EndpointUrl, FetchCode, FetchRules, ProxyRefusal, ProxyReport, Secret, Validators,
+};
+use skillhost_shared::protocol::fetch::{Fetch, FetchReply, FetchRequest};
+use skillhost_shared::worker::Worker;
+use skillhost_shared::{Error, Result};
 
 /// How long a worker may take over what needs no server, and how much longer than a time limit of its own.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Whether `worker` can take another request. One that died, was interrupted or was left mid-answer cannot.
 pub fn is_reusable(worker: &Worker<Fetch>) -> bool {
-    stays_quiet(worker, PollTimeout::ZERO)
+    has_no_finding(worker, PollTimeout::ZERO)
 }
 
 /// Waits between two requests, but no longer than until `worker` is interrupted or dies.
 pub fn pause(worker: &Worker<Fetch>, time: Duration) {
-    stays_quiet(worker, time.try_into().unwrap_or(PollTimeout::MAX));
+    has_no_finding(worker, time.try_into().unwrap_or(PollTimeout::MAX));
 }
 
-fn stays_quiet(worker: &Worker<Fetch>, time: PollTimeout) -> bool {
+fn has_no_finding(worker: &Worker<Fetch>, time: PollTimeout) -> bool {
     poll(
         &mut [PollFd::new(worker.socket().as_fd(), PollFlags::POLLIN)],
         time,
@@ -47,8 +46,8 @@ fn stays_quiet(worker: &Worker<Fetch>, time: PollTimeout) -> bool {
 
 /// Has `worker` try what its confinement should deny.
 pub fn probe(worker: &Worker<Fetch>, probe: Probe) -> Result<Reach> {
-    match ask(worker, &Request::Probe(probe), &[], GRACE)? {
-        Reply::Probed(reach) => Ok(reach),
+    match ask(worker, &FetchRequest::Probe(probe), &[], GRACE)? {
+        FetchReply::Probed(reach) => Ok(reach),
         _ => Err(out_of_turn(worker)),
     }
 }
@@ -56,23 +55,27 @@ pub fn probe(worker: &Worker<Fetch>, probe: Probe) -> Result<Reach> {
 /// Sends a request that has one reply.
 fn ask(
     worker: &Worker<Fetch>,
-    request: &Request,
+    request: &FetchRequest,
     attached: &[BorrowedFd<'_>],
-    patience: Duration,
-) -> Result<Reply> {
+    timeout: Duration,
+) -> Result<FetchReply> {
     let replied = worker
         .send(request, attached)
-        .and_then(|()| worker.recv(patience));
+        .and_then(|()| worker.recv(timeout));
     match replied.map_err(|error| abandon(worker, error))?.0 {
-        Reply::Failed(error) => Err(error),
+        FetchReply::Failed(error) => Err(error),
         reply => Ok(reply),
     }
 }
 
 /// Sends a request that sets the worker up.
-fn prepare(worker: &Worker<Fetch>, request: &Request, attached: &[BorrowedFd<'_>]) -> Result<()> {
+fn prepare(
+    worker: &Worker<Fetch>,
+    request: &FetchRequest,
+    attached: &[BorrowedFd<'_>],
+) -> Result<()> {
     match ask(worker, request, attached, GRACE)? {
-        Reply::Ready => Ok(()),
+        FetchReply::Ready => Ok(()),
         _ => Err(out_of_turn(worker)),
     }
 }

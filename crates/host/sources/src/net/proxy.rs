@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
-use skillhost_shared::protocol::fetch::{Fetch, MAX_REFUSALS, PROXY_USER, Reply, Request, Server};
+use skillhost_shared::protocol::fetch::{
+    Fetch, FetchReply, FetchRequest, MAX_REFUSALS, PROXY_USER, Server,
+};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Error, HostName, Result};
 
@@ -37,7 +39,7 @@ pub fn start_proxy(
 ) -> Result<()> {
     prepare(
         worker,
-        &Request::Proxy {
+        &FetchRequest::Proxy {
             hosts: hosts.to_vec(),
             password: password.cloned(),
         },
@@ -47,22 +49,26 @@ pub fn start_proxy(
 
 /// Has the proxy also pass the package index that the owner's config names, on its own port and network.
 pub fn allow_index(worker: &Worker<Fetch>, index: Server) -> Result<()> {
-    prepare(worker, &Request::AllowIndex(index), &[])
+    prepare(worker, &FetchRequest::AllowIndex(index), &[])
 }
 
 /// Closes the proxy that was started with `hosts`, and says what was reached and refused.
 pub fn stop_proxy(worker: &Worker<Fetch>, hosts: &[HostName]) -> Result<ProxyReport> {
-    report(worker, &Request::StopProxy, hosts)
+    report(worker, &FetchRequest::StopProxy, hosts)
 }
 
 /// Has the proxy pass `hosts`, which include those that it had, and says what was reached and
 /// refused since the last report.
 pub fn renew_proxy(worker: &Worker<Fetch>, hosts: &[HostName]) -> Result<ProxyReport> {
-    report(worker, &Request::RenewProxy(hosts.to_vec()), hosts)
+    report(worker, &FetchRequest::RenewProxy(hosts.to_vec()), hosts)
 }
 
-fn report(worker: &Worker<Fetch>, request: &Request, hosts: &[HostName]) -> Result<ProxyReport> {
-    let Reply::Traffic(report) = ask(worker, request, &[], GRACE)? else {
+fn report(
+    worker: &Worker<Fetch>,
+    request: &FetchRequest,
+    hosts: &[HostName],
+) -> Result<ProxyReport> {
+    let FetchReply::Traffic(report) = ask(worker, request, &[], GRACE)? else {
         return Err(out_of_turn(worker));
     };
     let is_target = |text: &str| {

@@ -5,12 +5,13 @@ use std::os::{fd::AsFd, unix::net::UnixStream};
 use std::time::{Duration, Instant};
 
 use skillhost_shared::protocol::fetch::{
-    Fetch, Get, Head, MAX_HEADER_BYTES, MAX_STATUS_BODY_BYTES, Reply, Request, Rules, timed_out,
+    Fetch, FetchReply, FetchRequest, FetchRules, Get, Head, MAX_HEADER_BYTES,
+    MAX_STATUS_BODY_BYTES, timed_out,
 };
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, HttpsUrl, IoContext, Result};
 
-use super::{Answer, GRACE, Status, abandon, out_of_turn};
+use super::{GRACE, HttpAnswer, HttpStatus, abandon, out_of_turn};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -33,11 +34,11 @@ pub struct Arrival {
 pub fn run(
     worker: &Worker<Fetch>,
     urls: &[HttpsUrl],
-    rules: &Rules,
+    rules: &FetchRules,
     take: &mut dyn FnMut(Event<'_>) -> Result<()>,
-) -> Result<Answer<()>> {
+) -> Result<HttpAnswer<()>> {
     let (bodies, theirs) = UnixStream::pair().doing("make a socket pair")?;
-    let request = Request::Get(Get {
+    let request = FetchRequest::Get(Get {
         urls: urls.to_vec(),
         rules: rules.clone(),
     });
@@ -60,16 +61,16 @@ pub fn run(
             .one(url, take)
             .unwrap_or_else(|error| Err(abandon(worker, error)));
         match answer.inspect_err(|error| tracing::debug!(code = error.code(), "failed: {error}"))? {
-            Answer::Body(()) => {}
+            HttpAnswer::Body(()) => {}
             ended => return Ok(ended),
         }
     }
-    Ok(Answer::Body(()))
+    Ok(HttpAnswer::Body(()))
 }
 
 struct Transfer<'a> {
     worker: &'a Worker<Fetch>,
-    rules: &'a Rules,
+    rules: &'a FetchRules,
     bodies: UnixStream,
     started: Instant,
     received: u64,
@@ -82,30 +83,31 @@ impl Transfer<'_> {
         &mut self,
         asked: &HttpsUrl,
         take: &mut dyn FnMut(Event<'_>) -> Result<()>,
-    ) -> Result<Result<Answer<()>>> {
+    ) -> Result<Result<HttpAnswer<()>>> {
         // The worker is silent while it follows redirects, each of which may take the idle time.
         let head = match self.next(asked, u32::from(self.rules.redirects) + 1)? {
-            Reply::Head(head) if (200..300).contains(&head.status) => head,
-            Reply::Whole(head, body) if body.len() <= MAX_STATUS_BODY_BYTES => {
+            FetchReply::Head(head) if (200..300).contains(&head.status) => head,
+            FetchReply::Whole(head, body) if body.len() <= MAX_STATUS_BODY_BYTES => {
                 let url = self.final_url(asked, &head)?;
                 let had_query = asked.expose().query().or(url.expose().query()).is_some();
-                let status = Status::new(url.to_string(), had_query, &head, body);
-                return Ok(Ok(Answer::Status(Box::new(status))));
+                let status = HttpStatus::new(url.to_string(), had_query, &head, body);
+                return Ok(Ok(HttpAnswer::Status(Box::new(status))));
             }
-            Reply::Detour(url, redirects) if self.is_detour(asked, &url, redirects) => {
-                return Ok(Ok(Answer::Detour(url, redirects)));
+            FetchReply::Detour(url, redirects) if self.is_detour(asked, &url, redirects) => {
+                return Ok(Ok(HttpAnswer::Detour(url, redirects)));
             }
-            Reply::Failed(error) => return Ok(Err(error)),
+            FetchReply::Failed(error) => return Ok(Err(error)),
             _ => return Err(out_of_turn(self.worker)),
         };
-        let (url, before) = (self.final_url(asked, &head)?, self.received);
+        let url = self.final_url(asked, &head)?;
+        let before = self.received;
         take(Event::Begin {
             length: head.length,
         })?;
         loop {
             match self.next(&url, 1)? {
-                Reply::Part(length @ 1..) => self.part(&url, length as usize, take)?,
-                Reply::End { cut } => {
+                FetchReply::Part(length @ 1..) => self.part(&url, length as usize, take)?,
+                FetchReply::End { cut } => {
                     let size = self.received - before;
                     let is_due = match cut {
                         true => self.rules.cut && self.received == self.rules.max_bytes,
@@ -121,9 +123,9 @@ impl Transfer<'_> {
                         size,
                         cut,
                     })))?;
-                    return Ok(Ok(Answer::Body(())));
+                    return Ok(Ok(HttpAnswer::Body(())));
                 }
-                Reply::Failed(error) => return Ok(Err(error)),
+                FetchReply::Failed(error) => return Ok(Err(error)),
                 _ => return Err(out_of_turn(self.worker)),
             }
         }
@@ -158,8 +160,8 @@ impl Transfer<'_> {
     }
 
     /// How long to wait for a step that may take the idle time `waits` times over.
-    fn patience(&self, url: &HttpsUrl, waits: u32) -> Result<Duration> {
-        let Rules {
+    fn timeout(&self, url: &HttpsUrl, waits: u32) -> Result<Duration> {
+        let FetchRules {
             total_time,
             idle_time,
             ..
@@ -173,8 +175,8 @@ impl Transfer<'_> {
         Ok(left.min(idle_time.saturating_mul(waits).saturating_add(GRACE)))
     }
 
-    fn next(&self, url: &HttpsUrl, waits: u32) -> Result<Reply> {
-        Ok(self.worker.recv(self.patience(url, waits)?)?.0)
+    fn next(&self, url: &HttpsUrl, waits: u32) -> Result<FetchReply> {
+        Ok(self.worker.recv(self.timeout(url, waits)?)?.0)
     }
 
     fn part(
@@ -189,7 +191,7 @@ impl Transfer<'_> {
         }
         while left > 0 {
             // Setting it fails only once the worker has closed its end, when the read cannot block.
-            let _ = self.bodies.set_read_timeout(Some(self.patience(url, 1)?));
+            let _ = self.bodies.set_read_timeout(Some(self.timeout(url, 1)?));
             match self.bodies.read(&mut self.buffer[..left.min(BUFFER_BYTES)]) {
                 Ok(count @ 1..) => {
                     take(Event::Bytes(&self.buffer[..count]))?;

@@ -13,7 +13,7 @@ use skillhost_shared::protocol::unpack::{
 };
 use skillhost_shared::{Digest, Error, IoContext, Result};
 
-use super::folder::Selection;
+use super::folder::FolderSelection;
 use super::ignore::{Ignores, LeaveOut};
 
 /// An archive, a lone `SKILL.md`, a local folder or loose files.
@@ -27,13 +27,13 @@ pub struct Container {
 #[derive(Debug, Clone)]
 pub(super) enum Content {
     File(Arc<File>),
-    Folder(Arc<OwnedFd>, Selection),
-    Loose(Arc<Loose>),
+    Folder(Arc<OwnedFd>, FolderSelection),
+    Loose(Arc<LooseEntries>),
 }
 
 /// Entries, each with the place where its content starts in the spool.
 #[derive(Debug)]
-pub(super) struct Loose {
+pub(super) struct LooseEntries {
     pub spool: File,
     pub entries: Vec<(ListedEntry, u64)>,
 }
@@ -67,7 +67,7 @@ impl Container {
         if kind.is_dir() {
             Ok(Self {
                 name,
-                content: Content::Folder(Arc::new(file.into()), Selection::default()),
+                content: Content::Folder(Arc::new(file.into()), FolderSelection::default()),
             })
         } else if !kind.is_file() {
             let message = format!("{} is neither a file nor a folder", path.display());
@@ -125,7 +125,7 @@ impl Container {
 
 /// Builds a [`Container`] of files that arrive one by one. Paths are judged later, like an archive's.
 pub struct LooseFiles {
-    loose: Loose,
+    loose: LooseEntries,
     writer: SpoolWriter,
 }
 
@@ -134,7 +134,7 @@ impl LooseFiles {
     pub fn new(tmp_folder: &Path) -> Result<Self> {
         let spool = tempfile::tempfile_in(tmp_folder).at("make a file in", tmp_folder)?;
         Ok(Self {
-            loose: Loose {
+            loose: LooseEntries {
                 spool,
                 entries: Vec::new(),
             },

@@ -5,14 +5,14 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use skillhost_shared::protocol::catalog::CatalogSummary;
-use skillhost_shared::protocol::unpack::{PageText, Reply, Request, Unpack};
+use skillhost_shared::protocol::unpack::{PageText, Unpack, UnpackReply, UnpackRequest};
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{HttpsUrl, Result};
 
 use super::job::next_reply;
 
-const PAGE_PATIENCE: Duration = Duration::from_secs(20);
-const CATALOG_PATIENCE: Duration = Duration::from_secs(300);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// At most `max_bytes` of the text of the HTML `page`, with its links resolved against `url`.
 pub fn html_to_text(
@@ -22,14 +22,14 @@ pub fn html_to_text(
     max_bytes: u64,
 ) -> Result<PageText> {
     worker.send(
-        &Request::Html {
+        &UnpackRequest::Html {
             url: url.clone(),
             max_bytes,
         },
         &[page.as_fd()],
     )?;
-    match next_reply(&worker, PAGE_PATIENCE)? {
-        Reply::Page(page) if page.text.len() as u64 <= max_bytes => Ok(page),
+    match next_reply(&worker, PAGE_TIMEOUT)? {
+        UnpackReply::Page(page) if page.text.len() as u64 <= max_bytes => Ok(page),
         _ => Err(worker.misbehaved("no page of the length that was asked for")),
     }
 }
@@ -41,9 +41,9 @@ pub fn normalise_catalog(
     input: &File,
     output: &File,
 ) -> Result<CatalogSummary> {
-    worker.send(&Request::Catalog, &[input.as_fd(), output.as_fd()])?;
-    match next_reply(&worker, CATALOG_PATIENCE)? {
-        Reply::Catalog(summary) => Ok(summary),
+    worker.send(&UnpackRequest::Catalog, &[input.as_fd(), output.as_fd()])?;
+    match next_reply(&worker, CATALOG_TIMEOUT)? {
+        UnpackReply::Catalog(summary) => Ok(summary),
         _ => Err(worker.misbehaved("no summary of the catalog")),
     }
 }

@@ -12,7 +12,7 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FileStat, Mode, SFlag, fstat};
 use nix::unistd::{AccessFlags, faccessat};
-use skillhost_shared::confine::walk::{Entry, MAX_DEPTH, Step, kind, walk};
+use skillhost_shared::confine::walk::{MAX_DEPTH, WalkEntry, WalkStep, kind, walk};
 use skillhost_shared::protocol::unpack::{EntryKind, ListedEntry, PackageCode, rules::is_left_out};
 use skillhost_shared::text::shorten;
 use skillhost_shared::{EntryPath, Error, FileId, IoContext, Result};
@@ -26,7 +26,7 @@ const READ: OFlag = OFlag::O_RDONLY
 
 /// Which of a folder's entries count.
 #[derive(Debug, Clone, Default)]
-pub struct Selection {
+pub struct FolderSelection {
     /// The only names at the top that do, if not all.
     pub only: Option<Arc<HashSet<Vec<u8>>>>,
     /// What is listed as ignored, and not entered.
@@ -37,7 +37,7 @@ pub struct Selection {
 /// `max_entries`, which is enough to refuse it.
 pub fn list(
     top: BorrowedFd<'_>,
-    selection: &Selection,
+    selection: &FolderSelection,
     max_entries: u64,
 ) -> Result<Vec<(ListedEntry, FileId)>> {
     let mut entries = Vec::new();
@@ -48,7 +48,7 @@ pub fn list(
         let depth = entry.path.iter().count();
         let only = selection.only.as_ref().filter(|_| depth == 1);
         if only.is_some_and(|only| !only.contains(entry.name.as_bytes())) {
-            return Ok(Step::Skip);
+            return Ok(WalkStep::Skip);
         }
         ignores.truncate(depth);
         let kind = classify(entry, ignores.last());
@@ -59,23 +59,23 @@ pub fn list(
             too_deep_at = Some(entry.path.to_owned());
         }
         if too_deep_at.is_some() || entries.len() as u64 > max_entries {
-            return Ok(Step::Stop);
+            return Ok(WalkStep::Stop);
         }
         if !enters {
-            return Ok(Step::Skip);
+            return Ok(WalkStep::Skip);
         }
         ignores.extend(
             ignores
                 .last()
                 .map(|outer| outer.inside(entry.name.as_ref())),
         );
-        Ok(Step::Enter)
+        Ok(WalkStep::Enter)
     });
     listed.doing("list the folder")?;
     too_deep_at.map_or(Ok(entries), |path| Err(too_deep(&path)))
 }
 
-fn classify(entry: &Entry<'_>, ignores: Option<&Ignores>) -> EntryKind {
+fn classify(entry: &WalkEntry<'_>, ignores: Option<&Ignores>) -> EntryKind {
     let is_closed = || {
         let rights = AccessFlags::R_OK | AccessFlags::X_OK;
         faccessat(entry.parent(), entry.name, rights, AtFlags::empty()) == Err(Errno::EACCES)
@@ -90,7 +90,7 @@ fn classify(entry: &Entry<'_>, ignores: Option<&Ignores>) -> EntryKind {
 }
 
 /// A folder that every package loses, or whose path the worker will refuse, is not entered.
-fn may_enter(folder: &Entry<'_>) -> bool {
+fn may_enter(folder: &WalkEntry<'_>) -> bool {
     !is_left_out(&folder.name.to_string_lossy())
         && EntryPath::new(&folder.path.to_string_lossy()).is_ok()
 }

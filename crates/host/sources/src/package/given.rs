@@ -29,15 +29,15 @@ impl FromStr for GivenDescription {
 
 /// The name to install a skill under, and a description for it if it has none.
 #[derive(Debug, Clone, Default)]
-pub struct Given {
+pub struct Overrides {
     /// It is used even if the skill has a name.
     pub name: Option<SkillName>,
     /// It is used only if the skill has none.
     pub description: Option<GivenDescription>,
 }
 
-impl Given {
-    fn mends(&self, code: DiagnosticCode) -> bool {
+impl Overrides {
+    fn fixes(&self, code: DiagnosticCode) -> bool {
         match code {
             DiagnosticCode::NameUnusable => self.name.is_some(),
             DiagnosticCode::FrontmatterMissing | DiagnosticCode::DescriptionMissing => {
@@ -52,7 +52,7 @@ impl Given {
         if !report
             .diagnostics
             .iter()
-            .any(|fault| problem.is(fault.code) && self.mends(fault.code))
+            .any(|fault| problem.is(fault.code) && self.fixes(fault.code))
         {
             return Err(problem.clone());
         }
@@ -66,7 +66,7 @@ impl Given {
             .iter_mut()
             .filter(|fault| fault.level == Level::Error)
         {
-            if !self.mends(fault.code) {
+            if !self.fixes(fault.code) {
                 return Err(fault.code.refusal(fault.message.clone()));
             }
             fault.level = Level::Warning;

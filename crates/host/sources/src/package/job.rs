@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use skillhost_shared::protocol::unpack::rules::at_most;
 use skillhost_shared::protocol::unpack::{
-    Depth, PackageCode, PackageLimits, Reply, Request, SpoolWriter, Unpack,
+    Depth, PackageCode, PackageLimits, SpoolWriter, Unpack, UnpackReply, UnpackRequest,
 };
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result, SkillRoot};
@@ -15,29 +15,29 @@ use skillhost_shared::{IoContext, Result, SkillRoot};
 use super::container::Content;
 use super::reviewed::Hashes;
 use super::supply::Supplier;
-use super::{Container, ReviewedSkill, Survey, recheck, spool};
+use super::{Container, PackageSurvey, ReviewedSkill, recheck, spool};
 
 /// The longest silence of a working worker: inflating a package at its limits on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const OUT_OF_TURN: &str = "a reply out of turn";
 
 /// A surveyed package. Dropping it ends its worker.
-pub struct Job {
+pub struct UnpackJob {
     worker: Worker<Unpack>,
-    opened: Opened,
+    opened: OpenedPackage,
 }
 
 /// A package as far as the host looks into it by itself, which any number of workers can then be given.
 #[derive(Clone)]
-pub struct Opened {
+pub struct OpenedPackage {
     container: Container,
     supplier: Option<Supplier>,
     limits: PackageLimits,
     tmp_folder: PathBuf,
-    survey: Arc<Survey>,
+    survey: Arc<PackageSurvey>,
 }
 
-impl Opened {
+impl OpenedPackage {
     /// Lists a folder. Spool files will be made, unlinked, in `tmp_folder`.
     pub fn new(container: &Container, limits: &PackageLimits, tmp_folder: &Path) -> Result<Self> {
         Ok(Self {
@@ -50,10 +50,10 @@ impl Opened {
     }
 
     /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
-    pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<Job> {
+    pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<UnpackJob> {
         self.send(&worker, Some(depth))?;
         self.survey = self.receive_survey(&worker)?.into();
-        Ok(Job {
+        Ok(UnpackJob {
             worker,
             opened: self,
         })
@@ -111,15 +111,15 @@ impl Opened {
     }
 
     /// Gives a package that has been surveyed to a further, fresh `worker`.
-    pub fn join(&self, worker: Worker<Unpack>) -> Result<Job> {
-        self.send(&worker, None).map(|()| Job {
+    pub fn join(&self, worker: Worker<Unpack>) -> Result<UnpackJob> {
+        self.send(&worker, None).map(|()| UnpackJob {
             worker,
             opened: self.clone(),
         })
     }
 
     fn send(&self, worker: &Worker<Unpack>, survey: Option<Depth>) -> Result<()> {
-        let open = Request::Open {
+        let open = UnpackRequest::Open {
             name: self.container.name().to_owned(),
             limits: self.limits,
             survey,
@@ -133,11 +133,11 @@ impl Opened {
             .try_for_each(|supplier| supplier.send_list(worker))
     }
 
-    fn receive_survey(&mut self, worker: &Worker<Unpack>) -> Result<Survey> {
-        let mut survey = Survey::default();
+    fn receive_survey(&mut self, worker: &Worker<Unpack>) -> Result<PackageSurvey> {
+        let mut survey = PackageSurvey::default();
         loop {
-            match (next_reply(worker, PATIENCE)?, &mut self.supplier) {
-                (Reply::Want { entries, max_bytes }, Some(supplier))
+            match (next_reply(worker, TIMEOUT)?, &mut self.supplier) {
+                (UnpackReply::Want { entries, max_bytes }, Some(supplier))
                     if max_bytes <= self.limits.head_bytes() =>
                 {
                     let heads = spool::create(
@@ -150,12 +150,12 @@ impl Opened {
                         (&mut SpoolWriter::default(), &heads),
                     )?;
                 }
-                (Reply::Skills(skills), _) => {
+                (UnpackReply::Skills(skills), _) => {
                     recheck::surveyed(&survey.skills, &skills, &self.limits)
                         .map_err(|what| worker.misbehaved(what))?;
                     survey.skills.extend(skills);
                 }
-                (Reply::Surveyed { wrapper, commit }, _) => {
+                (UnpackReply::Surveyed { wrapper, commit }, _) => {
                     (survey.wrapper, survey.commit) = (wrapper, commit);
                     return recheck::survey(&survey)
                         .map(|()| survey)
@@ -167,24 +167,24 @@ impl Opened {
     }
 }
 
-impl Job {
-    /// [`Opened::new`], then [`Opened::survey`].
+impl UnpackJob {
+    /// [`OpenedPackage::new`], then [`OpenedPackage::survey`].
     pub fn open(
         worker: Worker<Unpack>,
         container: &Container,
         limits: &PackageLimits,
         tmp_folder: &Path,
     ) -> Result<Self> {
-        Opened::new(container, limits, tmp_folder)?.survey(worker, Depth::Heads)
+        OpenedPackage::new(container, limits, tmp_folder)?.survey(worker, Depth::Heads)
     }
 
     /// The skills in the package.
-    pub fn survey(&self) -> &Survey {
+    pub fn survey(&self) -> &PackageSurvey {
         &self.opened.survey
     }
 
     /// What lets further workers take shares of the package.
-    pub fn opened(&self) -> Opened {
+    pub fn opened(&self) -> OpenedPackage {
         self.opened.clone()
     }
 
@@ -194,7 +194,7 @@ impl Job {
         let Self {
             mut worker,
             opened:
-                Opened {
+                OpenedPackage {
                     mut supplier,
                     limits,
                     tmp_folder,
@@ -210,17 +210,17 @@ impl Job {
             .iter()
             .fold(0_u64, |total, skill| total.saturating_add(skill.size));
         let spool = spool::create(&tmp_folder, expected_bytes)?;
-        worker.send(&Request::Extract(roots.to_vec()), &[spool.as_fd()])?;
+        worker.send(&UnpackRequest::Extract(roots.to_vec()), &[spool.as_fd()])?;
 
         supplier.iter_mut().for_each(Supplier::rewind);
         let mut writer = SpoolWriter::default();
         let mut extracted = Vec::with_capacity(roots.len());
         while extracted.len() < roots.len() {
-            match (next_reply(&worker, PATIENCE)?, &mut supplier) {
-                (Reply::Want { entries, max_bytes }, Some(supplier)) => {
+            match (next_reply(&worker, TIMEOUT)?, &mut supplier) {
+                (UnpackReply::Want { entries, max_bytes }, Some(supplier)) => {
                     supplier.supply(&worker, (&entries, max_bytes), (&mut writer, &spool))?;
                 }
-                (Reply::Extracted(skill), _) => {
+                (UnpackReply::Extracted(skill), _) => {
                     recheck::extracted(&skill, &limits).map_err(|what| worker.misbehaved(what))?;
                     extracted.push(*skill);
                 }
@@ -242,9 +242,9 @@ impl Job {
 }
 
 /// The worker's next reply, unless that is a refusal.
-pub(super) fn next_reply(worker: &Worker<Unpack>, patience: Duration) -> Result<Reply> {
-    match worker.recv(patience)?.0 {
-        Reply::Failed(refusal) => Err(refusal),
+pub(super) fn next_reply(worker: &Worker<Unpack>, timeout: Duration) -> Result<UnpackReply> {
+    match worker.recv(timeout)?.0 {
+        UnpackReply::Failed(refusal) => Err(refusal),
         reply => Ok(reply),
     }
 }

@@ -13,15 +13,14 @@ mod spool;
 mod supply;
 mod survey;
 
+pub use container::{Container, LooseFiles};
+pub use convert::{html_to_text, normalise_catalog};
+pub use given::{GivenDescription, Overrides};
+pub use ignore::LeaveOut;
+pub use job::{OpenedPackage, UnpackJob};
+pub use reviewed::{ReviewedSkill, SkillReport};
 pub use skillhost_shared::protocol::unpack::{
     Diagnostic, DiagnosticCode, Ecosystem, Finding, FindingCode, Level, NeededPackage, Needs,
     PackageCode, PackageLimits, PageText, Severity, SurveyedSkill,
 };
-
-pub use container::{Container, LooseFiles};
-pub use convert::{html_to_text, normalise_catalog};
-pub use given::{Given, GivenDescription};
-pub use ignore::LeaveOut;
-pub use job::{Job, Opened};
-pub use reviewed::{ReviewedSkill, SkillReport};
-pub use survey::Survey;
+pub use survey::PackageSurvey;

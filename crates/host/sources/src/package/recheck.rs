@@ -8,7 +8,7 @@ use skillhost_shared::protocol::unpack::{
     ExtractedSkill, PackageLimits, SURVEYED_DESCRIPTION_CHARS, SurveyedSkill,
 };
 
-use super::Survey;
+use super::PackageSurvey;
 
 type Check = Result<(), &'static str>;
 
@@ -41,7 +41,7 @@ pub fn surveyed(
     require(batch.iter().all(is_brief), "an overlong description")
 }
 
-pub fn survey(survey: &Survey) -> Check {
+pub fn survey(survey: &PackageSurvey) -> Check {
     require(!survey.skills.is_empty(), "a survey of nothing")?;
     let is_commit = |text: &String| {
         matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())

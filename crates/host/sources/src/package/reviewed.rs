@@ -17,7 +17,7 @@ use skillhost_shared::{
     SkillRoot, skill_digest,
 };
 
-use super::Given;
+use super::Overrides;
 
 const READING: &str = "read an extracted file";
 
@@ -118,7 +118,8 @@ impl ReviewedSkill {
             findings: review.findings,
             needs: review.needs,
         };
-        let (frontmatter_json, spool) = (metadata.frontmatter_json, hashes.spool.clone());
+        let frontmatter_json = metadata.frontmatter_json;
+        let spool = hashes.spool.clone();
         Ok(Self(Arc::new(Shared {
             report,
             frontmatter_json,
@@ -128,7 +129,7 @@ impl ReviewedSkill {
     }
 
     /// The skill as it can be installed with what a person has `given`, or why it cannot.
-    pub fn completed(&self, given: &Given) -> Result<Self> {
+    pub fn completed(&self, given: &Overrides) -> Result<Self> {
         let Some(problem) = &self.problem else {
             return Ok(self.clone());
         };

@@ -5,23 +5,24 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use skillhost_shared::protocol::unpack::{
-    BATCH, CopyFault, EntryKind, ListedEntry, PackageLimits, Request, Span, SpoolWriter, Unpack,
+    BATCH, CopyFault, EntryKind, ListedEntry, PackageLimits, Span, SpoolWriter, Unpack,
+    UnpackRequest,
 };
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, FileId, Result};
 
-use super::container::{Content, Loose};
+use super::container::{Content, LooseEntries};
 use super::folder;
 
 #[derive(Clone)]
-enum Listed {
+enum ListedPackage {
     Folder(Arc<OwnedFd>, Arc<[(ListedEntry, FileId)]>),
-    Loose(Arc<Loose>),
+    Loose(Arc<LooseEntries>),
 }
 
 #[derive(Clone)]
 pub struct Supplier {
-    listed: Listed,
+    listed: ListedPackage,
     /// Entries are asked for in rising order, so that a worker cannot keep the host copying.
     next: u64,
 }
@@ -31,19 +32,19 @@ impl Supplier {
     pub fn of(content: &Content, limits: &PackageLimits) -> Result<Option<Self>> {
         let listed = match content {
             Content::File(_) => return Ok(None),
-            Content::Folder(top, selection) => Listed::Folder(
+            Content::Folder(top, selection) => ListedPackage::Folder(
                 top.clone(),
                 folder::list(top.as_fd(), selection, limits.archive_entries)?.into(),
             ),
-            Content::Loose(loose) => Listed::Loose(loose.clone()),
+            Content::Loose(loose) => ListedPackage::Loose(loose.clone()),
         };
         Ok(Some(Self { listed, next: 0 }))
     }
 
     fn entry(&self, place: usize) -> Option<&ListedEntry> {
         match &self.listed {
-            Listed::Folder(_, entries) => entries.get(place).map(|(entry, _)| entry),
-            Listed::Loose(loose) => loose.entries.get(place).map(|(entry, _)| entry),
+            ListedPackage::Folder(_, entries) => entries.get(place).map(|(entry, _)| entry),
+            ListedPackage::Loose(loose) => loose.entries.get(place).map(|(entry, _)| entry),
         }
     }
 
@@ -52,7 +53,7 @@ impl Supplier {
         loop {
             let batch: Vec<_> = entries.by_ref().take(BATCH).collect();
             let is_last = batch.is_empty();
-            worker.send(&Request::Entries(batch), &[])?;
+            worker.send(&UnpackRequest::Entries(batch), &[])?;
             if is_last {
                 return Ok(());
             }
@@ -111,8 +112,10 @@ impl Supplier {
             };
             let opened;
             let copied = match &self.listed {
-                Listed::Loose(loose) => Ok(append(&loose.spool, loose.entries[place as usize].1)),
-                Listed::Folder(top, entries) => {
+                ListedPackage::Loose(loose) => {
+                    Ok(append(&loose.spool, loose.entries[place as usize].1))
+                }
+                ListedPackage::Folder(top, entries) => {
                     opened = folder::open(top.as_fd(), entry, entries[place as usize].1);
                     opened
                         .as_ref()
@@ -130,6 +133,6 @@ impl Supplier {
             });
             self.next = place + 1;
         }
-        worker.send(&Request::Supplied(contents), &[spool.as_fd()])
+        worker.send(&UnpackRequest::Supplied(contents), &[spool.as_fd()])
     }
 }

@@ -7,7 +7,7 @@ const MAX_CANDIDATES: usize = 12;
 
 /// What a package holds, as far as its listing and each `SKILL.md`'s head tell.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Survey {
+pub struct PackageSurvey {
     /// Its skills, in the order of their roots.
     pub skills: Vec<SurveyedSkill>,
     /// The one folder that holds everything in an archive, such as `repo-main`.
@@ -16,7 +16,7 @@ pub struct Survey {
     pub commit: Option<String>,
 }
 
-impl Survey {
+impl PackageSurvey {
     /// Every skill's root.
     pub fn roots(&self) -> Vec<SkillRoot> {
         self.skills.iter().map(|skill| skill.root.clone()).collect()
@@ -163,7 +163,7 @@ fn some_of(labels: impl ExactSizeIterator<Item = String>) -> String {
 mod tests {
     use super::*;
 
-    fn survey(skills: &[(&str, &str)]) -> Survey {
+    fn survey(skills: &[(&str, &str)]) -> PackageSurvey {
         let skill = |&(root, name): &(&str, &str)| SurveyedSkill {
             root: format!("repo-main/{root}").parse().unwrap(),
             name: SkillName::normalise(name),
@@ -172,7 +172,7 @@ mod tests {
             files: 0,
             problem: None,
         };
-        Survey {
+        PackageSurvey {
             skills: skills.iter().map(skill).collect(),
             wrapper: "repo-main".parse().ok(),
             commit: None,

@@ -9,11 +9,11 @@ use skillhost_shared::text::shorten;
 use skillhost_shared::{Digest, EntryPath, Error, IoContext, Result};
 
 use super::fetcher::parse_json;
-use super::github::{self, Folder, Repo};
+use super::github::{self, GithubFolder, Repo};
 use super::listed::{ListedFile, repack};
-use super::locator::{Label, Listing, Locator, build_url};
+use super::locator::{HostedSkill, Label, Locator, build_url};
 use super::{Fetched, Fetcher, Moderation, SourceCode, mismatch, not_found, unreadable};
-use crate::net::{Answer, Download};
+use crate::net::{Download, HttpAnswer};
 use crate::package::LooseFiles;
 
 pub const API: &str = "https://clawhub.ai/api/v1";
@@ -27,24 +27,24 @@ const MAX_CHOICES: usize = 10;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Detail {
-    skill: Skill,
-    latest_version: Option<Latest>,
-    owner: Option<Owner>,
+    skill: SkillResponse,
+    latest_version: Option<LatestResponse>,
+    owner: Option<OwnerResponse>,
     moderation: Option<Scan>,
 }
 
 #[derive(Deserialize)]
-struct Skill {
+struct SkillResponse {
     slug: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Latest {
+struct LatestResponse {
     version: Label,
 }
 
 #[derive(Deserialize)]
-struct Owner {
+struct OwnerResponse {
     handle: Option<String>,
 }
 
@@ -60,11 +60,11 @@ struct Scan {
 
 #[derive(Deserialize)]
 struct Versioned {
-    version: Version,
+    version: VersionResponse,
 }
 
 #[derive(Deserialize)]
-struct Version {
+struct VersionResponse {
     files: Vec<File>,
 }
 
@@ -95,7 +95,7 @@ struct Match {
 
 pub fn fetch(
     fetcher: &mut Fetcher<'_>,
-    asked: &Listing,
+    asked: &HostedSkill,
     revision: Option<&Label>,
 ) -> Result<Fetched> {
     let url = build_url(API, &["skills", asked.slug.as_str()], &[owner_of(asked)])?;
@@ -106,8 +106,8 @@ pub fn fetch(
         .as_ref()
         .and_then(|owner| owner.handle.as_deref()));
     let slug = detail.skill.slug.as_deref().unwrap_or(asked.slug.as_str());
-    let listing = Listing::new(owner, slug, None).map_err(|cause| unreadable(&url, cause))?;
-    let listing = Listing {
+    let listing = HostedSkill::new(owner, slug, None).map_err(|cause| unreadable(&url, cause))?;
+    let listing = HostedSkill {
         version: asked.version.clone(),
         ..listing
     };
@@ -141,7 +141,7 @@ pub fn fetch(
             files = Some(
                 explained(
                     answer,
-                    &Listing {
+                    &HostedSkill {
                         version: Some(number.clone()),
                         ..listing.clone()
                     },
@@ -174,13 +174,13 @@ pub fn fetch(
     Ok(fetched)
 }
 
-fn owner_of(listing: &Listing) -> (&'static str, Option<&str>) {
+fn owner_of(listing: &HostedSkill) -> (&'static str, Option<&str>) {
     ("ownerHandle", listing.owner.as_ref().map(Label::as_str))
 }
 
 fn download(
     fetcher: &mut Fetcher<'_>,
-    listing: &Listing,
+    listing: &HostedSkill,
     version: Option<&Label>,
     files: Option<&[File]>,
     commit: Option<&Label>,
@@ -198,7 +198,7 @@ fn download(
     if let Some(hand_off) = hand_off(&download)? {
         // Its `archiveUrl` is the whole repository, and could be anywhere.
         let path = format!("./{}/{MANIFEST}", hand_off.path.trim_end_matches(MANIFEST));
-        let folder = Folder::new(hand_off.repo, Some(hand_off.commit.as_str()), &path);
+        let folder = GithubFolder::new(hand_off.repo, Some(hand_off.commit.as_str()), &path);
         let folder = folder.map_err(|cause| unreadable(&download.url, cause))?;
         let mut fetched =
             github::fetch(fetcher, std::slice::from_ref(&folder), commit)?.relabel(&locator);
@@ -275,7 +275,7 @@ fn hand_off(download: &Download) -> Result<Option<HandOff>> {
 /// An old skill's manifest is `skills.md`, which no agent reads, so its files are fetched singly and that one renamed.
 fn legacy(
     fetcher: &mut Fetcher<'_>,
-    listing: &Listing,
+    listing: &HostedSkill,
     version: &Label,
     files: &[File],
 ) -> Result<Fetched> {
@@ -336,7 +336,7 @@ fn blocked(what: impl std::fmt::Display) -> Error {
 }
 
 /// The body, or what ClawHub means by its status.
-fn explained<T>(answer: Answer<T>, listing: &Listing) -> Result<T> {
+fn explained<T>(answer: HttpAnswer<T>, listing: &HostedSkill) -> Result<T> {
     let Some(status) = answer.status().filter(|status| !status.is_rate_limit()) else {
         return answer.body();
     };

@@ -8,7 +8,7 @@ use super::github::{Named, Repo};
 use super::locator::Locator;
 use super::{Origin, Source};
 use crate::net::Download;
-use crate::package::{Container, Survey};
+use crate::package::{Container, PackageSurvey};
 
 /// A package that nothing has looked into yet.
 #[derive(Debug, Clone)]
@@ -87,15 +87,14 @@ impl Fetched {
     }
 
     /// The skills in `survey`, which is of this package, that the source points at.
-    pub fn narrow(&self, survey: &Survey) -> Result<Survey> {
+    pub fn narrow(&self, survey: &PackageSurvey) -> Result<PackageSurvey> {
         let mut survey = self
             .root
             .as_ref()
             .map_or_else(|| Ok(survey.clone()), |root| survey.narrow(root))?;
         if let Some(name) = &self.skill {
-            let (normal, roots) = (SkillName::normalise(name), || {
-                survey.skills.iter().map(|skill| &skill.root)
-            });
+            let normal = SkillName::normalise(name);
+            let roots = || survey.skills.iter().map(|skill| &skill.root);
             let same_name = survey
                 .skills
                 .iter()
@@ -113,7 +112,7 @@ impl Fetched {
     }
 
     /// The origin, with the commit that an archive turned out to record.
-    pub fn origin_with(&self, survey: &Survey) -> Origin {
+    pub fn origin_with(&self, survey: &PackageSurvey) -> Origin {
         Origin {
             commit: self.origin.commit.clone().or_else(|| survey.commit.clone()),
             ..self.origin.clone()

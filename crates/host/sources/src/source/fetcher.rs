@@ -11,8 +11,8 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{HttpsUrl, Result};
 
 use super::{trusted_hosts, unreadable};
-use crate::net::{self, Answer, Download, Piece, Progress, Read, Rules};
-use crate::package::{Container, Job};
+use crate::net::{self, Download, FetchRules, HttpAnswer, Piece, Progress, Read};
+use crate::package::{Container, UnpackJob};
 
 /// GitHub cuts the listing of a repository at 7 MB. No other answer should come near that.
 const MAX_JSON_BYTES: u64 = 16 << 20;
@@ -22,7 +22,7 @@ const RETRIES: usize = 2;
 
 /// Where the requests for a source may go.
 #[derive(Debug, Clone, Copy, Default)]
-pub enum Hosts {
+pub enum AllowedHostNames {
     /// Every hop must be to one of [`trusted_hosts`], and another fails with `host_refused`.
     #[default]
     Trusted,
@@ -39,18 +39,18 @@ pub struct Fetcher<'a> {
     /// Where unlinked files are made.
     pub folder: &'a Path,
     /// Where its requests may go.
-    pub hosts: Hosts,
+    pub hosts: AllowedHostNames,
     /// The skills that the caller will choose, if it knows. Of a site's index, only these are fetched.
     pub wanted: &'a [String],
     /// Surveys an archive in a fresh unpack worker, for registries whose archives must be checked file by file.
-    pub unpack: &'a dyn Fn(&Container) -> Result<Job>,
+    pub unpack: &'a dyn Fn(&Container) -> Result<UnpackJob>,
     /// Is told the bytes received of each download in turn.
     pub progress: Progress<'a>,
 }
 
 /// The rules for a registry's JSON.
-pub fn json_rules(limits: &FetchLimits) -> Rules {
-    Rules {
+pub fn json_rules(limits: &FetchLimits) -> FetchRules {
+    FetchRules {
         max_bytes: MAX_JSON_BYTES,
         cut: false,
         hosts: Some(trusted_hosts()),
@@ -76,35 +76,39 @@ pub fn parse_json<T: DeserializeOwned>(url: &HttpsUrl, bytes: &[u8]) -> Result<T
 }
 
 impl Fetcher<'_> {
-    fn scoped(&self, rules: Rules) -> Rules {
+    fn scoped(&self, rules: FetchRules) -> FetchRules {
         match self.hosts {
-            Hosts::Trusted => Rules {
+            AllowedHostNames::Trusted => FetchRules {
                 hosts: Some(trusted_hosts()),
                 ..rules
             },
-            Hosts::Any => Rules {
+            AllowedHostNames::Any => FetchRules {
                 hosts: None,
                 ..rules
             },
         }
     }
 
-    pub(super) fn read(&self, url: &HttpsUrl) -> Result<Answer<Read>> {
+    pub(super) fn read(&self, url: &HttpsUrl) -> Result<HttpAnswer<Read>> {
         let rules = self.scoped(json_rules(self.limits));
-        patiently(self.worker, || net::read(self.worker, url, &rules))
+        with_rate_limit_retry(self.worker, || net::read(self.worker, url, &rules))
     }
 
-    pub(super) fn json<T: DeserializeOwned>(&self, url: &HttpsUrl) -> Result<Answer<T>> {
+    pub(super) fn json<T: DeserializeOwned>(&self, url: &HttpsUrl) -> Result<HttpAnswer<T>> {
         self.read(url)?.try_map(|read| parse_json(url, &read.bytes))
     }
 
     /// Takes at most `max_bytes`, or the limit if that is lower.
-    pub(super) fn download(&mut self, url: &HttpsUrl, max_bytes: u64) -> Result<Answer<Download>> {
-        let rules = self.scoped(Rules {
+    pub(super) fn download(
+        &mut self,
+        url: &HttpsUrl,
+        max_bytes: u64,
+    ) -> Result<HttpAnswer<Download>> {
+        let rules = self.scoped(FetchRules {
             max_bytes: max_bytes.min(self.limits.download_bytes),
             ..self.limits.download()
         });
-        patiently(self.worker, || {
+        with_rate_limit_retry(self.worker, || {
             net::download(self.worker, url, &rules, self.folder, self.progress)
         })
     }
@@ -122,7 +126,7 @@ impl Fetcher<'_> {
                 total.or(announced).filter(|total| *total >= received),
             )
         };
-        patiently(self.worker, || {
+        with_rate_limit_retry(self.worker, || {
             net::download_all(self.worker, urls, &rules, self.folder, &mut progress)
         })?
         .body()
@@ -130,10 +134,10 @@ impl Fetcher<'_> {
 }
 
 /// Asks again after a short pause that the server itself names.
-fn patiently<T>(
+fn with_rate_limit_retry<T>(
     worker: &Worker<Fetch>,
-    mut ask: impl FnMut() -> Result<Answer<T>>,
-) -> Result<Answer<T>> {
+    mut ask: impl FnMut() -> Result<HttpAnswer<T>>,
+) -> Result<HttpAnswer<T>> {
     for _ in 0..RETRIES {
         let answer = ask()?;
         match answer

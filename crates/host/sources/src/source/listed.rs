@@ -46,15 +46,16 @@ pub fn too_large(what: impl std::fmt::Display) -> Error {
 impl Fetcher<'_> {
     /// Refuses at once a list that is over the limits.
     pub(super) fn admit(&self, files: usize, bytes: u64) -> Result<()> {
-        let (most_files, most_bytes) = (self.limits.skill_files, self.limits.download_bytes);
+        let most_files = self.limits.skill_files;
+        let max_bytes = self.limits.download_bytes;
         if files > most_files {
             Err(too_large(format_args!(
                 "the source lists {files} files; the limit is {most_files}"
             )))
-        } else if bytes > most_bytes {
+        } else if bytes > max_bytes {
             Err(too_large(format_args!(
                 "the source lists {bytes} bytes; the limit is {}",
-                human_size(most_bytes)
+                human_size(max_bytes)
             )))
         } else {
             Ok(())

@@ -7,7 +7,7 @@ use skillhost_shared::{Error, HttpsUrl, Result};
 use url::Url;
 
 use super::SourceKind;
-use super::github::{Folder, Named, Page};
+use super::github::{GithubFolder, GithubUrl, Named};
 use super::parse::{invalid, is_prefix};
 
 const MAX_LABEL_BYTES: usize = 255;
@@ -48,13 +48,13 @@ impl Label {
 
 /// A skill in a registry that keeps the files itself.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Listing {
+pub struct HostedSkill {
     pub owner: Option<Label>,
     pub slug: Label,
     pub version: Option<Label>,
 }
 
-impl Listing {
+impl HostedSkill {
     pub fn new(owner: Option<&str>, slug: &str, version: Option<&str>) -> Result<Self> {
         let word = |text: &str| match text
             .chars()
@@ -78,7 +78,7 @@ impl Listing {
     }
 }
 
-impl fmt::Display for Listing {
+impl fmt::Display for HostedSkill {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.owner
             .iter()
@@ -95,12 +95,12 @@ pub enum Locator {
     Local(PathBuf),
     /// A package, or a site that may have a well-known index.
     Url(HttpsUrl),
-    GitHub(Folder),
-    GitHubPage(Page),
+    GitHub(GithubFolder),
+    GitHubPage(GithubUrl),
     SkillsSh(Named),
     BrowseSh(Named),
-    ClawHub(Listing),
-    SkillHub(Listing),
+    ClawHub(HostedSkill),
+    SkillHub(HostedSkill),
     /// An index, or a site that must have one.
     WellKnown {
         url: HttpsUrl,
@@ -145,7 +145,7 @@ impl Locator {
             Self::Local(_) => None,
             Self::Url(url) | Self::WellKnown { url, .. } => Some(url.clone()),
             Self::GitHub(folder) => folder.page().ok(),
-            Self::GitHubPage(Page { repo, rest }) => page(
+            Self::GitHubPage(GithubUrl { repo, rest }) => page(
                 "https://github.com",
                 &[repo.as_str(), "tree", rest.as_str()],
             ),
@@ -153,7 +153,7 @@ impl Locator {
             Self::SkillsSh(Named { repo, name }) => {
                 page("https://skills.sh", &[repo.as_str(), name.as_str()])
             }
-            Self::ClawHub(Listing { owner, slug, .. }) => {
+            Self::ClawHub(HostedSkill { owner, slug, .. }) => {
                 let path: Vec<_> = owner
                     .iter()
                     .map(Label::as_str)
@@ -161,7 +161,7 @@ impl Locator {
                     .collect();
                 page("https://clawhub.ai", &path)
             }
-            Self::SkillHub(Listing { owner, slug, .. }) => {
+            Self::SkillHub(HostedSkill { owner, slug, .. }) => {
                 let path: Vec<_> = owner.iter().chain([slug]).map(Label::as_str).collect();
                 page("https://skillhub.cn/skills", &path)
             }
@@ -171,13 +171,13 @@ impl Locator {
     /// Who publishes there, whichever version or skill of theirs is meant.
     pub fn publisher(&self) -> String {
         match self {
-            Self::GitHub(Folder { repo, .. })
-            | Self::GitHubPage(Page { repo, .. })
+            Self::GitHub(GithubFolder { repo, .. })
+            | Self::GitHubPage(GithubUrl { repo, .. })
             | Self::SkillsSh(Named { repo, .. })
             | Self::BrowseSh(Named { repo, .. }) => {
                 format!("github:{}", repo.as_str().to_lowercase())
             }
-            Self::ClawHub(listing) => Self::ClawHub(Listing {
+            Self::ClawHub(listing) => Self::ClawHub(HostedSkill {
                 version: None,
                 ..listing.clone()
             })
@@ -203,7 +203,7 @@ impl fmt::Display for Locator {
         match self {
             Self::Local(path) => write!(f, "{}", path.display()),
             Self::Url(url) => write!(f, "{url}"),
-            Self::GitHub(Folder {
+            Self::GitHub(GithubFolder {
                 repo,
                 reference,
                 path,

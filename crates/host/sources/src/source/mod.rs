@@ -16,17 +16,17 @@ mod well_known;
 use std::fmt;
 use std::path::Path;
 
+pub use fetched::Fetched;
+pub use fetcher::{AllowedHostNames, Fetcher};
+use github::{GithubFolder, Repo};
+use locator::{Label, Locator};
+pub use origin::{Moderation, Origin, SourceKind};
+pub use search::{SEARCHABLE, search};
 use skillhost_shared::protocol::catalog::CatalogRow;
 use skillhost_shared::{Error, HostName, HttpsUrl, IoContext, Result};
 use strum::IntoStaticStr;
 
 use crate::package::{Container, LeaveOut};
-pub use fetched::Fetched;
-pub use fetcher::{Fetcher, Hosts};
-use github::{Folder, Repo};
-use locator::{Label, Locator};
-pub use origin::{Moderation, Origin, SourceKind};
-pub use search::{SEARCHABLE, search};
 
 /// GitHub and the registries. Nothing can add to this list.
 const TRUSTED_HOSTS: [&str; 11] = [
@@ -179,9 +179,9 @@ impl Source {
             Locator::SkillsSh(named) if !named.repo.is_huge() => (&named.repo, &None),
             _ => return None,
         };
-        let whole = Folder {
+        let whole = GithubFolder {
             reference: reference.clone(),
-            ..Folder::whole(repo.clone())
+            ..GithubFolder::whole(repo.clone())
         };
         Some(Self {
             locator: Locator::GitHub(whole),
@@ -208,11 +208,12 @@ pub fn open_local(path: &Path, leave_out: LeaveOut) -> Result<Fetched> {
 
 /// Fetches the whole folder of each skill that `source` names.
 pub fn fetch(source: &Source, mut fetcher: Fetcher<'_>) -> Result<Fetched> {
-    let (fetcher, revision) = (&mut fetcher, source.revision.as_ref());
+    let fetcher = &mut fetcher;
+    let revision = source.revision.as_ref();
     let mut fetched = match &source.locator {
         Locator::Local(path) => open_local(path, source.leave_out),
         Locator::Url(url) => match (Repo::of_archive_url(url), revision) {
-            (Some(repo), Some(_)) => github::fetch(fetcher, &[Folder::whole(repo)], revision)
+            (Some(repo), Some(_)) => github::fetch(fetcher, &[GithubFolder::whole(repo)], revision)
                 .map(|fetched| fetched.relabel(&source.locator)),
             _ => well_known::package_or_site(fetcher, url),
         },

@@ -8,9 +8,9 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Error, Result};
 
 use super::fetcher::{json_rules, parse_json};
-use super::locator::{Listing, Locator, build_url};
+use super::locator::{HostedSkill, Locator, build_url};
 use super::{SourceKind, clawhub, parse, skillhub, skills_sh, unreadable};
-use crate::net::{self, Rules};
+use crate::net::{self, FetchRules};
 
 /// The registries that [`search`] can ask.
 pub const SEARCHABLE: [SourceKind; 3] = [
@@ -31,14 +31,12 @@ pub fn search(
     query: &str,
     limit: usize,
 ) -> Result<Vec<CatalogRow>> {
-    let (query, limit) = (
-        query
-            .trim()
-            .chars()
-            .take(MAX_QUERY_CHARS)
-            .collect::<String>(),
-        limit.min(MAX_RESULTS),
-    );
+    let query = query
+        .trim()
+        .chars()
+        .take(MAX_QUERY_CHARS)
+        .collect::<String>();
+    let limit = limit.min(MAX_RESULTS);
     if query.is_empty() || limit == 0 {
         return Ok(Vec::new());
     }
@@ -85,7 +83,7 @@ pub fn search(
     let read = net::read(
         worker,
         &url,
-        &Rules {
+        &FetchRules {
             max_bytes: MAX_ANSWER_BYTES,
             ..json_rules(limits)
         },
@@ -132,12 +130,13 @@ fn row_of(
 
 /// Its results include rows of skills.sh.
 fn clawhub_row(row: &Value) -> Option<CatalogRow> {
-    let (slug, owner) = (text(row, "/slug")?, text(row, "/ownerHandle"));
+    let slug = text(row, "/slug")?;
+    let owner = text(row, "/ownerHandle");
     let locator = match text(row, "/source") {
         Some("skills-sh") => parse::remote(
             text(row, "/install/reference").filter(|id| id.starts_with("skills-sh:"))?,
         ),
-        _ => Listing::new(owner, slug, None).map(Locator::ClawHub),
+        _ => HostedSkill::new(owner, slug, None).map(Locator::ClawHub),
     };
     let found = row_of(
         &locator.ok()?,
@@ -153,7 +152,8 @@ fn clawhub_row(row: &Value) -> Option<CatalogRow> {
 }
 
 fn skills_sh_row(row: &Value) -> Option<CatalogRow> {
-    let (name, source) = (text(row, "/name")?, text(row, "/source")?);
+    let name = text(row, "/name")?;
+    let source = text(row, "/source")?;
     let in_id = text(row, "/id").and_then(|id| id.strip_prefix(source)?.strip_prefix('/'));
     let locator = parse::remote(&format!(
         "skills-sh/{source}/{}",
@@ -167,8 +167,9 @@ fn skills_sh_row(row: &Value) -> Option<CatalogRow> {
 }
 
 fn skillhub_row(row: &Value) -> Option<CatalogRow> {
-    let (slug, owner) = (text(row, "/slug")?, text(row, "/namespace/handle"));
-    let locator = Locator::SkillHub(Listing::new(owner, slug, None).ok()?);
+    let slug = text(row, "/slug")?;
+    let owner = text(row, "/namespace/handle");
+    let locator = Locator::SkillHub(HostedSkill::new(owner, slug, None).ok()?);
     let description = text(row, "/description").or(text(row, "/description_zh"));
     let found = row_of(
         &locator,

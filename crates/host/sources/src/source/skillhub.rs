@@ -4,13 +4,13 @@ use skillhost_shared::Result;
 
 use super::clawhub::META_FILE;
 use super::listed::repack;
-use super::locator::{Label, Listing, Locator, build_url};
+use super::locator::{HostedSkill, Label, Locator, build_url};
 use super::{Fetched, Fetcher, not_found};
 use crate::package::LooseFiles;
 
 pub const API: &str = "https://api.skillhub.cn/api";
 
-pub fn fetch(fetcher: &mut Fetcher<'_>, listing: &Listing) -> Result<Fetched> {
+pub fn fetch(fetcher: &mut Fetcher<'_>, listing: &HostedSkill) -> Result<Fetched> {
     let query = [
         ("slug", Some(listing.slug.as_str())),
         ("namespace", listing.owner.as_ref().map(Label::as_str)),

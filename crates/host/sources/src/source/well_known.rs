@@ -10,7 +10,7 @@ use super::listed::{ListedFile, checked_path, repack, too_large};
 use super::locator::{Label, Locator, build_url};
 use super::parse::names_a_package;
 use super::{Fetched, Fetcher, mismatch, not_found, unreadable};
-use crate::net::{Answer, Download};
+use crate::net::{Download, HttpAnswer};
 use crate::package::{Container, LooseFiles};
 
 /// The folders under `/.well-known/`, the newer first.
@@ -28,7 +28,7 @@ struct Document {
 }
 
 #[derive(Deserialize)]
-struct Artifact {
+struct WellKnownArtifact {
     url: String,
     digest: String,
 }
@@ -38,7 +38,7 @@ struct FileList {
     files: Vec<String>,
 }
 
-struct Index {
+struct WellKnownIndex {
     /// Where it was asked for.
     url: HttpsUrl,
     /// Where it was found, against which its links resolve.
@@ -48,14 +48,15 @@ struct Index {
 
 /// The package at `url` or, if that is a page or nothing, the skills in its site's index.
 pub fn package_or_site(fetcher: &mut Fetcher<'_>, url: &HttpsUrl) -> Result<Fetched> {
-    let (path, has_query) = (url.expose().path(), url.expose().query().is_some());
+    let path = url.expose().path();
+    let has_query = url.expose().query().is_some();
     let is_root = path == "/" && !has_query;
     if is_root && let Some(index) = discover(fetcher, url)? {
         return index.fetch(fetcher, None);
     }
     let answer = fetcher.download(url, u64::MAX)?;
     let is_page = match &answer {
-        Answer::Body(download) => download
+        HttpAnswer::Body(download) => download
             .content_type
             .as_ref()
             .is_some_and(|kind| kind.starts_with("text/html")),
@@ -94,7 +95,7 @@ pub fn package_or_site(fetcher: &mut Fetcher<'_>, url: &HttpsUrl) -> Result<Fetc
 pub fn fetch(fetcher: &mut Fetcher<'_>, url: &HttpsUrl, skill: Option<&Label>) -> Result<Fetched> {
     let index = if url.expose().path().ends_with("/index.json") {
         let read = fetcher.read(url)?.body()?;
-        Index {
+        WellKnownIndex {
             url: url.clone(),
             document: parse_json(url, &read.bytes)?,
             base: read.url,
@@ -112,7 +113,7 @@ pub fn fetch(fetcher: &mut Fetcher<'_>, url: &HttpsUrl, skill: Option<&Label>) -
 }
 
 /// Looks under the URL's own path, then at the top of its site.
-fn discover(fetcher: &Fetcher<'_>, site: &HttpsUrl) -> Result<Option<Index>> {
+fn discover(fetcher: &Fetcher<'_>, site: &HttpsUrl) -> Result<Option<WellKnownIndex>> {
     let mut bases = vec![site.to_string(), site.join("/")?.to_string()];
     bases.dedup();
     for (base, folder) in bases
@@ -130,7 +131,7 @@ fn discover(fetcher: &Fetcher<'_>, site: &HttpsUrl) -> Result<Option<Index>> {
         let read = answer.body()?;
         // Many sites answer any path with their front page.
         if matches!(content(&read.bytes), [b'{' | b'[', ..]) {
-            return Ok(Some(Index {
+            return Ok(Some(WellKnownIndex {
                 document: parse_json(&url, &read.bytes)?,
                 url,
                 base: read.url,
@@ -140,7 +141,7 @@ fn discover(fetcher: &Fetcher<'_>, site: &HttpsUrl) -> Result<Option<Index>> {
     Ok(None)
 }
 
-impl Index {
+impl WellKnownIndex {
     /// The entries that have a name and are of a known type.
     fn entries(&self) -> impl Iterator<Item = (SkillName, &Value)> {
         let is_known = |entry: &&Value| {
@@ -167,7 +168,8 @@ impl Index {
                 .filter(|_| !wanted.is_empty()),
         };
         entries.retain(|(name, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(name)));
-        let (url, count) = (&self.url, entries.len());
+        let url = &self.url;
+        let count = entries.len();
         match skill {
             Some(skill) if count == 0 => Err(not_found(
                 format_args!("{url} lists no skill `{skill}`"),
@@ -198,7 +200,8 @@ impl Index {
                 format_args!("its $schema `{schema}` is not a known version"),
             ));
         }
-        let (mut loose, mut files) = (LooseFiles::new(fetcher.folder)?, Vec::new());
+        let mut loose = LooseFiles::new(fetcher.folder)?;
+        let mut files = Vec::new();
         let mut room = fetcher.limits.download_bytes;
         let chosen = self.choose(skill, fetcher.wanted)?;
         let mut only_artifact = None;
@@ -282,8 +285,8 @@ impl Index {
 
     /// Where the one file of an entry of version 0.2.0 is, and its hash.
     fn artifact(&self, name: &SkillName, entry: &Value) -> Result<(HttpsUrl, Digest)> {
-        let Artifact { url, digest } =
-            Artifact::deserialize(entry).map_err(|cause| self.faulty(name, cause))?;
+        let WellKnownArtifact { url, digest } =
+            WellKnownArtifact::deserialize(entry).map_err(|cause| self.faulty(name, cause))?;
         let digest = digest
             .strip_prefix("sha256:")
             .and_then(|hex| hex.parse().ok());

@@ -4,7 +4,7 @@ use axum::response::IntoResponse;
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillhost_engine::approvals::{Answer, Question, Route};
-use skillhost_engine::card::{Block, Kind, Section};
+use skillhost_engine::card::{Block, CardKind, Section};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::ApprovalId;
@@ -12,13 +12,15 @@ use skillhost_shared::text::one_line;
 use skillhost_shared::{Digest, Result};
 use skillhost_store::audit::{AuditFilter, read_latest};
 
-use crate::console::link::Link;
-use crate::console::notices::{Notice, Report};
-use crate::console::routes::{Nothing, Shown, Visit};
+use crate::console::link::PageLink;
+use crate::console::notices::{ActionReport, FlashMessage};
+use crate::console::routes::{NoFields, PageResponse, Visit};
 use crate::console::view::card::{Files, blocks};
-use crate::console::view::files::{Opened, Reader};
-use crate::console::view::{Area, Page, Tone, button, empty, field, heading, notice, time_left};
-use crate::control::{Peer, Silent, call_hosts};
+use crate::console::view::files::{OpenFileQuery, Reader};
+use crate::console::view::{
+    Area, HtmlPage, Tone, button, empty, field, heading, notice, time_left,
+};
+use crate::control::{Peer, Silent, connect_to_hosts};
 
 const HOW_TO_BEGIN: &str = "When an agent asks to download, install or run something, its card appears here. \
     `skillhost connect --help` shows how to add skillhost to an agent.";
@@ -33,7 +35,7 @@ const UNREACHED: (&str, &str) = (
 
 /// Every host that may be asking, and the failure of each that does not answer.
 fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
-    let (mut peers, silent) = call_hosts(visit.call.places())?;
+    let (mut peers, silent) = connect_to_hosts(visit.call.places())?;
     peers.push(Peer::own(&visit.console.core)?);
     Ok((peers, silent))
 }
@@ -48,8 +50,10 @@ fn pending_ids(peers: &[Peer]) -> String {
 }
 
 /// The ids of all that is pending, which every open page polls.
-pub fn pending(visit: &Visit, _: Nothing) -> Result<Shown> {
-    Ok(Shown::Raw(pending_ids(&hosts(visit)?.0).into_response()))
+pub fn pending(visit: &Visit, _: NoFields) -> Result<PageResponse> {
+    Ok(PageResponse::Raw(
+        pending_ids(&hosts(visit)?.0).into_response(),
+    ))
 }
 
 #[derive(Deserialize)]
@@ -59,10 +63,10 @@ pub struct Query {
     /// Which skill of several has its files open.
     skill: Option<usize>,
     #[serde(flatten)]
-    opened: Opened,
+    opened: OpenFileQuery,
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
     let (peers, silent) = hosts(visit)?;
     let mut queue: Vec<_> = peers
         .iter()
@@ -108,7 +112,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
         ),
     };
     // A page stays with its request, so that another card never takes its place under the pointer.
-    let pinned = shown.map(|id| Link::to("approvals").with("id", id));
+    let pinned = shown.map(|id| PageLink::to("approvals").with("id", id));
     queue.retain(|(_, asked)| Some(&asked.id) != shown);
     let body = html! {
         div #queue data-live=(pending_ids(&peers)) {
@@ -117,7 +121,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
                 nav.queue aria-label="Other requests" {
                     h2 { "Also waiting" }
                     @for (peer, asked) in &queue {
-                        a href=(Link::to("approvals").with("id", &asked.id)) {
+                        a href=(PageLink::to("approvals").with("id", &asked.id)) {
                             span.title { (one_line(&asked.title)) }
                             span.size { (asker(peer)) } (time_left(asked.expires_at))
                         }
@@ -127,7 +131,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
         }
         div #current data-live=(version) data-pin=[pinned] { (content) }
     };
-    Ok(Page::new(Area::Approvals, "Approvals", body))
+    Ok(HtmlPage::new(Area::Approvals, "Approvals", body))
 }
 
 /// What became of a request, as the audit log has it. `unrecorded` is said if that tells of no end.
@@ -153,7 +157,7 @@ fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Mar
         _ => unrecorded,
     };
     let actions = html! {
-        a.button href=(Link::to("audit").with("about", id)) { "See its record" }
+        a.button href=(PageLink::to("audit").with("about", id)) { "See its record" }
         a.button.primary href="approvals" { "Go on" }
     };
     Ok(html! { (heading("Approvals", "", actions)) (empty(title, advice)) })
@@ -170,13 +174,14 @@ fn asker(peer: &Peer) -> String {
 
 fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
     let Question { id, card, .. } = question;
-    let here = Link::to("approvals").with("id", id);
+    let here = PageLink::to("approvals").with("id", id);
     let show = |section: &Section, parts: Vec<&Block>, is_alone: bool| {
-        let Some(exhibit) = section.exhibit else {
+        let Some(attachment) = section.attachment else {
             return blocks(parts, &Files::Nowhere);
         };
-        let here = here.with_any("skill", (!is_alone).then_some(exhibit));
-        let read = |path: &_, at| peer.read_exhibit(id.clone(), exhibit, Clone::clone(path), at);
+        let here = here.with_any("skill", (!is_alone).then_some(attachment));
+        let read =
+            |path: &_, at| peer.read_attachment(id.clone(), attachment, Clone::clone(path), at);
         let reader = || {
             Files::Here(Reader {
                 here: here.clone(),
@@ -186,7 +191,7 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
         };
         blocks(
             parts,
-            &if is_alone || query.skill == Some(exhibit) {
+            &if is_alone || query.skill == Some(attachment) {
                 reader()
             } else {
                 Files::At(here.clone())
@@ -218,7 +223,7 @@ fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
             }
             @match headed[..] {
                 // The title already names the one skill.
-                [only] if only.exhibit.is_some() => {
+                [only] if only.attachment.is_some() => {
                     (show(only, card.sections.iter().flat_map(|section| &section.blocks).collect(), true))
                 },
                 _ => {
@@ -255,7 +260,7 @@ fn decision(
             button name="answer" value="deny" { "Deny" }
             @if card.offers_always { button name="answer" value="always" data-arm { "Always allow" } }
             @if card.offers_enable { button name="answer" value="enable" data-arm { "Approve and enable" } }
-            @let class = if card.kind == Kind::Uninstall { "danger" } else { "primary" };
+            @let class = if card.kind == CardKind::Uninstall { "danger" } else { "primary" };
             button.(class) name="answer" value="approve" data-arm { "Approve" }
         }
     }
@@ -271,23 +276,24 @@ enum Choice {
 }
 
 #[derive(Deserialize)]
-pub struct Decision {
+pub struct DecisionForm {
     id: ApprovalId,
     /// The digest of the plan that was on the screen.
     plan: Digest,
     answer: Choice,
 }
 
-pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<Link> {
+pub fn decide(visit: &Visit, DecisionForm { id, plan, answer }: DecisionForm) -> Result<PageLink> {
     let Some(peer) = hosts(visit)?
         .0
         .into_iter()
         .find(|peer| peer.asked(&id).is_some())
     else {
         // It was decided elsewhere, or ran out of time, just before the click. Its page says which.
-        return Ok(Link::to("approvals").with("id", &id));
+        return Ok(PageLink::to("approvals").with("id", &id));
     };
-    let (approve, job) = (answer != Choice::Deny, visit.console.jobs.asking(&id));
+    let approve = answer != Choice::Deny;
+    let job = visit.console.jobs.asking(&id);
     let answer = Answer {
         approve,
         enable: answer == Choice::Enable,
@@ -305,12 +311,12 @@ pub fn decide(visit: &Visit, Decision { id, plan, answer }: Decision) -> Result<
     } else {
         (Tone::Plain, "Denied")
     };
-    let report = Report {
-        then: Link::to("approvals"),
-        notices: vec![Notice::new(tone, format!("{word}: {title}."))],
+    let report = ActionReport {
+        then: PageLink::to("approvals"),
+        notices: vec![FlashMessage::new(tone, format!("{word}: {title}."))],
     };
     Ok(visit
         .console
         .notices
-        .post(Link::to("approvals"), Ok(report)))
+        .post(PageLink::to("approvals"), Ok(report)))
 }

@@ -12,11 +12,11 @@ use skillhost_store::audit::{AuditFilter, AuditRecord, read_latest, verify_logs}
 use strum::IntoEnumIterator;
 
 use super::ROWS_A_PAGE;
-use crate::console::link::Link;
-use crate::console::notices::Report;
-use crate::console::routes::{Nothing, Visit};
+use crate::console::link::PageLink;
+use crate::console::notices::ActionReport;
+use crate::console::routes::{NoFields, Visit};
 use crate::console::view::{
-    Area, Page, Tone, badge, button, choice, empty, heading, moment, notice, pager,
+    Area, HtmlPage, Tone, badge, button, choice, empty, heading, moment, notice, pager,
 };
 
 const DETAIL_CHARS: usize = 500;
@@ -36,13 +36,11 @@ pub struct Query {
 impl Query {
     /// Newest first, with one more than a page if there are more.
     fn records(&self, visit: &Visit) -> Result<Vec<AuditRecord>> {
-        let (id, mut filter) = (
-            self.about.trim(),
-            AuditFilter {
-                actor: self.actor,
-                ..AuditFilter::default()
-            },
-        );
+        let id = self.about.trim();
+        let mut filter = AuditFilter {
+            actor: self.actor,
+            ..AuditFilter::default()
+        };
         match id.split('_').next() {
             _ if id.is_empty() => {}
             Some("call") => filter.call = Some(id.parse()?),
@@ -64,12 +62,12 @@ impl Query {
     }
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
     let actor = query
         .actor
         .map(|actor| actor.to_string())
         .unwrap_or_default();
-    let here = Link::to("audit")
+    let here = PageLink::to("audit")
         .with("actor", &actor)
         .with("about", &query.about);
     let verify = button("verify", "", "Check the hash chains", &[]);
@@ -94,10 +92,10 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
             }
         }
     };
-    Ok(Page::new(Area::Audit, "Audit", body))
+    Ok(HtmlPage::new(Area::Audit, "Audit", body))
 }
 
-fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
+fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &PageLink) -> Markup {
     let tone = match entry.event.as_str() {
         "approved" => Tone::Good,
         "denied" | "expired" | "withdrawn" | "plan_changed" | "restart" => Tone::Warn,
@@ -113,7 +111,7 @@ fn row(AuditRecord { time, entry, .. }: &AuditRecord, here: &Link) -> Markup {
             }
             p { (details(&entry.detail)) }
             @if let Some(task) = &entry.task {
-                a.path href=(Link::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) }
+                a.path href=(PageLink::to("audit").with("about", task)) title=(task) { (format!("{task:.13}")) }
             }
         }
     }
@@ -147,10 +145,11 @@ fn details(detail: &Value) -> Markup {
     }
 }
 
-pub fn verify(visit: &Visit, _: Nothing) -> Result<Link> {
-    visit
-        .console
-        .start("Checking the audit logs", Link::to("audit"), |_, call| {
+pub fn verify(visit: &Visit, _: NoFields) -> Result<PageLink> {
+    visit.console.start(
+        "Checking the audit logs",
+        PageLink::to("audit"),
+        |_, call| {
             let verdict = verify_logs(&call.places().state, None)?;
             match verdict.faults.first() {
                 Some(fault) => Err(Error::new(
@@ -162,13 +161,14 @@ pub fn verify(visit: &Visit, _: Nothing) -> Result<Link> {
                     ),
                     "`skillhost audit --verify` lists each fault. Keep a copy of the logs.",
                 )),
-                None => Ok(Report::done(
-                    Link::to("audit"),
+                None => Ok(ActionReport::done(
+                    PageLink::to("audit"),
                     format!(
                         "{} checked; every chain is whole.",
                         count(verdict.records as usize, "record")
                     ),
                 )),
             }
-        })
+        },
+    )
 }

@@ -5,15 +5,18 @@ use serde::Deserialize;
 use skillhost_engine::call::Call;
 use skillhost_engine::card::count;
 use skillhost_engine::catalog::{CacheCode, View};
-use skillhost_engine::ops::catalog::{self, Count, Entry, Found, Freshness, Request};
+use skillhost_engine::ops::catalog::{
+    self, Count, Freshness, SearchHit, SearchRequest, SearchResults,
+};
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
 
-use crate::console::link::Link;
-use crate::console::notices::{Notice, Report};
-use crate::console::routes::{Nothing, Visit};
+use crate::console::link::PageLink;
+use crate::console::notices::{ActionReport, FlashMessage};
+use crate::console::routes::{NoFields, Visit};
 use crate::console::view::{
-    Area, Page, Tone, badge, blurb, button, choice, empty, field, heading, moment, notice, pager,
+    Area, HtmlPage, Tone, badge, blurb, button, choice, empty, field, heading, moment, notice,
+    pager,
 };
 
 const RESULTS_A_PAGE: usize = 20;
@@ -28,14 +31,14 @@ pub struct Query {
     page: u16,
 }
 
-pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
+pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<HtmlPage> {
     let Query {
         q,
         source,
         category,
         page,
     } = &query;
-    let here = Link::to("discover")
+    let here = PageLink::to("discover")
         .with("q", q)
         .with("source", source)
         .with("category", category);
@@ -89,7 +92,7 @@ pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<Page> {
             }
         }
     };
-    Ok(Page::new(Area::Discover, "Discover", body))
+    Ok(HtmlPage::new(Area::Discover, "Discover", body))
 }
 
 /// A URL or a path was pasted. It is not searched for, since a live search would send it to the registries.
@@ -106,7 +109,7 @@ fn may_be_a_source(typed: &str) -> bool {
     is_an_address(typed) || (typed.contains('/') && typed.split_whitespace().count() == 1)
 }
 
-fn offer(source: &str, back: &Link) -> Markup {
+fn offer(source: &str, back: &PageLink) -> Markup {
     html! {
         ul.rows.offer {
             li {
@@ -118,13 +121,13 @@ fn offer(source: &str, back: &Link) -> Markup {
 }
 
 /// Nothing, if the answer would have to wait for the catalog's first download.
-fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> {
-    let request = Request {
+fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<SearchResults>> {
+    let request = SearchRequest {
         source: Some(query.source.clone()),
         category: Some(query.category.clone()),
         limit: Some(RESULTS_A_PAGE),
         page: Some(usize::from(query.page) + 1),
-        ..Request::default()
+        ..SearchRequest::default()
     };
     match query.q.as_str() {
         "" if has_catalog => catalog::browse(call, &request).map(Some),
@@ -135,10 +138,10 @@ fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<Found>> 
     }
 }
 
-fn results(found: &Found, here: &Link, page: u16) -> Markup {
+fn results(found: &SearchResults, here: &PageLink, page: u16) -> Markup {
     let back = here.on_page(page);
     html! {
-        @for warning in &found.warnings { (notice(&Notice::new(Tone::Warn, warning))) }
+        @for warning in &found.warnings { (notice(&FlashMessage::new(Tone::Warn, warning))) }
         p.total role="status" {
             (count(found.total, "skill"))
             @if found.age.freshness == Freshness::Live { ", from the registries' own search" }
@@ -154,7 +157,7 @@ fn results(found: &Found, here: &Link, page: u16) -> Markup {
     }
 }
 
-fn row(entry: &Entry, back: &Link) -> Markup {
+fn row(entry: &SearchHit, back: &PageLink) -> Markup {
     html! {
         li {
             div {
@@ -181,12 +184,12 @@ fn row(entry: &Entry, back: &Link) -> Markup {
     }
 }
 
-pub fn refresh(visit: &Visit, _: Nothing) -> Result<Link> {
+pub fn refresh(visit: &Visit, _: NoFields) -> Result<PageLink> {
     visit.console.start(
         "Downloading the catalog",
-        Link::to("discover"),
+        PageLink::to("discover"),
         |_, call| {
-            let here = Link::to("discover");
+            let here = PageLink::to("discover");
             let sources = match catalog::sources(call, true) {
                 Err(error) if !error.is(CacheCode::CatalogNotReady) => return Err(error),
                 sources => sources.ok().filter(|sources| !sources.age.refreshing),
@@ -194,14 +197,14 @@ pub fn refresh(visit: &Visit, _: Nothing) -> Result<Link> {
             match sources {
                 Some(sources) => sources.age.last_error.map_or_else(
                     || {
-                        Ok(Report::done(
+                        Ok(ActionReport::done(
                             here,
                             format!("The catalog has {}.", count(sources.total, "skill")),
                         ))
                     },
                     Err,
                 ),
-                None => Ok(Report::done(
+                None => Ok(ActionReport::done(
                     here,
                     "The download is slow, and goes on in the background.",
                 )),

@@ -6,17 +6,17 @@ use skillhost_model::ids::CallId;
 use skillhost_shared::text::{human_size, one_line};
 use skillhost_shared::{CommonCode, Error, Result};
 
-use crate::console::jobs::{Job, Stage};
-use crate::console::link::Link;
-use crate::console::routes::{Shown, Visit};
-use crate::console::view::{Page, button};
+use crate::console::jobs::{ConsoleJob, JobStage};
+use crate::console::link::PageLink;
+use crate::console::routes::{PageResponse, Visit};
+use crate::console::view::{HtmlPage, button};
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct JobQuery {
     id: CallId,
 }
 
-fn find(visit: &Visit, id: &CallId) -> Result<Job> {
+fn find(visit: &Visit, id: &CallId) -> Result<ConsoleJob> {
     let gone = || {
         Error::new(
             CommonCode::NotFound,
@@ -27,12 +27,14 @@ fn find(visit: &Visit, id: &CallId) -> Result<Job> {
     visit.console.jobs.find(id).ok_or_else(gone)
 }
 
-pub fn page(visit: &Visit, Which { id }: Which) -> Result<Shown> {
+pub fn page(visit: &Visit, JobQuery { id }: JobQuery) -> Result<PageResponse> {
     let job = find(visit, &id)?;
     let (received, total) = match job.stage() {
-        Stage::Asking(_) | Stage::Done(_) => return Ok(Shown::Elsewhere(job.follow(None))),
-        Stage::Downloading { received, total } => (received, total),
-        Stage::Working => (0, None),
+        JobStage::Asking(_) | JobStage::Done(_) => {
+            return Ok(PageResponse::Elsewhere(job.follow(None)));
+        }
+        JobStage::Downloading { received, total } => (received, total),
+        JobStage::Working => (0, None),
     };
     let body = html! {
         div.empty {
@@ -47,10 +49,10 @@ pub fn page(visit: &Visit, Which { id }: Which) -> Result<Shown> {
             (button("cancel", "", "Cancel", &[("id", &id)]))
         }
     };
-    Ok(Page::new(None, &job.title, body).into())
+    Ok(HtmlPage::new(None, &job.title, body).into())
 }
 
-pub fn cancel(visit: &Visit, Which { id }: Which) -> Result<Link> {
+pub fn cancel(visit: &Visit, JobQuery { id }: JobQuery) -> Result<PageLink> {
     let job = find(visit, &id)?;
     job.cancel.cancel();
     Ok(job.follow(None))

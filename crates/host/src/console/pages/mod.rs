@@ -13,17 +13,17 @@ pub mod skills;
 
 use maud::{Markup, html};
 use skillhost_engine::card::count;
-use skillhost_engine::ops::install::Outcome;
+use skillhost_engine::ops::install::InstallOutcome;
 use skillhost_engine::ops::lookup::Skill;
 
-use super::link::Link;
-use super::notices::{Notice, Report};
+use super::link::PageLink;
+use super::notices::{ActionReport, FlashMessage};
 use super::view::{Tone, empty, pager};
 
 const ROWS_A_PAGE: usize = 50;
 
 /// Tells what an install, an update or a rollback did. `verb` is in the past tense.
-fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
+fn report(outcome: &InstallOutcome, verb: &str, back: PageLink) -> ActionReport {
     let name = |skills: &[Skill]| match skills {
         [skill] => skill.name.to_string(),
         _ => count(skills.len(), "skill"),
@@ -36,13 +36,13 @@ fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
         } else {
             ""
         };
-        notices.push(Notice::new(
+        notices.push(FlashMessage::new(
             Tone::Good,
             format!("{verb} {}.{state}", name(&outcome.installed)),
         ));
     }
     if !outcome.unchanged.is_empty() {
-        notices.push(Notice::new(
+        notices.push(FlashMessage::new(
             Tone::Plain,
             format!("Nothing is new for {}.", name(&outcome.unchanged)),
         ));
@@ -52,18 +52,18 @@ fn report(outcome: &Outcome, verb: &str, back: Link) -> Report {
             .name
             .as_ref()
             .map_or_else(|| failure.root.to_string(), ToString::to_string);
-        let notice = Notice::from(&failure.error);
-        Notice {
+        let notice = FlashMessage::from(&failure.error);
+        FlashMessage {
             text: format!("{which}: {}", notice.text),
             ..notice
         }
     }));
     let then = match outcome.installed.as_slice() {
         [] => back,
-        [skill] => Link::to("skill").with("id", &skill.id),
-        _ => Link::to("skills"),
+        [skill] => PageLink::to("skill").with("id", &skill.id),
+        _ => PageLink::to("skills"),
     };
-    Report { then, notices }.warning(&outcome.warnings)
+    ActionReport { then, notices }.warning(&outcome.warnings)
 }
 
 /// Whether each word that was `typed` into a filter is somewhere in `texts`, in any case.
@@ -78,7 +78,7 @@ fn has_words(texts: &[&str], typed: &str) -> bool {
 }
 
 /// One page of the skills that a filter let through.
-fn found_skills<T>(found: &[T], here: &Link, page: u16, row: impl Fn(&T) -> Markup) -> Markup {
+fn found_skills<T>(found: &[T], here: &PageLink, page: u16, row: impl Fn(&T) -> Markup) -> Markup {
     let rest = found
         .get(usize::from(page) * ROWS_A_PAGE..)
         .unwrap_or_default();

@@ -16,8 +16,8 @@ use skillhost_model::ids::RunId;
 use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
-use crate::console::link::Link;
-use crate::console::routes::{Shown, Visit};
+use crate::console::link::PageLink;
+use crate::console::routes::{PageResponse, Visit};
 use crate::console::view::files::read_on;
 use crate::console::view::{code, documents, notice};
 
@@ -43,14 +43,10 @@ pub fn preview(
     offset: u64,
     source: bool,
 ) -> (Markup, Markup) {
-    let (to, kind) = (
-        |page| Link::to(page).with("id", id).with("file", path),
-        path.extension(),
-    );
-    let (as_text, is_plain) = (
-        to("run").with("source", true).at("files"),
-        source || offset > 0,
-    );
+    let to = |page| PageLink::to(page).with("id", id).with("file", path);
+    let kind = path.extension();
+    let as_text = to("run").with("source", true).at("files");
+    let is_plain = source || offset > 0;
     let tools = html! {
         div.actions {
             @if matches!(kind.as_str(), "md" | "markdown" | "csv" | "tsv") {
@@ -76,10 +72,8 @@ pub fn preview(
         }
         Err(error) => return (tools, notice(&(&error).into())),
     };
-    let (text, is_whole) = (
-        page.text.trim_start_matches('\u{feff}'),
-        page.next_offset.is_none(),
-    );
+    let text = page.text.trim_start_matches('\u{feff}');
+    let is_whole = page.next_offset.is_none();
     let content = html! {
         (code::encoding_note(text))
         @match kind.as_str() {
@@ -95,12 +89,12 @@ pub fn preview(
 }
 
 #[derive(Deserialize)]
-pub struct Which {
+pub struct OutputQuery {
     id: RunId,
     file: EntryPath,
 }
 
-pub fn image(visit: &Visit, which: Which) -> Result<Shown> {
+pub fn image(visit: &Visit, which: OutputQuery) -> Result<PageResponse> {
     let not_one = || {
         Error::invalid(
             format!("{} is not a PNG, JPEG, GIF or WebP image", which.file),
@@ -115,16 +109,16 @@ pub fn image(visit: &Visit, which: Which) -> Result<Shown> {
     )
 }
 
-pub fn download(visit: &Visit, which: Which) -> Result<Shown> {
+pub fn download(visit: &Visit, which: OutputQuery) -> Result<PageResponse> {
     send(visit, &which, "application/octet-stream", "attachment")
 }
 
 fn send(
     visit: &Visit,
-    Which { id, file: path }: &Which,
+    OutputQuery { id, file: path }: &OutputQuery,
     kind: &str,
     disposition: &str,
-) -> Result<Shown> {
+) -> Result<PageResponse> {
     let file = runs::find(&visit.call, id)?.open(path)?;
     let size = file
         .as_ref()
@@ -140,7 +134,7 @@ fn send(
         ),
         (header::CONTENT_SECURITY_POLICY, POLICY.to_owned()),
     ];
-    Ok(Shown::Raw(
+    Ok(PageResponse::Raw(
         (
             headers,
             file.map_or_else(Body::empty, |file| stream(file.take(size))),

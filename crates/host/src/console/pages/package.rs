@@ -8,9 +8,9 @@ use serde::Deserialize;
 use skillhost_engine::call::Call;
 use skillhost_engine::card::{Block, count, file_totals, origin_blocks, review_blocks};
 use skillhost_engine::ops::download;
-use skillhost_engine::ops::install::{self, Replace, Request};
+use skillhost_engine::ops::install::{self, InstallRequest, Replace};
 use skillhost_engine::ops::read::listed;
-use skillhost_engine::ops::review::{Review, review_all};
+use skillhost_engine::ops::review::{PackageReview, review_all};
 use skillhost_engine::tasks::Artifact;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::ArtifactId;
@@ -20,12 +20,14 @@ use skillhost_sources::package::{Level, ReviewedSkill, Severity};
 use skillhost_store::registry::Scope;
 
 use super::{found_skills, has_words, report};
-use crate::console::link::Link;
-use crate::console::notices::Report;
+use crate::console::link::PageLink;
+use crate::console::notices::ActionReport;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
-use crate::console::view::files::{Opened, Reader};
-use crate::console::view::{Area, Page, Tone, badge, blurb, field, filter_field, heading, notice};
+use crate::console::view::files::{OpenFileQuery, Reader};
+use crate::console::view::{
+    Area, HtmlPage, Tone, badge, blurb, field, filter_field, heading, notice,
+};
 use crate::console::{Console, locked};
 use crate::control::Excerpt;
 
@@ -36,16 +38,16 @@ const FETCH_AGAIN: &str = "Preview it again under Discover.";
 
 /// The latest previews, newest first.
 #[derive(Default)]
-pub struct Previews(Mutex<VecDeque<(ArtifactId, Arc<Review>)>>);
+pub struct Previews(Mutex<VecDeque<(ArtifactId, Arc<PackageReview>)>>);
 
 impl Previews {
-    fn add(&self, id: ArtifactId, review: Review) {
+    fn add(&self, id: ArtifactId, review: PackageReview) {
         let mut previews = locked(&self.0);
         previews.truncate(PREVIEWS_KEPT - 1);
         previews.push_front((id, Arc::new(review)));
     }
 
-    fn find(&self, id: &ArtifactId) -> Result<Arc<Review>> {
+    fn find(&self, id: &ArtifactId) -> Result<Arc<PackageReview>> {
         let found = locked(&self.0)
             .iter()
             .find(|(other, _)| other == id)
@@ -61,7 +63,7 @@ impl Previews {
 }
 
 #[derive(Deserialize)]
-pub struct Fetching {
+pub struct FetchForm {
     source: String,
     /// Whether `source` is a search result's id, and not something that the person typed.
     #[serde(default)]
@@ -69,18 +71,18 @@ pub struct Fetching {
     /// Go straight to the install card, unless there are several skills to choose from.
     #[serde(default)]
     install: bool,
-    back: Link,
+    back: PageLink,
 }
 
 pub fn fetch(
     visit: &Visit,
-    Fetching {
+    FetchForm {
         source,
         listed,
         install,
         back,
-    }: Fetching,
-) -> Result<Link> {
+    }: FetchForm,
+) -> Result<PageLink> {
     visit.console.start(
         "Fetching the package",
         back.clone(),
@@ -89,12 +91,12 @@ pub fn fetch(
                 true => download::resolve_entry(call, &source),
                 false => download::resolve(call, source.trim()),
             };
-            let request = download::Request {
+            let request = download::DownloadRequest {
                 typed: !listed,
                 ..Default::default()
             };
             let artifact = download::stage(call, download::obtain(call, &source?, request)?)?;
-            match install.then(|| install::install(call, &artifact, &Request::default())) {
+            match install.then(|| install::install(call, &artifact, &InstallRequest::default())) {
                 Some(Err(error)) if !error.is(Code::ChoiceRequired) => Err(error),
                 Some(Ok(outcome)) => Ok(report(&outcome, "Installed", back)),
                 _ => preview(console, call, &artifact),
@@ -103,11 +105,13 @@ pub fn fetch(
     )
 }
 
-fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Report> {
+fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<ActionReport> {
     console
         .previews
         .add(artifact.id.clone(), review_all(call, artifact)?);
-    Ok(Report::silent(Link::to("package").with("id", &artifact.id)))
+    Ok(ActionReport::silent(
+        PageLink::to("package").with("id", &artifact.id),
+    ))
 }
 
 #[derive(Deserialize)]
@@ -120,10 +124,10 @@ pub struct Query {
     #[serde(default)]
     page: u16,
     #[serde(flatten)]
-    opened: Opened,
+    opened: OpenFileQuery,
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<Page> {
+pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
     let review = visit.console.previews.find(&query.id)?;
     let chosen = query.skill.or((review.skills.len() == 1).then_some(0));
     Ok(match chosen.filter(|index| *index < review.skills.len()) {
@@ -132,8 +136,8 @@ pub fn page(visit: &Visit, query: Query) -> Result<Page> {
     })
 }
 
-fn list_page(visit: &Visit, review: &Review, Query { id, q, page, .. }: &Query) -> Page {
-    let all = Link::to("package").with("id", id);
+fn list_page(visit: &Visit, review: &PackageReview, Query { id, q, page, .. }: &Query) -> HtmlPage {
+    let all = PageLink::to("package").with("id", id);
     let title = format!("{} in this package", count(review.skills.len(), "skill"));
     let fits =
         |(_, skill): &(usize, &ReviewedSkill)| has_words(&[label(skill), &skill.description], q);
@@ -146,16 +150,17 @@ fn list_page(visit: &Visit, review: &Review, Query { id, q, page, .. }: &Query) 
         }
         (found_skills(&found, &all.with("q", q), *page, |(index, skill)| row(skill, &all.with("skill", index))))
     };
-    Page::new(Area::Discover, title, body)
+    HtmlPage::new(Area::Discover, title, body)
 }
 
 fn skill_page(
     visit: &Visit,
-    review: &Review,
+    review: &PackageReview,
     index: usize,
     Query { id, opened, .. }: &Query,
-) -> Page {
-    let (skill, all) = (&review.skills[index], Link::to("package").with("id", id));
+) -> HtmlPage {
+    let skill = &review.skills[index];
+    let all = PageLink::to("package").with("id", id);
     let mut about = origin_blocks(&review.origin);
     about.extend([
         Block::fact("Description", skill.description.trim()),
@@ -186,7 +191,7 @@ fn skill_page(
         @if let Some(problem) = &skill.problem { (notice(&problem.into())) }
         article.card { (blocks(&about, &files)) }
     };
-    Page::new(Area::Discover, label(skill), body)
+    HtmlPage::new(Area::Discover, label(skill), body)
 }
 
 fn label(skill: &ReviewedSkill) -> &str {
@@ -196,7 +201,7 @@ fn label(skill: &ReviewedSkill) -> &str {
         .map_or(skill.root.as_str(), |name| name.as_str())
 }
 
-fn row(skill: &ReviewedSkill, link: &Link) -> Markup {
+fn row(skill: &ReviewedSkill, link: &PageLink) -> Markup {
     let has_high_finding = skill
         .findings
         .iter()
@@ -249,7 +254,7 @@ pub fn install(
         replace,
         project,
     }: Installing,
-) -> Result<Link> {
+) -> Result<PageLink> {
     let review = visit.console.previews.find(&id)?;
     let chosen = skill.map(|index| {
         review
@@ -257,7 +262,7 @@ pub fn install(
             .get(index)
             .ok_or_else(|| Error::invalid("there is no such skill", FETCH_AGAIN))
     });
-    let request = Request {
+    let request = InstallRequest {
         skills: chosen
             .transpose()?
             .iter()
@@ -271,9 +276,11 @@ pub fn install(
         },
         accept_findings: true,
         scope: Scope::project_if(project),
-        ..Request::default()
+        ..InstallRequest::default()
     };
-    let back = Link::to("package").with("id", &id).with_any("skill", skill);
+    let back = PageLink::to("package")
+        .with("id", &id)
+        .with_any("skill", skill);
     visit
         .console
         .start("Installing", back.clone(), move |_, call| {

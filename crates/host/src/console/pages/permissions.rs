@@ -10,15 +10,15 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::{HostId, StandingId};
 use skillhost_shared::text::one_line;
 use skillhost_shared::{Error, Result};
-use skillhost_store::registry::Standing;
+use skillhost_store::registry::StandingApproval;
 
-use crate::console::link::Link;
-use crate::console::notices::Report;
-use crate::console::routes::{Nothing, Visit};
+use crate::console::link::PageLink;
+use crate::console::notices::ActionReport;
+use crate::console::routes::{NoFields, Visit};
 use crate::console::view::{
-    Area, Page, Tone, badge, button, field, heading, moment, notice, sentence,
+    Area, HtmlPage, Tone, badge, button, field, heading, moment, notice, sentence,
 };
-use crate::control::{HostStatus, call_hosts};
+use crate::control::{HostStatus, connect_to_hosts};
 
 const NO_HOST: &str =
     "No agent is connected. `skillhost connect --help` shows how to add skillhost to one.";
@@ -27,12 +27,10 @@ const NO_FOLDER: &str =
 const ABOUT_NO_SANDBOX: &str = "Each script that you then approve has all of your rights. It can read and change your \
     files and use the network.";
 
-pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
-    let (hosts, silent) = call_hosts(call.places())?;
-    let (allowed, folders) = (
-        standing::list(call)?.standing,
-        external::folders(call)?.folders,
-    );
+pub fn page(Visit { call, .. }: &Visit, _: NoFields) -> Result<HtmlPage> {
+    let (hosts, silent) = connect_to_hosts(call.places())?;
+    let allowed = standing::list(call)?.standing;
+    let folders = external::folders(call)?.folders;
     let body = html! {
         (heading("Permissions", "What holds beyond a single request.", html! {}))
         section {
@@ -54,7 +52,7 @@ pub fn page(Visit { call, .. }: &Visit, _: Nothing) -> Result<Page> {
             }
         }
     };
-    Ok(Page::new(Area::Permissions, "Permissions", body))
+    Ok(HtmlPage::new(Area::Permissions, "Permissions", body))
 }
 
 fn subheading(title: &str, about: &str) -> Markup {
@@ -112,7 +110,7 @@ fn host(host: &HostStatus) -> Markup {
     }
 }
 
-fn allowance(standing: &Standing) -> Markup {
+fn allowance(standing: &StandingApproval) -> Markup {
     if let Some(scope) = &standing.workspace {
         return html! {
             li {
@@ -124,7 +122,7 @@ fn allowance(standing: &Standing) -> Markup {
             }
         };
     }
-    let script = Link::to("skill")
+    let script = PageLink::to("skill")
         .with("id", &standing.skill_id)
         .with("file", &standing.script)
         .at("files");
@@ -148,22 +146,22 @@ fn allowance(standing: &Standing) -> Markup {
     }
 }
 
-fn tell(visit: &Visit, ended: Result<String>) -> Result<Link> {
-    let here = || Link::to("permissions");
+fn tell(visit: &Visit, ended: Result<String>) -> Result<PageLink> {
+    let here = || PageLink::to("permissions");
     Ok(visit
         .console
         .notices
-        .post(here(), ended.map(|text| Report::done(here(), text))))
+        .post(here(), ended.map(|text| ActionReport::done(here(), text))))
 }
 
 #[derive(Deserialize)]
-pub struct Switching {
+pub struct SwitchForm {
     host: HostId,
     mode: ExecMode,
 }
 
-pub fn switch(visit: &Visit, Switching { host, mode }: Switching) -> Result<Link> {
-    let (peers, mut silent) = call_hosts(visit.call.places())?;
+pub fn switch(visit: &Visit, SwitchForm { host, mode }: SwitchForm) -> Result<PageLink> {
+    let (peers, mut silent) = connect_to_hosts(visit.call.places())?;
     let found = peers.into_iter().find(|peer| peer.status.id == host);
     let stopped = || {
         Error::new(
@@ -186,7 +184,7 @@ pub struct Revoking {
     id: StandingId,
 }
 
-pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<Link> {
+pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<PageLink> {
     tell(
         visit,
         standing::revoke(&visit.call, id.as_str()).map(|_| "That asks first again.".into()),
@@ -194,13 +192,13 @@ pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<Link> {
 }
 
 #[derive(Deserialize)]
-pub struct Folder {
+pub struct FolderForm {
     path: String,
     #[serde(default)]
     forget: bool,
 }
 
-pub fn folder(visit: &Visit, Folder { path, forget }: Folder) -> Result<Link> {
+pub fn folder(visit: &Visit, FolderForm { path, forget }: FolderForm) -> Result<PageLink> {
     let call = &visit.call;
     let ended = if forget {
         external::forget(call, path.as_ref()).map(|_| "The folder is forgotten. Its files stay.")

@@ -11,11 +11,11 @@ use skillhost_shared::{EntryPath, Result};
 use skillhost_store::history::RunSummary;
 
 use super::{ROWS_A_PAGE, output};
-use crate::console::link::Link;
+use crate::console::link::PageLink;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
-use crate::console::view::files::{Leaf, Tree};
-use crate::console::view::{Area, Page, Tone, badge, empty, heading, moment, pager};
+use crate::console::view::files::{FileTree, Leaf};
+use crate::console::view::{Area, HtmlPage, Tone, badge, empty, heading, moment, pager};
 
 const ABOUT_RUNS: &str = "When one does, its logs and the files that it made are kept here.";
 
@@ -34,7 +34,7 @@ pub struct Paging {
     page: u16,
 }
 
-pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
+pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<HtmlPage> {
     let runs = runs::list(
         &visit.call,
         usize::from(page) * ROWS_A_PAGE,
@@ -50,17 +50,17 @@ pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<Page> {
         div #runs data-live={ (version.0) " " (version.1) } data-poll {
             @if runs.is_empty() { (empty("No script has run", ABOUT_RUNS)) }
             @else { ul.rows { @for run in runs.iter().take(ROWS_A_PAGE) { (row(run)) } } }
-            (pager(&Link::to("runs"), page, runs.len() > ROWS_A_PAGE))
+            (pager(&PageLink::to("runs"), page, runs.len() > ROWS_A_PAGE))
         }
     };
-    Ok(Page::new(Area::Runs, "Runs", body))
+    Ok(HtmlPage::new(Area::Runs, "Runs", body))
 }
 
 fn row(run: &RunSummary) -> Markup {
     html! {
         li {
             div {
-                h2 { a href=(Link::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run)) }
+                h2 { a href=(PageLink::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run)) }
                 p.blurb.path { (one_line(&runs::command_line(run))) }
             }
             small { (moment(run.started_at)) }
@@ -87,8 +87,9 @@ pub fn page(
         offset,
         source,
     }: Query,
-) -> Result<Page> {
-    let (run, here) = (runs::find(call, &id)?, Link::to("run").with("id", &id));
+) -> Result<HtmlPage> {
+    let run = runs::find(call, &id)?;
+    let here = PageLink::to("run").with("id", &id);
     let summary = &run.summary;
     let logs = run.outcome.iter().flat_map(|outcome| {
         [
@@ -108,7 +109,7 @@ pub fn page(
     leaves.sort_by_key(|leaf| leaf.path);
     let open = file.as_ref().or(leaves.first().map(|leaf| leaf.path));
     let kept_bytes = leaves.iter().map(|leaf| leaf.size).sum();
-    let record = Link::to("audit").with("about", &summary.task);
+    let record = PageLink::to("audit").with("about", &summary.task);
     let actions = html! { (ending(summary)) a.button href=(record) { "Its task's record" } };
     let body = html! {
         div #run data-live=(summary.ending()) data-poll[summary.status.is_none()] {
@@ -118,7 +119,7 @@ pub fn page(
                 (blocks(&run.blocks(), &Files::Nowhere))
                 @for (log, label, text) in logs.filter(|(_, _, text)| !text.is_empty()) {
                     section.viewer.alone {
-                        @let whole = Link::to("download").with("id", &id).with("file", log);
+                        @let whole = PageLink::to("download").with("id", &id).with("file", log);
                         @let is_whole = log.parse().is_ok_and(|log| run.check_whole(&log).is_ok());
                         @let offer = if is_whole { "Download the whole log" } else { "Download the start of the log" };
                         header { span { (label) } a.button href=(whole) { (offer) } }
@@ -132,13 +133,13 @@ pub fn page(
                             span { (count(leaves.len(), "file")) ", " (human_size(kept_bytes)) }
                         }
                         @let (tools, content) = output::preview(call, &id, open, offset, source);
-                        (Tree { here: &here, open, leaves }.beside(tools, content))
+                        (FileTree { here: &here, open, leaves }.beside(tools, content))
                     }
                 }
             }
         }
     };
-    Ok(Page::new(
+    Ok(HtmlPage::new(
         Area::Runs,
         format!("Run of {}", summary.skill),
         body,

@@ -12,12 +12,12 @@ use skillhost_model::ids::SkillId;
 use skillhost_shared::{Digest, Error, Result};
 
 use super::report;
-use crate::console::link::Link;
-use crate::console::notices::Report;
+use crate::console::link::PageLink;
+use crate::console::notices::ActionReport;
 use crate::console::routes::Visit;
 use crate::console::view::card::{Files, blocks};
-use crate::console::view::files::{Opened, Reader};
-use crate::console::view::{Area, Page, Tone, badge, button, heading};
+use crate::console::view::files::{OpenFileQuery, Reader};
+use crate::console::view::{Area, HtmlPage, Tone, badge, button, heading};
 use crate::control::Excerpt;
 
 pub fn marks(skill: &Skill) -> Markup {
@@ -30,7 +30,7 @@ pub fn marks(skill: &Skill) -> Markup {
 }
 
 /// The button that enables or disables it.
-pub fn toggle(skill: &Skill, back: &Link) -> Markup {
+pub fn toggle(skill: &Skill, back: &PageLink) -> Markup {
     let label = if skill.enabled { "Disable" } else { "Enable" };
     button(
         "enable",
@@ -49,16 +49,14 @@ pub fn toggle(skill: &Skill, back: &Link) -> Markup {
 pub struct Query {
     id: SkillId,
     #[serde(flatten)]
-    opened: Opened,
+    opened: OpenFileQuery,
 }
 
-pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<Page> {
+pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<HtmlPage> {
     let installed = lookup::find(call, id.as_str())?;
-    let (report, skill, here) = (
-        installed.manifest(call)?.report,
-        installed.clone().view(call),
-        Link::to("skill").with("id", &id),
-    );
+    let report = installed.manifest(call)?.report;
+    let skill = installed.clone().view(call);
+    let here = PageLink::to("skill").with("id", &id);
     let about = show::skill_blocks(
         call,
         &skill,
@@ -90,27 +88,27 @@ pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<P
         (heading(skill.name.as_str(), "", actions))
         article.card { (blocks(&about, &files)) }
     };
-    Ok(Page::new(Area::Skills, &skill.name, body))
+    Ok(HtmlPage::new(Area::Skills, &skill.name, body))
 }
 
 #[derive(Deserialize)]
-pub struct Enabling {
+pub struct EnableForm {
     id: SkillId,
     /// The version that was on the screen.
     digest: Digest,
     enabled: bool,
-    back: Link,
+    back: PageLink,
 }
 
 pub fn enable(
     Visit { console, call }: &Visit,
-    Enabling {
+    EnableForm {
         id,
         digest,
         enabled,
         back,
-    }: Enabling,
-) -> Result<Link> {
+    }: EnableForm,
+) -> Result<PageLink> {
     let switch = || {
         let skill = lookup::find(call, id.as_str())?;
         let name = skill.key().name.clone();
@@ -120,7 +118,7 @@ pub fn enable(
         }
         let warnings = enable::switch(call, &[skill], enabled)?.warnings;
         let state = if enabled { "enabled" } else { "disabled" };
-        Ok(Report::done(back.clone(), format!("{name} is {state}.")).warning(&warnings))
+        Ok(ActionReport::done(back.clone(), format!("{name} is {state}.")).warning(&warnings))
     };
     Ok(console.notices.post(back.clone(), switch()))
 }
@@ -128,27 +126,28 @@ pub fn enable(
 /// Each of these shows a card before it does anything.
 #[derive(Deserialize, Clone, Copy)]
 #[serde(rename_all = "snake_case")]
-enum Change {
+enum SkillAction {
     Update,
     Rollback,
     Uninstall,
 }
 
 #[derive(Deserialize)]
-pub struct Changing {
-    change: Change,
+pub struct ChangeForm {
+    change: SkillAction,
     /// An update without it is of every skill.
     id: Option<SkillId>,
 }
 
-pub fn change(visit: &Visit, Changing { change, id }: Changing) -> Result<Link> {
-    let back = id
-        .as_ref()
-        .map_or_else(|| Link::to("skills"), |id| Link::to("skill").with("id", id));
+pub fn change(visit: &Visit, ChangeForm { change, id }: ChangeForm) -> Result<PageLink> {
+    let back = id.as_ref().map_or_else(
+        || PageLink::to("skills"),
+        |id| PageLink::to("skill").with("id", id),
+    );
     let (ids, then): (Vec<_>, _) = (id.iter().map(SkillId::to_string).collect(), back.clone());
     let work = move |call: &Call| match (change, &ids[..]) {
         // The card shows new findings and lost edits, and a person is there to read it.
-        (Change::Update, _) => update::update(
+        (SkillAction::Update, _) => update::update(
             call,
             &ids,
             Tolerance {
@@ -157,16 +156,16 @@ pub fn change(visit: &Visit, Changing { change, id }: Changing) -> Result<Link> 
             },
         )
         .map(|outcome| report(&outcome, "Updated", then)),
-        (Change::Rollback, [id]) => {
+        (SkillAction::Rollback, [id]) => {
             rollback::rollback(call, id).map(|outcome| report(&outcome, "Rolled back", then))
         }
-        (Change::Uninstall, [_]) => uninstall::uninstall(call, &ids).map(|result| {
+        (SkillAction::Uninstall, [_]) => uninstall::uninstall(call, &ids).map(|result| {
             let names: String = result
                 .removed
                 .iter()
                 .map(|skill| skill.name.as_str())
                 .collect();
-            Report::done(Link::to("skills"), format!("Uninstalled {names}."))
+            ActionReport::done(PageLink::to("skills"), format!("Uninstalled {names}."))
                 .warning(&result.warnings)
         }),
         _ => Err(Error::invalid(
@@ -175,9 +174,9 @@ pub fn change(visit: &Visit, Changing { change, id }: Changing) -> Result<Link> 
         )),
     };
     let title = match change {
-        Change::Update => "Updating",
-        Change::Rollback => "Rolling back",
-        Change::Uninstall => "Uninstalling",
+        SkillAction::Update => "Updating",
+        SkillAction::Rollback => "Rolling back",
+        SkillAction::Uninstall => "Uninstalling",
     };
     visit.console.start(title, back, |_, call| work(call))
 }

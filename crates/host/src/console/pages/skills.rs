@@ -10,9 +10,9 @@ use skillhost_shared::text::{one_line, shorten};
 
 use super::skill::{marks, toggle};
 use super::{found_skills, has_words};
-use crate::console::link::Link;
+use crate::console::link::PageLink;
 use crate::console::routes::Visit;
-use crate::console::view::{Area, Page, blurb, button, choice, empty, filter_field, heading};
+use crate::console::view::{Area, HtmlPage, blurb, button, choice, empty, filter_field, heading};
 
 const KINDS: [&str; 5] = ["enabled", "disabled", "user", "project", "external"];
 const SOURCE_CHARS: usize = 120;
@@ -35,7 +35,7 @@ fn is_kind(skill: &Skill, kind: &str) -> bool {
     }
 }
 
-pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
+pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<HtmlPage> {
     let all = show::list(&visit.call, 0)?.skills;
     let fits = |skill: &&Skill| {
         is_kind(skill, &only)
@@ -45,7 +45,7 @@ pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
             )
     };
     let found: Vec<_> = all.iter().filter(fits).collect();
-    let here = Link::to("skills").with("q", &q).with("only", &only);
+    let here = PageLink::to("skills").with("q", &q).with("only", &only);
     let back = here.on_page(page);
     let enabled = all.iter().filter(|skill| skill.enabled).count();
     let about = format!(
@@ -70,11 +70,11 @@ pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<Page> {
             (found_skills(&found, &here, page, |skill| row(skill, &back)))
         }
     };
-    Ok(Page::new(Area::Skills, "Skills", body))
+    Ok(HtmlPage::new(Area::Skills, "Skills", body))
 }
 
-fn row(skill: &Skill, back: &Link) -> Markup {
-    let page = Link::to("skill").with("id", &skill.id);
+fn row(skill: &Skill, back: &PageLink) -> Markup {
+    let page = PageLink::to("skill").with("id", &skill.id);
     let source = if skill.managed {
         skill.source.clone()
     } else {

@@ -13,8 +13,8 @@ use skillhost_sources::package::Finding;
 
 use super::files::Reader;
 use super::{Tone, code, diff, notice};
-use crate::console::link::Link;
-use crate::console::notices::Notice;
+use crate::console::link::PageLink;
+use crate::console::notices::FlashMessage;
 
 /// The labels of the facts that pin down which bytes are meant.
 const FINGERPRINTS: [&str; 8] = [
@@ -37,12 +37,12 @@ fn is_fingerprint(label: &str, value: &str) -> bool {
 pub enum Files<'a> {
     Nowhere,
     /// On another page.
-    At(Link),
+    At(PageLink),
     Here(Reader<'a>),
 }
 
 impl Files<'_> {
-    fn page(&self) -> Option<&Link> {
+    fn page(&self) -> Option<&PageLink> {
         match self {
             Self::Nowhere => None,
             Self::At(link) | Self::Here(Reader { here: link, .. }) => Some(link),
@@ -68,7 +68,8 @@ struct Sorted<'a> {
 
 impl<'a> Sorted<'a> {
     fn of(blocks: impl IntoIterator<Item = &'a Block>) -> Self {
-        let (mut sorted, mut blocks) = (Self::default(), blocks.into_iter().peekable());
+        let mut sorted = Self::default();
+        let mut blocks = blocks.into_iter().peekable();
         while let Some(block) = blocks.next() {
             match (block, blocks.peek()) {
                 (Block::Warning(about), Some(Block::Findings(findings))) => {
@@ -115,7 +116,7 @@ pub fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>, files: &Files<'_>
     let card = Sorted::of(blocks);
     let all_findings: Vec<_> = card.findings.iter().copied().flatten().collect();
     html! {
-        @for text in &card.warnings { (notice(&Notice::new(Tone::Warn, text))) }
+        @for text in &card.warnings { (notice(&FlashMessage::new(Tone::Warn, text))) }
         @for (whose, text) in &card.descriptions { blockquote.description { small { (whose) } (multi_line(text)) } }
         @if !card.facts.is_empty() || !card.fingerprints.is_empty() {
             div.summary { (fact_list("facts", &card.facts)) (fact_list("facts fingerprints", &card.fingerprints)) }
@@ -161,7 +162,7 @@ fn fact_list(class: &str, facts: &[(&str, &str)]) -> Markup {
     }
 }
 
-fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&Link>) -> Markup {
+fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&PageLink>) -> Markup {
     html! {
         section {
             header.subheading {
@@ -176,7 +177,7 @@ fn findings(title: &str, about: &str, findings: &[Finding], page: Option<&Link>)
     }
 }
 
-fn finding(finding: &Finding, page: Option<&Link>) -> Markup {
+fn finding(finding: &Finding, page: Option<&PageLink>) -> Markup {
     let Finding {
         path,
         line,

@@ -19,7 +19,9 @@ pub fn severity(finding: &Finding) -> Markup {
 
 /// Each line of `text` in its colours. Long lines wrap, so that nothing can be pushed out of sight.
 pub fn coloured_lines(path: &str, text: &str) -> Vec<Markup> {
-    let (text, mut lines, mut line) = (text.replace("\r\n", "\n"), Vec::new(), String::new());
+    let text = text.replace("\r\n", "\n");
+    let mut lines = Vec::new();
+    let mut line = String::new();
     for (class, piece) in highlight::pieces(path, &text) {
         for (index, part) in piece.split('\n').enumerate() {
             if index > 0 {

@@ -31,7 +31,8 @@ fn lines(mut diff: &str) -> impl Iterator<Item = &str> {
 }
 
 fn rows(diff: &str) -> Vec<Row<'_>> {
-    let (mut old, mut new) = (0, 0);
+    let mut old = 0;
+    let mut new = 0;
     let next = |number: &mut u64| Some(std::mem::replace(number, *number + 1));
     let row = |line| match str::split_at_checked(line, 1) {
         Some(("+", text)) => Row {

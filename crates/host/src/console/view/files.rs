@@ -11,32 +11,32 @@ use skillhost_shared::{EntryPath, Result, SkillFile};
 use skillhost_sources::package::Finding;
 
 use super::{Tone, badge, code, notice};
-use crate::console::link::Link;
-use crate::control::{Excerpt, Position};
+use crate::console::link::PageLink;
+use crate::control::{Excerpt, ExcerptPosition};
 
 /// A folder with more files starts closed, unless it holds the open file or a marked one.
 const SMALL_FOLDER: usize = 12;
 
 /// The part of a query that says which file is open, and where. Numbers come as text in a flattened query.
 #[derive(Default, Deserialize)]
-pub struct Opened {
+pub struct OpenFileQuery {
     pub file: Option<EntryPath>,
     line: Option<String>,
     offset: Option<String>,
 }
 
-impl Opened {
-    fn position(&self) -> Position {
+impl OpenFileQuery {
+    fn position(&self) -> ExcerptPosition {
         let number = |text: &Option<String>| text.as_ref()?.parse().ok();
         number(&self.line).map_or_else(
-            || Position::Offset(number(&self.offset).unwrap_or(0)),
-            Position::Line,
+            || ExcerptPosition::Offset(number(&self.offset).unwrap_or(0)),
+            ExcerptPosition::Line,
         )
     }
 }
 
 /// The link to the rest of a file of `size`, which starts at `next`.
-pub fn read_on(here: &Link, next: u64, size: u64) -> Markup {
+pub fn read_on(here: &PageLink, next: u64, size: u64) -> Markup {
     let left = human_size(size.saturating_sub(next));
     html! { p.more { (left) " more follow. " a href=(here.with("offset", next)) { "Read on" } } }
 }
@@ -48,15 +48,15 @@ pub struct Leaf<'a> {
     pub marks: Markup,
 }
 
-pub struct Tree<'a> {
+pub struct FileTree<'a> {
     /// The page, to which a leaf's link adds its `file`.
-    pub here: &'a Link,
+    pub here: &'a PageLink,
     pub open: &'a EntryPath,
     /// In the order of their paths.
     pub leaves: Vec<Leaf<'a>>,
 }
 
-impl Tree<'_> {
+impl FileTree<'_> {
     /// The tree, and beside it the open file: what there is to say `about` it, and its `content`.
     pub fn beside(&self, about: Markup, content: Markup) -> Markup {
         html! {
@@ -116,9 +116,9 @@ impl Tree<'_> {
 /// The way to a skill's files.
 pub struct Reader<'a> {
     /// The page that shows them.
-    pub here: Link,
-    pub opened: &'a Opened,
-    pub read: &'a dyn Fn(&EntryPath, Position) -> Result<Excerpt>,
+    pub here: PageLink,
+    pub opened: &'a OpenFileQuery,
+    pub read: &'a dyn Fn(&EntryPath, ExcerptPosition) -> Result<Excerpt>,
 }
 
 impl Reader<'_> {
@@ -153,7 +153,7 @@ impl Reader<'_> {
             Ok(excerpt) => self.text(open, &excerpt, findings),
             Err(error) => notice(&(&error).into()),
         };
-        Tree {
+        FileTree {
             here: &self.here,
             open: &open.path,
             leaves: leaves.collect(),

@@ -81,7 +81,8 @@ fn language_of(path: &str, text: &str) -> Option<&'static Regex> {
 
 /// All of `text` in order, as pieces with their style classes.
 pub fn pieces<'a>(path: &str, text: &'a str) -> Vec<(Option<&'static str>, &'a str)> {
-    let (mut pieces, mut end) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut end = 0;
     for found in language_of(path, text)
         .into_iter()
         .flat_map(|language| language.captures_iter(text))

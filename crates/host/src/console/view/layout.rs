@@ -8,7 +8,7 @@ use skillhost_shared::text::one_line;
 use strum::IntoEnumIterator;
 
 use super::{empty, heading, notice};
-use crate::console::notices::Notice;
+use crate::console::notices::FlashMessage;
 
 /// An entry of the navigation. In lower case, its name is its page.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumIter)]
@@ -21,13 +21,13 @@ pub enum Area {
     Audit,
 }
 
-pub struct Page {
+pub struct HtmlPage {
     area: Option<Area>,
     title: String,
     body: Markup,
 }
 
-impl Page {
+impl HtmlPage {
     pub fn new(area: impl Into<Option<Area>>, title: impl ToString, body: Markup) -> Self {
         Self {
             area: area.into(),
@@ -36,7 +36,7 @@ impl Page {
         }
     }
 
-    pub fn render(&self, notices: &[Notice]) -> Response {
+    pub fn render(&self, notices: &[FlashMessage]) -> Response {
         let body = html! {
             a.skip href="#main" { "Skip to the content" }
             header.top {
@@ -89,7 +89,7 @@ fn document(title: &str, body: &Markup) -> Response {
 /// The page of a request that failed.
 pub fn failure(error: &Error) -> Response {
     let body = html! { (heading("That did not work", "", html! {})) (notice(&error.into())) };
-    Page::new(None, "That did not work", body).render(&[])
+    HtmlPage::new(None, "That did not work", body).render(&[])
 }
 
 /// The page of a request that is turned away. It tells nothing of what is inside.

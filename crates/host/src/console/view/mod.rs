@@ -10,7 +10,7 @@ mod highlight;
 mod layout;
 mod parts;
 
-pub use self::layout::{Area, Page, failure, refusal};
+pub use self::layout::{Area, HtmlPage, failure, refusal};
 pub use self::parts::{
     Tone, badge, blurb, button, choice, empty, field, filter_field, heading, moment, notice, pager,
     sentence, time_left,

@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use skillhost_engine::card::{clock_until, run_together};
 use skillhost_shared::text::{one_line, shorten};
 
-use crate::console::link::Link;
-use crate::console::notices::Notice;
+use crate::console::link::PageLink;
+use crate::console::notices::FlashMessage;
 
 const BLURB_CHARS: usize = 400;
 
@@ -35,7 +35,7 @@ pub fn sentence(text: &str) -> Markup {
     }
 }
 
-pub fn notice(Notice { tone, text, hint }: &Notice) -> Markup {
+pub fn notice(FlashMessage { tone, text, hint }: &FlashMessage) -> Markup {
     html! { p.notice.(tone) { span { (one_line(text)) } @if !hint.is_empty() { small { (sentence(hint)) } } } }
 }
 
@@ -80,7 +80,7 @@ pub fn time_left(until: Timestamp) -> Markup {
 }
 
 /// Links to the pages around `page`, which counts from 0.
-pub fn pager(here: &Link, page: u16, more: bool) -> Markup {
+pub fn pager(here: &PageLink, page: u16, more: bool) -> Markup {
     html! {
         @if page > 0 || more {
             nav.pager aria-label="Pages" {

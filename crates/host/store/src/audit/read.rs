@@ -79,7 +79,7 @@ struct Backwards<'a> {
 }
 
 impl Backwards<'_> {
-    /// A line that is not a record is passed over.
+    /// A line that is not a record is skipped.
     fn next(&mut self) -> Result<Option<AuditRecord>> {
         let needle = self.filter.needle().as_bytes();
         loop {

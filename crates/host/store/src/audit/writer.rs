@@ -53,7 +53,8 @@ impl Audit {
             rewrite_strings(&mut entry.detail, &|text| {
                 without_queries(&self.settings.secrets.redact(text))
             });
-            let (time, pid) = (Timestamp::now(), std::process::id());
+            let time = Timestamp::now();
+            let pid = std::process::id();
             let record = AuditRecord {
                 v: FORMAT_VERSION,
                 seq: head.seq + 1,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use skillhost_model::files::remove_tree;
 use skillhost_model::ids::{RunId, TaskId, WorkspaceId};
 use skillhost_model::settings::{Places, Settings};
-use skillhost_sandbox::{Outcome, STDERR_LOG, STDOUT_LOG, Status};
+use skillhost_sandbox::{RunOutcome, STDERR_LOG, STDOUT_LOG, Status};
 use skillhost_shared::{CommonCode, Digest, EntryPath, Error, Result, SkillName};
 
 use crate::database::{Columns, Database, Durability, execute, rows, to_json};
@@ -61,12 +61,12 @@ pub fn run_folder(places: &Places, id: &RunId) -> PathBuf {
 }
 
 /// The database of past runs, and their folders.
-pub struct History {
+pub struct RunHistory {
     settings: Arc<Settings>,
     database: Database,
 }
 
-impl History {
+impl RunHistory {
     /// Opens no file yet.
     pub fn new(settings: Arc<Settings>) -> Self {
         Self {
@@ -92,11 +92,9 @@ impl History {
     }
 
     /// Records how it ended. Then the oldest runs go, down to the limit.
-    pub fn end(&mut self, run: RunSummary, outcome: Option<&Outcome>) -> Result<()> {
-        let (folder, most) = (
-            run_folder(&self.settings.places, &run.run_id),
-            self.settings.limits.history_bytes,
-        );
+    pub fn end(&mut self, run: RunSummary, outcome: Option<&RunOutcome>) -> Result<()> {
+        let folder = run_folder(&self.settings.places, &run.run_id);
+        let most = self.settings.limits.history_bytes;
         let logs = [STDOUT_LOG, STDERR_LOG]
             .into_iter()
             .flat_map(|log| folder.join(log).metadata())
@@ -176,7 +174,7 @@ impl History {
     }
 
     /// A run, with its outcome if it has one.
-    pub fn find(&mut self, id: &RunId) -> Result<(RunSummary, Option<Outcome>)> {
+    pub fn find(&mut self, id: &RunId) -> Result<(RunSummary, Option<RunOutcome>)> {
         let sql = "SELECT summary, coalesce(outcome, 'null') FROM runs WHERE id = ?";
         self.database
             .read(|db| {

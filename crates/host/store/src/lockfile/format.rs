@@ -50,7 +50,7 @@ struct Versioned {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct LockDocument {
     version: Option<u64>,
     #[serde(default)]
     skills: BTreeMap<String, LockEntry>,
@@ -81,7 +81,7 @@ impl LockFile {
                 format_args!("it has over {MAX_TOKENS} TOML tokens"),
             ));
         }
-        let parsed = parse_toml::<Written>(text);
+        let parsed = parse_toml::<LockDocument>(text);
         // A newer file may have keys that this version does not know.
         let version = match &parsed {
             Ok(written) => written.version,

@@ -30,7 +30,7 @@ fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(
         Code::InvalidLockFile,
         format!("{}: {cause}", path.display()),
-        "Mend the file, and save it as UTF-8. It was not changed.",
+        "Fix the file, and save it as UTF-8. It was not changed.",
     )
 }
 

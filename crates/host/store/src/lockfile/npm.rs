@@ -17,16 +17,16 @@ const FORMAT_VERSION: u64 = 1;
 const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
 
 #[derive(Deserialize)]
-struct Written {
+struct NpmLockFile {
     version: u64,
     #[serde(default)]
-    skills: BTreeMap<String, Entry>,
+    skills: BTreeMap<String, NpmLockEntry>,
 }
 
 /// It pins no commit, only a hash of the files.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct NpmLockEntry {
     source: String,
     source_url: Option<String>,
     source_type: String,
@@ -38,12 +38,12 @@ pub struct Entry {
 }
 
 /// The entries of that file in `project`, if it has one.
-pub fn read(project: &Path) -> Result<Option<BTreeMap<SkillName, Entry>>> {
+pub fn read(project: &Path) -> Result<Option<BTreeMap<SkillName, NpmLockEntry>>> {
     let path = project.join(FILE);
     let Some(text) = read_text(&path)? else {
         return Ok(None);
     };
-    let written: Written = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    let written: NpmLockFile = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|cause| invalid(&path, cause))?;
     if written.version > FORMAT_VERSION {
         return Err(too_new(&path, written.version, FORMAT_VERSION));
@@ -56,7 +56,7 @@ pub fn read(project: &Path) -> Result<Option<BTreeMap<SkillName, Entry>>> {
         .map(Some)
 }
 
-impl Entry {
+impl NpmLockEntry {
     /// The source as `skillhost.lock` would have it, or the kind of source that has no equal here.
     pub fn source(&self) -> Result<String, &str> {
         match (self.source_type.as_str(), &self.reference) {

@@ -39,7 +39,8 @@ pub struct NewVersion {
 impl NewVersion {
     /// `version`, with the files and findings in `manifest`.
     pub fn new(version: Version, manifest: &Manifest) -> Result<Self> {
-        let (provenance, manifest) = (to_json(&version.provenance), to_json(manifest));
+        let provenance = to_json(&version.provenance);
+        let manifest = to_json(manifest);
         Ok(Self {
             version,
             provenance: provenance.map_err(Error::internal)?,
@@ -74,7 +75,7 @@ pub enum Change {
         enabling: Enabling,
     },
     /// Gives a skill these dependencies, or none, in place of any that it has.
-    Provide {
+    SetDependencies {
         /// The skill.
         id: SkillId,
         /// Its name, which is part of the folder's.
@@ -91,7 +92,7 @@ impl Change {
     pub fn incoming(&self) -> Option<String> {
         match self {
             Self::Put { key, new, .. } => Some(folder_name(&key.name, &new.version.id)),
-            Self::Provide {
+            Self::SetDependencies {
                 name, dependencies, ..
             } => dependencies.as_ref().map(|new| folder_name(name, &new.id)),
             Self::RollBack { .. } | Self::Remove(_) => None,
@@ -103,7 +104,7 @@ impl Change {
         match self {
             Self::Put { id, .. }
             | Self::RollBack { id, .. }
-            | Self::Provide { id, .. }
+            | Self::SetDependencies { id, .. }
             | Self::Remove(id) => id,
         }
     }
@@ -139,8 +140,8 @@ impl Change {
                     "DELETE FROM versions WHERE id = (SELECT previous FROM skills WHERE id = ?)",
                     [id],
                 )?;
-                let (digest, installed_at) =
-                    (version.digest.to_string(), version.installed_at.to_string());
+                let digest = version.digest.to_string();
+                let installed_at = version.installed_at.to_string();
                 let row = params![
                     version.id.as_str(),
                     digest,
@@ -176,7 +177,7 @@ impl Change {
                 )?;
                 enabling
             }
-            Self::Provide { dependencies, .. } => {
+            Self::SetDependencies { dependencies, .. } => {
                 execute(db, "DELETE FROM environments WHERE skill = ?", [id])?;
                 return dependencies.iter().try_for_each(|new| {
                     let row = [id, new.id.as_str(), &to_json(&new.environment)?];
@@ -316,7 +317,8 @@ fn folders_of(db: &Connection, skills: &[SkillId]) -> rusqlite::Result<Vec<Strin
     for skill in skills {
         rows(db, sql, [skill.as_str()], |row| {
             for column in 1..=3 {
-                let (name, id) = (row.parsed(0)?, row.parsed_if_set(column)?);
+                let name = row.parsed(0)?;
+                let id = row.parsed_if_set(column)?;
                 folders.extend(id.map(|id| folder_name(&name, &id)));
             }
             Ok(())

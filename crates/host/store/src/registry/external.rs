@@ -117,11 +117,9 @@ impl Registry {
                 manifest,
             } in readings
             {
-                let (stamp, name, digest) = (
-                    known.stamp.to_string(),
-                    known.name.as_ref().map(SkillName::as_str),
-                    known.digest.to_string(),
-                );
+                let stamp = known.stamp.to_string();
+                let name = known.name.as_ref().map(SkillName::as_str);
+                let digest = known.digest.to_string();
                 execute(
                     db,
                     sql,

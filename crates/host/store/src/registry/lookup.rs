@@ -5,7 +5,7 @@ use std::str::FromStr;
 use skillhost_model::ids::SkillId;
 use skillhost_shared::{Error, Result, SkillFile, SkillName};
 
-use super::{Dependencies, Managed, Registry, Standing};
+use super::{Dependencies, Managed, Registry, StandingApproval};
 
 /// A skill's name, which counts as an id if it has the form of one.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ pub struct Runnable {
     /// The files of its current version.
     pub files: Vec<SkillFile>,
     /// The standing approvals of its scripts.
-    pub standing: Vec<Standing>,
+    pub standing: Vec<StandingApproval>,
     /// Its installed packages.
     pub dependencies: Option<Dependencies>,
 }

@@ -44,7 +44,7 @@ use self::skill::project_column;
 pub use self::skill::{
     Dependencies, External, Managed, Manifest, Provenance, Revision, Scope, SkillKey, Version,
 };
-pub use self::standing::{Standing, WorkspaceScope};
+pub use self::standing::{StandingApproval, WorkspaceScope};
 use crate::database::{Columns, Database, Durability, execute, rows};
 
 const MIGRATIONS: &[&str] = &[
@@ -116,10 +116,9 @@ impl Registry {
 
     /// Those of [`Self::visible`] that have one of `names`, in that order.
     pub fn named(&mut self, names: &[SkillName]) -> Result<Vec<Managed>> {
-        let (sql, project) = (
-            select_skills!("WHERE s.name = ? AND s.project IN ('', ?) ORDER BY s.project DESC"),
-            self.project(),
-        );
+        let sql =
+            select_skills!("WHERE s.name = ? AND s.project IN ('', ?) ORDER BY s.project DESC");
+        let project = self.project();
         let settings = self.settings.clone();
         let read = |db: &Connection| {
             let each = names.iter().map(|name| {

@@ -17,7 +17,7 @@ use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile, skill_di
 pub struct OnDisk {
     files: Vec<SkillFile>,
     /// Links, special files, and files whose names no package can have.
-    strangers: Vec<String>,
+    unexpected: Vec<String>,
 }
 
 /// One way in which a folder is not what was installed.
@@ -54,7 +54,7 @@ impl OnDisk {
                         .push(hash(&folder.join(relative), path, metadata)?)
                 }
                 _ => found
-                    .strangers
+                    .unexpected
                     .push(relative.to_string_lossy().into_owned()),
             }
             Ok(())
@@ -63,13 +63,13 @@ impl OnDisk {
         found
             .files
             .sort_by(|left, right| left.path.cmp(&right.path));
-        found.strangers.sort();
+        found.unexpected.sort();
         Ok(found)
     }
 
     /// Whether it is exactly the skill with this digest.
     pub fn is(&self, digest: Digest) -> bool {
-        self.strangers.is_empty() && skill_digest(&self.files) == digest
+        self.unexpected.is_empty() && skill_digest(&self.files) == digest
     }
 
     /// How the files differ from those `expected`.
@@ -89,7 +89,7 @@ impl OnDisk {
             };
             changes.insert(file.path.as_str(), change);
         }
-        for path in &self.strangers {
+        for path in &self.unexpected {
             changes.insert(
                 path,
                 Some(if changes.contains_key(path.as_str()) {

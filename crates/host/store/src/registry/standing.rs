@@ -14,7 +14,7 @@ use crate::database::{Columns, execute, rows, to_json};
 /// Permission to run one script of one version of a skill in the sandbox, or to open a workspace,
 /// with no hosts and no secrets.
 #[derive(Debug, Clone, Serialize)]
-pub struct Standing {
+pub struct StandingApproval {
     /// The id by which it is revoked.
     pub id: StandingId,
     /// The skill.
@@ -86,7 +86,7 @@ impl WorkspaceScope {
     }
 }
 
-impl Standing {
+impl StandingApproval {
     /// Whether it allows all that `wanted` would.
     pub fn covers(&self, wanted: &Self) -> bool {
         match (&self.workspace, &wanted.workspace) {
@@ -117,7 +117,7 @@ impl Standing {
 
 impl Registry {
     /// The standing approvals of one skill, or of all.
-    pub fn standing(&mut self, skill: Option<&SkillId>) -> Result<Vec<Standing>> {
+    pub fn standing(&mut self, skill: Option<&SkillId>) -> Result<Vec<StandingApproval>> {
         let sql = "SELECT a.id, a.skill, s.name, a.digest, a.script, a.inputs, a.granted_at,
                           coalesce(a.workspace, 'null')
                    FROM standing_approvals a JOIN skills s ON s.id = a.skill
@@ -126,7 +126,7 @@ impl Registry {
             rows(db, sql, [skill.map(SkillId::as_str)], |row| {
                 let (inputs, fingerprints) =
                     row.json::<Vec<(PathBuf, Digest)>>(5)?.into_iter().unzip();
-                Ok(Standing {
+                Ok(StandingApproval {
                     id: row.parsed(0)?,
                     skill_id: row.parsed(1)?,
                     skill: row.parsed(2)?,
@@ -142,8 +142,8 @@ impl Registry {
     }
 
     /// Records a standing approval.
-    pub fn grant(&mut self, standing: &Standing) -> Result<()> {
-        let Standing {
+    pub fn grant(&mut self, standing: &StandingApproval) -> Result<()> {
+        let StandingApproval {
             id,
             skill_id,
             digest,

@@ -10,26 +10,26 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::code::WorkspaceCode;
 use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fchmod};
 use skillhost_model::files::names_in;
 use skillhost_model::ids::random_hex;
-use skillhost_shared::confine::walk::Step;
+use skillhost_shared::Stamp;
+use skillhost_shared::confine::walk::WalkStep;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{Digest, Error, Hasher, IoContext, Result};
 
 use super::{GIT, path_of, read_small};
 use crate::baseline::Note;
 use crate::changes::cache_of;
+use crate::code::WorkspaceCode;
 use crate::compare::digest_of;
 use crate::folder::Folder;
 use crate::listing::Listing;
 use crate::rules::Omission;
-use crate::shelf::Slot;
 use crate::source::Mirror;
+use crate::store::WorkspaceFolder;
 use crate::tree::{Tree, lay_out};
-use skillhost_shared::Stamp;
 
 /// The script that packs a history, for bash in the folder `work` of [`PendingHistory::root`].
 pub const PACK_SCRIPT: &str = include_str!("pack.sh");
@@ -47,7 +47,7 @@ const MAX_ALTERNATES: usize = 16;
 
 /// The history that a source gets.
 #[derive(Debug)]
-pub(crate) struct History {
+pub(crate) struct GitHistory {
     /// The path of its Git folder inside.
     place: PathBuf,
     /// The repository's working tree, and its two Git folders.
@@ -63,7 +63,7 @@ pub(crate) struct History {
     withheld: Vec<PathBuf>,
 }
 
-impl History {
+impl GitHistory {
     /// The history of `mirror`, or why it gets none. `None` if there is none to speak of.
     pub fn plan(
         mirror: &Mirror,
@@ -166,7 +166,7 @@ impl History {
             let walked = Folder::open_real(path).and_then(|folder| {
                 folder.walk(Path::new(name), |_, path| {
                     hasher.update(format!("{path:?} {:?}\n", digest_of(&folder, &path).ok()));
-                    Ok(Step::Enter)
+                    Ok(WalkStep::Enter)
                 })
             });
             hasher.update(format!("{}\n", walked.is_ok()));
@@ -175,7 +175,7 @@ impl History {
     }
 
     /// Lays out the packer's root in `slot`, for a Git folder at `place`.
-    pub fn pending(&self, slot: &Slot, place: PathBuf) -> io::Result<PendingHistory> {
+    pub fn pending(&self, slot: &WorkspaceFolder, place: PathBuf) -> io::Result<PendingHistory> {
         const REST: &str =
             "[user]\nname = skillhost\nemail = skillhost@localhost\n[gc]\nauto = 0\n";
         let mut pending = PendingHistory {
@@ -293,7 +293,7 @@ impl PendingHistory {
             } else if entry.is_file() && is_wanted {
                 moves.push((path, name.to_owned()));
             }
-            Ok(Step::Enter)
+            Ok(WalkStep::Enter)
         })?;
         Ok((made, moves))
     }
@@ -344,7 +344,7 @@ impl Tree {
     /// one, unless a command has changed them.
     pub(crate) fn begin_histories(
         &mut self,
-        histories: Vec<History>,
+        histories: Vec<GitHistory>,
         is_opening: bool,
     ) -> Result<Vec<PendingHistory>> {
         let configs = self
@@ -381,7 +381,7 @@ impl Tree {
         Ok(pending)
     }
 
-    fn begin_history(&self, history: &History) -> io::Result<PendingHistory> {
+    fn begin_history(&self, history: &GitHistory) -> io::Result<PendingHistory> {
         let mut pending = history.pending(&self.slot, history.place.clone())?;
         let git = pending.make_git_folder(&self.root, &format!("[include]\npath = {GATE}\n"))?;
         git.create(Path::new("HEAD"), 0o644)?
@@ -446,10 +446,14 @@ impl Tree {
         let mut has_changed = false;
         let walked = self.root.walk(place, |entry, path| {
             if path == place.join("objects") || path == place.join("index") {
-                return Ok(Step::Skip);
+                return Ok(WalkStep::Skip);
             }
             has_changed = !entry.is_folder() && !self.is_settled(&path, &Stamp::from(&entry.stat));
-            Ok(if has_changed { Step::Stop } else { Step::Enter })
+            Ok(if has_changed {
+                WalkStep::Stop
+            } else {
+                WalkStep::Enter
+            })
         });
         has_changed || walked.is_err()
     }

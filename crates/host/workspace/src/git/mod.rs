@@ -20,7 +20,7 @@ use crate::folder::Folder;
 /// The name of Git's own folder.
 pub(crate) const GIT: &str = ".git";
 
-/// Git itself passes over an ignore file that is larger than this.
+/// Git itself skips an ignore file that is larger than this.
 const MAX_TEXT_BYTES: u64 = 100 << 20;
 
 /// A repository with a working tree.

@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 
 use skillhost_model::files::create_private;
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
+use skillhost_shared::Stamp;
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
-use super::guard::{Guard, Verdict};
+use super::guard::{Guard, WriteVerdict};
 use super::plan::NEWLY_EXECUTABLE;
-use super::transaction::{Ending, Transaction};
-use super::{NotSaved, SavedFile, Step, Version, bytes_of};
+use super::transaction::{Cleanup, Transaction};
+use super::{FileVersion, NotSaved, SaveStep, SavedFile, bytes_of};
 use crate::compare::digest_of;
 use crate::folder::Folder;
+use crate::protected::ProtectedPlaces;
 use crate::scratch::Scratch;
-use crate::shelf::Shelf;
-use crate::surroundings::Surroundings;
-use skillhost_shared::Stamp;
+use crate::store::WorkspaceStore;
 
 /// What to export.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ pub struct ExportPlan {
     pub files: Vec<SavedFile>,
     /// What is never written.
     pub not_saved: Vec<NotSaved>,
-    steps: Vec<Step>,
+    steps: Vec<SaveStep>,
     /// The folder with each version's bytes.
     bytes: PathBuf,
     scratch: Scratch,
@@ -46,19 +46,19 @@ pub struct ExportPlan {
 
 impl ExportRequest<'_> {
     /// The verdict on each file, as things are now. It fails if the place of one is taken.
-    fn judge(&self, around: &Surroundings) -> Result<Vec<Verdict>> {
+    fn judge(&self, around: &ProtectedPlaces) -> Result<Vec<WriteVerdict>> {
         let machine = Folder::machine().at("open", "/")?;
         let targets = Vec::from_iter(self.files.iter().map(|(path, _)| self.to.join(path)));
         let guard = Guard::new(around, targets.iter().map(PathBuf::as_path));
         let judge = |target: &PathBuf| match guard.judge(target, self.to) {
-            never @ Verdict::Never(_) => Ok(never),
+            never @ WriteVerdict::Never(_) => Ok(never),
             verdict => check_free(&machine, target).map(|()| verdict),
         };
         targets.iter().map(judge).collect()
     }
 
     /// What a card for it rests on, as it is now: the verdicts, and the folder that `to` leads to.
-    pub fn facts(&self, around: &Surroundings) -> Result<String> {
+    pub fn facts(&self, around: &ProtectedPlaces) -> Result<String> {
         let mut folders = self.to.ancestors().flat_map(Folder::open_real);
         let reached = folders.next().and_then(|folder| folder.identity().ok());
         Ok(format!(
@@ -68,17 +68,17 @@ impl ExportRequest<'_> {
     }
 
     /// Plans it. Nothing outside is written.
-    pub fn plan(&self, shelf: &Shelf, around: &Surroundings) -> Result<ExportPlan> {
+    pub fn plan(&self, store: &WorkspaceStore, around: &ProtectedPlaces) -> Result<ExportPlan> {
         let mut not_saved = Vec::new();
         let mut admitted = Vec::new();
         for (&(path, permissions), verdict) in self.files.iter().zip(self.judge(around)?) {
             match verdict {
-                Verdict::Never(reason) => not_saved.push(NotSaved {
+                WriteVerdict::Never(reason) => not_saved.push(NotSaved {
                     path: path.to_string(),
                     reason: reason.to_owned(),
                 }),
-                Verdict::Warn(warning) => admitted.push((path, permissions, Some(warning))),
-                Verdict::Plain => {
+                WriteVerdict::Warn(warning) => admitted.push((path, permissions, Some(warning))),
+                WriteVerdict::Plain => {
                     admitted.push((
                         path,
                         permissions,
@@ -88,12 +88,12 @@ impl ExportRequest<'_> {
             }
         }
         admitted.sort_by_key(|(.., warning)| warning.is_none());
-        let scratch = Scratch::new(shelf)?;
+        let scratch = Scratch::new(store)?;
         let bytes = scratch.slot.saves().join("export");
         let allowed = make_bytes_folder(&bytes).at("create", &bytes)?;
         let steps = map_in_parallel(&admitted, usable_cores(), |&(path, permissions, _)| {
             let version = self.hold(path, permissions & allowed, &bytes);
-            Ok(Step {
+            Ok(SaveStep {
                 path: self.to.join(path),
                 before: None,
                 after: Some(version.at("read", self.from.join(path))?),
@@ -116,8 +116,8 @@ impl ExportRequest<'_> {
     }
 
     /// Gives the file a name in `bytes`, which outlasts its run's place in the history.
-    fn hold(&self, path: &EntryPath, permissions: u32, bytes: &Path) -> io::Result<Version> {
-        let version = Version {
+    fn hold(&self, path: &EntryPath, permissions: u32, bytes: &Path) -> io::Result<FileVersion> {
+        let version = FileVersion {
             digest: digest_of(&Folder::open_own(&self.from)?, path.as_ref())?,
             permissions,
         };
@@ -158,6 +158,6 @@ impl ExportPlan {
     /// Writes every file or none, and overwrites nothing.
     pub fn export(&self) -> Result<()> {
         Transaction::prepare(&self.scratch.slot, self.steps.clone(), BTreeSet::new())?
-            .run(&self.bytes, Ending::Discard)
+            .run(&self.bytes, Cleanup::Discard)
     }
 }

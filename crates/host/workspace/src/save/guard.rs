@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::git::{Config, GIT, Repository, is_git_folder};
-use crate::surroundings::{Surroundings, fold, lies_in, real_path};
+use crate::protected::{ProtectedPlaces, fold, lies_in, real_path};
 
 const IN_GIT: &str = "Git's own folders are never written";
 const GIT_RUNS: &str = "Git takes its hooks or its config from there, so it is never written";
@@ -27,7 +27,7 @@ const HIDDEN: &str = "it is hidden, and tools often read such files by themselve
 
 /// What may be done with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum WriteVerdict {
     /// It is never written, for this reason.
     Never(&'static str),
     /// It is written under this warning.
@@ -36,11 +36,11 @@ pub enum Verdict {
     Plain,
 }
 
-use Verdict::{Never, Plain, Warn};
+use WriteVerdict::{Never, Plain, Warn};
 
 /// Names in their usual case. Each may be anywhere in a path, and covers all that is below it.
 #[rustfmt::skip]
-const NAMED: &[(Verdict, &[&str])] = &[
+const NAMED: &[(WriteVerdict, &[&str])] = &[
     (Never(IN_GIT), &[GIT, "GIT~1"]),
     (Never(GIT_RUNS), &[".gitconfig", ".config/git"]),
     (Never(LOCK_FILE), &["skillhost.lock"]),
@@ -98,11 +98,11 @@ const LINKED_IN_AGENTS: [&str; 6] = [
 /// Judges the real paths that a save or an export would write.
 #[derive(Debug)]
 pub struct Guard<'a> {
-    around: &'a Surroundings,
+    around: &'a ProtectedPlaces,
     /// [`NAMED`], in the form that paths are compared in.
-    named: Vec<(String, Verdict)>,
+    named: Vec<(String, WriteVerdict)>,
     /// Real paths that have a verdict, with all that is below them.
-    places: Vec<(PathBuf, Verdict)>,
+    places: Vec<(PathBuf, WriteVerdict)>,
     /// The folders whose links and Git config are in `places`.
     surveyed: HashSet<PathBuf>,
     /// Each file that is to be written, and each folder above one, in folded form.
@@ -117,7 +117,10 @@ fn folded(path: &Path) -> String {
 
 impl<'a> Guard<'a> {
     /// A guard for writing all of `targets` together.
-    pub fn new<'b>(around: &'a Surroundings, targets: impl IntoIterator<Item = &'b Path>) -> Self {
+    pub fn new<'b>(
+        around: &'a ProtectedPlaces,
+        targets: impl IntoIterator<Item = &'b Path>,
+    ) -> Self {
         let named = NAMED.iter().flat_map(|(verdict, names)| {
             names.iter().map(|name| (folded(Path::new(name)), *verdict))
         });
@@ -184,12 +187,12 @@ impl<'a> Guard<'a> {
         }
     }
 
-    fn protect(&mut self, path: &Path, verdict: Verdict) {
+    fn protect(&mut self, path: &Path, verdict: WriteVerdict) {
         self.places.push((real_path(path), verdict));
     }
 
     /// Protects where `path` and its entries lead, as far as they are links.
-    fn protect_with_entries(&mut self, path: &Path, verdict: Verdict) {
+    fn protect_with_entries(&mut self, path: &Path, verdict: WriteVerdict) {
         // Package managers link a project's own packages there, and those are ordinary source.
         let entries = std::fs::read_dir(path)
             .ok()
@@ -206,7 +209,7 @@ impl<'a> Guard<'a> {
 
     /// The verdict on the real path `target`. Hidden names count only below `base`, which the
     /// person has chosen.
-    pub fn judge(&self, target: &Path, base: &Path) -> Verdict {
+    pub fn judge(&self, target: &Path, base: &Path) -> WriteVerdict {
         // An agent's worktree is an ordinary checkout.
         let text = folded(target).replace("/.claude/worktrees/", "/");
         let below_base = target.strip_prefix(base).unwrap_or(target);
@@ -266,8 +269,8 @@ mod tests {
 
     use super::*;
 
-    fn judge(top: &Path, paths: &[&str]) -> Vec<Verdict> {
-        let around = Surroundings::default();
+    fn judge(top: &Path, paths: &[&str]) -> Vec<WriteVerdict> {
+        let around = ProtectedPlaces::default();
         let paths: Vec<_> = paths.iter().map(|path| top.join(path)).collect();
         let guard = Guard::new(&around, paths.iter().map(PathBuf::as_path));
         paths.iter().map(|path| guard.judge(path, top)).collect()

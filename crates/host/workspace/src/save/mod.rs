@@ -13,34 +13,34 @@ use serde::{Deserialize, Serialize};
 use skillhost_shared::Digest;
 
 pub use self::export::{ExportPlan, ExportRequest};
-pub use self::guard::{Guard, Verdict};
+pub use self::guard::{Guard, WriteVerdict};
 pub use self::plan::{SavePlan, SaveRequest};
 pub use self::transaction::recover;
 pub(crate) use self::transaction::recover_one;
 pub use self::undo::UndoPlan;
 pub(crate) use self::undo::last_save;
-use crate::changes::Change;
+use crate::changes::ChangeKind;
 
 /// One state of a file of the user's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Version {
+pub(crate) struct FileVersion {
     pub digest: Digest,
     pub permissions: u32,
 }
 
 /// What a save does to one file. It has `before` or `after`, or both.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct SaveStep {
     /// The real path.
     pub path: PathBuf,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
+    pub before: Option<FileVersion>,
+    pub after: Option<FileVersion>,
 }
 
 /// A save, as its folder keeps it beside each version's bytes.
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Manifest {
-    steps: Vec<Step>,
+struct SaveManifest {
+    steps: Vec<SaveStep>,
     /// The folders that the save made, parents first.
     made_folders: Vec<PathBuf>,
 }
@@ -48,7 +48,7 @@ struct Manifest {
 const MANIFEST: &str = "save.json";
 
 /// The file in a save's folder with the bytes of `version`.
-fn bytes_of(folder: &Path, version: &Version) -> PathBuf {
+fn bytes_of(folder: &Path, version: &FileVersion) -> PathBuf {
     folder.join(version.digest.to_string())
 }
 
@@ -58,7 +58,7 @@ pub struct SavedFile {
     /// Its path in the workspace. For an undo, its real path.
     pub path: String,
     /// What happens to the file at `to`.
-    pub change: Change,
+    pub change: ChangeKind,
     /// The real path that is written or deleted.
     pub to: PathBuf,
     /// The file that `to` goes beside, because that one differs from what the workspace began with.
@@ -75,7 +75,7 @@ pub struct SavedFile {
     pub after: Option<PathBuf>,
 }
 
-/// A file that a save or an undo passes over.
+/// A file that a save or an undo skips.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct NotSaved {
     /// Its path in the workspace. For an undo, its real path.
@@ -84,14 +84,14 @@ pub struct NotSaved {
     pub reason: String,
 }
 
-impl Step {
+impl SaveStep {
     /// How it is shown. `folder` has the bytes of its versions.
     fn describe(&self, path: String, folder: &Path) -> SavedFile {
         SavedFile {
             change: match (self.before, self.after) {
-                (None, _) => Change::New,
-                (_, None) => Change::Deleted,
-                _ => Change::Changed,
+                (None, _) => ChangeKind::New,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Changed,
             },
             to: self.path.clone(),
             beside: None,

@@ -5,25 +5,25 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use skillhost_model::files::create_private;
+use skillhost_shared::Stamp;
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Digest, Error, IoContext, Result};
 use tempfile::TempDir;
 
-use super::guard::{Guard, Verdict};
-use super::transaction::{Ending, Transaction};
-use super::{Manifest, NotSaved, SavedFile, Step, Version, bytes_of};
+use super::guard::{Guard, WriteVerdict};
+use super::transaction::{Cleanup, Transaction};
+use super::{FileVersion, NotSaved, SaveManifest, SaveStep, SavedFile, bytes_of};
 use crate::baseline::{Note, Pair};
-use crate::changes::{Change, Difference, cache_of};
+use crate::changes::{BaselineDifference, ChangeKind, cache_of};
 use crate::code::WorkspaceCode;
 use crate::compare::digest_of;
 use crate::folder::Folder;
 use crate::git::GIT;
+use crate::protected::ProtectedPlaces;
 use crate::rules::Omission;
 use crate::source::{Mirror, mirror_of};
-use crate::surroundings::Surroundings;
 use crate::tree::Tree;
-use skillhost_shared::Stamp;
 
 pub(super) const NEWLY_EXECUTABLE: &str = "it becomes executable";
 const COMMITS: &str = "Git's own folders are never written, so commits and branches made here are not saved; \
@@ -46,10 +46,10 @@ pub struct SaveRequest<'a> {
 pub struct SavePlan {
     /// What it writes and deletes, with the warnings first.
     pub files: Vec<SavedFile>,
-    /// What it passes over.
+    /// What it skips.
     pub not_saved: Vec<NotSaved>,
     frozen: TempDir,
-    steps: Vec<Step>,
+    steps: Vec<SaveStep>,
     /// What the baseline gets once it is done. An outside stamp is filled in then.
     notes: Vec<Note>,
     /// The user's folders that are gone inside, and go if the save leaves them empty.
@@ -72,7 +72,7 @@ impl Tree {
     pub fn plan_save(
         &mut self,
         request: &SaveRequest<'_>,
-        around: &Surroundings,
+        around: &ProtectedPlaces,
     ) -> Result<SavePlan> {
         let saves = self.slot.saves();
         let frozen =
@@ -214,13 +214,13 @@ impl Tree {
     /// Picks every change to the folder and the inputs, and lists the rest.
     fn pick_changes(
         &self,
-        differences: Vec<Difference>,
+        differences: Vec<BaselineDifference>,
         request: &SaveRequest<'_>,
         not_saved: &mut Vec<NotSaved>,
     ) -> Result<Vec<Pick>> {
         let mut picks = Vec::new();
         let mut listed = BTreeMap::new();
-        for Difference {
+        for BaselineDifference {
             path,
             change,
             stamp,
@@ -232,7 +232,7 @@ impl Tree {
             let name = in_start.or(in_inputs.filter(|_| mirror.is_some()));
             let is_settled = stamp.is_some_and(|now| self.is_settled(&path, &now));
             let cache = cache_of(&path).filter(|cache| self.is_new_folder(cache));
-            let ignored = mirror.filter(|_| change == Change::New);
+            let ignored = mirror.filter(|_| change == ChangeKind::New);
             let ignored = ignored.and_then(|mirror| {
                 Some(mirror.inside(mirror.rules.ignored_part(mirror.relative(&path))?))
             });
@@ -268,7 +268,7 @@ impl Tree {
     /// Picks what `request.paths` names.
     fn pick_named(
         &self,
-        differences: &[Difference],
+        differences: &[BaselineDifference],
         request: &SaveRequest<'_>,
         not_saved: &mut Vec<NotSaved>,
     ) -> Result<Vec<Pick>> {
@@ -321,7 +321,7 @@ impl Tree {
     }
 
     /// Carries `plan` out: all of it, or none if one of the user's files has changed since.
-    pub fn save(&mut self, plan: SavePlan, around: &Surroundings) -> Result<()> {
+    pub fn save(&mut self, plan: SavePlan, around: &ProtectedPlaces) -> Result<()> {
         let SavePlan {
             frozen,
             steps,
@@ -332,20 +332,21 @@ impl Tree {
         let transaction = Transaction::prepare(&self.slot, steps.clone(), emptied)?;
         // Another save may have written the other half of a Git folder since the card was made.
         let guard = Guard::new(around, steps.iter().map(|step| &*step.path));
-        let is_closed =
-            |step: &&Step| matches!(guard.judge(&step.path, &step.path), Verdict::Never(_));
+        let is_closed = |step: &&SaveStep| {
+            matches!(guard.judge(&step.path, &step.path), WriteVerdict::Never(_))
+        };
         if let Some(step) = steps.iter().find(is_closed) {
             return Err(super::transaction::changed_meanwhile(&step.path));
         }
         // These come first, so that after a crash the files are still known to be the workspace's.
         let written = notes.extract_if(.., |note| matches!(note, Note::Written(..)));
         self.baseline.record(written.collect())?;
-        let manifest = Manifest {
+        let manifest = SaveManifest {
             made_folders: transaction.made_folders().to_vec(),
             steps,
         };
-        crate::shelf::write_json(&frozen.path().join(super::MANIFEST), &manifest)?;
-        transaction.run(frozen.path(), Ending::KeepForUndo)?;
+        crate::store::write_json(&frozen.path().join(super::MANIFEST), &manifest)?;
+        transaction.run(frozen.path(), Cleanup::KeepForUndo)?;
         let machine = Folder::machine().at("open", "/")?;
         for note in &mut notes {
             if let Note::Paired(path, pair) = note
@@ -447,7 +448,7 @@ impl Planner<'_> {
             if Some(stamp) != replaced || Stamp::of(&file).ok() != replaced {
                 return Err(super::transaction::changed_meanwhile(&target));
             }
-            before = Some(Version {
+            before = Some(FileVersion {
                 permissions: stamp.permissions(),
                 ..version
             });
@@ -458,7 +459,7 @@ impl Planner<'_> {
 
     /// Checks that the pick may be written at its target, and tells what is there.
     fn admit(&self, pick: &Pick) -> Result<Occupant, Refusal> {
-        if let Verdict::Never(reason) = self.guard.judge(&pick.target, &pick.base) {
+        if let WriteVerdict::Never(reason) = self.guard.judge(&pick.target, &pick.base) {
             return Err(reason.into());
         }
         match pick.stamp {
@@ -565,7 +566,7 @@ impl Planner<'_> {
         });
         let free = names.find_map(|name| {
             let path = pick.target.with_file_name(name);
-            let is_allowed = !matches!(self.guard.judge(&path, &pick.base), Verdict::Never(_));
+            let is_allowed = !matches!(self.guard.judge(&path, &pick.base), WriteVerdict::Never(_));
             let is_free =
                 matches!(self.machine.stamp(&path), Ok(None)) && !self.taken.contains(&path);
             let is_free_inside = self
@@ -578,14 +579,18 @@ impl Planner<'_> {
     }
 
     /// Copies `file` into the plan's folder. No more is read than it had when it was `counted`.
-    fn freeze(&self, file: &std::fs::File, counted: Option<Stamp>) -> io::Result<(Version, Stamp)> {
+    fn freeze(
+        &self,
+        file: &std::fs::File,
+        counted: Option<Stamp>,
+    ) -> io::Result<(FileVersion, Stamp)> {
         let stamp = Stamp::of(file)?;
         let folder = Folder::open_own(self.plan.frozen.path())?;
         let name = Path::new("next");
         // Making it with this mode is what applies the user's umask.
         let copy = folder.create(name, stamp.permissions() | 0o600)?;
         let length = stamp.size.min(counted.map_or(0, |counted| counted.size));
-        let version = Version {
+        let version = FileVersion {
             digest: Digest::of_copy(file.take(length), &copy)?.0,
             permissions: Stamp::of(&copy)?.permissions(),
         };
@@ -608,13 +613,13 @@ impl Planner<'_> {
         &mut self,
         pick: &Pick,
         target: PathBuf,
-        before: Option<Version>,
-        frozen: Option<(Version, Stamp)>,
+        before: Option<FileVersion>,
+        frozen: Option<(FileVersion, Stamp)>,
     ) -> Result<()> {
         let tree = self.tree;
         let pair = tree.baseline.pairs.get(&pick.path);
         let was_executable = pair.map(|pair| pair.inside.is_executable());
-        let after = frozen.map(|(version, inside)| Version {
+        let after = frozen.map(|(version, inside)| FileVersion {
             permissions: match before {
                 None => version.permissions,
                 Some(before) if was_executable == Some(inside.is_executable()) => {
@@ -624,9 +629,10 @@ impl Planner<'_> {
             },
             ..version
         });
-        let is_executable =
-            |version: Option<Version>| version.is_some_and(|found| found.permissions & 0o111 != 0);
-        let step = Step {
+        let is_executable = |version: Option<FileVersion>| {
+            version.is_some_and(|found| found.permissions & 0o111 != 0)
+        };
+        let step = SaveStep {
             path: target.clone(),
             before,
             after,
@@ -634,7 +640,7 @@ impl Planner<'_> {
         let mut file = step.describe(tree.names.show(&pick.path), self.plan.frozen.path());
         file.beside = (target != pick.target).then(|| pick.target.clone());
         file.warning = match self.guard.judge(&target, &pick.base) {
-            Verdict::Warn(warning) => Some(warning),
+            WriteVerdict::Warn(warning) => Some(warning),
             _ => (is_executable(after) && !is_executable(before)).then_some(NEWLY_EXECUTABLE),
         };
         let goes_home = tree.original_of(&pick.path).as_ref() == Some(&pick.target);

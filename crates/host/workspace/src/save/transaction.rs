@@ -25,10 +25,12 @@ use skillhost_model::ids::random_hex;
 use skillhost_model::parallel::{in_parallel, map_in_parallel};
 use skillhost_shared::{Digest, Error, IoContext, Result};
 
-use super::{Step, Version, bytes_of};
+use super::{FileVersion, SaveStep, bytes_of};
 use crate::compare::digest_of;
 use crate::folder::{Folder, if_there};
-use crate::shelf::{Shelf, Slot, read_json, remove, retry, try_lock, write_json};
+use crate::store::{
+    WorkspaceFolder, WorkspaceStore, read_json, remove, retry, try_lock, write_json,
+};
 
 /// Flushes that wait side by side share the disk's commits.
 const THREADS: usize = 8;
@@ -43,7 +45,7 @@ enum Phase {
 
 /// What becomes of the folder that has the versions' bytes.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Ending {
+pub(super) enum Cleanup {
     /// It becomes the workspace's newest save.
     KeepForUndo,
     /// It is removed, as it is an export's, or its save has been undone.
@@ -55,7 +57,7 @@ struct Journal {
     phase: Phase,
     /// Makes the temporary names unique.
     token: String,
-    steps: Vec<Step>,
+    steps: Vec<SaveStep>,
     /// The inode of each staged file, which tells it from a displaced one.
     staged: Vec<Option<u64>>,
     /// Parents first.
@@ -64,12 +66,12 @@ struct Journal {
     emptied: BTreeSet<PathBuf>,
     /// The name of the folder with the bytes, among the workspace's saves.
     bytes: PathBuf,
-    ending: Ending,
+    ending: Cleanup,
 }
 
 /// One save or undo, with the lock that keeps a workspace to one at a time.
 pub(super) struct Transaction {
-    slot: Slot,
+    slot: WorkspaceFolder,
     machine: Folder,
     journal: Journal,
     _lock: Locked<File>,
@@ -84,16 +86,16 @@ pub(super) fn changed_meanwhile(path: &Path) -> Error {
 }
 
 /// Takes back, or finishes, each save whose process has died.
-pub fn recover(shelf: &Shelf) -> Result<()> {
-    let names = names_in(&shelf.journals())?;
+pub fn recover(store: &WorkspaceStore) -> Result<()> {
+    let names = names_in(&store.journals())?;
     let ids = names
         .iter()
         .filter_map(|name| name.strip_suffix(".json")?.parse().ok());
-    ids.map(|id| recover_one(&shelf.slot(&id)))
+    ids.map(|id| recover_one(&store.slot(&id)))
         .fold(Ok(()), Result::and)
 }
 
-pub(crate) fn recover_one(slot: &Slot) -> Result<()> {
+pub(crate) fn recover_one(slot: &WorkspaceFolder) -> Result<()> {
     if !slot.journal().exists() {
         return Ok(());
     }
@@ -101,7 +103,7 @@ pub(crate) fn recover_one(slot: &Slot) -> Result<()> {
     try_lock(&slot.saves())?.map_or(Ok(()), |lock| recover_under(slot, lock).map(drop))
 }
 
-fn recover_under(slot: &Slot, lock: Locked<File>) -> Result<Locked<File>> {
+fn recover_under(slot: &WorkspaceFolder, lock: Locked<File>) -> Result<Locked<File>> {
     let Some(journal) = read_json::<Journal>(&slot.journal())? else {
         return Ok(lock);
     };
@@ -120,7 +122,11 @@ fn recover_under(slot: &Slot, lock: Locked<File>) -> Result<Locked<File>> {
 
 impl Transaction {
     /// Takes the lock, and finds the folders that `steps` need.
-    pub fn prepare(slot: &Slot, steps: Vec<Step>, emptied: BTreeSet<PathBuf>) -> Result<Self> {
+    pub fn prepare(
+        slot: &WorkspaceFolder,
+        steps: Vec<SaveStep>,
+        emptied: BTreeSet<PathBuf>,
+    ) -> Result<Self> {
         let lock = retry(OTHER_SAVE, || try_lock(&slot.saves()))?.ok_or_else(|| {
             let message = format!("{} is being saved by another call", slot.id);
             Error::new(Code::Busy, message, "Ask again when that has ended.")
@@ -140,7 +146,7 @@ impl Transaction {
             staged: Vec::new(),
             made_folders: made_folders.into_iter().collect(),
             bytes: PathBuf::new(),
-            ending: Ending::Discard,
+            ending: Cleanup::Discard,
             steps,
             emptied,
         };
@@ -157,7 +163,7 @@ impl Transaction {
     }
 
     /// Does every step or none. `bytes` is the folder, among the saves, that has each version.
-    pub fn run(mut self, bytes: &Path, ending: Ending) -> Result<()> {
+    pub fn run(mut self, bytes: &Path, ending: Cleanup) -> Result<()> {
         self.journal.bytes = bytes.file_name().unwrap_or_default().into();
         self.journal.ending = ending;
         let journals = self.slot.journal().with_file_name("");
@@ -230,7 +236,7 @@ impl Transaction {
     }
 
     /// Writes a new version beside its target, and gives its inode.
-    fn stage(&self, at: usize, after: &Version, bytes: &Path) -> io::Result<u64> {
+    fn stage(&self, at: usize, after: &FileVersion, bytes: &Path) -> io::Result<u64> {
         let [new, _] = self.temporary(at);
         self.machine
             .at(&self.journal.steps[at].path, |folder, name| {
@@ -302,7 +308,7 @@ impl Transaction {
             self.machine.remove_if_empty(folder);
         }
         self.flush_folders()?;
-        if matches!(self.journal.ending, Ending::KeepForUndo) {
+        if matches!(self.journal.ending, Cleanup::KeepForUndo) {
             remove(&self.slot.saves().join(&self.journal.bytes))?;
         }
         remove(&self.slot.journal())
@@ -360,10 +366,10 @@ impl Transaction {
         let saves = self.slot.saves();
         let bytes = saves.join(&self.journal.bytes);
         match self.journal.ending {
-            Ending::Discard => {
+            Cleanup::Discard => {
                 remove(&bytes.join(super::MANIFEST)).and_then(|()| remove(&bytes))?
             }
-            Ending::KeepForUndo => {
+            Cleanup::KeepForUndo => {
                 let number = super::undo::numbers(&self.slot)?
                     .last()
                     .map_or(1, |last| last + 1);

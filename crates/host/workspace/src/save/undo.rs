@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use skillhost_model::files::names_in;
 use skillhost_shared::{Error, IoContext, Result};
 
-use super::transaction::{Ending, Transaction};
-use super::{MANIFEST, Manifest, NotSaved, SavedFile, Step, Version};
+use super::transaction::{Cleanup, Transaction};
+use super::{FileVersion, MANIFEST, NotSaved, SaveManifest, SaveStep, SavedFile};
 use crate::code::WorkspaceCode;
 use crate::compare::digest_of;
 use crate::folder::Folder;
-use crate::shelf::{Slot, read_json};
+use crate::store::{WorkspaceFolder, read_json};
 
 /// An undo as its card shows it.
 #[derive(Debug)]
@@ -19,14 +19,14 @@ pub struct UndoPlan {
     pub files: Vec<SavedFile>,
     /// What stays, because it has been edited since.
     pub not_restored: Vec<NotSaved>,
-    slot: Slot,
+    slot: WorkspaceFolder,
     folder: PathBuf,
-    steps: Vec<Step>,
+    steps: Vec<SaveStep>,
     made_folders: Vec<PathBuf>,
 }
 
 /// The numbers of a workspace's saves, oldest first.
-pub(super) fn numbers(slot: &Slot) -> Result<Vec<u64>> {
+pub(super) fn numbers(slot: &WorkspaceFolder) -> Result<Vec<u64>> {
     let names = names_in(&slot.saves())?;
     let mut numbers: Vec<_> = names.iter().flat_map(|name| name.parse()).collect();
     numbers.sort_unstable();
@@ -34,7 +34,7 @@ pub(super) fn numbers(slot: &Slot) -> Result<Vec<u64>> {
 }
 
 /// When the newest of them was made.
-pub(crate) fn last_save(slot: &Slot) -> Option<jiff::Timestamp> {
+pub(crate) fn last_save(slot: &WorkspaceFolder) -> Option<jiff::Timestamp> {
     let folder = slot.saves().join(numbers(slot).ok()?.last()?.to_string());
     folder
         .join(MANIFEST)
@@ -46,7 +46,7 @@ pub(crate) fn last_save(slot: &Slot) -> Option<jiff::Timestamp> {
         .ok()
 }
 
-impl Slot {
+impl WorkspaceFolder {
     /// How many of its saves have not been undone.
     pub fn save_count(&self) -> Result<usize> {
         numbers(self).map(|numbers| numbers.len())
@@ -55,31 +55,31 @@ impl Slot {
 
 impl UndoPlan {
     /// Plans the undo of the newest save that has anything left to restore.
-    pub fn new(slot: &Slot) -> Result<Self> {
+    pub fn new(slot: &WorkspaceFolder) -> Result<Self> {
         super::recover_one(slot)?;
         let machine = Folder::machine().at("open", "/")?;
         let mut not_restored = Vec::new();
         for number in numbers(slot)?.into_iter().rev() {
             let folder = slot.saves().join(number.to_string());
-            let manifest: Manifest = read_json(&folder.join(MANIFEST))?.unwrap_or_default();
+            let manifest: SaveManifest = read_json(&folder.join(MANIFEST))?.unwrap_or_default();
             let mut steps = Vec::new();
             for step in manifest.steps {
                 let now = machine.stamp(&step.path);
                 let is_absent = matches!(now, Ok(None));
                 let permissions = now.ok().flatten().map(|found| found.permissions());
                 let digest = digest_of(&machine, &step.path).ok();
-                let is_at = |version: Option<Version>| {
+                let is_at = |version: Option<FileVersion>| {
                     version.map_or(is_absent, |known| digest == Some(known.digest))
                 };
                 if is_at(step.after) {
                     // A mode that the user has set since stays.
                     let own = permissions
                         .filter(|now| step.after.is_some_and(|saved| saved.permissions != *now));
-                    let with_own_mode = |version: Version| Version {
+                    let with_own_mode = |version: FileVersion| FileVersion {
                         permissions: own.unwrap_or(version.permissions),
                         ..version
                     };
-                    steps.push(Step {
+                    steps.push(SaveStep {
                         before: step.after.map(with_own_mode),
                         after: step.before.map(with_own_mode),
                         path: step.path,
@@ -93,7 +93,7 @@ impl UndoPlan {
             }
             if !steps.is_empty() {
                 let describe =
-                    |step: &Step| step.describe(step.path.display().to_string(), &folder);
+                    |step: &SaveStep| step.describe(step.path.display().to_string(), &folder);
                 return Ok(Self {
                     files: steps.iter().map(describe).collect(),
                     made_folders: manifest.made_folders,
@@ -123,6 +123,6 @@ impl UndoPlan {
     /// Restores all of its files, or none if one has changed since it was planned.
     pub fn undo(self) -> Result<()> {
         let emptied = self.made_folders.into_iter().collect();
-        Transaction::prepare(&self.slot, self.steps, emptied)?.run(&self.folder, Ending::Discard)
+        Transaction::prepare(&self.slot, self.steps, emptied)?.run(&self.folder, Cleanup::Discard)
     }
 }

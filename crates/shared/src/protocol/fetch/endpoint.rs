@@ -73,7 +73,7 @@ crate::string_form!(EndpointUrl, |url| url.expose());
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::fetch::Request;
+    use crate::protocol::fetch::FetchRequest;
 
     #[test]
     fn an_endpoint_is_plain_only_on_loopback() {
@@ -112,7 +112,7 @@ mod tests {
         assert!(
             !format!(
                 "{:?}",
-                Request::Tie {
+                FetchRequest::BindModelEndpoint {
                     url,
                     key: Some("hunter2".to_owned().into())
                 }

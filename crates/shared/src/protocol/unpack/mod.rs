@@ -1,6 +1,6 @@
 //! The messages of the unpack worker, which does one job and ends.
 //!
-//! A package job is [`Request::Open`], the survey, [`Request::Extract`], then one reply for each chosen skill.
+//! A package job is [`UnpackRequest::Open`], the survey, [`UnpackRequest::Extract`], then one reply for each chosen skill.
 
 mod limits;
 mod review;
@@ -32,16 +32,16 @@ pub struct Unpack;
 
 impl Protocol for Unpack {
     const BINARY: &'static str = "skillhost-unpack-worker";
-    type Request = Request;
-    type Reply = Reply;
+    type Request = UnpackRequest;
+    type Reply = UnpackReply;
 }
 
 /// What the host sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum UnpackRequest {
     /// Try what the confinement should deny.
     Probe(Probe),
-    /// Survey a package: the attached file or, without one, the [`Request::Entries`] that follow.
+    /// Survey a package: the attached file or, without one, the [`UnpackRequest::Entries`] that follow.
     Open {
         /// What the package's top folder is called.
         name: String,
@@ -52,7 +52,7 @@ pub enum Request {
     },
     /// The next entries of a package that the host lists. An empty batch ends the list.
     Entries(Vec<ListedEntry>),
-    /// The answer to [`Reply::Want`]: where each content is in the attached file.
+    /// The answer to [`UnpackReply::Want`]: where each content is in the attached file.
     Supplied(Vec<Result<Span>>),
     /// Put the files of these skills into the attached spool file, and review them.
     Extract(Vec<SkillRoot>),
@@ -69,8 +69,8 @@ pub enum Request {
 
 /// What the worker sends.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
-    /// The answer to [`Request::Probe`].
+pub enum UnpackReply {
+    /// The answer to [`UnpackRequest::Probe`].
     Probed(Reach),
     /// The job is over.
     Failed(Error),
@@ -92,9 +92,9 @@ pub enum Reply {
     },
     /// The next of the skills that were asked for.
     Extracted(Box<ExtractedSkill>),
-    /// The answer to [`Request::Html`].
+    /// The answer to [`UnpackRequest::Html`].
     Page(PageText),
-    /// The answer to [`Request::Catalog`].
+    /// The answer to [`UnpackRequest::Catalog`].
     Catalog(CatalogSummary),
 }
 

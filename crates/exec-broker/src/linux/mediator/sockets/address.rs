@@ -10,7 +10,7 @@ use nix::sys::socket::AddressFamily;
 use nix::sys::stat::stat;
 
 use super::listeners::Name;
-use crate::linux::mediator::call::Call;
+use crate::linux::mediator::call::SystemCall;
 
 const FAMILY_BYTES: usize = size_of::<libc::sa_family_t>();
 
@@ -44,7 +44,7 @@ fn field<const N: usize>(bytes: &[u8], offset: usize) -> nix::Result<[u8; N]> {
 
 impl Address {
     /// The address in a call of bind(2) or connect(2) on a socket of `family`.
-    pub fn read(call: &Call, family: AddressFamily) -> nix::Result<Self> {
+    pub fn read(call: &SystemCall, family: AddressFamily) -> nix::Result<Self> {
         let mut storage = [0; size_of::<libc::sockaddr_storage>()];
         let bytes = storage.get_mut(..call.int(2) as usize);
         let bytes = bytes.ok_or(Errno::EINVAL)?;
@@ -111,7 +111,7 @@ impl Address {
     }
 
     /// The name of what the caller would connect to.
-    pub fn name(&self, call: &Call) -> nix::Result<Name> {
+    pub fn name(&self, call: &SystemCall) -> nix::Result<Name> {
         match (self.name_without_a_file(), self) {
             (Some(name), _) => Ok(name),
             (None, Self::Path(path)) => {

@@ -24,7 +24,7 @@ use self::address::Address;
 use self::listeners::{Binding, Endpoint, Listeners, Name};
 pub use self::tcp::has_signatures;
 use super::attributes::OwnFolders;
-use super::call::{Answer, Call};
+use super::call::{CallOutcome, SystemCall};
 use crate::linux::sys::Deadline;
 
 /// The keeper is not told when a process closes an unused socket, so past this many it forgets the oldest.
@@ -51,7 +51,7 @@ pub struct Sockets {
 }
 
 /// The socket that is a call's first argument.
-fn socket_id(call: &Call) -> nix::Result<SocketId> {
+fn socket_id(call: &SystemCall) -> nix::Result<SocketId> {
     let found = stat(&call.descriptor(0)).or(Err(Errno::EBADF))?;
     match found.st_mode & libc::S_IFMT {
         libc::S_IFSOCK => Ok(found.st_ino),
@@ -70,7 +70,7 @@ impl Sockets {
     }
 
     /// socket(2), for the kinds that the filter passes on.
-    pub fn create(&mut self, call: &Call) -> nix::Result<Answer> {
+    pub fn create(&mut self, call: &SystemCall) -> nix::Result<CallOutcome> {
         let family = AddressFamily::from_i32(call.int(0)).ok_or(Errno::EAFNOSUPPORT)?;
         let asked = SockFlag::from_bits_truncate(call.int(1));
         let kind = SockType::try_from(call.int(1) & !asked.bits())?;
@@ -90,7 +90,7 @@ impl Sockets {
             family,
             binding: None,
         });
-        Ok(Answer::Lend {
+        Ok(CallOutcome::Lend {
             descriptor,
             close_on_exec: asked.contains(SockFlag::SOCK_CLOEXEC),
         })
@@ -111,8 +111,8 @@ impl Sockets {
         &mut self,
         own: &OwnFolders,
         private_folder: &OwnedFd,
-        call: &Call,
-    ) -> nix::Result<Answer> {
+        call: &SystemCall,
+    ) -> nix::Result<CallOutcome> {
         let index = self.position(socket_id(call)?).ok_or(Errno::EINVAL)?;
         let unused = &mut self.unused[index];
         let address = Address::read(call, unused.family)?;
@@ -124,17 +124,19 @@ impl Sockets {
             Address::Ip(asked) => tcp::bind(&unused.socket, asked)?,
             _ => unix::bind(&unused.socket, address, private_folder, own, call)?,
         });
-        Ok(Answer::Return(0))
+        Ok(CallOutcome::Return(0))
     }
 
     /// listen(2).
-    pub fn listen(&mut self, call: &Call) -> nix::Result<Answer> {
+    pub fn listen(&mut self, call: &SystemCall) -> nix::Result<CallOutcome> {
         let _deadline = Deadline::after(TIMEOUT)?;
         let id = socket_id(call)?;
         self.listeners.forget_closed()?;
         let Some(index) = self.position(id) else {
             let listening = self.listeners.binding_of(id);
-            return listening.map(|_| Answer::Return(0)).ok_or(Errno::EINVAL);
+            return listening
+                .map(|_| CallOutcome::Return(0))
+                .ok_or(Errno::EINVAL);
         };
         let mut unused = self.unused.remove(index).ok_or(Errno::EINVAL)?;
         let binding = match unused.binding.take() {
@@ -148,11 +150,11 @@ impl Sockets {
         // The keeper cannot wait for room in the queue, so the queue is as long as it can be.
         listen(&unused.socket, Backlog::MAXCONN)?;
         self.listeners.add(id, &unused.socket, binding)?;
-        Ok(Answer::Return(0))
+        Ok(CallOutcome::Return(0))
     }
 
     /// connect(2).
-    pub fn connect(&mut self, call: &Call) -> nix::Result<Answer> {
+    pub fn connect(&mut self, call: &SystemCall) -> nix::Result<CallOutcome> {
         let _deadline = Deadline::after(TIMEOUT)?;
         let index = self.position(socket_id(call)?).ok_or(Errno::EISCONN)?;
         let Unused { socket, family, .. } = &self.unused[index];
@@ -178,24 +180,24 @@ impl Sockets {
         }
         match connected {
             Err(Errno::EINTR) => Err(Errno::ETIMEDOUT),
-            other => other.map(|()| Answer::Return(0)),
+            other => other.map(|()| CallOutcome::Return(0)),
         }
     }
 
     /// getsockname(2), which gives a bound socket the address that it asked for.
-    pub fn local_address(&self, call: &Call) -> nix::Result<Answer> {
+    pub fn local_address(&self, call: &SystemCall) -> nix::Result<CallOutcome> {
         let binding = socket_id(call).ok().and_then(|id| match self.position(id) {
             Some(index) => self.unused[index].binding.as_ref(),
             None => self.listeners.binding_of(id),
         });
         let Some(binding) = binding else {
-            return Ok(Answer::Proceed);
+            return Ok(CallOutcome::Proceed);
         };
         let address = binding.asked.to_bytes();
         let room = u32::from_ne_bytes(call.bytes(2)?) as usize;
         call.write(1, &address[..room.min(address.len())])?;
         call.write(2, &(address.len() as u32).to_ne_bytes())?;
-        Ok(Answer::Return(0))
+        Ok(CallOutcome::Return(0))
     }
 
     /// A connection for the host to what listens on the sandbox's `port`.

@@ -13,7 +13,7 @@ use nix::unistd::{UnlinkatFlags, linkat, unlinkat};
 use super::address::Address;
 use super::listeners::{Binding, Endpoint, Name};
 use crate::linux::mediator::attributes::{OwnFile, OwnFolders, handle};
-use crate::linux::mediator::call::Call;
+use crate::linux::mediator::call::SystemCall;
 
 /// A socket's name in the private folder, for as long as one call takes.
 const DRAFT: &str = ".socket";
@@ -23,7 +23,7 @@ pub fn bind(
     asked: Address,
     private_folder: &OwnedFd,
     own: &OwnFolders,
-    call: &Call,
+    call: &SystemCall,
 ) -> nix::Result<Binding> {
     let remove_draft = || unlinkat(private_folder, DRAFT, UnlinkatFlags::NoRemoveDir);
     let _ = remove_draft();
@@ -53,7 +53,7 @@ pub fn bind(
 /// The folder and the name at which the caller may make the file `path`.
 fn free_place<'a>(
     own: &OwnFolders,
-    call: &Call,
+    call: &SystemCall,
     path: &'a Path,
 ) -> nix::Result<(OwnFile, &'a Path)> {
     let (parent, name) = path

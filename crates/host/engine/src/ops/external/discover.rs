@@ -34,7 +34,8 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
         .filter(|(stamp, path, _)| known.get(path).is_none_or(|known| known.stamp != *stamp));
     let mut reviews = review_each(call, changed.map(|(_, path, _)| path.as_path()))?;
 
-    let (mut skills, mut readings) = (Vec::new(), Vec::new());
+    let mut skills = Vec::new();
+    let mut readings = Vec::new();
     for (stamp, path, project) in found {
         let before = known.remove(&path);
         let current = match reviews.remove(&path) {

@@ -71,7 +71,8 @@ fn search(root: &Path, known: &mut HashSet<PathBuf>) -> Vec<PathBuf> {
         .into_iter()
         .map(|real| (real, 0))
         .collect();
-    let (mut searched, mut found) = (HashSet::new(), Vec::new());
+    let mut searched = HashSet::new();
+    let mut found = Vec::new();
     while let Some((folder, depth)) = waiting.pop_front() {
         if folder.to_str().is_none() || known.contains(&folder) || !searched.insert(folder.clone())
         {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::worker::WorkerCode;
 use skillhost_shared::{CommonCode, Error, Result, SkillRoot};
-use skillhost_sources::package::{Container, Job, PackageCode, ReviewedSkill};
+use skillhost_sources::package::{Container, PackageCode, ReviewedSkill, UnpackJob};
 use skillhost_store::registry::Manifest;
 
 use crate::call::Call;
@@ -14,7 +14,7 @@ use crate::call::Call;
 /// Fewer than this are not worth a further worker.
 const FEWEST_IN_A_JOB: usize = 16;
 /// It bounds what is extracted at once, and what is done again when one skill refuses its whole job.
-const MOST_IN_A_JOB: usize = 128;
+const MAX_IN_A_JOB: usize = 128;
 
 /// What each of `folders` holds, or why it is refused. Only skills that lie side by side share a worker, as those
 /// of one package do, so a cloned repository's never share one with the user's own.
@@ -41,7 +41,7 @@ pub(crate) fn review_each<'a>(
             let share = roots
                 .len()
                 .div_ceil(cores)
-                .clamp(FEWEST_IN_A_JOB, MOST_IN_A_JOB);
+                .clamp(FEWEST_IN_A_JOB, MAX_IN_A_JOB);
             roots.chunks(share).map(move |roots| (*parent, roots))
         });
     let together = map_in_parallel(&jobs.collect::<Vec<_>>(), cores, |(parent, roots)| {
@@ -97,7 +97,7 @@ fn review(
         .scratch()
         .unwrap_or_else(|_| std::env::temp_dir());
     let reviewed = call.unpacking(|worker| {
-        let job = Job::open(worker, &container?, &call.limits().package, &scratch)?;
+        let job = UnpackJob::open(worker, &container?, &call.limits().package, &scratch)?;
         let present: Vec<_> = roots
             .iter()
             .filter(|root| job.survey().at(root).is_ok())

@@ -9,29 +9,29 @@ use skillhost_store::registry::{
     Change, Enabling, Managed, NewVersion, OnDisk, SkillKey, Version, store_path,
 };
 
-use super::{Failure, Outcome, Step, card, plan};
+use super::{Failure, InstallOutcome, InstallStep, card, plan};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::card::{Card, Kind};
+use crate::card::{Card, CardKind};
 use crate::gate::{self, Batch, Binding, Commit, LeaseRequest, MovedIn};
-use crate::ops::follow;
 use crate::ops::lookup::{Installed, Skill};
+use crate::ops::propagate;
 
 /// The steps that go on one card.
-struct Plan<'a> {
-    kind: Kind,
-    steps: &'a [Step],
+struct InstallPlan<'a> {
+    kind: CardKind,
+    steps: &'a [InstallStep],
     /// The skills that were left out, which the card names.
     failed: &'a [Failure],
 }
 
-impl Plan<'_> {
+impl InstallPlan<'_> {
     fn keys(&self) -> impl Iterator<Item = &SkillKey> {
         self.steps.iter().map(|step| &step.candidate.key)
     }
 }
 
-impl gate::Plan for Plan<'_> {
+impl gate::Plan for InstallPlan<'_> {
     type Effect = Commit;
 
     fn card(&self, call: &Call) -> Result<Card> {
@@ -66,7 +66,7 @@ impl gate::Plan for Plan<'_> {
         Some(LeaseRequest::exclusive(self.keys()))
     }
 
-    fn exhibits(&self) -> Vec<ReviewedSkill> {
+    fn attachments(&self) -> Vec<ReviewedSkill> {
         self.steps
             .iter()
             .map(|step| step.candidate.skill.clone())
@@ -75,11 +75,16 @@ impl gate::Plan for Plan<'_> {
 }
 
 /// Installs all of `steps` under one approval, or none, and adds them to `outcome`.
-pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcome) -> Result<()> {
+pub fn apply(
+    call: &Call,
+    kind: CardKind,
+    mut steps: Vec<InstallStep>,
+    outcome: &mut InstallOutcome,
+) -> Result<()> {
     if steps.is_empty() {
         return Ok(());
     }
-    follow::check(steps.iter().map(|step| &step.candidate.key))?;
+    propagate::check(steps.iter().map(|step| &step.candidate.key))?;
     let present = plan::present(call, steps.iter().map(|step| &step.candidate.key))?;
     for step in &mut steps {
         let SkillKey { name, project } = step.candidate.key.clone();
@@ -92,7 +97,7 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
             .filter(|_| other.project != project)
             .map(|skill| skill.version.provenance.origin.to_string());
     }
-    let plan = Plan {
+    let plan = InstallPlan {
         kind,
         steps: &steps,
         failed: &outcome.failed,
@@ -106,7 +111,7 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
     }
 
     let skills: Vec<_> = steps.iter().map(|step| prospect(call, step)).collect();
-    let intent = |(step, skill): (&Step, &Managed)| {
+    let intent = |(step, skill): (&InstallStep, &Managed)| {
         json!({
             "skill": skill.key.name, "id": skill.id, "scope": skill.key.scope(), "digest": skill.version.digest,
             "source": skill.version.provenance.origin.to_string(), "enabled": step.ends_enabled(),
@@ -114,13 +119,16 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
         })
     };
     let intents = steps.iter().zip(&skills).map(intent).collect();
-    let enabled: Vec<_> = steps.iter().map(Step::ends_enabled).collect();
+    let enabled: Vec<_> = steps.iter().map(InstallStep::ends_enabled).collect();
     outcome
         .warnings
         .extend(permit.commit(call, &kind.to_string(), intents, || {
             stage(call, kind, steps, &skills)
         })?);
-    outcome.add(follow::changed(call, skills.iter().map(|skill| &skill.key)));
+    outcome.add(propagate::update_lockfile_and_links(
+        call,
+        skills.iter().map(|skill| &skill.key),
+    ));
     let view = |(enabled, skill): (bool, Managed)| {
         let description = skill.version.description.clone();
         let skill = Installed::from(skill).view(call);
@@ -141,11 +149,9 @@ pub fn apply(call: &Call, kind: Kind, mut steps: Vec<Step>, outcome: &mut Outcom
 }
 
 /// The skill as it will be once `step` is committed, its enabling aside.
-fn prospect(call: &Call, step: &Step) -> Managed {
-    let (candidate, old) = (
-        &step.candidate,
-        step.replaces.as_ref().map(|old| &old.skill),
-    );
+fn prospect(call: &Call, step: &InstallStep) -> Managed {
+    let candidate = &step.candidate;
+    let old = step.replaces.as_ref().map(|old| &old.skill);
     let version = Version {
         id: VersionId::random(),
         digest: candidate.digest,
@@ -166,8 +172,8 @@ fn prospect(call: &Call, step: &Step) -> Managed {
 /// Writes the new versions and moves them into the store.
 fn stage<'a>(
     call: &'a Call,
-    kind: Kind,
-    steps: Vec<Step>,
+    kind: CardKind,
+    steps: Vec<InstallStep>,
     skills: &[Managed],
 ) -> Result<(Batch<'a>, MovedIn)> {
     let batch = Batch::begin(call)?;
@@ -182,7 +188,7 @@ fn stage<'a>(
     });
     let unflushed = write_folders(&folders.collect::<Vec<_>>())?;
     // Each step is used up here, so that its extracted files are freed during the flush too.
-    let change = |(step, skill): (Step, &Managed)| {
+    let change = |(step, skill): (InstallStep, &Managed)| {
         Ok(Change::Put {
             id: skill.id.clone(),
             key: skill.key.clone(),
@@ -190,7 +196,7 @@ fn stage<'a>(
             enabling: step.enabling,
             keep_packages: step.same_source,
             // A sync follows the lock file, and so never writes it.
-            update_lock: kind != Kind::Sync,
+            update_lock: kind != CardKind::Sync,
         })
     };
     let moved = unflushed.flush_while(|| {

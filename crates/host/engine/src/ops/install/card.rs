@@ -3,29 +3,35 @@
 use skillhost_sources::package::{Level, Severity};
 use skillhost_store::registry::{Enabling, Link};
 
-use super::{Failure, Step};
+use super::{Failure, InstallStep};
 use crate::call::Call;
 use crate::card::{
-    Block, Card, Kind, Section, count, description_blocks, origin_blocks, review_blocks,
+    Block, Card, CardKind, Section, count, description_blocks, origin_blocks, review_blocks,
 };
 use crate::wording::Hint;
 
 const FAILURES_ON_A_CARD: usize = 5;
 
-pub fn card(call: &Call, kind: Kind, steps: &[Step], failed: &[Failure], links: &[Link]) -> Card {
-    let verb = if kind == Kind::Update {
+pub fn card(
+    call: &Call,
+    kind: CardKind,
+    steps: &[InstallStep],
+    failed: &[Failure],
+    links: &[Link],
+) -> Card {
+    let verb = if kind == CardKind::Update {
         "Update"
     } else {
         "Install"
     };
     let title = match steps {
-        [only] if only.replaces.is_some() && kind == Kind::Install => {
+        [only] if only.replaces.is_some() && kind == CardKind::Install => {
             format!("Replace {}?", only.candidate.key.name)
         }
         [only] => format!("{verb} {}?", only.candidate.key.name),
         _ => format!("{verb} {}?", count(steps.len(), "skill")),
     };
-    let origin_of = |step: &Step| origin_blocks(&step.candidate.provenance.origin);
+    let origin_of = |step: &InstallStep| origin_blocks(&step.candidate.provenance.origin);
     let one_origin = steps
         .windows(2)
         .all(|pair| pair[0].candidate.provenance.origin == pair[1].candidate.provenance.origin);
@@ -43,7 +49,7 @@ pub fn card(call: &Call, kind: Kind, steps: &[Step], failed: &[Failure], links: 
         };
         blocks.extend(about(call, step));
         sections.push(Section {
-            exhibit: Some(index),
+            attachment: Some(index),
             ..Section::headed(&step.candidate.key.name, blocks)
         });
     }
@@ -52,13 +58,14 @@ pub fn card(call: &Call, kind: Kind, steps: &[Step], failed: &[Failure], links: 
         [left_out(failed), conclusion(steps, links)].concat(),
     ));
     Card {
-        offers_enable: !steps.iter().all(Step::ends_enabled),
+        offers_enable: !steps.iter().all(InstallStep::ends_enabled),
         ..Card::new(kind, title, sections)
     }
 }
 
-fn about(call: &Call, step: &Step) -> Vec<Block> {
-    let (candidate, mut blocks) = (&step.candidate, Vec::new());
+fn about(call: &Call, step: &InstallStep) -> Vec<Block> {
+    let candidate = &step.candidate;
+    let mut blocks = Vec::new();
     blocks.extend(step.namesake.iter().map(|source| match candidate.key.project {
         Some(_) => {
             Block::Warning(format!("In this project it takes the name from your own skill, which is from {source}."))
@@ -68,7 +75,8 @@ fn about(call: &Call, step: &Step) -> Vec<Block> {
         }
     }));
     if let Some(old) = &step.replaces {
-        let (version, id) = (&old.skill.version, &old.skill.id);
+        let version = &old.skill.version;
+        let id = &old.skill.id;
         blocks.push(Block::fact(
             "Replaces",
             format!(
@@ -142,8 +150,8 @@ fn left_out(failed: &[Failure]) -> Vec<Block> {
         .collect()
 }
 
-fn conclusion(steps: &[Step], links: &[Link]) -> Vec<Block> {
-    let names = |wanted: &dyn Fn(&Step) -> bool| {
+fn conclusion(steps: &[InstallStep], links: &[Link]) -> Vec<Block> {
+    let names = |wanted: &dyn Fn(&InstallStep) -> bool| {
         steps
             .iter()
             .filter(|step| wanted(step))

@@ -12,19 +12,19 @@ use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::SkillId;
 use skillhost_shared::{Error, Result, SkillName, SkillRoot};
-use skillhost_sources::package::{Given, Survey, SurveyedSkill};
+use skillhost_sources::package::{Overrides, PackageSurvey, SurveyedSkill};
 use skillhost_store::registry::{Managed, Scope, SkillKey};
 
 pub use self::apply::apply;
 use self::lookalike::Names;
-pub use self::plan::{Candidate, Step, present};
-use super::follow::{self, Followed};
+pub use self::plan::{Candidate, InstallStep, present};
 use super::inspect;
 use super::lookup::{Installed, Skill};
-use super::review::{Review, review, review_all};
+use super::propagate::{self, Propagation};
+use super::review::{PackageReview, review, review_all};
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::card::{Kind, count};
+use crate::card::{CardKind, count};
 use crate::gate::Tolerance;
 use crate::tasks::Artifact;
 use crate::wording::Hint;
@@ -45,7 +45,7 @@ pub enum Replace {
 
 /// Which skills of a package to install, and how.
 #[derive(Debug, Default)]
-pub struct Request {
+pub struct InstallRequest {
     /// Names, or folders in the package.
     pub skills: Vec<String>,
     /// Whether to take every skill.
@@ -57,14 +57,14 @@ pub struct Request {
     /// Whether a replacement may bring a new high finding, as it may if a person reads the card.
     pub accept_findings: bool,
     /// A name or description that a person gives.
-    pub given: Given,
+    pub given: Overrides,
     /// Whether they are the user's or the project's.
     pub scope: Scope,
 }
 
 /// What an install, an update or a sync did.
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Outcome {
+pub struct InstallOutcome {
     /// The skills that got a new version.
     pub installed: Vec<Skill>,
     /// Those that were already as asked.
@@ -90,7 +90,7 @@ pub struct Failure {
     pub error: Error,
 }
 
-impl Request {
+impl InstallRequest {
     fn is_for_one(&self) -> bool {
         self.given.name.is_some() || self.given.description.is_some()
     }
@@ -106,9 +106,9 @@ impl Failure {
     }
 }
 
-impl Outcome {
+impl InstallOutcome {
     /// Adds what the lock file and the copies made of the change.
-    pub(crate) fn add(&mut self, followed: Followed) {
+    pub(crate) fn add(&mut self, followed: Propagation) {
         self.warnings.extend(followed.warnings);
         self.error = self.error.take().or(followed.error);
     }
@@ -129,7 +129,11 @@ impl Outcome {
 }
 
 /// Reviews the chosen skills, asks once, and installs those that can be, all or none.
-pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Outcome> {
+pub fn install(
+    call: &Call,
+    artifact: &Artifact,
+    request: &InstallRequest,
+) -> Result<InstallOutcome> {
     let project = request.scope.project(call.places())?;
     let review = if request.all && request.skills.is_empty() && !request.is_for_one() {
         review_all(call, artifact)
@@ -138,18 +142,18 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
             choose(call, artifact, survey, request)
         })
     }?;
-    let mut outcome = Outcome::default();
+    let mut outcome = InstallOutcome::default();
     let candidates = candidates(call, review, request, &project, &mut outcome);
     let present = plan::present(call, candidates.iter().map(|candidate| &candidate.key))?;
 
-    let (mut steps, mut unchanged, mut claimed) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut steps = Vec::new();
+    let mut unchanged = Vec::new();
+    let mut claimed = HashMap::new();
     let mut names = Names::in_use(call, &candidates)?;
     for candidate in candidates {
-        let (name, root, holder) = (
-            Some(candidate.key.name.clone()),
-            candidate.skill.root.clone(),
-            present.get(&candidate.key),
-        );
+        let name = Some(candidate.key.name.clone());
+        let root = candidate.skill.root.clone();
+        let holder = present.get(&candidate.key);
         let placed = match claimed.get(&candidate.key) {
             Some((_, digest)) if *digest == candidate.digest => continue,
             Some((first, _)) => Err(taken_in_package(call, &candidate, first)),
@@ -166,14 +170,14 @@ pub fn install(call: &Call, artifact: &Artifact, request: &Request) -> Result<Ou
             Err(error) => outcome.failed.push(Failure { name, root, error }),
         }
     }
-    apply(call, Kind::Install, steps, &mut outcome)?;
+    apply(call, CardKind::Install, steps, &mut outcome)?;
 
     // No card was shown for these, so only a person's own command may write them to the lock file.
     let typed = unchanged.iter().filter(|_| call.caller == Caller::Person);
     let keys: Vec<_> = typed.map(Installed::key).collect();
     if !keys.is_empty() {
-        outcome.add(follow::record_in_lock(call, keys.iter().copied()));
-        outcome.add(follow::changed(call, keys));
+        outcome.add(propagate::record_in_lock(call, keys.iter().copied()));
+        outcome.add(propagate::update_lockfile_and_links(call, keys));
     }
     keep(call, unchanged, request.enable, &mut outcome)?;
     Ok(outcome.concluded())
@@ -184,7 +188,7 @@ pub fn keep(
     call: &Call,
     skills: Vec<Installed>,
     enable: bool,
-    outcome: &mut Outcome,
+    outcome: &mut InstallOutcome,
 ) -> Result<()> {
     if enable && skills.iter().any(|skill| skill.enabled_at().is_none()) {
         outcome.add(super::enable::switch(call, &skills, true)?);
@@ -200,8 +204,8 @@ pub fn keep(
 fn choose(
     call: &Call,
     artifact: &Artifact,
-    survey: &Survey,
-    request: &Request,
+    survey: &PackageSurvey,
+    request: &InstallRequest,
 ) -> Result<Vec<SkillRoot>> {
     let label = |skill: &SurveyedSkill| {
         skill
@@ -224,7 +228,7 @@ fn choose(
             .map(|skill| (label(skill), about(skill)))
             .collect();
         let picked = call
-            .front
+            .frontend
             .pick(&options)?
             .filter(|picked| !picked.is_empty());
         let picked = picked.ok_or_else(|| choice_required(call, artifact, &options))?;
@@ -261,10 +265,10 @@ fn choice_required(call: &Call, artifact: &Artifact, options: &[(String, String)
 /// The skills that can be installed. Of several with one name, one whose folder has that name comes first.
 fn candidates(
     call: &Call,
-    review: Review,
-    request: &Request,
+    review: PackageReview,
+    request: &InstallRequest,
     project: &Option<std::path::PathBuf>,
-    outcome: &mut Outcome,
+    outcome: &mut InstallOutcome,
 ) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for skill in &review.skills {
@@ -301,8 +305,8 @@ fn place(
     call: &Call,
     candidate: Candidate,
     holder: Option<&Managed>,
-    request: &Request,
-) -> Result<Option<Step>> {
+    request: &InstallRequest,
+) -> Result<Option<InstallStep>> {
     let may_replace = match (&request.replace, holder) {
         (Replace::Only(id), holder) if holder.is_none_or(|holder| holder.id != *id) => {
             let message = format!(
@@ -332,7 +336,7 @@ fn place(
         }
         Some(holder) if !may_replace => Err(taken(call, holder)),
         _ => {
-            let step = Step::new(call, candidate, holder, request.enable)?;
+            let step = InstallStep::new(call, candidate, holder, request.enable)?;
             // Replacing is how an edited copy is restored, and the card names the edits.
             let tolerance = Tolerance {
                 accept_findings: request.accept_findings,

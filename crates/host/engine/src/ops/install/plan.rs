@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use skillhost_shared::{Digest, Result};
-use skillhost_sources::package::{Given, ReviewedSkill};
+use skillhost_sources::package::{Overrides, ReviewedSkill};
 use skillhost_store::registry::{Difference, Enabling, Managed, OnDisk, Provenance, SkillKey};
 
 use crate::actors::RegistryMessage;
@@ -14,7 +14,7 @@ use crate::gate::{Replacement, Tolerance};
 use crate::ops::compare::{Comparison, Side};
 use crate::ops::lookup::Installed;
 use crate::ops::read::read_installed;
-use crate::ops::review::Review;
+use crate::ops::review::PackageReview;
 
 /// A reviewed skill that can be installed, and where it would go.
 pub struct Candidate {
@@ -27,9 +27,9 @@ pub struct Candidate {
 impl Candidate {
     /// Fails with the skill's problem, unless what is `given` makes up for it.
     pub fn new(
-        review: &Review,
+        review: &PackageReview,
         skill: &ReviewedSkill,
-        given: &Given,
+        given: &Overrides,
         project: Option<PathBuf>,
     ) -> Result<Self> {
         let provenance = Provenance {
@@ -61,7 +61,7 @@ pub struct Replaced {
 }
 
 /// One skill of an install, with what it replaces.
-pub struct Step {
+pub struct InstallStep {
     pub(crate) candidate: Candidate,
     pub(crate) replaces: Option<Replaced>,
     /// The source of the skill in the other scope that has the same name.
@@ -70,7 +70,7 @@ pub struct Step {
     pub(crate) enabling: Enabling,
 }
 
-impl Step {
+impl InstallStep {
     /// A new skill is disabled, and so is a replacement from another source, unless `enable`.
     pub fn new(
         call: &Call,
@@ -163,7 +163,8 @@ impl Step {
 
 impl Replaced {
     fn survey(call: &Call, skill: &Managed, new: &ReviewedSkill) -> Result<Self> {
-        let (installed, on_disk) = (Installed::from(skill.clone()), OnDisk::scan(&skill.path)?);
+        let installed = Installed::from(skill.clone());
+        let on_disk = OnDisk::scan(&skill.path)?;
         let old = installed.manifest(call)?.report;
         let comparison = Comparison::of(
             &Side {

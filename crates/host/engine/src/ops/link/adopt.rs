@@ -7,7 +7,7 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_shared::{Result, SkillFile};
 use skillhost_store::registry::{CopyRecord, Link, Managed, PendingCopies};
 
-use super::contents::{Contents, holds_a_skill};
+use super::contents::{CopyContents, holds_a_skill};
 use super::plan::is_source;
 use super::{Agent, links_here, locate};
 use crate::actors::RegistryMessage;
@@ -51,9 +51,8 @@ fn move_records(call: &Call, old: &Path, new: &Path, moved: bool) -> Result<()> 
         let path = new.join(earlier.file_name().unwrap_or_default());
         let is_ours = match moved {
             true => files.is_empty() || holds_a_skill(&path),
-            false => {
-                Contents::read(&path, &files).is_ok_and(|contents| contents.has_bytes_of(&files))
-            }
+            false => CopyContents::read(&path, &files)
+                .is_ok_and(|contents| contents.has_bytes_of(&files)),
         };
         records.extend(is_ours.then_some(CopyRecord {
             path,
@@ -70,14 +69,15 @@ pub fn adopt_lost_copies(call: &Call, link: Link) -> Result<()> {
     let skills = call
         .registry()
         .call(|reply| RegistryMessage::InScope(link.project.clone(), reply))?;
-    adopt(call, &[link], &skills, Contents::has_manifest_of)
+    adopt(call, &[link], &skills, CopyContents::has_manifest_of)
 }
 
 /// Records the folders with the bytes of `skills` in linked agents' folders, so that they go with them.
 /// It must not keep a skill from going, so a failure is only a warning.
 pub fn adopt_before_removal(call: &Call, skills: Vec<Managed>) {
     let links = call.registry().call(RegistryMessage::Links);
-    if let Err(cause) = links.and_then(|links| adopt(call, &links, &skills, Contents::has_bytes_of))
+    if let Err(cause) =
+        links.and_then(|links| adopt(call, &links, &skills, CopyContents::has_bytes_of))
     {
         tracing::warn!("a copy that skillhost has no record of may stay: {cause}");
     }
@@ -87,7 +87,7 @@ fn adopt(
     call: &Call,
     links: &[Link],
     skills: &[Managed],
-    is_ours: fn(&Contents, &[SkillFile]) -> bool,
+    is_ours: fn(&CopyContents, &[SkillFile]) -> bool,
 ) -> Result<()> {
     if links.is_empty() {
         return Ok(());
@@ -106,7 +106,7 @@ fn adopt(
             }
             let manifest = |reply| RegistryMessage::Manifest(skill.version.id.clone(), reply);
             let files = registry.call(manifest)?.report.files;
-            if is_ours(&Contents::read(&path, &files)?, &files) {
+            if is_ours(&CopyContents::read(&path, &files)?, &files) {
                 records.push(CopyRecord {
                     path,
                     digest: None,

@@ -16,15 +16,15 @@ pub const CACHE: &str = "__pycache__";
 
 /// Everything in a folder but its folders, by path. The empty path is a link or a file in the folder's own place.
 #[derive(Default)]
-pub struct Contents(BTreeMap<PathBuf, Entry>);
+pub struct CopyContents(BTreeMap<PathBuf, CopyEntry>);
 
-struct Entry {
+struct CopyEntry {
     /// Only for a readable regular file at a path that was expected.
     sha256: Option<Digest>,
     mode: u32,
 }
 
-impl Contents {
+impl CopyContents {
     /// Follows no link, and hashes only the files that have the paths of those `expected`.
     pub fn read(folder: &Path, expected: &[SkillFile]) -> Result<Self> {
         let Some(top) = if_found(folder.symlink_metadata()).at("read", folder)? else {
@@ -36,7 +36,7 @@ impl Contents {
             let is_hashed = found.is_file() && expected.contains(path);
             let sha256 = is_hashed.then(|| hash(&folder.join(path)).ok()).flatten();
             let mode = found.permissions().mode();
-            entries.insert(path.to_owned(), Entry { sha256, mode });
+            entries.insert(path.to_owned(), CopyEntry { sha256, mode });
             Ok(())
         };
         let read = if top.is_dir() {

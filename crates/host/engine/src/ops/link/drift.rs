@@ -11,7 +11,7 @@ use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::{Difference, Link, Managed};
 use strum::IntoEnumIterator;
 
-use super::contents::{Contents, holds_a_skill};
+use super::contents::{CopyContents, holds_a_skill};
 use super::plan::{is_source, wanted};
 use super::{Agent, UNFINISHED, exists, locate};
 use crate::actors::RegistryMessage;
@@ -110,7 +110,7 @@ fn modified(call: &Call, expected: BTreeMap<PathBuf, Managed>) -> Result<Vec<Cop
         let report = Installed::from(skill.clone()).manifest(call)?.report;
         // An agent follows a link, so what counts is where it leads.
         let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        let mut differences = Contents::read(&real, &report.files)?.differences(&report.files);
+        let mut differences = CopyContents::read(&real, &report.files)?.differences(&report.files);
         if is_source(skill, &real) {
             let is_left_out = |file: &str| {
                 report

@@ -38,7 +38,8 @@ impl AgentFolder {
 
     /// Makes the folder if need be, and in it an empty [`UNFINISHED`], whose path it gives.
     pub(crate) fn make_room(&self, writing: &Writing) -> Result<PathBuf> {
-        let (path, room) = (&self.path, self.path.join(UNFINISHED));
+        let path = &self.path;
+        let room = self.path.join(UNFINISHED);
         let dir = refuse_links(path)
             .and_then(|()| std::fs::create_dir_all(path))
             .and_then(|()| open(path));

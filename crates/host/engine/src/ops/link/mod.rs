@@ -28,9 +28,9 @@ pub(crate) use self::refresh::{COPIES_LOCK, refresh_copies};
 pub(crate) use self::report::Focus;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section};
+use crate::card::{Block, Card, CardKind, Section};
 use crate::gate::{self, Binding, Configure, Setting, WriteFiles};
-use crate::ops::follow::Followed;
+use crate::ops::propagate::Propagation;
 use crate::wording::Hint;
 
 /// The linked agents and their copies.
@@ -63,7 +63,7 @@ pub fn list(call: &Call) -> Result<Links> {
 
 /// Keeps copies of the scope's enabled skills in the agent's folder, after a card.
 pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
-    let plan = Plan::new(call, agent, scope)?;
+    let plan = LinkPlan::new(call, agent, scope)?;
     let folder = plan.link.folder.clone();
     adopt::follow_moved_folders(call)?;
     // That was approved before, so this only brings the copies up to date.
@@ -82,7 +82,7 @@ pub fn link(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
     refreshed(call, &folder)
 }
 
-struct Plan {
+struct LinkPlan {
     agent: Agent,
     scope: Scope,
     link: Link,
@@ -90,7 +90,7 @@ struct Plan {
     skills: Vec<(SkillName, Digest)>,
 }
 
-impl Plan {
+impl LinkPlan {
     fn new(call: &Call, agent: Agent, scope: Scope) -> Result<Self> {
         let link = locate(call, agent, scope.project(call.places())?)?;
         let skills = enabled_in(call, link.project.clone())?
@@ -106,7 +106,7 @@ impl Plan {
     }
 }
 
-impl gate::Plan for Plan {
+impl gate::Plan for LinkPlan {
     type Effect = (WriteFiles, Configure);
 
     fn card(&self, _: &Call) -> Result<Card> {
@@ -145,7 +145,7 @@ fn card(Link { agent, folder, .. }: &Link, skills: &[(SkillName, Digest)], scope
         ),
     ];
     Card::new(
-        Kind::Link,
+        CardKind::Link,
         format!("Link {agent}?"),
         vec![Section::of(blocks)],
     )
@@ -175,7 +175,7 @@ pub fn unlink(call: &Call, agent: Agent, scope: Scope) -> Result<Links> {
 }
 
 fn refreshed(call: &Call, folder: &Path) -> Result<Links> {
-    let Followed { warnings, error } = refresh_copies(call, Focus::Folder(folder));
+    let Propagation { warnings, error } = refresh_copies(call, Focus::Folder(folder));
     Ok(Links {
         warnings,
         error,

@@ -7,10 +7,10 @@ use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_shared::{Error, Result, SkillFile};
 use skillhost_store::registry::{CopyState, Link, Managed};
 
-use super::contents::{Contents, holds_a_skill};
+use super::contents::{CopyContents, holds_a_skill};
 use super::copy::SkillCopy;
 use super::folder::AgentFolder;
-use super::report::Report;
+use super::report::CopyReport;
 use super::{enabled_in, exists};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
@@ -40,7 +40,7 @@ struct Suspect {
     previous_files: Vec<SkillFile>,
 }
 
-enum Verdict {
+enum CopyVerdict {
     Fine,
     /// Somebody else's folder has its place.
     Foreign,
@@ -51,7 +51,7 @@ enum Verdict {
 }
 
 /// The copies that differ from the registry, less those that `report` is told cannot be changed.
-pub fn jobs(call: &Call, state: &CopyState, report: &mut Report<'_>) -> Result<Vec<CopyJob>> {
+pub fn jobs(call: &Call, state: &CopyState, report: &mut CopyReport<'_>) -> Result<Vec<CopyJob>> {
     let suspects = suspects(call, state, report)?;
     let verdicts = map_in_parallel(&suspects, usable_cores(), |suspect| {
         Ok(suspect.examine(report.restores(&suspect.copy.path)))
@@ -60,15 +60,15 @@ pub fn jobs(call: &Call, state: &CopyState, report: &mut Report<'_>) -> Result<V
     for (suspect, verdict) in suspects.into_iter().zip(verdicts) {
         let path = &suspect.copy.path;
         match verdict {
-            Ok(Verdict::Fine) => {}
-            Ok(Verdict::Foreign) => report.skipped(
+            Ok(CopyVerdict::Fine) => {}
+            Ok(CopyVerdict::Foreign) => report.skipped(
                 path,
                 format!(
                     "{} was not made by skillhost, so it is left as it is. Move it away to get a copy there.",
                     path.display()
                 ),
             ),
-            Ok(Verdict::Change { old_files, edits }) => jobs.push(CopyJob {
+            Ok(CopyVerdict::Change { old_files, edits }) => jobs.push(CopyJob {
                 copy: suspect.copy,
                 old_files,
                 skill: suspect.skill.map(Installed::from),
@@ -99,7 +99,7 @@ pub fn is_source(skill: &Managed, path: &Path) -> bool {
     package.starts_with(path) || package.join(provenance.root.as_str()) == path
 }
 
-fn suspects(call: &Call, state: &CopyState, report: &mut Report<'_>) -> Result<Vec<Suspect>> {
+fn suspects(call: &Call, state: &CopyState, report: &mut CopyReport<'_>) -> Result<Vec<Suspect>> {
     let CopyState { links, copies, .. } = state;
     let registry = call.registry();
     let missing = registry.call(RegistryMessage::MissingProjects)?;
@@ -183,20 +183,20 @@ fn read_files(call: &Call, suspects: &mut [Suspect]) -> Result<()> {
 }
 
 impl Suspect {
-    fn examine(&self, restores: bool) -> Result<Verdict> {
+    fn examine(&self, restores: bool) -> Result<CopyVerdict> {
         let path = &self.copy.path;
         let recorded = self.recorded.as_deref().unwrap_or_default();
         if !exists(path) {
-            return Ok(Verdict::Change {
+            return Ok(CopyVerdict::Change {
                 old_files: recorded.to_vec(),
                 edits: Vec::new(),
             });
         }
         // A folder that holds only what others added stays on record, so that the skill can come back to it.
         if recorded.is_empty() && self.skill.is_none() {
-            return Ok(Verdict::Fine);
+            return Ok(CopyVerdict::Fine);
         }
-        let contents = Contents::read(
+        let contents = CopyContents::read(
             path,
             &[recorded, &self.new_files, &self.previous_files].concat(),
         )?;
@@ -207,18 +207,18 @@ impl Suspect {
         let is_ours = !recorded.is_empty() || (self.recorded.is_some() && !holds_a_skill(path));
         let old_files = match is_ours {
             true => recorded,
-            false if is_source => return Ok(Verdict::Fine),
+            false if is_source => return Ok(CopyVerdict::Fine),
             false if contents.has_bytes_of(&self.new_files) => &self.new_files,
             false if contents.has_bytes_of(&self.previous_files) => &self.previous_files,
-            false => return Ok(Verdict::Foreign),
+            false => return Ok(CopyVerdict::Foreign),
         };
         if self.is_current
             && contents.differences(&self.new_files).is_empty()
             && !contents.is_open_to_others(&self.new_files)
         {
-            return Ok(Verdict::Fine);
+            return Ok(CopyVerdict::Fine);
         }
-        Ok(Verdict::Change {
+        Ok(CopyVerdict::Change {
             edits: contents.edits(
                 &[old_files, &self.new_files].concat(),
                 restores && self.skill.is_some(),

@@ -19,12 +19,12 @@ use super::adopt::follow_moved_folders;
 use super::exists;
 use super::folder::AgentFolder;
 use super::plan::{CopyJob, jobs};
-use super::report::{Focus, Report};
+use super::report::{CopyReport, Focus};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::gate::{self, Writing};
-use crate::ops::follow::Followed;
 use crate::ops::lookup::Installed;
+use crate::ops::propagate::Propagation;
 use crate::ops::read::read_installed;
 use crate::ops::set_aside;
 
@@ -32,8 +32,8 @@ use crate::ops::set_aside;
 pub(crate) const COPIES_LOCK: &str = "copies";
 
 /// Changes every copy that is on record as differing, and restores those that `focus` says to.
-pub(crate) fn refresh_copies(call: &Call, focus: Focus<'_>) -> Followed {
-    let mut report = Report::new(focus);
+pub(crate) fn refresh_copies(call: &Call, focus: Focus<'_>) -> Propagation {
+    let mut report = CopyReport::new(focus);
     if let Err(cause) = refresh(call, &mut report) {
         report.followed.fail(format!(
             "The linked agents' copies were not brought up to date: {cause}."
@@ -42,7 +42,7 @@ pub(crate) fn refresh_copies(call: &Call, focus: Focus<'_>) -> Followed {
     report.followed
 }
 
-fn refresh(call: &Call, report: &mut Report<'_>) -> Result<()> {
+fn refresh(call: &Call, report: &mut CopyReport<'_>) -> Result<()> {
     let registry = call.registry();
     let state = registry.call(RegistryMessage::CopyState)?;
     if state.links.is_empty() && state.copies.is_empty() && !state.pending.any() {
@@ -69,7 +69,7 @@ fn change_copies(
     call: &Call,
     jobs: &[CopyJob],
     pending: PendingCopies,
-    report: &mut Report<'_>,
+    report: &mut CopyReport<'_>,
 ) -> Result<()> {
     let details = jobs
         .iter()
@@ -108,9 +108,9 @@ fn change_copies(
             .push(attempt)
     });
     gate::mirroring_registry().write(|writing| {
-        by_folder.values().try_for_each(|attempts| {
-            carry_out(call, writing, &attempts[0].job.copy.folder, attempts)
-        })
+        by_folder
+            .values()
+            .try_for_each(|attempts| execute(call, writing, &attempts[0].job.copy.folder, attempts))
     })?;
 
     let mut done = Vec::new();
@@ -176,7 +176,7 @@ impl Attempt<'_> {
 }
 
 /// New files are flushed together before any takes its place, so a power cut leaves none there that is not whole.
-fn carry_out(
+fn execute(
     call: &Call,
     writing: &Writing,
     folder: &AgentFolder,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use skillhost_store::registry::Link;
 
-use crate::ops::follow::Followed;
+use crate::ops::propagate::Propagation;
 
 const EDITS_IN_A_MESSAGE: usize = 5;
 
@@ -22,21 +22,21 @@ pub enum Focus<'a> {
     Scopes(&'a [Option<PathBuf>]),
 }
 
-pub struct Report<'a> {
+pub struct CopyReport<'a> {
     focus: Focus<'a>,
     /// The agents' folders whose copies are restored.
     restored: Vec<PathBuf>,
-    pub followed: Followed,
+    pub followed: Propagation,
     /// Whether the next command should try again.
     pub needs_retry: bool,
 }
 
-impl<'a> Report<'a> {
+impl<'a> CopyReport<'a> {
     pub fn new(focus: Focus<'a>) -> Self {
         Self {
             focus,
             restored: Vec::new(),
-            followed: Followed::default(),
+            followed: Propagation::default(),
             needs_retry: false,
         }
     }

@@ -6,14 +6,14 @@ use std::path::Path;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{SkillId, VersionId};
 use skillhost_shared::{Digest, Error, Result, SkillName, SkillRoot};
-use skillhost_sources::package::{Container, Given, Job};
+use skillhost_sources::package::{Container, Overrides, UnpackJob};
 use skillhost_sources::source::Source;
 use skillhost_store::lockfile::LockFile;
 use skillhost_store::registry::{
     Manifest, Provenance, Receipt, Scope, SkillKey, Version, store_path,
 };
 
-use super::past::Past;
+use super::past::AuditedPast;
 use crate::call::Call;
 
 /// A folder of the store, reviewed again.
@@ -33,7 +33,7 @@ pub struct Evidence {
     pub receipts: Vec<Receipt>,
     /// For each version with a receipt, that receipt's place.
     receipt_of: HashMap<VersionId, usize>,
-    pub past: Past,
+    pub past: AuditedPast,
     lock: LockFile,
 }
 
@@ -57,7 +57,7 @@ impl Evidence {
         Self {
             receipts,
             receipt_of,
-            past: Past::read(&places.state),
+            past: AuditedPast::read(&places.state),
             lock: lock.unwrap_or_default(),
         }
     }
@@ -80,7 +80,7 @@ impl Evidence {
                 .get(name)
                 .and_then(|entry| entry.description.clone()),
         };
-        let given = Given {
+        let given = Overrides {
             name: Some(name.clone()),
             description,
         };
@@ -157,10 +157,10 @@ impl Evidence {
     }
 }
 
-fn review(call: &Call, folder: &Path, given: &Given) -> Result<(Manifest, Digest)> {
+fn review(call: &Call, folder: &Path, given: &Overrides) -> Result<(Manifest, Digest)> {
     let scratch = call.places().scratch()?;
     let reviewed = call.unpacking(|worker| {
-        Job::open(
+        UnpackJob::open(
             worker,
             &Container::open(folder)?,
             &call.limits().package,

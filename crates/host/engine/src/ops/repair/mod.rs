@@ -17,8 +17,8 @@ use skillhost_store::database::check_integrity;
 use skillhost_store::registry::DATABASE_FILE;
 
 use super::link::{self, Focus};
-use super::uninstall::{self, Removed};
-use super::{follow, set_aside, verify};
+use super::uninstall::{self, UninstalledSkill};
+use super::{propagate, set_aside, verify};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::count;
@@ -36,7 +36,7 @@ pub struct Repaired {
     /// The databases and caches that were made anew.
     pub rebuilt: Vec<&'static str>,
     /// The skills of missing projects that were uninstalled.
-    pub removed: Vec<Removed>,
+    pub removed: Vec<UninstalledSkill>,
     /// What the person should know.
     pub warnings: Vec<String>,
     /// Present if anything is lost or still broken.
@@ -69,7 +69,7 @@ pub fn repair(call: &Call, prune: bool) -> Result<Repaired> {
                 .push(call.hint(Hint::ProjectMissing(&project)));
         }
     }
-    let followed = follow::record_in_lock(call, []).and(link::refresh_copies(
+    let followed = propagate::record_in_lock(call, []).and(link::refresh_copies(
         call,
         Focus::Scopes(&[None, call.places().project.clone()]),
     ));
@@ -77,8 +77,8 @@ pub fn repair(call: &Call, prune: bool) -> Result<Repaired> {
     if catalog::check_index(call).is_err() {
         catalog::refresh(
             call,
-            catalog::wait_for_turn(call, || {})?,
-            catalog::Which::Lost,
+            catalog::wait_for_refresh_lock(call, || {})?,
+            catalog::CatalogChoice::Lost,
         )?;
         repaired.rebuilt.push("catalog");
     }

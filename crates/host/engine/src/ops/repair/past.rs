@@ -12,7 +12,7 @@ use skillhost_store::registry::{Link, Scope};
 
 /// The versions that were installed, and the links that were not removed.
 #[derive(Default)]
-pub struct Past {
+pub struct AuditedPast {
     pub versions: HashMap<(SkillName, Digest), PastVersion>,
     pub links: Vec<Link>,
 }
@@ -30,7 +30,7 @@ pub struct PastVersion {
     pub order: usize,
 }
 
-impl Past {
+impl AuditedPast {
     /// A log that cannot be read knows nothing.
     pub fn read(state: &Path) -> Self {
         let filter = AuditFilter {

@@ -84,7 +84,7 @@ pub fn recover(call: &Call, repaired: &mut Repaired) -> Result<()> {
         if let Some(packages) =
             packages.filter(|packages| lost.iter().any(|(_, id)| *id == packages.id))
         {
-            changes.push(Change::Provide {
+            changes.push(Change::SetDependencies {
                 id,
                 name: key.name.clone(),
                 dependencies: Some(packages),

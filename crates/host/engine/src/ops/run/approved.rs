@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use skillhost_sandbox::{Advice, HostGrant, Job, Outcome, Prepared, Relay};
+use skillhost_sandbox::{Advice, NetworkGrant, PreparedSandbox, Relay, RunOutcome, RunSpec};
 use skillhost_shared::Result;
 use skillhost_shared::protocol::fetch::Fetch;
 use skillhost_shared::worker::Worker;
@@ -12,12 +12,12 @@ use skillhost_store::registry::{Managed, Manifest};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::inputs::{Mounted, Packed};
-use super::plan::Plan;
+use super::plan::RunPlan;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::gate::{Launch, Permit};
+use crate::gate::{Execute, Permit};
 use crate::ops::lookup::Installed;
-use crate::ops::runs::{self, Ended};
+use crate::ops::runs::{self, RecordedEnd};
 use crate::switch::Position;
 use crate::workers::PoolMessage;
 
@@ -25,27 +25,27 @@ use crate::workers::PoolMessage;
 const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 /// Runs the script, with a proxy if hosts are granted.
-pub(crate) fn carry_out(
+pub(crate) fn execute(
     call: &Call,
-    permit: Permit<Launch>,
-    plan: &Plan<'_>,
+    permit: Permit<Execute>,
+    plan: &RunPlan<'_>,
     run: &RunSummary,
-    prepared: Prepared,
+    prepared: PreparedSandbox,
     relay: Option<&mut dyn Relay>,
-) -> Result<(Outcome, Vec<Mounted>)> {
+) -> Result<(RunOutcome, Vec<Mounted>)> {
     let mut reusable = None;
     let mut mounted = Vec::new();
     let execute = |proxy: Option<&Worker<Fetch>>| {
         let mut packed =
             permit.with_packer(|launcher| Packed::new(call, launcher, &plan.inputs))?;
         mounted = std::mem::take(&mut packed.mounted);
-        let job = Job {
+        let job = RunSpec {
             contents: plan.contents(),
             arguments: &plan.request.args,
             inputs: &plan.inputs,
             histories: &packed.histories,
             timeout: plan.timeout,
-            hosts: proxy.map(|proxy| HostGrant {
+            hosts: proxy.map(|proxy| NetworkGrant {
                 hosts: &plan.request.hosts,
                 proxy,
                 settings: call.network_settings(),
@@ -76,7 +76,7 @@ pub(crate) fn carry_out(
 }
 
 /// Keeps the advice from naming a package of an index for a module that came with the skill.
-fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut Outcome) {
+fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut RunOutcome) {
     let names_a_package = |advice: &Advice| matches!(advice, Advice::MissingModule { .. });
     if !outcome.advice.iter().any(names_a_package) {
         return;
@@ -91,16 +91,16 @@ fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut Outcome) {
 
 fn recorded(
     call: &Call,
-    plan: &Plan<'_>,
+    plan: &RunPlan<'_>,
     run: &RunSummary,
-    execute: impl FnOnce() -> Result<Outcome>,
-) -> Result<Outcome> {
+    execute: impl FnOnce() -> Result<RunOutcome>,
+) -> Result<RunOutcome> {
     let intent = json!({
         "run": run.run_id, "skill": run.skill, "digest": run.digest, "script": run.script, "args": run.args.len(),
         "interpreter": plan.script.interpreter.path, "sandbox": plan.tier, "inputs": plan.inputs.len(),
         "hosts": plan.request.hosts, "secrets": plan.request.secrets,
     });
-    runs::recorded(call, "run", intent, run, execute, |outcome| Ended {
+    runs::recorded(call, "run", intent, run, execute, |outcome| RecordedEnd {
         detail: json!({
             "run": run.run_id, "status": outcome.status, "exit_code": outcome.exit_code,
             "outputs": outcome.outputs.len(), "hosts_reached": outcome.hosts_reached,

@@ -4,15 +4,17 @@ use skillhost_sandbox::{Interpreter, Tier};
 use skillhost_workspace::Input;
 
 use super::code::{import_blocks, script_blocks};
-use super::plan::Plan;
+use super::plan::RunPlan;
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section, shell_word};
+use crate::card::{Block, Card, CardKind, Section, shell_word};
 use crate::ops::deps::environment_block;
 use crate::ops::workspace::card::{describe_source, left_out_blocks};
 
 /// The script comes first, so that on a terminal the facts are what stands beside the question.
-pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
-    let (script, request, name) = (&plan.script, plan.request, &plan.skill.key.name);
+pub fn card(call: &Call, plan: &RunPlan<'_>) -> Card {
+    let script = &plan.script;
+    let request = plan.request;
+    let name = &plan.skill.key.name;
     let words = [script.path.as_str()]
         .into_iter()
         .chain(request.args.iter().map(String::as_str));
@@ -75,11 +77,11 @@ pub fn card(call: &Call, plan: &Plan<'_>) -> Card {
     if plan.may_stand {
         blocks.push(Block::fact(
             "Always allow",
-            format!("would cover {}", Kind::Run.always_covers()),
+            format!("would cover {}", CardKind::Run.always_covers()),
         ));
     }
     Card::new(
-        Kind::Run,
+        CardKind::Run,
         format!("Run {} of {name}?", script.path),
         vec![
             Section::of(script_blocks(call, plan.contents())),

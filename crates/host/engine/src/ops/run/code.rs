@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use skillhost_sandbox::{Contents, Runtime};
+use skillhost_sandbox::{RunContents, Runtime};
 use skillhost_shared::EntryPath;
 use skillhost_shared::python::{Module, is_standard_module};
 use skillhost_shared::text::human_size;
@@ -14,10 +14,13 @@ use crate::wording::Hint;
 
 /// How much is shown of a script that no card could hold.
 const HEAD_BYTES: usize = 4 << 10;
-const MOST_LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 
 /// The script in full. If no card could hold it, a person gets its start; the gate refuses a model's.
-pub fn script_blocks(call: &Call, Contents { skill, script, .. }: Contents<'_>) -> Vec<Block> {
+pub fn script_blocks(
+    call: &Call,
+    RunContents { skill, script, .. }: RunContents<'_>,
+) -> Vec<Block> {
     let code = |text: &str| Block::Code {
         path: script.path.to_string(),
         text: text.to_owned(),
@@ -35,7 +38,7 @@ pub fn script_blocks(call: &Call, Contents { skill, script, .. }: Contents<'_>) 
 }
 
 /// The skill's files that an import by a bare name can load, where a reader would expect a library.
-pub fn import_blocks(Contents { skill, script, .. }: Contents<'_>) -> Vec<Block> {
+pub fn import_blocks(RunContents { skill, script, .. }: RunContents<'_>) -> Vec<Block> {
     let paths = skill.files.iter().map(|file| &file.path);
     let others = paths.filter(|path| **path != script.path);
     match script.interpreter.name {
@@ -78,8 +81,7 @@ fn bundled_package(path: &EntryPath) -> Option<&str> {
 
 fn listed<'a>(paths: impl Iterator<Item = &'a str>) -> Option<Block> {
     let paths: BTreeSet<_> = paths.collect();
-    let rest =
-        (paths.len() > MOST_LISTED).then(|| format!("and {} more", paths.len() - MOST_LISTED));
-    let first = paths.into_iter().take(MOST_LISTED).map(str::to_owned);
+    let rest = (paths.len() > MAX_LISTED).then(|| format!("and {} more", paths.len() - MAX_LISTED));
+    let first = paths.into_iter().take(MAX_LISTED).map(str::to_owned);
     Block::list("Can import", first.chain(rest))
 }

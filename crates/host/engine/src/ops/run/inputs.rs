@@ -8,10 +8,10 @@ use skillhost_sandbox::ExecCode;
 use skillhost_shared::text::human_size;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
 use skillhost_workspace::{
-    Capacity, Input, LeftOut, PendingHistory, Scratch, Surroundings, WantedInput, WorkspaceCode,
+    Capacity, Input, LeftOut, PendingHistory, ProtectedPlaces, Scratch, WantedInput, WorkspaceCode,
 };
 
-use super::Request;
+use super::RunRequest;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::gate::Launcher;
@@ -20,7 +20,7 @@ use crate::ops::workspace::card::some_of;
 use crate::workspaces::pack;
 
 /// The files and folders in one input.
-const MOST_ENTRIES: u64 = 100_000;
+const MAX_ENTRIES: u64 = 100_000;
 const NAMED_FOR_A_MODEL: usize = 200;
 
 /// An input of a run.
@@ -39,12 +39,12 @@ pub struct Mounted {
 }
 
 /// The inputs of `request`, which must have different names and fit in a run together.
-pub(super) fn survey(call: &Call, request: &Request) -> Result<Vec<Input>> {
+pub(super) fn survey(call: &Call, request: &RunRequest) -> Result<Vec<Input>> {
     let mut inputs: Vec<Input> = Vec::new();
     if request.inputs.is_empty() {
         return Ok(inputs);
     }
-    let around = call.surroundings()?;
+    let around = call.protected_places()?;
     let mut bytes = call.limits().run_disk_bytes;
     for named in &request.inputs {
         let input = survey_one(call, named, request.history, &around, bytes)?;
@@ -64,7 +64,7 @@ fn survey_one(
     call: &Call,
     named: &Path,
     history: bool,
-    around: &Surroundings,
+    around: &ProtectedPlaces,
     bytes: u64,
 ) -> Result<Input> {
     let path = real_path(call, named, around, ExecCode::InputRefused)?;
@@ -91,7 +91,7 @@ fn survey_one(
         history,
     };
     let room = Capacity {
-        files: MOST_ENTRIES,
+        files: MAX_ENTRIES,
         bytes,
     };
     Input::survey(&wanted, around, room).map_err(|error| {
@@ -101,7 +101,7 @@ fn survey_one(
         Error::new(
             ExecCode::InputRefused,
             format!(
-                "{} has over {MOST_ENTRIES} entries, or would not fit in the {} that a run has for files",
+                "{} has over {MAX_ENTRIES} entries, or would not fit in the {} that a run has for files",
                 path.display(),
                 human_size(call.limits().run_disk_bytes)
             ),
@@ -133,7 +133,7 @@ impl Packed {
     pub fn new(call: &Call, launcher: &Launcher, inputs: &[Input]) -> Result<Self> {
         let mut packed = Self::default();
         if inputs.iter().any(|input| input.shown.history) {
-            packed.scratch = Some(Scratch::new(&call.shelf())?);
+            packed.scratch = Some(Scratch::new(&call.workspace_store())?);
         }
         for input in inputs {
             let withheld = packed.add_history(call, launcher, input)?;

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::RunId;
-use skillhost_sandbox::{Outcome, Relay};
+use skillhost_sandbox::{Relay, RunOutcome};
 use skillhost_shared::{EntryPath, Error, HostName, Result};
 use skillhost_store::audit::without_queries;
 use skillhost_store::history::RunSummary;
@@ -21,8 +21,8 @@ use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
 pub use self::inputs::Mounted;
-use self::plan::Plan;
-use self::standby::Standby;
+use self::plan::RunPlan;
+use self::standby::WaitingSandbox;
 pub(crate) use self::standby::prepare_again;
 use super::lookup::{self, Installed};
 use crate::call::Call;
@@ -36,7 +36,7 @@ const OUTPUTS_FOR_A_MODEL: usize = 200;
 
 /// A script to run, and what it is to be granted.
 #[derive(Debug)]
-pub struct Request {
+pub struct RunRequest {
     /// The skill's name or id.
     pub skill: String,
     /// The script's path in the skill.
@@ -64,18 +64,18 @@ pub struct RunResult {
     pub run_id: RunId,
     /// How it ended, and what it printed and left.
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     /// Where the script found each input.
     pub inputs: Vec<Mounted>,
     /// How many files were kept, listed here or not.
     pub output_count: usize,
-    /// For each piece of `advice`, the request that would mend it, and where to find output that was cut.
+    /// For each piece of `advice`, the request that would fix it, and where to find output that was cut.
     pub next_steps: Vec<String>,
 }
 
 /// Runs one script, after its card or under a standing approval. `relay` connects it to a
 /// person's own streams.
-pub fn run(call: &Call, request: &Request, relay: Option<&mut dyn Relay>) -> Result<RunResult> {
+pub fn run(call: &Call, request: &RunRequest, relay: Option<&mut dyn Relay>) -> Result<RunResult> {
     let switch = gate::exec_switch(call)?;
     let runnable = lookup::runnable(call, &request.skill)?;
     Installed::from(runnable.skill.clone()).require_usable(call)?;
@@ -83,8 +83,8 @@ pub fn run(call: &Call, request: &Request, relay: Option<&mut dyn Relay>) -> Res
         || (call.caller == Caller::Model && switch.mode == ExecMode::Unsandboxed);
     let result = call.with_sandboxes(unsandboxed, |prepare| {
         let prepared = prepare()?;
-        let plan = Plan::new(call, request, runnable, switch, &prepared)?;
-        approve_and_run(call, &plan, Standby::new(prepared, prepare), relay)
+        let plan = RunPlan::new(call, request, runnable, switch, &prepared)?;
+        approve_and_run(call, &plan, WaitingSandbox::new(prepared, prepare), relay)
     });
     if call.is_long_lived() && switch.mode == ExecMode::Sandboxed {
         call.sandboxes().send(PoolMessage::WarmUp);
@@ -94,8 +94,8 @@ pub fn run(call: &Call, request: &Request, relay: Option<&mut dyn Relay>) -> Res
 
 fn approve_and_run<'a>(
     call: &'a Call,
-    plan: &'a Plan<'_>,
-    standby: Standby<'a>,
+    plan: &'a RunPlan<'_>,
+    standby: WaitingSandbox<'a>,
     relay: Option<&mut dyn Relay>,
 ) -> Result<RunResult> {
     let mut _running = None;
@@ -113,7 +113,7 @@ fn approve_and_run<'a>(
 
     let run = summary(call, plan);
     let is_streamed = relay.as_ref().is_some_and(|relay| relay.shows_output());
-    let (mut outcome, inputs) = approved::carry_out(call, permit, plan, &run, prepared, relay)?;
+    let (mut outcome, inputs) = approved::execute(call, permit, plan, &run, prepared, relay)?;
     let output_count = outcome.outputs.len();
     let seen_as: Vec<_> = inputs.iter().map(|input| input.seen_as.clone()).collect();
     let next_step = |advice| {
@@ -160,7 +160,7 @@ fn take_slot(call: &Call, while_waiting: impl FnOnce()) -> Result<SemaphorePermi
         .map_err(Error::internal)
 }
 
-fn summary(call: &Call, plan: &Plan<'_>) -> RunSummary {
+fn summary(call: &Call, plan: &RunPlan<'_>) -> RunSummary {
     let redactor = call.secrets().redactor.with(&plan.secrets);
     RunSummary {
         run_id: RunId::random(),

@@ -7,28 +7,28 @@ use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::StandingId;
 use skillhost_sandbox as sandbox;
-use skillhost_sandbox::{Contents, Prepared, Runtime, Script, SecretVariable, Tier};
+use skillhost_sandbox::{PreparedSandbox, RunContents, Runtime, Script, SecretVariable, Tier};
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{Error, Result, SkillFile};
-use skillhost_store::registry::{Dependencies, Managed, Runnable, Standing, store_path};
+use skillhost_store::registry::{Dependencies, Managed, Runnable, StandingApproval, store_path};
 use skillhost_workspace::Input;
 
-use super::Request;
+use super::RunRequest;
 use super::card::card;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::card::Card;
-use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
+use crate::gate::{self, Binding, Execute, LeaseRequest, StandingRequest};
 use crate::ops::lookup::Installed;
 use crate::switch::Position;
 use crate::wording::Hint;
 
 /// A card shows every argument, so their length is bounded, well below what a kernel takes.
 const ARGUMENT_BYTES: usize = 128 << 10;
-const MOST_GRANTS: usize = 64;
+const MAX_GRANTS: usize = 64;
 
-pub struct Plan<'a> {
-    pub request: &'a Request,
+pub struct RunPlan<'a> {
+    pub request: &'a RunRequest,
     pub skill: Managed,
     files: Vec<SkillFile>,
     modified_hint: String,
@@ -42,19 +42,19 @@ pub struct Plan<'a> {
     pub tier: Tier,
     pub switch: Position,
     /// What the person has already allowed for this skill.
-    pub standing: Vec<Standing>,
+    pub standing: Vec<StandingApproval>,
     pub may_stand: bool,
     /// What this sandbox does not cover.
     pub gaps: Vec<&'static str>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> RunPlan<'a> {
     pub fn new(
         call: &Call,
-        request: &'a Request,
+        request: &'a RunRequest,
         runnable: Runnable,
         switch: Position,
-        prepared: &Prepared,
+        prepared: &PreparedSandbox,
     ) -> Result<Self> {
         let Runnable {
             skill,
@@ -81,14 +81,15 @@ impl<'a> Plan<'a> {
             .len()
             .max(request.secrets.len())
             .max(request.inputs.len())
-            > MOST_GRANTS
+            > MAX_GRANTS
         {
             return Err(Error::invalid(
-                format!("a run can have at most {MOST_GRANTS} each of inputs, hosts and secrets"),
+                format!("a run can have at most {MAX_GRANTS} each of inputs, hosts and secrets"),
                 "Ask for those that it needs. A folder counts as one input.",
             ));
         }
-        let (engine, tier) = (call.sandbox(), prepared.tier());
+        let engine = call.sandbox();
+        let tier = prepared.tier();
         let timeout = engine.limits().timeout(request.timeout_s)?;
         if !request.hosts.is_empty() {
             prepared.check_host_grant()?;
@@ -107,7 +108,7 @@ impl<'a> Plan<'a> {
             .map(|installed| store_path(call.places(), &skill.key.name, &installed.id));
         let modified_hint = call.hint(Hint::ScriptModified);
         let script = engine.script(
-            sandbox::Skill {
+            sandbox::StoredSkill {
                 name: &skill.key.name,
                 folder: &skill.path,
                 files: &files,
@@ -150,9 +151,9 @@ impl<'a> Plan<'a> {
         })
     }
 
-    pub fn contents(&self) -> Contents<'_> {
-        Contents {
-            skill: sandbox::Skill {
+    pub fn contents(&self) -> RunContents<'_> {
+        RunContents {
+            skill: sandbox::StoredSkill {
                 name: &self.skill.key.name,
                 folder: &self.skill.path,
                 files: &self.files,
@@ -171,7 +172,8 @@ impl<'a> Plan<'a> {
         dependencies: Option<&Dependencies>,
         switch: Position,
     ) -> Result<Binding> {
-        let (request, script) = (self.request, &self.script);
+        let request = self.request;
+        let script = &self.script;
         Binding::of(&json!([
             (
                 &skill.id,
@@ -193,8 +195,8 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl gate::Plan for Plan<'_> {
-    type Effect = Launch;
+impl gate::Plan for RunPlan<'_> {
+    type Effect = Execute;
 
     fn card(&self, call: &Call) -> Result<Card> {
         Ok(card(call, self))
@@ -226,7 +228,7 @@ impl gate::Plan for Plan<'_> {
 
     fn standing(&self) -> Option<StandingRequest<'_>> {
         self.may_stand.then(|| StandingRequest {
-            wanted: Standing {
+            wanted: StandingApproval {
                 id: StandingId::random(),
                 skill_id: self.skill.id.clone(),
                 skill: self.skill.key.name.clone(),

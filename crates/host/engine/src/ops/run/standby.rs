@@ -3,28 +3,31 @@
 use std::cell::RefCell;
 
 use skillhost_model::codes::Code;
-use skillhost_sandbox::{Prepared, Tier};
+use skillhost_sandbox::{PreparedSandbox, Tier};
 use skillhost_shared::{Error, Result};
 use tokio::sync::SemaphorePermit;
 
 use crate::call::Call;
 
-pub struct Standby<'a> {
+pub struct WaitingSandbox<'a> {
     held: RefCell<Held<'a>>,
     /// What the card names.
     tier: Tier,
-    prepare: &'a dyn Fn() -> Result<Prepared>,
+    prepare: &'a dyn Fn() -> Result<PreparedSandbox>,
 }
 
 #[derive(Default)]
 struct Held<'a> {
-    prepared: Option<Prepared>,
+    prepared: Option<PreparedSandbox>,
     /// The right to keep the sandbox during a wait.
     place: Option<SemaphorePermit<'a>>,
 }
 
-impl<'a> Standby<'a> {
-    pub fn new(prepared: Prepared, prepare: &'a dyn Fn() -> Result<Prepared>) -> Self {
+impl<'a> WaitingSandbox<'a> {
+    pub fn new(
+        prepared: PreparedSandbox,
+        prepare: &'a dyn Fn() -> Result<PreparedSandbox>,
+    ) -> Self {
         Self {
             tier: prepared.tier(),
             held: RefCell::new(Held {
@@ -45,7 +48,7 @@ impl<'a> Standby<'a> {
     }
 
     /// The sandbox that was kept, or a new one.
-    pub fn resume(&self) -> Result<Prepared> {
+    pub fn resume(&self) -> Result<PreparedSandbox> {
         let kept = self.held.take().prepared;
         kept.map_or_else(|| prepare_again(self.prepare, self.tier), Ok)
     }
@@ -53,9 +56,9 @@ impl<'a> Standby<'a> {
 
 /// A new sandbox, which must be of the `tier` that the card named.
 pub(crate) fn prepare_again(
-    prepare: &dyn Fn() -> Result<Prepared>,
+    prepare: &dyn Fn() -> Result<PreparedSandbox>,
     tier: Tier,
-) -> Result<Prepared> {
+) -> Result<PreparedSandbox> {
     let prepared = prepare()?;
     if prepared.tier() != tier {
         return Err(Error::new(

@@ -2,15 +2,15 @@
 
 use skillhost_sandbox::Runtime;
 use skillhost_shared::text::human_size;
-use skillhost_workspace::{LeftOut, Record, Source, Surveyed};
+use skillhost_workspace::{LeftOut, Surveyed, UserSource, WorkspaceRecord};
 
-use super::plan::{Before, Plan};
-use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use super::plan::{ExistingWorkspace, OpenPlan};
+use crate::card::{Block, Card, CardKind, Section, count, shell_word};
 
 /// So many paths are named for each reason.
 const NAMED: usize = 50;
 
-pub(super) fn card(plan: &Plan<'_>) -> Card {
+pub(super) fn card(plan: &OpenPlan<'_>) -> Card {
     let skills =
         Vec::from_iter(plan.grants.skill_names().iter().map(ToString::to_string)).join(", ");
     let on = plan
@@ -22,8 +22,8 @@ pub(super) fn card(plan: &Plan<'_>) -> Card {
     let mut whole = danger(plan);
     let mut sections = Vec::new();
     let title = match plan.before {
-        Before::Nothing => format!("Open a workspace for {skills}{on}?"),
-        Before::Ended(slot, record) => {
+        ExistingWorkspace::Nothing => format!("Open a workspace for {skills}{on}?"),
+        ExistingWorkspace::Ended(slot, record) => {
             let unsaved = record.ended.as_ref().map_or(0, |ended| ended.unsaved);
             let earlier = format!(
                 "{}, with {}",
@@ -33,7 +33,7 @@ pub(super) fn card(plan: &Plan<'_>) -> Card {
             whole.push(Block::fact("Earlier work", earlier));
             format!("Resume a workspace for {skills}{on}?")
         }
-        Before::Open(workspace) => {
+        ExistingWorkspace::Open(workspace) => {
             let mut new = std::mem::take(&mut whole);
             let state = workspace.state();
             new.extend(additions(plan, &state.record, &state.tree.held_back()));
@@ -46,10 +46,10 @@ pub(super) fn card(plan: &Plan<'_>) -> Card {
         true => Section::of(whole),
         false => Section::headed("With that, the workspace has", whole),
     });
-    Card::new(Kind::Workspace, title, sections)
+    Card::new(CardKind::Workspace, title, sections)
 }
 
-fn danger(plan: &Plan<'_>) -> Vec<Block> {
+fn danger(plan: &OpenPlan<'_>) -> Vec<Block> {
     let hosts = Vec::from_iter(plan.grants.hosts.iter().map(ToString::to_string)).join(", ");
     let survey = &plan.survey;
     let held = survey
@@ -73,7 +73,7 @@ fn danger(plan: &Plan<'_>) -> Vec<Block> {
 }
 
 /// What an open workspace does not have yet.
-fn additions(plan: &Plan<'_>, had: &Record, held_back: &[String]) -> Vec<Block> {
+fn additions(plan: &OpenPlan<'_>, had: &WorkspaceRecord, held_back: &[String]) -> Vec<Block> {
     let had_hosts = plan
         .before
         .grants()
@@ -133,13 +133,13 @@ fn additions(plan: &Plan<'_>, had: &Record, held_back: &[String]) -> Vec<Block> 
     blocks
 }
 
-fn sources<'a>(plan: &'a Plan<'_>) -> impl Iterator<Item = (Source, &'a Surveyed)> {
+fn sources<'a>(plan: &'a OpenPlan<'_>) -> impl Iterator<Item = (UserSource, &'a Surveyed)> {
     let surveyed = plan.survey.folder.iter().chain(&plan.survey.inputs);
     plan.survey.recorded_sources().into_iter().zip(surveyed)
 }
 
-fn contents(plan: &Plan<'_>) -> Vec<Block> {
-    let source = |(source, surveyed): (Source, _)| {
+fn contents(plan: &OpenPlan<'_>) -> Vec<Block> {
+    let source = |(source, surveyed): (UserSource, _)| {
         source_block(
             if source.is_input { "Input" } else { "Folder" },
             &source,
@@ -227,12 +227,12 @@ pub fn left_out_lines(left_out: &[LeftOut]) -> impl Iterator<Item = String> {
     })
 }
 
-fn source_block(label: &str, source: &Source, surveyed: &Surveyed) -> Block {
+fn source_block(label: &str, source: &UserSource, surveyed: &Surveyed) -> Block {
     Block::fact(label, describe_source(source, surveyed))
 }
 
 /// Its path, and how much of it is copied.
-pub(crate) fn describe_source(source: &Source, surveyed: &Surveyed) -> String {
+pub(crate) fn describe_source(source: &UserSource, surveyed: &Surveyed) -> String {
     let mut about = human_size(surveyed.size);
     if source.is_folder {
         about += &format!(" in {}", count(surveyed.files as usize, "file"));

@@ -12,7 +12,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, IoContext, Result};
-use skillhost_workspace::{FolderEntry, Opened};
+use skillhost_workspace::{FolderEntry, OpenedPath};
 
 use crate::call::Call;
 use crate::ops::read::TextPage;
@@ -89,8 +89,8 @@ pub fn read(call: &Call, id: &WorkspaceId, path: String, offset: u64) -> Result<
         state.tree.read(&path)?
     };
     match opened {
-        Opened::File(file) => read_file(call, path, file, offset),
-        Opened::Folder(entries) => {
+        OpenedPath::File(file) => read_file(call, path, file, offset),
+        OpenedPath::Folder(entries) => {
             let next = offset.saturating_add(ENTRIES_A_PAGE as u64);
             Ok(Read::Folder {
                 next_offset: (next < entries.len() as u64).then_some(next),

@@ -9,14 +9,17 @@ use serde_json::{Value, json};
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::{Error, Result, SkillName};
-use skillhost_workspace::{ChangedFile, Claim, NotSaved, Record, SavedFile, Slot, Tree, UndoPlan};
+use skillhost_workspace::{
+    ChangedFile, NotSaved, SavedFile, Tree, UndoPlan, WorkspaceFolder, WorkspaceLock,
+    WorkspaceRecord,
+};
 
-use super::save_card::{self, Shown};
+use super::save_card::{self, ShownChange};
 use crate::call::Call;
-use crate::card::{Block, Card, Kind, Section, count, shell_word};
+use crate::card::{Block, Card, CardKind, Section, count, shell_word};
 use crate::gate::{self, Binding, WriteFiles};
-use crate::ops::runs::{Ended, recorded, workspace_summary};
-use crate::workspaces::{tidy, unknown};
+use crate::ops::runs::{RecordedEnd, recorded, workspace_summary};
+use crate::workspaces::{clean_up, unknown};
 
 const NAMED_IN_HISTORY: usize = 1000;
 const NAMED_IN_AUDIT: usize = 10;
@@ -25,7 +28,7 @@ const LISTED_FOR_A_MODEL: usize = 10;
 
 /// A workspace, open or ended.
 #[derive(Debug, Serialize)]
-pub struct Listed {
+pub struct ListedWorkspace {
     /// Its id.
     pub workspace_id: WorkspaceId,
     /// `open` or `ended`.
@@ -66,24 +69,28 @@ pub struct Undone {
 
 /// A workspace that was removed.
 #[derive(Debug, Serialize)]
-pub struct Removed {
+pub struct RemovedWorkspace {
     /// Its id.
     pub removed: WorkspaceId,
     /// The unsaved files that went with it.
     pub unsaved: Vec<ChangedFile>,
 }
 
-pub(super) fn find(call: &Call, id: &WorkspaceId) -> Result<(Slot, Record)> {
-    let slot = call.shelf().slot(id);
+pub(super) fn find(call: &Call, id: &WorkspaceId) -> Result<(WorkspaceFolder, WorkspaceRecord)> {
+    let slot = call.workspace_store().slot(id);
     let record = slot.record()?.ok_or_else(|| unknown(call, id))?;
     Ok((slot, record))
 }
 
-pub(super) fn inspect(call: &Call, slot: &Slot, record: &Record) -> Result<Tree> {
+pub(super) fn inspect(
+    call: &Call,
+    slot: &WorkspaceFolder,
+    record: &WorkspaceRecord,
+) -> Result<Tree> {
     Tree::inspect(
         slot,
         &record.sources,
-        &call.surroundings()?,
+        &call.protected_places()?,
         call.capacity(),
     )
 }
@@ -91,7 +98,7 @@ pub(super) fn inspect(call: &Call, slot: &Slot, record: &Record) -> Result<Tree>
 /// The id of every workspace.
 pub fn ids(call: &Call) -> Result<Vec<WorkspaceId>> {
     Ok(call
-        .shelf()
+        .workspace_store()
         .slots()?
         .into_iter()
         .map(|slot| slot.id)
@@ -99,9 +106,9 @@ pub fn ids(call: &Call) -> Result<Vec<WorkspaceId>> {
 }
 
 /// Every workspace, newest first.
-pub fn list(call: &Call) -> Result<Vec<Listed>> {
-    let listed = tidy(call)?.into_iter().map(|(slot, record)| {
-        Ok(Listed {
+pub fn list(call: &Call) -> Result<Vec<ListedWorkspace>> {
+    let listed = clean_up(call)?.into_iter().map(|(slot, record)| {
+        Ok(ListedWorkspace {
             state: if record.ended.is_none() && slot.is_open()? {
                 "open"
             } else {
@@ -122,7 +129,7 @@ pub fn list(call: &Call) -> Result<Vec<Listed>> {
 /// The newest ended workspaces of this project that have unsaved files.
 pub fn unsaved_here(call: &Call) -> Result<Vec<Unsaved>> {
     let project = call.places().project_or_here();
-    let own = tidy(call)?
+    let own = clean_up(call)?
         .into_iter()
         .filter(|(_, record)| record.project == project);
     let unsaved = own.filter_map(|(slot, record)| {
@@ -140,7 +147,7 @@ pub fn unsaved_here(call: &Call) -> Result<Vec<Unsaved>> {
 pub(super) fn record_files(
     call: &Call,
     what: &str,
-    (id, record): (&WorkspaceId, &Record),
+    (id, record): (&WorkspaceId, &WorkspaceRecord),
     files: &[SavedFile],
     mut intent: Value,
     write: impl FnOnce() -> Result<()>,
@@ -165,7 +172,7 @@ pub(super) fn record_files(
         intent,
         &summary,
         write,
-        |()| Ended {
+        |()| RecordedEnd {
             detail: json!({ "run": summary.run_id }),
             outcome: None,
         },
@@ -184,10 +191,10 @@ impl gate::Plan for UndoPlan {
         );
         let effect =
             "These files become as they were before the save. The saved versions are not kept.";
-        let passed_over = ("Stays", &*self.not_restored);
+        let skipped = ("Stays", &*self.not_restored);
         let sections =
-            save_card::sections(&Shown::all(&self.files), passed_over, Some(effect.into()));
-        Ok(Card::new(Kind::Undo, title, sections))
+            save_card::sections(&ShownChange::all(&self.files), skipped, Some(effect.into()));
+        Ok(Card::new(CardKind::Undo, title, sections))
     }
 
     fn binding(&self) -> Result<Binding> {
@@ -223,7 +230,7 @@ pub fn undo(call: &Call, id: &WorkspaceId) -> Result<Undone> {
 }
 
 struct Removal<'a> {
-    claim: &'a Claim,
+    claim: &'a WorkspaceLock,
     unsaved: &'a Result<Vec<ChangedFile>>,
 }
 
@@ -259,7 +266,7 @@ impl gate::Plan for Removal<'_> {
         ));
         let title = format!("Remove the workspace {}?", self.claim.slot.id);
         Ok(Card::new(
-            Kind::RemoveWorkspace,
+            CardKind::RemoveWorkspace,
             title,
             vec![Section::of(blocks)],
         ))
@@ -276,13 +283,13 @@ impl gate::Plan for Removal<'_> {
 }
 
 /// Removes an ended workspace, with its unsaved files.
-pub fn remove(call: &Call, id: &WorkspaceId) -> Result<Removed> {
+pub fn remove(call: &Call, id: &WorkspaceId) -> Result<RemovedWorkspace> {
     // A workspace may be what has filled the disk, and the approval needs a little room.
     let _space = skillhost_store::reserve::release(call.places());
     if !ids(call)?.contains(id) {
         return Err(unknown(call, id));
     }
-    let claim = call.shelf().slot(id).claim()?;
+    let claim = call.workspace_store().slot(id).claim()?;
     let unsaved =
         find(call, id).and_then(|(slot, record)| inspect(call, &slot, &record)?.unsaved());
     let removal = Removal {
@@ -300,7 +307,7 @@ pub fn remove(call: &Call, id: &WorkspaceId) -> Result<Removed> {
         remove,
         |()| json!({}),
     )?;
-    Ok(Removed {
+    Ok(RemovedWorkspace {
         removed: id.clone(),
         unsaved,
     })

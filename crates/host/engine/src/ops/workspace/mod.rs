@@ -19,10 +19,12 @@ use skillhost_shared::Result;
 
 pub use self::card::left_out_lines;
 pub use self::files::{Edit, Image, Read, Written, read, write};
-pub use self::kept::{Listed, Removed, Undone, Unsaved, ids, list, remove, undo, unsaved_here};
-pub use self::open::{OpenRequest, Opened, open};
-pub use self::save::{Diff, SaveRequest, Saved, diff, save};
-pub use self::save_card::{Shown, sections as diff_sections};
+pub use self::kept::{
+    ListedWorkspace, RemovedWorkspace, Undone, Unsaved, ids, list, remove, undo, unsaved_here,
+};
+pub use self::open::{OpenRequest, OpenedWorkspace, open};
+pub use self::save::{SaveDiff, SaveRequest, Saved, diff, save};
+pub use self::save_card::{ShownChange, sections as diff_sections};
 use crate::call::Call;
 use crate::workspaces::CommandRequest;
 pub use crate::workspaces::{Closed, CommandResult, CommandStatus, Notice};
@@ -102,7 +104,7 @@ pub fn close(call: &Call, id: &WorkspaceId) -> Result<Closed> {
     if let Some(workspace) = call.open_workspace(id)? {
         return workspace.end("it was closed");
     }
-    let slot = call.shelf().slot(id);
+    let slot = call.workspace_store().slot(id);
     match slot.record()? {
         Some(record) if !slot.is_open()? => {
             let unsaved = kept::inspect(call, &slot, &record)?.unsaved()?;

@@ -1,6 +1,6 @@
 //! The packages that a workspace's skills ask for.
 
-use skillhost_sandbox::{DependencyPlan, Runtime, Skill, Wanted, is_among};
+use skillhost_sandbox::{DependencyPlan, Runtime, StoredSkill, WantedPackages, is_among};
 use skillhost_shared::protocol::unpack::NeededPackage;
 
 use crate::call::Call;
@@ -16,15 +16,15 @@ fn lacking(skills: &[GrantedSkill]) -> impl Iterator<Item = &GrantedSkill> {
 
 /// A plan for what `skills` declare or tell the reader to install. What cannot be planned is only mentioned.
 pub(super) fn plan(call: &Call, skills: &[GrantedSkill]) -> Option<DependencyPlan> {
-    let mut all = Wanted::default();
+    let mut all = WantedPackages::default();
     for one in lacking(skills) {
-        let skill = Skill {
+        let skill = StoredSkill {
             name: &one.skill.key.name,
             folder: &one.skill.path,
             files: &one.files,
             modified_hint: &call.hint(Hint::ScriptModified),
         };
-        let wanted = Wanted::by(skill, &one.needs).unwrap_or_default();
+        let wanted = WantedPackages::by(skill, &one.needs).unwrap_or_default();
         all.python.extend(wanted.python);
         all.node.extend(wanted.node);
         all.sources.extend(wanted.sources);

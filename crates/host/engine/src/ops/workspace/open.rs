@@ -11,13 +11,15 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_sandbox::{Lifetime, Runtime, Tier};
 use skillhost_shared::{Error, HostName, Result, SkillName};
-use skillhost_workspace::{LeftOut, Record, Surveyed, WorkspaceCode};
+use skillhost_workspace::{LeftOut, Surveyed, WorkspaceCode, WorkspaceRecord};
 
-use super::plan::{Before, Plan};
+use super::plan::{ExistingWorkspace, OpenPlan};
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::gate::{self, Launcher};
-use crate::workspaces::{ForwardedPort, InUse, Installing, Notice, Opening, Workspace, lock, tidy};
+use crate::workspaces::{
+    ForwardedPort, InUse, Installing, Notice, Opening, Workspace, clean_up, lock,
+};
 
 const LEFT_OUT_FOR_A_MODEL: usize = 100;
 const PACKAGES_FOR_A_MODEL: usize = 20;
@@ -53,7 +55,7 @@ pub struct OpenRequest {
 
 /// An open workspace.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Opened {
+pub struct OpenedWorkspace {
     /// Its id.
     pub workspace_id: WorkspaceId,
     /// How its commands are confined.
@@ -81,7 +83,7 @@ pub struct Opened {
 }
 
 /// Opens a workspace, after its card or under a standing approval.
-pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
+pub fn open(call: &Call, request: &OpenRequest) -> Result<OpenedWorkspace> {
     if call.sandbox().limits().strict {
         return Err(Error::new(
             WorkspaceCode::WorkspaceRefused,
@@ -90,12 +92,12 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
         ));
     }
     let switch = gate::exec_switch(call)?;
-    let before = Before::find(call, request.workspace_id.as_ref())?;
-    if !matches!(before, Before::Open(_)) {
+    let before = ExistingWorkspace::find(call, request.workspace_id.as_ref())?;
+    if !matches!(before, ExistingWorkspace::Open(_)) {
         call.workspaces().check_room(call.limits())?;
-        tidy(call)?;
+        clean_up(call)?;
     }
-    let plan = Plan::new(call, request, &before, switch)?;
+    let plan = OpenPlan::new(call, request, &before, switch)?;
     let is_offer = plan.is_offer;
     let mut other_packages = plan.other_packages.clone();
     let limitations = plan.limitations.clone();
@@ -114,7 +116,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
                 opened.node.clear();
                 notices.push(Notice::OfferFailed(error));
             }
-            (Err(error), Before::Nothing) => {
+            (Err(error), ExistingWorkspace::Nothing) => {
                 drop(workspace.end("its packages could not be installed"));
                 return Err(error);
             }
@@ -126,7 +128,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
         }
     }
     other_packages.truncate(PACKAGES_FOR_A_MODEL);
-    let is_new = matches!(before, Before::Nothing);
+    let is_new = matches!(before, ExistingWorkspace::Nothing);
     if is_new && call.caller == Caller::Model && !other_packages.is_empty() {
         notices.push(Notice::MayNeed(other_packages));
     }
@@ -136,7 +138,10 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<Opened> {
     Ok(opened)
 }
 
-fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Option<Installing>)> {
+fn approve_and_open(
+    call: &Call,
+    plan: OpenPlan<'_>,
+) -> Result<(InUse, OpenedWorkspace, Option<Installing>)> {
     let mut _adding = None;
     let mut claim = None;
     let before = plan.before;
@@ -146,19 +151,19 @@ fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Optio
         || {},
         || {
             match before {
-                Before::Open(workspace) => {
+                ExistingWorkspace::Open(workspace) => {
                     _adding = Some(lock(&workspace.adding));
                     workspace.wait_for_packages(call)?;
                 }
-                Before::Ended(slot, _) => claim = Some(slot.claim()?),
-                Before::Nothing => {}
+                ExistingWorkspace::Ended(slot, _) => claim = Some(slot.claim()?),
+                ExistingWorkspace::Nothing => {}
             }
             Ok(())
         },
     )?;
     let _lease = permit.keep_lease();
     let claim = match before {
-        Before::Nothing => Some(call.shelf().create()?),
+        ExistingWorkspace::Nothing => Some(call.workspace_store().create()?),
         _ => claim,
     };
     let id = claim
@@ -187,7 +192,7 @@ fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Optio
         survey: plan.survey,
     };
     let fill = |launcher: Launcher| match (before, claim) {
-        (Before::Open(workspace), _) => workspace
+        (ExistingWorkspace::Open(workspace), _) => workspace
             .add(opening)
             .and_then(|()| call.workspace(workspace.id())),
         (_, None) => Err(Error::internal("a workspace was not claimed")),
@@ -219,8 +224,8 @@ fn approve_and_open(call: &Call, plan: Plan<'_>) -> Result<(InUse, Opened, Optio
     Ok((workspace, opened, installing))
 }
 
-fn new_record(call: &Call, opening: &Opening) -> Record {
-    Record {
+fn new_record(call: &Call, opening: &Opening) -> WorkspaceRecord {
+    WorkspaceRecord {
         project: call.places().project_or_here(),
         skills: Vec::new(),
         first_digest: opening.grants.skills[0].skill.version.digest,
@@ -232,7 +237,7 @@ fn new_record(call: &Call, opening: &Opening) -> Record {
     }
 }
 
-fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
+fn describe(call: &Call, plan: &OpenPlan<'_>, id: &WorkspaceId) -> OpenedWorkspace {
     let packages = |runtime| {
         plan.packages
             .iter()
@@ -243,7 +248,7 @@ fn describe(call: &Call, plan: &Plan<'_>, id: &WorkspaceId) -> Opened {
         Caller::Person => usize::MAX,
     };
     let survey = &plan.survey;
-    Opened {
+    OpenedWorkspace {
         workspace_id: id.clone(),
         sandbox: plan.tier,
         skills: plan.grants.skill_names(),
@@ -274,7 +279,7 @@ fn wait_for(
     let show_progress = async {
         while progress.changed().await.is_ok() {
             let step = progress.borrow_and_update().clone();
-            call.front.step(&step);
+            call.frontend.step(&step);
         }
         std::future::pending().await
     };
@@ -284,7 +289,7 @@ fn wait_for(
             never = show_progress => never,
         }
     });
-    call.front.progress_done();
+    call.frontend.progress_done();
     match answered? {
         Ok(installed) => installed.map_err(Error::internal)?.map(|()| true),
         Err(_) => Ok(false),

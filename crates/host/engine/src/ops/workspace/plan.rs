@@ -9,15 +9,15 @@ use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
 use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
-use skillhost_store::registry::{Managed, Runnable, Standing, WorkspaceScope, store_path};
-use skillhost_workspace::{Present, Record, Slot, Survey, Wanted};
+use skillhost_store::registry::{Managed, Runnable, StandingApproval, WorkspaceScope, store_path};
+use skillhost_workspace::{FileSurvey, Present, WantedFiles, WorkspaceFolder, WorkspaceRecord};
 
 use super::{OpenRequest, offer};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
 use crate::caller::Caller;
 use crate::card::Card;
-use crate::gate::{self, Binding, Launch, LeaseRequest, StandingRequest};
+use crate::gate::{self, Binding, Execute, LeaseRequest, StandingRequest};
 use crate::ops::lookup::{self, Installed};
 use crate::ops::paths::{real_path, refuse_a_home};
 use crate::ops::readable::Readable;
@@ -25,16 +25,16 @@ use crate::switch::Position;
 use crate::workers::PoolMessage;
 use crate::workspaces::{GrantedSkill, Grants, InUse, unknown};
 
-const MOST_GRANTS: usize = 64;
+const MAX_GRANTS: usize = 64;
 
 /// What there is of the workspace before this request.
-pub(super) enum Before {
+pub(super) enum ExistingWorkspace {
     Nothing,
     Open(InUse),
-    Ended(Slot, Box<Record>),
+    Ended(WorkspaceFolder, Box<WorkspaceRecord>),
 }
 
-impl Before {
+impl ExistingWorkspace {
     pub fn find(call: &Call, id: Option<&WorkspaceId>) -> Result<Self> {
         let Some(id) = id else {
             return Ok(Self::Nothing);
@@ -45,7 +45,7 @@ impl Before {
             workspace.refresh(&mut *workspace.open_state()?)?;
             return Ok(Self::Open(workspace));
         }
-        let slot = call.shelf().slot(id);
+        let slot = call.workspace_store().slot(id);
         slot.record()?.ok_or_else(|| unknown(call, id))?;
         drop(slot.claim()?);
         crate::workspaces::recount(call, &slot)?;
@@ -54,11 +54,11 @@ impl Before {
     }
 
     /// Its record, as it was when it was found.
-    pub fn record(&self) -> Option<Record> {
+    pub fn record(&self) -> Option<WorkspaceRecord> {
         match self {
             Self::Nothing => None,
             Self::Open(workspace) => Some(workspace.state().record.clone()),
-            Self::Ended(_, record) => Some(Record::clone(record)),
+            Self::Ended(_, record) => Some(WorkspaceRecord::clone(record)),
         }
     }
 
@@ -85,12 +85,12 @@ impl Before {
     }
 }
 
-pub(super) struct Plan<'a> {
+pub(super) struct OpenPlan<'a> {
     pub request: &'a OpenRequest,
-    pub before: &'a Before,
+    pub before: &'a ExistingWorkspace,
     /// All that it is to have, with what it has.
     pub grants: Grants,
-    pub survey: Survey,
+    pub survey: FileSurvey,
     pub packages: Option<DependencyPlan>,
     /// Whether those packages are yet to be installed.
     pub installs: bool,
@@ -105,14 +105,14 @@ pub(super) struct Plan<'a> {
     pub tool_folders: Vec<PathBuf>,
     before_facts: serde_json::Value,
     /// What the person has allowed for good.
-    standing: Vec<Standing>,
+    standing: Vec<StandingApproval>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> OpenPlan<'a> {
     pub fn new(
         call: &Call,
         request: &'a OpenRequest,
-        before: &'a Before,
+        before: &'a ExistingWorkspace,
         switch: Position,
     ) -> Result<Self> {
         let before_facts = before.facts()?;
@@ -139,10 +139,10 @@ impl<'a> Plan<'a> {
             request.skills.len(),
             request.only.len(),
         ];
-        if counts.into_iter().any(|count| count > MOST_GRANTS) {
+        if counts.into_iter().any(|count| count > MAX_GRANTS) {
             return Err(Error::invalid(
                 format!(
-                    "a workspace can have at most {MOST_GRANTS} each of skills, inputs, hosts, ports and patterns"
+                    "a workspace can have at most {MAX_GRANTS} each of skills, inputs, hosts, ports and patterns"
                 ),
                 "Ask for those that the job needs. A folder counts as one input.",
             ));
@@ -152,7 +152,7 @@ impl<'a> Plan<'a> {
         let had = record
             .as_ref()
             .map_or([&[][..]; 2], |record| [&record.python, &record.node]);
-        let may_offer = request.takes_offer && matches!(before, Before::Nothing);
+        let may_offer = request.takes_offer && matches!(before, ExistingWorkspace::Nothing);
         let offered = may_offer
             .then(|| offer::plan(call, &grants.skills))
             .flatten();
@@ -189,7 +189,7 @@ impl<'a> Plan<'a> {
         Ok(Self {
             limitations,
             tool_folders: call.sandbox().settings().tools().cloned().collect(),
-            installs: !(has_them && matches!(before, Before::Open(_))),
+            installs: !(has_them && matches!(before, ExistingWorkspace::Open(_))),
             other_packages: offer::others(&grants.skills, &packages),
             is_offer,
             packages: Some(packages).filter(|packages| !packages.installers.is_empty()),
@@ -239,8 +239,8 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl gate::Plan for Plan<'_> {
-    type Effect = Launch;
+impl gate::Plan for OpenPlan<'_> {
+    type Effect = Execute;
 
     fn card(&self, _: &Call) -> Result<Card> {
         Ok(super::card::card(self))
@@ -278,7 +278,7 @@ impl gate::Plan for Plan<'_> {
 
     /// Inputs are other files each time, and resuming shows earlier work to a new reader.
     fn standing(&self) -> Option<StandingRequest<'_>> {
-        let is_resumed = matches!(self.before, Before::Ended(..));
+        let is_resumed = matches!(self.before, ExistingWorkspace::Ended(..));
         if is_resumed || self.grants.has_way_out() || !self.survey.inputs.is_empty() {
             return None;
         }
@@ -310,7 +310,7 @@ impl gate::Plan for Plan<'_> {
             python: packages(Runtime::Python),
             node: packages(Runtime::Node),
         };
-        let wanted = Standing {
+        let wanted = StandingApproval {
             id: StandingId::random(),
             skill_id: first.id.clone(),
             skill: first.key.name.clone(),
@@ -333,10 +333,10 @@ fn add_skills(
     call: &Call,
     grants: &mut Grants,
     request: &OpenRequest,
-    before: &Before,
+    before: &ExistingWorkspace,
 ) -> Result<()> {
     let names = match before {
-        Before::Ended(_, record) if request.skills.is_empty() => {
+        ExistingWorkspace::Ended(_, record) if request.skills.is_empty() => {
             record.skills.iter().map(ToString::to_string).collect()
         }
         _ => request.skills.clone(),
@@ -392,8 +392,8 @@ fn add_skills(
     Ok(())
 }
 
-fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey> {
-    let around = call.surroundings()?;
+fn survey(call: &Call, request: &OpenRequest, before: &ExistingWorkspace) -> Result<FileSurvey> {
+    let around = call.protected_places()?;
     let existing = |named: &PathBuf| {
         let path = real_path(call, named, &around, ExecCode::InputRefused)?;
         match path.symlink_metadata() {
@@ -405,7 +405,7 @@ fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey>
             )),
         }
     };
-    let wanted = Wanted {
+    let wanted = WantedFiles {
         folder: request.folder.as_ref().map(existing).transpose()?,
         inputs: request.inputs.iter().map(existing).collect::<Result<_>>()?,
         only: request.only.clone(),
@@ -416,9 +416,9 @@ fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey>
         refuse_a_home(path, &around)?;
     }
     let present = match before {
-        Before::Nothing => Present::default(),
-        Before::Open(workspace) => Present::open(&workspace.open_state()?.tree),
-        Before::Ended(_, record) => {
+        ExistingWorkspace::Nothing => Present::default(),
+        ExistingWorkspace::Open(workspace) => Present::open(&workspace.open_state()?.tree),
+        ExistingWorkspace::Ended(_, record) => {
             // A person's workspace may hold what a model cannot name.
             for source in &record.sources {
                 real_path(call, &source.path, &around, ExecCode::InputRefused)?;
@@ -426,7 +426,7 @@ fn survey(call: &Call, request: &OpenRequest, before: &Before) -> Result<Survey>
             Present::ended(&record.sources)
         }
     };
-    Survey::take(
+    FileSurvey::take(
         present,
         &wanted,
         &around,

@@ -7,13 +7,13 @@ use serde::Serialize;
 use serde_json::json;
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::Result;
-use skillhost_workspace::{NotSaved, Record, SavePlan, SavedFile, Tree};
+use skillhost_workspace::{NotSaved, SavePlan, SavedFile, Tree, WorkspaceRecord};
 
 use super::kept::{find, inspect, record_files};
-use super::save_card::{self, Shown};
+use super::save_card::{self, ShownChange};
 use crate::call::Call;
 use crate::caller::Caller;
-use crate::card::{Card, Kind, count};
+use crate::card::{Card, CardKind, count};
 use crate::gate::{self, Binding, WriteFiles};
 use crate::ops::paths::destination;
 use crate::workspaces::{InUse, recount};
@@ -38,7 +38,7 @@ pub struct Saved {
     pub saved: Vec<SavedFile>,
     /// How many those are in all.
     pub saved_count: usize,
-    /// The first files that were passed over.
+    /// The first files that were skipped.
     pub not_saved: Vec<NotSaved>,
     /// How many those are in all.
     pub not_saved_count: usize,
@@ -46,11 +46,11 @@ pub struct Saved {
 
 /// What a save would do.
 #[derive(Debug, Serialize)]
-pub struct Diff {
+pub struct SaveDiff {
     /// The workspace.
     pub workspace_id: WorkspaceId,
     /// The files that it would write or delete.
-    pub changes: Vec<Shown>,
+    pub changes: Vec<ShownChange>,
     /// The files that it would pass over.
     pub not_saved: Vec<NotSaved>,
 }
@@ -63,7 +63,7 @@ enum Files {
 
 impl Files {
     /// A person can reach any workspace, and a model only its own open ones.
-    fn find(call: &Call, id: &WorkspaceId) -> Result<(Self, Record)> {
+    fn find(call: &Call, id: &WorkspaceId) -> Result<(Self, WorkspaceRecord)> {
         match call.open_workspace(id)? {
             Some(workspace) => {
                 let record = workspace.state().record.clone();
@@ -85,7 +85,7 @@ impl Files {
     }
 
     fn plan(&mut self, call: &Call, request: &SaveRequest) -> Result<SavePlan> {
-        let around = call.surroundings()?;
+        let around = call.protected_places()?;
         let named = |path: &PathBuf| destination(call, path, &around);
         let to = request.to.as_ref().map(named).transpose()?;
         let here = call
@@ -102,13 +102,13 @@ impl Files {
     }
 }
 
-struct Plan<'a> {
+struct SaveApproval<'a> {
     id: &'a WorkspaceId,
-    record: &'a Record,
+    record: &'a WorkspaceRecord,
     frozen: &'a SavePlan,
 }
 
-impl gate::Plan for Plan<'_> {
+impl gate::Plan for SaveApproval<'_> {
     type Effect = WriteFiles;
 
     fn card(&self, _: &Call) -> Result<Card> {
@@ -125,11 +125,11 @@ impl gate::Plan for Plan<'_> {
             self.id
         );
         let sections = save_card::sections(
-            &Shown::all(files),
+            &ShownChange::all(files),
             ("Not saved", &self.frozen.not_saved),
             Some(effect),
         );
-        Ok(Card::new(Kind::Save, title, sections))
+        Ok(Card::new(CardKind::Save, title, sections))
     }
 
     fn binding(&self) -> Result<Binding> {
@@ -160,7 +160,7 @@ pub fn save(call: &Call, id: &WorkspaceId, request: &SaveRequest) -> Result<Save
     if frozen.files.is_empty() {
         return Ok(saved);
     }
-    let plan = Plan {
+    let plan = SaveApproval {
         record: &record,
         frozen: &frozen,
         id,
@@ -169,23 +169,23 @@ pub fn save(call: &Call, id: &WorkspaceId, request: &SaveRequest) -> Result<Save
     let listing = frozen.files.clone();
     let detail = json!({ "not_saved": saved.not_saved_count });
     record_files(call, "save", (id, &record), &listing, detail, || {
-        let around = call.surroundings()?;
+        let around = call.protected_places()?;
         permit.write(|writing| files.with(|tree| writing.save(tree, frozen, &around)))
     })?;
-    if let Err(cause) = recount(call, &call.shelf().slot(id)) {
+    if let Err(cause) = recount(call, &call.workspace_store().slot(id)) {
         tracing::warn!("the unsaved files of {id} could not be counted again: {cause}");
     }
     Ok(saved)
 }
 
 /// What saving every change of a workspace would do. Nothing is written.
-pub fn diff(call: &Call, id: &WorkspaceId) -> Result<Diff> {
+pub fn diff(call: &Call, id: &WorkspaceId) -> Result<SaveDiff> {
     let frozen = Files::find(call, id)?
         .0
         .plan(call, &SaveRequest::default())?;
-    Ok(Diff {
+    Ok(SaveDiff {
         workspace_id: id.clone(),
-        changes: Shown::all(&frozen.files),
+        changes: ShownChange::all(&frozen.files),
         not_saved: frozen.not_saved.clone(),
     })
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use skillhost_shared::text::human_size;
-use skillhost_workspace::{Change, NotSaved, SavedFile};
+use skillhost_workspace::{ChangeKind, NotSaved, SavedFile};
 
 use crate::card::{Block, Section, shell_word};
 
@@ -14,11 +14,11 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A card has to stay readable, and to fit in one message.
 const LONGEST_FILE_BYTES: u64 = 4 << 20;
 const ALL_DIFFS_BYTES: usize = 1 << 20;
-const LISTED_PASSED_OVER: usize = 100;
+const LISTED_SKIPPED: usize = 100;
 
 /// A file with its diff.
 #[derive(Debug, Serialize)]
-pub struct Shown {
+pub struct ShownChange {
     /// The file.
     #[serde(flatten)]
     pub file: SavedFile,
@@ -36,7 +36,7 @@ fn size_of(copy: &Option<PathBuf>) -> u64 {
     found.map_or(0, |found| found.len())
 }
 
-impl Shown {
+impl ShownChange {
     /// Each of `files`. Those with a warning get their diffs first, and then the short ones, so
     /// that padding in one file cannot push another's change off the card.
     pub(crate) fn all(files: &[SavedFile]) -> Vec<Self> {
@@ -55,7 +55,7 @@ impl Shown {
         by_need.sort_by_key(|one| {
             (
                 one.file.warning.is_none(),
-                one.file.change == Change::Deleted,
+                one.file.change == ChangeKind::Deleted,
                 one.size,
             )
         });
@@ -63,7 +63,9 @@ impl Shown {
         let mut room = ALL_DIFFS_BYTES;
         for one in by_need {
             // All of a new or deleted file is in its diff.
-            if one.file.change != Change::Changed && one.size > room as u64 && !is_binary(&one.file)
+            if one.file.change != ChangeKind::Changed
+                && one.size > room as u64
+                && !is_binary(&one.file)
             {
                 continue;
             }
@@ -97,9 +99,9 @@ impl Shown {
             );
         }
         let label = match file.change {
-            Change::New => "New",
-            Change::Changed => "Changed",
-            Change::Deleted => "Deleted",
+            ChangeKind::New => "New",
+            ChangeKind::Changed => "Changed",
+            ChangeKind::Deleted => "Deleted",
         };
         match file.warning {
             Some(warning) => Block::Warning(format!("{label}: {text}: {warning}.")),
@@ -160,34 +162,34 @@ pub(super) fn common_folder<'a>(files: impl IntoIterator<Item = &'a SavedFile>) 
     common.unwrap_or(Path::new("/"))
 }
 
-/// The warnings, the other files, what is passed over under its label, the effect, and the diffs.
+/// The warnings, the other files, what is skipped under its label, the effect, and the diffs.
 pub fn sections(
-    files: &[Shown],
-    passed_over: (&str, &[NotSaved]),
+    files: &[ShownChange],
+    skipped: (&str, &[NotSaved]),
     effect: Option<String>,
 ) -> Vec<Section> {
     let folder = common_folder(files.iter().map(|one| &one.file));
-    sections_in(folder, files, passed_over, effect)
+    sections_in(folder, files, skipped, effect)
 }
 
 /// The same, with each file named by its path from `folder`.
 pub(crate) fn sections_in(
     folder: &Path,
-    files: &[Shown],
-    (label, passed_over): (&str, &[NotSaved]),
+    files: &[ShownChange],
+    (label, skipped): (&str, &[NotSaved]),
     effect: Option<String>,
 ) -> Vec<Section> {
     let mut blocks: Vec<_> = files.iter().map(|one| one.line(folder)).collect();
-    for NotSaved { path, reason } in passed_over.iter().take(LISTED_PASSED_OVER) {
+    for NotSaved { path, reason } in skipped.iter().take(LISTED_SKIPPED) {
         blocks.push(Block::fact(
             label,
             format!("{} ({reason})", shell_word(path)),
         ));
     }
-    if passed_over.len() > LISTED_PASSED_OVER {
+    if skipped.len() > LISTED_SKIPPED {
         blocks.push(Block::fact(
             label,
-            format!("{} more", passed_over.len() - LISTED_PASSED_OVER),
+            format!("{} more", skipped.len() - LISTED_SKIPPED),
         ));
     }
     blocks.extend(effect.map(|effect| Block::fact("Effect", effect)));

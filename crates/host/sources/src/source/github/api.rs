@@ -5,7 +5,7 @@ use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{EntryPath, Result, SkillRoot};
 
 use super::Repo;
-use crate::net::Answer;
+use crate::net::HttpAnswer;
 use crate::source::Fetcher;
 use crate::source::listed::too_large;
 use crate::source::locator::{Label, build_url};
@@ -13,19 +13,19 @@ use crate::source::locator::{Label, build_url};
 const REPOS: &str = "https://api.github.com/repos";
 
 #[derive(Deserialize)]
-struct Commit {
+struct CommitResponse {
     sha: Label,
 }
 
 #[derive(Deserialize)]
-struct Tree {
-    tree: Vec<Entry>,
+struct TreeResponse {
+    tree: Vec<TreeEntry>,
     #[serde(default)]
     truncated: bool,
 }
 
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct TreeEntry {
     pub path: String,
     /// `blob`, `tree`, or `commit` for a submodule.
     #[serde(rename = "type")]
@@ -36,22 +36,22 @@ pub struct Entry {
 }
 
 /// A repository's entries at one commit.
-pub struct Snapshot {
+pub struct CommitTree {
     pub commit: Option<String>,
     /// The commit if it is known, else the ref.
     pub at: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TreeEntry>,
     /// The size of all its files, unless the entries are only some of them.
     pub total_bytes: Option<u64>,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn is_file(&self) -> bool {
         self.kind == "blob" && self.mode != "120000"
     }
 }
 
-impl Snapshot {
+impl CommitTree {
     /// Each folder that has a `SKILL.md`.
     pub fn skill_roots(&self) -> Vec<SkillRoot> {
         let paths = self
@@ -67,14 +67,14 @@ impl Snapshot {
 }
 
 /// `None` for what GitHub says does not exist.
-fn existing<T>(answer: Answer<T>) -> Result<Option<T>> {
+fn existing<T>(answer: HttpAnswer<T>) -> Result<Option<T>> {
     match answer.status().map(|status| status.code) {
         Some(404 | 409 | 422) => Ok(None),
         _ => answer.body().map(Some),
     }
 }
 
-fn tree(fetcher: &Fetcher<'_>, repo: &Repo, name: &str) -> Result<Option<Tree>> {
+fn tree(fetcher: &Fetcher<'_>, repo: &Repo, name: &str) -> Result<Option<TreeResponse>> {
     existing(fetcher.json(&build_url(
         REPOS,
         &[repo.as_str(), "git/trees", name],
@@ -88,7 +88,7 @@ pub fn list(
     repo: &Repo,
     reference: &str,
     needed: Option<&EntryPath>,
-) -> Result<Option<Snapshot>> {
+) -> Result<Option<CommitTree>> {
     let mut commit = reference.parse().ok().filter(Label::is_commit);
     if commit.is_none() {
         // Files fetched by a commit cannot be from two states of a branch. One changed file keeps the answer short.
@@ -101,12 +101,12 @@ pub fn list(
             return Ok(None);
         }
         commit = existing(answer)?
-            .map(|Commit { sha }| sha)
+            .map(|CommitResponse { sha }| sha)
             .filter(Label::is_commit);
     }
     let commit = commit.map(|commit| commit.to_string());
     let at = commit.as_deref().unwrap_or(reference).to_owned();
-    let Some(Tree {
+    let Some(TreeResponse {
         tree: mut entries,
         truncated,
     }) = tree(fetcher, repo, &at)?
@@ -119,7 +119,7 @@ pub fn list(
         .fold(0, u64::saturating_add);
     if let Some(folder) = needed.filter(|_| truncated) {
         entries = match tree(fetcher, repo, &format!("{at}:{folder}"))? {
-            Some(Tree {
+            Some(TreeResponse {
                 truncated: true, ..
             }) => {
                 return Err(too_large(format_args!(
@@ -132,7 +132,7 @@ pub fn list(
             entry.path = format!("{folder}/{}", entry.path);
         }
     }
-    Ok(Some(Snapshot {
+    Ok(Some(CommitTree {
         commit,
         at,
         entries,

@@ -3,6 +3,8 @@
 mod api;
 mod place;
 
+use api::CommitTree;
+pub use place::{BROWSE_SH, GithubFolder, GithubUrl, HERMES, Named, Repo};
 use skillhost_shared::protocol::fetch::FetchCode;
 use skillhost_shared::protocol::unpack::rules::{MANIFEST, is_left_out, is_manifest};
 use skillhost_shared::text::human_size;
@@ -12,8 +14,6 @@ use super::listed::{ListedFile, checked_path, too_large};
 use super::locator::{Label, Locator, build_url};
 use super::{Fetched, Fetcher, SourceCode, not_found};
 use crate::package::LooseFiles;
-use api::Snapshot;
-pub use place::{BROWSE_SH, Folder, HERMES, Named, Page, Repo};
 
 const RAW: &str = "https://raw.githubusercontent.com";
 /// The most that is downloaded of a whole repository when only a part of it is wanted.
@@ -40,7 +40,7 @@ pub fn may_try_another_way(error: &Error) -> bool {
 /// The first of `readings`, which are of one repository, whose ref exists.
 pub fn fetch(
     fetcher: &mut Fetcher<'_>,
-    readings: &[Folder],
+    readings: &[GithubFolder],
     revision: Option<&Label>,
 ) -> Result<Fetched> {
     let mut api_failure = None;
@@ -89,7 +89,7 @@ pub fn fetch_named(
     named: &Named,
     revision: Option<&Label>,
 ) -> Result<Fetched> {
-    let whole = Folder::whole(named.repo.clone());
+    let whole = GithubFolder::whole(named.repo.clone());
     let by_files = api::list(fetcher, &named.repo, whole.at(revision), None).and_then(|snapshot| {
         let Some(snapshot) = snapshot else {
             return Ok(None);
@@ -102,7 +102,7 @@ pub fn fetch_named(
         );
         match (found.and_then(SkillRoot::path), snapshot.total_bytes) {
             (Some(directory), total_bytes) => {
-                let folder = Folder {
+                let folder = GithubFolder {
                     path: format!("{directory}/{MANIFEST}").parse()?,
                     ..whole.clone()
                 };
@@ -156,12 +156,14 @@ fn too_large_for_a_part(repo: &Repo) -> Error {
 /// The files below `directory`, at their paths in the repository.
 fn listed(
     fetcher: &mut Fetcher<'_>,
-    folder: &Folder,
+    folder: &GithubFolder,
     directory: &EntryPath,
-    snapshot: &Snapshot,
+    snapshot: &CommitTree,
 ) -> Result<Fetched> {
-    let (repo, prefix) = (&folder.repo, format!("{directory}/"));
-    let (mut loose, mut files) = (LooseFiles::new(fetcher.folder)?, Vec::new());
+    let repo = &folder.repo;
+    let prefix = format!("{directory}/");
+    let mut loose = LooseFiles::new(fetcher.folder)?;
+    let mut files = Vec::new();
     // A submodule is an empty folder in an archive, so it is nothing here either.
     for entry in snapshot
         .entries
@@ -212,14 +214,14 @@ fn listed(
     })
 }
 
-fn no_skill_in(folder: &Folder, directory: &EntryPath, snapshot: &Snapshot) -> Error {
+fn no_skill_in(folder: &GithubFolder, directory: &EntryPath, snapshot: &CommitTree) -> Error {
     let mut roots = snapshot.skill_roots().into_iter();
     let hint = match roots.find(|root| {
         Named::is_folder_of(directory.file_name(), root) || root.strip(directory).is_some()
     }) {
         Some(path) => format!(
             "Did you mean {}?",
-            Locator::GitHub(Folder {
+            Locator::GitHub(GithubFolder {
                 path,
                 ..folder.clone()
             })
@@ -238,7 +240,7 @@ fn no_skill_in(folder: &Folder, directory: &EntryPath, snapshot: &Snapshot) -> E
 /// The whole repository at `reference`, unless there is none. None of these URLs counts against the API's limit.
 fn archive(
     fetcher: &mut Fetcher<'_>,
-    folder: &Folder,
+    folder: &GithubFolder,
     reference: &str,
     for_a_part: bool,
 ) -> Result<Option<Fetched>> {
@@ -272,7 +274,8 @@ fn archive(
     } else {
         u64::MAX
     };
-    let (mut failure, mut is_missing) = (None, false);
+    let mut failure = None;
+    let mut is_missing = false;
     for (attempt, url) in urls.iter().enumerate() {
         let answer = fetcher.download(url, max_bytes);
         if answer.as_ref().is_ok_and(|answer| {

@@ -84,13 +84,13 @@ impl Repo {
 
 /// A folder, or a `SKILL.md` that stands for its folder, at a ref or else on the default branch.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Folder {
+pub struct GithubFolder {
     pub repo: Repo,
     pub reference: Option<Label>,
     pub path: SkillRoot,
 }
 
-impl Folder {
+impl GithubFolder {
     pub fn new(repo: Repo, reference: Option<&str>, path: &str) -> Result<Self> {
         if let Some(reference) =
             reference.filter(|text| text.contains([' ', ':', '?', '*', '[', '~', '^']))
@@ -174,14 +174,14 @@ impl Folder {
 
 /// A tree, blob or raw URL. A ref may have slashes, so only GitHub can tell where it ends and the path begins.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Page {
+pub struct GithubUrl {
     pub repo: Repo,
     pub rest: EntryPath,
 }
 
-impl Page {
+impl GithubUrl {
     /// What it may mean, the shortest ref first.
-    pub fn readings(&self) -> Vec<Folder> {
+    pub fn readings(&self) -> Vec<GithubFolder> {
         let names: Vec<_> = self.rest.names().collect();
         let is_whole_ref =
             names[0] == "HEAD" || names[0].parse().is_ok_and(|first: Label| first.is_commit());
@@ -191,7 +191,7 @@ impl Page {
             names.len() - usize::from(is_manifest(self.rest.file_name()))
         };
         let reading = |end| {
-            Folder::new(
+            GithubFolder::new(
                 self.repo.clone(),
                 Some(&names[..end].join("/")),
                 &names[end..].join("/"),

@@ -14,8 +14,8 @@ use skillhost_shared::{Error, Result};
 use url::Url;
 
 use super::SourceCode;
-use super::github::{BROWSE_SH, Folder, HERMES, Named, Repo};
-use super::locator::{Listing, Locator, build_url};
+use super::github::{BROWSE_SH, GithubFolder, HERMES, Named, Repo};
+use super::locator::{HostedSkill, Locator, build_url};
 
 const MAX_SOURCE_BYTES: usize = 8192;
 /// What catalog ids start with. A GitHub owner of such a name is written `github:owner/repo`.
@@ -149,11 +149,11 @@ fn split_fragment(text: &str) -> (&str, Option<&str>) {
 fn repository(text: &str) -> Result<Locator> {
     let (text, reference) = split_fragment(text);
     let (repo, path) = Repo::split(text)?;
-    Folder::new(repo, reference, &percent_decode(path)).map(Locator::GitHub)
+    GithubFolder::new(repo, reference, &percent_decode(path)).map(Locator::GitHub)
 }
 
 /// `[[@]owner/]slug`, with any version after `#` or `@`.
-fn listing(text: &str) -> Result<Listing> {
+fn listing(text: &str) -> Result<HostedSkill> {
     let (owner, rest) = text
         .trim_end_matches('/')
         .split_once('/')
@@ -162,10 +162,10 @@ fn listing(text: &str) -> Result<Listing> {
     let (slug, version) = rest
         .split_once(['#', '@'])
         .map_or((rest, None), |(slug, version)| (slug, Some(version)));
-    Listing::new(owner, slug, version)
+    HostedSkill::new(owner, slug, version)
 }
 
-fn skillhub(listing: Listing) -> Result<Locator> {
+fn skillhub(listing: HostedSkill) -> Result<Locator> {
     match listing.version {
         Some(_) => Err(invalid("SkillHub serves only a skill's latest version")
             .with_hint("Leave the version out.")),
@@ -183,7 +183,7 @@ fn skills_sh(text: &str) -> Result<Locator> {
         });
     }
     match Repo::split(text)? {
-        (repo, "") => Ok(Locator::GitHub(Folder::whole(repo))),
+        (repo, "") => Ok(Locator::GitHub(GithubFolder::whole(repo))),
         (repo, name) => Ok(Locator::SkillsSh(Named {
             repo,
             name: name.trim_end_matches('/').parse()?,
@@ -262,9 +262,9 @@ pub fn row(row: &CatalogRow) -> Result<Locator> {
             Ok(Locator::GitHubPage(page))
         }
         (
-            Ok(Locator::ClawHub(bare @ Listing { owner: None, .. })),
+            Ok(Locator::ClawHub(bare @ HostedSkill { owner: None, .. })),
             Some(Locator::ClawHub(owned)),
-        ) if bare.slug == owned.slug => Ok(Locator::ClawHub(Listing {
+        ) if bare.slug == owned.slug => Ok(Locator::ClawHub(HostedSkill {
             owner: owned.owner,
             ..bare
         })),

@@ -5,8 +5,8 @@ use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{HttpsUrl, Result};
 
 use super::{invalid, names_a_package, not_installable, skillhub, skills_sh, split_fragment};
-use crate::source::github::{Folder, Page, Repo};
-use crate::source::locator::{Listing, Locator, build_url};
+use crate::source::github::{GithubFolder, GithubUrl, Repo};
+use crate::source::locator::{HostedSkill, Locator, build_url};
 use crate::source::well_known::FOLDERS;
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ pub fn parse(text: &str) -> Result<Locator> {
     };
     let download = |owner_keys: &[&str]| {
         let owner = owner_keys.iter().find_map(|key| parameter(key));
-        Listing::new(
+        HostedSkill::new(
             owner.as_deref(),
             &parameter("slug").unwrap_or_default(),
             parameter("version").as_deref(),
@@ -80,20 +80,20 @@ pub fn parse(text: &str) -> Result<Locator> {
         }
         (Some(Site::ClawHub | Site::SkillsSh), ["api", ..]) => None,
         (Some(Site::ClawHub), ["skills", slug]) => {
-            Some(Locator::ClawHub(Listing::new(None, slug, None)?))
+            Some(Locator::ClawHub(HostedSkill::new(None, slug, None)?))
         }
         (Some(Site::ClawHub), [owner, "skills", slug] | [owner, slug]) => {
-            Some(Locator::ClawHub(Listing::new(Some(owner), slug, None)?))
+            Some(Locator::ClawHub(HostedSkill::new(Some(owner), slug, None)?))
         }
         (Some(Site::SkillsSh), [_, _, ..]) => Some(skills_sh(&path.join("/"))?),
         (Some(Site::SkillHub), ["api", "v1", "download"]) => {
             Some(skillhub(download(&["namespace"])?)?)
         }
         (Some(Site::SkillHub), ["skills", slug]) => {
-            Some(skillhub(Listing::new(None, slug, None)?)?)
+            Some(skillhub(HostedSkill::new(None, slug, None)?)?)
         }
         (Some(Site::SkillHub), ["skills", owner, slug]) => {
-            Some(skillhub(Listing::new(Some(owner), slug, None)?)?)
+            Some(skillhub(HostedSkill::new(Some(owner), slug, None)?)?)
         }
         (Some(Site::LobeHub), [.., "agent", slug]) => {
             return Err(not_installable(&format!("lobehub/{slug}"), None));
@@ -107,9 +107,9 @@ pub fn parse(text: &str) -> Result<Locator> {
 
 fn github(repo: Repo, path: &[&str], reference: Option<&str>) -> Result<Option<Locator>> {
     Ok(Some(match path {
-        [] => Locator::GitHub(Folder::new(repo, reference, "")?),
+        [] => Locator::GitHub(GithubFolder::new(repo, reference, "")?),
         ["commit", reference @ ..] | ["releases", "tag", reference @ ..] => {
-            Locator::GitHub(Folder::new(repo, Some(&reference.join("/")), "")?)
+            Locator::GitHub(GithubFolder::new(repo, Some(&reference.join("/")), "")?)
         }
         ["blob" | "raw", rest @ .., file] if !is_manifest(file) && names_a_package(file) => {
             Locator::Url(build_url(
@@ -130,7 +130,7 @@ fn page(repo: Repo, path: &[&str]) -> Result<Locator> {
         .join("/")
         .parse()
         .map_err(|_| invalid("the GitHub URL names no usable branch, tag or commit"))?;
-    let page = Page { repo, rest };
+    let page = GithubUrl { repo, rest };
     Ok(match &page.readings()[..] {
         [] => {
             return Err(invalid(

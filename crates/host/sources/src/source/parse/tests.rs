@@ -195,10 +195,8 @@ fn only_a_host_off_the_list_needs_a_card() {
 #[test]
 fn a_row_leads_to_its_files_or_names_its_page() {
     let of = |id: &str, page: &str, download: &str| {
-        let (source_url, download_url) = (
-            Some(page.to_owned()).filter(|page| !page.is_empty()),
-            download.parse().ok(),
-        );
+        let source_url = Some(page.to_owned()).filter(|page| !page.is_empty());
+        let download_url = download.parse().ok();
         let installable = !id.starts_with("lobehub/");
         row(&CatalogRow {
             id: id.into(),

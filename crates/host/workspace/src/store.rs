@@ -16,7 +16,7 @@ use skillhost_shared::{Digest, Error, IoContext, Result, SkillName};
 
 use crate::code::WorkspaceCode;
 use crate::folder::Folder;
-use crate::source::Source;
+use crate::source::UserSource;
 
 /// The version of a workspace's record, baseline and saves.
 const FORMAT: u32 = 1;
@@ -29,26 +29,26 @@ const WIND_DOWN: Duration = Duration::from_secs(10);
 
 /// The folder that holds the workspaces.
 #[derive(Debug, Clone)]
-pub struct Shelf(PathBuf);
+pub struct WorkspaceStore(PathBuf);
 
 /// The folder of one workspace.
 #[derive(Debug, Clone)]
-pub struct Slot {
+pub struct WorkspaceFolder {
     /// The workspace.
     pub id: WorkspaceId,
-    shelf: Shelf,
+    store: WorkspaceStore,
 }
 
 /// The right to run commands in a workspace, or to remove it. One process has it at a time.
-pub struct Claim {
+pub struct WorkspaceLock {
     /// The workspace's folder.
-    pub slot: Slot,
+    pub slot: WorkspaceFolder,
     _lock: Locked<File>,
 }
 
 /// What is known of a workspace without looking at its files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct WorkspaceRecord {
     /// The project that it was opened in.
     pub project: Option<PathBuf>,
     /// Its skills.
@@ -56,7 +56,7 @@ pub struct Record {
     /// The digest of the first of them, under which the history lists its saves.
     pub first_digest: Digest,
     /// Its folder, if it has one, and then its inputs.
-    pub sources: Vec<Source>,
+    pub sources: Vec<UserSource>,
     /// The Python packages that were asked for.
     pub python: Vec<String>,
     /// The same for Node.
@@ -64,12 +64,12 @@ pub struct Record {
     /// When it was first opened.
     pub opened_at: Timestamp,
     /// How it ended, unless it is open or its host died unnoticed.
-    pub ended: Option<Ended>,
+    pub ended: Option<WorkspaceEnd>,
 }
 
 /// The end of a workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Ended {
+pub struct WorkspaceEnd {
     /// When it ended. For a host that died, when that was noticed.
     pub at: Timestamp,
     /// Why.
@@ -78,7 +78,7 @@ pub struct Ended {
     pub unsaved: u64,
 }
 
-impl Record {
+impl WorkspaceRecord {
     /// The real path of its folder, if it has one.
     pub fn folder(&self) -> Option<&Path> {
         let folder = self.sources.first().filter(|source| !source.is_input);
@@ -123,7 +123,7 @@ fn write_json_unflushed(
 /// Reads what [`write_json`] wrote, if it is there.
 pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     #[derive(Deserialize)]
-    struct Version {
+    struct RecordFormat {
         format: u32,
     }
     let Some(bytes) = if_found(fs::read(path)).at("read", path)? else {
@@ -136,7 +136,7 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<O
             "The workspace's files are in the folder `root` of that workspace. Copy out what you need.",
         )
     };
-    let Version { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    let RecordFormat { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
     if format > FORMAT {
         return Err(Error::new(
             Code::FormatTooNew,
@@ -171,22 +171,22 @@ pub(crate) fn try_lock(path: &Path) -> Result<Option<Locked<File>>> {
         .at("lock", path)
 }
 
-impl Shelf {
+impl WorkspaceStore {
     /// The workspaces of the state folder `state`.
     pub fn of(state: &Path) -> Self {
         Self(state.join("workspaces"))
     }
 
     /// Where the workspace `id` is, if it exists.
-    pub fn slot(&self, id: &WorkspaceId) -> Slot {
-        Slot {
+    pub fn slot(&self, id: &WorkspaceId) -> WorkspaceFolder {
+        WorkspaceFolder {
             id: id.clone(),
-            shelf: self.clone(),
+            store: self.clone(),
         }
     }
 
     /// Makes the folder of a new workspace. Until it has a record, it is swept once unclaimed.
-    pub fn create(&self) -> Result<Claim> {
+    pub fn create(&self) -> Result<WorkspaceLock> {
         create_private(&self.0).at("create", &self.0)?;
         // A sandbox is given real paths.
         let real = Self(self.0.canonicalize().at("resolve", &self.0)?);
@@ -196,7 +196,7 @@ impl Shelf {
     }
 
     /// Every workspace's folder.
-    pub fn slots(&self) -> Result<Vec<Slot>> {
+    pub fn slots(&self) -> Result<Vec<WorkspaceFolder>> {
         let ids = names_in(&self.0)?.into_iter().flat_map(|name| name.parse());
         Ok(ids.map(|id| self.slot(&id)).collect())
     }
@@ -207,9 +207,9 @@ impl Shelf {
     }
 }
 
-impl Slot {
+impl WorkspaceFolder {
     fn path(&self) -> PathBuf {
-        self.shelf.0.join(self.id.as_str())
+        self.store.0.join(self.id.as_str())
     }
 
     /// The root of its sandbox.
@@ -236,7 +236,7 @@ impl Slot {
     }
 
     pub(crate) fn journal(&self) -> PathBuf {
-        self.shelf.journals().join(format!("{}.json", self.id))
+        self.store.journals().join(format!("{}.json", self.id))
     }
 
     fn record_path(&self) -> PathBuf {
@@ -244,7 +244,7 @@ impl Slot {
     }
 
     /// Its record, unless it does not exist or was never filled.
-    pub fn record(&self) -> Result<Option<Record>> {
+    pub fn record(&self) -> Result<Option<WorkspaceRecord>> {
         read_json(&self.record_path())
     }
 
@@ -254,7 +254,7 @@ impl Slot {
     }
 
     /// When it is removed, if it has ended: seven days after that, or after a later save.
-    pub fn kept_until(&self, record: &Record) -> Option<Timestamp> {
+    pub fn kept_until(&self, record: &WorkspaceRecord) -> Option<Timestamp> {
         let last_save = crate::save::last_save(self).unwrap_or(Timestamp::MIN);
         Some(record.ended.as_ref()?.at.max(last_save) + KEPT_FOR)
     }
@@ -265,7 +265,7 @@ impl Slot {
     }
 
     /// Takes it, unless some process has it open. No command of an earlier opening runs then.
-    pub fn try_claim(&self) -> Result<Option<Claim>> {
+    pub fn try_claim(&self) -> Result<Option<WorkspaceLock>> {
         let Some(lock) = try_lock(&self.path())? else {
             return Ok(None);
         };
@@ -274,15 +274,15 @@ impl Slot {
         if has_root && retry(WIND_DOWN, || try_lock(&self.root()))?.is_none() {
             return Ok(None);
         }
-        let shelf = Shelf(self.shelf.0.canonicalize().at("resolve", &self.shelf.0)?);
-        Ok(Some(Claim {
-            slot: shelf.slot(&self.id),
+        let store = WorkspaceStore(self.store.0.canonicalize().at("resolve", &self.store.0)?);
+        Ok(Some(WorkspaceLock {
+            slot: store.slot(&self.id),
             _lock: lock,
         }))
     }
 
     /// Like [`Self::try_claim`], but fails if some process has it open.
-    pub fn claim(&self) -> Result<Claim> {
+    pub fn claim(&self) -> Result<WorkspaceLock> {
         retry(PROBE, || self.try_claim())?.ok_or_else(|| {
             Error::new(
                 Code::Busy,
@@ -293,9 +293,9 @@ impl Slot {
     }
 }
 
-impl Claim {
+impl WorkspaceLock {
     /// Replaces the workspace's record.
-    pub fn write(&self, record: &Record) -> Result<()> {
+    pub fn write(&self, record: &WorkspaceRecord) -> Result<()> {
         let path = self.slot.record_path();
         match path.exists() {
             true => write_json(&path, record),

@@ -23,17 +23,17 @@ pub(super) const LOCK_FILE_LOCK: &str = "lock-file";
 /// How far the lock file and the copies have followed a change, which stands either way.
 #[derive(Debug, Default)]
 #[must_use]
-pub struct Followed {
+pub struct Propagation {
     /// All that the person should know, the cause of `error` included.
     pub warnings: Vec<String>,
     /// Present if something that the command was about has not followed.
     pub error: Option<Error>,
 }
 
-impl Followed {
+impl Propagation {
     /// Notes a part of the command's own work that is left undone.
     pub(crate) fn fail(&mut self, message: String) {
-        let hint = "Mend that, then run `skillhost repair`.";
+        let hint = "Fix that, then run `skillhost repair`.";
         self.error.get_or_insert_with(|| {
             Error::new(Code::ChangeUnfinished, message.trim_end_matches('.'), hint)
         });
@@ -57,12 +57,15 @@ pub(crate) fn check<'a>(keys: impl IntoIterator<Item = &'a SkillKey>) -> Result<
 }
 
 /// Has the lock file and the copies follow the skills of `keys`, and any earlier change that they lack.
-pub(crate) fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillKey>) -> Followed {
+pub(crate) fn update_lockfile_and_links<'a>(
+    call: &Call,
+    keys: impl IntoIterator<Item = &'a SkillKey>,
+) -> Propagation {
     let keys: Vec<_> = keys.into_iter().collect();
     let names = keys.iter().map(|key| key.name.as_str()).collect();
     let lock = match keys.iter().any(|key| key.project.is_some()) {
         true => record_in_lock(call, []),
-        false => Followed::default(),
+        false => Propagation::default(),
     };
     let followed = lock.and(refresh_copies(call, Focus::Skills(&names)));
     reserve::refill(call.places());
@@ -73,12 +76,12 @@ pub(crate) fn changed<'a>(call: &Call, keys: impl IntoIterator<Item = &'a SkillK
 pub(crate) fn record_in_lock<'a>(
     call: &Call,
     keys: impl IntoIterator<Item = &'a SkillKey>,
-) -> Followed {
+) -> Propagation {
     let names = keys
         .into_iter()
         .filter(|key| key.project.is_some())
         .map(|key| key.name.clone());
-    let mut followed = Followed::default();
+    let mut followed = Propagation::default();
     if let Some(project) = &call.places().project {
         match record(call, project, names.collect()) {
             Ok(warnings) => followed.warnings = warnings,
@@ -138,7 +141,8 @@ fn record(call: &Call, project: &Path, mut names: Vec<SkillName>) -> Result<Vec<
 }
 
 fn entry(skill: &Managed, project: &Path) -> LockEntry {
-    let (provenance, origin) = (&skill.version.provenance, &skill.version.provenance.origin);
+    let provenance = &skill.version.provenance;
+    let origin = &skill.version.provenance.origin;
     let source = match origin.registry {
         SourceKind::Local => Path::new(&origin.locator)
             .strip_prefix(project)

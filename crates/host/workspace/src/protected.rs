@@ -12,7 +12,7 @@ const HOMES: [&str; 3] = ["/home", "/Users", "/var/home"];
 
 /// Real paths, as they were when an operation began.
 #[derive(Debug, Clone, Default)]
-pub struct Surroundings {
+pub struct ProtectedPlaces {
     pub(crate) home: Option<PathBuf>,
     /// skillhost's state and config.
     pub(crate) own: Vec<PathBuf>,
@@ -75,7 +75,7 @@ fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     links.map(|entry| entry.path())
 }
 
-impl Surroundings {
+impl ProtectedPlaces {
     /// Looks up where these places really are. `programs` are the folders on the user's PATH.
     pub fn survey(
         home: Option<&Path>,
@@ -171,7 +171,7 @@ mod tests {
         symlink("dotfiles/ssh", home.join(".ssh")).unwrap();
         symlink("../dotfiles/gh", home.join(".config/gh")).unwrap();
         let state = [home.join("state")];
-        let around = Surroundings::survey(Some(&home), &state, &[home.join("bin")], &[]);
+        let around = ProtectedPlaces::survey(Some(&home), &state, &[home.join("bin")], &[]);
 
         let inner = [
             "",
