@@ -28,6 +28,7 @@ impl ActorState for Audit {
 pub enum HistoryMessage {
     Begin(RunSummary, Reply<()>),
     End(RunSummary, Option<Box<RunOutcome>>, Reply<()>),
+    Forget(RunId, Reply<()>),
     Find(RunId, Reply<(RunSummary, Option<RunOutcome>)>),
     /// An offset and a limit.
     Latest(usize, usize, Reply<Vec<RunSummary>>),
@@ -45,6 +46,7 @@ impl ActorState for RunHistory {
         match message {
             Begin(run, reply) => reply.send(self.begin(&run)),
             End(run, outcome, reply) => reply.send(self.end(run, outcome.as_deref())),
+            Forget(id, reply) => reply.send(self.forget(&id)),
             Find(id, reply) => reply.send(self.find(&id)),
             Latest(offset, limit, reply) => reply.send(self.latest(offset, limit)),
             IdsStartingWith(prefix, limit, reply) => {

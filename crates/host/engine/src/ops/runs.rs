@@ -292,8 +292,8 @@ pub(crate) fn recorded<T>(
     };
     let detail = |value: &T| ended(value).detail;
     let result = call.audited(ActorName::Exec, event, vec![intent], effect, detail);
-    // Work that is refused for want of its audit record shows as failed.
-    if let Err(cause) = written.unwrap_or_else(|| end(None)).wait() {
+    let forget = || history.call(|reply| HistoryMessage::Forget(run.run_id.clone(), reply));
+    if let Err(cause) = written.map_or_else(forget, |written| written.wait()) {
         tracing::warn!("the history does not show how the run ended: {cause}");
     }
     result

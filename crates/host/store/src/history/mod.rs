@@ -91,7 +91,13 @@ impl RunHistory {
         })
     }
 
-    /// Records how it ended. Then the oldest runs go, down to the limit.
+    /// Deletes the entry of a run that was refused for want of its audit record.
+    pub fn forget(&mut self, id: &RunId) -> Result<()> {
+        self.database
+            .write(|db| execute(db, "DELETE FROM runs WHERE id = ?", [id.as_str()]).map(drop))
+    }
+
+    /// Records how a run ended. Then the oldest runs go, down to the limit.
     pub fn end(&mut self, run: RunSummary, outcome: Option<&RunOutcome>) -> Result<()> {
         let folder = run_folder(&self.settings.places, &run.run_id);
         let most = self.settings.limits.history_bytes;
