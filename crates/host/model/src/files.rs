@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use skillhost_shared::{IoContext, Result, SkillFile};
+use nix::fcntl::AT_FDCWD;
+use skillhost_shared::confine::walk::open_file;
+use skillhost_shared::{Digest, IoContext, Result, SkillFile};
 use walkdir::WalkDir;
 
 use crate::locks;
@@ -35,15 +37,14 @@ pub fn names_in(folder: &Path) -> Result<Vec<String>> {
         .at("list", folder)
 }
 
+/// The digest and length of the regular file at `path`. A link is not followed.
+pub fn hash_file(path: &Path) -> io::Result<(Digest, u64)> {
+    Digest::of_file(&open_file(AT_FDCWD, path)?)
+}
+
 /// Up to 1 MiB of a regular file that may come with a cloned repository. A link is not followed.
 pub fn read_small_text(path: &Path) -> Option<String> {
-    let flags = nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK;
-    let file = File::options()
-        .read(true)
-        .custom_flags(flags)
-        .open(path)
-        .ok()?;
-    file.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    let file = open_file(AT_FDCWD, path).ok()?;
     let mut bytes = Vec::new();
     file.take(1 << 20).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
@@ -84,7 +85,6 @@ pub fn remove_tree(folder: &Path) -> Result<()> {
 }
 
 fn make_writable(folder: &Path) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     if !folder.symlink_metadata()?.is_dir() {
         return Ok(());
     }

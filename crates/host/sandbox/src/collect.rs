@@ -9,11 +9,12 @@ use skillhost_model::files::create_private;
 use skillhost_model::redact::Redactor;
 use skillhost_model::settings::RunLimits;
 use skillhost_shared::EntryPath;
+use skillhost_shared::Stamp;
 use skillhost_shared::confine::walk::{WalkEntry, WalkStep, walk, walk_one};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::{human_size, shorten};
 
-use super::fill::{OUTPUT, WorkingDirectory, is_executable};
+use super::fill::{OUTPUT, WorkingDirectory};
 use super::outcome::{KeptFile, NotKept};
 use super::writer::Writer;
 
@@ -242,7 +243,7 @@ impl<'a> Collector<'a> {
             })?;
         self.kept_bytes += size;
         self.kept.push(KeptFile {
-            executable: is_executable(&entry.stat),
+            executable: Stamp::from(&entry.stat).is_executable(),
             private: entry.stat.st_mode & 0o044 == 0,
             path,
             size,

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -45,10 +44,6 @@ impl OriginalFile {
             digest,
         }
     }
-}
-
-pub fn is_executable(stat: &FileStat) -> bool {
-    stat.st_mode & 0o100 != 0
 }
 
 impl WorkingDirectory<'_> {
@@ -101,14 +96,12 @@ impl WorkingDirectory<'_> {
     pub fn is_unchanged(&self, entry: &WalkEntry<'_>) -> bool {
         self.originals.get(entry.path).is_some_and(|original| {
             let has_bytes = |digest| {
-                let hashed = entry
-                    .open()
-                    .and_then(|file| Digest::of_copy(file.take(original.stamp.size), io::sink()));
+                let hashed = entry.open().and_then(|file| Digest::of_file(&file));
                 hashed.is_ok_and(|(found, _)| found == digest)
             };
             original.stamp == Stamp::from(&entry.stat)
                 || entry.stat.st_size as u64 == original.stamp.size
-                    && is_executable(&entry.stat) == original.stamp.is_executable()
+                    && Stamp::from(&entry.stat).is_executable() == original.stamp.is_executable()
                     && original.digest.is_some_and(has_bytes)
         })
     }

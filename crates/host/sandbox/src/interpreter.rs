@@ -160,7 +160,7 @@ impl Interpreter {
                 sha256: known.sha256,
             });
         }
-        let (sha256, _) = Digest::of_copy(file, io::sink()).at("read", &path)?;
+        let (sha256, _) = Digest::of_file(&file).at("read", &path)?;
         let interpreter = Self {
             name,
             path,

@@ -1,7 +1,6 @@
 //! Tells whether a file has really changed, where its stamp says only that it was touched.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use skillhost_shared::Digest;
@@ -14,12 +13,7 @@ use crate::tree::Tree;
 
 /// The hash of the regular file at `path`, which a process may be making ever longer.
 pub(crate) fn digest_of(folder: &Folder, path: &Path) -> io::Result<Digest> {
-    hash(&folder.open(path)?)
-}
-
-fn hash(file: &File) -> io::Result<Digest> {
-    let length = file.metadata()?.len();
-    Ok(Digest::of_copy(file.take(length), io::sink())?.0)
+    Ok(Digest::of_file(&folder.open(path)?)?.0)
 }
 
 impl Mirror {
@@ -56,7 +50,7 @@ impl Tree {
         let file = mirror.folder().ok()?.open(mirror.relative(path)).ok()?;
         let is_as_paired = || Stamp::of(&file).is_ok_and(|now| now == pair.outside);
         let digest = is_as_paired()
-            .then(|| hash(&file).ok())?
+            .then(|| Some(Digest::of_file(&file).ok()?.0))?
             .filter(|_| is_as_paired())?;
         let hashed = Pair {
             digest: Some(digest),

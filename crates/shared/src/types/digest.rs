@@ -38,6 +38,12 @@ impl Digest {
         }
     }
 
+    /// The digest and length of `file`, up to the length that it has now: another process may be
+    /// making it ever longer.
+    pub fn of_file(file: &std::fs::File) -> io::Result<(Self, u64)> {
+        Self::of_copy(io::Read::take(file, file.metadata()?.len()), io::sink())
+    }
+
     /// The first 12 digits, for tables.
     pub fn short(&self) -> String {
         format!("{self:.12}")

@@ -6,12 +6,13 @@ pub mod npm;
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use skillhost_model::codes::Code;
 use skillhost_model::files::names_in;
 use skillhost_model::settings::{LOCK_FILE, LOCK_FILE_DRAFT};
+use skillhost_shared::confine::walk::open_file;
 use skillhost_shared::{Error, IoContext, Result};
 
 pub use self::format::{LockEntry, LockFile};
@@ -50,11 +51,7 @@ fn read_text(path: &Path) -> Result<Option<String>> {
         Some(_) => {}
     }
     let mut text = String::new();
-    let file = File::options()
-        .read(true)
-        .custom_flags(nix::libc::O_NOFOLLOW)
-        .open(path)
-        .at("read", path)?;
+    let file = open_file(nix::fcntl::AT_FDCWD, path).at("read", path)?;
     file.take(LARGEST_BYTES)
         .read_to_string(&mut text)
         .map_err(|cause| invalid(path, cause))?;

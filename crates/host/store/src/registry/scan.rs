@@ -1,14 +1,14 @@
 //! What is really in a skill's folder.
 
 use std::collections::BTreeMap;
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use skillhost_model::files::walk;
+use skillhost_model::files::{hash_file, walk};
 use skillhost_shared::protocol::unpack::rules::is_left_out;
 use skillhost_shared::{Digest, EntryPath, IoContext, Result, SkillFile, skill_digest};
 
@@ -112,11 +112,7 @@ impl OnDisk {
 }
 
 fn hash(file: &Path, path: EntryPath, metadata: &Metadata) -> io::Result<SkillFile> {
-    let file = File::options()
-        .read(true)
-        .custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK)
-        .open(file)?;
-    let (sha256, size) = Digest::of_copy(file, io::sink())?;
+    let (sha256, size) = hash_file(file)?;
     Ok(SkillFile {
         path,
         size,

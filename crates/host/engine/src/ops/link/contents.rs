@@ -1,12 +1,10 @@
 //! What really lies in a copy's folder, beside the files that skillhost wrote. Nothing here writes.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use skillhost_model::files::{folders_of, if_found, walk};
+use skillhost_model::files::{folders_of, hash_file, if_found, walk};
 use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
 use skillhost_shared::{Digest, IoContext, Result, SkillFile};
 use skillhost_store::registry::Difference;
@@ -34,7 +32,10 @@ impl CopyContents {
         let mut entries = BTreeMap::new();
         let mut note = |path: &Path, found: &std::fs::Metadata| {
             let is_hashed = found.is_file() && expected.contains(path);
-            let sha256 = is_hashed.then(|| hash(&folder.join(path)).ok()).flatten();
+            let sha256 = is_hashed
+                .then(|| hash_file(&folder.join(path)).ok())
+                .flatten()
+                .map(|(digest, _)| digest);
             let mode = found.permissions().mode();
             entries.insert(path.to_owned(), CopyEntry { sha256, mode });
             Ok(())
@@ -145,10 +146,4 @@ fn is_cache(path: &Path) -> bool {
     let is_compiled = path.extension().is_some_and(|end| end == "pyc");
     (is_compiled && path.parent().is_some_and(|folder| folder.ends_with(CACHE)))
         || path.iter().any(|name| is_left_out(&name.to_string_lossy()))
-}
-
-fn hash(path: &Path) -> io::Result<Digest> {
-    let flags = nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK;
-    let file = File::options().read(true).custom_flags(flags).open(path)?;
-    Digest::of_copy(file, io::sink()).map(|(digest, _)| digest)
 }
