@@ -11,11 +11,11 @@ use rustls::RootCertStore;
 use skillhost_shared::protocol::fetch::{self, FetchCode, PROXY_USER};
 use skillhost_shared::worker_log;
 use skillhost_shared::{Error, HostName, IoContext, Result};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use url::Url;
 
 use crate::network::{DIAL_TIME, Destination, Network, connect_failed};
-use crate::proxy::{self, ConnectTarget, Gate};
+use crate::proxy::{self, ConnectTarget, Gate, Passage};
 use crate::session::System;
 use crate::tls::{self, SystemRoots};
 
@@ -63,7 +63,7 @@ struct ProxyRelay {
 }
 
 impl Gate for ProxyRelay {
-    async fn open(&self, target: &ConnectTarget) -> Result<TcpStream> {
+    async fn open(&self, target: &ConnectTarget) -> Result<Passage> {
         let opened = self
             .network
             .dial(&target.host, &self.pins.destination(&target.host)?)
@@ -71,7 +71,7 @@ impl Gate for ProxyRelay {
         if let Some(pin) = self.pins.lock().get_mut(&target.host) {
             pin.failure = opened.as_ref().err().cloned();
         }
-        opened
+        opened.map(Passage::Tunnel)
     }
 }
 

@@ -109,6 +109,9 @@ impl WorkerRole {
                 grant.set_hosts(hosts);
                 Ok(Some(FetchReply::Traffic(grant.take_report())))
             }
+            (FetchRequest::BindKeys(keys), Self::Proxying(grant, _), None) => {
+                Ok(Some(FetchReply::Authority(grant.bind_keys(keys)?)))
+            }
             (FetchRequest::AllowIndex(index), Self::Proxying(grant, _), None) => {
                 grant.allow_index(index);
                 Ok(Some(FetchReply::Ready))
@@ -135,7 +138,7 @@ impl WorkerRole {
                 Self::Tied(client, Endpoint { url, key })
             }
             (FetchRequest::Proxy { hosts, password }, Self::Fetching(client), Some(listener)) => {
-                let grant = Arc::new(Grant::new(client.network().clone(), hosts));
+                let grant = Arc::new(Grant::new(client, hosts));
                 let serving = tokio::spawn(proxy::serve(listener, password, grant.clone()));
                 Self::Proxying(grant, AbortOnDropHandle::new(serving))
             }

@@ -1,7 +1,7 @@
-//! Which authorities are trusted.
+//! Which authorities are trusted, and the settings of TLS.
 
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use skillhost_shared::protocol::fetch::FetchCode;
 use skillhost_shared::{Error, HostName, Result};
 
@@ -76,6 +76,26 @@ pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
         .with_safe_default_protocol_versions()
         .map_err(Error::internal)?;
     let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(config)
+}
+
+/// The settings with which the proxy answers for a host that has keys.
+pub fn server_config(
+    certificate: CertificateDer<'static>,
+    key: PrivateKeyDer<'static>,
+) -> Result<ServerConfig> {
+    #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
+    let builder =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let mut config = builder
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| {
+            builder
+                .with_no_client_auth()
+                .with_single_cert(vec![certificate], key)
+        })
+        .map_err(Error::internal)?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
 }

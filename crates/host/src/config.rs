@@ -42,7 +42,12 @@ pub fn load_settings() -> Result<Settings> {
         .map_err(invalid)?;
     let limits = Limits::from_table(file.limits).map_err(invalid)?;
     file.agent.check(&file.exec.secrets).map_err(invalid)?;
-    let variables = file.exec.secrets.iter().chain(file.agent.secret_variable());
+    let variables = file
+        .exec
+        .secrets
+        .iter()
+        .chain(file.exec.keys.keys())
+        .chain(file.agent.secret_variable());
     let secrets = Secrets::new(variables.flat_map(std::env::var));
     let mut network = file.network;
     for ca in network

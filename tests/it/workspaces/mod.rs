@@ -7,6 +7,7 @@ mod crashes;
 mod ending;
 mod git;
 mod jobs;
+mod keys;
 mod left_out;
 mod packages;
 mod ports;

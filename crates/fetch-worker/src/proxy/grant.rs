@@ -1,18 +1,23 @@
 //! The hosts that a person granted to one run.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use skillhost_shared::protocol::fetch::{
-    FetchCode, MAX_REFUSALS, ProxyRefusal, ProxyReport, Server,
+    BoundKey, FetchCode, MAX_REFUSALS, ProxyRefusal, ProxyReport, Server,
 };
 use skillhost_shared::{Error, HostName, Result};
-use tokio::net::TcpStream;
 
-use super::{ConnectTarget, Gate};
-use crate::network::{HTTPS_PORT, Network};
+use super::keys::{Authority, KeyedHost};
+use super::{ConnectTarget, Gate, Passage};
+use crate::client::Client;
+use crate::network::HTTPS_PORT;
 
 pub struct Grant {
-    network: Arc<Network>,
+    client: Arc<Client>,
+    /// Made with the first key.
+    authority: Mutex<Option<Authority>>,
+    keyed: Mutex<HashMap<HostName, Arc<KeyedHost>>>,
     hosts: Mutex<Vec<HostName>>,
     index: Mutex<Option<Server>>,
     report: Mutex<ProxyReport>,
@@ -23,9 +28,11 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Grant {
-    pub fn new(network: Arc<Network>, hosts: Vec<HostName>) -> Self {
+    pub fn new(client: Arc<Client>, hosts: Vec<HostName>) -> Self {
         Self {
-            network,
+            client,
+            authority: Mutex::default(),
+            keyed: Mutex::default(),
             hosts: Mutex::new(hosts),
             index: Mutex::default(),
             report: Mutex::default(),
@@ -40,32 +47,52 @@ impl Grant {
         *lock(&self.index) = Some(index);
     }
 
+    /// Gives the certificate that clients must trust for the hosts of `keys`.
+    pub fn bind_keys(&self, keys: Vec<BoundKey>) -> Result<String> {
+        let mut slot = lock(&self.authority);
+        let authority = slot.take().map_or_else(Authority::generate, Ok)?;
+        let authority = slot.insert(authority);
+        let mut by_host: HashMap<_, Vec<_>> = HashMap::new();
+        for key in keys {
+            by_host.entry(key.host.clone()).or_default().push(key);
+        }
+        for (name, keys) in by_host {
+            let host = KeyedHost::new(name.clone(), keys, authority, self.client.clone())?;
+            lock(&self.keyed).insert(name, Arc::new(host));
+        }
+        Ok(authority.pem())
+    }
+
     pub fn take_report(&self) -> ProxyReport {
         std::mem::take(&mut lock(&self.report))
     }
 
-    async fn connect(&self, target: &ConnectTarget) -> Result<TcpStream> {
+    async fn connect(&self, target: &ConnectTarget) -> Result<Passage> {
+        let network = self.client.network();
         if target.is_tunnel && *lock(&self.index) == Some(target.server()) {
-            let destination = self
-                .network
-                .locate_owners(&target.host, target.port)
-                .await?;
-            return self.network.dial(&target.host, &destination).await;
+            let destination = network.locate_owners(&target.host, target.port).await?;
+            return Ok(Passage::Tunnel(
+                network.dial(&target.host, &destination).await?,
+            ));
         }
         // Judged before any lookup, since a DNS query can carry data out too.
         let name = judge(target, &lock(&self.hosts))?;
-        let destination = self.network.locate(name.as_str()).await?;
-        let stream = self.network.dial(name.as_str(), &destination).await?;
+        let destination = network.locate(name.as_str()).await?;
+        let keyed = lock(&self.keyed).get(&name).cloned();
+        let passage = match keyed {
+            Some(host) => Passage::Keyed(host, destination),
+            None => Passage::Tunnel(network.dial(name.as_str(), &destination).await?),
+        };
         let reached = &mut lock(&self.report).reached;
         if !reached.contains(&name) {
             reached.push(name);
         }
-        Ok(stream)
+        Ok(passage)
     }
 }
 
 impl Gate for Grant {
-    async fn open(&self, target: &ConnectTarget) -> Result<TcpStream> {
+    async fn open(&self, target: &ConnectTarget) -> Result<Passage> {
         self.connect(target).await.inspect_err(|reason| {
             let target = target.server().to_string();
             let refused = &mut lock(&self.report).refused;

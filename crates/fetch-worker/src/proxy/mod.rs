@@ -1,6 +1,7 @@
-//! A CONNECT proxy. It carries bytes both ways and never looks inside TLS.
+//! A CONNECT proxy. It carries bytes both ways, and looks inside TLS only for a host that has keys.
 
 pub mod grant;
+mod keys;
 mod request;
 pub mod upstream;
 
@@ -9,6 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use hyper::StatusCode;
+use keys::KeyedHost;
 pub use request::ConnectTarget;
 use request::Parsed;
 use skillhost_shared::protocol::fetch::{FetchCode, PROXY_USER, Secret};
@@ -18,6 +21,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::{task::JoinSet, time::timeout};
 
+use crate::network::Destination;
+
 /// Further clients wait in the listener's queue. Two descriptors each stay under macOS's default limit of 256.
 const MAX_CONNECTIONS: usize = 100;
 const REQUEST_TIME: Duration = Duration::from_secs(10);
@@ -26,7 +31,15 @@ const TUNNEL_BUFFER_BYTES: usize = 64 << 10;
 
 /// Decides what a proxy's clients reach.
 pub trait Gate: Send + Sync + 'static {
-    fn open(&self, target: &ConnectTarget) -> impl Future<Output = Result<TcpStream>> + Send;
+    fn open(&self, target: &ConnectTarget) -> impl Future<Output = Result<Passage>> + Send;
+}
+
+/// How a client reaches its target.
+pub enum Passage {
+    /// Through this connection, unread.
+    Tunnel(TcpStream),
+    /// FetchRequest by request, with the host's keys added.
+    Keyed(Arc<KeyedHost>, Destination),
 }
 
 /// Serves until it is dropped, which closes every tunnel.
@@ -67,40 +80,33 @@ async fn attend(
             "this is not a proxy request, or it is too long",
             "Send CONNECT name:443.",
         );
-        return refuse(client, 400, &error).await;
+        return refuse(client, StatusCode::BAD_REQUEST, &error).await;
     };
     if expected.is_some() && request.basic_token.as_ref().map(Digest::of) != expected {
         let error = Error::invalid(
             "the proxy's password is missing or wrong",
             "Use the whole URL in HTTPS_PROXY.",
         );
-        return refuse(client, 407, &error).await;
+        return refuse(client, StatusCode::PROXY_AUTHENTICATION_REQUIRED, &error).await;
     }
-    let mut server = match gate.open(&request.target).await {
-        Ok(server) => server,
-        Err(error) => {
-            let by_rule = [
-                FetchCode::HostRefused,
-                FetchCode::AddressRefused,
-                FetchCode::UrlRefused,
-            ];
-            return refuse(
-                client,
-                if by_rule.into_iter().any(|code| error.is(code)) {
-                    403
-                } else {
-                    502
-                },
-                &error,
-            )
-            .await;
-        }
+    let passage = match gate.open(&request.target).await {
+        Ok(passage) => passage,
+        Err(error) => return refuse(client, status_of(&error), &error).await,
     };
     client.set_nodelay(true)?;
     client
         .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
         .await?;
-    server.write_all(&received[request.length..]).await?;
+    let sent_early = &received[request.length..];
+    let mut server = match passage {
+        Passage::Tunnel(server) => server,
+        Passage::Keyed(host, destination) => {
+            let (reader, writer) = client.split();
+            let connection = tokio::io::join(sent_early.chain(reader), writer);
+            return host.serve(connection, &destination).await;
+        }
+    };
+    server.write_all(sent_early).await?;
     tokio::io::copy_bidirectional_with_sizes(
         &mut client,
         &mut server,
@@ -111,10 +117,32 @@ async fn attend(
     Ok(())
 }
 
+fn status_of(error: &Error) -> StatusCode {
+    let by_rule = [
+        FetchCode::HostRefused,
+        FetchCode::AddressRefused,
+        FetchCode::UrlRefused,
+    ];
+    match by_rule.into_iter().any(|code| error.is(code)) {
+        true => StatusCode::FORBIDDEN,
+        false => StatusCode::BAD_GATEWAY,
+    }
+}
+
+/// The body of a refusal.
+fn explanation(error: &Error) -> String {
+    format!(
+        "skillhost: {}\n{}\n",
+        one_line(error.message()),
+        error.hint()
+    )
+}
+
 /// The cause is also the reason phrase, which is all that most clients show.
-async fn refuse(mut client: TcpStream, status: u16, error: &Error) -> io::Result<()> {
+async fn refuse(mut client: TcpStream, status: StatusCode, error: &Error) -> io::Result<()> {
     let reason = one_line(error.message());
-    let body = format!("skillhost: {reason}\n{}\n", error.hint());
+    let body = explanation(error);
+    let status = status.as_u16();
     let challenge = if status == 407 {
         "Proxy-Authenticate: Basic realm=\"skillhost\"\r\n"
     } else {

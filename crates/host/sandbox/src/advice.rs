@@ -13,6 +13,7 @@ use skillhost_shared::{HostName, SkillFile};
 use super::engine::PreparedSandbox;
 use super::installers::refused_packages;
 use super::interpreter::Runtime;
+use super::keys::Key;
 use super::outcome::{RefusedHost, RunOutcome, Status};
 use super::run::RunSpec;
 use super::secrets::is_variable_name;
@@ -237,7 +238,8 @@ pub(super) fn explain(
     if outcome.status != Status::Cancelled && outcome.exit_code != Some(0) {
         let printed = format!("{}\n{}", outcome.stderr, outcome.stdout);
         advice.extend(missing_code(&printed));
-        advice.extend(missing_secrets(&printed, job));
+        let is_granted = |name: &str| job.secrets.iter().any(|secret| secret.name() == name);
+        advice.extend(missing_secrets(&printed, is_granted));
         if prepared.tier() != Tier::None {
             advice.extend(sandbox_faults(&printed, job, prepared));
         }
@@ -257,6 +259,8 @@ pub struct FailedCommand<'a> {
     pub hosts: &'a [HostName],
     /// The targets that the proxy refused.
     pub refused: &'a [RefusedHost],
+    /// The keys that it has been granted.
+    pub keys: &'a [Key],
 }
 
 impl FailedCommand<'_> {
@@ -274,6 +278,10 @@ impl FailedCommand<'_> {
         }
         advice.extend(of_cause(self.cause, !self.hosts.is_empty()));
         advice.extend(missing_code(self.printed));
+        if *self.cause != Cause::Exited(0) {
+            let is_granted = |name: &str| self.keys.iter().any(|key| key.name == name);
+            advice.extend(missing_secrets(self.printed, is_granted));
+        }
         advice.extend(limits_named(self.printed));
         let words = self
             .text
@@ -502,7 +510,7 @@ fn missing_program(before: &str, line: &str) -> Option<Advice> {
 }
 
 /// Variables named like secrets that the script complains of. A traceback's own lines do not count.
-fn missing_secrets(printed: &str, job: &RunSpec<'_>) -> Vec<Advice> {
+fn missing_secrets(printed: &str, is_granted: impl Fn(&str) -> bool) -> Vec<Advice> {
     let messages = printed.lines().filter(|line| !line.starts_with("    "));
     let words =
         messages.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
@@ -510,7 +518,7 @@ fn missing_secrets(printed: &str, job: &RunSpec<'_>) -> Vec<Advice> {
         SECRET_WORDS.iter().any(|end| word.ends_with(end))
             && word.len() <= MAX_NAME_BYTES
             && is_variable_name(word)
-            && !job.secrets.iter().any(|secret| secret.name() == *word)
+            && !is_granted(word)
     };
     words
         .filter(is_missing)

@@ -47,7 +47,7 @@ impl NetworkGrant<'_> {
         let address = self.serve(prepared)?;
         // If the proxy dies, a connection is then refused, and does not wait.
         prepared.sandbox.listener = None;
-        self.announce(&address, startup)
+        self.announce(&address, "", startup)
     }
 
     /// Starts the proxy on the sandbox's listener.
@@ -66,10 +66,11 @@ impl NetworkGrant<'_> {
         net::renew_proxy(self.proxy, self.hosts)
     }
 
-    /// Points the program to the proxy.
+    /// Points the program to the proxy, and has it trust the certificates in `own_authority` too.
     pub(super) fn announce(
         &self,
         ProxyAddress(url): &ProxyAddress,
+        own_authority: &str,
         startup: &mut Startup,
     ) -> Result<()> {
         // Plain HTTP goes there too, to be refused with a reason.
@@ -80,11 +81,11 @@ impl NetworkGrant<'_> {
             startup.set(name, "localhost,127.0.0.1,::1");
         }
         startup.preload_in_node("tunnel.cjs", include_bytes!("startup/tunnel.cjs"))?;
-        self.trust(startup)
+        self.trust(own_authority, startup)
     }
 
     /// The system's authorities, which not every interpreter finds by itself, and those of the granted routes.
-    fn trust(&self, startup: &mut Startup) -> Result<()> {
+    fn trust(&self, own_authority: &str, startup: &mut Startup) -> Result<()> {
         let mut bundle = SYSTEM_BUNDLES
             .iter()
             .find_map(|path| fs::read(path).ok())
@@ -97,6 +98,7 @@ impl NetworkGrant<'_> {
         for path in routes.filter_map(|route| route.ca.as_deref()) {
             bundle.extend(certificates(path)?.bytes());
         }
+        bundle.extend(["\n", own_authority].concat().bytes());
         let bundle = startup.write("authorities.pem", &bundle)?;
         for name in BUNDLE_VARIABLES.into_iter().chain(["NODE_EXTRA_CA_CERTS"]) {
             startup.set(name, &bundle);

@@ -21,6 +21,7 @@ use super::imports::{NODE_PACKAGES, PYTHON_PACKAGES, put_on_pythons_path};
 use super::installers;
 use super::interpreter::{Runtime, python_minor};
 use super::kept::KeptOptions;
+use super::keys::Key;
 use super::launch::Startup;
 use super::network::{NetworkGrant, ProxyAddress};
 
@@ -52,6 +53,8 @@ pub struct Provisions<'a> {
     pub variables: &'a [(&'a str, &'a str)],
     /// The hosts that it may reach.
     pub hosts: &'a [HostName],
+    /// The keys that the proxy adds to requests. Their hosts are among those.
+    pub keys: &'a [Key],
     /// The settings of the proxy, for the authorities of their routes.
     pub network: &'a NetworkSettings,
     /// Starts a configured fetch worker, which becomes the proxy.
@@ -241,7 +244,15 @@ impl Shell {
             Some(address) => grant.renew().map(|_| address)?,
             None => grant.serve(&self.prepared)?,
         };
-        grant.announce(&address, startup)?;
+        let keys = Vec::from_iter(provisions.keys.iter().map(|key| key.bound.clone()));
+        let authority = match keys.is_empty() {
+            true => String::new(),
+            false => skillhost_sources::net::bind_keys(&worker, keys)?,
+        };
+        grant.announce(&address, &authority, startup)?;
+        for key in provisions.keys {
+            startup.set(&key.name, &key.bound.placeholder);
+        }
         let names = Vec::from_iter(provisions.hosts.iter().map(HostName::as_str));
         startup.set("SKILLHOST_HOSTS", names.join(" "));
         self.proxy = Some(Proxy {

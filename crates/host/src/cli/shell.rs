@@ -55,6 +55,9 @@ pub struct Arguments {
     /// A port of the workspace to open in your browser
     #[arg(long = "port", value_name = "N")]
     ports: Vec<NonZeroU16>,
+    /// A key of [exec.keys], with its host; commands see a placeholder
+    #[arg(long = "key", value_name = "VAR")]
+    keys: Vec<String>,
     /// Go on with an ended workspace's files
     #[arg(long, value_name = "ID")]
     resume: Option<IdPrefix>,
@@ -113,6 +116,7 @@ fn work(arguments: Arguments, output: &Output) -> Result<ExitCode> {
         node: arguments.node,
         hosts: arguments.hosts,
         ports: arguments.ports,
+        keys: arguments.keys,
         is_for_one_command: true,
     };
     let relay = Box::new(StandardStreams::new(mode)?);

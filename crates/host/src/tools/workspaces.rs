@@ -40,6 +40,8 @@ struct OpenArguments {
     allow_hosts: Option<Vec<HostName>>,
     /// Ports of its servers that the person is to open in their browser. Commands reach any port without this.
     ports: Option<Vec<NonZeroU16>>,
+    /// API keys from the owner's config, by variable name. Each grants its host.
+    keys: Option<Vec<String>>,
     /// Add to this workspace, or resume it if it has ended.
     workspace_id: Option<WorkspaceId>,
 }
@@ -190,6 +192,7 @@ fn open(call: &Call, arguments: OpenArguments) -> Result<OpenedWorkspace> {
         node: arguments.node.unwrap_or_default(),
         hosts: arguments.allow_hosts.unwrap_or_default(),
         ports: arguments.ports.unwrap_or_default(),
+        keys: arguments.keys.unwrap_or_default(),
         is_for_one_command: false,
     };
     workspace::open(call, &request)

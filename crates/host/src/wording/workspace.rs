@@ -54,6 +54,9 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
             error.hint(),
             asking.packages(Runtime::Python, &[])
         ),
+        Notice::KeyGranted(key) => format!(
+            "The key {key}. Use its variable as usual: it holds a placeholder, which becomes the key there."
+        ),
         Notice::StillRunning(run) => format!(
             "The command is still running. Call workspace_wait with {}.",
             json!({ "workspace_id": id, "run_id": run })
@@ -225,8 +228,11 @@ impl Asking<'_> {
                     "{relief}, or have a person raise `{setting}` under [limits] in the config file."
                 )
             }
-            Advice::MissingSecret { .. }
-            | Advice::ReadOnlyInput
+            Advice::MissingSecret { name } => format!(
+                "{} The config file must have [exec.keys.{name}], with the host that gets it.",
+                self.add("--key", "keys", json!([name]))
+            ),
+            Advice::ReadOnlyInput
             | Advice::FilesNotKept { .. }
             | Advice::OutputNotKept { .. }
             | Advice::OutputNotDelivered { .. }

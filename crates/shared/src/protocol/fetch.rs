@@ -2,12 +2,14 @@
 
 mod code;
 mod endpoint;
+mod key;
 
 use std::net::{IpAddr, SocketAddr};
 use std::{fmt, time::Duration};
 
 pub use code::FetchCode;
 pub use endpoint::EndpointUrl;
+pub use key::{BoundKey, KeyPlace};
 use serde::{Deserialize, Serialize};
 
 use super::Protocol;
@@ -72,6 +74,8 @@ pub enum FetchRequest {
     },
     /// Have the proxy also pass this server, which the owner's config names and which need not be public.
     AllowIndex(Server),
+    /// Have the proxy end TLS for the hosts of these keys, on later connections, and add the keys to requests.
+    BindKeys(Vec<BoundKey>),
 }
 
 /// A name or an address, spelled as in a URL, with a port.
@@ -117,6 +121,8 @@ pub enum FetchReply {
     Traffic(ProxyReport),
     /// The request failed. The worker can take another.
     Failed(Error),
+    /// The answer to [`FetchRequest::BindKeys`]: the certificate, as PEM, under which the proxy ends TLS.
+    Authority(String),
 }
 
 /// Text that `Debug` does not show.

@@ -419,6 +419,7 @@ impl Workspace {
                 printed: &printed,
                 cause: &ending.cause,
                 hosts: &grants.hosts,
+                keys: &grants.keys,
                 refused: &outcome.hosts_refused,
                 text,
             };

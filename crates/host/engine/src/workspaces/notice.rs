@@ -19,6 +19,8 @@ pub enum Notice {
     MayNeed(Vec<NeededPackage>),
     /// The packages that its skills ask for could not be installed.
     OfferFailed(Error),
+    /// The workspace has the key that this describes.
+    KeyGranted(String),
     /// The command goes on.
     StillRunning(RunId),
     /// The middle of the command's output is only in the history.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::{Allowance, Cause, KeptOptions, Lifetime, Provisions, Shell, Tier};
+use skillhost_sandbox::{Allowance, Cause, KeptOptions, Key, Lifetime, Provisions, Shell, Tier};
 use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{EntryPath, Error, HostName, IoContext, Result, SkillFile};
 use skillhost_store::registry::Managed;
@@ -49,6 +49,8 @@ pub(crate) struct Grants {
     pub hosts: Vec<HostName>,
     /// The ports that the person's browser can reach.
     pub ports: Vec<NonZeroU16>,
+    /// The host of each is among `hosts`.
+    pub keys: Vec<Key>,
     /// The execution switch as it was. A person's own workspace does not depend on it.
     pub switch: Option<Position>,
 }
@@ -348,6 +350,7 @@ impl Workspace {
             environments: &environments,
             variables: &VARIABLES,
             hosts: &grants.hosts,
+            keys: &grants.keys,
             network: self.call.network_settings(),
             start_proxy: &|| self.call.with_fetch_worker(Ok),
         };
@@ -356,6 +359,10 @@ impl Workspace {
 }
 
 impl Grants {
+    pub fn key_names(&self) -> Vec<String> {
+        self.keys.iter().map(|key| key.name.clone()).collect()
+    }
+
     /// The real paths of the packages that were installed for its skills.
     fn environments(&self) -> impl Iterator<Item = PathBuf> {
         self.skills.iter().filter_map(|one| one.environment.clone())

@@ -1,5 +1,6 @@
 //! The `[exec]` table of the config file, and the limits of a run.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,7 +8,8 @@ use serde::Deserialize;
 use skillhost_shared::protocol::exec::{Allowance, Tier};
 use skillhost_shared::{Error, Result};
 
-use super::IndexUrl;
+use super::{IndexUrl, KeySettings};
+
 use super::Places;
 
 /// The `[exec]` table.
@@ -30,6 +32,8 @@ pub struct ExecSettings {
     pub path: Vec<PathBuf>,
     /// The variables that a model may ask for.
     pub secrets: Vec<String>,
+    /// The keys that a workspace may be granted, by the names of their variables.
+    pub keys: BTreeMap<String, KeySettings>,
     /// The index of Python packages, if not PyPI.
     pub python_index: Option<IndexUrl>,
     /// The registry of Node packages, if not npm's.

@@ -15,7 +15,9 @@ pub use configure::configure;
 pub use download::{Download, Piece, Progress, Read, download, download_all, read};
 pub use endpoint::Endpoint;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-pub use proxy::{allow_index, proxy_password, proxy_url, renew_proxy, start_proxy, stop_proxy};
+pub use proxy::{
+    allow_index, bind_keys, proxy_password, proxy_url, renew_proxy, start_proxy, stop_proxy,
+};
 use skillhost_shared::confine::{Probe, Reach};
 pub use skillhost_shared::protocol::fetch::{
     EndpointUrl, FetchCode, FetchRules, ProxyRefusal, ProxyReport, Secret, Validators,

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 
 use skillhost_shared::protocol::fetch::{
-    Fetch, FetchReply, FetchRequest, MAX_REFUSALS, PROXY_USER, Server,
+    BoundKey, Fetch, FetchReply, FetchRequest, MAX_REFUSALS, PROXY_USER, Server,
 };
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Error, HostName, Result};
@@ -50,6 +50,14 @@ pub fn start_proxy(
 /// Has the proxy also pass the package index that the owner's config names, on its own port and network.
 pub fn allow_index(worker: &Worker<Fetch>, index: Server) -> Result<()> {
     prepare(worker, &FetchRequest::AllowIndex(index), &[])
+}
+
+/// Has the proxy add `keys` to requests. Gives the certificate, as PEM, that its clients must trust for their hosts.
+pub fn bind_keys(worker: &Worker<Fetch>, keys: Vec<BoundKey>) -> Result<String> {
+    match ask(worker, &FetchRequest::BindKeys(keys), &[], GRACE)? {
+        FetchReply::Authority(pem) => Ok(pem),
+        _ => Err(out_of_turn(worker)),
+    }
 }
 
 /// Closes the proxy that was started with `hosts`, and says what was reached and refused.

@@ -69,7 +69,14 @@ fn danger(plan: &OpenPlan<'_>) -> Vec<Block> {
              {held} can be sent anywhere that way."
         ))
     });
-    warning.into_iter().chain(page).collect()
+    let keys = plan.grants.keys.iter().map(|key| {
+        let host = &key.bound.host;
+        Block::Warning(format!(
+            "Commands can do at {host} all that your key {} allows.",
+            key.name
+        ))
+    });
+    warning.into_iter().chain(page).chain(keys).collect()
 }
 
 /// What an open workspace does not have yet.
@@ -101,6 +108,17 @@ fn additions(plan: &OpenPlan<'_>, had: &WorkspaceRecord, held_back: &[String]) -
         .iter()
         .filter(|port| !had_ports.contains(port));
     blocks.extend(Block::list("New ports", ports));
+    let had_keys = plan
+        .before
+        .grants()
+        .map(|grants| grants.keys)
+        .unwrap_or_default();
+    let keys = plan
+        .grants
+        .keys
+        .iter()
+        .filter(|key| !had_keys.contains(key));
+    blocks.extend(Block::list("New keys", keys.map(|key| &key.name)));
     blocks.extend(Block::list("New skills", skills));
     for (source, surveyed) in sources(plan) {
         let label = match had.sources.iter().find(|known| known.path == source.path) {
@@ -152,6 +170,9 @@ fn contents(plan: &OpenPlan<'_>) -> Vec<Block> {
             .unwrap_or_else(|| Block::fact("Network", "none")),
     );
     blocks.extend(Block::list("Browser ports", &plan.grants.ports));
+    let keys = plan.grants.keys.iter();
+    blocks
+        .extend(keys.map(|key| Block::fact("Key", format!("{key}. Commands see a placeholder."))));
     let who = if plan.grants.switch.is_some() {
         "The model"
     } else {

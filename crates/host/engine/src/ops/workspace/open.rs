@@ -49,6 +49,8 @@ pub struct OpenRequest {
     pub hosts: Vec<HostName>,
     /// The ports that the person's browser may reach.
     pub ports: Vec<NonZeroU16>,
+    /// Keys of the config file, by name. Each grants its host too.
+    pub keys: Vec<String>,
     /// Whether it is for one command or one interactive shell, and ends its processes with that.
     pub is_for_one_command: bool,
 }
@@ -78,6 +80,8 @@ pub struct OpenedWorkspace {
     pub allow_hosts: Vec<HostName>,
     /// The ports that the person's browser can reach.
     pub ports: Vec<ForwardedPort>,
+    /// The variables that hold a placeholder for a key.
+    pub keys: Vec<String>,
     /// What to do next.
     pub next_steps: Vec<String>,
 }
@@ -99,6 +103,12 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<OpenedWorkspace> {
     }
     let plan = OpenPlan::new(call, request, &before, switch)?;
     let is_offer = plan.is_offer;
+    let keys = plan
+        .grants
+        .keys
+        .iter()
+        .filter(|key| request.keys.contains(&key.name));
+    let keys = Vec::from_iter(keys.map(|key| Notice::KeyGranted(key.to_string())));
     let mut other_packages = plan.other_packages.clone();
     let limitations = plan.limitations.clone();
     let (workspace, mut opened, installing) = approve_and_open(call, plan)?;
@@ -107,6 +117,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<OpenedWorkspace> {
     notices.extend(is_limited.then_some(Notice::Limitations(limitations)));
     opened.ports = workspace.forwarded_ports();
     notices.extend(opened.ports.iter().cloned().map(Notice::Forwarded));
+    notices.extend(keys.into_iter().filter(|_| call.caller == Caller::Model));
     if let Some(installing) = installing {
         match (wait_for(call, installing), &before) {
             (Ok(is_installed), _) => notices.extend((!is_installed).then_some(Notice::Installing)),
@@ -181,7 +192,7 @@ fn approve_and_open(
         "skills": Vec::from_iter(plan.grants.skills.iter().map(|one| (&one.skill.key.name, one.skill.version.digest))),
         "folder": opened.folder.as_ref().map(|folder| &folder.path),
         "inputs": Vec::from_iter(opened.inputs.iter().map(|input| &input.path)),
-        "left_out": opened.left_out_count,
+        "keys": opened.keys, "left_out": opened.left_out_count,
     });
     let lifetime = match plan.request.is_for_one_command {
         true => Lifetime::OneCommand,
@@ -260,6 +271,7 @@ fn describe(call: &Call, plan: &OpenPlan<'_>, id: &WorkspaceId) -> OpenedWorkspa
         node: packages(Runtime::Node).collect(),
         allow_hosts: plan.grants.hosts.clone(),
         ports: Vec::new(),
+        keys: plan.grants.key_names(),
         next_steps: Vec::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{StandingId, WorkspaceId};
-use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
+use skillhost_sandbox::{DependencyPlan, ExecCode, Key, Runtime, Tier};
 use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
@@ -80,7 +80,8 @@ impl ExistingWorkspace {
             record.map(|record| (record.skills, record.sources, record.python, record.node));
         Ok(json!([
             record,
-            self.grants().map(|grants| (grants.hosts, grants.ports))
+            self.grants()
+                .map(|grants| (grants.key_names(), grants.hosts, grants.ports))
         ]))
     }
 }
@@ -121,9 +122,18 @@ impl<'a> OpenPlan<'a> {
             skills: Vec::new(),
             hosts: Vec::new(),
             ports: Vec::new(),
+            keys: Vec::new(),
             switch: (call.caller == Caller::Model).then_some(switch),
         });
-        for host in &request.hosts {
+        for name in &request.keys {
+            if grants.keys.iter().all(|had| had.name != *name) {
+                grants
+                    .keys
+                    .push(Key::grant(call.sandbox().settings(), name)?);
+            }
+        }
+        let of_keys = grants.keys.iter().map(|key| &key.bound.host);
+        for host in request.hosts.iter().chain(of_keys) {
             if !grants.hosts.contains(host) {
                 grants.hosts.push(host.clone());
             }
@@ -235,6 +245,7 @@ impl<'a> OpenPlan<'a> {
                 self.tier,
                 switch
             ),
+            self.grants.key_names(),
         ]))
     }
 }
