@@ -32,6 +32,11 @@ class QuietFiles(http.server.SimpleHTTPRequestHandler):
         super().end_headers()
 
 
+class Server(http.server.ThreadingHTTPServer):
+    # Past the default of 5, a client's connection is dropped and tried again a second later.
+    request_queue_size = 128
+
+
 class Rig:
     """One benchmark's folder, whose `served` part is at https://files.example/."""
 
@@ -46,7 +51,7 @@ class Rig:
         )()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate, key)
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(QuietFiles, directory=self.served))
+        server = Server(("127.0.0.1", 0), functools.partial(QuietFiles, directory=self.served))
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.port = server.server_address[1]

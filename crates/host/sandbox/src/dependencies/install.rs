@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use skillhost_model::durable::flush_file_system;
 use skillhost_model::files::{Locked, create_private};
+use skillhost_model::parallel::{map_in_parallel, usable_cores};
 use skillhost_model::settings::NetworkSettings;
 use skillhost_shared::confine::walk::open_folder;
 use skillhost_shared::protocol::exec::{ExecCode, Tier};
@@ -17,7 +18,7 @@ use skillhost_shared::worker::Worker;
 use skillhost_shared::{Digest, Error, IoContext, Result};
 
 use super::environment::{Environment, Package};
-use super::fetch::{Resolved, fetch};
+use super::fetch::{FolderName, Resolved, fetch};
 use super::files::{create_readable, is_intact, link_tree, seal, seal_file};
 use super::plan::{DependencyPlan, Installer};
 use super::programs::NPM_RECORD;
@@ -134,6 +135,8 @@ impl Installation {
         create_readable(&folder).at("create", &folder)?;
         let mut resolved = fetch(prepared, installer, job, &folder)?;
         if !self.take(&resolved, &folder)? {
+            // With their records, the packages that have just arrived are not fetched again.
+            self.write_records()?;
             resolved = fetch(prepared, installer, job, &folder)?;
             if !self.take(&resolved, &folder)? {
                 let message = format!("{} left a package out", installer.name);
@@ -160,33 +163,35 @@ impl Installation {
         let work = fetch::work_folder(&self.store);
         let opened = File::open(&work).at("open", &work)?;
         let mut seen = BTreeSet::new();
-        let mut is_complete = true;
-        for package in resolved.iter().filter(|one| seen.insert(&one.key)) {
+        let distinct = Vec::from_iter(resolved.iter().filter(|one| seen.insert(&one.key)));
+        let counts = map_in_parallel(&distinct, usable_cores(), |package| {
             let folder = source.join(package.key.as_str());
-            let record = folder.join(RECORD);
-            let Some(fetched) = &package.fetched else {
-                let is_sound = self.records.iter().any(|(path, _)| *path == record)
-                    || read_json(&record)
-                        .is_some_and(|found: Record| is_intact(&folder.join(FILES), found.files));
-                if !is_sound {
-                    remove_recorded(&folder)?;
-                    is_complete = false;
-                }
-                continue;
-            };
+            if package.fetched.is_none()
+                && let Some(Record { files, .. }) = read_json(&folder.join(RECORD))
+                && is_intact(&folder.join(FILES), files)
+            {
+                return Ok(Some(files));
+            }
             remove_recorded(&folder)?;
-            let move_in = || {
+            let move_in = |fetched: &FolderName| {
                 let files = seal(&open_folder(&opened, fetched.as_str())?.into())?;
                 create_readable(&folder)?;
                 fs::rename(work.join(fetched.as_str()), folder.join(FILES)).map(|()| files)
             };
-            let stored = Record {
-                files: move_in().at("store the package", package.key.as_str())?,
-                ..Record::default()
-            };
-            self.records.push((record, json!(stored)));
+            let moved = package.fetched.as_ref().map(move_in).transpose();
+            moved.at("store the package", package.key.as_str())
+        })?;
+        for (package, files) in distinct.iter().zip(&counts) {
+            if let Some(files) = files.filter(|_| package.fetched.is_some()) {
+                let record = Record {
+                    files,
+                    ..Record::default()
+                };
+                let path = source.join(package.key.as_str()).join(RECORD);
+                self.records.push((path, json!(record)));
+            }
         }
-        Ok(is_complete)
+        Ok(counts.iter().all(Option::is_some))
     }
 
     fn link(
@@ -222,17 +227,22 @@ impl Installation {
     }
 
     /// Flushes what is new, lets later requests find it, and removes what has expired.
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
+        self.write_records()?;
+        self.store.collect(&self.writing, KEPT_FOR).map(drop)
+    }
+
+    fn write_records(&mut self) -> Result<()> {
         if !self.records.is_empty() {
             flush_file_system(&self.on_the_disk).doing("flush the packages")?;
         }
         // A record that a power cut has torn does not parse, and counts as missing.
-        for (path, record) in &self.records {
+        for (path, record) in &std::mem::take(&mut self.records) {
             create_private(path.parent().unwrap_or(path))
                 .and_then(|()| fs::write(path, record.to_string()))
                 .at("write", path)?;
         }
-        self.store.collect(&self.writing, KEPT_FOR).map(drop)
+        Ok(())
     }
 }
 

@@ -126,6 +126,8 @@ def main() -> None:
     stored = set(request["stored"])
     installer = Uv(request["program"]) if request["program"] else Pip(Path(request["source"]), stored)
     keys = installer.resolve(request["packages"])
+    # The named packages are usually the largest, so they start first.
+    keys.sort(key=lambda key: key.split("==")[0] not in " ".join(request["packages"]).lower())
     targets = {key: random_name() for key in keys if key not in stored}
     with ThreadPoolExecutor(AT_ONCE) as pool:
         installs = {pool.submit(installer.install, key, target): key for key, target in targets.items()}
