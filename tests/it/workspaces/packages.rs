@@ -93,6 +93,20 @@ fn a_package_is_downloaded_stored_and_compiled_once_for_all_who_use_it() {
 }
 
 #[test]
+fn an_ordinary_user_fills_uses_and_empties_the_store() {
+    for world in World::for_each_user() {
+        serve_indexes(&world);
+        world.install(&Tree::skill(SKILL));
+        world.json(&["deps", SKILL, "--python", "sun", "--yes"]);
+        let flags = ["--python", "tides", "--node", "waves"];
+        let ran = shell(&world, &flags, "python -c 'import sun, tides' && wave");
+        assert_eq!(ran["stdout"], "waving\n", "{ran:#}");
+        world.json(&["verify"]);
+        assert_eq!(world.json(&["deps", "--prune"])["packages"], 3);
+    }
+}
+
+#[test]
 fn uv_is_found_in_the_users_home_and_fills_the_same_store() {
     super::both_tiers(|world| {
         serve_indexes(world);

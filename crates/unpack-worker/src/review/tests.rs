@@ -396,3 +396,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_package_is_listed_with_the_best_evidence_for_it() {
+    use skillhost_shared::protocol::unpack::Basis::{Guessed, Instructed, Named};
+
+    let needs = review(&[
+        ("SKILL.md", b"Run `pip install \"marks[pptx]\"`, then `npx -y bun main.ts`."),
+        ("a.py", b"# /// script\n# dependencies = [\"rich[all]\", \"sun\"]\n# x = \"y\"\n# ///\nimport marks, rich, tides\n"),
+    ])
+    .needs;
+    let found = needs.packages.iter();
+    let found = found.map(|one| (one.requirement.as_deref().unwrap_or(&one.name), one.basis));
+    assert_eq!(
+        Vec::from_iter(found),
+        [
+            ("marks[pptx]", Instructed),
+            ("rich", Named),
+            ("sun", Named),
+            ("tides", Guessed),
+            ("bun", Instructed)
+        ]
+    );
+}

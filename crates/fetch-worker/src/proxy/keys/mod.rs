@@ -47,6 +47,9 @@ const SHAPING_THE_ANSWER: [&str; 5] = [
     "request-range",
 ];
 
+/// Some front servers would take the site's name from these in place of `Host`, which is set from the URL.
+const NAMING_A_HOST: [&str; 4] = ["forwarded", "host", "x-forwarded-host", "x-host"];
+
 /// A host with its keys.
 pub struct KeyedHost {
     name: HostName,
@@ -99,7 +102,11 @@ impl KeyedHost {
         let (head, body) = request.into_parts();
         let mut headers = head.headers;
         remove_connection_headers(&mut headers);
-        for name in SHAPING_THE_ANSWER.into_iter().chain(["host", "expect"]) {
+        for name in SHAPING_THE_ANSWER
+            .into_iter()
+            .chain(NAMING_A_HOST)
+            .chain(["expect"])
+        {
             headers.remove(name);
         }
         headers.insert(

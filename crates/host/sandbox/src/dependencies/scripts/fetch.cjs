@@ -97,7 +97,13 @@ async function main() {
       const options = { ...settings, integrity: locked.integrity, cache: "cache", fetchRetries: 1 };
       // As in npm, a mirror that lists the registry's own URLs serves them itself.
       const url = locked.resolved?.replace("https://registry.npmjs.org/", settings.registry.replace(/\/?$/, "/"));
-      await requireFromNpm("pacote").extract(url, folder, { ...options, fetchRetryMintimeout: 1000 });
+      try {
+        await requireFromNpm("pacote").extract(url, folder, { ...options, fetchRetryMintimeout: 1000 });
+      } catch (error) {
+        // As in npm, an optional package that the index lacks is left out.
+        if (locked.optional && /** @type {{ code?: string }} */ (error).code === "E404") continue;
+        throw error;
+      }
       // npm makes a package's programs executable, whatever the archive says.
       for (const file of Object.values(locked.bin ?? {}).filter((path) => !path.includes(".."))) {
         if (fs.existsSync(`${folder}/${file}`)) fs.chmodSync(`${folder}/${file}`, 0o755);
@@ -107,7 +113,8 @@ async function main() {
     }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, download));
-  const resolved = packages.map(({ locked, ...rest }) => {
+  const present = packages.filter(({ key }) => stored.has(key) || folders.has(key));
+  const resolved = present.map(({ locked, ...rest }) => {
     return { ...rest, version: locked.version ?? "", bin: locked.bin, fetched: folders.get(rest.key) };
   });
   fs.writeFileSync("resolved.json", JSON.stringify(resolved));
