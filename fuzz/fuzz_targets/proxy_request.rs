@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|received: &[u8]| {
     assert_eq!(parse(&received[..length / 2]), Parsed::Incomplete);
     assert_eq!(parse(&received[..length - 1]), Parsed::Incomplete);
     if *is_tunnel {
-        // The host that is judged is the one that a proxy further on would read.
+        // The host name that is checked is the one that a proxy further on would read.
         let passed_on = parse(format!("CONNECT {host}:{port} HTTP/1.1\r\n\r\n").as_bytes());
         assert!(matches!(passed_on, Parsed::Complete(other) if other.target == request.target));
     }

@@ -23,7 +23,8 @@ pub struct Error {
     code: String,
     message: String,
     hint: String,
-    /// The worker's program that is at fault. It never crosses a socket, so no worker can blame another.
+    /// The program of the worker that caused the error. This never crosses a socket, so no worker
+    /// can blame another.
     #[serde(skip)]
     culprit: Option<&'static str>,
 }
@@ -60,7 +61,7 @@ pub enum CommonCode {
     Busy,
     /// Any other failure of the operating system.
     Io,
-    /// A fault in skillhost itself.
+    /// A bug in skillhost itself.
     Internal,
 }
 
@@ -150,7 +151,7 @@ impl Error {
         self.code == code.into()
     }
 
-    /// The same failure with a next step that fits the caller better.
+    /// This error with a next step that fits the caller better.
     #[must_use]
     pub fn with_hint(self, hint: impl AsRef<str>) -> Self {
         Self {
@@ -159,7 +160,7 @@ impl Error {
         }
     }
 
-    /// The same failure, as the fault of the worker whose program is `binary`.
+    /// This error, attributed to the worker whose program is `binary`.
     #[must_use]
     pub fn blaming(self, binary: &'static str) -> Self {
         Self {
@@ -168,7 +169,7 @@ impl Error {
         }
     }
 
-    /// Whether it is the fault of the worker whose program is `binary`.
+    /// Whether the error is attributed to the worker whose program is `binary`.
     pub fn blames(&self, binary: &str) -> bool {
         self.culprit == Some(binary)
     }

@@ -89,7 +89,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         }
     }
 
-    /// The same socket, for the messages of the next phase.
+    /// This channel, with the message types of the next phase.
     pub fn retype<NextOut, NextIn>(self) -> Channel<NextOut, NextIn> {
         Channel {
             socket: self.socket,

@@ -43,7 +43,7 @@ pub fn is_bytecode_cache(path: &EntryPath) -> bool {
 pub struct Module<'a> {
     /// The folder whose scripts find it before the standard library; empty for the top.
     pub folder: &'a str,
-    /// The name that imports it.
+    /// The name by which the module is imported.
     pub name: &'a str,
 }
 

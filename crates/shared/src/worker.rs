@@ -32,17 +32,17 @@ const REINSTALL: &str =
 #[derive(Debug, Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum WorkerCode {
-    /// Its program is not beside the host's, or cannot be started.
+    /// The worker's program is not beside the host's, or cannot be started.
     WorkerMissing,
-    /// It is from another version.
+    /// The worker is from another version.
     WorkerMismatch,
-    /// It could not confine itself.
+    /// The worker could not confine itself.
     WorkerUnconfined,
-    /// It died.
+    /// The worker died.
     WorkerCrashed,
-    /// It did not answer in time.
+    /// The worker did not answer in time.
     WorkerTimeout,
-    /// It sent something that it must not.
+    /// The worker broke the protocol.
     WorkerProtocol,
 }
 
@@ -231,7 +231,7 @@ impl<P: Protocol> Worker<P> {
         })
     }
 
-    /// False once it has been interrupted, or has died.
+    /// Whether the worker can take a request: false once it has been interrupted, or has died.
     pub fn takes_requests(&self) -> bool {
         io::Write::write(&mut self.channel.socket(), &[]).is_ok()
     }
@@ -241,22 +241,23 @@ impl<P: Protocol> Worker<P> {
         self.channel.socket()
     }
 
-    /// How it confined itself.
+    /// How the worker confined itself.
     pub fn confinement(&self) -> &Confinement {
         &self.confinement
     }
 
-    /// Its process id.
+    /// The worker's process id.
     pub fn pid(&self) -> u32 {
         self.process().child.id()
     }
 
-    /// Whether it is still running.
+    /// Whether the worker is still running.
     pub fn is_alive(&mut self) -> bool {
         matches!(self.process().child.try_wait(), Ok(None))
     }
 
-    /// Kills and reaps it. Afterwards it can no longer touch a descriptor that it was given.
+    /// Kills and reaps the worker. Afterwards it can no longer touch a descriptor that it was
+    /// given.
     pub fn end(&mut self) {
         self.process().end();
     }

@@ -16,7 +16,7 @@ const STRICT: &str =
 pub struct PackageEntry {
     pub path: EntryPath,
     pub kind: EntryKind,
-    /// Its place in the container.
+    /// The entry's index in the container.
     pub place: usize,
     /// What refuses any skill that holds it.
     pub fault: Option<Box<Error>>,
@@ -31,12 +31,12 @@ impl PackageEntry {
         }
     }
 
-    /// Whether it makes its folder a skill. A link never does.
+    /// Whether the entry makes its folder a skill. A link never does.
     pub fn is_manifest(&self) -> bool {
         matches!(self.kind, EntryKind::File { .. }) && is_manifest(self.path.file_name())
     }
 
-    /// Notes a fault if it expands too much from `compressed` bytes.
+    /// Records an error if the entry expands too much from `compressed` bytes.
     pub fn judge_ratio(&mut self, compressed: u64, limits: &PackageLimits) {
         let size = self.size();
         if size > limits.ratio_exempt_bytes {
@@ -103,7 +103,7 @@ impl PackageListing {
         )
     }
 
-    /// Judges the container's next entry. `None` if it is the top folder or is left out.
+    /// Validates the container's next entry. `None` if it is the top folder or is left out.
     pub fn add(&mut self, name: &[u8], kind: EntryKind) -> Result<Option<&mut PackageEntry>> {
         let place = self.count;
         self.count += 1;

@@ -70,7 +70,7 @@ fn attribute(tag: &str, name: &str) -> Option<String> {
         .map(unescape)
 }
 
-/// A form as it would be sent.
+/// A form, as a browser would send it.
 #[derive(Clone)]
 pub struct Form {
     pub action: String,
@@ -122,7 +122,7 @@ impl Reply {
         self
     }
 
-    /// It shows [`super::HOSTILE`], and as nothing but text.
+    /// Asserts that the page shows [`super::HOSTILE`], and only as text.
     #[track_caller]
     pub fn is_inert(&self) -> &Self {
         assert!(
@@ -174,7 +174,7 @@ impl Reply {
 pub struct Console {
     pub terminal: Terminal,
     pub address: String,
-    /// The link, without its origin.
+    /// The console's link, without the origin.
     pub entrance: String,
     /// The path of the pages, with its last slash.
     pub folder: String,

@@ -29,9 +29,9 @@ use crate::support::{programs, skip, world};
 pub enum Kernel {
     /// The truth.
     Real,
-    /// That it has no user namespaces, and at most this version of Landlock.
+    /// The kernel has no user namespaces, and at most this version of Landlock.
     Older(u32),
-    /// That it has user namespaces, and no Landlock.
+    /// The kernel has user namespaces, and no Landlock.
     WithoutLandlock,
 }
 

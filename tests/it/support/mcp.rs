@@ -94,7 +94,7 @@ impl Client {
         self.write_line(message.to_string().as_bytes());
     }
 
-    /// Sends `line` as it is, whether or not it is JSON.
+    /// Sends `line` unchanged, whether or not it is JSON.
     pub fn write_line(&mut self, line: &[u8]) {
         self.server
             .stdin

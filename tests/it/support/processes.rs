@@ -1,4 +1,4 @@
-//! Looking at the processes that a test started.
+//! Inspecting the processes that a test started.
 
 use std::process::Command;
 

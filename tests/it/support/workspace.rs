@@ -42,7 +42,7 @@ impl Workspace {
         }
     }
 
-    /// `arguments` with its id.
+    /// `arguments` with the workspace's id added.
     pub fn with_id(&self, mut arguments: Value) -> Value {
         arguments["workspace_id"] = json!(self.id);
         arguments

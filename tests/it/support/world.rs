@@ -25,7 +25,7 @@ pub struct World {
     programs: PathBuf,
     variables: Vec<(String, String)>,
     config: Mutex<String>,
-    /// Who runs its commands, if not the test's own user.
+    /// The user that commands run as, if not the test's own.
     user: Option<u32>,
     _folder: TempDir,
 }

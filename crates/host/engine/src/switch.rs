@@ -41,12 +41,12 @@ pub enum ExecMode {
 /// The switch at one moment. A plan binds it, so a yes from before a change is worth nothing after it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Position {
-    /// What it allows.
+    /// What the switch allows.
     pub mode: ExecMode,
     generation: u64,
 }
 
-/// The switch itself. Its clones move together.
+/// The execution switch. Clones share one position.
 #[derive(Clone, Default)]
 pub struct Switch(Arc<Mutex<State>>);
 
@@ -62,7 +62,7 @@ impl Switch {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Where it is now.
+    /// The switch's current position.
     pub fn position(&self) -> Position {
         self.state().position
     }
@@ -72,7 +72,7 @@ impl Switch {
         self.state().moved.clone()
     }
 
-    /// Moves it. A change of mode voids every plan that was made before.
+    /// Moves the switch. A change of mode voids every plan that was made before.
     fn set(&self, mode: ExecMode) {
         let mut state = self.state();
         if state.position.mode != mode {

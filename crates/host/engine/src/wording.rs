@@ -74,7 +74,7 @@ pub enum Hint<'a> {
     DescriptionUnused,
     /// A skill to replace was named, but the name is free.
     NothingToReplace,
-    /// The same files are installed with another description.
+    /// The skill is already installed with these files and another description.
     ReplaceDescription,
     /// This installed skill has the name.
     NameTaken(&'a SkillId),
@@ -94,7 +94,7 @@ pub enum Hint<'a> {
     PreviousVersionModified,
     /// The execution switch is off.
     ExecDisabled,
-    /// Its source no longer has the skill.
+    /// The skill's source no longer has it.
     SkillLeftSource,
     /// The installed copy in this folder was edited.
     SaveEdits(&'a Path),
@@ -126,7 +126,7 @@ pub enum Hint<'a> {
     OutputCut(&'a RunId),
     /// A run failed for want of something.
     RunFailed {
-        /// What it lacked.
+        /// What the run lacked.
         advice: &'a Advice,
         /// The skill that ran.
         skill: &'a SkillName,

@@ -19,16 +19,16 @@ type Fill<'a> = dyn Fn(&SkillFile, &File) -> Result<()> + Sync + 'a;
 
 /// A folder to make, and how to fill each of its files.
 pub struct NewFolder<'a> {
-    /// Where it goes.
+    /// Where the folder is created.
     pub path: PathBuf,
-    /// The files that it gets.
+    /// The files to write in the folder.
     pub files: &'a [SkillFile],
     /// Writes one file's content.
     pub fill: Box<Fill<'a>>,
 }
 
 impl NewFolder<'_> {
-    /// Itself and every folder in it, parents first.
+    /// The folder and every folder in it, parents first.
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
         folders_of(self.files)
             .into_iter()

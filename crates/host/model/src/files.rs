@@ -102,7 +102,7 @@ impl<F: std::borrow::Borrow<File>> Locked<F> {
         Self::exclusive_within(file, locks::TIMEOUT)
     }
 
-    /// The same, with a `timeout` of the caller's.
+    /// Takes an exclusive lock on `file`, waiting at most `timeout`.
     pub fn exclusive_within(file: F, timeout: std::time::Duration) -> io::Result<Self> {
         locks::acquire(file.borrow(), File::try_lock, timeout).map(|()| Self(file))
     }

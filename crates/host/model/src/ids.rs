@@ -71,7 +71,7 @@ ids! {
     CallId = "call";
     /// One launch of a serving host.
     HostId = "host";
-    /// A project, wherever it lies.
+    /// A project's id, which stays the same when the project moves.
     ProjectId = "project";
     /// One run of a script.
     RunId = "run";

@@ -13,7 +13,7 @@ pub struct Redactor {
 
 /// A holder of a secret, which gives its value to a redactor only.
 pub trait Redactable {
-    /// Makes its value a known secret.
+    /// Adds this value to the known secrets of `redactor`.
     fn add_to(&self, redactor: &mut Redactor);
 }
 

@@ -14,13 +14,13 @@ pub fn can_be_redacted(value: &str) -> bool {
 
 /// The known secrets of one launch.
 pub struct Secrets {
-    /// What takes them out.
+    /// Removes the secrets from text.
     pub redactor: Redactor,
     any: bool,
 }
 
 impl Secrets {
-    /// Those of `values` that are long enough.
+    /// The secrets among `values`. A value that is too short is skipped.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let mut secrets = Self {
             redactor: Redactor::default(),

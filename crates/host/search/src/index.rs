@@ -55,14 +55,14 @@ impl Selection<'_> {
 pub struct ResultPage {
     /// How long the whole list is.
     pub total: usize,
-    /// The selected part of it.
+    /// The rows of this page.
     pub rows: Vec<CatalogRow>,
 }
 
 /// A source or a category.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Facet {
-    /// As its first row spelled it.
+    /// The facet's name, as spelled in its first row.
     pub name: String,
     /// How many rows have it.
     pub rows: usize,
@@ -128,7 +128,7 @@ impl Index {
         open().map_err(unusable)
     }
 
-    /// How many rows it has.
+    /// How many rows the index has.
     pub fn row_count(&self) -> usize {
         self.rows
     }

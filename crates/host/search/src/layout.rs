@@ -38,7 +38,7 @@ pub const PRIOR: &str = "prior";
 #[derive(Debug, Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum SearchCode {
-    /// It is missing, damaged or in another format. Building it again fixes that.
+    /// The index is missing, damaged or in another format. Building it again fixes that.
     IndexUnusable,
 }
 

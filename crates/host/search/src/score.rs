@@ -20,7 +20,7 @@ const CHUNK: usize = 32;
 pub struct Scores(Vec<u16>);
 
 impl Scores {
-    /// The same score for every document.
+    /// Scores that are equal for every document.
     pub fn matching_all(rows: usize) -> Self {
         Self(vec![1; rows])
     }

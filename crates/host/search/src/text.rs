@@ -64,7 +64,8 @@ pub fn characters(run: &str) -> impl Iterator<Item = &str> {
     run.split_inclusive(|_| true)
 }
 
-/// A name without its case and punctuation, so that `PDF_Tools`, `pdf-tools` and `pdftools` are one name.
+/// A name stripped of case and punctuation, so that `PDF_Tools`, `pdf-tools` and `pdftools` are one
+/// name.
 pub fn name_key(name: &str) -> String {
     let mut key = String::with_capacity(name.len());
     pieces(name, |piece| key.push_str(piece.text()));

@@ -24,7 +24,7 @@ pub trait Person {
     fn hear(&self, text: &str);
     /// A tool call has ended.
     fn see(&self, action: &Action);
-    /// Their answer, or `None` if they gave none.
+    /// The person's answer, or `None` if they gave none.
     fn answer(&self, question: &str, options: &[String]) -> Result<Option<String>>;
 }
 
@@ -32,7 +32,7 @@ pub trait Person {
 #[derive(Debug, Serialize)]
 pub struct Action {
     pub tool: String,
-    /// Why it failed.
+    /// Why the action failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Error>,
 }

@@ -20,7 +20,7 @@ pub enum AgentCode {
     RoundLimit,
     /// The agent has no such tool.
     ToolUnknown,
-    /// It was declined or failed a moment ago.
+    /// This tool call was declined or failed a moment ago.
     RetryRefused,
     /// Nobody answered the model's question.
     NoAnswer,

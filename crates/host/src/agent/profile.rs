@@ -35,7 +35,7 @@ pub struct Clarification {
 }
 
 impl Profile {
-    /// Those of the host's tools that it may call.
+    /// The host's tools that the agent may call.
     pub fn host_tools(&self) -> impl Iterator<Item = &'static Tool> {
         self.tools.iter().filter_map(|name| tools::find(name))
     }
@@ -44,7 +44,7 @@ impl Profile {
         self.tools.iter().any(|name| name == CLARIFY)
     }
 
-    /// Its tools as the chat completions API takes them.
+    /// The agent's tools, as the chat completions API takes them.
     pub fn definitions(&self) -> Vec<Value> {
         let define = |name: &str, description: &str, parameters: Value| {
             let function =

@@ -94,8 +94,9 @@ pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Re
 struct LaunchConfig {
     command: String,
     args: &'static [&'static str],
-    /// A client hands its servers few of the user's variables. Without these, the server would keep its state
-    /// elsewhere, and neither see the skills of the command line nor be found by the console.
+    /// The server's environment. A client hands its servers few of the user's variables. Without
+    /// these, the server would keep its state elsewhere, and neither see the skills of the command
+    /// line nor be found by the console.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<&'static str, String>,
 }

@@ -158,7 +158,8 @@ impl<W: Write> Write for Escaping<W> {
     }
 }
 
-/// The same JSON, with escapes for the controls that serde_json leaves bare. They occur only inside strings.
+/// `json` with escapes for the controls that serde_json leaves bare. They occur only inside
+/// strings.
 fn escape_for_terminal(json: &str) -> Cow<'_, str> {
     let acts = |c: char| c >= '\x7f' && (c.is_control() || is_invisible(c));
     if json.is_ascii() && !json.contains('\x7f') || !json.contains(acts) {

@@ -140,7 +140,7 @@ pub fn show_outcome(outcome: &InstallOutcome, done: &str, output: &Output) -> Re
     })
 }
 
-/// Also tells of warnings and failures, on standard error.
+/// The outcome as text. Warnings and failures are printed to standard error.
 pub fn outcome_text(outcome: &InstallOutcome, done: &str) -> String {
     warn_each(&outcome.warnings);
     for failure in outcome.failed.iter().filter(|_| outcome.failed.len() > 1) {

@@ -20,9 +20,9 @@ const MARK_COLUMNS: usize = 8;
 const HELP: &str = "space marks one, → just those listed, ← none; enter goes on, esc gives up";
 
 struct Row {
-    /// As it is shown: escaped, and cut to the terminal's width.
+    /// The row as shown: escaped, and cut to the terminal's width.
     line: String,
-    /// These two are in lower case, for the filter.
+    /// The name in lower case, like `about`, for the filter.
     name: String,
     about: String,
 }
@@ -39,7 +39,7 @@ impl Row {
         }
     }
 
-    /// How well it fits what was typed, if at all: the more, the better.
+    /// How well the row matches what was typed, if at all. Higher is better.
     fn fit(&self, typed: &str) -> Option<i64> {
         let typed = typed.to_lowercase();
         let from_worst = [
@@ -60,7 +60,8 @@ impl fmt::Display for Row {
     }
 }
 
-/// The places of those that the person marks, at least one. Each option is a name and a description.
+/// The indexes of the options that the person marks, at least one. Each option is a name and a
+/// description.
 pub fn pick(options: &[(String, String)]) -> Result<Vec<usize>> {
     let terminal = Term::stderr();
     let columns = look_of(&terminal)

@@ -23,7 +23,7 @@ const SOFT_RESET: &[u8] = b"\x18\x1b\\\x1b[!p\x1b[0m\x1b[?7h";
 /// How a program's output is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// As it comes: escaped for a terminal, and byte for byte otherwise.
+    /// Output is shown as it arrives: escaped for a terminal, and byte for byte otherwise.
     Streamed,
     /// Not at all, as it goes into a JSON result.
     Captured,

@@ -1,7 +1,8 @@
 //! Who may see a page, and who may change something.
 //!
-//! A browser sends a cookie to every port of a host, so the secret's cookie is tied to a random path, under which all
-//! pages lie. Another local server does not know that path, so it never gets the cookie; the path alone opens nothing.
+//! A browser sends a cookie to every port of a host name, so the secret's cookie is tied to a
+//! random path, under which all pages lie. Another local server does not know that path, so it
+//! never gets the cookie; the path alone opens nothing.
 
 use std::net::SocketAddr;
 use std::sync::Arc;

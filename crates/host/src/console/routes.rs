@@ -23,7 +23,7 @@ use super::pages::{
 };
 use super::view::{HtmlPage, failure, refusal};
 
-/// One request, as its function sees it. It runs on a thread where it may block.
+/// One request, as passed to its handler, which runs on a thread where it may block.
 pub struct Visit {
     pub console: Arc<Console>,
     pub call: Call,

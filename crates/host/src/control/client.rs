@@ -36,9 +36,9 @@ pub struct Peer {
 }
 
 enum Reach {
-    /// Through its socket in this folder.
+    /// Through the host's socket in this folder.
     Socket(PathBuf),
-    /// It is this process.
+    /// The host is this process.
     Own(Arc<Core>),
 }
 

@@ -49,7 +49,7 @@ enum ControlReply {
     Text(Excerpt),
 }
 
-/// A question without its card, which may be long: many cards would not fit in one message.
+/// A question's summary. The card is left out, as many cards would not fit in one message.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub id: ApprovalId,
@@ -86,7 +86,7 @@ impl From<&Question> for Summary {
 pub struct HostStatus {
     pub id: HostId,
     pub pid: u32,
-    /// The name that its client gave itself.
+    /// The name that the host's client gave itself.
     pub client: Option<String>,
     pub project: Option<PathBuf>,
     pub started_at: Timestamp,

@@ -96,7 +96,7 @@ impl Server {
     }
 }
 
-/// Every tool with its schemas and annotations, as `tools/list` gives them.
+/// The definitions of all tools, with schemas and annotations, as `tools/list` gives them.
 pub fn tool_definitions() -> &'static [rmcp::model::Tool] {
     static DEFINITIONS: LazyLock<Vec<rmcp::model::Tool>> = LazyLock::new(|| {
         let define = |tool: &tools::Tool| {

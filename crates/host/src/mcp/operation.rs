@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::Server;
 use crate::tools::{self, Object, Tool};
 
-/// Threads beyond those that may be waiting for a person or a script.
+/// The threads for operations, in addition to any that wait for a person or a script.
 const WORKING_THREADS: usize = 16;
 const MAX_CALLS_IN_FLIGHT: usize = 4096;
 

@@ -39,11 +39,11 @@ pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub effect: Effect,
-    /// Whether it reaches the network, or lets a script do so.
+    /// Whether the tool reaches the network, or lets a script do so.
     pub open_world: bool,
-    /// Whether calling it twice does no more than calling it once.
+    /// Whether a second call of the tool has no further effect.
     pub idempotent: bool,
-    /// Whether it may wait for a person.
+    /// Whether the tool may wait for a person.
     pub asks: bool,
     input_schema: fn() -> Object,
     output_schema: fn(bool) -> Object,
@@ -102,7 +102,8 @@ impl Tool {
         (self.output_schema)(self.asks)
     }
 
-    /// Runs it, blocking. The result is one object with no known secret in it; a failure has the key `error`.
+    /// Runs the tool, blocking. The result is one object with no known secret in it; a failure has
+    /// the key `error`.
     pub fn run(&self, call: &Call, arguments: Object) -> Value {
         let _call = call.span(self.name).entered();
         tracing::debug!("started");

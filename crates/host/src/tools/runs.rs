@@ -25,7 +25,7 @@ struct RunArguments {
     history: Option<bool>,
     /// Default 30, at most 60, unless the owner has set other limits.
     timeout_s: Option<u64>,
-    /// Host names that it may reach over HTTPS. Default: no network.
+    /// Host names that the script may reach over HTTPS. Default: no network.
     allow_hosts: Option<Vec<HostName>>,
     /// Names of variables from process_probe. You never see their values.
     secrets: Option<Vec<String>>,

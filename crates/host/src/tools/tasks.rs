@@ -14,7 +14,7 @@ pub const APPROVAL_WAIT: &str = "approval_wait";
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct BeginArguments {
-    /// Makes it a subtask, with this task's skills and packages.
+    /// The parent task, whose skills and packages the new subtask gets.
     parent: Option<TaskId>,
 }
 

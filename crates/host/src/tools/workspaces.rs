@@ -38,7 +38,8 @@ struct OpenArguments {
     node: Option<Vec<String>>,
     /// Host names that commands may reach over HTTPS. Default: no network.
     allow_hosts: Option<Vec<HostName>>,
-    /// Ports of its servers that the person is to open in their browser. Commands reach any port without this.
+    /// Ports of the workspace's servers that the person is to open in their browser. Commands reach
+    /// any port without this.
     ports: Option<Vec<NonZeroU16>>,
     /// API keys from the owner's config, by variable name. Each grants its host.
     keys: Option<Vec<String>>,
@@ -93,7 +94,7 @@ struct SaveArguments {
     workspace_id: WorkspaceId,
     /// Files or folders to save, also from $TMPDIR. Default: every change to the folder and inputs.
     paths: Option<Vec<String>>,
-    /// Put them in this folder instead. Needed if the workspace has no folder.
+    /// Save the files to this folder instead. Needed if the workspace has no folder.
     to: Option<PathBuf>,
 }
 

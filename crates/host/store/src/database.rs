@@ -285,7 +285,7 @@ fn failure(path: &Path, cause: &rusqlite::Error) -> Error {
 pub trait Columns {
     /// A text column through `FromStr`.
     fn parsed<T: FromStr<Err: Display>>(&self, column: usize) -> rusqlite::Result<T>;
-    /// Likewise, where the column may be NULL.
+    /// Parses a column that may be NULL.
     fn parsed_if_set<T: FromStr<Err: Display>>(&self, column: usize)
     -> rusqlite::Result<Option<T>>;
     /// A text column that holds JSON.

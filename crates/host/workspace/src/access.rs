@@ -23,7 +23,7 @@ const MAX_EDITED_BYTES: u64 = 64 << 20;
 pub enum OpenedPath {
     /// A regular file.
     File(File),
-    /// A folder, with its entries in the order of their names.
+    /// A folder's entries, sorted by name.
     Folder(Vec<FolderEntry>),
 }
 
@@ -116,7 +116,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Replaces the one place where the file at `text` has `old` with `new`. Gives its new size.
+    /// Replaces the one occurrence of `old` with `new` in the file at `text`. Returns the new size.
     pub fn edit(&mut self, text: &str, old: &str, new: &str) -> Result<u64> {
         let OpenedPath::File(file) = self.read(text)? else {
             return Err(not_a_file(text));

@@ -39,18 +39,18 @@ const IN_THE_HOME: [&str; 13] = [
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ChangeKind {
-    /// It was not there before.
+    /// The file is new.
     New,
-    /// Its content or its executable bit differs.
+    /// The file's content or executable bit differs.
     Changed,
-    /// It is gone.
+    /// The file is gone.
     Deleted,
 }
 
 /// A file, and what has happened to it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedFile {
-    /// Its path in the workspace.
+    /// The file's path in the workspace.
     pub path: String,
     /// What has happened.
     pub change: ChangeKind,
@@ -61,7 +61,7 @@ pub struct ChangedFile {
 pub(crate) struct BaselineDifference {
     pub path: PathBuf,
     pub change: ChangeKind,
-    /// What it is now, unless it is deleted.
+    /// The entry's current metadata, unless it is deleted.
     pub stamp: Option<Stamp>,
 }
 
@@ -226,7 +226,7 @@ impl Tree {
         walked.at("read", self.names.show(top)).map(|()| found)
     }
 
-    /// Every entry that differs from the baseline. It looks at all of them.
+    /// Every entry that differs from the baseline, found by checking the whole tree.
     pub(crate) fn differences(&mut self) -> Result<Vec<BaselineDifference>> {
         self.is_stale |= self.baseline.catch_up()?;
         for mirror in &mut self.mirrors {

@@ -17,15 +17,16 @@ use crate::source::UserSource;
 /// An entry of a source, as it was listed.
 pub(crate) struct Original<'a> {
     pub source: &'a UserSource,
-    /// The folder that holds it.
+    /// The folder that holds the entry.
     pub folder: &'a Folder,
-    /// Its path from the source.
+    /// The entry's path, relative to the source.
     pub path: &'a Path,
     pub listed: &'a Stamp,
 }
 
 impl Original<'_> {
-    /// Copies it to `name` in `to`, where nothing is. `None` if it may no longer come in.
+    /// Copies the entry to the unused `name` in `to`. `None` if the entry may no longer be copied
+    /// in.
     pub fn copy(&self, to: &Folder, name: &Path) -> io::Result<Option<Pair>> {
         let own_name = Path::new(self.path.file_name().unwrap_or_default());
         if self.listed.is_file() {

@@ -107,12 +107,12 @@ impl Folder {
         self.owner = Some(owner).filter(|(user, _)| *user != geteuid().as_raw());
     }
 
-    /// Its own user and group.
+    /// The user and group that own the folder.
     pub fn owner(&self) -> io::Result<Owner> {
         self.file.metadata().map(|found| (found.uid(), found.gid()))
     }
 
-    /// Its device and inode.
+    /// The folder's device and inode.
     pub fn identity(&self) -> io::Result<FileId> {
         FileId::of(&self.file)
     }

@@ -28,20 +28,20 @@ const HISTORY_ABOVE: &str =
 /// What is asked for as an input.
 #[derive(Debug)]
 pub struct WantedInput<'a> {
-    /// Its real path.
+    /// The input's real path.
     pub path: &'a Path,
-    /// Its name under `input/`.
+    /// The input's name under `input/`.
     pub name: &'a str,
-    /// Whether its Git history is wanted even where that holds more than the copy.
+    /// Whether the input's Git history is wanted even where that holds more than the copy.
     pub history: bool,
-    /// Whether it may be a key itself. Keys in a folder are left out all the same.
+    /// Whether the input itself may be a key. Keys in a folder are still left out.
     pub may_be_a_key: bool,
 }
 
 /// An input, as the card shows it and the plan binds it.
 #[derive(Debug, Serialize)]
 pub struct Input {
-    /// Where it is, and how much of it is copied.
+    /// The input's path, and how much of it is copied.
     pub shown: Surveyed,
     /// What the run does not get of it, keys first.
     pub left_out: Vec<LeftOut>,
@@ -97,7 +97,7 @@ impl Input {
         Ok(input)
     }
 
-    /// What it is a copy of.
+    /// The user's file or folder that the input is copied from.
     pub fn source(&self) -> &UserSource {
         &self.mirror().source
     }
@@ -214,12 +214,12 @@ impl Input {
         )
     }
 
-    /// The path of its Git folder in the working directory, if it is to have one.
+    /// The path of the input's Git folder in the working directory, if it gets one.
     pub fn history_place(&self) -> Option<PathBuf> {
         self.shown.history.then(|| self.place_of(Path::new(GIT)))
     }
 
-    /// Its Git history, ready to be packed in `scratch`, if it is to have one.
+    /// The input's Git history, ready to be packed in `scratch`, if it gets one.
     pub fn begin_history(&self, scratch: &Scratch) -> Result<Option<PendingHistory>> {
         let history = self.survey.histories.first().zip(self.history_place());
         let begun = history.map(|(history, place)| history.pending(&scratch.slot, place));

@@ -1,8 +1,8 @@
 //! The files of a workspace: a private copy of the user's, what has changed in it, and saving.
 //!
 //! ```text
-//! workspaces/ID/record.json   what it is a copy of                       Shelf, Slot, Record
-//!               root/         all that its sandbox can write             Tree
+//! workspaces/ID/record.json   what the workspace is a copy of            WorkspaceRecord
+//!               root/         all that the sandbox can write             Tree
 //!               baseline      each file as it last was on both sides
 //!               saves/        what each save wrote and replaced          SavePlan, UndoPlan
 //! ```

@@ -28,11 +28,11 @@ const BATCH: usize = 64;
 pub struct Capacity {
     /// Files and folders.
     pub files: u64,
-    /// Their size together.
+    /// The total size of the files.
     pub bytes: u64,
 }
 
-/// Entries by their paths from the source.
+/// A source's entries, by relative path.
 #[derive(Debug, Default)]
 pub(crate) struct Listing {
     pub entries: Vec<(PathBuf, Stamp)>,
@@ -200,7 +200,7 @@ impl<'a> Lister<'a> {
         }
         let folder = open_folder(entry.parent(), entry.name).map(Folder::from);
         let folder = folder.or(Err(Omission::Unreadable))?;
-        // Listing a folder takes one right, and looking at its entries another.
+        // Listing a folder takes one permission, and a stat of its entries another.
         folder
             .stamp(Path::new("HEAD"))
             .or(Err(Omission::Unreadable))?;

@@ -113,7 +113,8 @@ impl Tree {
         is_in_an_area.then_some(reached).ok_or_else(outside)
     }
 
-    /// How commands write the copy of the user's real `path`, if the workspace has a place for it.
+    /// The name by which commands reach the copy of the user's real `path`, if the workspace covers
+    /// that path.
     pub fn name_of_copy(&self, path: &Path) -> Option<String> {
         self.place_of_original(path)
             .map(|inside| self.names.show(&inside))

@@ -16,9 +16,9 @@ pub struct Pattern(String);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fit {
     Outside,
-    /// Something below it could match.
+    /// Something below the path could match.
     OnTheWay,
-    /// It matches, or a folder above it does.
+    /// The path matches, or a folder above it does.
     Within,
 }
 

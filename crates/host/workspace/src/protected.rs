@@ -10,7 +10,7 @@ const LINKED_PIECEMEAL: [&str; 9] = [
 const SYSTEM: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
 const HOMES: [&str; 3] = ["/home", "/Users", "/var/home"];
 
-/// Real paths, as they were when an operation began.
+/// The real paths of the protected folders, as resolved when an operation began.
 #[derive(Debug, Clone, Default)]
 pub struct ProtectedPlaces {
     pub(crate) home: Option<PathBuf>,
@@ -76,7 +76,8 @@ fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 impl ProtectedPlaces {
-    /// Looks up where these places really are. `programs` are the folders on the user's PATH.
+    /// Resolves the real paths of the protected folders. `programs` are the folders on the user's
+    /// PATH.
     pub fn survey(
         home: Option<&Path>,
         own: &[PathBuf],

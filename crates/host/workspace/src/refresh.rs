@@ -17,7 +17,7 @@ use crate::survey::other_places;
 use crate::tree::Tree;
 use crate::watch::Watcher;
 
-/// Where the next version of a file is written before it takes its place. Commands cannot write
+/// Where the next version of a file is written before it is moved into place. Commands cannot write
 /// the root, so none of them can touch it there.
 pub(crate) const INCOMING: &str = "incoming";
 

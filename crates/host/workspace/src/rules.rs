@@ -15,16 +15,16 @@ use crate::protected::ProtectedPlaces;
 /// Why an entry is left out. Those that a person most needs to see come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Omission {
-    /// It has a key's name or a private key's header.
+    /// The file has a key's name or a private key's header.
     #[strum(to_string = "it holds a key or a password")]
     Key,
-    /// It is skillhost's own, or what a hidden entry of the home leads to.
+    /// The entry is skillhost's own, or the target of a hidden entry of the home.
     #[strum(to_string = "it holds private settings")]
     Closed,
     /// Git's folder, where the folder is not the top of its repository.
     #[strum(to_string = "Git history covers more than this folder; ask for `history` to get it")]
     HistoryOfMore,
-    /// Git's folder, where it has the content of a file that is left out.
+    /// Git's folder, when the history holds a file that is left out.
     #[strum(to_string = "Git history holds files that are left out; ask for `history` to get it")]
     HistoryOfLeftOut,
     /// Git's folder, where that does not belong to this working tree.
@@ -42,13 +42,13 @@ pub enum Omission {
     /// The user cannot read it.
     #[strum(to_string = "it cannot be read")]
     Unreadable,
-    /// Its name cannot be shown or sent.
+    /// The entry's name is not UTF-8, so it cannot be shown or sent.
     #[strum(to_string = "its name is not UTF-8")]
     NotUtf8,
-    /// It is below the depth that is walked.
+    /// The entry is below the depth that is walked.
     #[strum(to_string = "it is too many folders deep")]
     TooDeep,
-    /// Its name, or that of a folder above it, starts with a dot.
+    /// The entry's name, or that of a folder above it, starts with a dot.
     #[strum(to_string = "it is hidden, and Git does not track it")]
     Hidden,
     /// An ignore file covers it.
@@ -59,9 +59,9 @@ pub enum Omission {
 /// An entry that a workspace does not get.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct LeftOut {
-    /// Its path, as it would be in the workspace.
+    /// The path that the entry would have in the workspace.
     pub path: String,
-    /// Why.
+    /// Why the entry was left out.
     pub reason: String,
 }
 
@@ -82,10 +82,10 @@ pub fn has_hidden_name(path: &Path) -> bool {
 /// The rules of one folder, which are fixed when it is opened. Paths are relative to it.
 #[derive(Debug, Default)]
 pub(crate) struct OmissionRules {
-    /// Its real path.
+    /// The real path of the folder that the rules apply to.
     folder: PathBuf,
     home: Option<PathBuf>,
-    /// The repository that it is a part of, unless that ignores it.
+    /// The repository that holds the folder, unless it ignores the folder.
     pub repository: Option<Repository>,
     /// Every file in that repository's index, from the top of the working tree.
     pub indexed: Vec<PathBuf>,
@@ -146,7 +146,7 @@ impl OmissionRules {
         self.tracked.has(path)
     }
 
-    /// Why `path` is left out by its name alone, if it is. The folders above it are not judged.
+    /// Why `path` is left out by its name alone, if it is. The folders above it are not checked.
     pub fn judge(
         &self,
         path: &Path,

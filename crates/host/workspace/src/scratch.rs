@@ -4,7 +4,7 @@ use skillhost_shared::Result;
 
 use crate::store::{WorkspaceFolder, WorkspaceLock, WorkspaceStore};
 
-/// Dropping it removes the folder. It has no record, so one that a crash leaves is swept.
+/// A temporary folder, removed on drop. It has no record, so one that a crash leaves is swept.
 pub struct Scratch {
     pub(crate) slot: WorkspaceFolder,
     claim: Option<WorkspaceLock>,

@@ -20,37 +20,37 @@ use crate::watch::Watcher;
 /// A file or folder of the user's that a workspace has a copy of.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UserSource {
-    /// Its real path.
+    /// The source's real path.
     pub path: PathBuf,
-    /// The path of its copy, from the workspace's root.
+    /// The path of the source's copy, from the workspace's root.
     pub(crate) place: PathBuf,
-    /// Whether it is a folder.
+    /// Whether the source is a folder.
     pub is_folder: bool,
     /// False for the folder that commands run in.
     pub is_input: bool,
-    /// What it is narrowed to. Empty means all of it.
+    /// The patterns that the copy is limited to. Empty means the whole source.
     pub only: Vec<Pattern>,
-    /// Whether its Git history was asked for, even where that holds more than the copy.
+    /// Whether the source's Git history was asked for, even where that holds more than the copy.
     pub history: bool,
 }
 
-/// A source with its rules. Its paths are relative to the source, or to the folder of a file.
+/// A source and the rules for copying it. Paths are relative to the source, or to a file's folder.
 #[derive(Debug)]
 pub(crate) struct Mirror {
     pub source: UserSource,
     pub rules: Arc<OmissionRules>,
-    /// The folder, unless it is gone.
+    /// The user's folder, unless it is gone.
     pub outside: Option<Folder>,
     pub watcher: Watcher,
 }
 
 impl UserSource {
-    /// The real folder that its paths start from.
+    /// The real folder that the source's paths start from.
     pub(crate) fn outside_top(&self) -> &Path {
         self.top_of(&self.path)
     }
 
-    /// The same inside.
+    /// The workspace's counterpart of [`Self::outside_top`].
     pub(crate) fn inside_top(&self) -> &Path {
         self.top_of(&self.place)
     }
@@ -131,7 +131,7 @@ impl Mirror {
         self.source.inside_top().join(path).components().collect()
     }
 
-    /// The relative path of `inside`, for which it has a place.
+    /// The relative path of `inside`, which this mirror must cover.
     pub fn relative<'a>(&self, inside: &'a Path) -> &'a Path {
         inside
             .strip_prefix(self.source.inside_top())

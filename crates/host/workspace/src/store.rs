@@ -46,40 +46,40 @@ pub struct WorkspaceLock {
     _lock: Locked<File>,
 }
 
-/// What is known of a workspace without looking at its files.
+/// What is known of a workspace without reading its files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WorkspaceRecord {
-    /// The project that it was opened in.
+    /// The project that the workspace was opened in.
     pub project: Option<PathBuf>,
-    /// Its skills.
+    /// The workspace's skills.
     pub skills: Vec<SkillName>,
     /// The digest of the first of them, under which the history lists its saves.
     pub first_digest: Digest,
-    /// Its folder, if it has one, and then its inputs.
+    /// The workspace's folder, if any, and then its inputs.
     pub sources: Vec<UserSource>,
     /// The Python packages that were asked for.
     pub python: Vec<String>,
-    /// The same for Node.
+    /// The Node packages that were asked for.
     pub node: Vec<String>,
-    /// When it was first opened.
+    /// When the workspace was first opened.
     pub opened_at: Timestamp,
-    /// How it ended, unless it is open or its host died unnoticed.
+    /// How the workspace ended, unless it is open or its host died unnoticed.
     pub ended: Option<WorkspaceEnd>,
 }
 
 /// The end of a workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WorkspaceEnd {
-    /// When it ended. For a host that died, when that was noticed.
+    /// When the workspace ended. For a host that died, when that was noticed.
     pub at: Timestamp,
-    /// Why.
+    /// Why the workspace ended.
     pub because: String,
     /// How many files are unsaved.
     pub unsaved: u64,
 }
 
 impl WorkspaceRecord {
-    /// The real path of its folder, if it has one.
+    /// The real path of the workspace's folder, if any.
     pub fn folder(&self) -> Option<&Path> {
         let folder = self.sources.first().filter(|source| !source.is_input);
         folder.map(|folder| folder.path.as_path())
@@ -150,7 +150,7 @@ pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<O
     serde_json::from_slice(&bytes).map(Some).map_err(damaged)
 }
 
-/// Tries `attempt` until it gives something or `timeout` has passed.
+/// Repeats `attempt` until a value comes back or `timeout` has passed.
 pub(crate) fn retry<T>(
     timeout: Duration,
     attempt: impl Fn() -> Result<Option<T>>,
@@ -212,7 +212,7 @@ impl WorkspaceFolder {
         self.store.0.join(self.id.as_str())
     }
 
-    /// The root of its sandbox.
+    /// The root of the workspace's sandbox.
     pub fn root(&self) -> PathBuf {
         self.path().join("root")
     }
@@ -243,7 +243,7 @@ impl WorkspaceFolder {
         self.path().join("record.json")
     }
 
-    /// Its record, unless it does not exist or was never filled.
+    /// The workspace's record, unless the workspace does not exist or was never filled.
     pub fn record(&self) -> Result<Option<WorkspaceRecord>> {
         read_json(&self.record_path())
     }
@@ -253,18 +253,19 @@ impl WorkspaceFolder {
         Ok(try_lock(&self.path())?.is_none())
     }
 
-    /// When it is removed, if it has ended: seven days after that, or after a later save.
+    /// When an ended workspace is removed: seven days after its end, or after a later save.
     pub fn kept_until(&self, record: &WorkspaceRecord) -> Option<Timestamp> {
         let last_save = crate::save::last_save(self).unwrap_or(Timestamp::MIN);
         Some(record.ended.as_ref()?.at.max(last_save) + KEPT_FOR)
     }
 
-    /// When its folder last changed.
+    /// The time since the workspace's folder last changed.
     pub fn age(&self) -> Option<Duration> {
         self.path().metadata().ok()?.modified().ok()?.elapsed().ok()
     }
 
-    /// Takes it, unless some process has it open. No command of an earlier opening runs then.
+    /// Locks the workspace, unless some process has it open. No command of an earlier opening runs
+    /// then.
     pub fn try_claim(&self) -> Result<Option<WorkspaceLock>> {
         let Some(lock) = try_lock(&self.path())? else {
             return Ok(None);
@@ -309,10 +310,10 @@ impl WorkspaceLock {
         remove(&self.slot.scratch())
     }
 
-    /// Removes its copy of the files, and its packages. Its record and its saves stay.
+    /// Removes the workspace's copy of the files, and its packages. The record and the saves stay.
     pub fn remove_files(&self) -> Result<()> {
         // With its baseline, a missing file would read as deleted. So the baseline goes first, and
-        // the tree leaves its place in one step, which whoever is looking at it can notice.
+        // the tree is moved away in one step, which a reader can notice.
         let slot = &self.slot;
         remove(&slot.baseline())?;
         create_private(&slot.scratch()).at("create", slot.scratch())?;

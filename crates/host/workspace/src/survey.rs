@@ -1,4 +1,4 @@
-//! Looks at a workspace's folder and inputs before the card is shown. Nothing is copied yet.
+//! Surveys a workspace's folder and inputs before the card is shown. Nothing is copied yet.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,15 +36,15 @@ pub struct WantedFiles {
 /// One source, as a card and a result show it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Surveyed {
-    /// Its real path.
+    /// The source's real path.
     pub path: PathBuf,
-    /// Where commands find its copy.
+    /// Where commands find the copy.
     pub seen_as: String,
     /// How many files are copied.
     pub files: u64,
-    /// Their size together.
+    /// The total size of the copied files.
     pub size: u64,
-    /// Whether its Git history is there too.
+    /// Whether the Git history is copied too.
     pub history: bool,
 }
 

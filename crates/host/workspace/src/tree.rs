@@ -45,7 +45,7 @@ pub struct Tree {
     pub(crate) is_watch_due: bool,
     /// The files that are new outside, and wait for a card.
     pub(crate) held_back: BTreeSet<PathBuf>,
-    /// Whether the next refresh must look at everything.
+    /// Whether the next refresh must check every file.
     pub(crate) is_stale: bool,
 }
 
@@ -116,7 +116,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Gives the root its mode back, which an ordinary user's command can change in `namespaces`.
+    /// Restores the root's mode, which an ordinary user's command can change in `namespaces`.
     pub fn unlock_root(&self) {
         if Stamp::of(&self.root).is_ok_and(|root| root.permissions() != ROOT_MODE) {
             let _ = fs::set_permissions(self.slot.root(), Permissions::from_mode(ROOT_MODE));
@@ -128,7 +128,8 @@ impl Tree {
         &self.names.start
     }
 
-    /// The same, after undoing what a command may have done to keep the next from starting there.
+    /// The folder in which commands start, after undoing anything that an earlier command did to
+    /// make it unusable.
     pub fn ready_start(&self) -> Result<PathBuf> {
         let start = self.start();
         let can_enter = |found: Stamp| found.is_folder() && found.is_executable();

@@ -1,6 +1,6 @@
 //! Tells which paths of a tree may have changed, so that a command costs no walk of the whole.
 //!
-//! It is only ever a hint: a save looks at every file.
+//! A notice is only ever a hint: a save checks every file.
 
 use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;

@@ -18,22 +18,22 @@ pub const MAX_DEPTH: usize = 128;
 /// One name in a folder.
 pub struct WalkEntry<'a> {
     folder: BorrowedFd<'a>,
-    /// Its name.
+    /// The entry's name.
     pub name: &'a OsStr,
-    /// Its path from where the walk began.
+    /// The entry's path from where the walk began.
     pub path: &'a Path,
-    /// What it is. For a link, the link itself.
+    /// The entry's metadata. A link is not followed.
     pub stat: FileStat,
 }
 
 /// Where a walk goes after an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WalkStep {
-    /// Into it, if it is a folder within [`MAX_DEPTH`].
+    /// Into the entry, if it is a folder within [`MAX_DEPTH`].
     Enter,
-    /// Past it.
+    /// Past the entry.
     Skip,
-    /// Nowhere.
+    /// Nowhere: the walk ends.
     Stop,
 }
 
@@ -43,22 +43,22 @@ pub fn kind(stat: &FileStat) -> SFlag {
 }
 
 impl WalkEntry<'_> {
-    /// The folder that holds it.
+    /// The folder that holds the entry.
     pub fn parent(&self) -> BorrowedFd<'_> {
         self.folder
     }
 
-    /// Whether it is a folder.
+    /// Whether the entry is a folder.
     pub fn is_folder(&self) -> bool {
         kind(&self.stat) == SFlag::S_IFDIR
     }
 
-    /// Whether it is a regular file.
+    /// Whether the entry is a regular file.
     pub fn is_file(&self) -> bool {
         kind(&self.stat) == SFlag::S_IFREG
     }
 
-    /// Whether it is a folder that the walk will not enter for its depth.
+    /// Whether the entry is a folder that is too deep to enter.
     pub fn is_too_deep(&self) -> bool {
         self.is_folder() && self.path.iter().count() > MAX_DEPTH
     }
@@ -76,7 +76,7 @@ impl WalkEntry<'_> {
         }
     }
 
-    /// Opens it as [`open_file`] does.
+    /// Opens the entry as [`open_file`] does.
     pub fn open(&self) -> io::Result<File> {
         open_file(self.folder, self.name)
     }

@@ -34,11 +34,11 @@ const PUBLISHERS: [&str; 6] = [
 #[derive(Debug, Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum CatalogCode {
-    /// It is not a catalog in a known format.
+    /// The file is not a catalog in a known format.
     CatalogInvalid,
-    /// It ends before its last row does.
+    /// The catalog ends in the middle of a row.
     CatalogTruncated,
-    /// It has over [`MAX_ROWS`] rows.
+    /// The catalog has over [`MAX_ROWS`] rows.
     CatalogTooLarge,
     /// A row breaks the rules of [`CatalogRow::check`].
     CatalogRowInvalid,
@@ -68,23 +68,24 @@ pub struct CatalogRow {
     pub category: String,
     /// Who the catalog says wrote it.
     pub author: Option<String>,
-    /// Its version, in any form.
+    /// The skill's version, in any form.
     pub version: Option<String>,
-    /// Its licence, in any form.
+    /// The skill's licence, in any form.
     pub license: Option<String>,
-    /// Keywords.
+    /// The skill's keywords.
     pub tags: Vec<String>,
-    /// The operating systems that it is for.
+    /// The operating systems that the skill is for.
     pub platforms: Vec<String>,
-    /// The programs that it needs.
+    /// The programs that the skill needs.
     pub commands: Vec<String>,
-    /// The environment variables that it reads.
+    /// The environment variables that the skill reads.
     pub env_vars: Vec<String>,
-    /// Its page. It starts with `https://`; parse it as an [`HttpsUrl`] before fetching it.
+    /// The URL of the skill's page. It starts with `https://`; parse it as an [`HttpsUrl`] before
+    /// fetching it.
     pub source_url: Option<String>,
-    /// Where its files are, if the catalog says so outright.
+    /// The URL of the skill's files, if the catalog gives one.
     pub download_url: Option<HttpsUrl>,
-    /// How often its registry says that it was installed.
+    /// The skill's install count, according to its registry.
     pub installs: Option<u64>,
     /// Whether there is a skill behind the row, and a way to find its files.
     pub installable: bool,

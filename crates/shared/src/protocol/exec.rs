@@ -90,15 +90,15 @@ pub struct Blueprint {
     pub readable: Vec<PathBuf>,
     /// The folder in which a tier that mounts nothing makes a temporary root.
     pub scratch: PathBuf,
-    /// Where its files are.
+    /// Where the sandbox's files are.
     pub root: RootKind,
-    /// How many commands it runs.
+    /// How many commands the sandbox runs.
     pub lifetime: Lifetime,
     /// Whether root's commands stay root, without capabilities, where they would run as `nobody`.
     pub own_user: bool,
     /// What the program and its descendants may use together.
     pub allowance: Allowance,
-    /// Whether it can reach a proxy.
+    /// Whether the sandbox can reach a proxy.
     pub proxy: bool,
     /// Whether macOS checks certificates for it. That service fetches the addresses in a certificate past any proxy,
     /// so it is only for a sandbox that is certain to have hosts.
@@ -115,7 +115,7 @@ pub enum RootKind {
 }
 
 impl RootKind {
-    /// Whether it outlasts the sandbox.
+    /// Whether the root outlasts the sandbox.
     pub fn is_kept(&self) -> bool {
         matches!(self, Self::Kept(_))
     }
@@ -124,9 +124,9 @@ impl RootKind {
 /// How long a sandbox lasts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lifetime {
-    /// It ends with its first command.
+    /// The sandbox ends with its first command.
     OneCommand,
-    /// It runs any number of commands, whose background processes outlive them.
+    /// The sandbox runs any number of commands, whose background processes outlive them.
     Lasting,
 }
 
@@ -142,7 +142,7 @@ pub struct User {
 /// What a run may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allowance {
-    /// Memory.
+    /// The memory of all processes together.
     pub memory_bytes: u64,
     /// Processes and threads.
     pub processes: u64,
@@ -155,17 +155,17 @@ pub struct Allowance {
 /// A sandbox that has passed its check from the inside.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BuiltSandbox {
-    /// Its root folder, as the program sees it.
+    /// The sandbox's root folder, as the program sees it.
     pub root: PathBuf,
     /// The program's `TMPDIR`: the root's `tmp`, or a short link to it.
     pub tmp: PathBuf,
-    /// What its tier would provide, if this machine allowed it.
+    /// What the sandbox's tier would provide, if this machine allowed it.
     pub lacks: Vec<Feature>,
     /// The version of Landlock that is in force, or 0.
     pub landlock_abi: u32,
     /// The program's process group, where the broker can signal it.
     pub group: Option<i32>,
-    /// Who its commands run as.
+    /// The user that commands run as.
     pub user: User,
 }
 
@@ -195,22 +195,22 @@ pub enum KeeperRequest {
 /// A program to start.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Launch {
-    /// Its path.
+    /// The program's path.
     pub program: PathBuf,
-    /// Its arguments, after its name.
+    /// The program's arguments, after its name.
     pub arguments: Vec<OsString>,
-    /// Its whole environment.
+    /// The program's whole environment.
     pub environment: Vec<(String, OsString)>,
-    /// Its working directory.
+    /// The program's working directory.
     pub directory: PathBuf,
-    /// How long it may run.
+    /// How long the program may run.
     pub timeout: Duration,
 }
 
 /// How a command, or a whole sandbox, ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
-    /// Why.
+    /// Why the command ended.
     pub cause: Cause,
     /// Whether every process that had to end is known to be gone.
     pub cleanup_confirmed: bool,
@@ -244,13 +244,13 @@ pub enum Cause {
     Exited(i32),
     /// The program died of this signal.
     Signalled(i32),
-    /// Its time was up.
+    /// The command timed out.
     TimedOut,
-    /// The host called it off.
+    /// The host cancelled the command.
     CalledOff,
-    /// It used more than its [`Allowance`].
+    /// The command used more than its [`Allowance`].
     Exceeded(Resource),
-    /// It could not be started.
+    /// The command could not be started.
     NotStarted(Error),
     /// A process that watched over it died or hung, or another command could not be stopped alone.
     Lost,
@@ -261,7 +261,7 @@ pub enum Cause {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Resource {
-    /// Memory.
+    /// The memory in use.
     Memory,
     /// Processes and threads.
     Processes,
@@ -293,7 +293,7 @@ pub enum ExecCode {
     ExportRefused,
     /// An export would overwrite something.
     ExportExists,
-    /// The hosts or secrets cannot be granted.
+    /// The host names or secrets cannot be granted.
     GrantRefused,
     /// The interpreter could not be started in the sandbox.
     LaunchFailed,

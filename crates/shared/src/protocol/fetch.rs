@@ -42,7 +42,8 @@ impl Protocol for Fetch {
 pub enum FetchRequest {
     /// Try what the confinement should deny.
     Probe(Probe),
-    /// Take these settings: once, before anything is fetched. With a proxy, a loopback listener is attached.
+    /// Configure the worker: once, before anything is fetched. With a proxy, a loopback listener is
+    /// attached.
     Configure(Network),
     /// Fetch URLs, writing their bodies to the attached socket. For each URL in turn come [`FetchReply::Head`],
     /// any [`FetchReply::Part`]s and [`FetchReply::End`]; any other reply ends the request.
@@ -54,7 +55,7 @@ pub enum FetchRequest {
         /// What clients must present, with [`PROXY_USER`].
         password: Option<Secret>,
     },
-    /// Pass these names from now on, and report what has happened since the last report.
+    /// Allow the given host names from now on, and report what has happened since the last report.
     RenewProxy(Vec<HostName>),
     /// Close the proxy and its tunnels, and report.
     StopProxy,
@@ -108,14 +109,15 @@ pub enum FetchReply {
     Head(Head),
     /// This many more bytes of its body are on the attached socket.
     Part(u32),
-    /// Its body is over.
+    /// The response's body has ended.
     End {
         /// Whether more was left unread.
         cut: bool,
     },
-    /// An answer with its body: any answer to a post, or the start of one that is not a success.
+    /// A whole response: any response to a post, or the start of one that is not a success.
     Whole(Head, Vec<u8>),
-    /// The next hop, after this many redirects, is not among the allowed hosts. Nothing was sent to it.
+    /// The next hop, after this many redirects, is not among the allowed host names. Nothing was
+    /// sent to it.
     Detour(HttpsUrl, u8),
     /// The answer to [`FetchRequest::RenewProxy`] and [`FetchRequest::StopProxy`].
     Traffic(ProxyReport),
@@ -130,7 +132,7 @@ pub enum FetchReply {
 pub struct Secret(String);
 
 impl Secret {
-    /// The text itself.
+    /// The secret's text.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -164,11 +166,11 @@ pub struct Network {
 /// An HTTP proxy of the owner's.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Upstream {
-    /// Its name or address, as in a URL.
+    /// The proxy's host name or address, as in a URL.
     pub host: String,
-    /// Its port.
+    /// The proxy's port.
     pub port: u16,
-    /// `user:password`, if it wants them.
+    /// `user:password`, if the proxy needs them.
     pub credentials: Option<Secret>,
     /// Keeps other programs from using the attached listener, through which the worker reaches the proxy.
     pub relay_password: Secret,
@@ -179,7 +181,7 @@ pub struct Upstream {
 pub struct Route {
     /// The name.
     pub host: HostName,
-    /// Where it goes.
+    /// The address to connect to for this host name.
     pub connect: SocketAddr,
     /// The only authorities to trust for it, as PEM; otherwise the system's.
     pub ca: Option<Vec<u8>>,
@@ -190,7 +192,7 @@ pub struct Route {
 pub struct Get {
     /// Fetched side by side, and answered in this order.
     pub urls: Vec<HttpsUrl>,
-    /// How.
+    /// The size, time and redirect limits, and the allowed host names.
     pub rules: FetchRules,
 }
 
@@ -209,7 +211,7 @@ pub struct FetchRules {
     pub idle_time: Duration,
     /// The time for everything.
     pub total_time: Duration,
-    /// If given, the only hosts that any hop may have.
+    /// If given, the only host names that any hop may have.
     pub hosts: Option<Vec<HostName>>,
     /// What the caller has already; the server may then answer 304.
     pub unless: Validators,
@@ -251,9 +253,9 @@ pub fn timed_out(place: impl fmt::Display, failed: &str, limit: Duration) -> Err
 /// What identifies a version of a resource, for a conditional request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Validators {
-    /// Its `ETag`.
+    /// The response's `ETag`.
     pub etag: Option<String>,
-    /// Its `Last-Modified`.
+    /// The response's `Last-Modified`.
     pub last_modified: Option<String>,
 }
 
@@ -281,7 +283,7 @@ pub struct Head {
 pub struct ProxyReport {
     /// The names to which a tunnel was opened.
     pub reached: Vec<HostName>,
-    /// At most [`MAX_REFUSALS`] targets that were asked for in vain.
+    /// At most [`MAX_REFUSALS`] targets that were requested and not reached.
     pub refused: Vec<ProxyRefusal>,
 }
 

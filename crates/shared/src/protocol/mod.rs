@@ -13,7 +13,7 @@ pub mod unpack;
 pub trait Protocol: Send + 'static {
     /// The worker's file name, beside the host's.
     const BINARY: &'static str;
-    /// Whether it still has an answer to give after being interrupted.
+    /// Whether the worker still replies after being interrupted.
     const ANSWERS_INTERRUPT: bool = false;
     /// What the host sends.
     type Request: Serialize + DeserializeOwned + 'static;

@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 200;
 
 /// Lower-case letters and digits of any script, with `-`, `_` or `.` between them.
 ///
-/// It is safe as a folder name, a command-line argument and a line of a card.
+/// A skill's name, which is safe as a folder name, a command-line argument and a line of a card.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SkillName(String);
 

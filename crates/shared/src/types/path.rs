@@ -14,15 +14,15 @@ pub struct EntryPath(String);
 /// Why a text is not an [`EntryPath`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PathFault {
-    /// It has no name in it.
+    /// The path has no component.
     Empty,
-    /// It starts at the root or at a drive.
+    /// The path starts at the root or at a drive.
     Absolute,
-    /// One of its names is `..`.
+    /// A component of the path is `..`.
     Parent,
-    /// It has a control character.
+    /// The path has a control character.
     Control,
-    /// It, or one of its names, is longer than file systems allow.
+    /// The path, or one component, is longer than file systems allow.
     TooLong,
 }
 
@@ -73,12 +73,12 @@ impl EntryPath {
         Ok(Self(path))
     }
 
-    /// Its names, outermost first.
+    /// The path's components, outermost first.
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.0.split('/')
     }
 
-    /// Its last name.
+    /// The path's last component.
     pub fn file_name(&self) -> &str {
         self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
     }
@@ -91,7 +91,7 @@ impl EntryPath {
             .to_ascii_lowercase()
     }
 
-    /// The folder that holds it.
+    /// The folder that holds this path.
     pub fn parent(&self) -> SkillRoot {
         SkillRoot(
             self.0
@@ -100,7 +100,7 @@ impl EntryPath {
         )
     }
 
-    /// Whether any of its names starts with a dot.
+    /// Whether any component of the path starts with a dot.
     pub fn is_hidden(&self) -> bool {
         self.names().any(|name| name.starts_with('.'))
     }
@@ -140,7 +140,7 @@ impl SkillRoot {
         self.0.as_ref()
     }
 
-    /// The folder as it is written.
+    /// The folder's path as text.
     pub fn as_str(&self) -> &str {
         self.0.as_ref().map_or(".", EntryPath::as_str)
     }

@@ -8,13 +8,13 @@ use crate::{Digest, EntryPath, Hasher};
 /// One file of a skill.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SkillFile {
-    /// Its path from the skill's root.
+    /// The file's path from the skill's root.
     pub path: EntryPath,
-    /// Its length in bytes.
+    /// The file's length in bytes.
     pub size: u64,
-    /// The hash of its content.
+    /// The hash of the file's content.
     pub sha256: Digest,
-    /// Whether it has the executable bit.
+    /// Whether the file has the executable bit.
     pub executable: bool,
 }
 

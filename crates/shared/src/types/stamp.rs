@@ -110,7 +110,7 @@ impl Stamp {
         self == other || self.is_folder() && other.is_folder()
     }
 
-    /// Whether it is the same file and has not been written, whoever owns it now.
+    /// Whether both stamps are of one file that has not been written since, whoever owns it now.
     pub fn has_content_of(&self, other: &Self) -> bool {
         (self.inode, self.size, self.modified) == (other.inode, other.size, other.modified)
     }

@@ -36,7 +36,7 @@ impl Diagnostics {
     }
 }
 
-/// Reads no more of `manifest` than it must. Every fault of the text is a diagnostic.
+/// Reads no more of `manifest` than it must. Every error in the text is a diagnostic.
 pub fn read(
     mut manifest: impl Read,
     file_name: &str,

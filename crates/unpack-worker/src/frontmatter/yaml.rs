@@ -22,7 +22,7 @@ impl<'a> Block<'a> {
         self.text.split_once(':').map_or("", |(_, value)| value)
     }
 
-    /// The value as its author meant it when they did not think of YAML.
+    /// The value read as plain text, for an author who did not think of YAML.
     fn plain_text(&self) -> String {
         let mut lines = self
             .value()

@@ -91,7 +91,7 @@ struct Subject<'a> {
 pub struct Reviewer(Scanner);
 
 impl Reviewer {
-    /// It has compiled no pattern yet.
+    /// A reviewer that has compiled no pattern yet.
     pub fn new() -> Self {
         Self(Scanner::new())
     }

@@ -1,4 +1,4 @@
-//! The hosts, variables and packages that a skill seems to need.
+//! The host names, variables and packages that a skill seems to need.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::LazyLock;

@@ -48,8 +48,8 @@ pub fn is_mostly_nul(content: &[u8]) -> bool {
     memchr::memchr_iter(0, sample).count() * 2 > sample.len()
 }
 
-/// `text` as it reads to a model, if that differs: any space is a space, a look-alike is its ASCII twin, and what
-/// draws nothing is gone. So is NUL, which shells skip. Lines keep their numbers.
+/// `text` as a model reads it, if that differs: any space is a space, a look-alike is its ASCII
+/// twin, and what draws nothing is gone. So is NUL, which shells skip. Lines keep their numbers.
 pub fn respelled(text: &str) -> Option<String> {
     if text.is_ascii() && !text.contains('\0') {
         return None;

@@ -9,9 +9,10 @@ use super::words::Words;
 
 pub struct Rule {
     pub code: Code,
-    /// Every match has one of these words,
+    /// Every match has one of these words.
     pub triggers: &'static [&'static str],
-    /// and one of these, if there are any. They spare most skills the compiling of the pattern.
+    /// Every match also has one of these words, if any are given. They spare most skills the
+    /// compiling of the pattern.
     pub also: &'static [&'static str],
     /// How many lines before and after a trigger's a match may reach into.
     pub lines_around: (usize, usize),

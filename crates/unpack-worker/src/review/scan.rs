@@ -18,7 +18,7 @@ const MAX_HIGHS_AT_ONCE: usize = 8;
 
 pub struct Scanner {
     triggers: Triggers,
-    /// For each trigger, its rule.
+    /// The index of each trigger's rule.
     owners: Vec<usize>,
     /// For each rule, the words of which it needs one more.
     also: Vec<Vec<Finder<'static>>>,

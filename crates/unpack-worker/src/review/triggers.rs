@@ -19,7 +19,7 @@ pub struct Triggers(DFA);
 /// A word in a text.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Found {
-    /// Its place in the list of words.
+    /// The trigger's index in the list of words.
     pub word: usize,
     pub start: usize,
 }

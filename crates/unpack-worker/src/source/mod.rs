@@ -57,7 +57,7 @@ pub fn open<'a>(
     })
 }
 
-/// The skills that the manifests' heads tell of, before their files are judged.
+/// The skills that the manifests' heads tell of, before their files are validated.
 pub struct Manifests {
     pub skills: BTreeMap<SkillRoot, SurveyedSkill>,
     pub commit: Option<String>,

@@ -30,7 +30,7 @@ impl Zip {
         listing: &mut PackageListing,
         manifests: &mut Manifests,
     ) -> Result<Self> {
-        // The count is judged before memory is spent on the entries.
+        // The count is checked before memory is spent on the entries.
         listing.judge_count(
             ZipIterable::try_new(&mut file, FROM_THE_START)
                 .map_err(refusal)?

@@ -17,7 +17,7 @@ fn tides() -> Tree {
     plain_tides().script("scripts/run.py", "print(1)")
 }
 
-/// The same without an executable bit, which not every registry can carry.
+/// The tides skill without an executable bit, which not every registry can carry.
 fn plain_tides() -> Tree {
     Tree::skill("tides")
         .file("ref/c# 100%?.md", "# 潮汐")

@@ -1,4 +1,4 @@
-//! Just enough HTTP/1.1, with the faults that real servers have.
+//! Just enough HTTP/1.1, with the failures that real servers have.
 
 use std::io::{self, BufRead, Read, Write};
 use std::time::Duration;
@@ -184,7 +184,7 @@ impl Response {
         }
     }
 
-    /// Sends it, and says whether the connection can take another request.
+    /// Sends the response, and says whether the connection can take another request.
     pub fn write(&self, stream: &mut (impl Read + Write)) -> io::Result<bool> {
         let mut head = format!("HTTP/1.1 {} Status\r\n", self.status);
         for (name, value) in &self.headers {

@@ -1,4 +1,5 @@
-//! ClawHub, skills.sh, SkillHub and a site's well-known index. For a fault on one route, use `TestNet::serve`.
+//! ClawHub, skills.sh, SkillHub and a site's well-known index. For a failure on one route, use
+//! `TestNet::serve`.
 
 use std::sync::{Arc, Mutex};
 

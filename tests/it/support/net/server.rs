@@ -158,7 +158,7 @@ impl Server {
         self.shared.requests.lock().unwrap().clone()
     }
 
-    /// How many connections it has taken.
+    /// How many connections the server has accepted.
     pub fn connections(&self) -> usize {
         self.shared.connections.load(SeqCst)
     }

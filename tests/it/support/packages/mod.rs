@@ -48,7 +48,7 @@ pub fn noise(size: usize) -> Vec<u8> {
 }
 
 impl Tree {
-    /// Nothing.
+    /// An empty tree.
     pub fn new() -> Self {
         Self::default()
     }
@@ -220,7 +220,7 @@ impl Tree {
         gzip(&self.tar())
     }
 
-    /// Writes it into `folder`, which is made if need be and given back.
+    /// Writes the tree into `folder`, which is made if need be and given back.
     pub fn write_to(&self, folder: impl AsRef<Path>) -> PathBuf {
         for (path, node) in &self.0 {
             let path = folder.as_ref().join(path);

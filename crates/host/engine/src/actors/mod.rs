@@ -19,7 +19,7 @@ pub use self::supervisor::Supervisor;
 pub trait ActorState: Send + 'static {
     /// The actor's name, and that of its audit log.
     const NAME: ActorName;
-    /// Whether its work may wait for the disk or a lock, and so needs a thread of its own.
+    /// Whether the actor may block on the disk or a lock, and so needs a thread of its own.
     const BLOCKS: bool;
     /// The actor's messages. The log shows a message's name, and never its contents.
     type Message: AsRef<str> + Send + 'static;

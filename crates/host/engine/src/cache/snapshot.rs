@@ -63,12 +63,12 @@ impl CacheSnapshot {
             .all(|(path, stamp)| Stamp::at(path).is_ok_and(|now| now == *stamp))
     }
 
-    /// Whether it has, or had, an index of the main catalog.
+    /// Whether the cache has, or had, an index of the main catalog.
     pub fn is_whole(&self) -> bool {
         self.state.index.is_some() && !self.state.lacks_main
     }
 
-    /// Whether its rows are from catalogs other than those that are set now.
+    /// Whether the cached rows are from catalogs other than those that are set now.
     pub(crate) fn is_of_other_catalogs(&self, settings: &CatalogSettings) -> bool {
         self.state.has_foreign_index(&settings.catalogs())
     }

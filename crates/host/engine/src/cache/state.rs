@@ -22,11 +22,11 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 pub enum CatalogChoice {
     /// Every one.
     All,
-    /// Those that have not failed a moment ago.
+    /// The catalogs that have not failed a moment ago.
     Unpaused,
-    /// Of those, the ones that are old.
+    /// The unpaused catalogs whose rows are old.
     Due,
-    /// Only those whose rows are lost; the index is built again from the others.
+    /// Only the catalogs whose rows are lost; the index is built again from the others.
     Lost,
 }
 
@@ -41,7 +41,7 @@ pub struct CacheState {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BuiltIndex {
-    /// Names its folder.
+    /// The name of the index's folder.
     pub id: Digest,
     /// The files of rows that it was built from, in order.
     pub from: Vec<Digest>,
@@ -53,7 +53,7 @@ pub struct BuiltIndex {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CatalogRecord {
     pub key: Digest,
-    /// Without its query.
+    /// The catalog's URL, without the query.
     pub url: String,
     /// Whether a refresh succeeds without it.
     pub optional: bool,
@@ -64,7 +64,7 @@ pub struct CatalogRecord {
 /// The last good version of a catalog.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SavedCatalog {
-    /// The hash of its file of rows.
+    /// The hash of the catalog's file of rows.
     pub file: Digest,
     /// The hash of what the server sent.
     pub body: Digest,
@@ -169,7 +169,7 @@ impl CacheState {
             .eq(configured.iter().map(|catalog| catalog.key))
     }
 
-    /// Whether it has an index of other rows than those of the catalogs that are set now.
+    /// Whether the index was built from other catalogs' rows than the configured ones.
     pub(crate) fn has_foreign_index(&self, configured: &[Configured<'_>]) -> bool {
         let is_current = |index: &BuiltIndex| {
             self.is_of(configured) && self.files().eq(index.from.iter().copied())
@@ -177,7 +177,7 @@ impl CacheState {
         self.index.as_ref().is_some_and(|index| !is_current(index))
     }
 
-    /// Whether its rows are old, or are not those of the catalogs that are set now.
+    /// Whether the cached rows are old, or do not come from the configured catalogs.
     pub(crate) fn is_stale(&self, configured: &[Configured<'_>], now: Timestamp) -> bool {
         self.has_foreign_index(configured)
             || !self.is_of(configured)
@@ -212,7 +212,7 @@ impl CacheState {
         }
     }
 
-    /// When its oldest rows were fetched.
+    /// When the oldest cached rows were fetched.
     pub fn fetched_at(&self) -> Option<Timestamp> {
         self.catalogs
             .iter()

@@ -48,7 +48,7 @@ impl CacheFolder {
         Stamp::at(&self.0.join(STATE))
     }
 
-    /// It is only a cache, so one that is damaged or of another version counts as none.
+    /// Reads the cache's state. A cache that is damaged or of another version counts as empty.
     pub fn read(&self) -> Result<CacheState> {
         let path = self.0.join(STATE);
         let bytes = if_found(std::fs::read(&path))

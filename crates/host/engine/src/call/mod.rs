@@ -50,12 +50,12 @@ pub trait Frontend: Send + Sync {
 /// An operation runs on a thread of its own, and blocks on actors, workers and people.
 pub struct Call {
     core: Arc<Core>,
-    /// The id that its audit records carry.
+    /// The id that the call's audit records carry.
     pub id: CallId,
-    /// The task that it belongs to.
+    /// The task that the call belongs to.
     pub task: Task,
     pub(crate) caller: Caller,
-    /// The interface that shows its questions and progress.
+    /// The interface that shows the call's questions and progress.
     pub frontend: Arc<dyn Frontend>,
     /// Cancelled when the caller gives up or the task ends.
     pub cancel: CancellationToken,
@@ -97,7 +97,7 @@ impl Call {
         )
     }
 
-    /// The same call, for work that outlasts it and that `cancel` ends instead. It can ask nobody.
+    /// A copy of this call for work that outlasts it. `cancel` ends the copy, which can ask nobody.
     pub(crate) fn detached(&self, cancel: CancellationToken) -> Self {
         Self {
             core: self.core.clone(),

@@ -24,7 +24,7 @@ pub use self::words::{clock_until, count, run_together, shell_word};
 pub enum CardKind {
     /// Downloading from a URL.
     Download,
-    /// Reading a host's pages.
+    /// Reading the pages at one host name.
     Read,
     /// Installing skills.
     Install,
@@ -61,7 +61,7 @@ pub struct Card {
     pub kind: CardKind,
     /// The question, such as "Install pdf?".
     pub title: String,
-    /// Its content, in order.
+    /// The card's content, in order.
     pub sections: Vec<Section>,
     /// Whether the answer may also enable the skills.
     pub offers_enable: bool,
@@ -72,11 +72,11 @@ pub struct Card {
 /// A part of a card, often about one skill.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Section {
-    /// Its title, if it has one.
+    /// The section's title, if any.
     pub heading: Option<String>,
     /// Which of the approval's attachments holds the files that this section names.
     pub attachment: Option<usize>,
-    /// Its content, in order.
+    /// The section's content, in order.
     pub blocks: Vec<Block>,
 }
 
@@ -95,7 +95,7 @@ pub enum Block {
     Code {
         /// The file's path.
         path: String,
-        /// Its content.
+        /// The file's content.
         text: String,
     },
     /// A unified diff of one file.
@@ -108,7 +108,7 @@ pub enum Block {
 }
 
 impl Block {
-    /// A label and its value.
+    /// A block with a label and a value.
     pub fn fact(label: &str, value: impl ToString) -> Self {
         Self::Fact(label.to_owned(), value.to_string())
     }

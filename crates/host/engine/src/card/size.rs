@@ -24,7 +24,7 @@ pub(crate) fn shown_bytes(text: &str) -> usize {
 }
 
 impl Card {
-    /// Whether it is within [`LONGEST_CARD_BYTES`], both as it is sent and as it is shown.
+    /// Whether the card is within [`LONGEST_CARD_BYTES`], both as it is sent and as it is shown.
     pub(crate) fn fits_a_dialog(&self) -> bool {
         let blocks = self.sections.iter().flat_map(|section| &section.blocks);
         let shown = blocks.map(|block| match block {

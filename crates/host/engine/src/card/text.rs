@@ -53,7 +53,7 @@ impl Card {
     }
 }
 
-/// Sections on their own, as `inspect` and `show` print them.
+/// Renders sections without a card, as `inspect` and `show` print them.
 pub fn render_sections(sections: &[Section], look: CardStyle) -> String {
     let mut page = CardWriter {
         look,

@@ -23,7 +23,7 @@ use crate::call::Call;
 use crate::core::Core;
 use crate::wording::Hint;
 
-/// How often a waiter looks at the lock.
+/// How often a waiter checks the lock.
 pub(crate) const POLL: Duration = Duration::from_millis(10);
 
 fn is_taken(attempt: Result<(), TryLockError>) -> Result<bool> {
@@ -79,8 +79,8 @@ pub fn start_at_boot(core: &Arc<Core>) {
     }
 }
 
-/// The turn that [`start`] gave this process. `configured` says that the parent had a config file; if that has
-/// gone since, the defaults are not what its owner asked for.
+/// The refresh lock that [`start`] gave this process. `configured` says that the parent had a
+/// config file; if that has gone since, the defaults are not what its owner asked for.
 pub fn inherited_lock(call: &Call, configured: bool) -> Result<RefreshLock> {
     let places = call.places();
     let refused = || {

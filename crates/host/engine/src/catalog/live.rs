@@ -14,7 +14,7 @@ use crate::call::Call;
 
 /// One slow registry must not make the first search a long wait.
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// The same for every page, so that pages do not overlap.
+/// The rows asked of each registry. Every page asks for as many, so that pages do not overlap.
 const ROWS_FROM_EACH: usize = 50;
 
 /// What the registries found.

@@ -17,10 +17,10 @@ pub use crate::cache::state::{CatalogChoice, CatalogStatus};
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum CacheCode {
-    /// Its first download is still going on.
+    /// The catalog's first download is still in progress.
     CatalogNotReady,
     /// The owner has turned every catalog off.
     NoCatalog,
-    /// It has no rows, although it had some before.
+    /// The catalog has no rows, although it had some before.
     CatalogEmpty,
 }

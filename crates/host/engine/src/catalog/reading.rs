@@ -165,7 +165,7 @@ fn not_ready() -> Error {
     )
 }
 
-/// `known` if it still holds, else what is on the disk, which the actor then keeps.
+/// The current cache: `known` if still valid, else what is on the disk, which the actor then keeps.
 fn current(call: &Call, known: Option<Arc<CacheSnapshot>>) -> Result<Arc<CacheSnapshot>> {
     let store = CacheFolder::of(call.places());
     if let Some(known) = known

@@ -23,7 +23,7 @@ use crate::call::Call;
 
 /// A kind of effect. A pair stands for both.
 pub(crate) trait Effect {
-    /// Whether it starts a sandbox, and so is subject to the execution switch.
+    /// Whether the effect starts a sandbox, and so is subject to the execution switch.
     const LAUNCHES: bool = false;
 }
 
@@ -31,7 +31,8 @@ pub(crate) trait Effect {
 pub enum Commit {}
 /// A change to what is enabled, allowed, linked or registered.
 pub enum Configure {}
-/// A request to a host outside the fixed list. The operation gives the fetch worker the hosts that it may reach.
+/// A request to a host name outside the fixed list. The operation tells the fetch worker which host
+/// names it may reach.
 pub enum Connect {}
 /// Starting a program in a sandbox.
 pub enum Execute {}
@@ -124,7 +125,7 @@ impl Permit<Execute> {
 }
 
 impl Permit<Execute> {
-    /// Spends it on a workspace, whose sandboxes and commands need no further card.
+    /// Spends the permit on a workspace, whose sandboxes and commands need no further card.
     pub(crate) fn into_launcher(self) -> Launcher {
         Launcher(())
     }
@@ -148,7 +149,7 @@ impl Launcher {
         skillhost_sandbox::install_shared(prepared, job)
     }
 
-    /// The right to compile its packages, which outlasts the workspace.
+    /// The right to compile a workspace's packages, which outlasts the workspace.
     pub(crate) fn compiler(&self) -> Compiler {
         Compiler(())
     }
@@ -158,7 +159,7 @@ impl Launcher {
 pub(crate) struct Compiler(());
 
 impl Compiler {
-    /// Gives `environment` its bytecode.
+    /// Compiles the bytecode of `environment`.
     pub(crate) fn compile(
         &self,
         prepared: PreparedSandbox,

@@ -32,7 +32,7 @@ use crate::approvals::Answer;
 /// let permit = Permit::<Commit>::new(Default::default(), None);
 /// ```
 ///
-/// It cannot be copied, or spent twice:
+/// A permit cannot be copied, or spent twice:
 ///
 /// ```compile_fail,E0599
 /// # use skillhost_engine::{call::Call, gate::*};

@@ -11,7 +11,7 @@ use crate::card::Card;
 
 /// Something that an operation will do if a person agrees.
 pub(crate) trait Plan {
-    /// What its permit can be spent on.
+    /// The effect that the plan's permit can be spent on.
     type Effect: Effect;
 
     /// What the person is shown.
@@ -20,7 +20,8 @@ pub(crate) trait Plan {
     /// Every fact that the card's promise rests on.
     fn binding(&self) -> Result<Binding>;
 
-    /// The same facts, read again after the yes and under the lease. If they differ, there is no permit.
+    /// The binding's facts, read again after the yes and under the lease. If they differ, there is
+    /// no permit.
     fn recheck(&self, call: &Call) -> Result<Binding>;
 
     /// The skills that must not change while it is carried out.

@@ -12,7 +12,7 @@ use crate::caller::Caller;
 use crate::switch::{ExecMode, Position};
 use crate::wording::Hint;
 
-/// The switch as it is now, which for a model must be on.
+/// The execution switch's current position. For a model, the switch must be on.
 pub(crate) fn exec_switch(call: &Call) -> Result<Position> {
     let switch = call.switch().position();
     if call.caller == Caller::Model && switch.mode == ExecMode::Off {

@@ -38,25 +38,25 @@ pub struct SearchRequest {
 /// One row. All of its text is outside text.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SearchHit {
-    /// The id by which it is installed.
+    /// The id to install the skill by.
     pub id: String,
     /// The skill's name.
     pub name: String,
-    /// Its description, which is outside text.
+    /// The skill's description, which is outside text.
     pub description: String,
-    /// The registry or site that lists it.
+    /// The registry or site that lists the skill.
     pub source: String,
     pub(crate) category: String,
-    /// Whether it leads to files that can be installed.
+    /// Whether the row leads to files that can be installed.
     pub installable: bool,
-    /// Whether its registry does not vouch for it.
+    /// Whether the skill's registry does not vouch for it.
     pub unverified: bool,
     /// Whether a skill from that source is installed.
     pub installed: bool,
-    /// How often it was installed, if its registry says.
+    /// The skill's install count, if the registry gives one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installs: Option<u64>,
-    /// Its author, if the row names one.
+    /// The skill's author, if known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,7 +90,7 @@ pub enum Freshness {
 pub struct Age {
     /// How current the rows are.
     pub freshness: Freshness,
-    /// When they were fetched.
+    /// When the rows were fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub fetched_at: Option<Timestamp>,
@@ -131,7 +131,7 @@ pub struct SearchResults {
 pub struct Count {
     /// The source or category.
     pub name: String,
-    /// Its number of rows.
+    /// The number of rows.
     pub count: usize,
 }
 

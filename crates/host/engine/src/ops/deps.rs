@@ -33,7 +33,7 @@ use crate::wording::Hint;
 pub struct Provided {
     /// The skill.
     pub skill: SkillName,
-    /// What its runs now get.
+    /// The packages that the skill's runs now get.
     #[serde(flatten)]
     pub environment: Option<Environment>,
     /// What went wrong without undoing the change.

@@ -26,7 +26,7 @@ pub struct Probed {
     pub secrets: Vec<String>,
 }
 
-/// Looks at files only; no interpreter is started.
+/// Probes the machine by reading files only; no interpreter is started.
 pub fn probe(call: &Call) -> Probed {
     let engine = call.sandbox();
     let mut probed = Probed {
@@ -63,7 +63,7 @@ pub struct Health {
     pub sandbox: Option<Diagnosis>,
     /// What stops skillhost from working.
     pub problems: Vec<Error>,
-    /// The first of them.
+    /// The first problem.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
 }
@@ -73,9 +73,9 @@ pub struct Health {
 pub struct WorkerHealth {
     /// The worker's name.
     pub name: &'static str,
-    /// How it is confined.
+    /// How the worker is confined.
     pub confinement: Confinement,
-    /// What it could do when it tried, from the inside.
+    /// What the worker could reach when it tested its own confinement.
     pub reach: Reach,
 }
 

@@ -156,7 +156,8 @@ pub struct DownloadRequest<'a> {
     pub progress: Option<Progress<'a>>,
 }
 
-/// Fetches a source. One that was typed needs no card, and neither does one that stays on the fixed list of hosts.
+/// Fetches a source. One that was typed needs no card, and neither does one that stays on the fixed
+/// list of host names.
 pub fn obtain(
     call: &Call,
     source: &Source,

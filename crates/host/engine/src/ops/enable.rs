@@ -15,7 +15,7 @@ use crate::gate::{self, Setting};
 /// The result of enabling or disabling.
 #[derive(Debug, Serialize)]
 pub struct Switched {
-    /// The skills, as they are now.
+    /// The skills after the change.
     pub skills: Vec<Skill>,
     /// What did not follow the change.
     pub warnings: Vec<String>,
@@ -24,7 +24,8 @@ pub struct Switched {
     pub error: Option<Error>,
 }
 
-/// It needs no lease. Each host's runs watch the registry, so disabling stops them.
+/// Enables or disables skills, without a lease. Each host's runs watch the registry, so disabling
+/// stops them.
 pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switched> {
     let mut warnings = Vec::new();
     let skills = Finder::new(call).each(names, |candidates| {

@@ -27,7 +27,7 @@ use crate::gate::{self, Binding, WriteFiles};
 pub struct Exported {
     /// The folder.
     pub to: String,
-    /// The files that it received.
+    /// The files that were written.
     pub files: Vec<KeptFile>,
     /// Kept files whose places are never written.
     pub left_out: Vec<EntryPath>,

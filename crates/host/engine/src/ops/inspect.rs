@@ -38,7 +38,7 @@ pub struct Inspection {
     /// For a model, which can install from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact_id: Option<ArtifactId>,
-    /// Where it came from.
+    /// Where the package came from.
     pub origin: Origin,
     /// How many skills the package has.
     pub total: usize,

@@ -28,27 +28,27 @@ pub enum Installed {
 /// A skill, as every interface reports it.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Skill {
-    /// The id, which lasts through its versions.
+    /// The skill's id, which all its versions share.
     pub id: SkillId,
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// A model gets it only for a skill that it may use.
+    /// The skill's description. A model gets it only for a skill that it may use.
     pub description: String,
-    /// Whether it is the user's or the project's.
+    /// Whether the skill is the user's or the project's.
     pub scope: Scope,
-    /// Whether it is in the store, and not external.
+    /// Whether the skill is in the store, and not external.
     pub managed: bool,
-    /// Whether it is enabled.
+    /// Whether the skill is enabled.
     pub enabled: bool,
-    /// The digest of its files.
+    /// The digest of the skill's files.
     pub digest: Digest,
-    /// Its folder.
+    /// The skill's folder.
     pub path: PathBuf,
-    /// Where it came from.
+    /// Where the skill came from.
     pub source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<Provenance>,
-    /// Another skill wins its name, so this one goes by its id.
+    /// Whether another skill wins this name, so that this one goes by its id.
     #[serde(skip_serializing_if = "std::ops::Not::not", default)]
     pub shadowed: bool,
 }
@@ -74,12 +74,12 @@ impl Installed {
         either!(self, skill => &skill.id)
     }
 
-    /// Its name and scope.
+    /// The skill's name and scope.
     pub fn key(&self) -> &SkillKey {
         either!(self, skill => &skill.key)
     }
 
-    /// Its folder.
+    /// The skill's folder.
     pub fn path(&self) -> &Path {
         either!(self, skill => &skill.path)
     }
@@ -88,7 +88,7 @@ impl Installed {
         either!(self, skill => skill.enabled_at)
     }
 
-    /// The digest of its files.
+    /// The digest of the skill's files.
     pub fn digest(&self) -> Digest {
         match self {
             Self::Managed(skill) => skill.version.digest,
@@ -96,7 +96,7 @@ impl Installed {
         }
     }
 
-    /// Its files and findings, as the registry recorded them.
+    /// The skill's files and findings, as the registry recorded them.
     pub fn manifest(&self, call: &Call) -> Result<Manifest> {
         call.registry().call(|reply| match self {
             Self::Managed(skill) => RegistryMessage::Manifest(skill.version.id.clone(), reply),
@@ -104,13 +104,13 @@ impl Installed {
         })
     }
 
-    /// Whether it is enabled, and was so, as it is now, when the call's task began.
+    /// Whether the skill is enabled, and was enabled in this version when the call's task began.
     pub fn is_usable(&self, call: &Call) -> bool {
         self.enabled_at()
             .is_some_and(|since| call.task.snapshot.is_none_or(|snapshot| since <= snapshot))
     }
 
-    /// Fails unless it is enabled for the call's task.
+    /// Fails unless the skill is enabled for the call's task.
     pub fn require_usable(&self, call: &Call) -> Result<()> {
         let name = &self.key().name;
         match self.enabled_at() {
@@ -128,7 +128,7 @@ impl Installed {
         }
     }
 
-    /// The skill, if it is skillhost's own to `verb`.
+    /// The skill if skillhost manages it, or else an error that names `verb`.
     pub(crate) fn into_managed(self, verb: &str) -> Result<Managed> {
         match self {
             Self::Managed(skill) => Ok(*skill),

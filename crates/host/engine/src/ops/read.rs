@@ -126,7 +126,7 @@ pub struct SkillContents {
     /// The review, with the files and findings of this page.
     #[serde(flatten)]
     pub report: SkillReport,
-    /// How many files it has, listed here or not.
+    /// How many files the skill has, listed here or not.
     pub file_count: usize,
     pub(crate) finding_count: usize,
 }

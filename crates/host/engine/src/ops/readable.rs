@@ -19,7 +19,7 @@ use crate::caller::Caller;
 pub struct Readable<'a> {
     call: &'a Call,
     skill: &'a Installed,
-    /// Its files and findings.
+    /// The skill's files and findings.
     pub manifest: Manifest,
     /// The files that were taken out for their names.
     pub withheld: Vec<EntryPath>,

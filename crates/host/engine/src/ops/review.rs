@@ -44,7 +44,7 @@ pub fn review(
     review_to(Depth::Heads, call, artifact, choose)
 }
 
-/// Extracts every skill that the package's source points at, which takes no look at their names first.
+/// Extracts every skill that the package's source points at, without surveying their names first.
 pub fn review_all(call: &Call, artifact: &Artifact) -> Result<PackageReview> {
     let depth = if artifact.package.skill.is_some() {
         Depth::Heads

@@ -19,7 +19,7 @@ use crate::wording::Hint;
 
 struct RollbackPlan {
     current: Managed,
-    /// The skill as it will be.
+    /// The skill after the rollback.
     earlier: Managed,
     on_disk: OnDisk,
     enabling: Enabling,

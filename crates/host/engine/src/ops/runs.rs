@@ -48,7 +48,7 @@ pub fn ids_starting_with(call: &Call, start: String, limit: usize) -> Result<Vec
 pub struct PastRun {
     /// What was run, and when.
     pub summary: RunSummary,
-    /// `None` while it runs, and if it never started or its host was killed.
+    /// The run's outcome. `None` while it runs, and if it never started or the host was killed.
     pub outcome: Option<RunOutcome>,
     pub(super) folder: PathBuf,
 }
@@ -66,7 +66,7 @@ pub fn find(call: &Call, id: &RunId) -> Result<PastRun> {
     })
 }
 
-/// The script and its arguments, as a shell would need them.
+/// The run's script and arguments, quoted for a shell.
 pub fn command_line(run: &RunSummary) -> String {
     let words = [run.script.as_str()]
         .into_iter()
@@ -75,7 +75,7 @@ pub fn command_line(run: &RunSummary) -> String {
 }
 
 impl PastRun {
-    /// The files that it kept.
+    /// The files that were kept from the run.
     pub fn outputs(&self) -> &[KeptFile] {
         self.outcome
             .as_ref()
@@ -254,8 +254,8 @@ pub(crate) struct RecordedEnd<'a> {
     pub outcome: Option<&'a RunOutcome>,
 }
 
-/// Does `work` between its entries in the audit log and in the history. Writing the two side by
-/// side saves 8% of a short workspace command.
+/// Does `work`, recording its start and end in the audit log and the history. Writing the two side
+/// by side saves 8% of a short workspace command.
 pub(crate) fn recorded<T>(
     call: &Call,
     event: &str,

@@ -86,10 +86,10 @@ pub struct Description {
     /// Left out when one file was asked for.
     #[serde(flatten)]
     pub contents: Option<SkillContents>,
-    /// Its key files, which a model is not given.
+    /// The skill's key files, which a model is not given.
     #[serde(skip_serializing_if = "Vec::is_empty", default)]
     pub withheld: Vec<EntryPath>,
-    /// The packages that were installed for its runs.
+    /// The packages that were installed for the skill's runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dependencies: Option<Environment>,
     /// For a model, where the skill's commands run and what its placeholders stand for.
@@ -99,7 +99,7 @@ pub struct Description {
     pub file: TextPage,
 }
 
-/// A skill with its file list and `SKILL.md`, or a page of the file or folder at `path`.
+/// Describes a skill: its file list and `SKILL.md`, or a page of the file or folder at `path`.
 pub fn describe(
     call: &Call,
     name: &str,
@@ -142,7 +142,7 @@ pub fn describe(
     })
 }
 
-/// Of a file, its text, checked against the hash that was approved. Of a folder, the files below it.
+/// One page of a file's text, checked against the approved hash, or of a folder's file list.
 fn page(call: &Call, readable: &Readable<'_>, path: &SkillRoot, offset: u64) -> Result<TextPage> {
     let limits = call.limits();
     let files = &readable.manifest.report.files;

@@ -13,7 +13,7 @@ use crate::gate::{self, Setting};
 /// The standing approvals.
 #[derive(Debug, Serialize)]
 pub struct Allowed {
-    /// Each of them, by skill and script.
+    /// The standing approvals, by skill and script.
     pub standing: Vec<StandingApproval>,
 }
 

@@ -62,10 +62,10 @@ pub struct Drift {
 /// What a sync did.
 #[derive(Debug, Serialize)]
 pub struct Synced {
-    /// What it installed.
+    /// What the sync installed.
     #[serde(flatten)]
     pub outcome: InstallOutcome,
-    /// What it uninstalled.
+    /// What the sync uninstalled.
     pub removed: Vec<UninstalledSkill>,
 }
 
@@ -75,7 +75,8 @@ struct Project<'a> {
     installed: BTreeMap<SkillName, Managed>,
 }
 
-/// It hashes the installed files, and neither changes anything nor uses the network.
+/// Compares the lock file with the installed files' hashes. This changes nothing and uses no
+/// network.
 pub fn check(call: &Call) -> Result<Drift> {
     let project = Project::current(call)?;
     let lock = LockFile::read(project.root)?.ok_or_else(|| no_lock_file(call, project.root))?;

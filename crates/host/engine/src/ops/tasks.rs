@@ -41,7 +41,7 @@ pub fn begin(call: &Call, parent: Option<TaskId>) -> Result<Begun> {
 /// The tasks that have ended.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct EndedTasks {
-    /// The task and its descendants.
+    /// The tasks that ended: the named one and its descendants.
     pub ended: Vec<TaskId>,
 }
 

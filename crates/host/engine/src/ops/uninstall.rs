@@ -30,9 +30,9 @@ pub struct Uninstalled {
 /// A skill that was uninstalled.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct UninstalledSkill {
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// The scope that it was in.
+    /// The scope that the skill was in.
     pub scope: Scope,
     pub(crate) removed_path: PathBuf,
 }

@@ -128,21 +128,21 @@ pub struct Outdated {
 /// How one skill stands to its source.
 #[derive(Debug, Serialize)]
 pub struct Freshness {
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// Its scope.
+    /// The skill's scope.
     pub scope: Scope,
-    /// Where it came from.
+    /// Where the skill came from.
     pub source: String,
     /// `current`, `outdated`, `pinned` or `unknown`.
     pub status: &'static str,
     pub(crate) digest: Digest,
     pub(crate) latest_digest: Option<Digest>,
-    /// Why its source could not be checked.
+    /// Why the skill's source could not be checked.
     pub problem: Option<Error>,
 }
 
-/// It changes nothing.
+/// Checks skills against their sources for updates, and changes nothing.
 pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
     let judge = |(skill, found): (Managed, Option<Result<Latest>>)| {
         let (status, latest_digest, problem) = match found {
@@ -183,9 +183,9 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
 /// What an update of one skill would change.
 #[derive(Debug, Serialize)]
 pub struct UpdateDiff {
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// Whether it is pinned, and so has no update.
+    /// Whether the skill is pinned, and so has no update.
     pub pinned: bool,
     /// From the version that was approved to what its source holds now.
     #[serde(flatten)]

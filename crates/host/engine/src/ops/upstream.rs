@@ -31,13 +31,13 @@ const SPARE_FILES: u64 = 64;
 pub struct WantedSkill {
     pub(crate) key: SkillKey,
     pub(crate) source: Source,
-    /// Its folder, without an archive's wrapper, if that is known.
+    /// The skill's folder, without an archive's wrapper, if that is known.
     pub root: Option<SkillRoot>,
     /// A commit, and the digest that the skill had there.
     pub known: Option<(String, Digest)>,
     /// The digest that a lock file has for it.
     pub locked: Option<Digest>,
-    /// What describes it if it still has no description of its own.
+    /// The description to use if the skill still has none of its own.
     pub description: Option<GivenDescription>,
 }
 
@@ -71,13 +71,14 @@ impl WantedSkill {
 /// What a source holds of a wanted skill.
 pub struct Latest {
     pub(crate) digest: Digest,
-    /// It keeps its package open. A package that no step needs is closed at once.
+    /// The install step, which keeps its package open. A package that no step needs is closed at
+    /// once.
     pub step: Option<InstallStep>,
 }
 
-/// Says what is to be done, if anything, with what was found for the wanted skill at a place.
+/// Says what is to be done, if anything, with what was found for the wanted skill at an index.
 pub type Planner<'a> = &'a (dyn Fn(usize, Candidate) -> Result<Option<InstallStep>> + Sync);
-/// A wanted skill, with its place in the caller's list.
+/// A wanted skill, with its index in the caller's list.
 type Member<'a> = (usize, &'a WantedSkill);
 type Found<T = Candidate> = (usize, Result<T>);
 

@@ -33,7 +33,7 @@ pub struct Verified {
 /// Whether one skill is as it was approved.
 #[derive(Debug, Serialize)]
 pub struct SkillVerdict {
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
     pub(crate) scope: Scope,
     pub(crate) path: PathBuf,

@@ -35,8 +35,9 @@ pub struct WebPage {
     pub(crate) text: String,
 }
 
-/// Reads `url` as text. A URL can carry data out, so each host on the way needs the person's yes once a task.
-/// The limits on redirects and time are for the whole way, less the time that the person takes.
+/// Reads `url` as text. A URL can carry data out, so each host name on the way needs the person's
+/// yes once a task. The limits on redirects and time are for the whole way, less the time that the
+/// person takes.
 pub fn read(call: &Call, mut url: HttpsUrl) -> Result<WebPage> {
     let limits = call.limits();
     let task = call.task.id.clone();

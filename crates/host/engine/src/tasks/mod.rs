@@ -29,10 +29,10 @@ pub struct Task {
     pub id: TaskId,
     /// The default task of the client that owns it.
     pub client: TaskId,
-    /// The registry's revision when it began: skills enabled or changed since are not its to use.
-    /// A default task has none, and sees every enabled skill.
+    /// The registry's revision when the task began: skills enabled or changed since are not its to
+    /// use. A default task has none, and sees every enabled skill.
     pub snapshot: Option<Revision>,
-    /// Cancelled when it ends.
+    /// Cancelled when the task ends.
     pub ended: CancellationToken,
 }
 

@@ -59,11 +59,11 @@ pub enum Role {
 
 /// One catalog to download.
 pub struct Configured<'a> {
-    /// Where it is.
+    /// The catalog's URL.
     pub url: &'a HttpsUrl,
-    /// Tells it from others without storing its query, which may hold a token.
+    /// Identifies the catalog without storing its query, which may hold a token.
     pub key: Digest,
-    /// Which setting names it.
+    /// The setting that names the catalog.
     pub role: Role,
 }
 

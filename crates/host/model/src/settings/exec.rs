@@ -24,11 +24,11 @@ pub struct ExecSettings {
     pub node: Option<PathBuf>,
     /// Bash, if not the system's.
     pub bash: Option<PathBuf>,
-    /// uv, if it is in none of its usual places. Without one, pip installs Python packages.
+    /// The path of uv, if not a usual one. Without uv, pip installs Python packages.
     pub uv: Option<PathBuf>,
     /// Further folders that every sandbox can read.
     pub tool_folders: Vec<PathBuf>,
-    /// The same, and on the PATH after the system's.
+    /// Further readable folders that are also on the PATH, after the system's.
     pub path: Vec<PathBuf>,
     /// The variables that a model may ask for.
     pub secrets: Vec<String>,
@@ -38,7 +38,7 @@ pub struct ExecSettings {
     pub python_index: Option<IndexUrl>,
     /// The registry of Node packages, if not npm's.
     pub node_index: Option<IndexUrl>,
-    /// Other hosts from which those two serve their files.
+    /// Other host names from which the two indexes serve their files.
     pub index_hosts: Vec<skillhost_shared::HostName>,
 }
 
@@ -48,7 +48,8 @@ impl ExecSettings {
         self.tool_folders.iter().chain(&self.path)
     }
 
-    /// Replaces each of those by its real path. Fails for one that would open the home or skillhost's own files.
+    /// Replaces each tool folder by its real path. Fails for one that would open the home or
+    /// skillhost's own files.
     pub fn resolve_tools(&mut self, places: &Places) -> Result<(), String> {
         let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
         for (key, folders) in [
@@ -124,19 +125,19 @@ pub struct RunLimits {
     pub dependency_time: Duration,
     /// Standard output and error together, as returned.
     pub returned_output_bytes: u64,
-    /// The same, as kept in the log files.
+    /// Standard output and error together, as kept in the log files.
     pub kept_output_bytes: u64,
     /// How many files are kept.
     pub kept_files: u64,
     /// The size of each.
     pub kept_file_bytes: u64,
-    /// Their size together.
+    /// The total size of the kept files.
     pub kept_bytes: u64,
     /// The memory of all of its processes.
     pub memory_bytes: u64,
-    /// Its processes and threads.
+    /// The number of a run's processes and threads.
     pub processes: u64,
-    /// Its files, the skill and the inputs included.
+    /// The size of a run's files, the skill and the inputs included.
     pub disk_bytes: u64,
     /// Runs only `scripts/*.{py,js,cjs,mjs}`, keeps only `.txt` and `.md` under `output/`, and refuses dependencies.
     pub strict: bool,

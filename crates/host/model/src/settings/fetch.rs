@@ -6,7 +6,7 @@ use skillhost_shared::protocol::fetch::{FetchRules, Validators};
 
 use super::Limits;
 
-/// The limits that bear on fetching. The default is the `default` preset.
+/// The limits that apply to fetching. The default is the `default` preset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FetchLimits {
     /// Redirects followed for one URL.

@@ -26,7 +26,7 @@ impl IndexUrl {
         self.0.domain()?.parse().ok()
     }
 
-    /// The server, with its port.
+    /// The index's host name and port.
     pub fn server(&self) -> Server {
         Server {
             host: self.0.host_str().unwrap_or_default().to_owned(),

@@ -125,7 +125,7 @@ impl Limits {
             .map_err(|cause: toml::de::Error| cause.message().to_owned())
     }
 
-    /// Those that bear on a run.
+    /// The limits that apply to a run.
     pub fn run(&self) -> RunLimits {
         RunLimits {
             default_time: Duration::from_secs(self.run_seconds),
@@ -143,7 +143,7 @@ impl Limits {
         }
     }
 
-    /// Those that bear on fetching.
+    /// The limits that apply to fetching.
     pub fn fetch(&self) -> FetchLimits {
         FetchLimits {
             redirects: self.redirects,

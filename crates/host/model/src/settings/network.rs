@@ -34,7 +34,7 @@ pub struct NetworkSettings {
 pub struct RouteSettings {
     /// The name.
     pub host: HostName,
-    /// Where it goes.
+    /// The address to connect to for this host name.
     pub connect: SocketAddr,
     /// A PEM file of the only authorities to trust for it; otherwise the system's.
     pub ca: Option<PathBuf>,

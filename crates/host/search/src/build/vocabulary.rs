@@ -46,7 +46,7 @@ struct Word {
 struct Stem {
     /// A row's number above eight bits of weight.
     postings: Vec<u32>,
-    /// What speaks for it in the row that is being read.
+    /// The stem's weight so far in the row that is being read.
     evidence: f32,
 }
 

@@ -10,7 +10,7 @@ use crate::layout::starting_with;
 
 /// The most guesses of one kind for one word.
 const MAX_GUESSES: usize = 5;
-/// The most words that are looked at to find them.
+/// The most words that are examined to find guesses.
 const MAX_CANDIDATES: usize = 256;
 /// The shortest word, in bytes, that may have one and two typos. A shorter one is that close to too many others.
 const MIN_BYTES_FOR_EDITS: [usize; 2] = [4, 7];
@@ -97,7 +97,7 @@ struct EditAutomaton {
 struct EditProgress {
     /// With at most 0, 1 and 2 edits.
     reached: [u64; 3],
-    /// The same, should the next byte complete a swap.
+    /// The states as in `reached`, if the next byte completes a swap.
     swapping: [u64; 3],
 }
 

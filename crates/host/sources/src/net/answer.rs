@@ -14,9 +14,9 @@ const MAX_QUOTE_CHARS: usize = 200;
 pub enum HttpAnswer<T> {
     /// The server sent the body.
     Body(T),
-    /// It answered with another status, such as 304 or 404.
+    /// The server answered with another status, such as 304 or 404.
     Status(Box<HttpStatus>),
-    /// So many redirects lead to this URL, whose host is not allowed. Nothing was sent to it.
+    /// This many redirects led to this URL, whose host name is not allowed. Nothing was sent to it.
     Detour(HttpsUrl, u8),
 }
 
@@ -42,7 +42,7 @@ impl<T> HttpAnswer<T> {
         }
     }
 
-    /// The same answer with its body converted.
+    /// This answer with the body converted.
     pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<HttpAnswer<U>> {
         Ok(match self {
             Self::Body(body) => HttpAnswer::Body(convert(body)?),
@@ -55,7 +55,7 @@ impl<T> HttpAnswer<T> {
 /// An answer that is not a success.
 #[derive(Debug)]
 pub struct HttpStatus {
-    /// The URL that gave it, without its query.
+    /// The URL that gave this status, without the query.
     pub url: String,
     /// The HTTP status.
     pub code: u16,
@@ -63,7 +63,7 @@ pub struct HttpStatus {
     pub retry_after: Option<Duration>,
     /// The requests left under its rate limit.
     pub rate_remaining: Option<u64>,
-    /// The start of its body.
+    /// The start of the response's body.
     pub body: Vec<u8>,
     /// Whether the URL had a query, which the body may repeat.
     had_query: bool,

@@ -20,7 +20,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(u64, Option<u64>);
 pub struct Read {
     /// The URL after redirects.
     pub url: HttpsUrl,
-    /// The body, or its start.
+    /// The whole body, or the start of a long one.
     pub bytes: Vec<u8>,
     /// Whether the body was longer than the limit.
     pub cut: bool,
@@ -35,9 +35,9 @@ pub struct Download {
     pub file: File,
     /// The URL after redirects.
     pub url: HttpsUrl,
-    /// Its length, as the host counted.
+    /// The download's length, as counted by the host process.
     pub size: u64,
-    /// Its hash, as the host computed.
+    /// The download's hash, as computed by the host process.
     pub sha256: Digest,
     /// What the server called it.
     pub content_type: Option<String>,
@@ -48,9 +48,9 @@ pub struct Download {
 /// One of several bodies that lie end to end in a file.
 #[derive(Debug, Clone, Copy)]
 pub struct Piece {
-    /// Its length.
+    /// The piece's length.
     pub size: u64,
-    /// Its hash.
+    /// The piece's hash.
     pub sha256: Digest,
 }
 

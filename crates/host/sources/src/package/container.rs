@@ -123,7 +123,8 @@ impl Container {
     }
 }
 
-/// Builds a [`Container`] of files that arrive one by one. Paths are judged later, like an archive's.
+/// Builds a [`Container`] of files that arrive one by one. Paths are validated later, like an
+/// archive's.
 pub struct LooseFiles {
     loose: LooseEntries,
     writer: SpoolWriter,

@@ -30,9 +30,9 @@ impl FromStr for GivenDescription {
 /// The name to install a skill under, and a description for it if it has none.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
-    /// It is used even if the skill has a name.
+    /// The name to install under, even if the skill has one.
     pub name: Option<SkillName>,
-    /// It is used only if the skill has none.
+    /// The description to use, only if the skill has none.
     pub description: Option<GivenDescription>,
 }
 

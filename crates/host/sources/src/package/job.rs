@@ -49,7 +49,8 @@ impl OpenedPackage {
         })
     }
 
-    /// Has a fresh `worker` judge the package's entries and find its skills, of which there is at least one.
+    /// Has a fresh `worker` validate the package's entries and find its skills, of which there is
+    /// at least one.
     pub fn survey(mut self, worker: Worker<Unpack>, depth: Depth) -> Result<UnpackJob> {
         self.send(&worker, Some(depth))?;
         self.survey = self.receive_survey(&worker)?.into();
@@ -59,7 +60,7 @@ impl OpenedPackage {
         })
     }
 
-    /// Whether it is an archive or a lone `SKILL.md`.
+    /// Whether the package is an archive or a lone `SKILL.md`.
     pub fn is_one_file(&self) -> bool {
         self.supplier.is_none()
     }
@@ -74,8 +75,8 @@ impl OpenedPackage {
         }
     }
 
-    /// Judges the `bytes` and `files` that the chosen skills have together. A nested skill's count again for each
-    /// skill around it, as they are written again.
+    /// Checks the limits on the `bytes` and `files` that the chosen skills have together. A nested
+    /// skill's count again for each skill around it, as they are written again.
     pub fn judge_choice(&self, bytes: u64, files: u64) -> Result<()> {
         let limits = &self.limits;
         let judge = |code, amounts, unit: &str, setting| {

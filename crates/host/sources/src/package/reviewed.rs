@@ -24,33 +24,34 @@ const READING: &str = "read an extracted file";
 /// All that is known of one skill in a package, as `inspect` gives it. Its text is outside text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SkillReport {
-    /// The name that it would be installed under.
+    /// The name that the skill would be installed under.
     pub name: Option<SkillName>,
-    /// Its folder in the package.
+    /// The skill's folder in the package.
     pub root: SkillRoot,
-    /// Empty if it has none.
+    /// The skill's description, or empty.
     pub description: String,
-    /// The digest of its files; none if they were refused.
+    /// The digest of the skill's files; none if they were refused.
     pub digest: Option<Digest>,
-    /// Whether it has no `problem`.
+    /// Whether the skill has no `problem`.
     pub installable: bool,
-    /// Why it cannot be installed.
+    /// Why the skill cannot be installed.
     pub problem: Option<Error>,
-    /// Its version, as written.
+    /// The skill's version, as written.
     pub version: Option<String>,
-    /// Its licence, as written.
+    /// The skill's licence, as written.
     pub license: Option<String>,
-    /// The tools that it asks an agent to allow. skillhost ignores them; a linked agent may not.
+    /// The tools that the skill asks an agent to allow. skillhost ignores them; a linked agent may
+    /// not.
     pub allowed_tools: Vec<String>,
-    /// Its files in the order of their paths.
+    /// The skill's files, sorted by path.
     pub files: Vec<SkillFile>,
     /// The `.git`, `__MACOSX`, `.DS_Store`, `._*` and ignored paths that are not installed, at most 100.
     pub left_out: Vec<EntryPath>,
-    /// Where its `SKILL.md` departs from the Agent Skills specification.
+    /// Where `SKILL.md` departs from the Agent Skills specification.
     pub diagnostics: Vec<Diagnostic>,
-    /// What deserves a look, `high` first. None does not mean safe.
+    /// What a reviewer should check, `high` first. None does not mean safe.
     pub findings: Vec<Finding>,
-    /// What it seems to need.
+    /// What the skill seems to need.
     pub needs: Needs,
 }
 
@@ -128,7 +129,7 @@ impl ReviewedSkill {
         })))
     }
 
-    /// The skill as it can be installed with what a person has `given`, or why it cannot.
+    /// The skill with a person's overrides applied, or why it cannot be installed.
     pub fn completed(&self, given: &Overrides) -> Result<Self> {
         let Some(problem) = &self.problem else {
             return Ok(self.clone());
@@ -179,7 +180,7 @@ impl ReviewedSkill {
 }
 
 impl SkillReport {
-    /// Its name and digest, or why it cannot be installed.
+    /// The skill's name and digest, or why it cannot be installed.
     pub fn identity(&self) -> Result<(&SkillName, Digest)> {
         match (&self.problem, &self.name, self.digest) {
             (Some(problem), ..) => Err(problem.clone()),
@@ -190,7 +191,7 @@ impl SkillReport {
         }
     }
 
-    /// Its `SKILL.md`, in whatever case that is written.
+    /// The skill's `SKILL.md`, in whatever case that is written.
     pub fn manifest(&self) -> Option<&SkillFile> {
         self.files
             .iter()

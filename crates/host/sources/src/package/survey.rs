@@ -8,7 +8,7 @@ const MAX_CANDIDATES: usize = 12;
 /// What a package holds, as far as its listing and each `SKILL.md`'s head tell.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PackageSurvey {
-    /// Its skills, in the order of their roots.
+    /// The package's skills, sorted by root.
     pub skills: Vec<SurveyedSkill>,
     /// The one folder that holds everything in an archive, such as `repo-main`.
     pub wrapper: Option<EntryPath>,
@@ -141,7 +141,7 @@ impl PackageSurvey {
     }
 }
 
-/// The folder itself, or the one that holds the `SKILL.md` which `path` names.
+/// The skill folder for `path`: `path` itself, or the parent if `path` names a `SKILL.md`.
 fn folder_of(path: SkillRoot) -> SkillRoot {
     path.path()
         .filter(|path| is_manifest(path.file_name()))

@@ -13,9 +13,9 @@ use crate::package::{Container, PackageSurvey};
 /// A package that nothing has looked into yet.
 #[derive(Debug, Clone)]
 pub struct Fetched {
-    /// Its bytes.
+    /// The package's bytes.
     pub container: Container,
-    /// Where they came from.
+    /// Where the package came from.
     pub origin: Origin,
     /// The folder, or the `SKILL.md`, that the source points at, without an archive's wrapper.
     pub root: Option<SkillRoot>,
@@ -54,7 +54,7 @@ impl Fetched {
         Self::downloaded(download, name, &Locator::Url(url.clone()))
     }
 
-    /// The same bytes, as reached through `locator`.
+    /// This package, recorded as reached through `locator`.
     pub(super) fn relabel(mut self, locator: &Locator) -> Self {
         let Origin {
             final_url,

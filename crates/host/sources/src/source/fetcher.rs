@@ -38,7 +38,7 @@ pub struct Fetcher<'a> {
     pub limits: &'a FetchLimits,
     /// Where unlinked files are made.
     pub folder: &'a Path,
-    /// Where its requests may go.
+    /// The host names that requests may go to.
     pub hosts: AllowedHostNames,
     /// The skills that the caller will choose, if it knows. Of a site's index, only these are fetched.
     pub wanted: &'a [String],
@@ -113,7 +113,7 @@ impl Fetcher<'_> {
         })
     }
 
-    /// `total` is their size together, if a listing gave it.
+    /// Downloads `urls` into one file. `total` is their combined size, if a listing gave it.
     pub(super) fn download_all(
         &mut self,
         urls: &[HttpsUrl],

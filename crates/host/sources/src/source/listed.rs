@@ -29,7 +29,7 @@ impl ListedFile {
     }
 }
 
-/// A path in a registry's list. It becomes part of a URL before the unpack worker judges it.
+/// A path in a registry's list. It becomes part of a URL before the unpack worker validates it.
 pub fn checked_path(from: impl std::fmt::Display, path: &str) -> Result<EntryPath> {
     EntryPath::new(path)
         .map_err(|fault| super::unreadable(from, format_args!("the path `{path}` {fault}")))

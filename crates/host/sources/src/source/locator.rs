@@ -35,12 +35,12 @@ impl FromStr for Label {
 skillhost_shared::checked_string!(Label);
 
 impl Label {
-    /// Whether it is a whole commit hash.
+    /// Whether the label is a whole commit hash.
     pub fn is_commit(&self) -> bool {
         matches!(self.0.len(), 40 | 64) && self.looks_like_commit()
     }
 
-    /// Whether it is a commit hash or the start of one.
+    /// Whether the label is a commit hash or the start of one.
     pub fn looks_like_commit(&self) -> bool {
         self.0.len() >= 7 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
@@ -138,7 +138,7 @@ impl Locator {
         }
     }
 
-    /// Its own URL, or its page.
+    /// The source's own URL, or that of its web page.
     pub fn url(&self) -> Option<HttpsUrl> {
         let page = |base, path: &[&str]| build_url(base, path, &[]).ok();
         match self {
@@ -197,7 +197,7 @@ fn escaped(text: &str) -> String {
     text.replace('%', "%25").replace('#', "%23")
 }
 
-/// It parses back to the same locator, unless a URL had a query.
+/// The text parses back to the same locator, unless a URL had a query.
 impl fmt::Display for Locator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -43,7 +43,7 @@ const TRUSTED_HOSTS: [&str; 11] = [
     "api.skillhub.cn",
 ];
 
-/// The hosts that need no download card.
+/// The host names that need no download card.
 pub fn trusted_hosts() -> Vec<HostName> {
     TRUSTED_HOSTS
         .iter()
@@ -109,7 +109,8 @@ impl Source {
         }
     }
 
-    /// What a model or a lock file gave. It is never a local path, and the disk is not looked at.
+    /// Parses a source that a model or a lock file gave. It is never a local path, and the disk is
+    /// not read.
     pub fn remote(text: &str) -> Result<Self> {
         parse::remote(text).map(Self::from)
     }
@@ -119,8 +120,8 @@ impl Source {
         parse::row(row).map(Self::from)
     }
 
-    /// The same source at a commit or version that an [`Origin`] recorded. This does not count as pinning it.
-    /// A source that keeps no history gives what it has now, so compare digests.
+    /// This source at a commit or version that an [`Origin`] recorded. This does not count as
+    /// pinning it. A source that keeps no history gives what it has now, so compare digests.
     pub fn at(self, revision: &str) -> Result<Self> {
         let revision: Label = revision.parse()?;
         if !revision.is_commit() && !matches!(self.locator, Locator::ClawHub(_)) {
@@ -134,7 +135,7 @@ impl Source {
         })
     }
 
-    /// The same source, of which `leave_out` is left out if it is a local folder.
+    /// This source, without `leave_out` if it is a local folder.
     #[must_use]
     pub fn leaving_out(self, leave_out: LeaveOut) -> Self {
         Self { leave_out, ..self }

@@ -72,7 +72,7 @@ impl fmt::Display for Moderation {
 pub struct Origin {
     /// The registry or kind of source.
     pub registry: SourceKind,
-    /// The source in its canonical form, which can be given again as a source.
+    /// The canonical source, which can be given again as a source.
     pub locator: String,
     /// Whether the URL had a query, without which the locator is incomplete.
     pub had_query: bool,
@@ -151,7 +151,7 @@ impl Origin {
             && publisher(self).is_some_and(|ours| Some(ours) == publisher(other))
     }
 
-    /// The source of its newest version. If it is pinned, that is the same version.
+    /// The source of the newest version. For a pinned origin, that is the same version.
     pub fn latest(&self) -> Result<Source> {
         match self.registry {
             _ if self.had_query => Err(Error::new(

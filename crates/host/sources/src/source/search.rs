@@ -128,7 +128,7 @@ fn row_of(
     }
 }
 
-/// Its results include rows of skills.sh.
+/// Converts one of ClawHub's search results, which include rows of skills.sh.
 fn clawhub_row(row: &Value) -> Option<CatalogRow> {
     let slug = text(row, "/slug")?;
     let owner = text(row, "/ownerHandle");

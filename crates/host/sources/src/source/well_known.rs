@@ -39,9 +39,9 @@ struct FileList {
 }
 
 struct WellKnownIndex {
-    /// Where it was asked for.
+    /// The URL at which the index was requested.
     url: HttpsUrl,
-    /// Where it was found, against which its links resolve.
+    /// The URL at which the index was found, against which its links resolve.
     base: HttpsUrl,
     document: Document,
 }

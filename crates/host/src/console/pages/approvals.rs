@@ -58,7 +58,7 @@ pub fn pending(visit: &Visit, _: NoFields) -> Result<PageResponse> {
 
 #[derive(Deserialize)]
 pub struct Query {
-    /// Without it, the oldest request is shown.
+    /// The request to show. Default: the oldest.
     id: Option<ApprovalId>,
     /// Which skill of several has its files open.
     skill: Option<usize>,
@@ -134,7 +134,8 @@ pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
     Ok(HtmlPage::new(Area::Approvals, "Approvals", body))
 }
 
-/// What became of a request, as the audit log has it. `unrecorded` is said if that tells of no end.
+/// What became of a request, as the audit log has it. `unrecorded` is said if the log records no
+/// end.
 fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Markup> {
     let filter = AuditFilter {
         actor: Some(ActorName::Approvals),
@@ -163,7 +164,7 @@ fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Mar
     Ok(html! { (heading("Approvals", "", actions)) (empty(title, advice)) })
 }
 
-/// A client names itself, so its name is quoted.
+/// Who is asking. A client names itself, so its name is quoted.
 fn asker(peer: &Peer) -> String {
     match &peer.status.client {
         _ if peer.is_own() => "you, in this console".into(),

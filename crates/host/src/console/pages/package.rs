@@ -31,7 +31,7 @@ use crate::console::view::{
 use crate::console::{Console, locked};
 use crate::control::Excerpt;
 
-/// Each holds its expanded files on the disk.
+/// How many previews are kept. Each holds its expanded files on the disk.
 const PREVIEWS_KEPT: usize = 4;
 const ONLY_A_PREVIEW: &str = "This is a preview, which installs nothing.";
 const FETCH_AGAIN: &str = "Preview it again under Discover.";
@@ -238,7 +238,7 @@ fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup 
 #[derive(Deserialize)]
 pub struct Installing {
     id: ArtifactId,
-    /// Without it, all of the package's skills.
+    /// The index of the skill to install. Default: all of the package's skills.
     skill: Option<usize>,
     #[serde(default)]
     replace: bool,

@@ -123,7 +123,7 @@ pub fn enable(
     Ok(console.notices.post(back.clone(), switch()))
 }
 
-/// Each of these shows a card before it does anything.
+/// A change to a skill. Each shows a card before it does anything.
 #[derive(Deserialize, Clone, Copy)]
 #[serde(rename_all = "snake_case")]
 enum SkillAction {
@@ -135,7 +135,7 @@ enum SkillAction {
 #[derive(Deserialize)]
 pub struct ChangeForm {
     change: SkillAction,
-    /// An update without it is of every skill.
+    /// The skill to change. An update without an id covers every skill.
     id: Option<SkillId>,
 }
 

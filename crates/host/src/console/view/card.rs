@@ -50,11 +50,11 @@ impl Files<'_> {
     }
 }
 
-/// Blocks by their kind.
+/// A card's blocks, grouped by kind.
 #[derive(Default)]
 struct Sorted<'a> {
     warnings: Vec<&'a str>,
-    /// Each with its heading.
+    /// The descriptions, each with its heading.
     descriptions: Vec<(&'a str, &'a str)>,
     facts: Vec<(&'a str, &'a str)>,
     fingerprints: Vec<(&'a str, &'a str)>,

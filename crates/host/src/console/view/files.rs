@@ -115,7 +115,7 @@ impl FileTree<'_> {
 
 /// The way to a skill's files.
 pub struct Reader<'a> {
-    /// The page that shows them.
+    /// The page that shows the files.
     pub here: PageLink,
     pub opened: &'a OpenFileQuery,
     pub read: &'a dyn Fn(&EntryPath, ExcerptPosition) -> Result<Excerpt>,

@@ -152,7 +152,7 @@ pub struct Part {
 }
 
 impl Part {
-    /// Its whole lines. What follows the last line feed is a write that a crash cut short.
+    /// The file's whole lines. What follows the last line feed is a write that a crash cut short.
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut text = Vec::with_capacity(self.length as usize);
         io::Read::read_to_end(&mut io::Read::take(&self.file, self.length), &mut text)

@@ -70,7 +70,7 @@ pub fn read_latest(state: &Path, filter: &AuditFilter, limit: usize) -> Result<V
     Ok(records)
 }
 
-/// One log, from its end.
+/// Reads one log backwards from the end.
 struct Backwards<'a> {
     parts: Vec<Part>,
     /// What is left of the part being read.

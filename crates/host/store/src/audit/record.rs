@@ -14,15 +14,15 @@ const HASH_CLOSES: &str = "\"}";
 /// What happened, as an operation tells it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AuditEntry {
-    /// Whose log it goes to.
+    /// The actor whose log gets the entry.
     pub actor: ActorName,
     /// What happened, in snake case.
     pub event: String,
-    /// The task in which it happened.
+    /// The task in which the event happened.
     pub task: Option<TaskId>,
     /// The command or tool call.
     pub call: Option<CallId>,
-    /// The approval under which it happened.
+    /// The approval under which the event happened.
     pub approval: Option<ApprovalId>,
     /// The event's own facts.
     pub detail: Value,
@@ -47,18 +47,18 @@ impl AuditEntry {
     }
 }
 
-/// An entry with its place in the log.
+/// An entry and its position in the log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AuditRecord {
     /// The format version.
     pub v: u64,
     /// Counts from 1 in each actor's log.
     pub seq: u64,
-    /// When it was written.
+    /// When the record was written.
     pub time: Timestamp,
-    /// The process that wrote it.
+    /// The process that wrote the record.
     pub pid: u32,
-    /// What it records.
+    /// The recorded entry.
     #[serde(flatten)]
     pub entry: AuditEntry,
     /// The hash of the line before.
@@ -66,7 +66,7 @@ pub struct AuditRecord {
 }
 
 impl AuditRecord {
-    /// The line, with its line feed, and its hash: SHA-256 of the text before `,"hash":`.
+    /// The record's line, with the line feed, and its hash: SHA-256 of the text before `,"hash":`.
     pub(crate) fn seal(&self) -> serde_json::Result<(String, Digest)> {
         let mut line = serde_json::to_string(self)?;
         line.pop();

@@ -31,21 +31,21 @@ pub struct RunSummary {
     pub script: EntryPath,
     /// Without known secrets and URL queries.
     pub args: Vec<String>,
-    /// The workspace that it belongs to. The skill is then that one's first.
+    /// The run's workspace, if any. The skill is then the workspace's first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace_id: Option<WorkspaceId>,
     /// The task that asked for it.
     pub task: TaskId,
-    /// When it began.
+    /// When the run began.
     pub started_at: Timestamp,
-    /// `None` while it runs, and if its host was killed.
+    /// How the run ended. `None` while it runs, and if the host was killed.
     pub status: Option<Status>,
     /// The script's exit code, if it exited.
     pub exit_code: Option<i32>,
 }
 
 impl RunSummary {
-    /// How it ended, in a word or two.
+    /// How the run ended, in a word or two.
     pub fn ending(&self) -> String {
         match (self.status, self.exit_code) {
             (Some(Status::Exited), Some(code)) => format!("exit code {code}"),
@@ -79,7 +79,8 @@ impl RunHistory {
         }
     }
 
-    /// Notes a run before it can leave a file, so that even a killed host's files are deleted in their turn.
+    /// Notes a run before it can leave a file, so that even a killed host's files are eventually
+    /// deleted.
     pub fn begin(&mut self, run: &RunSummary) -> Result<()> {
         self.database.write(|db| {
             execute(
@@ -179,7 +180,7 @@ impl RunHistory {
             .read(|db| rows(db, sql, params![start, limit], |row| row.parsed(0)))
     }
 
-    /// A run, with its outcome if it has one.
+    /// Finds a run, and its outcome if there is one.
     pub fn find(&mut self, id: &RunId) -> Result<(RunSummary, Option<RunOutcome>)> {
         let sql = "SELECT summary, coalesce(outcome, 'null') FROM runs WHERE id = ?";
         self.database

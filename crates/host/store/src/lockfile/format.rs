@@ -27,19 +27,19 @@ pub struct LockFile {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LockEntry {
-    /// As `install` takes it; a local one starts with `./` and is from the project's root. A skill
-    /// from a folder outside the project has none.
+    /// The source, as `install` takes it. A local one starts with `./` and is from the project's
+    /// root. A skill from a folder outside the project has none.
     pub source: Option<String>,
     /// The skill's folder in the package.
     #[serde(default)]
     pub path: SkillRoot,
-    /// The commit that it was taken from.
+    /// The commit that the skill was taken from.
     pub commit: Option<String>,
-    /// The version that its registry gave.
+    /// The version that the skill's registry gave.
     pub version: Option<String>,
     /// Only for a skill that has none of its own.
     pub description: Option<GivenDescription>,
-    /// The digest of its files.
+    /// The digest of the skill's files.
     pub digest: Digest,
 }
 

@@ -23,7 +23,7 @@ struct NpmLockFile {
     skills: BTreeMap<String, NpmLockEntry>,
 }
 
-/// It pins no commit, only a hash of the files.
+/// One skill in the npm installer's lock file, which pins no commit, only a hash of the files.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NpmLockEntry {
@@ -32,7 +32,7 @@ pub struct NpmLockEntry {
     source_type: String,
     #[serde(rename = "ref")]
     reference: Option<String>,
-    /// The path of its `SKILL.md`.
+    /// The path of the skill's `SKILL.md`.
     pub skill_path: Option<SkillRoot>,
     computed_hash: Option<String>,
 }

@@ -20,11 +20,11 @@ const INTENT: &str = "intent";
 /// Whether a skill is enabled after a change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub enum Enabling {
-    /// It is enabled.
+    /// The skill is enabled.
     Enabled,
-    /// It is disabled.
+    /// The skill is disabled.
     Disabled,
-    /// As it is at the moment of the commit, so that a disable is never undone.
+    /// The skill keeps the state that it has at the commit, so that a disable is never undone.
     AsBefore,
 }
 
@@ -56,31 +56,31 @@ pub enum Change {
     Put {
         /// The skill's id, old or new.
         id: SkillId,
-        /// Its name and scope.
+        /// The skill's name and scope.
         key: SkillKey,
         /// The new version.
         new: Box<NewVersion>,
-        /// Whether it is enabled afterwards.
+        /// Whether the skill is enabled afterwards.
         enabling: Enabling,
-        /// Whether its dependencies stay.
+        /// Whether the skill keeps its dependencies.
         keep_packages: bool,
-        /// Whether its project's lock file is to follow.
+        /// Whether the project's lock file is to be updated.
         update_lock: bool,
     },
     /// Swaps the current version and the previous one.
     RollBack {
         /// The skill.
         id: SkillId,
-        /// Whether it is enabled afterwards.
+        /// Whether the skill is enabled afterwards.
         enabling: Enabling,
     },
-    /// Gives a skill these dependencies, or none, in place of any that it has.
+    /// Replaces a skill's dependencies, or removes them.
     SetDependencies {
         /// The skill.
         id: SkillId,
-        /// Its name, which is part of the folder's.
+        /// The skill's name, which is part of the folder's name.
         name: SkillName,
-        /// Its new dependencies.
+        /// The skill's new dependencies.
         dependencies: Option<Dependencies>,
     },
     /// Deletes a skill, with its versions and dependencies.
@@ -99,7 +99,7 @@ impl Change {
         }
     }
 
-    /// The skill that it changes.
+    /// The id of the changed skill.
     pub fn skill(&self) -> &SkillId {
         match self {
             Self::Put { id, .. }

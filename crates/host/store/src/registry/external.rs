@@ -19,11 +19,11 @@ pub struct KnownExternal {
     pub stamp: Digest,
     /// `None` if the folder held no usable skill.
     pub name: Option<SkillName>,
-    /// The digest of its files.
+    /// The digest of the skill's files.
     pub digest: Digest,
-    /// Its description.
+    /// The skill's description.
     pub description: String,
-    /// The revision at which it was enabled, if it is.
+    /// The revision at which the skill was enabled, if it is enabled.
     pub enabled_at: Option<Revision>,
 }
 
@@ -33,7 +33,7 @@ pub struct ExternalReading {
     pub path: PathBuf,
     /// What is to be recorded of it.
     pub known: KnownExternal,
-    /// Its files and findings, if it is a usable skill.
+    /// The folder's files and findings, if it is a usable skill.
     pub manifest: Option<Manifest>,
 }
 

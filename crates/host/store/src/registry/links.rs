@@ -31,7 +31,7 @@ pub struct CopyRecord {
     pub files: Vec<SkillFile>,
 }
 
-/// The links and their copies, read at one moment.
+/// The linked agents and their copies of skills, read at one moment.
 pub struct CopyState {
     /// The links of every project, and the user's.
     pub links: Vec<Link>,
@@ -42,7 +42,7 @@ pub struct CopyState {
 }
 
 impl Registry {
-    /// The links and their copies.
+    /// Reads the linked agents and their copies of skills.
     pub fn copy_state(&mut self) -> Result<CopyState> {
         self.at_once(|registry| {
             Ok(CopyState {

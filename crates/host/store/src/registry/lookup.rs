@@ -36,11 +36,11 @@ impl NameOrId {
 pub struct Runnable {
     /// The skill.
     pub skill: Managed,
-    /// The files of its current version.
+    /// The files of the skill's current version.
     pub files: Vec<SkillFile>,
-    /// The standing approvals of its scripts.
+    /// The standing approvals of the skill's scripts.
     pub standing: Vec<StandingApproval>,
-    /// Its installed packages.
+    /// The skill's installed packages.
     pub dependencies: Option<Dependencies>,
 }
 

@@ -114,7 +114,7 @@ impl Registry {
         )
     }
 
-    /// Those of [`Self::visible`] that have one of `names`, in that order.
+    /// The skills of [`Self::visible`] that have one of `names`, in that order.
     pub fn named(&mut self, names: &[SkillName]) -> Result<Vec<Managed>> {
         let sql =
             select_skills!("WHERE s.name = ? AND s.project IN ('', ?) ORDER BY s.project DESC");
@@ -267,7 +267,7 @@ impl Registry {
             .read(|db| rows(db, sql, parameters, |row| managed(row, places)))
     }
 
-    /// The write mutex, which all hosts share. Writers wait their turn.
+    /// The write mutex, which all hosts share. A writer waits until it is free.
     fn write_mutex(&self) -> Result<Locked<File>> {
         self.write_mutex_within(locks::TIMEOUT)
     }

@@ -27,7 +27,7 @@ impl Home {
         }
     }
 
-    /// Records it, unless the registry has one and `replace` is not set.
+    /// Records this home, unless the registry has one and `replace` is not set.
     pub(super) fn record(&self, db: &Connection, replace: bool) -> rusqlite::Result<()> {
         let sql = "UPDATE home SET state = ?, user_home = ? WHERE state IS NULL OR ?";
         let user_home = self.user_home.as_deref().and_then(Path::to_str);
@@ -51,7 +51,7 @@ struct Arrival {
 impl Registry {
     /// Brings the recorded paths up to date. It writes nothing if nothing has moved.
     ///
-    /// It fails only if another project's skills would otherwise be taken for this one's.
+    /// This fails only if another project's skills would otherwise be taken for this one's.
     pub fn follow_moves(&mut self) -> Result<()> {
         let home = Home::of(&self.settings.places);
         // A registry that cannot be read gives no skill to anybody, and says so to the command itself.

@@ -17,13 +17,13 @@ impl PendingCopies {
         self.0 > 0
     }
 
-    /// These changes, and the one that a claim adds.
+    /// The pending changes, plus the one that a claim adds.
     #[must_use]
     pub fn and_claim(self) -> Self {
         Self(self.0 + 1)
     }
 
-    /// Records that these changes have reached the copies. Later ones stay pending.
+    /// Records that the counted changes have reached the copies. Later ones stay pending.
     pub(super) fn clear(self, db: &Connection) -> rusqlite::Result<()> {
         let sql = "UPDATE home SET pending_copies = pending_copies - ?1 WHERE ?1 BETWEEN 1 AND pending_copies";
         execute(db, sql, [self.0]).map(drop)

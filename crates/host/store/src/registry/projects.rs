@@ -11,7 +11,7 @@ use super::{Managed, Registry, marker};
 use crate::database::{Columns, execute, rows};
 use crate::lockfile::LockFile;
 
-/// A project as it was last seen.
+/// A project's last recorded state.
 #[derive(Clone)]
 pub(super) struct Project {
     pub(super) path: PathBuf,

@@ -32,35 +32,35 @@ const SELECT: &str = "
                           WHERE skill = s.id)))
     FROM skills s LEFT JOIN projects p ON p.path = s.project WHERE s.id = ?";
 
-/// A skill as its last change left it. It enables and allows nothing.
+/// A record of a skill after its last change. A receipt enables and allows nothing.
 #[derive(Deserialize)]
 pub struct Receipt {
     /// The skill's id.
     pub id: SkillId,
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// Its project, or none for the user's.
+    /// The skill's project, or none for a user's skill.
     pub project: Option<PathBuf>,
     /// The id in that project's marker.
     pub marker: Option<ProjectId>,
-    /// Its current version.
+    /// The skill's current version.
     pub current: VersionReceipt,
     /// The version that a rollback would restore.
     pub previous: Option<VersionReceipt>,
-    /// Its installed packages.
+    /// The skill's installed packages.
     pub packages: Option<Dependencies>,
 }
 
 /// One version of a skill.
 #[derive(Deserialize)]
 pub struct VersionReceipt {
-    /// The id in its folder's name.
+    /// The id in the name of the version's folder.
     pub id: VersionId,
     /// The digest that was approved.
     pub digest: Digest,
-    /// Where it came from.
+    /// Where the version came from.
     pub provenance: Provenance,
-    /// When it was installed.
+    /// When the version was installed.
     pub installed_at: Timestamp,
 }
 
@@ -73,7 +73,7 @@ impl Receipt {
             .collect()
     }
 
-    /// Its versions, the current one last.
+    /// The skill's versions, the current one last.
     pub fn versions(&self) -> impl Iterator<Item = &VersionReceipt> {
         self.previous.iter().chain([&self.current])
     }

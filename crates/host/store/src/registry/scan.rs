@@ -67,7 +67,7 @@ impl OnDisk {
         Ok(found)
     }
 
-    /// Whether it is exactly the skill with this digest.
+    /// Whether the folder holds exactly the skill with this digest.
     pub fn is(&self, digest: Digest) -> bool {
         self.unexpected.is_empty() && skill_digest(&self.files) == digest
     }

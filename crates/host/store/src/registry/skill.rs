@@ -59,12 +59,12 @@ impl Scope {
 pub struct SkillKey {
     /// The skill's name.
     pub name: SkillName,
-    /// Its project, or none for the user's.
+    /// The skill's project, or none for a user's skill.
     pub project: Option<PathBuf>,
 }
 
 impl SkillKey {
-    /// The scope that its project implies.
+    /// The skill's scope, which follows from `project`.
     pub fn scope(&self) -> Scope {
         Scope::project_if(self.project.is_some())
     }
@@ -103,13 +103,13 @@ impl Provenance {
 pub struct Version {
     /// The id, which is part of its folder's name.
     pub id: VersionId,
-    /// The digest of its files.
+    /// The digest of the version's files.
     pub digest: Digest,
     /// The skill's description in this version.
     pub description: String,
-    /// Where it came from.
+    /// Where the version came from.
     pub provenance: Provenance,
-    /// When it was installed.
+    /// When the version was installed.
     pub installed_at: Timestamp,
 }
 
@@ -145,15 +145,15 @@ pub struct Dependencies {
 pub struct Managed {
     /// The id, which lasts through its versions.
     pub id: SkillId,
-    /// Its name and scope.
+    /// The skill's name and scope.
     pub key: SkillKey,
-    /// Its current version.
+    /// The skill's current version.
     pub version: Version,
     /// The version that a rollback would restore.
     pub previous: Option<VersionId>,
-    /// The revision at which it was enabled, if it is.
+    /// The revision at which the skill was enabled, if it is enabled.
     pub enabled_at: Option<Revision>,
-    /// The folder of its current version.
+    /// The folder of the current version.
     pub path: PathBuf,
 }
 
@@ -162,14 +162,14 @@ pub struct Managed {
 pub struct External {
     /// The skill's id.
     pub id: SkillId,
-    /// Its name and scope.
+    /// The skill's name and scope.
     pub key: SkillKey,
-    /// The digest of its files when they were last read.
+    /// The digest of the skill's files when they were last read.
     pub digest: Digest,
-    /// Its description.
+    /// The skill's description.
     pub description: String,
-    /// The revision at which it was enabled, if it is.
+    /// The revision at which the skill was enabled, if it is enabled.
     pub enabled_at: Option<Revision>,
-    /// Its folder.
+    /// The skill's folder.
     pub path: PathBuf,
 }

@@ -12,10 +12,10 @@ use super::Registry;
 use crate::database::{Columns, execute, rows, to_json};
 
 /// Permission to run one script of one version of a skill in the sandbox, or to open a workspace,
-/// with no hosts and no secrets.
+/// with no host names and no secrets.
 #[derive(Debug, Clone, Serialize)]
 pub struct StandingApproval {
-    /// The id by which it is revoked.
+    /// The id by which the approval is revoked.
     pub id: StandingId,
     /// The skill.
     pub skill_id: SkillId,
@@ -27,10 +27,10 @@ pub struct StandingApproval {
     pub script: EntryPath,
     /// The real paths that a run may have as inputs.
     pub inputs: Vec<PathBuf>,
-    /// For each of them, what it held. One that has changed since is not what the person saw.
+    /// The fingerprint of each input. An input that has changed since is not what the person saw.
     #[serde(skip)]
     pub fingerprints: Vec<Digest>,
-    /// What it covers, if it is for a workspace. The skill is then the first of those.
+    /// What a workspace's approval covers. The skill is then the workspace's first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<WorkspaceScope>,
     /// When the person gave it.
@@ -42,15 +42,15 @@ pub struct StandingApproval {
 pub struct WorkspaceScope {
     /// The id, name and digest of each skill.
     pub skills: Vec<(SkillId, SkillName, Digest)>,
-    /// The real path of its folder.
+    /// The real path of the workspace's folder.
     pub folder: Option<PathBuf>,
     /// What that is narrowed to. Empty means all of it.
     pub only: Vec<String>,
-    /// Whether it gets Git history that holds more than the copy.
+    /// Whether the workspace gets Git history that holds more than the copy.
     pub history: bool,
-    /// Its Python packages.
+    /// The workspace's Python packages.
     pub python: Vec<String>,
-    /// Its Node packages.
+    /// The workspace's Node packages.
     pub node: Vec<String>,
 }
 
@@ -59,12 +59,12 @@ fn has_all<T: PartialEq>(given: &[T], wanted: &[T]) -> bool {
 }
 
 impl WorkspaceScope {
-    /// Its skills, for a person.
+    /// The workspace's skills, as text for a person.
     pub fn skill_names(&self) -> String {
         Vec::from_iter(self.skills.iter().map(|(_, name, _)| name.as_str())).join(", ")
     }
 
-    /// Its folder and packages, for a person.
+    /// The workspace's folder and packages, as text for a person.
     pub fn contents(&self) -> String {
         let folder = self
             .folder
@@ -87,7 +87,7 @@ impl WorkspaceScope {
 }
 
 impl StandingApproval {
-    /// Whether it allows all that `wanted` would.
+    /// Whether this approval allows all that `wanted` would.
     pub fn covers(&self, wanted: &Self) -> bool {
         match (&self.workspace, &wanted.workspace) {
             (Some(given), Some(wanted)) => given.covers(wanted),
@@ -96,7 +96,7 @@ impl StandingApproval {
         }
     }
 
-    /// Whether it holds for the skill `name`.
+    /// Whether this approval applies to the skill `name`.
     pub fn names(&self, name: &SkillName) -> bool {
         let mut in_workspace = self.workspace.iter().flat_map(|scope| &scope.skills);
         self.skill == *name || in_workspace.any(|(_, skill, _)| skill == name)

@@ -48,7 +48,7 @@ const MAX_ALTERNATES: usize = 16;
 /// The history that a source gets.
 #[derive(Debug)]
 pub(crate) struct GitHistory {
-    /// The path of its Git folder inside.
+    /// The path of the Git folder in the workspace.
     place: PathBuf,
     /// The repository's working tree, and its two Git folders.
     top: PathBuf,
@@ -269,7 +269,7 @@ pub struct PendingHistory {
 }
 
 impl PendingHistory {
-    /// Makes its Git folder in `root`, with no objects yet and `more` at the end of its config.
+    /// Makes the Git folder in `root`, with no objects yet and `more` at the end of its config.
     fn make_git_folder(&self, root: &Folder, more: &str) -> io::Result<Folder> {
         let git = root.make_folder(&self.place)?;
         git.make_folder(Path::new("objects/pack"))?;

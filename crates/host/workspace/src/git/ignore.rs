@@ -14,15 +14,15 @@ use crate::folder::Folder;
 
 const IGNORE_FILE: &str = ".gitignore";
 
-/// The ignore files that bear on a folder. Paths are relative to that folder.
+/// The ignore files that apply to a folder. Paths are relative to that folder.
 #[derive(Debug, Default)]
 pub(crate) struct Ignores {
-    /// Its path from the top of its repository.
+    /// The folder's path from the top of its repository.
     prefix: PathBuf,
     /// The patterns of each folder that has any, by its path from that top, weakest first.
     patterns: HashMap<PathBuf, Vec<Pattern>>,
     ignores_case: bool,
-    /// Its real path, and the user's home.
+    /// The folder's real path.
     folder: PathBuf,
     home: Option<PathBuf>,
 }
@@ -89,7 +89,7 @@ impl Ignores {
         }
     }
 
-    /// Whether `path` itself is ignored, whatever holds for the folders above it.
+    /// Whether `path` is ignored, regardless of the folders above it.
     pub fn matches(&self, path: &Path, is_folder: bool) -> bool {
         !self.patterns.is_empty() && self.matches_from_top(&self.prefix.join(path), is_folder)
     }

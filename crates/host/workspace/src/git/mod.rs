@@ -20,7 +20,7 @@ use crate::folder::Folder;
 /// The name of Git's own folder.
 pub(crate) const GIT: &str = ".git";
 
-/// Git itself skips an ignore file that is larger than this.
+/// The size above which Git skips an ignore file.
 const MAX_TEXT_BYTES: u64 = 100 << 20;
 
 /// A repository with a working tree.

@@ -32,9 +32,9 @@ pub struct ExportRequest<'a> {
     pub to: &'a Path,
 }
 
-/// An export as its card shows it.
+/// A planned export, as shown on the card.
 pub struct ExportPlan {
-    /// What it writes, with the warnings first.
+    /// The files to write, those with warnings first.
     pub files: Vec<SavedFile>,
     /// What is never written.
     pub not_saved: Vec<NotSaved>,
@@ -57,7 +57,8 @@ impl ExportRequest<'_> {
         targets.iter().map(judge).collect()
     }
 
-    /// What a card for it rests on, as it is now: the verdicts, and the folder that `to` leads to.
+    /// The current facts that the export's card rests on: the verdicts, and the folder that `to`
+    /// leads to.
     pub fn facts(&self, around: &ProtectedPlaces) -> Result<String> {
         let mut folders = self.to.ancestors().flat_map(Folder::open_real);
         let reached = folders.next().and_then(|folder| folder.identity().ok());
@@ -67,7 +68,7 @@ impl ExportRequest<'_> {
         ))
     }
 
-    /// Plans it. Nothing outside is written.
+    /// Plans the export. Nothing outside is written.
     pub fn plan(&self, store: &WorkspaceStore, around: &ProtectedPlaces) -> Result<ExportPlan> {
         let mut not_saved = Vec::new();
         let mut admitted = Vec::new();

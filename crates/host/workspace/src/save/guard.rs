@@ -1,6 +1,6 @@
 //! Which of the user's files are never written, and which are written only under a warning.
 //!
-//! A path is judged as it really is, in any case, and also by the name of any link that leads to
+//! A path is checked by its real path, in any case, and also by the name of any link that leads to
 //! it: if `AGENTS.md` is a link to `docs/guide.md`, an agent obeys that file.
 
 use std::collections::HashSet;
@@ -28,17 +28,18 @@ const HIDDEN: &str = "it is hidden, and tools often read such files by themselve
 /// What may be done with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WriteVerdict {
-    /// It is never written, for this reason.
+    /// The file is never written, for this reason.
     Never(&'static str),
-    /// It is written under this warning.
+    /// The file is written with this warning.
     Warn(&'static str),
-    /// It is an ordinary file.
+    /// The file is written without a warning.
     Plain,
 }
 
 use WriteVerdict::{Never, Plain, Warn};
 
-/// Names in their usual case. Each may be anywhere in a path, and covers all that is below it.
+/// The guarded names, in their usual case. Each may be anywhere in a path, and covers all that is
+/// below it.
 #[rustfmt::skip]
 const NAMED: &[(WriteVerdict, &[&str])] = &[
     (Never(IN_GIT), &[GIT, "GIT~1"]),
@@ -95,7 +96,7 @@ const LINKED_IN_AGENTS: [&str; 6] = [
     "settings.json",
 ];
 
-/// Judges the real paths that a save or an export would write.
+/// Checks the real paths that a save or an export would write.
 #[derive(Debug)]
 pub struct Guard<'a> {
     around: &'a ProtectedPlaces,

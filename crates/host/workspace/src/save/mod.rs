@@ -37,7 +37,7 @@ pub(crate) struct SaveStep {
     pub after: Option<FileVersion>,
 }
 
-/// A save, as its folder keeps it beside each version's bytes.
+/// The record of a save, kept in the save's folder beside each version's bytes.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct SaveManifest {
     steps: Vec<SaveStep>,
@@ -55,7 +55,7 @@ fn bytes_of(folder: &Path, version: &FileVersion) -> PathBuf {
 /// A file that a save or an undo writes or deletes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct SavedFile {
-    /// Its path in the workspace. For an undo, its real path.
+    /// The file's path in the workspace. For an undo, the real path.
     pub path: String,
     /// What happens to the file at `to`.
     pub change: ChangeKind,
@@ -64,7 +64,7 @@ pub struct SavedFile {
     /// The file that `to` goes beside, because that one differs from what the workspace began with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub beside: Option<PathBuf>,
-    /// Why it deserves a close look.
+    /// Why the person should check this file closely.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<&'static str>,
     /// A private copy of what is there now.
@@ -78,14 +78,14 @@ pub struct SavedFile {
 /// A file that a save or an undo skips.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct NotSaved {
-    /// Its path in the workspace. For an undo, its real path.
+    /// The file's path in the workspace. For an undo, the real path.
     pub path: String,
-    /// Why.
+    /// Why the file was skipped.
     pub reason: String,
 }
 
 impl SaveStep {
-    /// How it is shown. `folder` has the bytes of its versions.
+    /// The step as shown to the caller. `folder` has the bytes of its versions.
     fn describe(&self, path: String, folder: &Path) -> SavedFile {
         SavedFile {
             change: match (self.before, self.after) {

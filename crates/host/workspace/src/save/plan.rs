@@ -41,12 +41,12 @@ pub struct SaveRequest<'a> {
     pub fallback: Option<&'a Path>,
 }
 
-/// A save as its card shows it. Dropping it removes the frozen bytes.
+/// A planned save, as shown on the card. Dropping the plan removes the frozen bytes.
 #[derive(Debug)]
 pub struct SavePlan {
-    /// What it writes and deletes, with the warnings first.
+    /// The files to write and delete, those with warnings first.
     pub files: Vec<SavedFile>,
-    /// What it skips.
+    /// The files that the save skips.
     pub not_saved: Vec<NotSaved>,
     frozen: TempDir,
     steps: Vec<SaveStep>,
@@ -59,11 +59,11 @@ pub struct SavePlan {
 /// An entry that is to be saved.
 struct Pick {
     path: PathBuf,
-    /// What it is, unless it is deleted.
+    /// The entry's metadata, unless it is deleted.
     stamp: Option<Stamp>,
     /// The real folder that was chosen for it.
     base: PathBuf,
-    /// Its real path in there.
+    /// The entry's real path in `base`.
     target: PathBuf,
 }
 

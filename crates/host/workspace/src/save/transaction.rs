@@ -46,9 +46,9 @@ enum Phase {
 /// What becomes of the folder that has the versions' bytes.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Cleanup {
-    /// It becomes the workspace's newest save.
+    /// The transaction's folder becomes the workspace's newest save.
     KeepForUndo,
-    /// It is removed, as it is an export's, or its save has been undone.
+    /// The transaction's folder is removed: it is an export's, or its save has been undone.
     Discard,
 }
 

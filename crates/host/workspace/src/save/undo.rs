@@ -12,12 +12,12 @@ use crate::compare::digest_of;
 use crate::folder::Folder;
 use crate::store::{WorkspaceFolder, read_json};
 
-/// An undo as its card shows it.
+/// A planned undo, as shown on the card.
 #[derive(Debug)]
 pub struct UndoPlan {
-    /// What it restores, and the new files that it deletes.
+    /// The files to restore, and the new files to delete.
     pub files: Vec<SavedFile>,
-    /// What stays, because it has been edited since.
+    /// The files that stay, because they were edited after the save.
     pub not_restored: Vec<NotSaved>,
     slot: WorkspaceFolder,
     folder: PathBuf,
@@ -47,7 +47,7 @@ pub(crate) fn last_save(slot: &WorkspaceFolder) -> Option<jiff::Timestamp> {
 }
 
 impl WorkspaceFolder {
-    /// How many of its saves have not been undone.
+    /// How many of the workspace's saves have not been undone.
     pub fn save_count(&self) -> Result<usize> {
         numbers(self).map(|numbers| numbers.len())
     }
@@ -120,7 +120,7 @@ impl UndoPlan {
         serde_json::json!(self.steps)
     }
 
-    /// Restores all of its files, or none if one has changed since it was planned.
+    /// Restores all of the plan's files, or none if one has changed since the plan was made.
     pub fn undo(self) -> Result<()> {
         let emptied = self.made_folders.into_iter().collect();
         Transaction::prepare(&self.slot, self.steps, emptied)?.run(&self.folder, Cleanup::Discard)

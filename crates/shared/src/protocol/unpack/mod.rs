@@ -45,9 +45,10 @@ pub enum UnpackRequest {
     Open {
         /// What the package's top folder is called.
         name: String,
-        /// The limits to judge it by.
+        /// The limits that the package must stay within.
         limits: PackageLimits,
-        /// How to survey it. None if another worker has, so that this one only lists it and waits to extract.
+        /// How deeply to survey the package. None if another worker has, so that this one only
+        /// lists it and waits to extract.
         survey: Option<Depth>,
     },
     /// The next entries of a package that the host lists. An empty batch ends the list.
@@ -58,7 +59,7 @@ pub enum UnpackRequest {
     Extract(Vec<SkillRoot>),
     /// Turn the attached HTML file into text.
     Html {
-        /// What its links are relative to.
+        /// The URL that the page's links are relative to.
         url: HttpsUrl,
         /// Where to cut the text.
         max_bytes: u64,
@@ -76,7 +77,7 @@ pub enum UnpackReply {
     Failed(Error),
     /// Asks for the contents of listed entries.
     Want {
-        /// Their places in the list.
+        /// The entries' indexes in the list.
         entries: Vec<u64>,
         /// How much of each is needed.
         max_bytes: u64,
@@ -103,9 +104,9 @@ pub enum UnpackReply {
 pub enum EntryKind {
     /// A regular file.
     File {
-        /// Its length.
+        /// The file's length.
         size: u64,
-        /// Whether its owner may execute it.
+        /// Whether the file's owner may execute it.
         executable: bool,
     },
     /// A folder.
@@ -120,38 +121,38 @@ pub enum EntryKind {
     Ignored,
 }
 
-/// An entry as its container has it, not yet judged.
+/// An entry as listed by its container, not yet validated.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ListedEntry {
-    /// Its path, in any encoding.
+    /// The entry's path, in any encoding.
     pub name: Vec<u8>,
-    /// What it is.
+    /// The entry's kind.
     pub kind: EntryKind,
 }
 
 /// Where one content is in a spool file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
-    /// Where it starts.
+    /// Where the span starts.
     pub offset: u64,
-    /// Its length.
+    /// The span's length.
     pub size: u64,
 }
 
-/// What the listing and the frontmatter tell of a skill.
+/// What the listing and the frontmatter say about a skill.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SurveyedSkill {
-    /// The folder that holds its `SKILL.md`.
+    /// The folder that holds the skill's `SKILL.md`.
     pub root: SkillRoot,
-    /// The name that it would be installed under.
+    /// The name that the skill would be installed under.
     pub name: Option<SkillName>,
-    /// The start of its description; empty if it has none.
+    /// The start of the skill's description, or empty.
     pub description: String,
-    /// The length of its files together.
+    /// The total size of the skill's files.
     pub size: u64,
-    /// How many those are.
+    /// How many files the skill has.
     pub files: u64,
-    /// Why it cannot be installed.
+    /// Why the skill cannot be installed.
     pub problem: Option<Error>,
 }
 
@@ -167,24 +168,24 @@ pub enum Depth {
 /// One file of an extracted skill.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SpooledFile {
-    /// Its path from the skill's root.
+    /// The file's path from the skill's root.
     pub path: EntryPath,
-    /// Whether it has the executable bit.
+    /// Whether the file has the executable bit.
     pub executable: bool,
-    /// Where its content is.
+    /// Where the file's content is in the spool.
     pub span: Span,
 }
 
 /// A skill as the worker reports it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ExtractedSkill {
-    /// Its files in the order of their paths; none if they were refused.
+    /// The skill's files, sorted by path; none if they were refused.
     pub files: Vec<SpooledFile>,
-    /// What its frontmatter says.
+    /// What the skill's frontmatter says.
     pub metadata: Metadata,
-    /// What its files show.
+    /// The skill's findings and needs.
     pub review: Review,
-    /// Why it cannot be installed.
+    /// Why the skill cannot be installed.
     pub problem: Option<Error>,
 }
 
@@ -201,15 +202,15 @@ pub struct PageText {
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum PackageCode {
-    /// It is no ZIP, tar.gz or `SKILL.md`.
+    /// The file is not a ZIP, a tar.gz or a `SKILL.md`.
     NotAPackage,
-    /// It is a web page.
+    /// The file is a web page.
     HtmlPage,
-    /// It is cut short or damaged.
+    /// The archive is cut short or damaged.
     ArchiveCorrupt,
-    /// Its headers contradict each other, or its entries overlap.
+    /// The archive's headers contradict each other, or its entries overlap.
     ArchiveInconsistent,
-    /// It needs a password.
+    /// The archive needs a password.
     ArchiveEncrypted,
     /// An entry is compressed by a method other than Deflate.
     UnsupportedCompression,

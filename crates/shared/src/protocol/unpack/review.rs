@@ -17,22 +17,23 @@ pub struct Metadata {
     pub version: Option<String>,
     /// The licence, as written.
     pub license: Option<String>,
-    /// The tools that it asks an agent to allow. skillhost ignores them; a linked agent may not.
+    /// The tools that the skill asks an agent to allow. skillhost ignores them; a linked agent may
+    /// not.
     pub allowed_tools: Vec<String>,
     /// The whole frontmatter as JSON text, if it is valid YAML.
     pub frontmatter_json: Option<String>,
-    /// Where it departs from the Agent Skills specification.
+    /// Where `SKILL.md` departs from the Agent Skills specification.
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// One fault or quirk of a `SKILL.md`.
+/// One error or quirk in a `SKILL.md`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnostic {
-    /// How much it matters.
+    /// How serious the diagnostic is.
     pub level: Level,
-    /// Its kind.
+    /// The kind of diagnostic.
     pub code: DiagnosticCode,
-    /// What was found, and what was made of it.
+    /// What was found, and how it was handled.
     pub message: String,
 }
 
@@ -47,7 +48,7 @@ pub enum Level {
     Error,
     /// Other clients may refuse the skill or read it differently.
     Warning,
-    /// Harmless.
+    /// A harmless quirk.
     Notice,
 }
 
@@ -131,18 +132,18 @@ impl DiagnosticCode {
 pub struct Review {
     /// The first of the `.git`, `__MACOSX`, `.DS_Store` and `._*` paths that are not installed.
     pub left_out: Vec<EntryPath>,
-    /// What deserves a look, `high` first. None does not mean safe.
+    /// What a reviewer should check, `high` first. None does not mean safe.
     pub findings: Vec<Finding>,
-    /// What it seems to need.
+    /// What the skill seems to need.
     pub needs: Needs,
 }
 
-/// A place in a skill that deserves a look.
+/// Something in a skill that a reviewer should check.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// How much it matters.
+    /// How serious the finding is.
     pub severity: Severity,
-    /// Its kind.
+    /// The kind of finding.
     pub code: FindingCode,
     /// The file.
     pub path: EntryPath,
@@ -150,9 +151,9 @@ pub struct Finding {
     pub line: u64,
     /// The text there, on one line, with invisible characters spelled out.
     pub excerpt: String,
-    /// What it means.
+    /// What the finding means.
     pub message: String,
-    /// The same in every version that has this text in this file, on whatever line.
+    /// An id that is equal in every version with this text in this file, on any line.
     pub id: Digest,
 }
 
@@ -180,9 +181,9 @@ pub enum FindingCode {
     InvisibleUnicode,
     /// Characters that reorder the text around them.
     BidiControl,
-    /// Runs what it downloads.
+    /// The skill runs downloaded code.
     DownloadAndExecute,
-    /// Runs what it decodes.
+    /// The skill runs decoded code.
     DecodeAndExecute,
     /// Names a place where keys or passwords are kept.
     CredentialAccess,
@@ -244,13 +245,13 @@ impl FindingCode {
 /// What a skill seems to need, as far as patterns can tell. Each list is sorted and bounded.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Needs {
-    /// Servers that its scripts and commands name.
+    /// Host names in the skill's scripts and commands.
     pub hosts: Vec<HostName>,
-    /// Environment variables that it reads.
+    /// Environment variables that the skill reads.
     pub variables: Vec<String>,
-    /// Packages that it installs, declares or imports.
+    /// Packages that the skill installs, declares or imports.
     pub packages: Vec<NeededPackage>,
-    /// Modules that it imports from elsewhere in the package that it came in. No index is asked for these.
+    /// Modules that the skill imports from elsewhere in its package. No index is asked for these.
     #[serde(default)]
     pub outside_modules: Vec<String>,
 }
@@ -258,11 +259,11 @@ pub struct Needs {
 /// A package that a skill seems to need.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NeededPackage {
-    /// Where it comes from.
+    /// The package's ecosystem.
     pub ecosystem: Ecosystem,
-    /// Its name, without a version.
+    /// The package's name, without a version.
     pub name: String,
-    /// The best evidence for it.
+    /// The best evidence that the package is needed.
     #[serde(default)]
     pub basis: Basis,
     /// The words of the install command in `SKILL.md`, if they have extras or a version.
@@ -315,9 +316,9 @@ impl std::fmt::Display for NeededPackage {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Ecosystem {
-    /// PyPI.
+    /// A Python package, from PyPI.
     Python,
-    /// npm.
+    /// A Node package, from npm.
     Node,
 }
 

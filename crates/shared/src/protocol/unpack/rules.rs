@@ -30,7 +30,7 @@ pub fn is_left_out(name: &str) -> bool {
     }
 }
 
-/// Refuses `found` if it is over `limit`. `what` words the amount, as in "the skill has 3 files".
+/// Fails if `found` is over `limit`. `what` words the amount, as in "the skill has 3 files".
 pub fn at_most(
     code: PackageCode,
     (found, limit): (u64, u64),
@@ -54,7 +54,7 @@ pub fn at_most(
     ))
 }
 
-/// Judges a skill's files, each given as its path from the skill's root and its length.
+/// Validates a skill's files, each given as its path from the skill's root and its length.
 pub fn judge_files(files: &[(&str, u64)], limits: &PackageLimits) -> Result<()> {
     let count = (files.len() as u64, limits.skill_files);
     at_most(
@@ -120,7 +120,7 @@ fn refuse_collisions(files: &[(&str, u64)]) -> Result<()> {
     Ok(())
 }
 
-/// A path without its case, its normalisation, or the invisible characters that HFS+ ignores.
+/// A path stripped of case, normalisation, and the invisible characters that HFS+ ignores.
 fn fold(path: &str) -> Cow<'_, str> {
     if !path.is_ascii() {
         // Going through capitals also joins pairs such as `ß` and `ss`.

@@ -76,8 +76,8 @@ pub fn discover(call: &Call) -> Result<Vec<External>> {
     Ok(skills)
 }
 
-/// Changes whenever a file in the folder does, or the limits that judge it.
-/// `None` if it cannot be read, or holds too many files.
+/// A digest that changes whenever a file in the folder does, or the package limits do. `None` if
+/// the folder cannot be read, or holds too many files.
 fn stamp(folder: &Path, limits: &PackageLimits) -> Option<Digest> {
     let mut files = Vec::new();
     let mut note = |path: &Path, file: &std::fs::Metadata| {

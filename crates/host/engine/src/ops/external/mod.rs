@@ -20,7 +20,7 @@ use crate::gate::{self, Setting};
 /// The registered folders of external skills.
 #[derive(Serialize)]
 pub struct ExternalFolders {
-    /// Their real paths.
+    /// The folders' real paths.
     pub folders: Vec<PathBuf>,
 }
 

@@ -13,7 +13,8 @@ use crate::call::Call;
 
 /// Fewer than this are not worth a further worker.
 const FEWEST_IN_A_JOB: usize = 16;
-/// It bounds what is extracted at once, and what is done again when one skill refuses its whole job.
+/// The most skills in one job. This bounds what is extracted at once, and what is done again when
+/// one skill refuses its whole job.
 const MAX_IN_A_JOB: usize = 128;
 
 /// What each of `folders` holds, or why it is refused. Only skills that lie side by side share a worker, as those
@@ -86,7 +87,8 @@ fn root_in_parent(folder: &Path) -> Option<SkillRoot> {
         .filter(|root: &SkillRoot| root.as_str() == name)
 }
 
-/// One job, for those of `roots` at which there is a skill. The outer error is a worker's failure or a cancel.
+/// Reviews the skills found at `roots`, in one job. The outer error is a worker's failure or a
+/// cancel.
 fn review(
     call: &Call,
     container: Result<Container>,

@@ -148,7 +148,7 @@ pub fn apply(
     Ok(())
 }
 
-/// The skill as it will be once `step` is committed, its enabling aside.
+/// The skill's record once `step` is committed, except for whether it is enabled.
 fn prospect(call: &Call, step: &InstallStep) -> Managed {
     let candidate = &step.candidate;
     let old = step.replaces.as_ref().map(|old| &old.skill);

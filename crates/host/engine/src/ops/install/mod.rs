@@ -37,7 +37,7 @@ pub enum Replace {
     /// None: a taken name is a failure.
     #[default]
     Nothing,
-    /// Whichever skill has it, which the card shows.
+    /// Whichever skill has the name. The card shows that skill.
     Any,
     /// Only the skill with this id.
     Only(SkillId),
@@ -50,15 +50,15 @@ pub struct InstallRequest {
     pub skills: Vec<String>,
     /// Whether to take every skill.
     pub all: bool,
-    /// Whether to enable them too.
+    /// Whether to enable the skills too.
     pub enable: bool,
-    /// What they may replace.
+    /// Which installed skill may be replaced.
     pub replace: Replace,
     /// Whether a replacement may bring a new high finding, as it may if a person reads the card.
     pub accept_findings: bool,
     /// A name or description that a person gives.
     pub given: Overrides,
-    /// Whether they are the user's or the project's.
+    /// Whether the skills are installed for the user or the project.
     pub scope: Scope,
 }
 
@@ -67,9 +67,9 @@ pub struct InstallRequest {
 pub struct InstallOutcome {
     /// The skills that got a new version.
     pub installed: Vec<Skill>,
-    /// Those that were already as asked.
+    /// The skills that were already as asked.
     pub unchanged: Vec<Skill>,
-    /// Those that were left out.
+    /// The skills that could not be installed.
     pub failed: Vec<Failure>,
     /// What went wrong without undoing the change.
     pub warnings: Vec<String>,
@@ -81,9 +81,9 @@ pub struct InstallOutcome {
 /// A skill that could not be installed.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Failure {
-    /// Its name, if it has a usable one.
+    /// The skill's name, if usable.
     pub name: Option<SkillName>,
-    /// Its folder in the package.
+    /// The skill's folder in the package.
     pub root: SkillRoot,
     /// The cause.
     #[serde(flatten)]
@@ -97,7 +97,7 @@ impl InstallRequest {
 }
 
 impl Failure {
-    /// Its folder, which unlike its name tells it from every other skill of a package.
+    /// The skill's folder, which unlike its name is unique in a package.
     pub fn label(&self) -> &str {
         self.name
             .as_ref()

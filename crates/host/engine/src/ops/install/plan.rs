@@ -139,7 +139,7 @@ impl InstallStep {
         self.enabling == Enabling::Enabled || (self.enabling == Enabling::AsBefore && was_enabled)
     }
 
-    /// The facts that its card rests on, given what has its name.
+    /// The facts that the step's card rests on. `holder` is the installed skill with the same name.
     pub(crate) fn binding<'a>(
         &'a self,
         holder: Option<(&'a Managed, &'a OnDisk)>,

@@ -37,7 +37,8 @@ pub fn follow_moved_folders(call: &Call) -> Result<()> {
     Ok(())
 }
 
-/// Unless the folder itself has `moved`, the new one is another folder, in which only the bytes can show a copy.
+/// Moves the records of copies from `old` to `new`. Unless the folder itself has `moved`, `new` is
+/// another folder, in which a copy can be recognised only by its bytes.
 fn move_records(call: &Call, old: &Path, new: &Path, moved: bool) -> Result<()> {
     let registry = call.registry();
     let copies = registry

@@ -32,7 +32,7 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// Its folder, from a project's root or from the user's home.
+    /// The agent's skills folder, from a project's root or from the user's home.
     pub fn folder(self, in_project: bool) -> String {
         let shared = ".agents/skills";
         let own = format!(".{self}/skills");

@@ -11,7 +11,7 @@ use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
 use skillhost_shared::{Digest, IoContext, Result, SkillFile};
 use skillhost_store::registry::Difference;
 
-/// Python makes it beside a module that it imports.
+/// The folder that Python makes beside a module that it imports.
 pub const CACHE: &str = "__pycache__";
 
 /// Everything in a folder but its folders, by path. The empty path is a link or a file in the folder's own place.
@@ -48,7 +48,7 @@ impl CopyContents {
         Ok(Self(entries))
     }
 
-    /// How it differs from `files`, caches aside.
+    /// How the copy differs from `files`, caches aside.
     pub fn differences(&self, files: &[SkillFile]) -> Vec<Difference> {
         let mut changes: BTreeMap<_, _> = self
             .0
@@ -75,7 +75,7 @@ impl CopyContents {
         changes.into_iter().map(difference).collect()
     }
 
-    /// Whether it has the bytes of `files`, and nothing else but caches.
+    /// Whether the copy has the bytes of `files`, and nothing else but caches.
     pub fn has_bytes_of(&self, files: &[SkillFile]) -> bool {
         !files.is_empty()
             && self
@@ -84,7 +84,7 @@ impl CopyContents {
                 .all(|difference| difference.change == "mode_changed")
     }
 
-    /// Whether its `SKILL.md` is that of `files`.
+    /// Whether the copy's `SKILL.md` matches the one in `files`.
     pub fn has_manifest_of(&self, files: &[SkillFile]) -> bool {
         files
             .iter()

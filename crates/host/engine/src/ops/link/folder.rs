@@ -13,7 +13,8 @@ use crate::gate::Writing;
 /// Where new copies wait in an agent's folder until they are whole and on the disk.
 pub const UNFINISHED: &str = ".skillhost-unfinished";
 
-/// It is held open once it exists, so that no link in a copy can lead a move or a removal out of it.
+/// An agent's skills folder. It is held open once it exists, so that no link in a copy can lead a
+/// move or a removal out of it.
 #[derive(Clone)]
 pub struct AgentFolder {
     pub path: PathBuf,
@@ -21,7 +22,7 @@ pub struct AgentFolder {
 }
 
 impl AgentFolder {
-    /// It need not exist, and is not made.
+    /// The folder at `path`, which need not exist and is not created.
     pub fn find(path: &Path) -> Result<Self> {
         let dir = refuse_links(path)
             .and_then(|()| if_found(open(path)))

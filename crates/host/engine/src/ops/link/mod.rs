@@ -47,7 +47,7 @@ pub struct Links {
     pub error: Option<Error>,
 }
 
-/// The links and their copies.
+/// Lists the linked agents and their copies of skills.
 pub fn list(call: &Call) -> Result<Links> {
     let CopyState { links, copies, .. } = call.registry().call(RegistryMessage::CopyState)?;
     Ok(Links {

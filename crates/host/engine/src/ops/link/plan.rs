@@ -33,7 +33,7 @@ struct Suspect {
     copy: SkillCopy,
     /// `None` if skillhost has no record of it.
     recorded: Option<Vec<SkillFile>>,
-    /// Whether it is on record as being the skill that belongs there.
+    /// Whether the copy is on record as the skill that belongs there.
     is_current: bool,
     skill: Option<Managed>,
     new_files: Vec<SkillFile>,
@@ -42,7 +42,7 @@ struct Suspect {
 
 enum CopyVerdict {
     Fine,
-    /// Somebody else's folder has its place.
+    /// Somebody else's folder is at the copy's path.
     Foreign,
     Change {
         old_files: Vec<SkillFile>,

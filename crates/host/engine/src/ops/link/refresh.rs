@@ -156,7 +156,7 @@ fn change_copies(
 struct Attempt<'a> {
     job: &'a CopyJob,
     failure: OnceLock<Error>,
-    /// Where its edits went.
+    /// Where the copy's edits were moved.
     set_aside: OnceLock<PathBuf>,
 }
 
@@ -175,7 +175,8 @@ impl Attempt<'_> {
     }
 }
 
-/// New files are flushed together before any takes its place, so a power cut leaves none there that is not whole.
+/// New files are flushed together before any is moved into place, so a power cut leaves none there
+/// that is not whole.
 fn execute(
     call: &Call,
     writing: &Writing,

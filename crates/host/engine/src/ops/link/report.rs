@@ -12,13 +12,13 @@ const EDITS_IN_A_MESSAGE: usize = 5;
 /// The copies that a command is about. Trouble with these fails it; trouble with others is a warning.
 #[derive(Clone, Copy)]
 pub enum Focus<'a> {
-    /// None.
+    /// No copy.
     Nothing,
-    /// Those of the skills with these names.
+    /// The copies of the skills with these names.
     Skills(&'a HashSet<&'a str>),
     /// All in this agent's folder. They are hashed, and restored if they differ.
     Folder(&'a Path),
-    /// Likewise, for every link of these projects, or of the user for `None`.
+    /// All copies of these projects, or of the user for `None`, checked as for `Folder`.
     Scopes(&'a [Option<PathBuf>]),
 }
 

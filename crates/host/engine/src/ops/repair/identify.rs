@@ -24,7 +24,7 @@ pub struct Identified {
     pub manifest: Manifest,
     /// Of a skill's versions, the current one has the highest.
     pub recency: usize,
-    /// Whether it was a project's, and nothing says which.
+    /// Whether the skill belonged to a project that can no longer be identified.
     pub lost_its_project: bool,
 }
 

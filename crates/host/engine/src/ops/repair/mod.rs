@@ -47,13 +47,14 @@ pub struct Repaired {
 /// A skill that the registry had lost.
 #[derive(Debug, Serialize)]
 pub struct Recovered {
-    /// Its name.
+    /// The skill's name.
     pub name: SkillName,
-    /// Its project, or none for the user's.
+    /// The skill's project, or none for a user's skill.
     pub project: Option<PathBuf>,
 }
 
-/// It enables nothing, and deletes nothing but caches. With `prune`, it also clears missing projects, after a card.
+/// Repairs the state folder. This enables nothing, and deletes nothing but caches. With `prune`, it
+/// also clears missing projects, after a card.
 pub fn repair(call: &Call, prune: bool) -> Result<Repaired> {
     damage::check_owner(&call.places().state)?;
     let mut repaired = Repaired::default();

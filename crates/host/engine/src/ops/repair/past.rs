@@ -25,7 +25,7 @@ pub struct PastVersion {
     pub id: SkillId,
     pub scope: Option<Scope>,
     pub source: Option<String>,
-    /// Its place in the log.
+    /// The version's position in the log.
     #[serde(skip)]
     pub order: usize,
 }

@@ -154,7 +154,7 @@ fn is_of_this_machine(error: &Error) -> bool {
             .any(|code| error.is(code))
 }
 
-/// Without its links, the agents would go on loading the skills that are disabled now.
+/// Restores the lost links. Without them, agents would go on loading skills that are now disabled.
 fn restore_links(call: &Call, evidence: &Evidence) -> Result<()> {
     let known = call.registry().call(RegistryMessage::Links)?;
     let missing = call.registry().call(RegistryMessage::MissingProjects)?;

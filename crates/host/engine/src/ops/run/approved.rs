@@ -24,7 +24,7 @@ use crate::workers::PoolMessage;
 /// How soon a run notices that its skill was disabled in another host.
 const WATCH_EVERY: Duration = Duration::from_millis(200);
 
-/// Runs the script, with a proxy if hosts are granted.
+/// Runs the script, with a proxy if host names are granted.
 pub(crate) fn execute(
     call: &Call,
     permit: Permit<Execute>,

@@ -1,4 +1,4 @@
-//! A run's inputs: looking at them before the card, and packing their Git histories after it.
+//! A run's inputs: surveying them before the card, and packing their Git histories after it.
 
 use std::path::Path;
 
@@ -26,15 +26,15 @@ const NAMED_FOR_A_MODEL: usize = 200;
 /// An input of a run.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Mounted {
-    /// Its real path.
+    /// The input's real path.
     pub path: String,
-    /// Its path in the working directory.
+    /// The input's path in the working directory.
     pub seen_as: String,
-    /// Whether the script had its Git history.
+    /// Whether the script got the input's Git history.
     pub history: bool,
     /// How many entries of a folder the script did not get.
     pub left_out: usize,
-    /// The first of those, each with its reason.
+    /// The first entries that were left out, each with its reason.
     pub left_out_entries: Vec<LeftOut>,
 }
 

@@ -41,17 +41,17 @@ pub struct RunRequest {
     pub skill: String,
     /// The script's path in the skill.
     pub script: EntryPath,
-    /// Its arguments.
+    /// The script's arguments.
     pub args: Vec<String>,
     /// The files and folders that it gets copies of.
     pub inputs: Vec<PathBuf>,
-    /// Whether they get their Git history even where it holds files that are left out.
+    /// Whether the inputs get their Git history even where it holds files that are left out.
     pub history: bool,
-    /// Its time limit in seconds, if not the default.
+    /// The run's timeout in seconds, if not the default.
     pub timeout_s: Option<u64>,
-    /// The hosts that it may reach.
+    /// The host names that the script may reach.
     pub hosts: Vec<HostName>,
-    /// The variables that it gets.
+    /// The secret variables that the script gets.
     pub secrets: Vec<String>,
     /// A person's own choice. For a model's runs, the switch decides.
     pub unsandboxed: bool,
@@ -62,7 +62,7 @@ pub struct RunRequest {
 pub struct RunResult {
     /// The run's id in the history.
     pub run_id: RunId,
-    /// How it ended, and what it printed and left.
+    /// How the run ended, with its output and files.
     #[serde(flatten)]
     pub outcome: RunOutcome,
     /// Where the script found each input.
@@ -139,7 +139,8 @@ fn approve_and_run<'a>(
     })
 }
 
-/// An approved run waits its turn, with `while_waiting` first, unless the limits forbid any queue.
+/// Takes a run slot. If none is free, calls `while_waiting` and waits, unless the limits forbid a
+/// queue.
 fn take_slot(call: &Call, while_waiting: impl FnOnce()) -> Result<SemaphorePermit<'_>> {
     if let Ok(slot) = call.run_slots().try_acquire() {
         return Ok(slot);

@@ -33,7 +33,7 @@ pub struct RunPlan<'a> {
     files: Vec<SkillFile>,
     modified_hint: String,
     pub dependencies: Option<Dependencies>,
-    /// The folder of those.
+    /// The folder of the skill's dependencies.
     environment: Option<PathBuf>,
     pub script: Script,
     pub inputs: Vec<Input>,

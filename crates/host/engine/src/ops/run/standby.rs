@@ -1,4 +1,5 @@
-//! The sandbox of a run that waits for its answer or its turn. Each holds processes, so few are kept meanwhile.
+//! The sandbox of a run that waits for its answer or a run slot. Each holds processes, so few are
+//! kept meanwhile.
 
 use std::cell::RefCell;
 

@@ -38,10 +38,10 @@ pub struct TreeEntry {
 /// A repository's entries at one commit.
 pub struct CommitTree {
     pub commit: Option<String>,
-    /// The commit if it is known, else the ref.
+    /// The commit if known, else the ref.
     pub at: String,
     pub entries: Vec<TreeEntry>,
-    /// The size of all its files, unless the entries are only some of them.
+    /// The size of all the repository's files, unless the entries are only some of them.
     pub total_bytes: Option<u64>,
 }
 

@@ -76,7 +76,8 @@ impl Repo {
         self.0.split_once('/').map_or("", |(_, name)| name)
     }
 
-    /// Whether it is known to be too large to download for one folder, so that it is not even tried.
+    /// Whether the repository is known to be too large to download for one folder, so that it is
+    /// not even tried.
     pub fn is_huge(&self) -> bool {
         self.0.eq_ignore_ascii_case(HERMES)
     }
@@ -129,7 +130,7 @@ impl GithubFolder {
             .map_or("HEAD", Label::as_str)
     }
 
-    /// Its path, unless that is the whole repository.
+    /// The folder's path, unless that is the whole repository.
     pub fn root(&self) -> Option<SkillRoot> {
         self.path.path().cloned().map(SkillRoot::from)
     }
@@ -180,7 +181,7 @@ pub struct GithubUrl {
 }
 
 impl GithubUrl {
-    /// What it may mean, the shortest ref first.
+    /// The refs and folders that the URL may mean, the shortest ref first.
     pub fn readings(&self) -> Vec<GithubFolder> {
         let names: Vec<_> = self.rest.names().collect();
         let is_whole_ref =
