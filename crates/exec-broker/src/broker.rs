@@ -1,4 +1,5 @@
-//! The broker's loop: it starts a keeper for each sandbox, and ends the last one when the host calls it off.
+//! The broker's loop: it starts a keeper for each sandbox, and ends the last one when the host
+//! cancels it.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};

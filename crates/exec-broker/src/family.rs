@@ -11,7 +11,7 @@ use skillhost_shared::protocol::exec::{Cause, Ending};
 use crate::platform::{self, Watch};
 use crate::sys::{self, ChildAlarm, Ready, Reaped};
 
-/// How often a running family is looked at.
+/// How often a running family is checked.
 pub const TICK: Duration = Duration::from_millis(20);
 /// What a script left running, such as a `tee`, may be about to finish.
 const LINGER: Duration = Duration::from_millis(100);

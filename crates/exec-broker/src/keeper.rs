@@ -124,7 +124,8 @@ struct Keeper {
     sandbox: Supervised,
     broker: Channel<Ending, Cancel>,
     host: Channel<Ending, KeeperRequest>,
-    /// Commands that have ended. They are answered after a look at the disk, so that the one that filled it is told.
+    /// Commands that have ended. They are answered after a check of the disk usage, so that the one
+    /// that filled it is told.
     ended: Vec<(WaitingHost, Ending)>,
     /// When the limits are next measured.
     due: Instant,

@@ -50,7 +50,8 @@ impl Program {
         self.failure(&cause)
     }
 
-    /// Starts it as a child, which the caller reaps, and closes this process's copies of its streams.
+    /// Starts the program as a child, which the caller reaps, and closes this process's copies of
+    /// its streams.
     pub fn spawn(mut self) -> Result<Pid> {
         match self.0.spawn() {
             Ok(child) => Ok(Pid::from_raw(child.id() as i32)),

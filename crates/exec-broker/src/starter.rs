@@ -29,7 +29,7 @@ const MAX_DESCRIPTORS: u64 = 4096;
 pub struct Outside(FileId);
 
 impl Outside {
-    /// Notes it, before the sandbox is built.
+    /// Records the identity of a folder outside, before the sandbox is built.
     pub fn note() -> Result<Self> {
         FileId::at(platform::FORBIDDEN_FOLDER)
             .map(Self)

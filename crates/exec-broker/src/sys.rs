@@ -56,7 +56,7 @@ pub enum Reaped {
     Child(Pid, Cause),
     /// This child has been stopped.
     Stopped(Pid),
-    /// All of them still run.
+    /// All children are still running.
     Running,
     /// There are none.
     Childless,
@@ -105,7 +105,7 @@ extern "C" fn ring(_: libc::c_int) {
 }
 
 impl ChildAlarm {
-    /// Sets it up, once in a process.
+    /// Sets up the alarm, once in a process.
     pub fn install() -> io::Result<Self> {
         let (bell, rope) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
@@ -147,7 +147,7 @@ pub fn survive_signals() {
     }
 }
 
-/// Has `command` take its standard input as its controlling terminal, where it can head a session.
+/// Makes standard input the controlling terminal of `command`, if it can lead a session.
 pub fn take_terminal(command: &mut Command) {
     let take = || {
         // On macOS, only the starter's process group tells which processes are the sandbox's.

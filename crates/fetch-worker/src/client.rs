@@ -23,7 +23,7 @@ const USER_AGENT: &str = concat!("skillhost/", env!("CARGO_PKG_VERSION"));
 /// Shorter than servers commonly keep an idle connection, so that one is seldom closed just as it is reused.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-/// The latest checked destination of each host. It is all that reqwest can resolve.
+/// The latest checked destination of each host name. It is all that reqwest can resolve.
 #[derive(Default)]
 struct Pins(Mutex<HashMap<String, Pin>>);
 

@@ -21,7 +21,8 @@ use crate::client::{Client, broken};
 use crate::head;
 use crate::network::Destination;
 
-/// Requests in flight. Their bodies wait in the kernel for their turn, so memory does not grow with them.
+/// Requests in flight. Their bodies wait in the kernel until they are read, so memory does not grow
+/// with them.
 const AT_ONCE: usize = 16;
 /// The status is known by then, so a body that stalls is not worth a long wait.
 const STATUS_BODY_TIME: Duration = Duration::from_secs(2);
@@ -30,7 +31,7 @@ const STATUS_BODY_TIME: Duration = Duration::from_secs(2);
 struct GetContext {
     client: Arc<Client>,
     rules: FetchRules,
-    /// First hops share one lookup for each host. A redirect always makes its own.
+    /// First hops share one lookup for each host name. A redirect always makes its own.
     first_hops: HashMap<String, OnceCell<Result<Destination>>>,
 }
 

@@ -83,7 +83,7 @@ impl QueuedCommand {
         })
     }
 
-    /// Sends it to the process that starts it.
+    /// Sends the command to the process that starts it.
     fn hand_to<In: DeserializeOwned>(
         self,
         to: &Channel<Launch, In>,
@@ -96,7 +96,7 @@ impl QueuedCommand {
     }
 }
 
-/// The host, as it waits for one command.
+/// The host's wait for one command's ending.
 pub struct WaitingHost {
     channel: Channel<Ending, ()>,
     deadline: Option<Instant>,

@@ -24,7 +24,7 @@ struct Stop {
 
 pub struct Monitored {
     monitor: Monitor,
-    /// None once it has been answered.
+    /// The host that waits for the command. None once it has been answered.
     caller: Option<WaitingHost>,
     stop: Option<Stop>,
     is_over: bool,
@@ -40,7 +40,7 @@ impl Monitored {
         }
     }
 
-    /// Whether all of its processes are gone.
+    /// Whether all of the command's processes are gone.
     pub fn is_over(&self) -> bool {
         self.is_over
     }
@@ -54,7 +54,7 @@ impl Monitored {
             .chain([self.monitor.channel.socket().as_fd()])
     }
 
-    /// Gives its ending, once.
+    /// Handles what is `ready`, and returns the command's ending once.
     pub fn advance(&mut self, ready: &Ready) -> Result<Option<(WaitingHost, Ending)>, Cause> {
         if ready.has(self.monitor.channel.socket()) {
             let ending = self.read_report()?;

@@ -50,7 +50,7 @@ impl Monitor {
 pub struct MonitorPool {
     starter_id: Pid,
     starter: Channel<(), Forked>,
-    /// None if it has been taken, or the starter is still forking it.
+    /// A fresh monitor. None if it has been taken, or the starter is still forking it.
     unused: Option<Monitor>,
     is_forking: bool,
     /// The most recent is last.

@@ -29,7 +29,7 @@ impl Usage {
         }
     }
 
-    /// The part in which it is over `limit`, if any.
+    /// The resource whose usage is over `limit`, if any.
     pub fn over(self, limit: Self) -> Option<Resource> {
         if self.bytes > limit.bytes {
             return Some(Resource::Disk);

@@ -91,7 +91,8 @@ pub fn rules(blueprint: &Blueprint, landlock_abi: u32) -> FilterRules {
     rules
 }
 
-/// The same user may change another process's limits and priority, the keeper's included.
+/// Blocks changes to other processes' limits and priority, the keeper's included, which their
+/// common user would allow.
 fn protect_other_processes(rules: &mut FilterRules) {
     let names_a_process = [Test::has_any(0, -1)];
     rules.when(SYS_prlimit64, &names_a_process, Fail(Errno::EPERM));

@@ -177,7 +177,8 @@ pub fn signal_family(leader: Pid, signal: Signal) {
     }
 }
 
-/// Each monitor adopts its command's orphans, so its descendants are all that is left of that command.
+/// Whether each command's processes are tracked. Each monitor adopts its command's orphans, so its
+/// descendants are all that is left of that command.
 pub const TRACKS_COMMANDS: bool = true;
 
 pub fn adopt_orphans() -> io::Result<()> {

@@ -42,32 +42,34 @@ impl Process {
             .collect()
     }
 
-    /// Its memory that no file backs, counting in full the pages that it shares.
+    /// The process's memory that no file backs, counting in full the pages that it shares.
     pub fn resident_bytes(&self) -> u64 {
         self.sum("status", ["RssAnon:", "RssShmem:", "VmSwap:"])
             .unwrap_or(0)
     }
 
-    /// The same with shared pages divided among their users, which takes much longer to find.
+    /// The process's memory that no file backs, with shared pages divided among their users. This
+    /// takes much longer to find.
     pub fn proportional_bytes(&self) -> u64 {
         self.sum("smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"])
             .unwrap_or_else(|| self.resident_bytes())
     }
 
-    /// Its private memory alone, with the pages that a fork left in common divided among their users.
+    /// The process's private memory alone, with the pages that a fork left in common divided among
+    /// their users.
     pub fn private_bytes(&self) -> u64 {
         self.sum("smaps_rollup", ["Pss_Anon:", "SwapPss:"])
             .or_else(|| self.sum("status", ["RssAnon:", "VmSwap:"]))
             .unwrap_or(0)
     }
 
-    /// The size of its mappings, less the private and writable ones.
+    /// The size of the process's mappings, less the private and writable ones.
     pub fn unwritable_or_shared_bytes(&self) -> u64 {
         let all = self.sum("status", ["VmSize:"]).unwrap_or(0);
         all.saturating_sub(self.sum("status", ["VmData:"]).unwrap_or(all))
     }
 
-    /// The text of its `maps`. `None` if that is kept from us.
+    /// The text of the process's `maps`, or `None` if that cannot be read.
     pub fn mappings(&self) -> Option<String> {
         for thread in &self.threads {
             match fs::read(thread.join("maps")) {

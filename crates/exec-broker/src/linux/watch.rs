@@ -23,7 +23,7 @@ const DIAL_TIMEOUT: Duration = Duration::from_millis(20);
 pub struct Watch {
     tier: Tier,
     allowance: Option<Allowance>,
-    /// The starter, if it stays. It and its monitors count towards no limit.
+    /// The starter's process id, if it keeps running. It and its monitors count towards no limit.
     starter: Option<Pid>,
     mediator: Option<Mediator>,
     was_over_memory: bool,
@@ -44,7 +44,8 @@ impl Watch {
                 .step("list a process's children in /proc")?;
         }
         if blueprint.tier == Tier::Landlock {
-            // No kernel limit binds root's processes here, so the keeper must get its turn during a burst of them.
+            // No kernel limit binds root's processes here, so the keeper must be scheduled during a
+            // burst of them.
             sys::raise_priority();
             drop_capabilities().step("drop the capabilities")?;
         }

@@ -1,4 +1,4 @@
-//! The hosts that a person granted to one run.
+//! The host names that a person granted to one run.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -75,7 +75,7 @@ impl Grant {
                 network.dial(&target.host, &destination).await?,
             ));
         }
-        // Judged before any lookup, since a DNS query can carry data out too.
+        // Checked before any lookup, since a DNS query can carry data out too.
         let name = judge(target, &lock(&self.hosts))?;
         let destination = network.locate(name.as_str()).await?;
         let keyed = lock(&self.keyed).get(&name).cloned();

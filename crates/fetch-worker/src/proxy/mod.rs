@@ -42,7 +42,7 @@ pub enum Passage {
     Keyed(Arc<KeyedHost>, Destination),
 }
 
-/// Serves until it is dropped, which closes every tunnel.
+/// Serves the proxy until the future is dropped, which closes every tunnel.
 pub async fn serve(listener: TcpListener, password: Option<Secret>, gate: Arc<impl Gate>) {
     // Comparing digests keeps the time taken from telling how much of a guess was right.
     let expected = password.map(|password| {

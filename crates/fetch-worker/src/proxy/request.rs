@@ -19,7 +19,7 @@ pub struct ConnectRequest {
     pub target: ConnectTarget,
     /// The base64 text of `Proxy-Authorization: Basic`.
     pub basic_token: Option<String>,
-    /// How many bytes it took. Any after them belong to the tunnel.
+    /// The request's length in bytes. Any bytes after it belong to the tunnel.
     pub length: usize,
 }
 

@@ -57,11 +57,11 @@ const OUT_OF: [(&str, Resource); 8] = [
 pub enum Advice {
     /// Fixed by preparing dependencies with this package.
     MissingModule {
-        /// Whose module it is.
+        /// The module's runtime.
         runtime: Runtime,
         /// What the script imported.
         module: String,
-        /// The package that usually has it.
+        /// The package that usually provides the module.
         package: String,
     },
     /// A module that the skill's own package ships. Anyone could own its name on an index.
@@ -71,24 +71,25 @@ pub enum Advice {
     },
     /// A command ran an installer, which has no index. Fixed by asking for the packages.
     InstallRefused {
-        /// Whose installer it is.
+        /// The installer's runtime.
         runtime: Runtime,
         /// The packages that the command names.
         packages: Vec<String>,
     },
-    /// Fixed by granting the host.
+    /// Fixed by granting the host name.
     RefusedHost {
         /// The host.
         host: HostName,
     },
-    /// The script tried the network with no host granted. Fixed by granting the ones that it needs.
+    /// The script tried the network with no host name granted. Fixed by granting the ones that it
+    /// needs.
     NoNetwork {
-        /// The hosts that its messages name, or else those that its text does.
+        /// The host names in the script's messages, or else in its text.
         hosts: Vec<HostName>,
     },
     /// Fixed by giving the path as an input and passing `input/NAME`, or by writing under `output/`.
     UnreadablePath {
-        /// The path as the script had it.
+        /// The path as the script gave it.
         path: String,
     },
     /// The script named a path in /tmp, in a tier that has none. Fixed by using `$TMPDIR`.
@@ -102,14 +103,14 @@ pub enum Advice {
     },
     /// Fixed by installing the program on the system.
     MissingProgram {
-        /// Its name.
+        /// The program's name.
         name: String,
     },
     /// Only in the history, from when inputs were read-only.
     ReadOnlyInput,
     /// Fixed by more time, or by what the script was waiting for.
     OutOfTime {
-        /// Whether it could reach any host.
+        /// Whether the script was granted any host name.
         had_network: bool,
     },
     /// Fixed by a smaller job, or by the owner raising the limit.
@@ -117,7 +118,7 @@ pub enum Advice {
         /// Which limit.
         resource: Resource,
     },
-    /// Files that it made are lost. `not_kept` names them.
+    /// Files that the script made are lost. `not_kept` names them.
     FilesNotKept {
         /// How many.
         count: u64,
@@ -127,17 +128,17 @@ pub enum Advice {
         /// How much.
         bytes: u64,
     },
-    /// What it printed could not be passed on.
+    /// The script's output could not be delivered.
     OutputNotDelivered {
         /// Why not.
         reason: String,
     },
-    /// It left processes running, which ended with its sandbox.
+    /// The script left processes running, which ended with its sandbox.
     ProcessesKilled,
 }
 
 impl Advice {
-    /// Whether it names a package for a Python module that is one of `files`.
+    /// Whether the advice names a package for a Python module that is one of `files`.
     pub fn is_for_one_of<'a>(&self, mut files: impl Iterator<Item = &'a Path>) -> bool {
         let Self::MissingModule {
             runtime: Runtime::Python,
@@ -153,7 +154,8 @@ impl Advice {
         })
     }
 
-    /// Keeps it from naming a package for a module that came with the skill that has `needs` and `files`.
+    /// Keeps the advice from naming a package for a module that came with the skill that has
+    /// `needs` and `files`.
     pub fn spare_own_modules(&mut self, needs: &Needs, files: &[SkillFile]) {
         let is_in_skill = self.is_for_one_of(files.iter().map(|file| file.path.as_ref()));
         if let Self::MissingModule {
@@ -167,7 +169,8 @@ impl Advice {
         }
     }
 
-    /// Whether it tells of a missing part of the result. These are facts, where the others are guesses.
+    /// Whether the advice reports a missing part of the result. Such advice is a fact, where the
+    /// rest is a guess.
     pub fn is_a_loss(&self) -> bool {
         matches!(
             self,
@@ -249,13 +252,13 @@ pub(super) fn explain(
 
 /// A workspace's command that may have lacked something.
 pub struct FailedCommand<'a> {
-    /// Its text.
+    /// The command's text.
     pub text: &'a str,
-    /// The part of its output that tells of failures.
+    /// The part of the command's output that reports failures.
     pub printed: &'a str,
-    /// How it ended.
+    /// How the command ended.
     pub cause: &'a Cause,
-    /// The hosts that it may reach.
+    /// The host names that the command may reach.
     pub hosts: &'a [HostName],
     /// The targets that the proxy refused.
     pub refused: &'a [RefusedHost],
@@ -264,7 +267,7 @@ pub struct FailedCommand<'a> {
 }
 
 impl FailedCommand<'_> {
-    /// The advice for it. It ran in `prepared`.
+    /// The advice for this command, which ran in `prepared`.
     pub fn advice(&self, prepared: &PreparedSandbox) -> Vec<Advice> {
         let mut advice = self.tried_to_install();
         if advice.is_empty() {
@@ -295,7 +298,7 @@ impl FailedCommand<'_> {
         distinct(advice)
     }
 
-    /// The packages that it asked an installer for in vain.
+    /// The packages that the command tried and failed to install.
     fn tried_to_install(&self) -> Vec<Advice> {
         let refusals = refused_packages(self.text, self.printed).into_iter();
         let advice = refusals.map(|(runtime, mut packages)| {
@@ -347,7 +350,8 @@ fn limits_named(printed: &str) -> impl Iterator<Item = Advice> {
     out_of.map(|&(_, resource)| Advice::LimitReached { resource })
 }
 
-/// The hosts come from what was `printed`, or else from the first of `texts` that names any.
+/// The advice for a network failure. The host names come from what was `printed`, or else from the
+/// first of `texts` that names any.
 fn no_network(printed: &str, texts: &[&str]) -> Option<Advice> {
     NO_NETWORK.iter().find(|sign| printed.contains(*sign))?;
     let mut named = std::iter::once(&printed)
@@ -526,7 +530,7 @@ fn missing_secrets(printed: &str, is_granted: impl Fn(&str) -> bool) -> Vec<Advi
         .collect()
 }
 
-/// The hosts that `text` names in URLs, or as Python, Node and curl do when they cannot find one.
+/// The host names in `text`: in URLs, or in the lookup errors of Python, Node and curl.
 fn hosts_in(text: &str) -> Vec<HostName> {
     let signs = [
         "https://",

@@ -13,7 +13,7 @@ use skillhost_model::settings::RunLimits;
 
 /// The log of standard output in a run's folder. There is none if nothing was printed.
 pub const STDOUT_LOG: &str = "stdout.log";
-/// The same for standard error.
+/// The log of standard error in a run's folder.
 pub const STDERR_LOG: &str = "stderr.log";
 /// Room for the line that says how much was left out.
 const NOTE_BYTES: usize = 64;
@@ -43,7 +43,7 @@ struct Printed {
 pub struct Captured {
     /// Standard output: the head and the tail if it is long.
     pub stdout: String,
-    /// The same of standard error.
+    /// Standard error, cut like `stdout`.
     pub stderr: String,
     /// Whether either was cut.
     pub truncated: bool,

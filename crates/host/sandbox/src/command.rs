@@ -129,7 +129,8 @@ impl Command {
         Stopper(self.control.clone())
     }
 
-    /// The pipe to its standard input, if it has one. Write to it on another thread than the one that waits.
+    /// The pipe to the command's standard input, if it has one. Write to it on another thread than
+    /// the one that waits.
     pub fn take_stdin(&mut self) -> Option<PipeWriter> {
         self.stdin.take()
     }
@@ -148,7 +149,7 @@ impl Command {
         }
     }
 
-    /// Whether a process that it left still holds its output.
+    /// Whether a process that the command left running still holds its output open.
     pub fn has_open_output(&self) -> bool {
         !self.pipes.are_closed()
     }

@@ -34,13 +34,13 @@ const MANAGED: [(&str, &[&str]); 3] = [
 pub struct Diagnosis {
     /// The tier in force, unless none works.
     pub tier: Option<Tier>,
-    /// The version of Landlock that it uses, or 0.
+    /// The version of Landlock that the tier uses, or 0.
     pub landlock_abi: u32,
-    /// What it does not cover here.
+    /// What the tier does not cover here.
     pub gaps: Vec<&'static str>,
-    /// What programs cannot do in it here.
+    /// What programs cannot do in the tier here.
     pub limitations: Vec<&'static str>,
-    /// The further folders that they can read.
+    /// The further folders that programs can read.
     pub tool_folders: Vec<PathBuf>,
     /// Why each stronger tier failed.
     pub unavailable: Vec<Unavailable>,
@@ -60,7 +60,7 @@ pub struct Diagnosis {
 pub struct Unavailable {
     /// Which, or none if no tier works.
     pub tier: Option<Tier>,
-    /// Why.
+    /// Why the tier is unavailable.
     pub reason: String,
 }
 

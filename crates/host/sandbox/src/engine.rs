@@ -224,7 +224,7 @@ pub struct Sandbox {
     pub keeper: Arc<KeeperChannel>,
 }
 
-/// A sandbox, with its broker. Dropping it takes both down.
+/// A sandbox and its broker. Dropping this value takes both down.
 pub struct PreparedSandbox {
     pub(super) engine: SandboxFactory,
     pub(super) broker: Worker<Exec>,
@@ -241,17 +241,17 @@ impl PreparedSandbox {
         self.blueprint.tier
     }
 
-    /// Who its commands run as.
+    /// The user that commands run as.
     pub fn user(&self) -> User {
         self.sandbox.built.user
     }
 
-    /// Its root folder, as its commands see it.
+    /// The sandbox's root folder, as commands see it.
     pub fn root_seen(&self) -> &Path {
         &self.sandbox.built.root
     }
 
-    /// Its `TMPDIR`, as its commands see it.
+    /// The sandbox's `TMPDIR`, as commands see it.
     pub fn tmp_seen(&self) -> &Path {
         &self.sandbox.built.tmp
     }
@@ -261,7 +261,7 @@ impl PreparedSandbox {
         gaps::limitations(self.tier(), &self.sandbox.built.lacks)
     }
 
-    /// Whether its commands can listen on a TCP port.
+    /// Whether commands can listen on a TCP port.
     pub fn allows_servers(&self) -> bool {
         !self.sandbox.built.lacks.contains(&Feature::TcpServers)
     }
@@ -276,7 +276,7 @@ impl PreparedSandbox {
         gaps::of(self.tier(), self.sandbox.built.landlock_abi)
     }
 
-    /// Fails, saying why, unless this tier can keep a script to named hosts.
+    /// Fails, saying why, unless this tier can keep a script to the granted host names.
     pub fn check_host_grant(&self) -> Result<()> {
         if self.tier() != Tier::None {
             return Ok(());
@@ -293,7 +293,8 @@ impl PreparedSandbox {
         self.broker.interrupter()
     }
 
-    /// Whether it can still take a run: its broker and the process that waits inside it are both there.
+    /// Whether the sandbox can still take a run: its broker and the process that waits inside it
+    /// are both there.
     pub fn is_ready(&self) -> bool {
         let silent = [self.broker.socket().as_fd(), self.sandbox.keeper.socket()];
         poll(
@@ -302,7 +303,7 @@ impl PreparedSandbox {
         ) == Ok(0)
     }
 
-    /// The process id of its broker.
+    /// The process id of the sandbox's broker.
     pub fn broker_pid(&self) -> u32 {
         self.broker.pid()
     }

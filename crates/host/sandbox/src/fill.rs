@@ -25,7 +25,7 @@ const BACKDATE: Duration = Duration::from_secs(2);
 /// A working directory as it was before the run.
 pub struct WorkingDirectory<'a> {
     writer: Writer,
-    /// Its path from the sandbox's root.
+    /// The directory's path from the sandbox's root.
     pub path: PathBuf,
     /// The places of the inputs' Git folders.
     pub histories: Vec<PathBuf>,

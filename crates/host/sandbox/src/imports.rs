@@ -14,7 +14,7 @@ use super::stage::RunContents;
 
 /// The folder of Python packages in a dependency environment.
 pub const PYTHON_PACKAGES: &str = "python";
-/// The same for Node.
+/// The folder of Node packages in a dependency environment.
 pub const NODE_PACKAGES: &str = "node_modules";
 /// The minor version of Python 3 from which multiprocessing wants a Unix socket.
 const USES_FORK_SERVER: u32 = 14;

@@ -71,15 +71,15 @@ impl Runtime {
 /// What tells one state of a file from another without reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileIdentity {
-    /// Its file system.
+    /// The device of the file's file system.
     pub device: u64,
-    /// Its number there.
+    /// The file's inode number.
     pub inode: u64,
-    /// Its length in bytes.
+    /// The file's length in bytes.
     pub size: u64,
-    /// When its content last changed, in seconds and nanoseconds.
+    /// When the file's content last changed, in seconds and nanoseconds.
     pub modified: (i64, i64),
-    /// When anything about it last changed.
+    /// When the file's content or metadata last changed.
     pub changed: (i64, i64),
 }
 
@@ -98,13 +98,13 @@ impl From<&Metadata> for FileIdentity {
 /// An interpreter as the card shows it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Interpreter {
-    /// Its kind.
+    /// The interpreter's runtime.
     pub name: Runtime,
     /// The program that is started: the real file, or a virtual environment's link to it.
     pub path: PathBuf,
     /// The file's identity.
     pub identity: FileIdentity,
-    /// The hash of its content.
+    /// The hash of the interpreter's file.
     pub sha256: Digest,
 }
 

@@ -13,13 +13,13 @@ use super::engine::{PreparedSandbox, SandboxFactory};
 pub struct KeptOptions {
     /// The folder, with the names that `layout` lists. The sandbox's user must be able to list all of it.
     pub root: PathBuf,
-    /// What it may read beside the system and the interpreters, by real paths.
+    /// What the sandbox may read beside the system and the interpreters, by real paths.
     pub extra_readable: Vec<PathBuf>,
-    /// What all of its commands may use together.
+    /// What all of the sandbox's commands may use together.
     pub allowance: Allowance,
-    /// How many commands it runs.
+    /// How many commands the sandbox runs.
     pub lifetime: Lifetime,
-    /// Whether it needs a listener for a proxy.
+    /// Whether the sandbox needs a listener for a proxy.
     pub proxy: bool,
     /// Whether root's commands stay root, without capabilities. Only for trusted programs.
     pub own_user: bool,

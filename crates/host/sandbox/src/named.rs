@@ -20,7 +20,7 @@ pub enum Asker<'a> {
     Person,
     /// A model, which may name nothing hidden, reached by a link, or in skillhost's own folders.
     Model {
-        /// Those folders: the state, and the one that holds the config file.
+        /// skillhost's own folders: the state, and the one that holds the config file.
         own: &'a [PathBuf],
     },
 }

@@ -1,4 +1,4 @@
-//! Connects a sandbox to a proxy that passes only the granted hosts.
+//! Connects a sandbox to a proxy that passes only the granted host names.
 
 use std::os::fd::AsFd;
 use std::{fs, path::Path};
@@ -12,7 +12,7 @@ use skillhost_sources::net::{self, ProxyReport};
 use super::engine::PreparedSandbox;
 use super::launch::Startup;
 
-/// Where systems keep their authorities in one file.
+/// The paths at which systems keep their bundle of certificate authorities.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -27,14 +27,14 @@ const BUNDLE_VARIABLES: [&str; 4] = [
     "GIT_SSL_CAINFO",
 ];
 
-/// HTTPS to some hosts, for one run.
+/// HTTPS to some host names, for one run.
 #[derive(Clone, Copy)]
 pub struct NetworkGrant<'a> {
-    /// The hosts.
+    /// The granted host names.
     pub hosts: &'a [HostName],
     /// A configured fetch worker, which becomes the proxy and cannot be used for anything afterwards.
     pub proxy: &'a Worker<Fetch>,
-    /// The settings that it has, for the authorities of their routes.
+    /// The proxy's settings, which give the certificate authorities of the routes.
     pub settings: &'a NetworkSettings,
 }
 
@@ -61,7 +61,7 @@ impl NetworkGrant<'_> {
         Ok(ProxyAddress(net::proxy_url(port, Some(&password))))
     }
 
-    /// Has a proxy that is serving pass these hosts from now on.
+    /// Has a running proxy allow this grant's host names from now on.
     pub(super) fn renew(&self) -> Result<ProxyReport> {
         net::renew_proxy(self.proxy, self.hosts)
     }

@@ -19,39 +19,39 @@ const SIGNALLED: i32 = 128;
 /// The result of a run. Its texts come from the script, without the known secrets.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunOutcome {
-    /// How it ended.
+    /// How the run ended.
     pub status: Status,
-    /// The script's own status if it `exited`: 128 and the number if a signal ended it.
+    /// The exit code if the script `exited`: 128 plus the signal's number if a signal ended it.
     pub exit_code: Option<i32>,
-    /// Its standard output: the head and the tail if it is long.
+    /// Standard output: the head and the tail if it is long.
     pub stdout: String,
-    /// The same of its standard error.
+    /// Standard error, cut like `stdout`.
     pub stderr: String,
     /// Whether either was cut.
     pub truncated: bool,
     /// How many bytes are missing at the end of the log of its standard output, and of its standard error.
     #[serde(default)]
     pub unlogged_bytes: [u64; 2],
-    /// Whether a process that it started may still be running.
+    /// Whether a process that the run started may still be running.
     pub cleanup_unconfirmed: bool,
-    /// How it was confined.
+    /// How the run was confined.
     pub sandbox: Tier,
-    /// How long it ran.
+    /// How long the run took.
     pub duration_ms: u64,
-    /// The files that it made or changed, which are kept.
+    /// The files that the run made or changed, which are kept.
     pub outputs: Vec<KeptFile>,
-    /// The first of those that are not.
+    /// The first files that were not kept.
     pub not_kept: Vec<NotKept>,
-    /// How many those are in all.
+    /// How many files were not kept in all.
     pub not_kept_count: u64,
-    /// The first caches and sockets that it left, which are no part of its result.
+    /// The first caches and sockets that the run left, which are not part of the result.
     #[serde(default)]
     pub discarded: Vec<NotKept>,
-    /// The granted hosts that it reached.
+    /// The granted host names that the run reached.
     pub hosts_reached: Vec<HostName>,
-    /// The hosts that it asked for in vain.
+    /// The remote hosts that the run tried and failed to reach.
     pub hosts_refused: Vec<RefusedHost>,
-    /// What may have made it fail.
+    /// What may have made the run fail.
     pub advice: Vec<Advice>,
 }
 
@@ -62,11 +62,12 @@ pub struct RunOutcome {
 pub enum Status {
     /// The script ended by itself, with any status.
     Exited,
-    /// Its time was up.
+    /// The run timed out.
     TimedOut,
-    /// It was cancelled.
+    /// The run was cancelled.
     Cancelled,
-    /// It passed a limit, a part of its result is missing, or its end could not be confirmed.
+    /// The run exceeded a limit, a part of its result is missing, or its end could not be
+    /// confirmed.
     Failed,
 }
 
@@ -145,14 +146,15 @@ impl RunOutcome {
 /// A file that a run left.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KeptFile {
-    /// Its path in the working directory. One from elsewhere in the sandbox is under `outside/`.
+    /// The file's path in the working directory. One from elsewhere in the sandbox is under
+    /// `outside/`.
     pub path: EntryPath,
-    /// Its length in bytes.
+    /// The file's length in bytes.
     pub size: u64,
-    /// Whether it can be run.
+    /// Whether the file is executable.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
-    /// Whether only its owner could read it.
+    /// Whether only the file's owner could read it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
 }
@@ -168,16 +170,16 @@ impl KeptFile {
 /// Something that a run left and that is not kept.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NotKept {
-    /// Its path in the working directory.
+    /// The file's path in the working directory.
     pub path: String,
     /// Why not.
     pub reason: String,
 }
 
-/// A host that a script did not reach.
+/// A remote host that a script did not reach.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RefusedHost {
-    /// Its name or address, with the port unless that is 443.
+    /// The host name or address, with the port unless that is 443.
     pub target: String,
     /// Why not.
     pub reason: String,

@@ -24,19 +24,19 @@ use super::{advice, session};
 
 /// An approved run.
 pub struct RunSpec<'a> {
-    /// The skill, its script and its dependencies.
+    /// The skill, the script and the dependencies.
     pub contents: RunContents<'a>,
     /// The script's arguments.
     pub arguments: &'a [String],
     /// What appears under `input/`.
     pub inputs: &'a [Input],
-    /// The Git histories of those, packed.
+    /// The inputs' Git histories, packed.
     pub histories: &'a [PendingHistory],
-    /// Its time limit.
+    /// The run's timeout.
     pub timeout: Duration,
-    /// The hosts that it may reach, if any.
+    /// The host names that the script may reach, if any.
     pub hosts: Option<NetworkGrant<'a>>,
-    /// The variables that it gets.
+    /// The secret variables that the script gets.
     pub secrets: &'a [SecretVariable],
     /// The known secrets. Those of this run are added to them.
     pub redactor: &'a Redactor,
@@ -48,7 +48,8 @@ pub struct RunSpec<'a> {
 pub struct SandboxResult<T = RunOutcome> {
     /// The result. A run is an error only if its script did not start, or the broker failed.
     pub outcome: Result<T>,
-    /// The sandbox, if its broker can prepare another. A caller that has interrupted it must drop it all the same.
+    /// The used sandbox, if the broker can prepare another. A caller that has interrupted it must
+    /// still drop it.
     pub used: Option<UsedSandbox>,
 }
 
@@ -56,7 +57,7 @@ pub struct SandboxResult<T = RunOutcome> {
 pub struct UsedSandbox(PreparedSandbox);
 
 impl UsedSandbox {
-    /// Takes it down.
+    /// Takes the sandbox down, and returns its broker.
     pub fn into_broker(self) -> Worker<Exec> {
         self.0.broker
     }

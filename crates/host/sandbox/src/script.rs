@@ -23,11 +23,11 @@ const TRANSFORMS_TYPES: std::ops::Range<(u32, u32)> = (22, 7)..(26, 0);
 /// An installed skill.
 #[derive(Debug, Clone, Copy)]
 pub struct StoredSkill<'a> {
-    /// Its name, which the working directory gets.
+    /// The skill's name, which the working directory gets.
     pub name: &'a SkillName,
-    /// Its folder in the store.
+    /// The skill's folder in the store.
     pub folder: &'a Path,
-    /// Its files, as the registry recorded them.
+    /// The skill's files, as the registry recorded them.
     pub files: &'a [SkillFile],
     /// The next step if one of them has changed.
     pub modified_hint: &'a str,
@@ -77,14 +77,14 @@ impl StoredSkill<'_> {
 /// A script that may run, as the card shows it. Its serialised form belongs in the plan's digest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Script {
-    /// Its path in the skill.
+    /// The script's path in the skill.
     pub path: EntryPath,
-    /// The hash of its content.
+    /// The hash of the script's content.
     pub sha256: Digest,
-    /// Its content.
+    /// The script's content.
     #[serde(skip)]
     pub text: String,
-    /// What runs it.
+    /// The interpreter that runs the script.
     pub interpreter: Interpreter,
     /// The interpreter's own arguments, which come before the script.
     pub options: Vec<&'static str>,

@@ -1,4 +1,5 @@
-//! A workspace's sandbox: bash on a kept root, with the skills, the packages and the granted hosts.
+//! A workspace's sandbox: bash on a kept root, with the skills, the packages and the granted host
+//! names.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -51,7 +52,7 @@ pub struct Provisions<'a> {
     pub environments: &'a [PathBuf],
     /// Variables that name folders of the root.
     pub variables: &'a [(&'a str, &'a str)],
-    /// The hosts that it may reach.
+    /// The host names that commands may reach.
     pub hosts: &'a [HostName],
     /// The keys that the proxy adds to requests. Their hosts are among those.
     pub keys: &'a [Key],
@@ -109,7 +110,7 @@ impl Shell {
         &self.prepared
     }
 
-    /// What it was built with.
+    /// The options that the sandbox was built with.
     pub fn options(&self) -> &KeptOptions {
         &self.options
     }
@@ -263,7 +264,7 @@ impl Shell {
         Ok(())
     }
 
-    /// The hosts that were reached and refused since this was last called.
+    /// The host names that were reached and refused since this was last called.
     pub fn take_traffic(&mut self) -> Result<ProxyReport> {
         let Some(proxy) = &self.proxy else {
             return Ok(ProxyReport::default());
@@ -272,7 +273,7 @@ impl Shell {
         report.inspect_err(|_| self.proxy = None)
     }
 
-    /// Whether it has a proxy for granted hosts.
+    /// Whether the sandbox has a proxy for granted host names.
     pub fn has_proxy(&mut self) -> bool {
         self.proxy.take_if(|proxy| !proxy.worker.is_alive());
         self.proxy.is_some()

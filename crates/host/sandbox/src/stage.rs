@@ -16,11 +16,11 @@ use super::{imports, readable};
 pub struct RunContents<'a> {
     /// The skill.
     pub skill: StoredSkill<'a>,
-    /// Its script.
+    /// The script to run.
     pub script: &'a Script,
     /// The folder of the skill's dependency environment, if it has one.
     pub environment: Option<&'a Path>,
-    /// Whether it needs a listener for a proxy.
+    /// Whether the run needs a listener for a proxy.
     pub has_hosts: bool,
 }
 

@@ -54,7 +54,7 @@ pub fn handle(descriptor: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
 }
 
-/// chmod(2) and its kin.
+/// Handles chmod(2) and the related calls.
 pub fn set_mode(root: &OwnFolders, path: PathBuf, mode: i32) -> nix::Result<CallOutcome> {
     let file = OwnFile::open(root, &path, OFlag::empty())?;
     let mode = Mode::from_bits_truncate(mode as u32) - Mode::S_ISUID - Mode::S_ISGID;

@@ -13,11 +13,11 @@ use crate::linux::{processes, sys};
 
 /// What becomes of a call that does not fail.
 pub enum CallOutcome {
-    /// The kernel carries it out.
+    /// The kernel carries out the call.
     Proceed,
-    /// It returns this.
+    /// The call returns this value.
     Return(i32),
-    /// It returns a copy of this descriptor.
+    /// The call returns a copy of this descriptor.
     Lend {
         descriptor: OwnedFd,
         close_on_exec: bool,
@@ -109,7 +109,7 @@ impl<'a> SystemCall<'a> {
         Ok(self.resolve(folder, &path))
     }
 
-    /// The same for a `path` that has been read.
+    /// Resolves a `path` that has been read from the caller, relative to its descriptor `folder`.
     pub fn resolve(&self, folder: i32, path: &Path) -> PathBuf {
         match path.strip_prefix("/proc/self") {
             Ok(own) => self.in_proc().join(own),

@@ -1,7 +1,8 @@
 //! In the `landlock` tier, the keeper answers the system calls that can be neither allowed nor refused outright.
 //!
-//! A script can change its memory while a call waits. So a call goes ahead only on the strength of its
-//! registers, or where Landlock will judge it anyway. Otherwise the keeper acts itself, on its own copy.
+//! A script can change its memory while a call waits. So a call goes ahead only on the strength of
+//! its registers, or where Landlock will check it anyway. Otherwise the keeper acts itself, on its
+//! own copy.
 
 mod attributes;
 mod call;

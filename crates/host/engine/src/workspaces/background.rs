@@ -31,7 +31,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// Starts watching its files while the caller thinks of a first command.
+    /// Starts watching the workspace's files while the caller thinks of a first command.
     pub fn watch_files_in_background(self: &Arc<Self>) -> Result<()> {
         // That command tries again, and reports a failure.
         self.spawn(|workspace| drop(workspace.state().tree.watch()))

@@ -34,10 +34,10 @@ const AUDITED_CHARS: usize = 1000;
 
 /// A command to run.
 pub(crate) struct CommandRequest {
-    /// Its text, or none for an interactive shell.
+    /// The command's text, or none for an interactive shell.
     pub text: Option<String>,
     pub timeout: Duration,
-    /// Connects it to the person who started it.
+    /// Connects the command to the person who started it.
     pub relay: Option<Box<dyn Relay>>,
 }
 
@@ -45,9 +45,9 @@ pub(crate) struct CommandRequest {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum CommandStatus {
-    /// It has ended so.
+    /// The command has ended with this status.
     Ended(Status),
-    /// It goes on.
+    /// The command is still running.
     Unfinished(Unfinished),
 }
 
@@ -63,19 +63,19 @@ pub enum Unfinished {
 pub struct CommandResult {
     /// The command's id, in the history too.
     pub run_id: RunId,
-    /// How far it has come.
+    /// Whether the command is still running, or how it ended.
     pub status: CommandStatus,
-    /// Its own status if it `exited`: 128 and the number if a signal ended it.
+    /// The exit code if the command `exited`: 128 plus the signal's number if a signal ended it.
     pub exit_code: Option<i32>,
-    /// Its standard output since the last result: the head and the tail if that is long.
+    /// Standard output since the last result: the head and the tail if that is long.
     pub stdout: String,
-    /// The same of its standard error.
+    /// Standard error since the last result, cut like `stdout`.
     pub stderr: String,
     /// Whether either was cut.
     pub truncated: bool,
     /// The first files of the folder and the inputs that have changed since the last command.
     pub changed: Vec<ChangedFile>,
-    /// How many those are in all.
+    /// How many files changed in all.
     pub changed_count: usize,
     /// What to do next, and what else has happened in the workspace.
     pub next_steps: Vec<String>,
@@ -91,11 +91,11 @@ struct FinishedCommand {
     notices: Vec<Notice>,
 }
 
-/// A command, as its callers see it.
+/// A handle to a command that has been started.
 pub(crate) struct RunningCommand {
     id: RunId,
     stop: CancellationToken,
-    /// What it has printed since its last result.
+    /// What the command has printed since its last result.
     unread: Mutex<Capture>,
     finished: watch::Sender<Option<Result<FinishedCommand>>>,
 }
@@ -109,7 +109,7 @@ impl RunningCommand {
         self.finished.borrow().is_some()
     }
 
-    /// Stops it, with all that it has started.
+    /// Stops the command, and every process that it has started.
     pub fn stop(&self) {
         self.stop.cancel();
     }
@@ -139,7 +139,7 @@ impl RunningCommand {
         ))
     }
 
-    /// Its result, after waiting at most `timeout` for its end.
+    /// The command's result, after waiting at most `timeout` for its end.
     pub fn result(
         &self,
         call: &Call,
@@ -153,7 +153,7 @@ impl RunningCommand {
         self.result_now(call, workspace)
     }
 
-    /// Its result once it has ended. Cancelling the call stops it.
+    /// The command's result once it has ended. Cancelling the call stops it.
     pub fn final_result(&self, call: &Call, workspace: &Workspace) -> Result<CommandResult> {
         let mut finished = self.finished.subscribe();
         if call

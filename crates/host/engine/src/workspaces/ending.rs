@@ -30,13 +30,13 @@ const LISTED_UNSAVED: usize = 100;
 /// A workspace that has ended.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Closed {
-    /// Its id.
+    /// The workspace's id.
     pub workspace_id: WorkspaceId,
     /// The first files that are not saved. They are kept for seven days.
     pub unsaved: Vec<ChangedFile>,
-    /// How many those are in all.
+    /// How many files are unsaved in all.
     pub unsaved_count: usize,
-    /// How to get at them.
+    /// How to recover the unsaved files.
     pub next_steps: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl Workspace {
             .doing("start a thread")
     }
 
-    /// Why it may not go on, if it may not.
+    /// Why the workspace must end, if it must.
     pub(super) fn reason_to_end(&self) -> Option<String> {
         let call = &self.call;
         if call.cancel.is_cancelled() {
@@ -122,7 +122,7 @@ impl Workspace {
         }
     }
 
-    /// Stops its commands and refuses new ones, without waiting.
+    /// Stops the workspace's commands and refuses new ones, without waiting.
     pub(super) fn cancel(&self, reason: &str) {
         // Under this lock, so that no thread starts after the ending has collected them.
         let _threads = lock(&self.threads);
@@ -130,7 +130,8 @@ impl Workspace {
         self.call.cancel.cancel();
     }
 
-    /// Ends its processes and grants, and keeps what is unsaved. A second call waits for the first.
+    /// Ends the workspace's processes and grants, and keeps what is unsaved. A second call waits
+    /// for the first.
     pub fn end(&self, reason: &str) -> Result<Closed> {
         self.cancel(reason);
         self.closed.get_or_init(|| self.shut_down()).clone()

@@ -49,7 +49,7 @@ pub struct Workspaces {
 }
 
 impl Workspaces {
-    /// Ends each of them, and waits until that is recorded.
+    /// Ends every open workspace, and waits until that is recorded.
     pub fn end_all(&self) {
         let open: Vec<_> = lock(&self.open).values().cloned().collect();
         open.iter()

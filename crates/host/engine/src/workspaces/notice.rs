@@ -8,16 +8,16 @@ use skillhost_workspace::LeftOut;
 
 use super::ForwardedPort;
 
-/// Each interface words these as next steps.
+/// Something that happened in a workspace. Each interface words a notice as a next step.
 #[derive(Debug, Clone)]
 pub enum Notice {
     /// The workspace is open, and ready for commands.
     Opened,
-    /// Its packages are still being installed, and commands wait for that.
+    /// The workspace's packages are still being installed, and commands wait for that.
     Installing,
-    /// Its skills seem to need these packages too, which nobody has asked for.
+    /// The workspace's skills seem to need these packages too, which nobody has asked for.
     MayNeed(Vec<NeededPackage>),
-    /// The packages that its skills ask for could not be installed.
+    /// The packages that the skills ask for could not be installed.
     OfferFailed(Error),
     /// The workspace has the key that this describes.
     KeyGranted(String),
@@ -45,7 +45,7 @@ pub enum Notice {
     Rebuilt,
     /// These files have changed both outside and inside.
     Conflicts(Vec<String>),
-    /// These files are new outside, and need a card because hosts or ports are granted.
+    /// These files are new outside, and need a card because host names or ports are granted.
     HeldBack(Vec<String>),
     /// There is no Git history, because it has these files, which are left out.
     HistoryWithheld(Vec<String>),

@@ -35,7 +35,7 @@ const REMEMBERED_LEFT_OUT: usize = 500;
 pub(crate) struct GrantedSkill {
     pub skill: Managed,
     pub files: Arc<[SkillFile]>,
-    /// Its key files, which a model's workspace does not get.
+    /// The skill's key files, which a model's workspace does not get.
     pub withheld: Vec<EntryPath>,
     /// The real path of the packages that were installed for it, if any were.
     pub environment: Option<PathBuf>,
@@ -63,12 +63,12 @@ pub(crate) struct Opening {
 
 pub(crate) struct Workspace {
     pub slot: WorkspaceFolder,
-    /// The call under which it works by itself. Cancelling that ends it.
+    /// The call for the workspace's background work. Cancelling that call ends the workspace.
     pub call: Call,
     pub tier: Tier,
     /// Held from the check of an addition until it is done, so that each card saw the others.
     pub adding: Mutex<()>,
-    /// Whether its packages are being installed.
+    /// Whether the workspace's packages are being installed.
     pub(super) installing: watch::Sender<bool>,
     pub(super) launcher: Launcher,
     pub(super) lifetime: Lifetime,
@@ -189,7 +189,7 @@ impl Workspace {
         state
     }
 
-    /// Its state, unless it has ended.
+    /// Locks the workspace's state, or fails if the workspace has ended.
     pub fn open_state(&self) -> Result<MutexGuard<'_, WorkspaceState>> {
         let state = self.state();
         match self.reason_ended.get() {
@@ -206,7 +206,8 @@ impl Workspace {
         self.ports.forwarded()
     }
 
-    /// Gives it the skills, files, ports and hosts of `opening`, which include those that it has.
+    /// Gives the workspace the skills, files, ports and host names of `opening`, which include its
+    /// present ones.
     pub fn add(self: &Arc<Self>, Opening { grants, survey }: Opening) -> Result<()> {
         let mut state = self.open_state()?;
         let before = self.grants();
@@ -281,7 +282,7 @@ impl Workspace {
                 files: limits.workspace_files,
             },
             lifetime: self.lifetime,
-            // Hosts can then be added without ending a process.
+            // Host names can then be added without ending a process.
             proxy: true,
             own_user: false,
         }

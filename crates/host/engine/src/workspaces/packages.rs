@@ -18,16 +18,16 @@ use crate::gate::Compiler;
 
 /// An installation of packages that goes on in the background.
 pub(crate) struct Installing {
-    /// The step that it has reached.
+    /// The step that the installation has reached.
     pub progress: watch::Receiver<String>,
-    /// How it has ended.
+    /// The installation's result.
     pub answer: oneshot::Receiver<Result<()>>,
 }
 
 /// The packages that a workspace has of its own.
 #[derive(Default)]
 pub(super) struct Packages {
-    /// The store's environments that its sandbox can read.
+    /// The store's environments that the workspace's sandbox can read.
     pub shared: Vec<Arc<SharedEnvironment>>,
     /// The real paths of the environments that commands use: those, or links to one in its own folder.
     pub in_use: Vec<PathBuf>,
@@ -44,7 +44,7 @@ impl Workspace {
     }
 
     /// Gives later commands the packages of `plan`. The answer comes once they are installed; if
-    /// nobody waits for it, the next command tells of a failure.
+    /// nobody waits for it, the next command reports a failure.
     pub fn install_in_background(
         self: &Arc<Self>,
         call: &Call,

@@ -1,8 +1,8 @@
 //! Forwards ports of a workspace to the person's browser.
 //!
-//! A browser sends a host's cookies to every port of it. So each forward has a random name under `localhost`, and
-//! serves no other: its page shares no cookie, storage or service worker with the person's own, and no other site or
-//! local user can guess its address.
+//! A browser sends a host name's cookies to every port of it. So each forward has a random name
+//! under `localhost`, and serves no other: its page shares no cookie, storage or service worker
+//! with the person's own, and no other site or local user can guess its address.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};

@@ -33,8 +33,8 @@ impl SharedEnvironment {
     }
 }
 
-/// Gives `environment` its bytecode, while commands may be using it. If the sandbox is interrupted, what has been
-/// compiled so far is kept, and the next call goes on from there.
+/// Compiles the bytecode of `environment`, while commands may be using it. If the sandbox is
+/// interrupted, what has been compiled so far is kept, and the next call goes on from there.
 pub fn compile_bytecode(
     mut prepared: PreparedSandbox,
     environment: &SharedEnvironment,

@@ -23,13 +23,13 @@ use crate::interpreter::{Runtime, python_minor};
 /// The record of a dependency environment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
-    /// A digest over its files, made like a skill's.
+    /// A digest over the environment's files, made like a skill's.
     pub digest: Digest,
-    /// Their size together.
+    /// The total size of the files.
     pub size: u64,
     /// The Python packages that were asked for.
     pub python: Vec<String>,
-    /// The minor version of Python 3 that they were chosen for, if that is known.
+    /// The minor version of Python 3 that the packages were chosen for, if that is known.
     pub python_minor: Option<u32>,
     /// The Node packages that were asked for.
     pub node: Vec<String>,
@@ -65,9 +65,9 @@ impl SandboxFactory {
 /// An installed package.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Package {
-    /// Whose it is.
+    /// The package's runtime.
     pub runtime: Runtime,
-    /// Its name.
+    /// The package's name.
     pub name: String,
     /// The version that was resolved.
     pub version: String,

@@ -67,16 +67,16 @@ impl FolderName {
 /// One package of a request, as the script in the sandbox reports it.
 #[derive(Deserialize)]
 pub struct Resolved {
-    /// The name of its folder in the store.
+    /// The name of the package's folder in the store.
     pub key: FolderName,
     pub name: String,
     pub version: String,
-    /// Where its files go in an environment.
+    /// Where the package's files go in an environment.
     pub place: EntryPath,
     /// A Node package's programs: each name, with a path in the package.
     #[serde(default)]
     pub bin: BTreeMap<String, String>,
-    /// Its folder in the sandbox's working directory, unless the store has it.
+    /// The package's folder in the sandbox's working directory, unless the store has it.
     pub fetched: Option<FolderName>,
 }
 

@@ -37,7 +37,7 @@ pub struct DependencyJob<'a> {
     pub plan: &'a DependencyPlan,
     /// Starts a configured fetch worker, once for each installer. It becomes the proxy and is then dropped.
     pub start_proxy: &'a dyn Fn() -> Result<Worker<Fetch>>,
-    /// The settings of those workers.
+    /// The network settings of the proxy's workers.
     pub network: &'a NetworkSettings,
     /// Takes a line about each step.
     pub progress: &'a dyn Fn(&str),

@@ -35,7 +35,7 @@ const NPM_PLACES: [&str; 3] = [
 /// Dependencies as the card shows them. Its serialised form belongs in the plan's digest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct DependencyPlan {
-    /// The skill's files that declare them. There are none if the packages were named.
+    /// The skill's files that declare the packages. There are none if the packages were named.
     pub declared_in: Vec<EntryPath>,
     /// One for each runtime that needs packages.
     pub installers: Vec<Installer>,
@@ -46,22 +46,22 @@ pub struct DependencyPlan {
 pub struct Installer {
     /// `uv`, `pip` or `npm`.
     pub name: &'static str,
-    /// Its program. pip has none but the interpreter.
+    /// The installer's program. pip has none but the interpreter.
     pub program: Option<PathBuf>,
     /// The interpreter that the packages are for.
     pub interpreter: Interpreter,
-    /// The packages, which bring those that they need.
+    /// The packages to install, with whatever they depend on.
     pub packages: Vec<String>,
     /// The index.
     pub index: IndexUrl,
     /// Whether the config file names the index, which may then be on any port and on a private network.
     pub is_owners_index: bool,
-    /// The only hosts that it can reach, beside the index.
+    /// The only host names that the installer can reach, beside the index.
     pub hosts: Vec<HostName>,
 }
 
 impl DependencyPlan {
-    /// The packages that it names for `runtime`.
+    /// The packages that the plan names for `runtime`.
     pub fn packages(&self, runtime: Runtime) -> Vec<String> {
         let installers = self
             .installers

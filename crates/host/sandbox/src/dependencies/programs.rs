@@ -17,7 +17,7 @@ const BINARY_STARTS: [&[u8]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\x
 
 #[derive(Default, Deserialize)]
 struct NpmRecord {
-    /// Each package by its folder.
+    /// The packages, by folder.
     packages: BTreeMap<String, Locked>,
 }
 

@@ -44,7 +44,7 @@ pub struct Record {
     pub files: u64,
     /// An environment's packages.
     pub packages: Vec<Package>,
-    /// The folders of those packages, relative to the store.
+    /// The packages' folders, relative to the store.
     pub folders: Vec<PathBuf>,
 }
 
@@ -61,7 +61,7 @@ pub struct SharedEnvironment {
 pub struct Collected {
     /// The number of packages.
     pub packages: u64,
-    /// Their disk space.
+    /// The disk space of the packages.
     pub bytes: u64,
 }
 
@@ -88,7 +88,7 @@ impl SharedEnvironment {
         self.folder.join(FILES)
     }
 
-    /// Every package in it.
+    /// Every package in the environment.
     pub fn packages(&self) -> &[Package] {
         &self.record.packages
     }

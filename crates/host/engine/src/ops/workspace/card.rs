@@ -239,7 +239,7 @@ pub(crate) fn left_out_blocks(left_out: &[LeftOut]) -> impl Iterator<Item = Bloc
     left_out_lines(left_out).map(|line| Block::fact("Left out", line))
 }
 
-/// The same, as text.
+/// The entries that were left out, as lines of text grouped by reason.
 pub fn left_out_lines(left_out: &[LeftOut]) -> impl Iterator<Item = String> {
     let reasons = left_out.chunk_by(|left, right| left.reason == right.reason);
     reasons.filter_map(|group| {
@@ -252,7 +252,7 @@ fn source_block(label: &str, source: &UserSource, surveyed: &Surveyed) -> Block 
     Block::fact(label, describe_source(source, surveyed))
 }
 
-/// Its path, and how much of it is copied.
+/// The source's path, and how much of it is copied.
 pub(crate) fn describe_source(source: &UserSource, surveyed: &Surveyed) -> String {
     let mut about = human_size(surveyed.size);
     if source.is_folder {

@@ -31,7 +31,7 @@ pub enum Read {
     Folder {
         /// The folder.
         path: String,
-        /// Its entries, by name.
+        /// The folder's entries, by name.
         entries: Vec<FolderEntry>,
         /// Where the next page starts.
         next_offset: Option<u64>,
@@ -40,19 +40,19 @@ pub enum Read {
     Image {
         /// The file.
         path: String,
-        /// What it holds.
+        /// The picture in the file.
         image: Image,
     },
 }
 
-/// A picture that a model can look at.
+/// A picture that a model can view.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Image {
-    /// Its media type.
+    /// The picture's media type.
     pub media_type: &'static str,
-    /// Its length in bytes.
+    /// The picture's length in bytes.
     pub size: u64,
-    /// Its bytes, which an interface sends in its own way.
+    /// The picture's bytes, which each interface sends in its own way.
     #[serde(skip)]
     pub bytes: Vec<u8>,
 }
@@ -60,13 +60,13 @@ pub struct Image {
 /// How a file is to change.
 #[derive(Debug)]
 pub enum Edit {
-    /// It gets this content.
+    /// The file gets this content.
     Whole(String),
-    /// The one place that has `old` gets `new`.
+    /// The one occurrence of `old` is replaced with `new`.
     Replace {
         /// The text that is there.
         old: String,
-        /// The text that takes its place.
+        /// The replacement text.
         new: String,
     },
 }
@@ -76,7 +76,7 @@ pub enum Edit {
 pub struct Written {
     /// The file.
     pub path: String,
-    /// Its length in bytes.
+    /// The file's length in bytes.
     pub size: u64,
 }
 

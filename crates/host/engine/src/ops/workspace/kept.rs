@@ -29,21 +29,21 @@ const LISTED_FOR_A_MODEL: usize = 10;
 /// A workspace, open or ended.
 #[derive(Debug, Serialize)]
 pub struct ListedWorkspace {
-    /// Its id.
+    /// The workspace's id.
     pub workspace_id: WorkspaceId,
     /// `open` or `ended`.
     pub state: &'static str,
-    /// Its skills.
+    /// The workspace's skills.
     pub skills: Vec<SkillName>,
-    /// Its folder.
+    /// The workspace's folder.
     pub folder: Option<PathBuf>,
     /// How many files are unsaved. That of an open one is not known.
     pub unsaved: Option<u64>,
-    /// How many of its saves can be undone.
+    /// How many of the workspace's saves can be undone.
     pub saves: usize,
-    /// When it was first opened.
+    /// When the workspace was first opened.
     pub opened_at: Timestamp,
-    /// When it is removed, if it has ended.
+    /// When the workspace is removed, if it has ended.
     pub kept_until: Option<Timestamp>,
 }
 
@@ -70,7 +70,7 @@ pub struct Undone {
 /// A workspace that was removed.
 #[derive(Debug, Serialize)]
 pub struct RemovedWorkspace {
-    /// Its id.
+    /// The removed workspace's id.
     pub removed: WorkspaceId,
     /// The unsaved files that went with it.
     pub unsaved: Vec<ChangedFile>,

@@ -45,22 +45,23 @@ pub struct OpenRequest {
     pub node: Vec<String>,
     /// Whether a new workspace gets the packages that its skills ask for, because the request is silent on packages.
     pub takes_offer: bool,
-    /// The hosts that commands may reach.
+    /// The host names that commands may reach.
     pub hosts: Vec<HostName>,
     /// The ports that the person's browser may reach.
     pub ports: Vec<NonZeroU16>,
     /// Keys of the config file, by name. Each grants its host too.
     pub keys: Vec<String>,
-    /// Whether it is for one command or one interactive shell, and ends its processes with that.
+    /// Whether the workspace is for one command or one interactive shell, and ends its processes
+    /// with that.
     pub is_for_one_command: bool,
 }
 
 /// An open workspace.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct OpenedWorkspace {
-    /// Its id.
+    /// The workspace's id.
     pub workspace_id: WorkspaceId,
-    /// How its commands are confined.
+    /// How commands are confined.
     pub sandbox: Tier,
     /// The skills under `$SKILLS`.
     pub skills: Vec<SkillName>,
@@ -68,15 +69,15 @@ pub struct OpenedWorkspace {
     pub folder: Option<Surveyed>,
     /// The inputs.
     pub inputs: Vec<Surveyed>,
-    /// The first entries of those that were not copied, keys first.
+    /// The first entries that were not copied, keys first.
     pub left_out: Vec<LeftOut>,
-    /// How many those are in all.
+    /// How many entries were left out in all.
     pub left_out_count: usize,
     /// The Python packages that were asked for.
     pub python: Vec<String>,
-    /// The same for Node.
+    /// The Node packages that were asked for.
     pub node: Vec<String>,
-    /// The hosts that commands may reach.
+    /// The host names that commands may reach.
     pub allow_hosts: Vec<HostName>,
     /// The ports that the person's browser can reach.
     pub ports: Vec<ForwardedPort>,

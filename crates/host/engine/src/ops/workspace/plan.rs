@@ -1,4 +1,4 @@
-//! Everything that a workspace would have, looked at and checked before its card is shown.
+//! Everything that a workspace would have, surveyed and checked before its card is shown.
 
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ impl ExistingWorkspace {
         Ok(Self::Ended(slot, Box::new(record)))
     }
 
-    /// Its record, as it was when it was found.
+    /// The workspace's record when it was found.
     pub fn record(&self) -> Option<WorkspaceRecord> {
         match self {
             Self::Nothing => None,
@@ -62,7 +62,7 @@ impl ExistingWorkspace {
         }
     }
 
-    /// The grants that it has, which an ended one has lost.
+    /// The workspace's grants. An ended workspace has none.
     pub fn grants(&self) -> Option<Grants> {
         match self {
             Self::Open(workspace) => Some(workspace.grants()),
@@ -70,7 +70,7 @@ impl ExistingWorkspace {
         }
     }
 
-    /// What a card for it rests on, as it is now.
+    /// The current facts that the workspace's card rests on.
     fn facts(&self) -> Result<serde_json::Value> {
         let record = match self {
             Self::Ended(slot, _) => slot.record()?,
@@ -89,13 +89,13 @@ impl ExistingWorkspace {
 pub(super) struct OpenPlan<'a> {
     pub request: &'a OpenRequest,
     pub before: &'a ExistingWorkspace,
-    /// All that it is to have, with what it has.
+    /// All the grants that the workspace will have, including its present ones.
     pub grants: Grants,
     pub survey: FileSurvey,
     pub packages: Option<DependencyPlan>,
-    /// Whether those packages are yet to be installed.
+    /// Whether the packages are yet to be installed.
     pub installs: bool,
-    /// Whether they are those that the skills ask for, and the request named none.
+    /// Whether the packages are the ones that the skills ask for, as the request named none.
     pub is_offer: bool,
     /// What else the skills seem to need.
     pub other_packages: Vec<NeededPackage>,

@@ -36,11 +36,11 @@ pub struct Saved {
     pub workspace_id: WorkspaceId,
     /// The first files that were written or deleted.
     pub saved: Vec<SavedFile>,
-    /// How many those are in all.
+    /// How many files were written or deleted in all.
     pub saved_count: usize,
     /// The first files that were skipped.
     pub not_saved: Vec<NotSaved>,
-    /// How many those are in all.
+    /// How many files were skipped in all.
     pub not_saved_count: usize,
 }
 
@@ -49,13 +49,13 @@ pub struct Saved {
 pub struct SaveDiff {
     /// The workspace.
     pub workspace_id: WorkspaceId,
-    /// The files that it would write or delete.
+    /// The files that a save would write or delete.
     pub changes: Vec<ShownChange>,
-    /// The files that it would pass over.
+    /// The files that a save would skip.
     pub not_saved: Vec<NotSaved>,
 }
 
-/// The files of a workspace that this host has open, or of one that it only looks at.
+/// The files of a workspace that this host has open, or of one that it only reads.
 enum Files {
     Open(InUse),
     Kept(Box<Tree>),

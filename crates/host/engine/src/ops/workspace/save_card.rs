@@ -16,7 +16,7 @@ const LONGEST_FILE_BYTES: u64 = 4 << 20;
 const ALL_DIFFS_BYTES: usize = 1 << 20;
 const LISTED_SKIPPED: usize = 100;
 
-/// A file with its diff.
+/// A changed file and its diff.
 #[derive(Debug, Serialize)]
 pub struct ShownChange {
     /// The file.
@@ -172,7 +172,7 @@ pub fn sections(
     sections_in(folder, files, skipped, effect)
 }
 
-/// The same, with each file named by its path from `folder`.
+/// The card's sections for `files`, with each named by its path from `folder`.
 pub(crate) fn sections_in(
     folder: &Path,
     files: &[ShownChange],
