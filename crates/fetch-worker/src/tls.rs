@@ -80,7 +80,7 @@ pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
     Ok(config)
 }
 
-/// The settings with which the proxy answers for a host that has keys.
+/// The settings with which the proxy answers for a remote host that has keys.
 pub fn server_config(
     certificate: CertificateDer<'static>,
     key: PrivateKeyDer<'static>,

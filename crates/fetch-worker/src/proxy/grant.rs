@@ -47,7 +47,7 @@ impl Grant {
         *lock(&self.index) = Some(index);
     }
 
-    /// Gives the certificate that clients must trust for the hosts of `keys`.
+    /// Gives the certificate that clients must trust for the host names of `keys`.
     pub fn bind_keys(&self, keys: Vec<BoundKey>) -> Result<String> {
         let mut slot = lock(&self.authority);
         let authority = slot.take().map_or_else(Authority::generate, Ok)?;

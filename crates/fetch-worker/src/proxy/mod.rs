@@ -1,4 +1,5 @@
-//! A CONNECT proxy. It carries bytes both ways, and looks inside TLS only for a host that has keys.
+//! A CONNECT proxy. It carries bytes both ways, and looks inside TLS only for a remote host that
+//! has keys.
 
 pub mod grant;
 mod keys;

@@ -262,7 +262,7 @@ pub struct FailedCommand<'a> {
     pub hosts: &'a [HostName],
     /// The targets that the proxy refused.
     pub refused: &'a [RefusedHost],
-    /// The keys that it has been granted.
+    /// The keys that the command was granted.
     pub keys: &'a [Key],
 }
 

@@ -11,14 +11,14 @@ use super::secrets::SecretVariable;
 /// A key of the owner's config.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Key {
-    /// The name of its variable.
+    /// The name of the key's variable.
     pub name: String,
-    /// Its value, and where that goes.
+    /// The key's value, and where it is sent.
     pub bound: BoundKey,
 }
 
 impl Key {
-    /// The key in this process's variable `name`, if the config binds that to a host.
+    /// The key in this process's variable `name`, if the config binds that to a host name.
     pub fn grant(settings: &ExecSettings, name: &str) -> Result<Self> {
         SecretVariable::new(name, String::new())?;
         let Some(binding) = settings.keys.get(name) else {

@@ -54,7 +54,7 @@ pub struct Provisions<'a> {
     pub variables: &'a [(&'a str, &'a str)],
     /// The host names that commands may reach.
     pub hosts: &'a [HostName],
-    /// The keys that the proxy adds to requests. Their hosts are among those.
+    /// The keys that the proxy adds to requests. The host name of each is among `hosts`.
     pub keys: &'a [Key],
     /// The settings of the proxy, for the authorities of their routes.
     pub network: &'a NetworkSettings,

@@ -41,7 +41,7 @@ struct OpenArguments {
     /// Ports of the workspace's servers that the person is to open in their browser. Commands reach
     /// any port without this.
     ports: Option<Vec<NonZeroU16>>,
-    /// API keys from the owner's config, by variable name. Each grants its host.
+    /// API keys from the owner's config, by variable name. Each grants its host name.
     keys: Option<Vec<String>>,
     /// Add to this workspace, or resume it if it has ended.
     workspace_id: Option<WorkspaceId>,

@@ -75,7 +75,8 @@ pub enum FetchRequest {
     },
     /// Have the proxy also pass this server, which the owner's config names and which need not be public.
     AllowIndex(Server),
-    /// Have the proxy end TLS for the hosts of these keys, on later connections, and add the keys to requests.
+    /// Have the proxy end TLS for the host names of these keys, on later connections, and add the
+    /// keys to requests.
     BindKeys(Vec<BoundKey>),
 }
 

@@ -25,7 +25,7 @@ impl Authority {
         issuer.map(Self).map_err(Error::internal)
     }
 
-    /// Its certificate.
+    /// The authority's certificate, as PEM.
     pub fn pem(&self) -> String {
         self.0.pem()
     }

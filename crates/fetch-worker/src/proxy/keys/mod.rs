@@ -1,4 +1,5 @@
-//! Ends TLS for a host that has keys, adds them to its requests, and takes them out of its answers.
+//! Ends TLS for a remote host that has keys, adds them to its requests, and takes them out of its
+//! answers.
 
 mod authority;
 mod insert;
@@ -38,7 +39,8 @@ const OF_THE_CONNECTION: [&str; 8] = [
     "transfer-encoding",
     "upgrade",
 ];
-/// With these an answer could come in parts or in another alphabet, where a key would not be found.
+/// The headers with which an answer could come in parts or in another alphabet, where a key would
+/// not be found.
 const SHAPING_THE_ANSWER: [&str; 5] = [
     "a-im",
     "accept-charset",
@@ -50,7 +52,7 @@ const SHAPING_THE_ANSWER: [&str; 5] = [
 /// Some front servers would take the site's name from these in place of `Host`, which is set from the URL.
 const NAMING_A_HOST: [&str; 4] = ["forwarded", "host", "x-forwarded-host", "x-host"];
 
-/// A host with its keys.
+/// A host name and the keys that are bound to it.
 pub struct KeyedHost {
     name: HostName,
     keys: Vec<BoundKey>,

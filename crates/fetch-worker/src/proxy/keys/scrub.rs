@@ -11,7 +11,7 @@ use hyper::body::{Body, Bytes, Frame};
 use skillhost_shared::protocol::fetch::BoundKey;
 use skillhost_shared::{Error, Result};
 
-/// Finds the keys of one host, in any case and in the spellings in which servers repeat them.
+/// Finds the keys of one host name, in any case and in the spellings in which servers repeat them.
 pub struct Scrubber {
     spellings: AhoCorasick,
     /// One for each spelling.
@@ -20,7 +20,7 @@ pub struct Scrubber {
     is_inner: [bool; 256],
 }
 
-/// The key as it is, and as it looks in JSON, HTML, a URL or Base64.
+/// The spellings of `key`: plain, and as encoded in JSON, HTML, a URL or Base64.
 fn spellings(key: &str) -> Vec<String> {
     let json = key.replace('\\', r"\\").replace('"', "\\\"");
     let escaped = |is_kept: &dyn Fn(char) -> bool, escape: fn(u32) -> String| -> String {
@@ -115,7 +115,7 @@ impl Scrubber {
 
 /// A body that is passed on as it arrives, without keys and without trailers.
 pub struct ScrubbedBody {
-    /// Gone once it has ended.
+    /// The server's body, or `None` once that has ended.
     source: Option<reqwest::Body>,
     scrubber: Arc<Scrubber>,
     pending: Vec<u8>,

@@ -49,7 +49,7 @@ pub(crate) struct Grants {
     pub hosts: Vec<HostName>,
     /// The ports that the person's browser can reach.
     pub ports: Vec<NonZeroU16>,
-    /// The host of each is among `hosts`.
+    /// The granted keys. The host name of each is among `hosts`.
     pub keys: Vec<Key>,
     /// The execution switch as it was. A person's own workspace does not depend on it.
     pub switch: Option<Position>,

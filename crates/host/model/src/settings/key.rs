@@ -4,7 +4,7 @@ use serde::Deserialize;
 use skillhost_shared::HostName;
 use skillhost_shared::protocol::fetch::KeyPlace;
 
-/// These route or frame a request, or shape its answer.
+/// The headers that cannot carry a key: they route or frame a request, or shape its answer.
 const NOT_FOR_KEYS: [&str; 6] = [
     "accept-encoding",
     "connection",

@@ -52,7 +52,8 @@ pub fn allow_index(worker: &Worker<Fetch>, index: Server) -> Result<()> {
     prepare(worker, &FetchRequest::AllowIndex(index), &[])
 }
 
-/// Has the proxy add `keys` to requests. Gives the certificate, as PEM, that its clients must trust for their hosts.
+/// Has the proxy add `keys` to requests. Gives the certificate, as PEM, that its clients must trust
+/// for the keys' host names.
 pub fn bind_keys(worker: &Worker<Fetch>, keys: Vec<BoundKey>) -> Result<String> {
     match ask(worker, &FetchRequest::BindKeys(keys), &[], GRACE)? {
         FetchReply::Authority(pem) => Ok(pem),

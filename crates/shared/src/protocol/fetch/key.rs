@@ -10,9 +10,9 @@ use crate::HostName;
 /// A key, with the only place that it is ever sent to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BoundKey {
-    /// The host that gets it.
+    /// The host name that the key is sent to.
     pub host: HostName,
-    /// The part of a request that carries it.
+    /// The part of a request that carries the key.
     pub place: KeyPlace,
     /// What clients write in that place.
     pub placeholder: String,

@@ -49,7 +49,7 @@ pub struct OpenRequest {
     pub hosts: Vec<HostName>,
     /// The ports that the person's browser may reach.
     pub ports: Vec<NonZeroU16>,
-    /// Keys of the config file, by name. Each grants its host too.
+    /// Keys of the config file, by name. Each grants its host name too.
     pub keys: Vec<String>,
     /// Whether the workspace is for one command or one interactive shell, and ends its processes
     /// with that.
