@@ -1,4 +1,4 @@
-//! Connects a sandbox to a proxy that passes only the granted hosts.
+//! Connects a sandbox to a proxy that passes only the granted host names.
 
 use std::os::fd::AsFd;
 use std::{fs, path::Path};
@@ -12,7 +12,7 @@ use skillhost_sources::net::{self, ProxyReport};
 use super::engine::PreparedSandbox;
 use super::launch::Startup;
 
-/// Where systems keep their authorities in one file.
+/// The paths at which systems keep their bundle of certificate authorities.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -27,14 +27,14 @@ const BUNDLE_VARIABLES: [&str; 4] = [
     "GIT_SSL_CAINFO",
 ];
 
-/// HTTPS to some hosts, for one run.
+/// HTTPS to some host names, for one run.
 #[derive(Clone, Copy)]
 pub struct NetworkGrant<'a> {
-    /// The hosts.
+    /// The granted host names.
     pub hosts: &'a [HostName],
     /// A configured fetch worker, which becomes the proxy and cannot be used for anything afterwards.
     pub proxy: &'a Worker<Fetch>,
-    /// The settings that it has, for the authorities of their routes.
+    /// The proxy's settings, which give the certificate authorities of the routes.
     pub settings: &'a NetworkSettings,
 }
 
@@ -47,7 +47,7 @@ impl NetworkGrant<'_> {
         let address = self.serve(prepared)?;
         // If the proxy dies, a connection is then refused, and does not wait.
         prepared.sandbox.listener = None;
-        self.announce(&address, startup)
+        self.announce(&address, "", startup)
     }
 
     /// Starts the proxy on the sandbox's listener.
@@ -61,15 +61,16 @@ impl NetworkGrant<'_> {
         Ok(ProxyAddress(net::proxy_url(port, Some(&password))))
     }
 
-    /// Has a proxy that is serving pass these hosts from now on.
+    /// Has a running proxy allow this grant's host names from now on.
     pub(super) fn renew(&self) -> Result<ProxyReport> {
         net::renew_proxy(self.proxy, self.hosts)
     }
 
-    /// Points the program to the proxy.
+    /// Points the program to the proxy, and has it trust the certificates in `own_authority` too.
     pub(super) fn announce(
         &self,
         ProxyAddress(url): &ProxyAddress,
+        own_authority: &str,
         startup: &mut Startup,
     ) -> Result<()> {
         // Plain HTTP goes there too, to be refused with a reason.
@@ -80,11 +81,11 @@ impl NetworkGrant<'_> {
             startup.set(name, "localhost,127.0.0.1,::1");
         }
         startup.preload_in_node("tunnel.cjs", include_bytes!("startup/tunnel.cjs"))?;
-        self.trust(startup)
+        self.trust(own_authority, startup)
     }
 
     /// The system's authorities, which not every interpreter finds by itself, and those of the granted routes.
-    fn trust(&self, startup: &mut Startup) -> Result<()> {
+    fn trust(&self, own_authority: &str, startup: &mut Startup) -> Result<()> {
         let mut bundle = SYSTEM_BUNDLES
             .iter()
             .find_map(|path| fs::read(path).ok())
@@ -97,6 +98,7 @@ impl NetworkGrant<'_> {
         for path in routes.filter_map(|route| route.ca.as_deref()) {
             bundle.extend(certificates(path)?.bytes());
         }
+        bundle.extend(["\n", own_authority].concat().bytes());
         let bundle = startup.write("authorities.pem", &bundle)?;
         for name in BUNDLE_VARIABLES.into_iter().chain(["NODE_EXTRA_CA_CERTS"]) {
             startup.set(name, &bundle);

@@ -1,4 +1,5 @@
-//! A workspace's sandbox: bash on a kept root, with the skills, the packages and the granted hosts.
+//! A workspace's sandbox: bash on a kept root, with the skills, the packages and the granted host
+//! names.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ use super::imports::{NODE_PACKAGES, PYTHON_PACKAGES, put_on_pythons_path};
 use super::installers;
 use super::interpreter::{Runtime, python_minor};
 use super::kept::KeptOptions;
+use super::keys::Key;
 use super::launch::Startup;
 use super::network::{NetworkGrant, ProxyAddress};
 
@@ -50,8 +52,10 @@ pub struct Provisions<'a> {
     pub environments: &'a [PathBuf],
     /// Variables that name folders of the root.
     pub variables: &'a [(&'a str, &'a str)],
-    /// The hosts that it may reach.
+    /// The host names that commands may reach.
     pub hosts: &'a [HostName],
+    /// The keys that the proxy adds to requests. The host name of each is among `hosts`.
+    pub keys: &'a [Key],
     /// The settings of the proxy, for the authorities of their routes.
     pub network: &'a NetworkSettings,
     /// Starts a configured fetch worker, which becomes the proxy.
@@ -106,7 +110,7 @@ impl Shell {
         &self.prepared
     }
 
-    /// What it was built with.
+    /// The options that the sandbox was built with.
     pub fn options(&self) -> &KeptOptions {
         &self.options
     }
@@ -241,7 +245,15 @@ impl Shell {
             Some(address) => grant.renew().map(|_| address)?,
             None => grant.serve(&self.prepared)?,
         };
-        grant.announce(&address, startup)?;
+        let keys = Vec::from_iter(provisions.keys.iter().map(|key| key.bound.clone()));
+        let authority = match keys.is_empty() {
+            true => String::new(),
+            false => skillhost_sources::net::bind_keys(&worker, keys)?,
+        };
+        grant.announce(&address, &authority, startup)?;
+        for key in provisions.keys {
+            startup.set(&key.name, &key.bound.placeholder);
+        }
         let names = Vec::from_iter(provisions.hosts.iter().map(HostName::as_str));
         startup.set("SKILLHOST_HOSTS", names.join(" "));
         self.proxy = Some(Proxy {
@@ -252,7 +264,7 @@ impl Shell {
         Ok(())
     }
 
-    /// The hosts that were reached and refused since this was last called.
+    /// The host names that were reached and refused since this was last called.
     pub fn take_traffic(&mut self) -> Result<ProxyReport> {
         let Some(proxy) = &self.proxy else {
             return Ok(ProxyReport::default());
@@ -261,7 +273,7 @@ impl Shell {
         report.inspect_err(|_| self.proxy = None)
     }
 
-    /// Whether it has a proxy for granted hosts.
+    /// Whether the sandbox has a proxy for granted host names.
     pub fn has_proxy(&mut self) -> bool {
         self.proxy.take_if(|proxy| !proxy.worker.is_alive());
         self.proxy.is_some()

@@ -1,11 +1,11 @@
-//! Everything that a workspace would have, looked at and checked before its card is shown.
+//! Everything that a workspace would have, surveyed and checked before its card is shown.
 
 use std::path::PathBuf;
 
 use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::{StandingId, WorkspaceId};
-use skillhost_sandbox::{DependencyPlan, ExecCode, Runtime, Tier};
+use skillhost_sandbox::{DependencyPlan, ExecCode, Key, Runtime, Tier};
 use skillhost_shared::protocol::unpack::NeededPackage;
 use skillhost_shared::python::is_bytecode_cache;
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
@@ -53,7 +53,7 @@ impl ExistingWorkspace {
         Ok(Self::Ended(slot, Box::new(record)))
     }
 
-    /// Its record, as it was when it was found.
+    /// The workspace's record when it was found.
     pub fn record(&self) -> Option<WorkspaceRecord> {
         match self {
             Self::Nothing => None,
@@ -62,7 +62,7 @@ impl ExistingWorkspace {
         }
     }
 
-    /// The grants that it has, which an ended one has lost.
+    /// The workspace's grants. An ended workspace has none.
     pub fn grants(&self) -> Option<Grants> {
         match self {
             Self::Open(workspace) => Some(workspace.grants()),
@@ -70,7 +70,7 @@ impl ExistingWorkspace {
         }
     }
 
-    /// What a card for it rests on, as it is now.
+    /// The current facts that the workspace's card rests on.
     fn facts(&self) -> Result<serde_json::Value> {
         let record = match self {
             Self::Ended(slot, _) => slot.record()?,
@@ -80,7 +80,8 @@ impl ExistingWorkspace {
             record.map(|record| (record.skills, record.sources, record.python, record.node));
         Ok(json!([
             record,
-            self.grants().map(|grants| (grants.hosts, grants.ports))
+            self.grants()
+                .map(|grants| (grants.key_names(), grants.hosts, grants.ports))
         ]))
     }
 }
@@ -88,13 +89,13 @@ impl ExistingWorkspace {
 pub(super) struct OpenPlan<'a> {
     pub request: &'a OpenRequest,
     pub before: &'a ExistingWorkspace,
-    /// All that it is to have, with what it has.
+    /// All the grants that the workspace will have, including its present ones.
     pub grants: Grants,
     pub survey: FileSurvey,
     pub packages: Option<DependencyPlan>,
-    /// Whether those packages are yet to be installed.
+    /// Whether the packages are yet to be installed.
     pub installs: bool,
-    /// Whether they are those that the skills ask for, and the request named none.
+    /// Whether the packages are the ones that the skills ask for, as the request named none.
     pub is_offer: bool,
     /// What else the skills seem to need.
     pub other_packages: Vec<NeededPackage>,
@@ -121,9 +122,18 @@ impl<'a> OpenPlan<'a> {
             skills: Vec::new(),
             hosts: Vec::new(),
             ports: Vec::new(),
+            keys: Vec::new(),
             switch: (call.caller == Caller::Model).then_some(switch),
         });
-        for host in &request.hosts {
+        for name in &request.keys {
+            if grants.keys.iter().all(|had| had.name != *name) {
+                grants
+                    .keys
+                    .push(Key::grant(call.sandbox().settings(), name)?);
+            }
+        }
+        let of_keys = grants.keys.iter().map(|key| &key.bound.host);
+        for host in request.hosts.iter().chain(of_keys) {
             if !grants.hosts.contains(host) {
                 grants.hosts.push(host.clone());
             }
@@ -235,6 +245,7 @@ impl<'a> OpenPlan<'a> {
                 self.tier,
                 switch
             ),
+            self.grants.key_names(),
         ]))
     }
 }
