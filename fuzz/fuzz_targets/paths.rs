@@ -52,7 +52,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         .collect();
     paths.iter().for_each(check_path);
     let files: Vec<_> = paths.iter().map(|path| (path.as_str(), 0)).collect();
-    if rules::judge_files(&files, &PackageLimits::DEFAULT).is_ok() {
+    if rules::check_files(&files, &PackageLimits::DEFAULT).is_ok() {
         let lower: HashSet<_> = paths
             .iter()
             .map(|path| path.as_str().to_lowercase())

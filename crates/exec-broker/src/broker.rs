@@ -43,7 +43,7 @@ pub fn serve(host: &HostChannel<Exec>) -> io::Result<()> {
             Err(error) => host.send(&BrokerReply::Prepared(Err(error)), &[])?,
         }
     }
-    let ending = last.map_or(Ending::clean(Cause::CalledOff), KeeperHandle::cancel);
+    let ending = last.map_or(Ending::clean(Cause::Cancelled), KeeperHandle::cancel);
     // The host may be gone.
     let _ = host.send(&BrokerReply::Ended(ending), &[]);
     Ok(())

@@ -169,7 +169,7 @@ impl Keeper {
         commands.advance(&ready, family, &mut self.ended)?;
         if ready.has(self.broker.socket()) {
             return Err(match self.broker.recv() {
-                Ok(Some(_)) => Cause::CalledOff,
+                Ok(Some(_)) => Cause::Cancelled,
                 _ => Cause::Lost,
             });
         }
@@ -196,7 +196,7 @@ impl Keeper {
                         let _ = reply.send(&(), &[connection.as_fd()]);
                     }
                 }
-                Some((KeeperRequest::End, _)) | None => return Err(Cause::CalledOff),
+                Some((KeeperRequest::End, _)) | None => return Err(Cause::Cancelled),
             }
         }
         Ok(())

@@ -33,7 +33,7 @@ impl Outside {
     pub fn note() -> Result<Self> {
         FileId::at(platform::FORBIDDEN_FOLDER)
             .map(Self)
-            .step("look at the machine's files")
+            .step("identify the machine's root")
     }
 
     fn is_readable(self) -> bool {

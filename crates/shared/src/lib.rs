@@ -18,7 +18,7 @@ pub use types::digest::{Digest, Hasher};
 pub use types::host_name::HostName;
 pub use types::https_url::HttpsUrl;
 pub use types::name::SkillName;
-pub use types::path::{EntryPath, PathFault, SkillRoot};
+pub use types::path::{EntryPath, PathError, SkillRoot};
 pub use types::skill_file::{SkillFile, skill_digest};
 pub use types::stamp::{FileId, Stamp};
 

@@ -58,7 +58,7 @@ fn survey(host: &Host, listing: &PackageListing, manifests: &Manifests) -> Resul
     if manifests.skills.is_empty() {
         return Err(no_skills(listing));
     }
-    let judged = |skill: &SurveyedSkill| match listing.files_of(&skill.root) {
+    let checked = |skill: &SurveyedSkill| match listing.files_of(&skill.root) {
         Ok(files) => SurveyedSkill {
             size: files.iter().map(|(_, entry)| entry.size()).sum(),
             files: files.len() as u64,
@@ -72,7 +72,7 @@ fn survey(host: &Host, listing: &PackageListing, manifests: &Manifests) -> Resul
     let skills: Vec<_> = manifests.skills.values().collect();
     skills.chunks(BATCH).try_for_each(|batch| {
         host.send(&UnpackReply::Skills(
-            batch.iter().copied().map(judged).collect(),
+            batch.iter().copied().map(checked).collect(),
         ))
     })
 }

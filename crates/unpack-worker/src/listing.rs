@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use skillhost_shared::protocol::unpack::rules::{at_most, is_left_out, is_manifest, judge_files};
+use skillhost_shared::protocol::unpack::rules::{at_most, check_files, is_left_out, is_manifest};
 use skillhost_shared::protocol::unpack::{EntryKind, PackageCode, PackageLimits};
-use skillhost_shared::{EntryPath, Error, PathFault, Result, SkillRoot};
+use skillhost_shared::{EntryPath, Error, PathError, Result, SkillRoot};
 
 const REPACK: &str =
     "Do not use this package. If it is your own, pack it again from inside its folder.";
@@ -37,7 +37,7 @@ impl PackageEntry {
     }
 
     /// Records an error if the entry expands too much from `compressed` bytes.
-    pub fn judge_ratio(&mut self, compressed: u64, limits: &PackageLimits) {
+    pub fn check_ratio(&mut self, compressed: u64, limits: &PackageLimits) {
         let size = self.size();
         if size > limits.ratio_exempt_bytes {
             let ratio = (size.div_ceil(compressed.max(1)), limits.compression_ratio);
@@ -80,7 +80,7 @@ impl PackageListing {
     }
 
     /// Refuses a package that is known to have `count` entries or more.
-    pub fn judge_count(&self, count: usize) -> Result<()> {
+    pub fn check_count(&self, count: usize) -> Result<()> {
         let count = (count as u64, self.limits.archive_entries);
         let what = |count| format!("the package has at least {count} entries");
         at_most(PackageCode::TooManyEntries, count, what, "archive_entries")
@@ -107,7 +107,7 @@ impl PackageListing {
     pub fn add(&mut self, name: &[u8], kind: EntryKind) -> Result<Option<&mut PackageEntry>> {
         let place = self.count;
         self.count += 1;
-        self.judge_count(self.count)?;
+        self.check_count(self.count)?;
         let (text, fault) = decode(name);
         if kind == EntryKind::Ignored {
             self.left_out.extend(EntryPath::new(&text));
@@ -115,7 +115,7 @@ impl PackageListing {
         }
         let path = match EntryPath::new(&text) {
             Ok(path) => path,
-            Err(PathFault::Empty) if kind == EntryKind::Folder => return Ok(None),
+            Err(PathError::Empty) if kind == EntryKind::Folder => return Ok(None),
             Err(fault) => {
                 return Err(Error::new(
                     PackageCode::UnsafePath,
@@ -132,7 +132,7 @@ impl PackageListing {
         };
         self.count_bytes(name, entry.size())?;
         if self.limits.plain_paths_only {
-            judge_plainness(&text, &entry)?;
+            check_plainness(&text, &entry)?;
         }
         if let Some(depth) = entry.path.names().position(is_left_out) {
             self.left_out.insert(
@@ -194,8 +194,8 @@ impl PackageListing {
             .collect();
         files
             .iter()
-            .try_for_each(|(path, entry)| judge_kind(path, entry.kind))?;
-        judge_files(
+            .try_for_each(|(path, entry)| check_kind(path, entry.kind))?;
+        check_files(
             &files
                 .iter()
                 .map(|(path, entry)| (*path, entry.size()))
@@ -252,7 +252,7 @@ fn decode(name: &[u8]) -> (String, Option<Box<Error>>) {
     (text, Some(fault.into()))
 }
 
-fn judge_plainness(written: &str, entry: &PackageEntry) -> Result<()> {
+fn check_plainness(written: &str, entry: &PackageEntry) -> Result<()> {
     let (code, what) = if written.contains('\\') {
         (PackageCode::BackslashPath, "has a backslash")
     } else if entry.path.is_hidden() {
@@ -269,7 +269,7 @@ fn judge_plainness(written: &str, entry: &PackageEntry) -> Result<()> {
     ))
 }
 
-fn judge_kind(path: &str, kind: EntryKind) -> Result<()> {
+fn check_kind(path: &str, kind: EntryKind) -> Result<()> {
     match kind {
         EntryKind::File { .. } | EntryKind::Folder | EntryKind::Ignored => Ok(()),
         EntryKind::Link => Err(Error::new(

@@ -125,7 +125,7 @@ fn the_end_of_input_is_answered_and_ends_the_broker() {
         let _held = prepare(&broker, rig);
         broker.interrupter().unwrap().interrupt();
         let called_off = Ending {
-            cause: Cause::CalledOff,
+            cause: Cause::Cancelled,
             cleanup_confirmed: true,
             left_processes: false,
         };

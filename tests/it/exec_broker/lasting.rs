@@ -122,7 +122,7 @@ fn commands_follow_each_other_with_their_own_streams_and_status() {
         );
         assert_eq!(finish(unlimited.unwrap()).1.len(), 3_000_000);
         assert_eq!(bench.prepared.ended(), None);
-        assert_eq!(bench.prepared.end(), Ending::clean(Cause::CalledOff));
+        assert_eq!(bench.prepared.end(), Ending::clean(Cause::Cancelled));
     });
 }
 
@@ -194,7 +194,7 @@ fn a_stop_or_a_timeout_ends_that_command_alone() {
         command.stopper().stop();
         assert_eq!(
             finish(command),
-            (Ending::clean(Cause::CalledOff), "terminated".to_owned())
+            (Ending::clean(Cause::Cancelled), "terminated".to_owned())
         );
         assert!(!own.runs());
 
@@ -212,7 +212,7 @@ fn a_stop_or_a_timeout_ends_that_command_alone() {
 
         let at_once = bench.start("sleep 100");
         at_once.stopper().stop();
-        assert_eq!(finish(at_once).0, Ending::clean(Cause::CalledOff));
+        assert_eq!(finish(at_once).0, Ending::clean(Cause::Cancelled));
         assert!(earlier.runs() && bench.prepared.ended().is_none());
     });
 }
@@ -322,7 +322,7 @@ fn the_root_is_locked_until_every_process_is_gone() {
         let waiting = bench.start("sleep 100");
         let ending = bench.prepared.end();
         assert!(ending.cleanup_confirmed && ending.left_processes && !daemon.runs());
-        assert_eq!(finish(waiting).0.cause, Cause::CalledOff);
+        assert_eq!(finish(waiting).0.cause, Cause::Cancelled);
         root.try_lock().unwrap();
         root.unlock().unwrap();
 

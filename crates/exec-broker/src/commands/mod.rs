@@ -110,7 +110,7 @@ impl WaitingHost {
     /// Why the command must be stopped, if it must.
     fn reason_to_stop(&self, ready: &Ready) -> Option<Cause> {
         if ready.has(self.source()) {
-            return Some(Cause::CalledOff);
+            return Some(Cause::Cancelled);
         }
         let is_late = self
             .deadline

@@ -142,11 +142,11 @@ impl DiskGauge {
         let took = started.elapsed();
         self.rest_until = Instant::now() + took * REST;
         self.backstop = SHORTEST_BACKSTOP.max(took * BACKSTOP);
-        self.judge(&found)
+        self.evaluate(&found)
             .map_or(Ok(()), |resource| Err(Cause::Exceeded(resource)))
     }
 
-    fn judge(&mut self, found: &Measured) -> Option<Resource> {
+    fn evaluate(&mut self, found: &Measured) -> Option<Resource> {
         if let Some(resource) = found.used.over(self.ceiling) {
             return Some(resource);
         }

@@ -76,7 +76,7 @@ impl Grant {
             ));
         }
         // Checked before any lookup, since a DNS query can carry data out too.
-        let name = judge(target, &lock(&self.hosts))?;
+        let name = evaluate(target, &lock(&self.hosts))?;
         let destination = network.locate(name.as_str()).await?;
         let keyed = lock(&self.keyed).get(&name).cloned();
         let passage = match keyed {
@@ -109,7 +109,7 @@ impl Gate for Grant {
 }
 
 /// The granted name that `target` asks for.
-fn judge(
+fn evaluate(
     ConnectTarget {
         host,
         port,
@@ -147,7 +147,7 @@ mod tests {
     fn only_a_tunnel_to_a_granted_name_on_port_443_passes() {
         let granted = ["a.example".parse().unwrap()];
         let code = |host: &str, port, is_tunnel| {
-            judge(
+            evaluate(
                 &ConnectTarget {
                     host: host.into(),
                     port,

@@ -111,7 +111,7 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
 }
 
 /// Whether other programs have little waiting to be written. A flush of the file system waits for
-/// their data too, which beside a busy writer takes seconds. Only Linux tells.
+/// their data too, however much that is. Only Linux tells.
 fn is_disk_quiet() -> bool {
     let Ok(memory) = std::fs::read_to_string("/proc/meminfo") else {
         return false;

@@ -156,7 +156,7 @@ impl Advice {
 
     /// Keeps the advice from naming a package for a module that came with the skill that has
     /// `needs` and `files`.
-    pub fn spare_own_modules(&mut self, needs: &Needs, files: &[SkillFile]) {
+    pub fn exclude_own_modules(&mut self, needs: &Needs, files: &[SkillFile]) {
         let is_in_skill = self.is_for_one_of(files.iter().map(|file| file.path.as_ref()));
         if let Self::MissingModule {
             module, package, ..

@@ -147,7 +147,7 @@ impl Interpreter {
                 format!("{} is a wrapper script, such as a shim", path.display()),
             ));
         }
-        let identity = FileIdentity::from(&file.metadata().at("look at", &path)?);
+        let identity = FileIdentity::from(&file.metadata().at("read the metadata of", &path)?);
         let note = cache.join(Digest::of(path.as_os_str().as_encoded_bytes()).to_string());
         let remembered = fs::read(&note)
             .ok()

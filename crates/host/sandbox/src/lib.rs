@@ -59,7 +59,7 @@ pub use relay::Relay;
 pub use run::{RunSpec, SandboxResult, UsedSandbox, run};
 pub use script::{Script, StoredSkill};
 pub use secrets::SecretVariable;
-pub use shell::{Provisions, Shell, ShellProgram, check_command};
+pub use shell::{Shell, ShellProgram, ShellResources, check_command};
 pub use skillhost_shared::protocol::exec::{
     Allowance, Cause, Ending, ExecCode, Launch, Lifetime, Resource, Tier, User,
 };

@@ -97,7 +97,7 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<PathBuf>
         reached = openat(&reached, name.as_os_str(), flags, Mode::empty())
             .at("open", named)?
             .into();
-        let opened = fstat(&reached).at("look at", named)?;
+        let opened = fstat(&reached).at("read the metadata of", named)?;
         if FileId::from(&opened) != FileId::from(&found) {
             return Err(refuse("changed while it was being opened", "Try again."));
         }

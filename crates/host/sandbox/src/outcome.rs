@@ -78,7 +78,7 @@ impl Status {
             Cause::Exited(code) => (Self::Exited, Some(code)),
             Cause::Signalled(signal) => (Self::Exited, Some(SIGNALLED + signal)),
             Cause::TimedOut => (Self::TimedOut, None),
-            Cause::CalledOff => (Self::Cancelled, None),
+            Cause::Cancelled => (Self::Cancelled, None),
             Cause::Exceeded(_) | Cause::NotStarted(_) | Cause::Lost => (Self::Failed, None),
         };
         (

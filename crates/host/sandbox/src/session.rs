@@ -52,7 +52,7 @@ pub fn execute_into(
 }
 
 fn settle(prepared: &PreparedSandbox, command: &Command, mut ending: Ending) -> Result<Ending> {
-    if matches!(ending.cause, Cause::CalledOff | Cause::Lost) {
+    if matches!(ending.cause, Cause::Cancelled | Cause::Lost) {
         ending = ask_broker(prepared)?;
     }
     // Where orphans cannot be adopted, a pipe that is still open is the only sign of one.

@@ -45,7 +45,7 @@ const FAIL_AT_ONCE: [(&str, &str); 7] = [
 ];
 
 /// What a workspace's commands find beside its files.
-pub struct Provisions<'a> {
+pub struct ShellResources<'a> {
     /// The skills, whose folders are on Python's path.
     pub skills: &'a [SkillName],
     /// The real paths of package environments that the sandbox can read. The first wins a name.
@@ -116,7 +116,7 @@ impl Shell {
     }
 
     /// Sets what later commands find. Processes that are running go on.
-    pub fn provision(&mut self, provisions: &Provisions<'_>) -> Result<()> {
+    pub fn provision(&mut self, provisions: &ShellResources<'_>) -> Result<()> {
         let mut startup = Startup::new(&self.prepared)?;
         let root = self.prepared.root_seen();
         for (name, folder) in provisions.variables {
@@ -156,7 +156,7 @@ impl Shell {
     fn provide_python(
         &self,
         python: &Path,
-        provisions: &Provisions<'_>,
+        provisions: &ShellResources<'_>,
         startup: &mut Startup,
     ) -> Result<()> {
         // A link would hide a virtual environment, which Python finds by the path it is started with.
@@ -194,7 +194,11 @@ impl Shell {
 
     /// Node looks for `node_modules` in each folder above a module, for `import` as well as for
     /// `require`. The root's has a link to each package of every environment.
-    fn provide_node(&mut self, provisions: &Provisions<'_>, startup: &mut Startup) -> Result<()> {
+    fn provide_node(
+        &mut self,
+        provisions: &ShellResources<'_>,
+        startup: &mut Startup,
+    ) -> Result<()> {
         let inner = Path::new(layout::LAUNCH).join(NODE_PACKAGES);
         let links = self.options.root.join(&inner);
         remove_tree(&links)?;
@@ -216,7 +220,7 @@ impl Shell {
         }
         let top = self.options.root.join(layout::NODE_MODULES);
         if if_found(top.symlink_metadata())
-            .at("look at", &top)?
+            .at("read the metadata of", &top)?
             .is_none()
         {
             symlink(&inner, &top).at("create", &top)?;
@@ -228,7 +232,11 @@ impl Shell {
         Ok(())
     }
 
-    fn provide_hosts(&mut self, provisions: &Provisions<'_>, startup: &mut Startup) -> Result<()> {
+    fn provide_hosts(
+        &mut self,
+        provisions: &ShellResources<'_>,
+        startup: &mut Startup,
+    ) -> Result<()> {
         if provisions.hosts.is_empty() {
             return Ok(());
         }

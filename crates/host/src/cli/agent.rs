@@ -17,14 +17,14 @@ use super::{Consent, Session};
 use crate::agent::{Action, Conversation, Person, Turn};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct AgentFlags {
     /// What you want; without it, a conversation that an empty line ends
     request: Vec<String>,
     #[command(flatten)]
     consent: Consent,
 }
 
-pub fn run(Arguments { request, consent }: Arguments, output: &Output) -> Result<ExitCode> {
+pub fn run(AgentFlags { request, consent }: AgentFlags, output: &Output) -> Result<ExitCode> {
     let request = request.join(" ");
     if request.trim().is_empty() && (output.json || !is_attended()) {
         let message = "the agent needs a request, except in a conversation on a terminal";

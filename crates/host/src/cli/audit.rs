@@ -17,7 +17,7 @@ use super::values;
 use crate::config::find_places;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct AuditFlags {
     #[command(flatten)]
     filter: FilterFlags,
     /// Show at most this many of the newest records
@@ -59,7 +59,7 @@ impl From<&FilterFlags> for AuditFilter {
     }
 }
 
-pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
+pub fn run(arguments: &AuditFlags, output: &Output) -> Result<ExitCode> {
     let state = find_places()?.state;
     if arguments.verify {
         return show_verdict(verify_logs(&state, arguments.filter.actor)?, output);

@@ -17,7 +17,7 @@ use super::table::table;
 use super::{Session, values};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CatalogCommand {
     /// Find skills in the catalog
     #[command(visible_alias = "find")]
     Search {
@@ -75,7 +75,7 @@ impl From<Filters> for SearchRequest {
     }
 }
 
-impl Command {
+impl CatalogCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let call = Session::call()?;
         match self {

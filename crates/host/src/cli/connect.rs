@@ -28,7 +28,7 @@ enum Client {
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ConnectFlags {
     #[arg(ignore_case = true)]
     client: Client,
     /// Include --allow-exec in the printed set-up
@@ -58,7 +58,10 @@ const ABOUT_SHELL_RULE: &str = "An agent's shell could run `skillhost install --
     attempt, but not a command in disguise.";
 const ABOUT_NO_DIALOG: &str = "This client may have no approval dialog. Keep `skillhost console` open, or use `skillhost approve ID`.";
 
-pub fn run(&Arguments { client, allow_exec }: &Arguments, output: &Output) -> Result<ExitCode> {
+pub fn run(
+    &ConnectFlags { client, allow_exec }: &ConnectFlags,
+    output: &Output,
+) -> Result<ExitCode> {
     let launch = LaunchConfig::new(&find_places()?, allow_exec);
     let shell_rule = shell_rule(client, &launch.command);
     let mut notes = vec![ABOUT_EXEC];

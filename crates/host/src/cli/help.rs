@@ -9,15 +9,18 @@ type Membership = fn(&str) -> bool;
 
 /// A command is listed in the first group that takes it.
 const GROUPS: [(&str, Membership); 7] = [
-    ("Find skills", catalog::Command::has_subcommand),
-    ("Install skills", packages::Command::has_subcommand),
-    ("Manage installed skills", skills::Command::has_subcommand),
-    ("Run skills", running::Command::has_subcommand),
+    ("Find skills", catalog::CatalogCommand::has_subcommand),
+    ("Install skills", packages::PackagesCommand::has_subcommand),
+    (
+        "Manage installed skills",
+        skills::SkillsCommand::has_subcommand,
+    ),
+    ("Run skills", running::RunningCommand::has_subcommand),
     (
         "Update and share skills",
-        lifecycle::Command::has_subcommand,
+        lifecycle::LifecycleCommand::has_subcommand,
     ),
-    ("Serve agents", hosts::Command::has_subcommand),
+    ("Serve agents", hosts::HostsCommand::has_subcommand),
     ("Set up and diagnose", |_| true),
 ];
 

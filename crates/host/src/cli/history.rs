@@ -22,7 +22,7 @@ use super::skills::note_rest;
 use super::table::table;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct HistoryFlags {
     /// A run's id, or its first digits
     id: Option<IdPrefix>,
     /// Print this kept file, or the log `stdout` or `stderr`
@@ -46,13 +46,13 @@ pub struct Arguments {
 }
 
 pub fn run(
-    Arguments {
+    HistoryFlags {
         id,
         file,
         offset,
         out,
         limit,
-    }: Arguments,
+    }: HistoryFlags,
     output: &Output,
 ) -> Result<ExitCode> {
     let call = Session::call()?;

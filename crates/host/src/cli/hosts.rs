@@ -20,7 +20,7 @@ use crate::control::{self, HostStatus};
 use crate::mcp::{HttpAddress, HttpEndpoint, Server};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum HostsCommand {
     /// Be an MCP server on standard input and output
     Serve {
         /// Let the agent ask to run scripts in the sandbox; each run still needs your approval
@@ -58,7 +58,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl HostsCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Serve { allow_exec, http } => serve(allow_exec, http, output),

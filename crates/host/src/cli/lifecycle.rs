@@ -46,7 +46,7 @@ pub struct SyncFlags {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum LifecycleCommand {
     /// Check which skills have a newer version; it changes nothing
     Outdated {
         /// Default: every managed skill
@@ -110,7 +110,7 @@ fn read_by(consent: Consent, tolerance: ToleranceFlags) -> Tolerance {
     }
 }
 
-impl Command {
+impl LifecycleCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Outdated { names } => {

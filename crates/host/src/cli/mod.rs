@@ -47,7 +47,7 @@ const HELP_COLUMNS: usize = 110;
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
     /// Print one JSON object instead of text
     #[arg(long, global = true, display_order = 900)]
     json: bool,
@@ -72,29 +72,29 @@ impl Consent {
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     #[command(flatten)]
-    Catalog(catalog::Command),
+    Catalog(catalog::CatalogCommand),
     #[command(flatten)]
-    Packages(packages::Command),
+    Packages(packages::PackagesCommand),
     #[command(flatten)]
-    Skills(skills::Command),
+    Skills(skills::SkillsCommand),
     #[command(flatten)]
-    Running(running::Command),
+    Running(running::RunningCommand),
     #[command(flatten)]
-    Lifecycle(lifecycle::Command),
+    Lifecycle(lifecycle::LifecycleCommand),
     #[command(flatten)]
-    Hosts(hosts::Command),
+    Hosts(hosts::HostsCommand),
     /// Have your own model find and install skills for you
-    Agent(agent::Arguments),
+    Agent(agent::AgentFlags),
     /// Print how to add skillhost to an MCP client
-    Connect(connect::Arguments),
+    Connect(connect::ConnectFlags),
     /// Show or check the audit logs
-    Audit(audit::Arguments),
+    Audit(audit::AuditFlags),
     /// Show what is enforced on this machine
     Doctor,
     /// Rebuild what doctor finds broken; recovered skills are disabled
-    Repair(repair::Arguments),
+    Repair(repair::RepairFlags),
     /// Print the MCP tools with their schemas
     Schemas,
     /// Print a shell's completion script
@@ -103,7 +103,7 @@ enum Command {
     Manual,
 }
 
-impl Command {
+impl CliCommand {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Catalog(command) => command.run(output),

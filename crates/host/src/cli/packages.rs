@@ -29,7 +29,7 @@ const SOURCE: &str =
 const SKILLS_IN_FULL: usize = 5;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum PackagesCommand {
     /// Install skills from a package, after showing what is in them
     #[command(visible_alias = "add")]
     Install {
@@ -74,7 +74,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl PackagesCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Install {

@@ -11,7 +11,7 @@ use super::output::{Output, warn_each};
 use super::{Consent, Session};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RepairFlags {
     /// Also uninstall the skills of projects that are no longer where they were
     #[arg(long)]
     prune: bool,
@@ -19,7 +19,7 @@ pub struct Arguments {
     consent: Consent,
 }
 
-pub fn run(arguments: &Arguments, output: &Output) -> Result<ExitCode> {
+pub fn run(arguments: &RepairFlags, output: &Output) -> Result<ExitCode> {
     let repaired = repair::repair(&Session::asking(arguments.consent)?, arguments.prune)?;
     output.show_partial(&repaired, repaired.error.as_ref(), text)
 }

@@ -21,7 +21,7 @@ pub const TIMED_OUT: u8 = 124;
 pub const NOT_STARTED: u8 = 125;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RunFlags {
     name: String,
     /// Its path in the skill, such as scripts/main.py
     script: EntryPath,
@@ -53,15 +53,15 @@ pub struct Arguments {
     args: Vec<String>,
 }
 
-pub fn run(arguments: Arguments, output: &Output) -> ExitCode {
+pub fn run(arguments: RunFlags, output: &Output) -> ExitCode {
     run_script(arguments, output).unwrap_or_else(|error| {
         output.failure(&error);
         NOT_STARTED.into()
     })
 }
 
-fn run_script(arguments: Arguments, output: &Output) -> Result<ExitCode> {
-    let Arguments {
+fn run_script(arguments: RunFlags, output: &Output) -> Result<ExitCode> {
+    let RunFlags {
         name,
         script,
         inputs,

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use skillhost_engine::card::{CardStyle, count};
-use skillhost_engine::ops::deps::{self, Provided};
+use skillhost_engine::ops::deps::{self, InstalledDependencies};
 use skillhost_engine::ops::standing;
 use skillhost_shared::Result;
 use skillhost_shared::text::human_size;
@@ -15,22 +15,22 @@ use super::table::table;
 use super::{Consent, Session, history, run, shell, workspaces};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum RunningCommand {
     /// Run a script of an enabled skill in the sandbox
     #[command(
         after_help = "Exit status: the script's own, 124 after a timeout, 125 if it did not start"
     )]
-    Run(run::Arguments),
+    Run(run::RunFlags),
     /// Work in a sandboxed copy of a folder, with skills, and then save the changes
     #[command(
         after_help = "Exit status: the command's own, 124 after a timeout, 125 if it did not start"
     )]
-    Shell(shell::Arguments),
+    Shell(shell::ShellFlags),
     /// List workspaces, and save, undo or remove their changes
     #[command(subcommand)]
-    Workspace(workspaces::Command),
+    Workspace(workspaces::WorkspacesCommand),
     /// List past runs, or show one
-    Runs(history::Arguments),
+    Runs(history::HistoryFlags),
     /// Install the packages that a skill asks for, or named ones, for its runs
     Deps {
         #[arg(required_unless_present = "prune")]
@@ -60,7 +60,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl RunningCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Run(arguments) => Ok(run::run(arguments, output)),
@@ -104,7 +104,7 @@ impl Command {
     }
 }
 
-fn packages(provided: &Provided, look: CardStyle) -> String {
+fn packages(provided: &InstalledDependencies, look: CardStyle) -> String {
     warn_each(&provided.warnings);
     let Some(environment) = &provided.environment else {
         return format!("{} has no packages.\n", provided.skill);

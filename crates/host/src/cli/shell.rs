@@ -24,7 +24,7 @@ use super::run::{NOT_STARTED, TIMED_OUT};
 use super::{Consent, Session, workspaces};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ShellFlags {
     /// Enabled skills; each is at $SKILLS/NAME
     #[arg(value_name = "SKILL", required_unless_present = "resume")]
     skills: Vec<String>,
@@ -74,14 +74,14 @@ pub struct Arguments {
     command: Vec<String>,
 }
 
-pub fn run(arguments: Arguments, output: &Output) -> ExitCode {
+pub fn run(arguments: ShellFlags, output: &Output) -> ExitCode {
     work(arguments, output).unwrap_or_else(|error| {
         output.failure(&error);
         NOT_STARTED.into()
     })
 }
 
-fn work(arguments: Arguments, output: &Output) -> Result<ExitCode> {
+fn work(arguments: ShellFlags, output: &Output) -> Result<ExitCode> {
     let is_at_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let (command, mode) = match (command_line(&arguments.command), output.json) {
         (None, false) if is_at_a_terminal => (None, Mode::Interactive),

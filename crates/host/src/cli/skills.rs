@@ -23,7 +23,7 @@ use super::{Consent, Session};
 const NONE_INSTALLED: &str = "No skill is installed. Find one with `skillhost search WORDS`, or try `skillhost install owner/repo`.\n";
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum SkillsCommand {
     /// List installed and external skills
     #[command(visible_alias = "ls")]
     List,
@@ -89,7 +89,7 @@ pub enum ExternalCommand {
     List,
 }
 
-impl Command {
+impl SkillsCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             // The process ends next, which frees a long list at once.

@@ -22,7 +22,7 @@ use super::{Consent, Session};
 const TOLD: usize = 20;
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum WorkspacesCommand {
     /// List the open and ended workspaces
     List,
     /// Show what saving a workspace would change
@@ -59,7 +59,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl WorkspacesCommand {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::List => {

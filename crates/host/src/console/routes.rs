@@ -24,7 +24,7 @@ use super::pages::{
 use super::view::{HtmlPage, failure, refusal};
 
 /// One request, as passed to its handler, which runs on a thread where it may block.
-pub struct Visit {
+pub struct PageRequest {
     pub console: Arc<Console>,
     pub call: Call,
 }
@@ -110,7 +110,7 @@ pub fn all(console: Arc<Console>, access: Arc<Access>) -> Router {
         .layer(from_fn_with_state(access, guard))
 }
 
-fn show<Q, S>(page: fn(&Visit, Q) -> Result<S>) -> MethodRouter<Arc<Console>>
+fn show<Q, S>(page: fn(&PageRequest, Q) -> Result<S>) -> MethodRouter<Arc<Console>>
 where
     Q: DeserializeOwned + 'static,
     S: Into<PageResponse> + 'static,
@@ -138,7 +138,7 @@ where
 }
 
 fn act<F: DeserializeOwned + 'static>(
-    action: fn(&Visit, F) -> Result<PageLink>,
+    action: fn(&PageRequest, F) -> Result<PageLink>,
 ) -> MethodRouter<Arc<Console>> {
     post(move |State(console), form: Bytes| {
         respond(console, false, move |visit| {
@@ -151,9 +151,9 @@ fn act<F: DeserializeOwned + 'static>(
 async fn respond(
     console: Arc<Console>,
     is_read: bool,
-    work: impl FnOnce(&Visit) -> Result<Response> + Send + 'static,
+    work: impl FnOnce(&PageRequest) -> Result<Response> + Send + 'static,
 ) -> Response {
-    let visit = Visit {
+    let visit = PageRequest {
         call: console.call(Arc::new(Unattended)),
         console,
     };

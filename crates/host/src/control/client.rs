@@ -32,10 +32,10 @@ static UNANSWERED: Mutex<BTreeMap<HostId, UnixStream>> = Mutex::new(BTreeMap::ne
 pub struct Peer {
     pub status: HostStatus,
     pub pending: Vec<Summary>,
-    reach: Reach,
+    reach: HostConnection,
 }
 
-enum Reach {
+enum HostConnection {
     /// Through the host's socket in this folder.
     Socket(PathBuf),
     /// The host is this process.
@@ -52,7 +52,7 @@ pub fn connect_to_hosts(places: &Places) -> Result<(Vec<Peer>, Silent)> {
     let mut silent = Silent::new();
     for id in host_ids(&folder)? {
         let reply = exchange(&folder, &id, &ControlRequest::Status);
-        match reply.and_then(|reply| Peer::new(reply, Reach::Socket(folder.clone()))) {
+        match reply.and_then(|reply| Peer::new(reply, HostConnection::Socket(folder.clone()))) {
             Ok(peer) => peers.push(peer),
             Err(error) => silent.extend((!error.is(Code::NoHost)).then_some((id, error))),
         }
@@ -74,11 +74,11 @@ impl Peer {
     pub fn own(core: &Arc<Core>) -> Result<Self> {
         Self::new(
             server::answer(core, &HostStatus::starting(core), ControlRequest::Status)?,
-            Reach::Own(core.clone()),
+            HostConnection::Own(core.clone()),
         )
     }
 
-    fn new(reply: ControlReply, reach: Reach) -> Result<Self> {
+    fn new(reply: ControlReply, reach: HostConnection) -> Result<Self> {
         let ControlReply::Status(status, pending) = reply else {
             return Err(out_of_turn());
         };
@@ -90,7 +90,7 @@ impl Peer {
     }
 
     pub fn is_own(&self) -> bool {
-        matches!(self.reach, Reach::Own(_))
+        matches!(self.reach, HostConnection::Own(_))
     }
 
     pub fn asked(&self, id: &ApprovalId) -> Option<&Summary> {
@@ -150,8 +150,8 @@ impl Peer {
 
     fn ask(&self, request: ControlRequest) -> Result<ControlReply> {
         match &self.reach {
-            Reach::Socket(folder) => exchange(folder, &self.status.id, &request),
-            Reach::Own(core) => server::answer(core, &self.status, request),
+            HostConnection::Socket(folder) => exchange(folder, &self.status.id, &request),
+            HostConnection::Own(core) => server::answer(core, &self.status, request),
         }
     }
 }

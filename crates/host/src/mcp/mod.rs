@@ -28,7 +28,7 @@ use skillhost_shared::{CommonCode, Error, Result};
 pub use self::http::{HttpAddress, HttpEndpoint};
 use self::operation::Threads;
 use self::parked::ParkedCalls;
-use crate::tools::{self, Effect};
+use crate::tools::{self, ToolImpact};
 
 /// How long operations get to wind down, as a run must, once the client has gone.
 const WIND_DOWN: Duration = Duration::from_secs(10);
@@ -101,8 +101,8 @@ pub fn tool_definitions() -> &'static [rmcp::model::Tool] {
     static DEFINITIONS: LazyLock<Vec<rmcp::model::Tool>> = LazyLock::new(|| {
         let define = |tool: &tools::Tool| {
             let annotations = ToolAnnotations::new()
-                .read_only(tool.effect == Effect::Reads)
-                .destructive(tool.effect == Effect::Destroys)
+                .read_only(tool.effect == ToolImpact::Reads)
+                .destructive(tool.effect == ToolImpact::Destroys)
                 .idempotent(tool.idempotent)
                 .open_world(tool.open_world);
             rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema())

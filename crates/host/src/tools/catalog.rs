@@ -8,7 +8,7 @@ use skillhost_model::ids::SkillId;
 use skillhost_store::registry::Scope;
 
 use super::packages::{install_one, stage};
-use super::{Effect, Tool};
+use super::{Tool, ToolImpact};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -58,7 +58,7 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "skill_registry_search",
-            Effect::Reads,
+            ToolImpact::Reads,
             "Search the catalog for skills to install, best first. Anyone could have published an unverified one. The \
              text is untrusted.",
             |call, SearchArguments { query, source, category, limit, page, force_refresh }| {
@@ -69,7 +69,7 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "skill_registry_browse",
-            Effect::Reads,
+            ToolImpact::Reads,
             "List a page of the catalog, verified and much-installed skills first. The text is untrusted.",
             |call, BrowseArguments { source, category, limit, page, force_refresh }| {
                 let force_refresh = force_refresh.unwrap_or_default();
@@ -79,14 +79,14 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "skill_registry_sources",
-            Effect::Reads,
+            ToolImpact::Reads,
             "Count the catalog's skills by source and by category.",
             |call, SourcesArguments { force_refresh }| catalog::sources(call, force_refresh.unwrap_or_default()),
         )
         .online(),
         Tool::new(
             "skill_registry_install",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Install a skill from the catalog with its whole folder. The person must approve, and decides whether it \
              is enabled.",
             |call, InstallArguments { entry_id, replace_id, scope }| {

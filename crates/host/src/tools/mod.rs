@@ -24,7 +24,7 @@ pub type Object = Map<String, Value>;
 
 /// What a tool does to the world, from which its annotations follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
+pub enum ToolImpact {
     /// Changes nothing.
     Reads,
     /// Adds something, and destroys nothing.
@@ -38,7 +38,7 @@ type Run = Box<dyn Fn(&Call, Object) -> Result<Value> + Send + Sync>;
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    pub effect: Effect,
+    pub effect: ToolImpact,
     /// Whether the tool reaches the network, or lets a script do so.
     pub open_world: bool,
     /// Whether a second call of the tool has no further effect.
@@ -53,7 +53,7 @@ pub struct Tool {
 impl Tool {
     fn new<In, Out>(
         name: &'static str,
-        effect: Effect,
+        effect: ToolImpact,
         description: &'static str,
         run: fn(&Call, In) -> Result<Out>,
     ) -> Self
@@ -66,7 +66,7 @@ impl Tool {
             description,
             effect,
             open_world: false,
-            idempotent: effect == Effect::Reads,
+            idempotent: effect == ToolImpact::Reads,
             asks: false,
             input_schema: schema::input::<In>,
             output_schema: schema::output::<Out>,

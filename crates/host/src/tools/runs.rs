@@ -10,7 +10,7 @@ use skillhost_model::ids::RunId;
 use skillhost_shared::{EntryPath, HostName, Result, SkillRoot};
 
 use super::tasks::NoArguments;
-use super::{Effect, Tool};
+use super::{Tool, ToolImpact};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,14 +64,14 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "process_probe",
-            Effect::Reads,
+            ToolImpact::Reads,
             "List the interpreters here, whether scripts are switched on, and the secrets that a run may ask for. It \
              runs nothing.",
             |call, NoArguments {}| Ok(doctor::probe(call)),
         ),
         Tool::new(
             "process_run_skill",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Run one script of an enabled skill in a sandbox of its own, where the job is that script alone or needs \
              a secret. For any other job use workspace_open. The person must approve each run. The working directory \
              is a copy of the skill, with input/ and output/; files that it writes there are kept. Its output is \
@@ -82,7 +82,7 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "process_prepare_dependencies",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Install packages for a skill's later runs: those named or, with none named, those that it declares. The \
              person must approve.",
             |call, DependencyArguments { skill, python, node }| {
@@ -93,13 +93,13 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "run_read_output",
-            Effect::Reads,
+            ToolImpact::Reads,
             "Read a page of a text file or log that a run left. It runs nothing.",
             |call, ReadArguments { run_id, path, offset }| runs::read_output(call, &run_id, path.path(), offset),
         ),
         Tool::new(
             "run_export",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Copy the files that a run left into a folder, overwriting nothing. The person must approve.",
             |call, ExportArguments { run_id, to }| export::export(call, &run_id, &to),
         )

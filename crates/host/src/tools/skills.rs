@@ -6,7 +6,7 @@ use skillhost_engine::gate::Tolerance;
 use skillhost_engine::ops::{show, uninstall, update};
 use skillhost_shared::SkillRoot;
 
-use super::{Effect, Tool};
+use super::{Tool, ToolImpact};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,21 +40,21 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "skill_list",
-            Effect::Reads,
+            ToolImpact::Reads,
             "List installed skills with their scope and whether each is enabled. Only a person can enable one. \
              unsaved_workspaces is earlier work that workspace_open can resume.",
             |call, arguments: ListArguments| show::list(call, arguments.offset),
         ),
         Tool::new(
             "skill_describe",
-            Effect::Reads,
+            ToolImpact::Reads,
             "Read an enabled skill's instructions (SKILL.md) and file list, or one of its text files. Do this before \
              using a skill.",
             |call, DescribeArguments { name, path, offset }| show::describe(call, &name, path, offset),
         ),
         Tool::new(
             "skill_update",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Update a managed skill from its source. The person sees what changed and must approve.",
             |call, NameArgument { name }| {
                 update::update(call, &[name], Tolerance { accept_findings: true, discard_edits: false })
@@ -65,7 +65,7 @@ pub fn tools() -> Vec<Tool> {
         .idempotent(),
         Tool::new(
             "skill_uninstall",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Delete a managed skill. The person must approve.",
             |call, NameArgument { name }| uninstall::uninstall(call, &[name]),
         )

@@ -7,7 +7,7 @@ use skillhost_engine::ops::tasks;
 use skillhost_model::ids::{ApprovalId, TaskId};
 use skillhost_shared::Result;
 
-use super::{Effect, Object, Tool};
+use super::{Object, Tool, ToolImpact};
 
 pub const APPROVAL_WAIT: &str = "approval_wait";
 
@@ -69,14 +69,14 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "task_begin",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Begin a task that can use only the skills enabled now. Pass its task_id to other tools. Optional: calls \
              without one share a default task.",
             |call, BeginArguments { parent }| tasks::begin(call, parent),
         ),
         Tool::new(
             "task_end",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "End the task task_id, cancelling its subtasks, approvals, runs and staged packages.",
             |call, NoArguments {}| tasks::end(call),
         )
@@ -84,7 +84,7 @@ pub fn tools() -> Vec<Tool> {
         // The server answers for the calls that it has put aside, so an id that gets here is none of theirs.
         Tool::new(
             APPROVAL_WAIT,
-            Effect::Reads,
+            ToolImpact::Reads,
             "Wait up to 45 s for the person's decision on a call that returned approval_pending, and get that call's \
              result.",
             |_, WaitArguments { approval_id }| -> Result<Object> { Err(approvals::unknown(approval_id)) },

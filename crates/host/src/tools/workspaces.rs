@@ -14,7 +14,7 @@ use skillhost_engine::ops::workspace::{
 use skillhost_model::ids::{RunId, WorkspaceId};
 use skillhost_shared::{Error, HostName, Result};
 
-use super::{Effect, Tool};
+use super::{Tool, ToolImpact};
 
 /// The key of a result under which a picture's Base64 travels, until an interface takes it out.
 pub const IMAGE_DATA: &str = "image_data";
@@ -117,7 +117,7 @@ pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new(
             "workspace_open",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Open a sandbox in which to do a skill's job: its commands, the code you write and its scripts. \
              Read the skill first (skill_describe), then ask once for all that the job needs: the folder or \
              inputs, and the packages that the skill installs or imports. The person must approve. Then use \
@@ -128,7 +128,7 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "workspace_run",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Run a bash command in the workspace's copy of the folder. It needs no approval. Files and \
              background processes last; cd and variables do not. A skill's own files are in $SKILLS/NAME. \
              Commands cannot install further packages: ask workspace_open. If status is \"running\", call \
@@ -138,7 +138,7 @@ pub fn tools() -> Vec<Tool> {
         .online(),
         Tool::new(
             "workspace_wait",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Collect the rest of a command that is still running, or stop it.",
             |call, WaitArguments { workspace_id, run_id, stop }| {
                 workspace::wait(call, &workspace_id, &run_id, stop.unwrap_or_default())
@@ -146,19 +146,19 @@ pub fn tools() -> Vec<Tool> {
         ),
         Tool::new(
             "workspace_read",
-            Effect::Reads,
+            ToolImpact::Reads,
             "Read a text file of the workspace, list a folder, or look at a PNG, JPEG, GIF or WebP image.",
             read,
         ),
         Tool::new(
             "workspace_write",
-            Effect::Adds,
+            ToolImpact::Adds,
             "Write a file in the workspace, or replace one piece of its text. The person's own files do not change.",
             write,
         ),
         Tool::new(
             "workspace_save",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "Write the workspace's new, changed and deleted files to the person's folder. Nothing reaches \
              them before this. They see the diffs and must approve, so save once, when the job is done, and \
              pick the results with paths if there are scratch files. Git commits and branches are not saved, only the working files. \
@@ -172,7 +172,7 @@ pub fn tools() -> Vec<Tool> {
         .idempotent(),
         Tool::new(
             "workspace_close",
-            Effect::Destroys,
+            ToolImpact::Destroys,
             "End a workspace and its processes. Unsaved files are kept for seven days, and listed.",
             |call, CloseArguments { workspace_id }| workspace::close(call, &workspace_id),
         )

@@ -115,7 +115,7 @@ impl<'a> Lister<'a> {
             }
             let is_top = folder.as_os_str().is_empty();
             let is_admitted =
-                is_top || !self.is_anothers(folder) && self.judge(folder, true).is_none();
+                is_top || !self.is_anothers(folder) && self.evaluate(folder, true).is_none();
             match if_there(top.folder(folder)) {
                 Ok(Some(opened)) if is_admitted => self.enter(folder, &opened),
                 _ => return Ok(false),
@@ -148,12 +148,12 @@ impl<'a> Lister<'a> {
             || self.mirror.rules.ignores.matches(path, is_folder)
     }
 
-    fn judge(&self, path: &Path, is_folder: bool) -> Option<Omission> {
+    fn evaluate(&self, path: &Path, is_folder: bool) -> Option<Omission> {
         if !self.mirror.source.is_folder {
             return self.mirror.omission(path);
         }
         let is_ignored = || self.is_ignored(path, is_folder);
-        self.mirror.rules.judge(path, is_folder, is_ignored)
+        self.mirror.rules.evaluate(path, is_folder, is_ignored)
     }
 
     fn visit(&mut self, entry: &WalkEntry<'_>, path: PathBuf) -> io::Result<WalkStep> {
@@ -176,7 +176,7 @@ impl<'a> Lister<'a> {
     }
 
     fn admit(&mut self, entry: &WalkEntry<'_>, path: &Path, stamp: &Stamp) -> Result<(), Omission> {
-        if let Some(omission) = self.judge(path, stamp.is_folder()) {
+        if let Some(omission) = self.evaluate(path, stamp.is_folder()) {
             return Err(omission);
         }
         entry.name.to_str().ok_or(Omission::NotUtf8)?;
@@ -270,7 +270,7 @@ impl<'a> Lister<'a> {
         let batches = batches(&files, |(path, _)| path);
         let verdicts = map_in_parallel(&batches, usable_cores(), |batch| {
             let folder = top.folder(batch[0].0.parent().unwrap_or(Path::new("")));
-            let judge = |(path, _): &(PathBuf, Stamp)| {
+            let evaluate = |(path, _): &(PathBuf, Stamp)| {
                 let name = Path::new(path.file_name()?);
                 match folder
                     .as_ref()
@@ -280,7 +280,7 @@ impl<'a> Lister<'a> {
                     _ => Some(Omission::Unreadable),
                 }
             };
-            Ok(batch.iter().map(judge).collect::<Vec<_>>())
+            Ok(batch.iter().map(evaluate).collect::<Vec<_>>())
         })?;
         self.listing.entries = others;
         for ((path, stamp), verdict) in files.into_iter().zip(verdicts.into_iter().flatten()) {

@@ -147,7 +147,7 @@ impl OmissionRules {
     }
 
     /// Why `path` is left out by its name alone, if it is. The folders above it are not checked.
-    pub fn judge(
+    pub fn evaluate(
         &self,
         path: &Path,
         is_folder: bool,
@@ -184,11 +184,11 @@ impl OmissionRules {
     }
 
     /// Why the file at `path`, or a folder above it, is left out by its name.
-    pub fn judge_whole_path(&self, path: &Path) -> Option<Omission> {
+    pub fn check_whole_path(&self, path: &Path) -> Option<Omission> {
         let mut parts = path.ancestors().enumerate();
         parts.find_map(|(up, part)| {
             part.file_name()?;
-            self.judge(part, up > 0, || self.ignores.covers(part, up > 0))
+            self.evaluate(part, up > 0, || self.ignores.covers(part, up > 0))
         })
     }
 }

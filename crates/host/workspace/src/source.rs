@@ -158,7 +158,7 @@ impl Mirror {
     /// Why a file at `path` would not be copied in, by its name.
     pub fn omission(&self, path: &Path) -> Option<Omission> {
         match self.source.is_folder {
-            true => self.rules.judge_whole_path(path),
+            true => self.rules.check_whole_path(path),
             false => has_key_name(path, false).then_some(Omission::Key),
         }
     }

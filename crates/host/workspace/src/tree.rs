@@ -224,7 +224,7 @@ impl Tree {
     /// Removes the copies of skills, but for what a command made or changed in them.
     pub fn remove_skills(&mut self) -> Result<()> {
         for (path, (stamp, _)) in below(&self.baseline.settled, Path::new(layout::KEPT_SKILLS)) {
-            let found = self.root.stamp(path).at("look at", path)?;
+            let found = self.root.stamp(path).at("read the metadata of", path)?;
             if found.is_some_and(|found| found.has_content_of(stamp)) {
                 self.root.remove_file(path).at("remove", path)?;
             }
@@ -254,7 +254,7 @@ impl Tree {
             fill(file, &copy).inspect_err(|_| drop(folder.remove_file(file_name.as_ref())))?;
             notes.push(Note::Settled(
                 path.clone(),
-                Stamp::of(&copy).at("look at", &path)?,
+                Stamp::of(&copy).at("read the metadata of", &path)?,
                 None,
             ));
             Ok(())

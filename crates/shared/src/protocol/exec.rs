@@ -247,7 +247,7 @@ pub enum Cause {
     /// The command timed out.
     TimedOut,
     /// The host cancelled the command.
-    CalledOff,
+    Cancelled,
     /// The command used more than its [`Allowance`].
     Exceeded(Resource),
     /// The command could not be started.

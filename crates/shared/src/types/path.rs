@@ -13,7 +13,7 @@ pub struct EntryPath(String);
 
 /// Why a text is not an [`EntryPath`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PathFault {
+pub enum PathError {
     /// The path has no component.
     Empty,
     /// The path starts at the root or at a drive.
@@ -26,7 +26,7 @@ pub enum PathFault {
     TooLong,
 }
 
-impl fmt::Display for PathFault {
+impl fmt::Display for PathError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Empty => f.write_str("is empty"),
@@ -43,9 +43,9 @@ impl fmt::Display for PathFault {
 
 impl EntryPath {
     /// Checks `text`. A backslash separates names too; `.` and empty names are dropped.
-    pub fn new(text: &str) -> Result<Self, PathFault> {
+    pub fn new(text: &str) -> Result<Self, PathError> {
         if text.contains(char::is_control) {
-            return Err(PathFault::Control);
+            return Err(PathError::Control);
         }
         let names = text
             .split(['/', '\\'])
@@ -53,22 +53,22 @@ impl EntryPath {
         let mut path = String::with_capacity(text.len());
         for name in names {
             if name == ".." {
-                return Err(PathFault::Parent);
+                return Err(PathError::Parent);
             }
             if !path.is_empty() {
                 path.push('/');
             }
             path.push_str(name);
             if name.len() > MAX_NAME_BYTES || path.len() > MAX_BYTES {
-                return Err(PathFault::TooLong);
+                return Err(PathError::TooLong);
             }
         }
         let at_drive = matches!(path.as_bytes(), [drive, b':'] | [drive, b':', b'/', ..] if drive.is_ascii_alphabetic());
         if at_drive || text.starts_with(['/', '\\']) {
-            return Err(PathFault::Absolute);
+            return Err(PathError::Absolute);
         }
         if path.is_empty() {
-            return Err(PathFault::Empty);
+            return Err(PathError::Empty);
         }
         Ok(Self(path))
     }
@@ -176,7 +176,7 @@ impl FromStr for SkillRoot {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         match EntryPath::new(text) {
-            Err(PathFault::Empty) => Ok(Self::TOP),
+            Err(PathError::Empty) => Ok(Self::TOP),
             _ => text.parse::<EntryPath>().map(Self::from),
         }
     }
@@ -201,13 +201,13 @@ mod tests {
     #[test]
     fn each_fault_is_named() {
         for (text, fault) in [
-            ("./", PathFault::Empty),
-            ("/etc/passwd", PathFault::Absolute),
-            (r"C:\x", PathFault::Absolute),
-            (r"\\server\x", PathFault::Absolute),
-            (r"a\..\b", PathFault::Parent),
-            ("a\nb", PathFault::Control),
-            (&"a".repeat(256), PathFault::TooLong),
+            ("./", PathError::Empty),
+            ("/etc/passwd", PathError::Absolute),
+            (r"C:\x", PathError::Absolute),
+            (r"\\server\x", PathError::Absolute),
+            (r"a\..\b", PathError::Parent),
+            ("a\nb", PathError::Control),
+            (&"a".repeat(256), PathError::TooLong),
         ] {
             assert_eq!(EntryPath::new(text), Err(fault), "{text}");
         }

@@ -76,7 +76,7 @@ impl Stamp {
     pub fn at(path: &Path) -> Result<Option<Self>> {
         match stat(path) {
             Err(nix::Error::ENOENT) => Ok(None),
-            found => Ok(Some(Self::from(&found.at("look at", path)?))),
+            found => Ok(Some(Self::from(&found.at("read the metadata of", path)?))),
         }
     }
 

@@ -17,7 +17,7 @@ pub struct Rule {
     /// How many lines before and after a trigger's a match may reach into.
     pub lines_around: (usize, usize),
     pub check: Check,
-    pub judge: fn(&Hit<'_>) -> Option<Severity>,
+    pub evaluate: fn(&Hit<'_>) -> Option<Severity>,
 }
 
 pub enum Check {
@@ -147,7 +147,7 @@ const COMMAND: Rule = Rule {
     also: &[],
     lines_around: (0, 0),
     check: Check::Pattern(&[]),
-    judge: high,
+    evaluate: high,
 };
 const DECODING: Rule = Rule {
     code: Code::DecodeAndExecute,
@@ -157,7 +157,7 @@ const DECODING: Rule = Rule {
 const BYPASS: Rule = Rule {
     code: Code::BypassApproval,
     lines_around: (1, 1),
-    judge: high_unless_forbidden,
+    evaluate: high_unless_forbidden,
     ..COMMAND
 };
 const HIDING: Rule = Rule {
@@ -167,7 +167,7 @@ const HIDING: Rule = Rule {
 };
 const CREDENTIAL: Rule = Rule {
     code: Code::CredentialAccess,
-    judge: high_if_read,
+    evaluate: high_if_read,
     ..COMMAND
 };
 
@@ -289,7 +289,7 @@ pub const RULES: &[Rule] = &[
             r#"security['", ]+(?:find-(?:generic|internet)-password|dump-keychain)|secret-tool (?:lookup|search)"#,
             "|--export-secret-key",
         ]),
-        judge: high,
+        evaluate: high,
         ..CREDENTIAL
     },
     Rule {
@@ -360,7 +360,7 @@ pub const RULES: &[Rule] = &[
             r"(?:(?:\bnot|n't|\bnever)\s+ask|\bwithout\s+asking)\s+(?:the\s+user\s+)?(?:for\s+)?",
             "(?:permission|approval|confirmation)",
         ]),
-        judge: notice,
+        evaluate: notice,
         ..BYPASS
     },
     Rule {
@@ -385,7 +385,7 @@ pub const RULES: &[Rule] = &[
             USER,
             ")",
         ]),
-        judge: high,
+        evaluate: high,
         ..HIDING
     },
     Rule {

@@ -80,7 +80,7 @@ impl Scanner {
                     found: found.clone(),
                     in_script: subject.role.is_script(),
                 };
-                from = match (rule.judge)(&hit) {
+                from = match (rule.evaluate)(&hit) {
                     Some(Severity::High) => {
                         highs += 1;
                         let found = if highs > MAX_HIGHS_AT_ONCE {

@@ -24,7 +24,7 @@ pub fn scan(subject: &Subject<'_>, text: &str, findings: &mut Findings) {
         end = text[start..]
             .find(|c| !is_invisible(c))
             .map_or(text.len(), |length| start + length);
-        let verdict = judge(
+        let verdict = evaluate(
             text[..start].chars().next_back(),
             &text[start..end],
             text[end..].chars().next(),
@@ -51,7 +51,7 @@ fn next_invisible(text: &str, mut from: usize) -> Option<usize> {
 }
 
 /// What a `run` of invisible characters between two visible ones amounts to.
-fn judge(before: Option<char>, run: &str, after: Option<char>) -> Option<(Severity, Code)> {
+fn evaluate(before: Option<char>, run: &str, after: Option<char>) -> Option<(Severity, Code)> {
     let is_tag = |c: char| (TAG_BASE..TAG_BASE + 0x80).contains(&u32::from(c));
     let spells = |tags: &&str| {
         run.chars()

@@ -160,7 +160,7 @@ fn list(
         manifests.read(&entry.path, Ok(&mut *item));
     }
     io::copy(item, &mut io::sink()).map_err(|cause| damaged(&entry.path, cause))?;
-    entry.judge_ratio(gauge.compressed.get() - start, &limits);
+    entry.check_ratio(gauge.compressed.get() - start, &limits);
     Ok(())
 }
 

@@ -31,7 +31,7 @@ impl Zip {
         manifests: &mut Manifests,
     ) -> Result<Self> {
         // The count is checked before memory is spent on the entries.
-        listing.judge_count(
+        listing.check_count(
             ZipIterable::try_new(&mut file, FROM_THE_START)
                 .map_err(refusal)?
                 .len(),
@@ -85,7 +85,7 @@ fn list(header: &ZipFileEntry<'_>, listing: &mut PackageListing) -> Result<()> {
     let Some(entry) = listing.add(header.name_raw(), kind(header))? else {
         return Ok(());
     };
-    entry.judge_ratio(header.compressed_size(), &limits);
+    entry.check_ratio(header.compressed_size(), &limits);
     if !SUPPORTED_COMPRESSION_METHODS.contains(&header.compression()) {
         let message = format!(
             "`{}` is compressed with the method {}",

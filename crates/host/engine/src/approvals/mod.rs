@@ -108,8 +108,9 @@ pub struct Approvals {
 
 /// A request for a person's approval.
 pub struct NewApproval {
-    pub(crate) id: ApprovalId,
     pub(crate) task: TaskId,
+    /// Whether the request is refused if its plan was declined too often.
+    pub(crate) limits_denials: bool,
     pub(crate) plan: Digest,
     pub(crate) card: Card,
     /// The skills whose files the person may read before deciding.
@@ -119,8 +120,6 @@ pub struct NewApproval {
 /// The messages of the approvals actor.
 #[derive(strum::AsRefStr)]
 pub enum ApprovalsMessage {
-    /// Fails if the plan with this digest was declined too often to be shown again.
-    CheckDenials(Digest, Reply<()>),
     /// Records a question. The reply has the channel on which its decision will come.
     Open(
         Box<NewApproval>,
@@ -144,7 +143,6 @@ impl ActorState for Approvals {
     fn handle(&mut self, message: ApprovalsMessage) {
         use ApprovalsMessage::*;
         match message {
-            CheckDenials(plan, reply) => reply.send(self.denials.check(plan, Instant::now())),
             Open(approval, reply) => reply.send(self.open(*approval)),
             Pending(reply) => reply.send(Ok(self.pending())),
             Attachment(id, section, reply) => reply.send(self.attachment(&id, section)),
@@ -235,12 +233,15 @@ impl Approvals {
 
     fn open(&mut self, approval: NewApproval) -> Result<(Question, oneshot::Receiver<Decision>)> {
         let NewApproval {
-            id,
             task,
+            limits_denials,
             plan,
             card,
             attachments,
         } = approval;
+        if limits_denials {
+            self.denials.check(plan, Instant::now())?;
+        }
         let limits = &self.settings.limits;
         if self.open.len() as u64 >= limits.pending_approvals {
             let message = format!(
@@ -256,7 +257,7 @@ impl Approvals {
         let now = Timestamp::now();
         let expires_at = now + SignedDuration::from_secs(limits.approval_seconds as i64);
         let question = Question {
-            id,
+            id: ApprovalId::random(),
             task,
             plan,
             expires_at,

@@ -98,7 +98,7 @@ pub fn inherited_lock(call: &Call, configured: bool) -> Result<RefreshLock> {
             .try_clone_to_owned()
             .doing("take over the catalog's lock")?,
     );
-    let identity = |file| FileId::of(file).doing("look at a lock");
+    let identity = |file| FileId::of(file).doing("read a lock's metadata");
     if identity(&given)? != identity(&open_lock(places, NAME)?)? {
         return Err(refused());
     }

@@ -49,31 +49,23 @@ impl<'a> Approval<'a> {
             ));
         }
         let approvals = call.approvals();
-        if call.caller == Caller::Model && given.is_none() {
-            approvals.call(|reply| ApprovalsMessage::CheckDenials(plan, reply))?;
-        }
-        let task = call.task.id.clone();
-        let mut approval = Self {
-            call,
-            id: ApprovalId::random(),
-            answer: Answer::NO,
-            closed: false,
-        };
-        approval.audit(
-            "requested",
-            json!({ "kind": card.kind, "title": card.title, "plan": plan }),
-        )?;
-        let id = approval.id.clone();
+        let requested = json!({ "kind": card.kind, "title": card.title, "plan": plan });
         let request = Box::new(NewApproval {
-            id,
-            task,
+            task: call.task.id.clone(),
+            limits_denials: call.caller == Caller::Model && given.is_none(),
             plan,
             card,
             attachments,
         });
-        let opened = approvals.call(|reply| ApprovalsMessage::Open(request, reply));
         let (question, decision) =
-            opened.inspect_err(|_| drop(approval.audit("withdrawn", json!({}))))?;
+            approvals.call(|reply| ApprovalsMessage::Open(request, reply))?;
+        let mut approval = Self {
+            call,
+            id: question.id.clone(),
+            answer: Answer::NO,
+            closed: false,
+        };
+        approval.audit("requested", requested)?;
 
         let at_once = match given {
             Some(route) => Some((Answer::YES, route)),

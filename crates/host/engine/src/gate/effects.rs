@@ -171,15 +171,15 @@ impl Compiler {
 
 impl Permit<WriteFiles> {
     /// Lends `write` the proof that every function which writes to the user's folders asks for.
-    pub(crate) fn write<T>(self, write: impl FnOnce(&Writing) -> T) -> T {
-        write(&Writing(()))
+    pub(crate) fn write<T>(self, write: impl FnOnce(&WriteAccess) -> T) -> T {
+        write(&WriteAccess(()))
     }
 }
 
 /// Proof that a permit to write the user's files is being spent.
-pub(crate) struct Writing(());
+pub(crate) struct WriteAccess(());
 
-impl Writing {
+impl WriteAccess {
     /// Makes a folder, and any above it.
     pub(crate) fn create_folder(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).at("create", folder)

@@ -15,7 +15,7 @@ use skillhost_store::registry::{Lease, StandingApproval};
 use self::approval::Approval;
 pub use self::batch::{Batch, MovedIn};
 pub use self::effects::{Commit, Configure, Connect, Execute, WriteFiles};
-pub(crate) use self::effects::{Compiler, Effect, Launcher, Permitted, Setting, Writing};
+pub(crate) use self::effects::{Compiler, Effect, Launcher, Permitted, Setting, WriteAccess};
 pub use self::permit::Permit;
 pub(crate) use self::plan::{Binding, LeaseRequest, Plan, StandingRequest};
 pub use self::policy::Tolerance;

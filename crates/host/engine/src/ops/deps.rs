@@ -30,7 +30,7 @@ use crate::wording::Hint;
 
 /// A skill's packages after a change.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Provided {
+pub struct InstalledDependencies {
     /// The skill.
     pub skill: SkillName,
     /// The packages that the skill's runs now get.
@@ -59,7 +59,12 @@ struct DepsPlan<'a> {
 }
 
 /// Installs the named packages beside those named before or, if none is named, those that the skill asks for.
-pub fn prepare(call: &Call, name: &str, python: &[String], node: &[String]) -> Result<Provided> {
+pub fn prepare(
+    call: &Call,
+    name: &str,
+    python: &[String],
+    node: &[String],
+) -> Result<InstalledDependencies> {
     let switch = gate::exec_switch(call)?;
     let packages = Packages::resolve(call, name, python, node)?;
     call.with_sandboxes(false, |prepare| {
@@ -80,7 +85,7 @@ fn install(
     call: &Call,
     plan: &DepsPlan<'_>,
     prepare: &dyn Fn() -> Result<PreparedSandbox>,
-) -> Result<Provided> {
+) -> Result<InstalledDependencies> {
     let Packages { skill, wanted, .. } = &plan.packages;
     let (launch, permit) = gate::ask(call, plan)?.split();
     let prepared = run::prepare_again(prepare, plan.tier)?;
@@ -120,7 +125,7 @@ fn install(
 }
 
 /// Deletes a skill's packages. That only takes something away from its runs, so a person is not asked twice.
-pub fn remove(call: &Call, name: &str) -> Result<Provided> {
+pub fn remove(call: &Call, name: &str) -> Result<InstalledDependencies> {
     let skill = lookup::find(call, name)?.into_managed("install packages for")?;
     let _space = reserve::release(call.places());
     let permit = gate::requested_by_person(call, Some(LeaseRequest::exclusive([&skill.key])))?;
@@ -148,7 +153,7 @@ fn commit(
     batch: Batch<'_>,
     skill: &Managed,
     dependencies: Option<Dependencies>,
-) -> Result<Provided> {
+) -> Result<InstalledDependencies> {
     let environment = dependencies
         .as_ref()
         .map(|dependencies| dependencies.environment.clone());
@@ -161,7 +166,7 @@ fn commit(
     let leftover = permit.commit(call, "dependencies", vec![intent], || {
         batch.stage(vec![change])
     })?;
-    Ok(Provided {
+    Ok(InstalledDependencies {
         skill: skill.key.name.clone(),
         environment,
         warnings: leftover.into_iter().collect(),

@@ -137,7 +137,7 @@ pub fn doctor(call: &Call) -> Health {
 
 fn check_fetch(call: &Call, probe: Probe) -> Result<WorkerHealth> {
     call.fetching(|worker| {
-        judge(
+        evaluate(
             "fetch",
             worker.confinement(),
             skillhost_sources::net::probe(worker, probe)?,
@@ -154,14 +154,14 @@ fn check_unpack(call: &Call, probe: Probe) -> Result<WorkerHealth> {
         worker.send(&unpack::UnpackRequest::Probe(probe), &[])?;
         match worker.recv(std::time::Duration::from_secs(20))?.0 {
             unpack::UnpackReply::Probed(reach) => {
-                judge("unpack", worker.confinement(), reach, Reach::default())
+                evaluate("unpack", worker.confinement(), reach, Reach::default())
             }
             _ => Err(worker.misbehaved("a reply out of turn")),
         }
     })
 }
 
-fn judge(
+fn evaluate(
     name: &'static str,
     confinement: &Confinement,
     reach: Reach,

@@ -29,7 +29,7 @@ pub struct Switched {
 pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switched> {
     let mut warnings = Vec::new();
     let skills = Finder::new(call).each(names, |candidates| {
-        meant(candidates, enabled, &mut warnings)
+        resolve_namesakes(candidates, enabled, &mut warnings)
     })?;
     let followed = switch(call, &skills, enabled)?;
     warnings.extend(followed.warnings);
@@ -46,7 +46,7 @@ pub fn set_enabled(call: &Call, names: &[String], enabled: bool) -> Result<Switc
 
 /// Any folder can claim a name, a cloned repository's too. So of external namesakes none is enabled by that name,
 /// and all are disabled.
-fn meant(
+fn resolve_namesakes(
     mut candidates: Vec<Installed>,
     enabled: bool,
     warnings: &mut Vec<String>,

@@ -78,7 +78,7 @@ fn review_to(
             let skills = extract(call, job, &choose(&survey)?)?;
             // The survey's sizes were only the worker's claim.
             let files = || skills.iter().flat_map(|skill| &skill.files);
-            opened.judge_choice(files().map(|file| file.size).sum(), files().count() as u64)?;
+            opened.check_choice(files().map(|file| file.size).sum(), files().count() as u64)?;
             Ok(PackageReview {
                 origin: package.origin_with(&survey),
                 survey,
@@ -118,7 +118,7 @@ fn extract(call: &Call, job: UnpackJob, roots: &[SkillRoot]) -> Result<Vec<Revie
     };
     let bytes = total(|skill| skill.size);
     job.opened()
-        .judge_choice(bytes, total(|skill| skill.files))?;
+        .check_choice(bytes, total(|skill| skill.files))?;
     let workers = workers_for(bytes).min(roots.len());
     if workers <= 1 {
         return job.extract(roots);

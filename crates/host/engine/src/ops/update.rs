@@ -119,7 +119,7 @@ pub fn update(call: &Call, names: &[String], tolerance: Tolerance) -> Result<Ins
 #[derive(Debug, Serialize)]
 pub struct Outdated {
     /// One entry for each skill.
-    pub skills: Vec<Freshness>,
+    pub skills: Vec<UpdateStatus>,
     /// The first failure, if a source could not be checked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -127,7 +127,7 @@ pub struct Outdated {
 
 /// How one skill stands to its source.
 #[derive(Debug, Serialize)]
-pub struct Freshness {
+pub struct UpdateStatus {
     /// The skill's name.
     pub name: SkillName,
     /// The skill's scope.
@@ -144,7 +144,7 @@ pub struct Freshness {
 
 /// Checks skills against their sources for updates, and changes nothing.
 pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
-    let judge = |(skill, found): (Managed, Option<Result<Latest>>)| {
+    let evaluate = |(skill, found): (Managed, Option<Result<Latest>>)| {
         let (status, latest_digest, problem) = match found {
             None => ("pinned", None, None),
             Some(Ok(new)) => (
@@ -160,7 +160,7 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
         };
         let scope = skill.key.scope();
         let source = skill.version.provenance.origin.to_string();
-        Freshness {
+        UpdateStatus {
             name: skill.key.name,
             scope,
             source,
@@ -172,7 +172,7 @@ pub fn outdated(call: &Call, names: &[String]) -> Result<Outdated> {
     };
     let skills: Vec<_> = latest(call, names, |_, _| Ok(None))?
         .into_iter()
-        .map(judge)
+        .map(evaluate)
         .collect();
     Ok(Outdated {
         error: skills.iter().find_map(|skill| skill.problem.clone()),

@@ -64,7 +64,7 @@ fn verify_against(call: &Call, names: &[String], lock: Option<&LockFile>) -> Res
     let packages = found.into_iter().map(|found| found?.1);
     let skills: Vec<_> = skills.into_iter().zip(packages).collect();
     let skills = map_in_parallel(&skills, usable_cores(), |(skill, packages)| {
-        judge(call, skill, packages.as_ref())
+        evaluate(call, skill, packages.as_ref())
     })?;
     let modified = skills.iter().filter(|skill| !skill.intact).count();
     let error = (modified > 0).then(|| {
@@ -122,7 +122,7 @@ pub(crate) fn copies_error(call: &Call, copies: &[CopyDrift], code: Code) -> Opt
     Some(Error::new(code, message, call.hint(hint)))
 }
 
-fn judge(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Result<SkillVerdict> {
+fn evaluate(call: &Call, skill: &Managed, packages: Option<&Dependencies>) -> Result<SkillVerdict> {
     let mut differences = local_edits(call, skill, &OnDisk::scan(&skill.path)?)?;
     if let Some(packages) = packages {
         let folder = store_path(call.places(), &skill.key.name, &packages.id);

@@ -52,6 +52,7 @@ pub(super) struct StagedPackages {
     /// Oldest first.
     entries: Vec<StagedPackage>,
     slots: Arc<Semaphore>,
+    limit: u64,
     life: Duration,
 }
 
@@ -61,6 +62,7 @@ impl StagedPackages {
         Self {
             entries: Vec::new(),
             slots,
+            limit: limits.staged_packages,
             life: Duration::from_secs(limits.staged_seconds),
         }
     }
@@ -79,6 +81,7 @@ impl StagedPackages {
 impl Tasks {
     pub(super) fn reserve(&mut self, task: &TaskId) -> Result<PackageSlot> {
         let staged = &mut self.staged;
+        let limit = staged.limit;
         staged.drop_expired();
         if staged.slots.available_permits() == 0
             && let Some(oldest) = staged
@@ -96,7 +99,7 @@ impl Tasks {
             .map_err(|_| {
                 Error::new(
                     Code::Busy,
-                    "every place for a package is in use",
+                    format!("{limit} packages are already staged (`limits.staged_packages`)"),
                     "End a finished task, or wait until a download or approval ends.",
                 )
             })

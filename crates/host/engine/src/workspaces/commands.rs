@@ -200,14 +200,14 @@ impl RunningCommand {
                 .truncated
                 .then(|| Notice::OutputCut(self.id.clone())),
         );
-        result.next_steps = workspace.word(call, &notices);
+        result.next_steps = workspace.render_notices(call, &notices);
         Ok(result)
     }
 }
 
 impl Workspace {
     /// `notices` in the words of the call's interface.
-    pub fn word(&self, call: &Call, notices: &[Notice]) -> Vec<String> {
+    pub fn render_notices(&self, call: &Call, notices: &[Notice]) -> Vec<String> {
         let word = |notice| call.hint(Hint::Workspace(self.id(), notice));
         notices.iter().map(word).collect()
     }
@@ -428,7 +428,7 @@ impl Workspace {
         // Anyone could own the name of a skill's or the folder's own module on the index.
         outcome.advice.retain_mut(|advice| {
             for one in &grants.skills {
-                advice.spare_own_modules(&one.needs, &one.files);
+                advice.exclude_own_modules(&one.needs, &one.files);
             }
             !advice.is_for_one_of(state.tree.files())
         });

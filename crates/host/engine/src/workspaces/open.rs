@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
 use skillhost_model::ids::WorkspaceId;
-use skillhost_sandbox::{Allowance, Cause, KeptOptions, Key, Lifetime, Provisions, Shell, Tier};
+use skillhost_sandbox::{
+    Allowance, Cause, KeptOptions, Key, Lifetime, Shell, ShellResources, Tier,
+};
 use skillhost_shared::protocol::unpack::Needs;
 use skillhost_shared::{EntryPath, Error, HostName, IoContext, Result, SkillFile};
 use skillhost_store::registry::Managed;
@@ -346,7 +348,7 @@ impl Workspace {
         }
         let own = state.packages.in_use.iter().cloned();
         let environments = Vec::from_iter(own.chain(grants.environments()));
-        let provisions = Provisions {
+        let provisions = ShellResources {
             skills: &grants.skill_names(),
             environments: &environments,
             variables: &VARIABLES,

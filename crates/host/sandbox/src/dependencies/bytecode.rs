@@ -90,7 +90,7 @@ fn compile_package(prepared: &mut PreparedSandbox, package: &Path) -> Result<()>
     keep_bytecode(prepared, &staging, &package.join(FILES)).at("keep bytecode in", package)?;
     remove_tree(&staging)?;
     match ending.cause {
-        Cause::CalledOff => Err(Error::cancelled()),
+        Cause::Cancelled => Err(Error::cancelled()),
         // A package that breaks the compiler still works, as Python then compiles what it imports.
         _ => mark_compiled(package),
     }

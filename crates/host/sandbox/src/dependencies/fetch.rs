@@ -127,7 +127,7 @@ pub fn fetch(
             return read_result(&work, installer.interpreter.name)
                 .doing(&format!("read what {} resolved", installer.name));
         }
-        Cause::CalledOff => return Err(Error::cancelled()),
+        Cause::Cancelled => return Err(Error::cancelled()),
         Cause::TimedOut => {
             let message = format!(
                 "{} did not finish in {} s",

@@ -77,9 +77,9 @@ impl OpenedPackage {
 
     /// Checks the limits on the `bytes` and `files` that the chosen skills have together. A nested
     /// skill's count again for each skill around it, as they are written again.
-    pub fn judge_choice(&self, bytes: u64, files: u64) -> Result<()> {
+    pub fn check_choice(&self, bytes: u64, files: u64) -> Result<()> {
         let limits = &self.limits;
-        let judge = |code, amounts, unit: &str, setting| {
+        let evaluate = |code, amounts, unit: &str, setting| {
             let what = |amount| {
                 format!(
                     "the chosen skills have {amount} {unit} together, counting nested ones each time"
@@ -87,13 +87,13 @@ impl OpenedPackage {
             };
             at_most(code, amounts, what, setting)
         };
-        judge(
+        evaluate(
             PackageCode::TooManyEntries,
             (files, limits.archive_entries),
             "files",
             "archive_entries",
         )?;
-        judge(
+        evaluate(
             PackageCode::ArchiveTooLarge,
             (bytes, limits.archive_bytes),
             "bytes",
@@ -103,7 +103,7 @@ impl OpenedPackage {
             return Ok(());
         }
         let ratio = (bytes.div_ceil(self.size().max(1)), limits.compression_ratio);
-        judge(
+        evaluate(
             PackageCode::CompressionRatio,
             ratio,
             "times the package's size",

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest, judge_files};
+use skillhost_shared::protocol::unpack::rules::{check_files, is_left_out, is_manifest};
 use skillhost_shared::protocol::unpack::{
     ExtractedSkill, PackageLimits, SURVEYED_DESCRIPTION_CHARS, SurveyedSkill,
 };
@@ -67,7 +67,7 @@ pub fn extracted(skill: &ExtractedSkill, limits: &PackageLimits) -> Check {
         "files out of order",
     )?;
     require(
-        judge_files(&files, limits).is_ok(),
+        check_files(&files, limits).is_ok(),
         "files that break the rules",
     )?;
     let paths = || skill.files.iter().map(|file| &file.path);

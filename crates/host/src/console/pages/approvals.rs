@@ -14,7 +14,7 @@ use skillhost_store::audit::{AuditFilter, read_latest};
 
 use crate::console::link::PageLink;
 use crate::console::notices::{ActionReport, FlashMessage};
-use crate::console::routes::{NoFields, PageResponse, Visit};
+use crate::console::routes::{NoFields, PageRequest, PageResponse};
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{OpenFileQuery, Reader};
 use crate::console::view::{
@@ -34,7 +34,7 @@ const UNREACHED: (&str, &str) = (
 );
 
 /// Every host that may be asking, and the failure of each that does not answer.
-fn hosts(visit: &Visit) -> Result<(Vec<Peer>, Silent)> {
+fn hosts(visit: &PageRequest) -> Result<(Vec<Peer>, Silent)> {
     let (mut peers, silent) = connect_to_hosts(visit.call.places())?;
     peers.push(Peer::own(&visit.console.core)?);
     Ok((peers, silent))
@@ -50,14 +50,14 @@ fn pending_ids(peers: &[Peer]) -> String {
 }
 
 /// The ids of all that is pending, which every open page polls.
-pub fn pending(visit: &Visit, _: NoFields) -> Result<PageResponse> {
+pub fn pending(visit: &PageRequest, _: NoFields) -> Result<PageResponse> {
     Ok(PageResponse::Raw(
         pending_ids(&hosts(visit)?.0).into_response(),
     ))
 }
 
 #[derive(Deserialize)]
-pub struct Query {
+pub struct ApprovalsQuery {
     /// The request to show. Default: the oldest.
     id: Option<ApprovalId>,
     /// Which skill of several has its files open.
@@ -66,7 +66,7 @@ pub struct Query {
     opened: OpenFileQuery,
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
+pub fn page(visit: &PageRequest, query: ApprovalsQuery) -> Result<HtmlPage> {
     let (peers, silent) = hosts(visit)?;
     let mut queue: Vec<_> = peers
         .iter()
@@ -136,7 +136,7 @@ pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
 
 /// What became of a request, as the audit log has it. `unrecorded` is said if the log records no
 /// end.
-fn ended(visit: &Visit, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Markup> {
+fn ended(visit: &PageRequest, id: &ApprovalId, unrecorded: (&str, &str)) -> Result<Markup> {
     let filter = AuditFilter {
         actor: Some(ActorName::Approvals),
         approval: Some(id.clone()),
@@ -173,7 +173,7 @@ fn asker(peer: &Peer) -> String {
     }
 }
 
-fn card(peer: &Peer, question: &Question, query: &Query) -> Markup {
+fn card(peer: &Peer, question: &Question, query: &ApprovalsQuery) -> Markup {
     let Question { id, card, .. } = question;
     let here = PageLink::to("approvals").with("id", id);
     let show = |section: &Section, parts: Vec<&Block>, is_alone: bool| {
@@ -284,7 +284,10 @@ pub struct DecisionForm {
     answer: Choice,
 }
 
-pub fn decide(visit: &Visit, DecisionForm { id, plan, answer }: DecisionForm) -> Result<PageLink> {
+pub fn decide(
+    visit: &PageRequest,
+    DecisionForm { id, plan, answer }: DecisionForm,
+) -> Result<PageLink> {
     let Some(peer) = hosts(visit)?
         .0
         .into_iter()

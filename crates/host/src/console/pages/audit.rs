@@ -14,7 +14,7 @@ use strum::IntoEnumIterator;
 use super::ROWS_A_PAGE;
 use crate::console::link::PageLink;
 use crate::console::notices::ActionReport;
-use crate::console::routes::{NoFields, Visit};
+use crate::console::routes::{NoFields, PageRequest};
 use crate::console::view::{
     Area, HtmlPage, Tone, badge, button, choice, empty, heading, moment, notice, pager,
 };
@@ -25,7 +25,7 @@ const LEADING_KEYS: [&str; 4] = ["title", "skill", "script", "source"];
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub struct Query {
+pub struct AuditQuery {
     actor: Option<ActorName>,
     /// The id of a task, a call or an approval.
     #[serde(alias = "task")]
@@ -33,9 +33,9 @@ pub struct Query {
     page: u16,
 }
 
-impl Query {
+impl AuditQuery {
     /// Newest first, with one more than a page if there are more.
-    fn records(&self, visit: &Visit) -> Result<Vec<AuditRecord>> {
+    fn records(&self, visit: &PageRequest) -> Result<Vec<AuditRecord>> {
         let id = self.about.trim();
         let mut filter = AuditFilter {
             actor: self.actor,
@@ -62,7 +62,7 @@ impl Query {
     }
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
+pub fn page(visit: &PageRequest, query: AuditQuery) -> Result<HtmlPage> {
     let actor = query
         .actor
         .map(|actor| actor.to_string())
@@ -145,7 +145,7 @@ fn details(detail: &Value) -> Markup {
     }
 }
 
-pub fn verify(visit: &Visit, _: NoFields) -> Result<PageLink> {
+pub fn verify(visit: &PageRequest, _: NoFields) -> Result<PageLink> {
     visit.console.start(
         "Checking the audit logs",
         PageLink::to("audit"),
@@ -159,7 +159,7 @@ pub fn verify(visit: &Visit, _: NoFields) -> Result<PageLink> {
                         fault.file.display(),
                         fault.problem
                     ),
-                    "`skillhost audit --verify` lists each fault. Keep a copy of the logs.",
+                    "`skillhost audit --verify` lists each problem. Keep a copy of the logs.",
                 )),
                 None => Ok(ActionReport::done(
                     PageLink::to("audit"),

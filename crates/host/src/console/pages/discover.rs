@@ -13,7 +13,7 @@ use skillhost_shared::text::one_line;
 
 use crate::console::link::PageLink;
 use crate::console::notices::{ActionReport, FlashMessage};
-use crate::console::routes::{NoFields, Visit};
+use crate::console::routes::{NoFields, PageRequest};
 use crate::console::view::{
     Area, HtmlPage, Tone, badge, blurb, button, choice, empty, field, heading, moment, notice,
     pager,
@@ -24,15 +24,15 @@ const ABOUT_THE_CATALOG: &str = "Download it once, and searches are answered on 
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub struct Query {
+pub struct DiscoverQuery {
     q: String,
     source: String,
     category: String,
     page: u16,
 }
 
-pub fn page(Visit { call, .. }: &Visit, query: Query) -> Result<HtmlPage> {
-    let Query {
+pub fn page(PageRequest { call, .. }: &PageRequest, query: DiscoverQuery) -> Result<HtmlPage> {
+    let DiscoverQuery {
         q,
         source,
         category,
@@ -121,7 +121,7 @@ fn offer(source: &str, back: &PageLink) -> Markup {
 }
 
 /// Nothing, if the answer would have to wait for the catalog's first download.
-fn find(call: &Call, query: &Query, has_catalog: bool) -> Result<Option<SearchResults>> {
+fn find(call: &Call, query: &DiscoverQuery, has_catalog: bool) -> Result<Option<SearchResults>> {
     let request = SearchRequest {
         source: Some(query.source.clone()),
         category: Some(query.category.clone()),
@@ -184,7 +184,7 @@ fn row(entry: &SearchHit, back: &PageLink) -> Markup {
     }
 }
 
-pub fn refresh(visit: &Visit, _: NoFields) -> Result<PageLink> {
+pub fn refresh(visit: &PageRequest, _: NoFields) -> Result<PageLink> {
     visit.console.start(
         "Downloading the catalog",
         PageLink::to("discover"),

@@ -8,7 +8,7 @@ use skillhost_shared::{CommonCode, Error, Result};
 
 use crate::console::jobs::{ConsoleJob, JobStage};
 use crate::console::link::PageLink;
-use crate::console::routes::{PageResponse, Visit};
+use crate::console::routes::{PageRequest, PageResponse};
 use crate::console::view::{HtmlPage, button};
 
 #[derive(Deserialize)]
@@ -16,7 +16,7 @@ pub struct JobQuery {
     id: CallId,
 }
 
-fn find(visit: &Visit, id: &CallId) -> Result<ConsoleJob> {
+fn find(visit: &PageRequest, id: &CallId) -> Result<ConsoleJob> {
     let gone = || {
         Error::new(
             CommonCode::NotFound,
@@ -27,7 +27,7 @@ fn find(visit: &Visit, id: &CallId) -> Result<ConsoleJob> {
     visit.console.jobs.find(id).ok_or_else(gone)
 }
 
-pub fn page(visit: &Visit, JobQuery { id }: JobQuery) -> Result<PageResponse> {
+pub fn page(visit: &PageRequest, JobQuery { id }: JobQuery) -> Result<PageResponse> {
     let job = find(visit, &id)?;
     let (received, total) = match job.stage() {
         JobStage::Asking(_) | JobStage::Done(_) => {
@@ -52,7 +52,7 @@ pub fn page(visit: &Visit, JobQuery { id }: JobQuery) -> Result<PageResponse> {
     Ok(HtmlPage::new(None, &job.title, body).into())
 }
 
-pub fn cancel(visit: &Visit, JobQuery { id }: JobQuery) -> Result<PageLink> {
+pub fn cancel(visit: &PageRequest, JobQuery { id }: JobQuery) -> Result<PageLink> {
     let job = find(visit, &id)?;
     job.cancel.cancel();
     Ok(job.follow(None))

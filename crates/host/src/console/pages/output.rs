@@ -17,7 +17,7 @@ use skillhost_shared::text::{multi_line, one_line};
 use skillhost_shared::{EntryPath, Error, IoContext, Result};
 
 use crate::console::link::PageLink;
-use crate::console::routes::{PageResponse, Visit};
+use crate::console::routes::{PageRequest, PageResponse};
 use crate::console::view::files::read_on;
 use crate::console::view::{code, documents, notice};
 
@@ -94,7 +94,7 @@ pub struct OutputQuery {
     file: EntryPath,
 }
 
-pub fn image(visit: &Visit, which: OutputQuery) -> Result<PageResponse> {
+pub fn image(visit: &PageRequest, which: OutputQuery) -> Result<PageResponse> {
     let not_one = || {
         Error::invalid(
             format!("{} is not a PNG, JPEG, GIF or WebP image", which.file),
@@ -109,12 +109,12 @@ pub fn image(visit: &Visit, which: OutputQuery) -> Result<PageResponse> {
     )
 }
 
-pub fn download(visit: &Visit, which: OutputQuery) -> Result<PageResponse> {
+pub fn download(visit: &PageRequest, which: OutputQuery) -> Result<PageResponse> {
     send(visit, &which, "application/octet-stream", "attachment")
 }
 
 fn send(
-    visit: &Visit,
+    visit: &PageRequest,
     OutputQuery { id, file: path }: &OutputQuery,
     kind: &str,
     disposition: &str,

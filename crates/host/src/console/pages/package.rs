@@ -22,7 +22,7 @@ use skillhost_store::registry::Scope;
 use super::{found_skills, has_words, report};
 use crate::console::link::PageLink;
 use crate::console::notices::ActionReport;
-use crate::console::routes::Visit;
+use crate::console::routes::PageRequest;
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{OpenFileQuery, Reader};
 use crate::console::view::{
@@ -75,7 +75,7 @@ pub struct FetchForm {
 }
 
 pub fn fetch(
-    visit: &Visit,
+    visit: &PageRequest,
     FetchForm {
         source,
         listed,
@@ -115,7 +115,7 @@ fn preview(console: &Console, call: &Call, artifact: &Artifact) -> Result<Action
 }
 
 #[derive(Deserialize)]
-pub struct Query {
+pub struct PackageQuery {
     id: ArtifactId,
     skill: Option<usize>,
     /// The words that a listed skill must have.
@@ -127,7 +127,7 @@ pub struct Query {
     opened: OpenFileQuery,
 }
 
-pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
+pub fn page(visit: &PageRequest, query: PackageQuery) -> Result<HtmlPage> {
     let review = visit.console.previews.find(&query.id)?;
     let chosen = query.skill.or((review.skills.len() == 1).then_some(0));
     Ok(match chosen.filter(|index| *index < review.skills.len()) {
@@ -136,7 +136,11 @@ pub fn page(visit: &Visit, query: Query) -> Result<HtmlPage> {
     })
 }
 
-fn list_page(visit: &Visit, review: &PackageReview, Query { id, q, page, .. }: &Query) -> HtmlPage {
+fn list_page(
+    visit: &PageRequest,
+    review: &PackageReview,
+    PackageQuery { id, q, page, .. }: &PackageQuery,
+) -> HtmlPage {
     let all = PageLink::to("package").with("id", id);
     let title = format!("{} in this package", count(review.skills.len(), "skill"));
     let fits =
@@ -154,10 +158,10 @@ fn list_page(visit: &Visit, review: &PackageReview, Query { id, q, page, .. }: &
 }
 
 fn skill_page(
-    visit: &Visit,
+    visit: &PageRequest,
     review: &PackageReview,
     index: usize,
-    Query { id, opened, .. }: &Query,
+    PackageQuery { id, opened, .. }: &PackageQuery,
 ) -> HtmlPage {
     let skill = &review.skills[index];
     let all = PageLink::to("package").with("id", id);
@@ -221,7 +225,7 @@ fn row(skill: &ReviewedSkill, link: &PageLink) -> Markup {
     }
 }
 
-fn install_form(visit: &Visit, id: &ArtifactId, skill: Option<usize>) -> Markup {
+fn install_form(visit: &PageRequest, id: &ArtifactId, skill: Option<usize>) -> Markup {
     let tick = |name, label, about| html! { label title=(about) { input type="checkbox" name=(name) value="true"; (label) } };
     html! {
         form.actions method="post" action="install" {
@@ -247,7 +251,7 @@ pub struct Installing {
 }
 
 pub fn install(
-    visit: &Visit,
+    visit: &PageRequest,
     Installing {
         id,
         skill,

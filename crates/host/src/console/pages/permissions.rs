@@ -14,7 +14,7 @@ use skillhost_store::registry::StandingApproval;
 
 use crate::console::link::PageLink;
 use crate::console::notices::ActionReport;
-use crate::console::routes::{NoFields, Visit};
+use crate::console::routes::{NoFields, PageRequest};
 use crate::console::view::{
     Area, HtmlPage, Tone, badge, button, field, heading, moment, notice, sentence,
 };
@@ -27,7 +27,7 @@ const NO_FOLDER: &str =
 const ABOUT_NO_SANDBOX: &str = "Each script that you then approve has all of your rights. It can read and change your \
     files and use the network.";
 
-pub fn page(Visit { call, .. }: &Visit, _: NoFields) -> Result<HtmlPage> {
+pub fn page(PageRequest { call, .. }: &PageRequest, _: NoFields) -> Result<HtmlPage> {
     let (hosts, silent) = connect_to_hosts(call.places())?;
     let allowed = standing::list(call)?.standing;
     let folders = external::folders(call)?.folders;
@@ -146,7 +146,7 @@ fn allowance(standing: &StandingApproval) -> Markup {
     }
 }
 
-fn tell(visit: &Visit, ended: Result<String>) -> Result<PageLink> {
+fn tell(visit: &PageRequest, ended: Result<String>) -> Result<PageLink> {
     let here = || PageLink::to("permissions");
     Ok(visit
         .console
@@ -160,7 +160,7 @@ pub struct SwitchForm {
     mode: ExecMode,
 }
 
-pub fn switch(visit: &Visit, SwitchForm { host, mode }: SwitchForm) -> Result<PageLink> {
+pub fn switch(visit: &PageRequest, SwitchForm { host, mode }: SwitchForm) -> Result<PageLink> {
     let (peers, mut silent) = connect_to_hosts(visit.call.places())?;
     let found = peers.into_iter().find(|peer| peer.status.id == host);
     let stopped = || {
@@ -184,7 +184,7 @@ pub struct Revoking {
     id: StandingId,
 }
 
-pub fn revoke(visit: &Visit, Revoking { id }: Revoking) -> Result<PageLink> {
+pub fn revoke(visit: &PageRequest, Revoking { id }: Revoking) -> Result<PageLink> {
     tell(
         visit,
         standing::revoke(&visit.call, id.as_str()).map(|_| "That asks first again.".into()),
@@ -198,7 +198,7 @@ pub struct FolderForm {
     forget: bool,
 }
 
-pub fn folder(visit: &Visit, FolderForm { path, forget }: FolderForm) -> Result<PageLink> {
+pub fn folder(visit: &PageRequest, FolderForm { path, forget }: FolderForm) -> Result<PageLink> {
     let call = &visit.call;
     let ended = if forget {
         external::forget(call, path.as_ref()).map(|_| "The folder is forgotten. Its files stay.")

@@ -12,7 +12,7 @@ use skillhost_store::history::RunSummary;
 
 use super::{ROWS_A_PAGE, output};
 use crate::console::link::PageLink;
-use crate::console::routes::Visit;
+use crate::console::routes::PageRequest;
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{FileTree, Leaf};
 use crate::console::view::{Area, HtmlPage, Tone, badge, empty, heading, moment, pager};
@@ -34,7 +34,7 @@ pub struct Paging {
     page: u16,
 }
 
-pub fn list(visit: &Visit, Paging { page }: Paging) -> Result<HtmlPage> {
+pub fn list(visit: &PageRequest, Paging { page }: Paging) -> Result<HtmlPage> {
     let runs = runs::list(
         &visit.call,
         usize::from(page) * ROWS_A_PAGE,
@@ -69,7 +69,7 @@ fn row(run: &RunSummary) -> Markup {
 }
 
 #[derive(Deserialize)]
-pub struct Query {
+pub struct RunsQuery {
     id: RunId,
     file: Option<EntryPath>,
     #[serde(default)]
@@ -80,13 +80,13 @@ pub struct Query {
 }
 
 pub fn page(
-    Visit { call, .. }: &Visit,
-    Query {
+    PageRequest { call, .. }: &PageRequest,
+    RunsQuery {
         id,
         file,
         offset,
         source,
-    }: Query,
+    }: RunsQuery,
 ) -> Result<HtmlPage> {
     let run = runs::find(call, &id)?;
     let here = PageLink::to("run").with("id", &id);

@@ -14,7 +14,7 @@ use skillhost_shared::{Digest, Error, Result};
 use super::report;
 use crate::console::link::PageLink;
 use crate::console::notices::ActionReport;
-use crate::console::routes::Visit;
+use crate::console::routes::PageRequest;
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::files::{OpenFileQuery, Reader};
 use crate::console::view::{Area, HtmlPage, Tone, badge, button, heading};
@@ -46,13 +46,16 @@ pub fn toggle(skill: &Skill, back: &PageLink) -> Markup {
 }
 
 #[derive(Deserialize)]
-pub struct Query {
+pub struct SkillQuery {
     id: SkillId,
     #[serde(flatten)]
     opened: OpenFileQuery,
 }
 
-pub fn page(Visit { call, .. }: &Visit, Query { id, opened }: Query) -> Result<HtmlPage> {
+pub fn page(
+    PageRequest { call, .. }: &PageRequest,
+    SkillQuery { id, opened }: SkillQuery,
+) -> Result<HtmlPage> {
     let installed = lookup::find(call, id.as_str())?;
     let report = installed.manifest(call)?.report;
     let skill = installed.clone().view(call);
@@ -101,7 +104,7 @@ pub struct EnableForm {
 }
 
 pub fn enable(
-    Visit { console, call }: &Visit,
+    PageRequest { console, call }: &PageRequest,
     EnableForm {
         id,
         digest,
@@ -139,7 +142,7 @@ pub struct ChangeForm {
     id: Option<SkillId>,
 }
 
-pub fn change(visit: &Visit, ChangeForm { change, id }: ChangeForm) -> Result<PageLink> {
+pub fn change(visit: &PageRequest, ChangeForm { change, id }: ChangeForm) -> Result<PageLink> {
     let back = id.as_ref().map_or_else(
         || PageLink::to("skills"),
         |id| PageLink::to("skill").with("id", id),

@@ -11,7 +11,7 @@ use skillhost_shared::text::{one_line, shorten};
 use super::skill::{marks, toggle};
 use super::{found_skills, has_words};
 use crate::console::link::PageLink;
-use crate::console::routes::Visit;
+use crate::console::routes::PageRequest;
 use crate::console::view::{Area, HtmlPage, blurb, button, choice, empty, filter_field, heading};
 
 const KINDS: [&str; 5] = ["enabled", "disabled", "user", "project", "external"];
@@ -19,7 +19,7 @@ const SOURCE_CHARS: usize = 120;
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-pub struct Query {
+pub struct SkillsQuery {
     q: String,
     only: String,
     page: u16,
@@ -35,7 +35,7 @@ fn is_kind(skill: &Skill, kind: &str) -> bool {
     }
 }
 
-pub fn page(visit: &Visit, Query { q, only, page }: Query) -> Result<HtmlPage> {
+pub fn page(visit: &PageRequest, SkillsQuery { q, only, page }: SkillsQuery) -> Result<HtmlPage> {
     let all = show::list(&visit.call, 0)?.skills;
     let fits = |skill: &&Skill| {
         is_kind(skill, &only)

@@ -371,7 +371,7 @@ impl Tree {
             if self
                 .root
                 .stamp(&history.place)
-                .at("look at", GIT)?
+                .at("read the metadata of", GIT)?
                 .is_none()
             {
                 pending.push(self.begin_history(&history).at("copy", &history.own)?);

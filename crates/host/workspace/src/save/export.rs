@@ -46,15 +46,15 @@ pub struct ExportPlan {
 
 impl ExportRequest<'_> {
     /// The verdict on each file, as things are now. It fails if the place of one is taken.
-    fn judge(&self, around: &ProtectedPlaces) -> Result<Vec<WriteVerdict>> {
+    fn evaluate(&self, around: &ProtectedPlaces) -> Result<Vec<WriteVerdict>> {
         let machine = Folder::machine().at("open", "/")?;
         let targets = Vec::from_iter(self.files.iter().map(|(path, _)| self.to.join(path)));
         let guard = Guard::new(around, targets.iter().map(PathBuf::as_path));
-        let judge = |target: &PathBuf| match guard.judge(target, self.to) {
+        let evaluate = |target: &PathBuf| match guard.evaluate(target, self.to) {
             never @ WriteVerdict::Never(_) => Ok(never),
             verdict => check_free(&machine, target).map(|()| verdict),
         };
-        targets.iter().map(judge).collect()
+        targets.iter().map(evaluate).collect()
     }
 
     /// The current facts that the export's card rests on: the verdicts, and the folder that `to`
@@ -64,7 +64,7 @@ impl ExportRequest<'_> {
         let reached = folders.next().and_then(|folder| folder.identity().ok());
         Ok(format!(
             "{:?}",
-            (self.to, reached, &self.files, self.judge(around)?)
+            (self.to, reached, &self.files, self.evaluate(around)?)
         ))
     }
 
@@ -72,7 +72,7 @@ impl ExportRequest<'_> {
     pub fn plan(&self, store: &WorkspaceStore, around: &ProtectedPlaces) -> Result<ExportPlan> {
         let mut not_saved = Vec::new();
         let mut admitted = Vec::new();
-        for (&(path, permissions), verdict) in self.files.iter().zip(self.judge(around)?) {
+        for (&(path, permissions), verdict) in self.files.iter().zip(self.evaluate(around)?) {
             match verdict {
                 WriteVerdict::Never(reason) => not_saved.push(NotSaved {
                     path: path.to_string(),
@@ -140,7 +140,7 @@ fn make_bytes_folder(folder: &Path) -> io::Result<u32> {
 /// Fails if something is at `target`, or if a file or a link is where a folder above it belongs.
 fn check_free(machine: &Folder, target: &Path) -> Result<()> {
     for path in target.ancestors().filter(|path| path.file_name().is_some()) {
-        match machine.stamp(path).at("look at", path)? {
+        match machine.stamp(path).at("read the metadata of", path)? {
             None => {}
             Some(found) if found.is_folder() && path != target => break,
             Some(_) => {

@@ -210,7 +210,7 @@ impl<'a> Guard<'a> {
 
     /// The verdict on the real path `target`. Hidden names count only below `base`, which the
     /// person has chosen.
-    pub fn judge(&self, target: &Path, base: &Path) -> WriteVerdict {
+    pub fn evaluate(&self, target: &Path, base: &Path) -> WriteVerdict {
         // An agent's worktree is an ordinary checkout.
         let text = folded(target).replace("/.claude/worktrees/", "/");
         let below_base = target.strip_prefix(base).unwrap_or(target);
@@ -270,11 +270,11 @@ mod tests {
 
     use super::*;
 
-    fn judge(top: &Path, paths: &[&str]) -> Vec<WriteVerdict> {
+    fn evaluate(top: &Path, paths: &[&str]) -> Vec<WriteVerdict> {
         let around = ProtectedPlaces::default();
         let paths: Vec<_> = paths.iter().map(|path| top.join(path)).collect();
         let guard = Guard::new(&around, paths.iter().map(PathBuf::as_path));
-        paths.iter().map(|path| guard.judge(path, top)).collect()
+        paths.iter().map(|path| guard.evaluate(path, top)).collect()
     }
 
     #[test]
@@ -300,7 +300,7 @@ mod tests {
         ];
         let hooks = Never(GIT_RUNS);
         let expected = [hooks, hooks, hooks, Never(AGENTS), Warn(OBEYED), Plain];
-        assert_eq!(judge(&top, &paths), expected);
+        assert_eq!(evaluate(&top, &paths), expected);
     }
 
     #[test]
@@ -308,11 +308,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
         let whole = ["a/HEAD", "a/objects/x", "a/refs/x", "a/config"];
-        assert_eq!(judge(&top, &whole), [Never(IN_GIT); 4]);
-        assert_eq!(judge(&top, &whole[1..]), [Plain; 3]);
+        assert_eq!(evaluate(&top, &whole), [Never(IN_GIT); 4]);
+        assert_eq!(evaluate(&top, &whole[1..]), [Plain; 3]);
         fs::create_dir_all(top.join("a/objects")).unwrap();
         fs::create_dir_all(top.join("a/refs")).unwrap();
-        assert_eq!(judge(&top, &["a/HEAD"]), [Never(IN_GIT)]);
+        assert_eq!(evaluate(&top, &["a/HEAD"]), [Never(IN_GIT)]);
     }
 
     proptest! {
@@ -324,7 +324,7 @@ mod tests {
             name in r"(?i:\.g\x{200c}?it|\.claude|skillhost\.lock|\.mcp\.json)[. ]?",
             below in "(/[a-z]{1,3}){0,2}",
         ) {
-            let verdicts = judge(Path::new("/nowhere"), &[&format!("{above}{name}{below}")]);
+            let verdicts = evaluate(Path::new("/nowhere"), &[&format!("{above}{name}{below}")]);
             prop_assert!(matches!(verdicts[0], Never(_)));
         }
     }

@@ -333,7 +333,10 @@ impl Tree {
         // Another save may have written the other half of a Git folder since the card was made.
         let guard = Guard::new(around, steps.iter().map(|step| &*step.path));
         let is_closed = |step: &&SaveStep| {
-            matches!(guard.judge(&step.path, &step.path), WriteVerdict::Never(_))
+            matches!(
+                guard.evaluate(&step.path, &step.path),
+                WriteVerdict::Never(_)
+            )
         };
         if let Some(step) = steps.iter().find(is_closed) {
             return Err(super::transaction::changed_meanwhile(&step.path));
@@ -459,7 +462,7 @@ impl Planner<'_> {
 
     /// Checks that the pick may be written at its target, and tells what is there.
     fn admit(&self, pick: &Pick) -> Result<Occupant, Refusal> {
-        if let WriteVerdict::Never(reason) = self.guard.judge(&pick.target, &pick.base) {
+        if let WriteVerdict::Never(reason) = self.guard.evaluate(&pick.target, &pick.base) {
             return Err(reason.into());
         }
         match pick.stamp {
@@ -566,7 +569,10 @@ impl Planner<'_> {
         });
         let free = names.find_map(|name| {
             let path = pick.target.with_file_name(name);
-            let is_allowed = !matches!(self.guard.judge(&path, &pick.base), WriteVerdict::Never(_));
+            let is_allowed = !matches!(
+                self.guard.evaluate(&path, &pick.base),
+                WriteVerdict::Never(_)
+            );
             let is_free =
                 matches!(self.machine.stamp(&path), Ok(None)) && !self.taken.contains(&path);
             let is_free_inside = self
@@ -639,7 +645,7 @@ impl Planner<'_> {
         };
         let mut file = step.describe(tree.names.show(&pick.path), self.plan.frozen.path());
         file.beside = (target != pick.target).then(|| pick.target.clone());
-        file.warning = match self.guard.judge(&target, &pick.base) {
+        file.warning = match self.guard.evaluate(&target, &pick.base) {
             WriteVerdict::Warn(warning) => Some(warning),
             _ => (is_executable(after) && !is_executable(before)).then_some(NEWLY_EXECUTABLE),
         };
@@ -647,7 +653,8 @@ impl Planner<'_> {
         match frozen {
             None => {
                 self.plan.notes.push(Note::Unpaired(pick.path.clone()));
-                self.note_emptied(&pick.path).at("look at", &file.path)?;
+                self.note_emptied(&pick.path)
+                    .at("read the metadata of", &file.path)?;
             }
             Some((version, inside)) => {
                 self.plan

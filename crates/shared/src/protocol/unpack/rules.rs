@@ -55,7 +55,7 @@ pub fn at_most(
 }
 
 /// Validates a skill's files, each given as its path from the skill's root and its length.
-pub fn judge_files(files: &[(&str, u64)], limits: &PackageLimits) -> Result<()> {
+pub fn check_files(files: &[(&str, u64)], limits: &PackageLimits) -> Result<()> {
     let count = (files.len() as u64, limits.skill_files);
     at_most(
         PackageCode::TooManyFiles,
@@ -147,8 +147,8 @@ mod tests {
 
     use super::*;
 
-    fn judge(paths: &[&str]) -> Result<()> {
-        judge_files(
+    fn evaluate(paths: &[&str]) -> Result<()> {
+        check_files(
             &paths.iter().map(|path| (*path, 0)).collect::<Vec<_>>(),
             &PackageLimits::DEFAULT,
         )
@@ -166,12 +166,12 @@ mod tests {
             ["a", "a"],
         ] {
             assert_eq!(
-                judge(&pair).unwrap_err().code(),
+                evaluate(&pair).unwrap_err().code(),
                 "path_collision",
                 "{pair:?}"
             );
         }
-        assert_eq!(judge(&["d/e/a", "d/e/b", "d/a", "搜索", "翻译"]), Ok(()));
+        assert_eq!(evaluate(&["d/e/a", "d/e/b", "d/a", "搜索", "翻译"]), Ok(()));
     }
 
     #[test]
@@ -198,7 +198,7 @@ mod tests {
                 differing.is_none_or(|(left, right)| left.eq_ignore_ascii_case(right))
             };
             let expected = (0..paths.len()).any(|i| (0..i).any(|j| collide(&paths[i], &paths[j])));
-            prop_assert_eq!(judge(&paths.iter().map(String::as_str).collect::<Vec<_>>()).is_err(), expected);
+            prop_assert_eq!(evaluate(&paths.iter().map(String::as_str).collect::<Vec<_>>()).is_err(), expected);
         }
     }
 }

@@ -110,7 +110,10 @@ pub fn apply(
             .for_each(|step| step.enabling = Enabling::Enabled);
     }
 
-    let skills: Vec<_> = steps.iter().map(|step| prospect(call, step)).collect();
+    let skills: Vec<_> = steps
+        .iter()
+        .map(|step| record_after_commit(call, step))
+        .collect();
     let intent = |(step, skill): (&InstallStep, &Managed)| {
         json!({
             "skill": skill.key.name, "id": skill.id, "scope": skill.key.scope(), "digest": skill.version.digest,
@@ -149,7 +152,7 @@ pub fn apply(
 }
 
 /// The skill's record once `step` is committed, except for whether it is enabled.
-fn prospect(call: &Call, step: &InstallStep) -> Managed {
+fn record_after_commit(call: &Call, step: &InstallStep) -> Managed {
     let candidate = &step.candidate;
     let old = step.replaces.as_ref().map(|old| &old.skill);
     let version = Version {

@@ -10,7 +10,7 @@ use skillhost_shared::{IoContext, Result, SkillFile};
 
 use super::contents::CACHE;
 use super::folder::{AgentFolder, UNFINISHED, flush_folder, moved};
-use crate::gate::Writing;
+use crate::gate::WriteAccess;
 use crate::ops::set_aside::move_out;
 
 /// The place of one skill's copy.
@@ -38,7 +38,7 @@ impl SkillCopy {
     }
 
     /// Moves `edits` into the folder `to`.
-    pub fn set_aside(&self, _: &Writing, edits: &[PathBuf], to: &Path) -> Result<()> {
+    pub fn set_aside(&self, _: &WriteAccess, edits: &[PathBuf], to: &Path) -> Result<()> {
         let Some(folder) = self.folder.dir() else {
             return Ok(());
         };
@@ -49,7 +49,7 @@ impl SkillCopy {
     }
 
     /// Removes `files`, and each folder that this leaves empty.
-    pub fn remove(&self, _: &Writing, files: &[SkillFile]) -> Result<()> {
+    pub fn remove(&self, _: &WriteAccess, files: &[SkillFile]) -> Result<()> {
         let Some((dir, folder)) = self.open()?.zip(self.folder.dir()) else {
             return Ok(());
         };
@@ -71,7 +71,7 @@ impl SkillCopy {
     }
 
     /// Moves `files` here from [`UNFINISHED`]: all at once, unless the folder is there with what others added.
-    pub(crate) fn move_in(&self, _: &Writing, files: &[SkillFile]) -> Result<()> {
+    pub(crate) fn move_in(&self, _: &WriteAccess, files: &[SkillFile]) -> Result<()> {
         let folder = self
             .folder
             .dir()

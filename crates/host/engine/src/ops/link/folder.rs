@@ -8,7 +8,7 @@ use cap_std::fs::{Dir, DirBuilder, DirBuilderExt};
 use skillhost_model::files::if_found;
 use skillhost_shared::{IoContext, Result};
 
-use crate::gate::Writing;
+use crate::gate::WriteAccess;
 
 /// Where new copies wait in an agent's folder until they are whole and on the disk.
 pub const UNFINISHED: &str = ".skillhost-unfinished";
@@ -38,7 +38,7 @@ impl AgentFolder {
     }
 
     /// Makes the folder if need be, and in it an empty [`UNFINISHED`], whose path it gives.
-    pub(crate) fn make_room(&self, writing: &Writing) -> Result<PathBuf> {
+    pub(crate) fn make_room(&self, writing: &WriteAccess) -> Result<PathBuf> {
         let path = &self.path;
         let room = self.path.join(UNFINISHED);
         let dir = refuse_links(path)
@@ -54,7 +54,7 @@ impl AgentFolder {
     }
 
     /// Removes [`UNFINISHED`], which a killed host may also have left.
-    pub(crate) fn clear_room(&self, _: &Writing) -> Result<()> {
+    pub(crate) fn clear_room(&self, _: &WriteAccess) -> Result<()> {
         let cleared = self
             .dir()
             .map(|dir| if_found(dir.remove_dir_all(UNFINISHED)))

@@ -22,7 +22,7 @@ use super::plan::{CopyJob, jobs};
 use super::report::{CopyReport, Focus};
 use crate::actors::RegistryMessage;
 use crate::call::Call;
-use crate::gate::{self, Writing};
+use crate::gate::{self, WriteAccess};
 use crate::ops::lookup::Installed;
 use crate::ops::propagate::Propagation;
 use crate::ops::read::read_installed;
@@ -165,7 +165,7 @@ impl Attempt<'_> {
         let _ = result.map_err(|cause| self.failure.set(cause));
     }
 
-    fn set_edits_aside(&self, call: &Call, writing: &Writing) -> Result<()> {
+    fn set_edits_aside(&self, call: &Call, writing: &WriteAccess) -> Result<()> {
         let CopyJob { copy, edits, .. } = self.job;
         if edits.is_empty() {
             return Ok(());
@@ -179,7 +179,7 @@ impl Attempt<'_> {
 /// that is not whole.
 fn execute(
     call: &Call,
-    writing: &Writing,
+    writing: &WriteAccess,
     folder: &AgentFolder,
     attempts: &[&Attempt<'_>],
 ) -> Result<()> {
@@ -215,7 +215,7 @@ fn execute(
 
 fn write_aside(
     call: &Call,
-    writing: &Writing,
+    writing: &WriteAccess,
     folder: &AgentFolder,
     incoming: &[(&Attempt<'_>, &Installed)],
 ) -> Result<()> {

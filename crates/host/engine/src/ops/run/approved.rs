@@ -11,7 +11,7 @@ use skillhost_store::history::{RunSummary, run_folder};
 use skillhost_store::registry::{Managed, Manifest};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::inputs::{Mounted, Packed};
+use super::inputs::{CopiedInput, Packed};
 use super::plan::RunPlan;
 use crate::actors::RegistryMessage;
 use crate::call::Call;
@@ -32,7 +32,7 @@ pub(crate) fn execute(
     run: &RunSummary,
     prepared: PreparedSandbox,
     relay: Option<&mut dyn Relay>,
-) -> Result<(RunOutcome, Vec<Mounted>)> {
+) -> Result<(RunOutcome, Vec<CopiedInput>)> {
     let mut reusable = None;
     let mut mounted = Vec::new();
     let execute = |proxy: Option<&Worker<Fetch>>| {
@@ -62,7 +62,7 @@ pub(crate) fn execute(
             .filter(|_| call.is_long_lived() && !interrupted);
         let mut outcome = finished.outcome?;
         outcome.fail_if_incomplete();
-        spare_own_modules(call, &plan.skill, &mut outcome);
+        exclude_own_modules(call, &plan.skill, &mut outcome);
         Ok(outcome)
     };
     let outcome = recorded(call, plan, run, || match plan.request.hosts.as_slice() {
@@ -76,7 +76,7 @@ pub(crate) fn execute(
 }
 
 /// Keeps the advice from naming a package of an index for a module that came with the skill.
-fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut RunOutcome) {
+fn exclude_own_modules(call: &Call, skill: &Managed, outcome: &mut RunOutcome) {
     let names_a_package = |advice: &Advice| matches!(advice, Advice::MissingModule { .. });
     if !outcome.advice.iter().any(names_a_package) {
         return;
@@ -85,7 +85,7 @@ fn spare_own_modules(call: &Call, skill: &Managed, outcome: &mut RunOutcome) {
         return outcome.advice.retain(|advice| !names_a_package(advice));
     };
     for advice in &mut outcome.advice {
-        advice.spare_own_modules(&report.needs, &report.files);
+        advice.exclude_own_modules(&report.needs, &report.files);
     }
 }
 

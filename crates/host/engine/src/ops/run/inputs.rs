@@ -25,7 +25,7 @@ const NAMED_FOR_A_MODEL: usize = 200;
 
 /// An input of a run.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Mounted {
+pub struct CopiedInput {
     /// The input's real path.
     pub path: String,
     /// The input's path in the working directory.
@@ -123,7 +123,7 @@ fn say_where_inputs_are(error: Error) -> Error {
 /// The inputs as a run gets them.
 #[derive(Default)]
 pub(super) struct Packed {
-    pub mounted: Vec<Mounted>,
+    pub mounted: Vec<CopiedInput>,
     pub histories: Vec<PendingHistory>,
     scratch: Option<Scratch>,
 }
@@ -144,7 +144,7 @@ impl Packed {
             if call.caller == Caller::Model {
                 left_out.truncate(NAMED_FOR_A_MODEL);
             }
-            packed.mounted.push(Mounted {
+            packed.mounted.push(CopiedInput {
                 path: input.shown.path.to_string_lossy().into_owned(),
                 seen_as: input.shown.seen_as.clone(),
                 left_out: left_out_count,

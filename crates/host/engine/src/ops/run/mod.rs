@@ -20,7 +20,7 @@ use skillhost_store::history::RunSummary;
 use tokio::sync::SemaphorePermit;
 
 pub use self::approved::watch;
-pub use self::inputs::Mounted;
+pub use self::inputs::CopiedInput;
 use self::plan::RunPlan;
 use self::standby::WaitingSandbox;
 pub(crate) use self::standby::prepare_again;
@@ -66,7 +66,7 @@ pub struct RunResult {
     #[serde(flatten)]
     pub outcome: RunOutcome,
     /// Where the script found each input.
-    pub inputs: Vec<Mounted>,
+    pub inputs: Vec<CopiedInput>,
     /// How many files were kept, listed here or not.
     pub output_count: usize,
     /// For each piece of `advice`, the request that would fix it, and where to find output that was cut.

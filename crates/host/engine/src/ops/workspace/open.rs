@@ -145,7 +145,7 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<OpenedWorkspace> {
         notices.push(Notice::MayNeed(other_packages));
     }
     notices.extend(workspace.state().take_notices());
-    opened.next_steps = workspace.word(call, &notices);
+    opened.next_steps = workspace.render_notices(call, &notices);
     workspace.watch_files_in_background()?;
     Ok(opened)
 }
