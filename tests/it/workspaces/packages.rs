@@ -382,6 +382,16 @@ fn the_card_offers_what_a_skill_asks_for_and_marks_guesses() {
 }
 
 #[test]
+fn a_long_list_of_alternatives_is_only_mentioned() {
+    let world = world();
+    let instructions = skill_md("menu") + "\npip install a1 a2 a3 a4 a5 a6 a7 a8 a9\n";
+    world.install(&Tree::new().file("SKILL.md", instructions));
+    let workspace = Workspace::open(&world, json!({ "skills": ["menu"] }));
+    assert!(workspace.card.contains("Not included a1 (python)"));
+    assert_eq!(world.net.urls(), [""; 0]);
+}
+
+#[test]
 fn a_workspace_opens_although_an_offered_package_is_not_to_be_had() {
     let world = world();
     world.install(&Tree::skill("stale").file("requirements.txt", "absent\n"));

@@ -11,6 +11,8 @@ use super::spec;
 use crate::interpreter::Runtime;
 use crate::script::StoredSkill;
 
+/// A `SKILL.md` that names more lists alternatives, such as every plug-in or GPU build of a library.
+const MOST_INSTRUCTED: usize = 8;
 const NPM_LOCK: &str = "package-lock.json";
 
 /// The packages that are asked for.
@@ -32,7 +34,11 @@ impl WantedPackages {
             return Ok(wanted);
         }
         let told = needs.packages.iter();
-        for package in told.filter(|package| package.basis == Basis::Instructed) {
+        let told = Vec::from_iter(told.filter(|package| package.basis == Basis::Instructed));
+        if told.len() > MOST_INSTRUCTED {
+            return Ok(wanted);
+        }
+        for package in told {
             let written = package.requirement.as_ref().unwrap_or(&package.name);
             match package.ecosystem {
                 Ecosystem::Python => wanted.python.extend(spec::python(written, "").ok()),
