@@ -16,7 +16,7 @@ SCREEN = """<h2>Which chart suits the tide table?</h2>
   <div class="option" data-choice="curve" onclick="toggleSelect(this)"><h3>A curve</h3></div>
   <div class="option" data-choice="bars" onclick="toggleSelect(this)"><h3>Bars</h3></div>
 </div>
-<script>setTimeout(() => document.querySelector("[data-choice=bars]").click(), 0)</script>
+<script>addEventListener("load", () => document.querySelector("[data-choice=bars]").click())</script>
 """
 SCRIPTS = '"$SKILLS"/brainstorming/scripts'
 

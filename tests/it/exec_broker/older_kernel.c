@@ -1,4 +1,5 @@
-/* Preloaded into the broker: hides each version of Landlock after $LANDLOCK_ABI and, unless that is 0, user namespaces. */
+/* Preloaded into the broker: hides each version of Landlock after $LANDLOCK_ABI and, unless that is 0, user namespaces.
+ * With version 3 it also refuses pidfd_getfd, as Docker does. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -20,6 +21,10 @@ long syscall(long number, ...) {
 
     long newest = atol(getenv("LANDLOCK_ABI"));
     if (newest > 0 && number == SYS_clone && (given[0] & CLONE_NEWUSER)) {
+        errno = EPERM;
+        return -1;
+    }
+    if (newest == 3 && number == SYS_pidfd_getfd) {
         errno = EPERM;
         return -1;
     }

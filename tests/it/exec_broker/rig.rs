@@ -35,7 +35,7 @@ pub enum Kernel {
     WithoutLandlock,
 }
 
-/// Both Linux tiers, and the weaker one as it is on Linux 6.8 and 6.2.
+/// Both Linux tiers, and the weaker one as it is on Linux 6.8, and on 6.2 in Docker.
 pub fn each_tier(test: impl Fn(&mut Rig)) {
     for (choice, kernel) in [
         (SandboxChoice::Namespaces, Kernel::Real),

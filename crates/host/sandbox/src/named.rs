@@ -11,6 +11,10 @@ use skillhost_shared::confine::walk::kind;
 use skillhost_shared::protocol::exec::ExecCode;
 use skillhost_shared::{Error, FileId, IoContext, Result};
 
+#[cfg(target_os = "linux")]
+const PATH_ONLY: OFlag = OFlag::O_PATH;
+#[cfg(not(target_os = "linux"))]
+const PATH_ONLY: OFlag = OFlag::empty();
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 /// Who named a path or a secret.
@@ -88,9 +92,8 @@ pub fn follow(named: &Path, asker: Asker<'_>, code: ExecCode) -> Result<PathBuf>
         depth += 1;
         let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
         // A folder on the way need not be readable.
-        #[cfg(target_os = "linux")]
         let flags = if depth < names.len() {
-            flags | OFlag::O_PATH
+            flags | PATH_ONLY
         } else {
             flags
         };

@@ -5,10 +5,11 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::process::Command;
 
+use skillhost_model::settings::SandboxChoice;
 use skillhost_sandbox::Tier;
 
 use super::bench::Bench;
-use crate::exec_broker::rig::{each_tier, eventually};
+use crate::exec_broker::rig::{Kernel, both_tiers, each_tier, eventually, with_rig};
 
 const PRELUDE: &str = "import os, socket, sys, time
 from socket import AF_INET, AF_INET6, AF_UNIX
@@ -199,13 +200,32 @@ print('refused')";
     });
 }
 
+const WATCH: &str = "import ctypes
+libc = ctypes.CDLL(None); watches = libc.inotify_init()
+if libc.inotify_add_watch(watches, b'.', 0x100) > 0: open('made.txt', 'w'); print(b'made.txt' in os.read(watches, 256))";
+
+fn lacks_watches(bench: &Bench) -> bool {
+    bench
+        .prepared
+        .limitations()
+        .concat()
+        .contains("when a file changes")
+}
+
 #[test]
 fn a_process_is_told_of_changes_to_its_own_files() {
-    each_tier(|rig| {
-        let source = "import ctypes
-libc = ctypes.CDLL(None); watches = libc.inotify_init()
-assert libc.inotify_add_watch(watches, b'.', 0x100) > 0
-open('made.txt', 'w'); print(b'made.txt' in os.read(watches, 256))";
-        assert_eq!(python(&Bench::new(rig), source), "True");
+    both_tiers(|rig| {
+        let bench = Bench::new(rig);
+        assert_eq!(python(&bench, WATCH), "True");
+        assert!(!lacks_watches(&bench));
+    });
+}
+
+#[test]
+fn a_container_that_allows_no_watches_is_said_to() {
+    with_rig(SandboxChoice::Auto, Kernel::Older(3), |rig| {
+        let bench = Bench::new(rig);
+        assert_eq!(python(&bench, WATCH), "");
+        assert!(lacks_watches(&bench) && bench.prepared.allows_servers());
     });
 }
