@@ -83,6 +83,7 @@ class Home:
             "PATH": os.environ["PATH"],
             # As in a sandbox, so that a program starts with the same work on both sides.
             "LANG": "C.UTF-8",
+            "SHELL": "/bin/sh",
             "SKILLHOST_HOME": str(self.state),
             **quiet,
         }
