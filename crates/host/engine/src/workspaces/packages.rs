@@ -61,7 +61,7 @@ impl Workspace {
             let obtained = workspace.obtain(&call, &plan, &show, &mut installation);
             let environments = obtained.clone().unwrap_or_default();
             let taken =
-                obtained.and_then(|environments| workspace.copy_sources_in(&plan, &environments));
+                obtained.and_then(|environments| workspace.use_environments(&plan, &environments));
             if let Err(Err(unheard)) = done.send(taken) {
                 workspace.state().notify(Notice::Failed(unheard));
             }
@@ -123,7 +123,7 @@ impl Workspace {
         Ok(environments.into_iter().map(Arc::new).collect())
     }
 
-    fn copy_sources_in(
+    fn use_environments(
         &self,
         plan: &DependencyPlan,
         environments: &[Arc<SharedEnvironment>],
