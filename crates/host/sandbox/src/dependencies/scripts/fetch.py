@@ -45,21 +45,42 @@ def run(*words: str, given: str = "") -> str:
 
 
 class Uv:
-    def __init__(self, program: str) -> None:
+    """Each uv process that connects spends 30 ms on starting TLS, so one downloads and the others read its cache."""
+
+    def __init__(self, program: str, stored: set[str]) -> None:
         self.program = program
+        self.stored = stored
         os.environ.update(UV_INDEX_URL=INDEX, UV_CACHE_DIR=random_name(), UV_CONCURRENT_INSTALLS="2")
 
     def resolve(self, packages: list[str]) -> list[str]:
+        if not self.stored:
+            self.download("--", *packages)
         plain = ["--no-header", "--no-annotate"]
-        pins = run(self.program, "pip", "compile", *UV_OPTIONS[1:], *plain, "-", given="\n".join(packages))
+        pins = self.pip("compile", *UV_OPTIONS[1:], *plain, "-", given="\n".join(packages))
         matches = [re.fullmatch(r"([\w.-]+)==([\w.+!-]+)", line) for line in pins.splitlines() if line]
         if not all(matches):
             sys.exit("A package needs another that is not from the index.")
-        return [key_of(*match.groups()) for match in matches if match]
+        keys = [key_of(*match.groups()) for match in matches if match]
+        if self.stored and (missing := set(keys) - self.stored):
+            self.download("--no-deps", *missing)
+        return keys
+
+    def download(self, *words: str) -> None:
+        """uv has no command that only downloads, so this installs into a folder that cannot be written, and fails."""
+        print("Downloading packages", flush=True)
+        target = random_name()
+        os.mkdir(target, 0o500)
+        subprocess.run([self.program, "pip", "install", *UV_OPTIONS, "--target", target, *words], capture_output=True)
 
     def install(self, key: str, target: str) -> None:
-        run(self.program, "pip", "install", *UV_OPTIONS, "--no-deps", "--link-mode=hardlink", "--target", target, key)
+        self.pip("install", *UV_OPTIONS, "--no-deps", "--link-mode=hardlink", "--target", target, key)
         Path(target, ".lock").unlink(missing_ok=True)
+
+    def pip(self, *words: str, given: str = "") -> str:
+        """Runs `uv pip` on the cache or, if that fails, on the index, which then gives the real error."""
+        command = [self.program, "pip", *words]
+        cached = subprocess.run([*command, "--offline"], input=given, capture_output=True, text=True, errors="replace")
+        return cached.stdout if cached.returncode == 0 else run(*command, given=given)
 
 
 class Pip:
@@ -124,7 +145,7 @@ class Pip:
 def main() -> None:
     request = json.loads(Path(sys.argv[1]).read_text())
     stored = set(request["stored"])
-    installer = Uv(request["program"]) if request["program"] else Pip(Path(request["source"]), stored)
+    installer = Uv(request["program"], stored) if request["program"] else Pip(Path(request["source"]), stored)
     keys = installer.resolve(request["packages"])
     # The named packages are usually the largest, so they start first.
     keys.sort(key=lambda key: key.split("==")[0] not in " ".join(request["packages"]).lower())
