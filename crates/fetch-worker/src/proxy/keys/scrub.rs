@@ -46,6 +46,12 @@ fn spellings(key: &str) -> Vec<String> {
     }
     let html = key.replace('&', "&amp;").replace('<', "&lt;");
     all.push(html.replace('>', "&gt;").replace('"', "&quot;"));
+    // Template engines differ in which of Base64's signs they escape. Go's takes `+`, and Mustache `/` and `=`.
+    for signs in ["+", "/", "=", "+/", "+=", "/=", "+/="] {
+        let is_kept = |c| !signs.contains(c);
+        all.push(escaped(&is_kept, |code| format!("&#{code};")));
+        all.push(escaped(&is_kept, |code| format!("&#x{code:X};")));
+    }
     // In Base64 the key can start at any of three offsets. The digits at its ends depend on its neighbours too.
     for offset in 0..3_usize {
         let shifted = [&[0; 2][..offset], key.as_bytes()].concat();
@@ -188,6 +194,18 @@ mod tests {
             "sk%2f7f3a%2b9c%26%3d",
             "sk%252F7f3a%252B9c%2526%253D",
             "sk/7f3a+9c&amp;=",
+        ] {
+            assert_eq!(scrubber.clean(format!("<{spelled}>").as_bytes()), b"<HELD>");
+        }
+    }
+
+    #[test]
+    fn a_key_is_found_in_the_character_references_of_html() {
+        let scrubber = scrubber("sk/7f3a+9c=");
+        for spelled in [
+            "sk/7f3a&#43;9c=",
+            "sk&#x2F;7f3a+9c&#x3D;",
+            "sk/7f3a&#x2b;9c=",
         ] {
             assert_eq!(scrubber.clean(format!("<{spelled}>").as_bytes()), b"<HELD>");
         }
