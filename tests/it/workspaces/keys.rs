@@ -157,6 +157,9 @@ fn an_answer_in_which_a_key_could_hide_is_not_passed_on() {
     let net = &world.net;
     net.serve("https://api.test/packed", Response::gzip(KEY));
     net.serve("https://api.test/part", Response::status(206, &KEY[..9]));
+    let wide = Vec::from_iter(KEY.encode_utf16().flat_map(u16::to_le_bytes));
+    let wide = Response::ok(wide).header("Content-Type", "text/plain;charset=UnicodeLittle");
+    net.serve("https://api.test/wide", wide);
     net.serve(
         "https://api.test/cut",
         Response::ok(&KEY[..9]).claim_length(99),
@@ -171,7 +174,7 @@ fn an_answer_in_which_a_key_could_hide_is_not_passed_on() {
     let request = last_request(&world);
     assert_eq!(request.header("accept-encoding"), Some("identity"));
     assert_eq!(request.header("range"), None);
-    for path in ["packed", "part"] {
+    for path in ["packed", "part", "wide"] {
         let answer = workspace.printed(&format!(
             "curl -s -w '%{{http_code}}' https://api.test/{path}"
         ));

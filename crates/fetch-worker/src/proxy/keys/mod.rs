@@ -9,6 +9,7 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::service::service_fn;
@@ -212,6 +213,24 @@ fn remove_connection_headers(headers: &mut HeaderMap) {
     }
 }
 
+/// Whether text of this media type spells a key in ASCII. A client can ask for any charset through `Accept`, and
+/// servers know many names for UTF-16 and EBCDIC, so an unknown name does not pass.
+fn keeps_ascii(media_type: &HeaderValue) -> bool {
+    let media_type = String::from_utf8_lossy(media_type.as_bytes()).to_ascii_lowercase();
+    let parameters = media_type
+        .split([';', ','])
+        .filter_map(|part| part.split_once('='));
+    let mut charsets = parameters.filter(|(name, _)| name.trim() == "charset");
+    charsets.all(
+        |(_, charset)| match charset.trim_matches([' ', '"', '\'']) {
+            "" | "binary" => true,
+            label => {
+                Encoding::for_label(label.as_bytes()).is_some_and(Encoding::is_ascii_compatible)
+            }
+        },
+    )
+}
+
 /// Fails for an answer in which a key could not be found.
 fn check_readable(status: StatusCode, headers: &HeaderMap, host: &HostName) -> Result<()> {
     let has_other = |name, plain: &str| {
@@ -222,17 +241,11 @@ fn check_readable(status: StatusCode, headers: &HeaderMap, host: &HostName) -> R
         codings.any(|coding| !coding.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
     };
     let mut types = headers.get_all(header::CONTENT_TYPE).iter();
-    let is_wide = types.any(|media_type| {
-        let media_type = String::from_utf8_lossy(media_type.as_bytes()).to_ascii_lowercase();
-        ["utf-16", "utf-32"]
-            .iter()
-            .any(|wide| media_type.contains(wide))
-    });
     if status == StatusCode::PARTIAL_CONTENT
         || status.is_informational()
         || has_other(header::CONTENT_ENCODING, "identity")
         || has_other(header::TRANSFER_ENCODING, "chunked")
-        || is_wide
+        || !types.all(keeps_ascii)
     {
         return Err(Error::new(
             FetchCode::TransferFailed,
@@ -246,6 +259,33 @@ fn check_readable(status: StatusCode, headers: &HeaderMap, host: &HostName) -> R
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_charset_that_is_known_to_keep_ascii_passes() {
+        let passes =
+            |charset: &str| keeps_ascii(&format!("text/plain; Charset={charset}").parse().unwrap());
+        for charset in [
+            "UTF-8",
+            "\"utf8\"; x=y",
+            "ISO-8859-1",
+            "gbk",
+            "binary",
+            "utf-8, text/html",
+        ] {
+            assert!(passes(charset), "{charset}");
+        }
+        for charset in [
+            "UTF-16",
+            "utf_16",
+            "unicode",
+            "UTF-32BE",
+            "cp037",
+            "utf-7",
+            "utf-8;charset=ucs-2",
+        ] {
+            assert!(!passes(charset), "{charset}");
+        }
+    }
 
     #[test]
     fn a_request_must_name_its_connections_host() {
