@@ -62,6 +62,17 @@ print('done')";
 }
 
 #[test]
+fn a_server_that_is_polled_between_binding_and_listening_still_starts() {
+    each_tier(|rig| {
+        let source = "address = ('127.0.0.1', 8000)
+server = socket.socket(); server.bind(address)
+for _ in range(600): assert not reaches(AF_INET, address)
+server.listen(); talk(server, AF_INET, address); print('done')";
+        assert_eq!(python(&Bench::new(rig), source), "done");
+    });
+}
+
+#[test]
 fn a_port_that_is_in_use_outside_is_the_sandboxs_own() {
     each_tier(|rig| {
         let (outside, port) = canary();

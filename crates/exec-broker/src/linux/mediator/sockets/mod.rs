@@ -27,7 +27,7 @@ use super::attributes::OwnFolders;
 use super::call::{CallOutcome, SystemCall};
 use crate::linux::sys::Deadline;
 
-/// The keeper is not told when a process closes an unused socket, so past this many it forgets the oldest.
+/// The keeper is not told when a process closes an unused socket, so past this many it forgets an old one.
 const MAX_UNUSED: usize = 256;
 /// A process shares each socket's flags with the keeper, and could make a call on it wait for good.
 const TIMEOUT: Duration = Duration::from_millis(50);
@@ -82,7 +82,10 @@ impl Sockets {
         };
         let descriptor = socket.try_clone().or(Err(Errno::ENFILE))?;
         if self.unused.len() == MAX_UNUSED {
-            self.unused.pop_front();
+            // A server that has bound its port may still be starting, while a client's attempts pile up.
+            let mut older = self.unused.iter().take(MAX_UNUSED / 2);
+            let unbound = older.position(|unused| unused.binding.is_none());
+            self.unused.remove(unbound.unwrap_or(0));
         }
         self.unused.push_back(Unused {
             id: fstat(&socket)?.st_ino,
