@@ -5,20 +5,17 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
-use skillhost_shared::Digest;
+use skillhost_shared::protocol::exec::layout;
 
 /// macOS allows 103 bytes, of which Chromium takes 45 and fails without them.
 const LONGEST: usize = 58;
 
 /// A link in the machine's /tmp to the folder `tmp`, if its own path is too long and a link can be made.
-///
-/// The name depends only on `tmp`, so the paths that one sandbox has written down still hold in the next.
 pub fn link_to(tmp: &Path) -> Option<PathBuf> {
     if tmp.as_os_str().len() <= LONGEST {
         return None;
     }
-    let digest = Digest::of(tmp.as_os_str().as_encoded_bytes());
-    let link = Path::new("/tmp").join(format!("skillhost-{}", digest.short()));
+    let link = layout::tmp_link(tmp);
     // A keeper that was killed has left its link. Another user's could be made to lead elsewhere later.
     let is_left_over = || {
         link.symlink_metadata()

@@ -63,6 +63,23 @@ fn tmpdir_has_room_for_a_socket_and_is_known_by_the_path_that_commands_print() {
 }
 
 #[test]
+fn the_link_that_a_killed_keeper_leaves_goes_with_its_workspace() {
+    both_tiers(|world| {
+        let mut workspace = open(world);
+        if workspace.opened["sandbox"] != "landlock" {
+            return;
+        }
+        let link = workspace.printed("touch unsaved; echo $TMPDIR");
+        let tmp = std::fs::read_link(&link).unwrap();
+        workspace.call("close", json!({}));
+        std::os::unix::fs::symlink(tmp, &link).unwrap();
+        let id = text(&workspace.opened["workspace_id"]);
+        world.json(&["workspace", "remove", id, "--yes"]);
+        assert!(!Path::new(&link).is_symlink());
+    });
+}
+
+#[test]
 fn a_tier_without_tmp_says_so_and_advises_tmpdir() {
     both_tiers(|world| {
         let folder = tempfile::tempdir_in("/tmp").unwrap();

@@ -12,6 +12,7 @@ use skillhost_model::codes::Code;
 use skillhost_model::durable::flush;
 use skillhost_model::files::{Locked, create_private, if_found, names_in};
 use skillhost_model::ids::WorkspaceId;
+use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillName};
 
 use crate::code::WorkspaceCode;
@@ -315,6 +316,7 @@ impl WorkspaceLock {
         // With its baseline, a missing file would read as deleted. So the baseline goes first, and
         // the tree is moved away in one step, which a reader can notice.
         let slot = &self.slot;
+        self.remove_tmp_link();
         remove(&slot.baseline())?;
         create_private(&slot.scratch()).at("create", slot.scratch())?;
         for (path, name) in [(slot.root(), "root"), (slot.packages(), "packages")] {
@@ -327,7 +329,20 @@ impl WorkspaceLock {
     /// Removes the whole workspace.
     pub fn remove(self) -> Result<()> {
         crate::save::recover_one(&self.slot)?;
+        self.remove_tmp_link();
         remove(&self.slot.record_path()).and_then(|()| remove(&self.slot.path()))
+    }
+
+    /// Removes the short link to the workspace's `tmp`, which a keeper leaves behind if it is killed.
+    fn remove_tmp_link(&self) {
+        let Ok(root) = self.slot.root().canonicalize() else {
+            return;
+        };
+        let tmp = root.join(layout::TMP);
+        let link = layout::tmp_link(&tmp);
+        if fs::read_link(&link).is_ok_and(|target| target == tmp) {
+            let _ = fs::remove_file(link);
+        }
     }
 }
 

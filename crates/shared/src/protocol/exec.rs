@@ -79,6 +79,14 @@ pub mod layout {
     pub const NODE_MODULES: &str = "node_modules";
     /// The folders of a kept root that belong to the sandbox's user. It also has [`LAUNCH`] and [`NODE_MODULES`].
     pub const KEPT_WRITABLE: [&str; 6] = [KEPT_WORK, KEPT_SKILLS, KEPT_INPUTS, HOME, TMP, SHM];
+
+    /// The link that stands for a kept root's [`TMP`], whose real path is `tmp`, if that is too long.
+    ///
+    /// The name depends only on `tmp`, so the paths that one sandbox has written down still hold in the next.
+    pub fn tmp_link(tmp: &std::path::Path) -> std::path::PathBuf {
+        let digest = crate::Digest::of(tmp.as_os_str().as_encoded_bytes());
+        format!("/tmp/skillhost-{}", digest.short()).into()
+    }
 }
 
 /// A sandbox to build.
