@@ -230,6 +230,8 @@ fn installers_succeed_for_what_is_granted_and_name_the_request_for_the_rest() {
         for (command, ending) in [
             ("pip install -U 'Tides>=1' -r requirements.txt", "moon==1.2"),
             ("python3 -m pip -q install tides && echo done", "done"),
+            ("pip install -qr requirements.txt", "moon==1.2"),
+            ("uv pip install -rrequirements.txt", "moon==1.2"),
             ("uv pip install moon", "moon"),
             ("uv run a.py", "tides"),
             ("uv run --with moon,tides python -c 'print(1)'", "1"),
@@ -237,6 +239,7 @@ fn installers_succeed_for_what_is_granted_and_name_the_request_for_the_rest() {
             ("npm install && npm i -g waves@3", "up to date"),
             ("npx -y waves@latest", "waving"),
             ("npx --package=waves wave", "waving"),
+            ("npx -yp waves echo ran", "ran"),
         ] {
             assert!(workspace.printed(command).ends_with(ending), "{command}");
         }
@@ -325,6 +328,10 @@ fn an_index_may_have_a_login_and_a_port() {
     }
     let (card, failed) = workspace.approving("open", json!({ "python": ["absent"] }));
     assert_eq!(code(&failed), "dependency_failed");
+    assert!(
+        failed.to_string().contains("address and login"),
+        "{failed:#}"
+    );
     let seen = format!("{card} {failed} {}", workspace.printed("env"));
     assert!(!seen.contains("7f3a9c"), "{seen}");
     world.json(&["deps", "--prune"]);

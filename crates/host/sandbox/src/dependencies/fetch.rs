@@ -246,7 +246,7 @@ fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyRepor
     });
     let said = words.collect::<Vec<_>>().join(" ");
     let said = &said[said.ceil_char_boundary(said.len().saturating_sub(QUOTED_BYTES))..];
-    let hint = match traffic.refused.first() {
+    let mut hint = match traffic.refused.first() {
         _ if said.contains("No module named pip") => {
             "Install uv, or pip for this Python.".to_owned()
         }
@@ -268,6 +268,13 @@ fn failure(installer: &Installer, what: &str, stderr: &str, traffic: &ProxyRepor
                 .to_owned()
         }
     };
+    // pip reports a refused login as a package with no versions.
+    if installer.is_owners_index
+        && traffic.refused.is_empty()
+        && !said.contains("No module named pip")
+    {
+        hint += " If the request is right, check the index's address and login under [exec].";
+    }
     Error::new(
         ExecCode::DependencyFailed,
         format!("{} {what}: {said}", installer.name),

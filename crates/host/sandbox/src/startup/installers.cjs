@@ -34,6 +34,7 @@ function splitOptions(words, untilOperand) {
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const [name, ...value] = word.split("=");
     if (word === "--") operands.push(...rest.splice(0));
+    else if (/^-[a-z]{2,}$/i.test(word)) rest.unshift(...Array.from(word.slice(1), (letter) => `-${letter}`));
     else if (!word.startsWith("-")) operands.push(word, ...(untilOperand ? rest.splice(0) : []));
     else options.push([name, value.length || !TAKE_A_VALUE.includes(name) ? value.join("=") : (rest.shift() ?? "")]);
   }

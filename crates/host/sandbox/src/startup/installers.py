@@ -40,6 +40,15 @@ def split_options(words: list[str], until_operand: bool = False) -> tuple[list[t
             operands += rest
         elif name in UNSUPPORTED:
             hand_over(f"{name} needs a real installer")
+        elif re.match(r"-[^-].", word):
+            # Short options can be joined, and the first that takes a value takes the rest of the word.
+            for position, letter in enumerate(word[1:], 2):
+                if f"-{letter}" in UNSUPPORTED:
+                    hand_over(f"-{letter} needs a real installer")
+                if f"-{letter}" in OPTIONS_WITH_A_VALUE:
+                    options.append((f"-{letter}", word[position:].lstrip("=") or next(rest, "")))
+                    break
+                options.append((f"-{letter}", ""))
         elif word.startswith("-") and word != "-":
             options.append((name, value if has_value or name not in OPTIONS_WITH_A_VALUE else next(rest, "")))
         else:
