@@ -8,7 +8,7 @@ import re
 import statistics
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlencode, urljoin, urlsplit
@@ -149,15 +149,20 @@ def own_buttons(stage: Stage, browser: Browser) -> Timings:
 
 def answers(stage: Stage, browser: Browser) -> Timings:
     """Each lasts until the agent has its result."""
-    with Client(stage.home) as client:
-        artifact = client.call("http_download", url=stage.url)["artifact_id"]
+    with ExitStack() as servers:
+        clients: list[Client] = []
 
         def ask() -> None:
+            # A server refuses a request without a card once it has been denied three times.
+            servers.close()
             stage.uninstall()
-            client.ask_and_leave("skill_install_package", artifact_id=artifact, root="subject")
+            clients.append(servers.enter_context(Client(stage.home)))
+            artifact = clients[-1].call("http_download", url=stage.url)["artifact_id"]
+            clients[-1].ask_and_leave("skill_install_package", artifact_id=artifact, root="subject")
             browser.get("approvals")
 
         def decide(answer: str, result: str) -> None:
+            client = clients[-1]
             assert client.server.stdout
             browser.answer(answer)
             expect(result, next(line for line in client.server.stdout if b'"result"' in line).decode())

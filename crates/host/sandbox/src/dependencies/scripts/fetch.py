@@ -17,7 +17,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-AT_ONCE = 8
 INDEX = os.environ.pop("INDEX_URL")
 UV_OPTIONS = ["--quiet", "--no-config", "--no-python-downloads", "--only-binary", ":all:", "--python", sys.executable]
 PIP_OPTIONS = ["--quiet", "--isolated", "--no-cache-dir", "--no-input", "--disable-pip-version-check"]
@@ -46,6 +45,8 @@ def run(*words: str, given: str = "") -> str:
 
 class Uv:
     """Each uv process that connects spends 30 ms on starting TLS, so one downloads and the others read its cache."""
+
+    at_once = 8
 
     def __init__(self, program: str, stored: set[str]) -> None:
         self.program = program
@@ -86,22 +87,28 @@ class Uv:
 class Pip:
     """pip downloads a wheel to learn what it needs. For a stored package it gets a wheel of only the metadata."""
 
+    at_once = 1
+
     def __init__(self, source: Path, stored: set[str]) -> None:
         self.source = source
         self.stored = stored
         self.wheels: dict[str, Path] = {}
-
-    def resolve(self, packages: list[str]) -> list[str]:
         try:
-            pip = import_module("pip._internal.cli.main")
+            self.main = import_module("pip._internal.cli.main").main
         except ModuleNotFoundError:
             sys.exit("No module named pip")
         self.intercept_downloads()
-        folder = Path(random_name())
-        options = [*PIP_OPTIONS, "--only-binary", ":all:", "--retries", "2", "--index-url", INDEX]
+
+    def pip(self, command: str, *words: str) -> None:
+        """Runs pip in this process, since importing it takes longer than installing a small wheel."""
         with redirect_stdout(sys.stderr):
-            if pip.main(["download", *options, "--dest", str(folder), "--", *packages]) != 0:
+            if self.main([command, *PIP_OPTIONS, *words]) != 0:
                 sys.exit(1)
+
+    def resolve(self, packages: list[str]) -> list[str]:
+        folder = Path(random_name())
+        options = ["--only-binary", ":all:", "--retries", "2", "--index-url", INDEX]
+        self.pip("download", *options, "--dest", str(folder), "--", *packages)
         self.wheels = {key_of_wheel(wheel.name): wheel for wheel in folder.glob("*.whl")}
         return list(self.wheels)
 
@@ -111,6 +118,8 @@ class Pip:
         prepare = preparer.prepare_linked_requirement
 
         def prepare_from_store(instance: object, requirement: Any, *arguments: Any, **options: Any) -> Any:
+            if self.wheels:
+                return prepare(instance, requirement, *arguments, **options)
             # A URL could lead to source code, which pip would run, or to a wheel under another package's name.
             if requirement.original_link or not requirement.link.is_wheel:
                 sys.exit(f"A package needs {requirement.name} from a URL, and not from the index.")
@@ -135,8 +144,7 @@ class Pip:
         return wheel
 
     def install(self, key: str, target: str) -> None:
-        options = [*PIP_OPTIONS, "--no-index", "--no-deps", "--no-compile", "--target", target]
-        run(sys.executable, "-I", "-m", "pip", "install", *options, str(self.wheels[key]))
+        self.pip("install", "--no-index", "--no-deps", "--no-compile", "--target", target, str(self.wheels[key]))
         # This would have `pip freeze` name a file that is gone.
         for record in Path(target).glob("*.dist-info/direct_url.json"):
             record.unlink()
@@ -150,11 +158,11 @@ def main() -> None:
     # The named packages are usually the largest, so they start first.
     keys.sort(key=lambda key: key.split("==")[0] not in " ".join(request["packages"]).lower())
     targets = {key: random_name() for key in keys if key not in stored}
-    with ThreadPoolExecutor(AT_ONCE) as pool:
+    with ThreadPoolExecutor(installer.at_once) as pool:
         installs = {pool.submit(installer.install, key, target): key for key, target in targets.items()}
         for count, install in enumerate(as_completed(installs), 1):
             install.result()
-            print(f"Installed {installs[install]} ({count} of {len(installs)})", flush=True)
+            print(f"Installed {installs[install]} ({count} of {len(installs)})", file=sys.__stdout__, flush=True)
     resolved = []
     for key in keys:
         name, version = key.split("==")
