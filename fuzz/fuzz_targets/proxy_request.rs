@@ -5,7 +5,7 @@
 #[path = "../../crates/fetch-worker/src/proxy/request.rs"]
 mod request;
 
-use request::{Parsed, Target, parse};
+use request::{ConnectTarget, Parsed, parse};
 
 libfuzzer_sys::fuzz_target!(|received: &[u8]| {
     let request = match parse(received) {
@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|received: &[u8]| {
             return assert_eq!(parse(&[received, b"\r\n\r\n"].concat()), Parsed::Malformed);
         }
     };
-    let Target {
+    let ConnectTarget {
         host,
         port,
         is_tunnel,
