@@ -13,7 +13,10 @@ use crate::parallel::{in_parallel, usable_cores};
 const FLUSHING_THREADS: usize = 8;
 /// From here on, one flush of the whole file system is quicker than one for each file.
 const MANY_FILES: usize = 128;
-const QUIET_KIBIBYTES: u64 = 64 << 10;
+/// An idle machine may have this much waiting to be written.
+const QUIET_BYTES: u64 = 64 << 20;
+/// Flushing one file takes about as long as writing this much.
+const BYTES_FOR_A_FLUSH: u64 = 64 << 10;
 
 type Fill<'a> = dyn Fn(&SkillFile, &File) -> Result<()> + Sync + 'a;
 
@@ -90,8 +93,8 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
     };
     // Opened first, because a flush through it reports only the write errors that came after.
     let on_the_disk = File::open(parent).at("open", parent)?;
-    let files: usize = folders.iter().map(|folder| folder.files.len()).sum();
-    let may_flush_all = files >= MANY_FILES && is_disk_quiet();
+    let files = || folders.iter().flat_map(|folder| folder.files);
+    let may_flush_all = files().count() >= MANY_FILES && is_backlog_small(files());
     in_parallel(folders, usable_cores(), NewFolder::write)?;
 
     if may_flush_all {
@@ -110,9 +113,11 @@ pub fn write_folders(folders: &[NewFolder<'_>]) -> Result<Unflushed> {
     .map(|()| Unflushed(None))
 }
 
-/// Whether other programs have little waiting to be written. A flush of the file system waits for
-/// their data too, however much that is. Only Linux tells.
-fn is_disk_quiet() -> bool {
+/// Whether the data that waits to be written is small beside the cost of flushing `files` one by one.
+/// A flush of the file system waits for all of that data, which includes the unpacked copy of `files`.
+/// Only Linux tells.
+fn is_backlog_small<'a>(files: impl Iterator<Item = &'a SkillFile>) -> bool {
+    let own_cost: u64 = files.map(|file| file.size + BYTES_FOR_A_FLUSH).sum();
     let Ok(memory) = std::fs::read_to_string("/proc/meminfo") else {
         return false;
     };
@@ -121,7 +126,7 @@ fn is_disk_quiet() -> bool {
         let amount = amount.trim().strip_suffix(" kB")?.parse::<u64>().ok();
         amount.filter(|_| ["Dirty", "Writeback"].contains(&name))
     };
-    memory.lines().filter_map(kibibytes).sum::<u64>() <= QUIET_KIBIBYTES
+    memory.lines().filter_map(kibibytes).sum::<u64>() << 10 <= QUIET_BYTES + own_cost
 }
 
 /// Flushes a file, or the names in a folder.
