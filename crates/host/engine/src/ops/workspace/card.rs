@@ -81,10 +81,10 @@ fn danger(plan: &OpenPlan<'_>) -> Vec<Block> {
 
 /// What an open workspace does not have yet.
 fn additions(plan: &OpenPlan<'_>, had: &WorkspaceRecord, held_back: &[String]) -> Vec<Block> {
-    let had_hosts = plan
+    let (had_hosts, had_ports, had_keys) = plan
         .before
         .grants()
-        .map(|grants| grants.hosts)
+        .map(|had| (had.hosts, had.ports, had.keys))
         .unwrap_or_default();
     let hosts = plan
         .grants
@@ -97,22 +97,12 @@ fn additions(plan: &OpenPlan<'_>, had: &WorkspaceRecord, held_back: &[String]) -
         .into_iter()
         .filter(|name| !had.skills.contains(name));
     let mut blocks = Vec::from_iter(Block::list("New hosts", hosts));
-    let had_ports = plan
-        .before
-        .grants()
-        .map(|grants| grants.ports)
-        .unwrap_or_default();
     let ports = plan
         .grants
         .ports
         .iter()
         .filter(|port| !had_ports.contains(port));
     blocks.extend(Block::list("New ports", ports));
-    let had_keys = plan
-        .before
-        .grants()
-        .map(|grants| grants.keys)
-        .unwrap_or_default();
     let keys = plan
         .grants
         .keys
