@@ -24,11 +24,9 @@ const MAX_BYTES: u64 = 16 << 20;
 
 /// A page of the usable skills that win their names, and the cursor of the next.
 fn page(call: &Call, cursor: Option<String>) -> Result<(Vec<Installed>, Option<String>)> {
-    let mut skills = lookup::all(call)?;
-    skills.dedup_by(|later, first| later.key().name == first.key().name);
+    let mut skills = lookup::usable(call)?;
     skills.retain(|skill| {
-        skill.is_usable(call)
-            && cursor
+        cursor
                 .as_deref()
                 .is_none_or(|after| skill.key().name.as_str() > after)
     });

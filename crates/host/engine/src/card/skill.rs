@@ -7,7 +7,7 @@ use skillhost_shared::text::human_size;
 use skillhost_sources::package::{
     Finding, Level, PointerKind, Severity, Signature, SignatureStatus, SkillReport,
 };
-use skillhost_sources::source::Origin;
+use skillhost_sources::source::{Origin, SourceKind};
 
 use super::{Block, count};
 
@@ -191,10 +191,12 @@ fn pointer_blocks(skill: &SkillReport) -> Vec<Block> {
 
 /// Where a package came from, and what its registry says of it.
 pub fn origin_blocks(origin: &Origin) -> Vec<Block> {
-    let trust = if origin.unverified {
-        ", unverified: anyone can publish there"
-    } else {
-        ""
+    let trust = match origin.registry {
+        _ if !origin.unverified => "",
+        SourceKind::ClawHub | SourceKind::SkillHub | SourceKind::SkillsSh => {
+            ", unverified: anyone can publish there"
+        }
+        _ => ", unverified: skillhost cannot tell who published it",
     };
     let mut blocks = vec![
         Block::fact("Source", origin),

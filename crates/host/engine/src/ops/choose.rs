@@ -1,6 +1,6 @@
 //! Choosing among a package's skills, where several folders may hold a skill of one name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use skillhost_shared::{Result, SkillRoot};
 use skillhost_sources::package::PackageSurvey;
@@ -70,11 +70,7 @@ pub fn review_chosen(
         let roots = choices.iter().flat_map(|choice| &choice.roots);
         Ok(roots.filter(|root| seen.insert(*root)).cloned().collect())
     })?;
-    let by_root: HashMap<_, _> = review
-        .skills
-        .iter()
-        .map(|skill| (&skill.root, skill))
-        .collect();
+    let by_root = review.by_root();
     let settle = |Choice { typed, roots }: &Choice| {
         let first = by_root[&roots[0]];
         match roots

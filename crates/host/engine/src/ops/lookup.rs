@@ -195,6 +195,14 @@ pub fn all(call: &Call) -> Result<Vec<Installed>> {
     with_externals(call, super::external::discover(call)?.skills)
 }
 
+/// The skills that win their names and that the call may use, by name.
+pub fn usable(call: &Call) -> Result<Vec<Installed>> {
+    let mut skills = all(call)?;
+    skills.dedup_by(|later, first| later.key().name == first.key().name);
+    skills.retain(|skill| skill.is_usable(call));
+    Ok(skills)
+}
+
 /// Like [`all`], for `externals` that have been discovered.
 pub(crate) fn with_externals(call: &Call, externals: Vec<External>) -> Result<Vec<Installed>> {
     let managed = call.registry().call(RegistryMessage::Visible)?;

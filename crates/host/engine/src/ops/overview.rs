@@ -17,9 +17,7 @@ const WATCH_EVERY: Duration = Duration::from_secs(1);
 /// The name and description of each skill that a model may choose, but for those that `client` finds
 /// in its own folders.
 pub fn unannounced(call: &Call, client: Option<Client>) -> Result<Vec<(SkillName, String)>> {
-    let mut skills = lookup::all(call)?;
-    skills.dedup_by(|later, first| later.key().name == first.key().name);
-    skills.retain(|skill| skill.is_usable(call));
+    let mut skills = lookup::usable(call)?;
     if skills.is_empty() {
         return Ok(Vec::new());
     }

@@ -1,7 +1,7 @@
 //! Having workers extract and review a package's skills.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -35,6 +35,13 @@ pub struct PackageReview {
     pub survey: PackageSurvey,
     /// The chosen skills, reviewed.
     pub skills: Vec<ReviewedSkill>,
+}
+
+impl PackageReview {
+    /// The chosen skills by their folders.
+    pub(crate) fn by_root(&self) -> HashMap<&SkillRoot, &ReviewedSkill> {
+        HashMap::from_iter(self.skills.iter().map(|skill| (&skill.root, skill)))
+    }
 }
 
 /// Has a worker survey the package, and extracts the skills that `choose` then picks.

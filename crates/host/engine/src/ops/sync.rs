@@ -372,7 +372,7 @@ impl<'a> Project<'a> {
                     )?,
                 ),
                 Err(kind) => warnings.push(format!(
-                    "{name} is not imported: skillhost has no source of the type `{kind}`."
+                    "{name} is not imported: its entry, of the type `{kind}`, names nothing that skillhost can fetch."
                 )),
             }
         }

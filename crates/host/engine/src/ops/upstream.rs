@@ -331,11 +331,7 @@ impl Upstream<'_> {
                 .into_iter()
                 .collect())
         })?;
-        let by_root: HashMap<_, _> = review
-            .skills
-            .iter()
-            .map(|skill| (&skill.root, skill))
-            .collect();
+        let by_root = review.by_root();
         let candidate = |one: &WantedSkill, root: Option<SkillRoot>| {
             let skill = by_root[&root.ok_or_else(|| one.gone(self.call))?];
             let given = Overrides {

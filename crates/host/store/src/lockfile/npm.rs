@@ -68,18 +68,25 @@ pub fn read(project: &Path) -> Result<Option<BTreeMap<SkillName, NpmLockEntry>>>
 }
 
 impl NpmLockEntry {
-    /// The source as `skillhost.lock` would have it, or the kind of source that has no equal here.
+    /// The source as `skillhost.lock` would have it, or the type of an entry that names none.
     pub fn source(&self) -> Result<String, &str> {
-        match (self.source_type.as_str(), &self.reference) {
-            ("github", Some(reference)) => Ok(format!("{}#{reference}", self.source)),
-            ("github", None) => Ok(self.source.clone()),
-            ("well-known", _) => Ok(self
-                .source_url
-                .clone()
-                .unwrap_or_else(|| format!("https://{}", self.source))),
-            ("local", _) if self.source.starts_with(['.', '/']) => Ok(self.source.clone()),
-            ("local", _) => Ok(format!("./{}", self.source)),
-            (other, _) => Err(other),
+        let url = self.source_url.as_ref().unwrap_or(&self.source);
+        let at_ref = |repository: &str| match &self.reference {
+            Some(reference) => format!("{repository}#{reference}"),
+            None => repository.to_owned(),
+        };
+        match self.source_type.as_str() {
+            "github" => Ok(at_ref(&self.source)),
+            "git" | "gitlab" if url.starts_with("https://") && !url.ends_with(".git") => {
+                Ok(at_ref(&format!("git+{url}")))
+            }
+            // Without its host, `owner/repo` would mean a stranger's repository on GitHub.
+            "git" | "gitlab" if url.contains(':') => Ok(at_ref(url)),
+            "well-known" | "download" if self.source_url.is_some() => Ok(url.clone()),
+            "well-known" => Ok(format!("https://{url}")),
+            "local" if self.source.starts_with(['.', '/']) => Ok(self.source.clone()),
+            "local" => Ok(format!("./{}", self.source)),
+            other => Err(other),
         }
     }
 
@@ -164,6 +171,20 @@ fn collation_key(path: &str) -> (Vec<u32>, Vec<bool>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_git_entry_keeps_its_host_and_ref() {
+        for (kind, url, expected) in [
+            ("gitlab", Some("https://gitlab.com/a/b.git"), Ok("https://gitlab.com/a/b.git#v1")),
+            ("git", Some("https://git.example/a/b"), Ok("git+https://git.example/a/b#v1")),
+            ("git", Some("git@git.example:a/b.git"), Ok("git@git.example:a/b.git#v1")),
+            ("git", None, Err("git")),
+        ] {
+            let entry = serde_json::json!({ "source": "a/b", "sourceType": kind, "sourceUrl": url, "ref": "v1" });
+            let entry: NpmLockEntry = serde_json::from_value(entry).unwrap();
+            assert_eq!(entry.source(), expected.map(String::from));
+        }
+    }
 
     #[test]
     fn paths_sort_as_locale_compare_sorts_them() {
