@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::{assert_denied, flagged, set_policy};
 use crate::support::mcp::Client;
-use crate::support::net::GitHub;
-use crate::support::net::Response;
+use crate::support::net::{GitHub, Response, well_known};
 use crate::support::packages::Tree;
 use crate::support::world::{World, each, greeter};
 
@@ -68,6 +67,29 @@ fn an_allowed_site_cannot_redirect_to_another() {
         .net
         .serve(elsewhere, Response::ok(Tree::skill("tides").zip()));
     let install = ["install", "https://corp.example/go.zip", "--yes"];
+    set_policy(&world, r#"allow_sources = ["corp.example"]"#);
+    assert_denied(&world.error(&install), "allow_sources");
+    set_policy(
+        &world,
+        r#"allow_sources = ["corp.example", "other.example"]"#,
+    );
+    world.json(&install);
+}
+
+#[test]
+fn an_allowed_index_cannot_redirect_to_another() {
+    let world = World::new();
+    let index = |site: &str| format!("https://{site}/.well-known/agent-skills/index.json");
+    well_known(
+        &world.net,
+        "https://other.example",
+        &[("tides", &Tree::skill("tides"))],
+    );
+    world.net.serve(
+        &index("corp.example"),
+        Response::redirect(&index("other.example")),
+    );
+    let install = ["install", "well-known:https://corp.example", "--yes"];
     set_policy(&world, r#"allow_sources = ["corp.example"]"#);
     assert_denied(&world.error(&install), "allow_sources");
     set_policy(
@@ -156,6 +178,7 @@ fn no_script_or_workspace_gets_a_host_beyond_the_list() {
     ] {
         assert_denied(&world.error(&run(grant)), "allow_hosts");
     }
+    assert_denied(&world.error(&["link", "codex", "--yes"]), "allow_hosts");
     world.json(&run(&["--allow-host", "api.corp.example"]));
     let mut client = Client::connect(
         &world,

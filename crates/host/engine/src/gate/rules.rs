@@ -166,26 +166,23 @@ impl Check<'_> {
                     );
                 }
             }
-            Claim::Unsandboxed => match (rules.allow_unsandboxed, &rules.allow_hosts) {
-                (Some(false), _) => {
-                    self.refuse("allow_unsandboxed", "allows no run outside the sandbox")
-                }
-                (None, Some(_)) => self.refuse(
-                    "allow_hosts",
-                    "limits a script's hosts, and one outside the sandbox reaches them all",
-                ),
-                _ => {}
-            },
-            Claim::Link(agent) => {
-                if rules.allow_unsandboxed == Some(false) {
-                    let what = format!(
-                        "does not allow linking {agent}, which runs scripts outside the sandbox"
-                    );
-                    self.refuse("allow_unsandboxed", what);
-                }
-            }
+            Claim::Unsandboxed => self.unsandboxed("allows no run outside the sandbox"),
+            Claim::Link(agent) => self.unsandboxed(format!(
+                "does not allow linking {agent}, which runs scripts outside the sandbox"
+            )),
         }
         Ok(())
+    }
+
+    fn unsandboxed(&mut self, what: impl std::fmt::Display) {
+        match (self.rules.allow_unsandboxed, &self.rules.allow_hosts) {
+            (Some(false), _) => self.refuse("allow_unsandboxed", what),
+            (None, Some(_)) => self.refuse(
+                "allow_hosts",
+                format!("{what}, where a script reaches every host"),
+            ),
+            _ => {}
+        }
     }
 
     fn installed(&mut self, call: &Call, skill: &Installed) -> Result<()> {

@@ -284,7 +284,13 @@ pub(super) fn approve_git<'a>(
     call: &Call,
     sources: impl Iterator<Item = &'a Source>,
 ) -> Result<()> {
+    // What the policy refuses is never fetched, so it needs no card.
+    let is_allowed = |source: &&Source| {
+        gate::violations(call, &gate::Claim::Fetch(source.address()))
+            .map_or(true, |found| found.is_empty())
+    };
     let remotes: BTreeSet<_> = sources
+        .filter(is_allowed)
         .filter_map(|source| Some(source.needs_git(call.forges())?.0))
         .collect();
     if remotes.is_empty() || call.caller != Caller::Person {

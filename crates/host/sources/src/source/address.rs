@@ -111,7 +111,7 @@ impl Origin {
         let Ok(mut address) = without_query.latest().map(|source| source.address()) else {
             return Vec::new();
         };
-        let mut redirected = None;
+        let mut final_url = None;
         match self.registry {
             SourceKind::GitHub | SourceKind::Git | SourceKind::SkillsSh => {
                 address
@@ -120,11 +120,14 @@ impl Origin {
             }
             // A site may redirect wherever a query says. GitHub redirects only to its own storage.
             SourceKind::Url if !address.place.starts_with("github.com/") => {
-                let url = self.final_url.as_ref().and_then(|url| url.parse().ok());
-                redirected = url.as_ref().map(Address::of_url);
+                final_url = self.final_url.as_ref()
             }
+            // With a hash, the final URL is of a file that the index lists. Otherwise it is the index's own.
+            SourceKind::WellKnown if self.sha256.is_none() => final_url = self.final_url.as_ref(),
             _ => {}
         }
+        let final_url = final_url.and_then(|url| url.parse().ok());
+        let mut redirected = final_url.as_ref().map(Address::of_url);
         redirected.take_if(|redirected| *redirected == address);
         [address].into_iter().chain(redirected).collect()
     }

@@ -236,7 +236,8 @@ impl WellKnownIndex {
                 repack(&unpacked, &format!("{name}/"), |_| true, &mut loose)?;
                 url = final_url;
             }
-            only_artifact = (chosen.len() == 1).then_some((url, digest));
+            // A policy must see where a redirected index is, since that vouches for the files.
+            only_artifact = (chosen.len() == 1 && self.base == self.url).then_some((url, digest));
         }
         fetcher.gather(&files, &mut loose)?;
 
