@@ -86,3 +86,20 @@ fn of_skills_that_share_a_download_one_moves_and_one_is_gone() {
             .contains("source = \"acme/tools/sea/tables\"")
     );
 }
+
+#[test]
+fn an_update_does_not_guess_among_the_namesakes_of_a_moved_skill() {
+    for (notes, status) in [("two", 0), ("six", 1), ("seven", 1)] {
+        let world = World::new();
+        let github = GitHub::on(&world.net);
+        github.push("acme/tools", "main", &release("one"));
+        install(&world, &["acme/tools@tide"]);
+        let copies = Tree::new()
+            .with("a/tide", &tide("two"))
+            .with("b/tide", &tide(notes));
+        github.push("acme/tools", "main", &copies);
+        let outcome = world.run(&["update", "--yes", "--json"]).expect(status);
+        assert_eq!(outcome.stdout.contains("skill_ambiguous"), status == 1);
+        assert_installed(&world, &tide(if status == 0 { "two" } else { "one" }));
+    }
+}

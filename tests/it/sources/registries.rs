@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{assert_installed, install};
 use crate::support::mcp::Client;
-use crate::support::net::{Hub, Release, Response};
+use crate::support::net::{GitHub, Hub, Release, Response};
 use crate::support::packages::Tree;
 use crate::support::world::{World, text};
 
@@ -142,5 +142,40 @@ fn skillhubs_own_storage_costs_a_model_no_second_card() {
     assert!(
         card.contains("Install") && outcome["installed"][0]["name"] == "tide",
         "{outcome}"
+    );
+}
+
+#[test]
+fn an_outage_of_github_does_not_update_a_skill_to_the_copy_at_skills_sh() {
+    let world = World::new();
+    GitHub::on(&world.net).push("acme/tools", "main", &super::release("new"));
+    Hub::skills_sh(&world.net).publish(Release::new("acme/tools", "tide", "", &super::tide("old")));
+    install(&world, &["skills-sh/acme/tools/tide"]);
+    for host in ["api.github.com", "codeload.github.com", "github.com"] {
+        world.net.handle(host, |_| Response::status(503, ""));
+    }
+    let outcome = world.run(&["update", "--yes", "--json"]).expect(1);
+    assert!(outcome.stdout.contains("may be older"), "{outcome:?}");
+    assert_installed(&world, &super::tide("new"));
+}
+
+#[test]
+fn a_registrys_archive_loses_no_link_or_skill_without_a_word() {
+    let world = World::new();
+    let download = "https://api.skillhub.cn/api/v1/download";
+    let linked = Tree::skill("tide").link("data", "/etc/data");
+    world.net.serve(download, Response::ok(linked.zip()));
+    let card = world
+        .run(&["install", "skillhub/tide", "--yes"])
+        .expect(0)
+        .stderr;
+    assert!(card.contains("data is a link, and is left out"), "{card}");
+
+    world
+        .net
+        .serve(download, Response::ok(Tree::skills(&["a", "b"]).zip()));
+    assert_eq!(
+        world.error(&["inspect", "skillhub/tide"])["code"],
+        "registry_invalid"
     );
 }

@@ -60,6 +60,8 @@ fn a_private_repository_on_github_takes_either_variable_or_the_login_of_gh() {
             github.push("acme/tools", "main", tree)
         });
         assert!(!world.net.urls().iter().any(|url| url.contains("zipball")));
+        let lock = world.read("project/skillhost.lock");
+        assert_eq!(lock.contains("git@"), source.starts_with("git@"), "{lock}");
         let whole = world
             .run(&["-vv", "inspect", "acme/tools", "--json"])
             .expect(0);

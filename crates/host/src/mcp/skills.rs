@@ -27,8 +27,8 @@ fn page(call: &Call, cursor: Option<String>) -> Result<(Vec<Installed>, Option<S
     let mut skills = lookup::usable(call)?;
     skills.retain(|skill| {
         cursor
-                .as_deref()
-                .is_none_or(|after| skill.key().name.as_str() > after)
+            .as_deref()
+            .is_none_or(|after| skill.key().name.as_str() > after)
     });
     let more = skills.len() > SKILLS_A_PAGE;
     skills.truncate(SKILLS_A_PAGE);

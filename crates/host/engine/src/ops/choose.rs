@@ -1,9 +1,9 @@
 //! Choosing among a package's skills, where several folders may hold a skill of one name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use skillhost_shared::{Result, SkillRoot};
-use skillhost_sources::package::PackageSurvey;
+use skillhost_sources::package::{PackageSurvey, ReviewedSkill};
 use skillhost_sources::source::NamedSkill;
 
 use super::review::{PackageReview, review};
@@ -31,23 +31,49 @@ impl Choice {
         Vec::from_iter(survey.skills.iter().map(|skill| Self::at(&skill.root)))
     }
 
+    /// The skill that `typed` names, by its name or folder.
+    pub fn by_name(survey: &PackageSurvey, typed: &str) -> Result<Self> {
+        let candidates = survey.candidates(typed)?.into_iter();
+        let mut roots: Vec<_> = candidates.map(|skill| skill.root.clone()).collect();
+        roots.sort_by_key(|root| {
+            root.path()
+                .map(|path| (path.is_hidden(), path.names().count()))
+        });
+        let typed = typed.to_owned();
+        Ok(Self { typed, roots })
+    }
+
     /// Each skill that is `wanted` by its name or folder, once.
     pub fn named(survey: &PackageSurvey, wanted: &[String]) -> Result<Vec<Self>> {
-        let mut choices = Vec::new();
+        let choices = wanted.iter().map(|typed| Self::by_name(survey, typed));
+        let mut choices: Vec<_> = choices.collect::<Result<_>>()?;
         let mut seen = HashSet::new();
-        for typed in wanted {
-            let candidates = survey.candidates(typed)?.into_iter();
-            let mut roots: Vec<_> = candidates.map(|skill| skill.root.clone()).collect();
-            roots.sort_by_key(|root| {
-                root.path()
-                    .map(|path| (path.is_hidden(), path.names().count()))
-            });
-            if seen.insert(roots[0].clone()) {
-                let typed = typed.clone();
-                choices.push(Self { typed, roots });
-            }
-        }
+        choices.retain(|choice| seen.insert(choice.roots[0].clone()));
         Ok(choices)
+    }
+
+    /// The folders to review for `choices`, each once.
+    pub fn roots<'a>(choices: impl IntoIterator<Item = &'a Self>) -> Vec<SkillRoot> {
+        let mut seen = HashSet::new();
+        let roots = choices.into_iter().flat_map(|choice| &choice.roots);
+        roots.filter(|root| seen.insert(*root)).cloned().collect()
+    }
+
+    /// The chosen skill among the `reviewed` ones, unless the folders that fit turned out to differ.
+    pub fn settle<'a>(
+        &self,
+        survey: &PackageSurvey,
+        reviewed: &HashMap<&SkillRoot, &'a ReviewedSkill>,
+    ) -> Result<&'a ReviewedSkill> {
+        let first = reviewed[&self.roots[0]];
+        match self
+            .roots
+            .iter()
+            .all(|root| reviewed[root].digest == first.digest)
+        {
+            true => Ok(first),
+            false => Err(survey.ambiguous(&self.typed, self.roots.iter())),
+        }
     }
 }
 
@@ -66,21 +92,10 @@ pub fn review_chosen(
             }
             _ => choose(survey)?,
         };
-        let mut seen = HashSet::new();
-        let roots = choices.iter().flat_map(|choice| &choice.roots);
-        Ok(roots.filter(|root| seen.insert(*root)).cloned().collect())
+        Ok(Choice::roots(&choices))
     })?;
-    let by_root = review.by_root();
-    let settle = |Choice { typed, roots }: &Choice| {
-        let first = by_root[&roots[0]];
-        match roots
-            .iter()
-            .all(|root| by_root[root].digest == first.digest)
-        {
-            true => Ok(first.clone()),
-            false => Err(review.survey.ambiguous(typed, roots.iter())),
-        }
-    };
+    let reviewed = review.by_root();
+    let settle = |choice: &Choice| choice.settle(&review.survey, &reviewed).cloned();
     let skills = choices.iter().map(settle).collect::<Result<_>>()?;
     Ok(PackageReview { skills, ..review })
 }

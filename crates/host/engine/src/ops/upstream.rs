@@ -1,6 +1,6 @@
 //! Fetching many named skills again, with one download for each repository.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,11 +10,12 @@ use skillhost_model::parallel::map_in_parallel;
 use skillhost_shared::{Digest, Error, IoContext, Result, SkillName, SkillRoot};
 use skillhost_sources::net::FetchCode;
 use skillhost_sources::package::{
-    GivenDescription, LeaveOut, Overrides, PackageCode, PackageSurvey,
+    GivenDescription, LeaveOut, Overrides, PackageCode, PackageSurvey, SurveyedSkill,
 };
-use skillhost_sources::source::{Source, SourceCode};
+use skillhost_sources::source::{Origin, Source, SourceCode, SourceKind};
 use skillhost_store::registry::SkillKey;
 
+use super::choose::Choice;
 use super::download;
 use super::install::{Candidate, InstallStep};
 use super::review::review;
@@ -49,6 +50,22 @@ impl WantedSkill {
         self.known.as_ref().is_some_and(|(commit, digest)| {
             found.provenance.origin.commit.as_ref() == Some(commit) && found.digest != *digest
         })
+    }
+
+    /// Fails if `found` is skills.sh's copy, which may be older and less complete than the known commit's files.
+    fn refuse_a_copy(&self, found: &Origin) -> Result<()> {
+        let is_copy = found.registry == SourceKind::SkillsSh && found.note.is_some();
+        if self.known.is_none() || !is_copy {
+            return Ok(());
+        }
+        Err(Error::new(
+            SourceCode::SourceNotFound,
+            format!(
+                "GitHub did not serve {}, and skills.sh's copy may be older than what is installed",
+                self.source
+            ),
+            "Nothing was changed. Try again later or, to take that copy, install it again.",
+        ))
     }
 
     /// What the skill is asked for by, in its last known folder.
@@ -320,20 +337,15 @@ impl Upstream<'_> {
         let artifact = download::obtain(call, from, request)?;
         drop(shown);
 
-        let mut roots = Vec::new();
+        let mut choices = Vec::new();
         let review = review(call, &artifact, |survey| {
-            roots = find_each(survey, members);
-            Ok(roots
-                .iter()
-                .flatten()
-                .cloned()
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect())
+            choices = find_each(call, survey, members);
+            Ok(Choice::roots(choices.iter().flatten()))
         })?;
-        let by_root = review.by_root();
-        let candidate = |one: &WantedSkill, root: Option<SkillRoot>| {
-            let skill = by_root[&root.ok_or_else(|| one.gone(self.call))?];
+        let reviewed = review.by_root();
+        let candidate = |one: &WantedSkill, choice: Result<Choice>| {
+            one.refuse_a_copy(&review.origin)?;
+            let skill = choice?.settle(&review.survey, &reviewed)?;
             let given = Overrides {
                 name: Some(one.key.name.clone()),
                 description: one.description.clone(),
@@ -350,8 +362,8 @@ impl Upstream<'_> {
         };
         Ok(members
             .iter()
-            .zip(roots)
-            .map(|((place, one), root)| (*place, candidate(one, root)))
+            .zip(choices)
+            .map(|((place, one), choice)| (*place, candidate(one, choice)))
             .collect())
     }
 }
@@ -374,7 +386,7 @@ fn require_spare_files(steps: u64) -> Result<()> {
 }
 
 /// For each member, the skill in its old folder or, if it has moved, the one that its name means.
-fn find_each(survey: &PackageSurvey, members: &[Member<'_>]) -> Vec<Option<SkillRoot>> {
+fn find_each(call: &Call, survey: &PackageSurvey, members: &[Member<'_>]) -> Vec<Result<Choice>> {
     let by_folder: HashMap<_, _> = survey
         .skills
         .iter()
@@ -385,15 +397,20 @@ fn find_each(survey: &PackageSurvey, members: &[Member<'_>]) -> Vec<Option<Skill
             .root
             .as_ref()
             .and_then(|root| by_folder.get(root).copied());
-        let by_name = || {
-            let skill = *survey.candidates(one.own_name.as_str()).ok()?.first()?;
+        if let Some(root) = in_place {
+            return Ok(Choice::at(root));
+        }
+        let name = one.own_name.as_str();
+        let is_other = |skill: &&SurveyedSkill| {
             skill
                 .name
                 .as_ref()
-                .is_none_or(|name| *name == one.own_name)
-                .then_some(&skill.root)
+                .is_some_and(|name| *name != one.own_name)
         };
-        in_place.or_else(by_name).cloned()
+        match survey.best_fitting(name) {
+            Ok(fitting) if !fitting.iter().all(is_other) => Choice::by_name(survey, name),
+            _ => Err(one.gone(call)),
+        }
     };
     members.iter().map(find).collect()
 }

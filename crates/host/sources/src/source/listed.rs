@@ -2,10 +2,10 @@
 
 use std::fs::File;
 
-use skillhost_shared::protocol::unpack::Span;
 use skillhost_shared::protocol::unpack::rules::spell_folder_icon;
+use skillhost_shared::protocol::unpack::{PointerKind, Span};
 use skillhost_shared::text::human_size;
-use skillhost_shared::{Digest, EntryPath, Error, HttpsUrl, Result};
+use skillhost_shared::{Digest, EntryPath, Error, HttpsUrl, Result, SkillRoot};
 
 use super::{Fetcher, SourceCode, mismatch};
 use crate::net::{FetchRules, Piece};
@@ -104,12 +104,14 @@ impl Fetcher<'_> {
     /// The outermost skill of an archive that holds one, with every file below it.
     pub(super) fn extract(&self, archive: &Container) -> Result<ReviewedSkill> {
         let job = (self.unpack)(archive)?;
-        let outermost = job
-            .survey()
-            .roots()
-            .into_iter()
-            .min_by_key(|root| root.path().map(|path| path.names().count()));
-        let skill = job.extract(&[outermost.unwrap_or_default()])?.remove(0);
+        let roots = job.survey().roots();
+        let depth = |root: &&SkillRoot| root.path().map(|path| path.names().count());
+        let outermost = roots.iter().min_by_key(depth).cloned().unwrap_or_default();
+        if let Some(other) = roots.iter().find(|root| outermost.relative(root).is_none()) {
+            let cause = format_args!("one skill's archive has both `{outermost}` and `{other}`");
+            return Err(super::unreadable("the registry", cause));
+        }
+        let skill = job.extract(&[outermost])?.remove(0);
         match &skill.problem {
             Some(refusal) if skill.files.is_empty() => Err(refusal.clone()),
             _ => Ok(skill),
@@ -117,13 +119,22 @@ impl Fetcher<'_> {
     }
 }
 
-/// Adds the files of `skill` that `keep` accepts, each with `prefix` before its path.
+/// Adds the files of `skill` that `keep` accepts, and its links and submodules that have no content, each with `prefix` before its path.
 pub fn repack(
     skill: &ReviewedSkill,
     prefix: &str,
     keep: impl Fn(&str) -> bool,
     into: &mut LooseFiles,
 ) -> Result<()> {
+    for pointer in &skill.pointers {
+        let path = format!("{prefix}{}", pointer.path);
+        match pointer.kind {
+            // With its target, the link could lead into another skill of the new package.
+            PointerKind::LinkLeftOut => into.add_link(&path, None),
+            PointerKind::Submodule => into.add_submodule(&path),
+            _ => {}
+        }
+    }
     let mut kept = skill.files.iter().filter(|file| keep(file.path.as_str()));
     kept.try_for_each(|file| {
         into.add_file(

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
+use skillhost_model::settings::GITHUB;
 use skillhost_shared::text::is_invisible;
 use skillhost_shared::{Error, HttpsUrl, Result};
 use url::Url;
@@ -197,6 +198,9 @@ impl Locator {
             | Self::SkillsSh(Named { repo, .. })
             | Self::BrowseSh(Named { repo, .. }) => {
                 format!("github:{}", repo.as_str().to_lowercase())
+            }
+            Self::Git(GitFolder { repo, .. }) if repo.host == GITHUB && repo.port.is_none() => {
+                format!("github:{}", repo.path.to_lowercase())
             }
             Self::Git(GitFolder { repo, .. }) | Self::GitPage(RepoPage { repo, .. }) => {
                 repo.to_string()

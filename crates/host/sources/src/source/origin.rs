@@ -204,6 +204,7 @@ mod tests {
         for (one, other, same) in [
             ("acme/tools/a#v1", "Acme/Tools", true),
             ("skills-sh/acme/tools/a", "acme/tools/a", true),
+            ("git@github.com:Acme/tools.git", "acme/tools", true),
             ("acme/tools", "acme/tools2", false),
             ("acme/tools", "acme/tools#pull/9/head", false),
             ("acme/tools", "acme/tools#0123abc", false),

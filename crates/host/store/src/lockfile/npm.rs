@@ -175,9 +175,21 @@ mod tests {
     #[test]
     fn a_git_entry_keeps_its_host_and_ref() {
         for (kind, url, expected) in [
-            ("gitlab", Some("https://gitlab.com/a/b.git"), Ok("https://gitlab.com/a/b.git#v1")),
-            ("git", Some("https://git.example/a/b"), Ok("git+https://git.example/a/b#v1")),
-            ("git", Some("git@git.example:a/b.git"), Ok("git@git.example:a/b.git#v1")),
+            (
+                "gitlab",
+                Some("https://gitlab.com/a/b.git"),
+                Ok("https://gitlab.com/a/b.git#v1"),
+            ),
+            (
+                "git",
+                Some("https://git.example/a/b"),
+                Ok("git+https://git.example/a/b#v1"),
+            ),
+            (
+                "git",
+                Some("git@git.example:a/b.git"),
+                Ok("git@git.example:a/b.git#v1"),
+            ),
             ("git", None, Err("git")),
         ] {
             let entry = serde_json::json!({ "source": "a/b", "sourceType": kind, "sourceUrl": url, "ref": "v1" });

@@ -93,10 +93,11 @@ fn with_api(
             revision,
             Wanted::typed(fetcher.wanted),
         )?;
+        // An SSH URL stays as it is, for a teammate who has a key but no token.
         let read = readings
             .iter()
             .find(|folder| folder.root() == fetched.root)
-            .filter(|_| !forge.is_github());
+            .filter(|_| !forge.is_github() || remote.scheme == "ssh");
         return Ok(match read {
             Some(folder) => fetched.relabel(&Locator::Git(folder.clone())),
             None => fetched,
