@@ -6,8 +6,8 @@ use skillhost_model::percent::percent_decode;
 use skillhost_shared::{HttpsUrl, Result};
 use url::Url;
 
-use crate::source::locator::build_url;
-use crate::source::parse::invalid;
+use crate::source::locator::{Locator, build_url};
+use crate::source::parse::{self, invalid};
 use crate::source::repo_folder::RepoFolder;
 
 pub type GitFolder = RepoFolder<GitRemote>;
@@ -141,7 +141,11 @@ impl GitRemote {
 /// The text parses back to the same remote.
 impl fmt::Display for GitRemote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let needs_prefix = is_web(&self.scheme) && !has_git_ending(&self.url);
+        let needs_prefix = match is_web(&self.scheme) {
+            true => !has_git_ending(&self.url),
+            // An SSH host that is called `github` or `file` would be read as another kind of source.
+            false => !matches!(parse::remote(&self.url), Ok(Locator::Git(_))),
+        };
         write!(f, "{}{}", if needs_prefix { "git+" } else { "" }, self.url)
     }
 }

@@ -318,3 +318,15 @@ fn a_url_that_is_a_remote_only_once_tidied_is_refused() {
         assert_eq!(remote(text).unwrap_err().code(), "source_invalid", "{text}");
     }
 }
+
+#[test]
+fn an_ssh_host_with_the_name_of_a_prefix_stays_a_git_remote() {
+    for text in [
+        "git+github:a/b.git",
+        "git+file:a.git",
+        "git+.user@host:a",
+        "work:a/b.git",
+    ] {
+        assert_eq!(remote(text).unwrap().to_string(), text);
+    }
+}
