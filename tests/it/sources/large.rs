@@ -205,3 +205,20 @@ fn every_way_to_name_a_skill_chooses_the_same_namesake() {
         }
     }
 }
+
+#[test]
+fn files_with_the_same_content_take_one_request() {
+    let skill = Tree::skill("tide")
+        .file("a.txt", "shared")
+        .script("b/b.txt", "shared")
+        .file("c.txt", "unique");
+    let (world, _) = large(Tree::new().with("skills/tide", &skill));
+    install(&world, &["acme/tools@tide"]);
+    assert_installed(&world, &skill);
+    let urls = world.net.urls();
+    assert_eq!(
+        urls.iter().filter(|url| url.ends_with(".txt")).count(),
+        2,
+        "{urls:?}"
+    );
+}

@@ -166,7 +166,9 @@ fn a_huge_repository_is_never_downloaded_for_one_folder() {
 #[test]
 fn a_folder_of_many_files_in_a_small_repository_comes_as_the_archive() {
     let (net, github, _) = start();
-    let many = Tree::skill("many").empty_files(200);
+    let numbered =
+        |tree: Tree, number: u32| tree.file(&format!("{number}.txt"), number.to_string());
+    let many = (0..200).fold(Tree::skill("many"), numbered);
     github.push(
         "acme/tools",
         "main",

@@ -73,6 +73,14 @@ impl TreeEntry {
         self.kind == "commit"
     }
 
+    /// What entries with the same bytes have in common. The size is part of it, so that each is as large as it is listed.
+    pub fn content_id(&self) -> (&str, Option<u64>) {
+        (
+            self.sha.as_ref().map_or(&self.path, Label::as_str),
+            self.size,
+        )
+    }
+
     /// The skill's folder, if the entry is a `SKILL.md`.
     pub fn skill_root(&self) -> Option<SkillRoot> {
         let name = self

@@ -18,7 +18,7 @@ use crate::source::listed::{ListedFile, checked_path};
 use crate::source::locator::build_url;
 
 /// GitHub allows 100.
-const REQUESTS_AT_ONCE: NonZeroU8 = NonZeroU8::new(64).unwrap();
+const REQUESTS_AT_ONCE: NonZeroU8 = NonZeroU8::new(96).unwrap();
 /// A request for a file costs as much time as this many bytes, at 50 ms and 100 Mbit/s.
 const BYTES_FOR_A_REQUEST: u64 = 16 << 10;
 /// Of namesakes, this file may say which is meant.
@@ -57,6 +57,11 @@ fn parent(path: &str) -> &str {
 
 fn path_of(root: &SkillRoot) -> &str {
     root.path().map_or("", |path| path.as_str())
+}
+
+fn listed_bytes(entries: &[&TreeEntry]) -> u64 {
+    let sizes = entries.iter().filter_map(|entry| entry.size);
+    sizes.fold(0, u64::saturating_add)
 }
 
 /// Where the link at `path` leads, unless that is outside the repository.
@@ -202,20 +207,23 @@ impl<'a> RepoFiles<'a> {
         if missing.is_empty() {
             return Ok(true);
         }
-        let bytes = missing
+        // Skills often share files, such as a licence or a library, and one request serves them all.
+        let mut seen = HashSet::new();
+        let distinct = missing
             .iter()
-            .filter_map(|entry| entry.size)
-            .fold(0, u64::saturating_add);
-        let cost = bytes.saturating_add(missing.len() as u64 * BYTES_FOR_A_REQUEST);
+            .filter(|entry| seen.insert(entry.content_id()));
+        let distinct: Vec<_> = distinct.copied().collect();
+        let cost =
+            listed_bytes(&distinct).saturating_add(distinct.len() as u64 * BYTES_FOR_A_REQUEST);
         if self.archive_cost.is_some_and(|archive| archive < cost) {
             return Ok(false);
         }
         let earlier_bytes: u64 = self.fetched.values().map(|(_, span)| span.size).sum();
         fetcher.admit(
             self.fetched.len() + missing.len(),
-            bytes.saturating_add(earlier_bytes),
+            listed_bytes(&missing).saturating_add(earlier_bytes),
         )?;
-        let (spool, spans) = match self.request(fetcher, &missing) {
+        let (spool, spans) = match self.request(fetcher, &distinct) {
             // Raw files have a limit of their own, which no token lifts.
             Err(error)
                 if may_try_another_way(&error)
@@ -223,13 +231,19 @@ impl<'a> RepoFiles<'a> {
                     && !self.tree.is_private =>
             {
                 self.tree.is_private = true;
-                self.request(fetcher, &missing)
+                self.request(fetcher, &distinct)
             }
             outcome => outcome,
         }?;
-        let places = spans.into_iter().map(|span| (self.spools.len(), span));
-        self.fetched
-            .extend(missing.iter().map(|entry| entry.path.clone()).zip(places));
+        let spans: HashMap<_, _> = distinct
+            .iter()
+            .map(|entry| entry.content_id())
+            .zip(spans)
+            .collect();
+        for entry in missing {
+            let place = (self.spools.len(), spans[&entry.content_id()]);
+            self.fetched.insert(entry.path.clone(), place);
+        }
         self.spools.push(spool);
         Ok(true)
     }
