@@ -50,15 +50,15 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     queries = [arguments.queries.read_text().splitlines() if arguments.queries else made_up, made_up]
 
     heading("Work", "skillhost", "Peer", "Ratio", "Target")
+    real = read_folder(arguments.repository) if arguments.repository else None
     if "install" in parts:
-        repository = read_folder(arguments.repository) if arguments.repository else inputs.repository(18, 23, 25_000)
-        peers.installs(rig, repository, arguments.skill)
+        peers.installs(rig, real or inputs.repository(18, 23, 25_000), arguments.skill)
     for size in [10, 1000, *[10_000] * arguments.large] if "collections" in parts else []:
         peers.collections(rig, size)
     for scale in [1, *[10] * arguments.large] if "archive" in parts else []:
         peers.big_archive(rig, scale)
     if "github" in parts:
-        remote.measure(rig)
+        remote.measure(rig, real, arguments.skill)
     if "run" in parts:
         peers.run_overhead(rig)
     for catalog, asked in zip(catalogs if "search" in parts else [], queries, strict=False):

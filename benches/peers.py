@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inputs import Files, write_folder, write_zip
 from rig import Client, Home, Rig
-from timing import COPY, REVIEW, Command, Contender, medians, p99, race, ready, versus
+from timing import COPY, OVERLAPPED, REVIEW, Command, Contender, medians, p99, race, ready, versus
 
 Install = Callable[[Home], Command]
 # What bubblewrap gives a program.
@@ -48,6 +48,10 @@ def floors(rig: Rig, files: Files, source: Path) -> dict[str, Install]:
     return {
         REVIEW: lambda home: home.skillhost("inspect", source, "--json"),
         COPY: lambda home: home.command("sh", "-c", copy, "sh", *folders),
+        # The best case of staging files during the review.
+        OVERLAPPED: lambda home: home.command(
+            "sh", "-c", f'"$0" inspect "$1" --json & shift; ({copy}); wait', rig.programs / "skillhost", source, *folders
+        ),
     }
 
 

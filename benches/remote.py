@@ -8,8 +8,6 @@ from peers import Install, into_new_homes
 from rig import Home, Rig
 from timing import Command, figure, medians, versus
 
-SKILL = "skill-7"
-
 
 class Installers:
     """Each tool's command, with the mock as its GitHub."""
@@ -42,23 +40,27 @@ class Installers:
             versus(f"{label}: `{name}`", {"skillhost": times[name]} | {peer: times[peer] for peer in gh}, target)
 
 
-def measure(rig: Rig) -> None:
-    repositories: dict[str, Files] = {
+def made_up(rig: Rig) -> dict[str, Files]:
+    return {
         "acme/small": rig.inputs.repository(10),
         "acme/usual": rig.inputs.repository(18, 23, 25_000),
         "acme/large": rig.inputs.heavy_repository(),
     }
+
+
+def measure(rig: Rig, real: Files | None, skill: str) -> None:
+    repositories = {"acme/real": real} if real else made_up(rig)
     mock = github.Mock(repositories)
     installers = Installers(rig, mock)
     for repo, served in mock.repositories.items():
         label = f"{figure(len(served.archive) / 2**20, 'MiB')}, {len(served.files):,} files"
-        path = f"skills/{SKILL}"
+        path = next(name for name in served.files if name.endswith(f"/{skill}/SKILL.md")).removesuffix("/SKILL.md")
         by_name = {
-            "--skill NAME": [repo, "--skill", SKILL],
-            "repo@NAME": [f"{repo}@{SKILL}"],
-            "skills-sh/repo/NAME": [f"skills-sh/{repo}/{SKILL}"],
+            "--skill NAME": [repo, "--skill", skill],
+            "repo@NAME": [f"{repo}@{skill}"],
+            "skills-sh/repo/NAME": [f"skills-sh/{repo}/{skill}"],
         }
         by_path = {"repo/PATH": [f"{repo}/{path}"], "URL": [f"https://github.com/{repo}/tree/main/{path}"]}
-        installers.compare(label, by_name, [repo, SKILL], 0.5, 5)
+        installers.compare(label, by_name, [repo, skill], 0.5, 5)
         installers.compare(label, by_path, [repo, path], 0.5, 5)
         installers.compare(label, {"--all": [repo, "--all"]}, [repo, "--all"], 0.1, 3)

@@ -13,7 +13,7 @@ from pathlib import Path
 Contender = Callable[[], Callable[[], object]]
 
 # Contenders that show where an install's time must go. They are not peers.
-REVIEW, COPY = "inspect", "cp and sync"
+FLOORS = REVIEW, COPY, OVERLAPPED = "inspect", "cp and sync", "both at once"
 
 
 @dataclass
@@ -87,9 +87,9 @@ def row(*cells: str) -> None:
 def versus(work: str, results: Mapping[str, float], target: float, unit: str = "ms") -> None:
     """One row: skillhost against the best of the others."""
     ours = results["skillhost"]
-    peers = {name: value for name, value in results.items() if name not in ("skillhost", REVIEW, COPY)}
-    if COPY in results:
-        work += f" ({REVIEW} alone: {figure(results[REVIEW], unit)}; {COPY}: {figure(results[COPY], unit)})"
+    peers = {name: value for name, value in results.items() if name not in ("skillhost", *FLOORS)}
+    if floors := [f"{name}: {figure(results[name], unit)}" for name in FLOORS if name in results]:
+        work += f" ({'; '.join(floors)})"
     if not peers:
         return row(work, figure(ours, unit), "not installed", "", f"{target}")
     ratio = ours / min(peers.values())
