@@ -9,12 +9,12 @@ use crate::support::net::Response;
 use crate::support::packages::Tree;
 use crate::support::world::{World, each, text};
 
-fn format_1() -> World {
+fn stored_in_format(version: u32) -> World {
     let world = World::new();
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/.");
+    let stored = format!("{}/tests/formats/{version}/.", env!("CARGO_MANIFEST_DIR"));
     assert!(
         Command::new("cp")
-            .args(["-R", stored])
+            .args(["-R", &stored])
             .arg(world.path("state"))
             .status()
             .unwrap()
@@ -31,7 +31,7 @@ fn format_1() -> World {
 
 #[test]
 fn format_1_opens_whole() {
-    let world = format_1();
+    let world = stored_in_format(1);
     world.json(&["verify"]);
     let shown = world.json(&["show", "tides"]);
     assert_eq!(
@@ -71,7 +71,7 @@ fn format_1_opens_whole() {
 
 #[test]
 fn a_lock_file_of_format_1_still_syncs() {
-    let world = format_1();
+    let world = stored_in_format(1);
     let lock = world.read("state/skillhost.lock");
     world.write("project/skillhost.lock", &lock);
     let stored = |file| world.read(format!("state/store/tides.v_adeeef786afd572a/{file}"));
@@ -89,7 +89,7 @@ fn a_lock_file_of_format_1_still_syncs() {
 #[test]
 fn a_home_of_format_1_is_recovered_once_its_registry_is_lost() {
     for was_opened in [true, false] {
-        let world = format_1();
+        let world = stored_in_format(1);
         if was_opened {
             world.json(&["list"]);
         }
@@ -103,4 +103,38 @@ fn a_home_of_format_1_is_recovered_once_its_registry_is_lost() {
         assert_eq!(skill["source"], "https://files.example/tides.zip");
         world.json(&["verify"]);
     }
+}
+
+#[test]
+fn format_2_opens_whole() {
+    let world = stored_in_format(2);
+    // An ended workspace expires, so this one is dated ahead.
+    let id = "ws_33f6fd7bd394cced";
+    let path = format!("state/workspaces/{id}/record.json");
+    world.write(&path, world.read(&path).replace("2027-", "2999-"));
+
+    assert_eq!(world.listed("enabled"), [true]);
+    assert_eq!(world.json(&["link"])["links"][0]["entries"], true);
+    let allowed = world.json(&["allowed"]);
+    assert_eq!(
+        allowed["standing"][0]["workspace"]["folder"],
+        "/home/you/trip"
+    );
+    assert_eq!(world.json(&["runs"])["runs"][0]["workspace_id"], id);
+    world.json(&[
+        "workspace",
+        "save",
+        id,
+        "tide.txt",
+        "--to",
+        "saved",
+        "--yes",
+    ]);
+    assert_eq!(world.read("project/saved/tide.txt"), "high\n");
+    assert_eq!(
+        world.json(&["setup", "--undo", "--yes"])["agents"][0]["agent"],
+        "codex"
+    );
+    world.json(&["verify"]);
+    assert_eq!(world.json(&["audit", "--verify"])["intact"], true);
 }
