@@ -2,6 +2,7 @@
 
 use rcgen::{ExtendedKeyUsagePurpose, KeyUsagePurpose, date_time_ymd};
 use serde_json::{Value, json};
+use skillhost_shared::protocol::unpack::Signature;
 
 use super::{MANIFEST, assert_denied};
 use crate::support::packages::Tree;
@@ -195,4 +196,50 @@ fn a_required_signature_is_judged_by_the_certificates_of_today() {
     );
     world.write("state/roots.pem", "no certificate");
     assert_eq!(world.error(&["verify"])["code"], "invalid_config");
+}
+
+#[test]
+fn of_many_exempt_files_scripts_come_first_and_all_are_counted() {
+    let world = World::new();
+    let root = Identity::root("Root");
+    trust(&world, &root, "");
+    let notes = (0..100).map(|number| format!(".github/{number}.md"));
+    let tree = notes
+        .fold(root.sign(FILES), |tree, path| tree.file(&path, ""))
+        .file(".github/run.py", "");
+    let signature = &inspected(&world, &tree)["signature"];
+    assert_eq!(signature["exempt_files"][0], ".github/run.py");
+    assert_eq!(signature["unlisted_exempt_files"], 1);
+    let shown = world.card(&["install", &world.zip("signed", &tree)]);
+    assert!(
+        shown.contains("101 files in all, .github/run.py"),
+        "{shown}"
+    );
+
+    let mut stored = signature.clone();
+    stored
+        .as_object_mut()
+        .unwrap()
+        .remove("unlisted_exempt_files");
+    let earlier: Signature = serde_json::from_value(stored).unwrap();
+    assert_eq!(earlier.exempt_files.len(), 100);
+}
+
+#[test]
+fn a_chain_that_is_too_long_says_so() {
+    let world = World::new();
+    let root = Identity::root("Root");
+    trust(&world, &root, "");
+    let sixth = (2..=6).fold(root.intermediate("1"), |above, number| {
+        above.intermediate(&number.to_string())
+    });
+    let verdict = |issuer: &Identity| {
+        inspected(&world, &issuer.signer("Mara").sign(FILES))["signature"].clone()
+    };
+    assert_eq!(verdict(&sixth)["status"], "verified");
+    let too_long = verdict(&sixth.intermediate("7"));
+    assert!(
+        text(&too_long["reason"]).contains("within 6 intermediate"),
+        "{too_long}"
+    );
 }

@@ -3,9 +3,9 @@
 mod bundle;
 mod signer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest};
+use skillhost_shared::protocol::unpack::rules::{is_left_out, is_manifest, is_script};
 use skillhost_shared::protocol::unpack::{
     Finding, FindingCode, SIGNATURE_FILE, Signature, SignatureStatus, SpooledFile,
     TrustedCertificate,
@@ -44,7 +44,16 @@ pub fn check(
         .filter(|file| !is_bundle(file))
         .map(|file| Ok((&file.path, Digest::of(read(file)?))))
         .collect::<Result<FileHashes<'_>>>()?;
-    let signature = verify(&read(bundle)?, &hashes, trusted);
+    let mut signature = verify(&read(bundle)?, &hashes, trusted);
+    let run_or_obeyed: BTreeSet<_> = files
+        .iter()
+        .filter(|file| is_script(&file.path, file.executable) || is_manifest(file.path.file_name()))
+        .map(|file| &file.path)
+        .collect();
+    signature
+        .exempt_files
+        .sort_by_key(|path| !run_or_obeyed.contains(path));
+    signature.truncate_exempt_files(MAX_EXEMPT_LISTED);
     let mut findings = Findings::default();
     if signature.status == SignatureStatus::Invalid {
         // Each further change under a broken signature is a new finding.
@@ -98,7 +107,7 @@ fn examine(
     Ok(())
 }
 
-/// Fails unless the files are those that were signed. Gives the first that the signature exempts.
+/// Fails unless the files are those that were signed. Gives those that the signature exempts.
 fn compare(signed: &SignedFiles, hashes: &FileHashes<'_>) -> Result<Vec<EntryPath>, Fault> {
     let mut unmatched: BTreeMap<_, _> = signed
         .hashes
@@ -122,7 +131,6 @@ fn compare(signed: &SignedFiles, hashes: &FileHashes<'_>) -> Result<Vec<EntryPat
         .into_keys()
         .filter(|path| !path.split('/').any(is_left_out));
     differences.extend(missing.map(|path| format!("{path} was removed")));
-    exempt.truncate(MAX_EXEMPT_LISTED);
     match &differences[..] {
         [] => Ok(exempt),
         [only] => Err(Fault::Invalid(format!("{only} after signing"))),

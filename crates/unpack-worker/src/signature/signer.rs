@@ -13,6 +13,8 @@ use super::Fault;
 
 static CODE_SIGNING: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.3");
 const MAX_CHAIN: usize = 10;
+/// The most intermediate certificates that webpki follows.
+const MAX_INTERMEDIATES: usize = 6;
 
 pub struct Signer<'a> {
     der: CertificateDer<'a>,
@@ -89,7 +91,13 @@ impl<'a> Signer<'a> {
         };
         let root = trusted.iter().find(vouches);
         root.map(TrustedCertificate::fingerprint).ok_or_else(|| {
-            Fault::Untrusted("no certificate in `trust.certificates` vouches for the signer".into())
+            Fault::Untrusted(match issuers.len() > MAX_INTERMEDIATES {
+                true => format!(
+                    "its chain does not reach `trust.certificates` within {MAX_INTERMEDIATES} \
+                     intermediate certificates, the most that skillhost follows"
+                ),
+                false => "no certificate in `trust.certificates` vouches for the signer".into(),
+            })
         })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use skillhost_shared::SkillFile;
+use skillhost_shared::protocol::unpack::rules;
 use skillhost_shared::text::human_size;
 use skillhost_sources::package::{
     Finding, Level, PointerKind, Severity, Signature, SignatureStatus, SkillReport,
@@ -11,29 +12,12 @@ use skillhost_sources::source::{Origin, SourceKind};
 
 use super::{Block, count};
 
-const SCRIPT_EXTENSIONS: &[&str] = &[
-    "py", "js", "cjs", "mjs", "ts", "cts", "mts", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb",
-    "pl",
-];
-
 /// The label of a description that stands in for a skill's own.
 pub const GIVEN_DESCRIPTION: &str = "Described as";
 
 /// Whether an agent might run this file, here or elsewhere.
 pub fn is_script(file: &SkillFile) -> bool {
-    let extension = file
-        .path
-        .file_name()
-        .contains('.')
-        .then(|| file.path.extension());
-    match extension {
-        _ if file.executable => true,
-        Some(extension) => SCRIPT_EXTENSIONS.contains(&extension.as_str()),
-        None => file
-            .path
-            .names()
-            .any(|name| matches!(name, "scripts" | "bin")),
-    }
+    rules::is_script(&file.path, file.executable)
 }
 
 /// "3 files, 2 KiB, 1 script".
@@ -134,7 +118,15 @@ fn signature_blocks(signature: &Signature) -> Vec<Block> {
             "The signature is invalid: {reason}{claim}."
         ))),
     });
-    blocks.extend(Block::list("Not signed", &signature.exempt_files));
+    let mut exempt = Vec::from_iter(signature.exempt_files.iter().map(ToString::to_string));
+    let more = signature.unlisted_exempt_files;
+    if more > 0 {
+        // The count comes first, since a dialog folds a long list.
+        let total = more.saturating_add(exempt.len() as u64);
+        exempt.insert(0, format!("{total} files in all"));
+        exempt.push(format!("and {more} more"));
+    }
+    blocks.extend(Block::list("Not signed", exempt));
     blocks
 }
 

@@ -156,7 +156,7 @@ impl SkillContents {
         report.pointers.truncate(range.len() / FILES_TO_A_FINDING);
         let cut = (pointers - report.pointers.len()) as u64;
         report.unlisted_pointers = report.unlisted_pointers.saturating_add(cut);
-        report.signature.exempt_files.truncate(range.len());
+        report.signature.truncate_exempt_files(range.len());
         report.files.truncate(range.end);
         report.files.drain(..range.start.min(report.files.len()));
         report.description = shorten(&report.description, DESCRIPTION_CHARS).into_owned();

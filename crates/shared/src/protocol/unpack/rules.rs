@@ -163,6 +163,20 @@ fn fold(path: &str) -> Cow<'_, str> {
     }
 }
 
+const SCRIPT_EXTENSIONS: &[&str] = &[
+    "py", "js", "cjs", "mjs", "ts", "cts", "mts", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb",
+    "pl",
+];
+
+/// Whether an agent might run the file at `path`, here or elsewhere.
+pub fn is_script(path: &crate::EntryPath, is_executable: bool) -> bool {
+    match path.file_name().contains('.') {
+        _ if is_executable => true,
+        true => SCRIPT_EXTENSIONS.contains(&path.extension().as_str()),
+        false => path.names().any(|name| matches!(name, "scripts" | "bin")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

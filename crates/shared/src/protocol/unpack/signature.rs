@@ -19,8 +19,21 @@ pub struct Signature {
     pub reason: Option<String>,
     /// The SHA-256 fingerprint of the trusted certificate that vouches for the signer.
     pub trusted_by: Option<Digest>,
-    /// The first files that the signature exempts, such as `.gitignore`. Anyone may have written them.
+    /// The first files that the signature exempts, such as `.gitignore`, with scripts and any
+    /// `SKILL.md` first. Anyone may have written them.
     pub exempt_files: Vec<EntryPath>,
+    /// How many more files the signature exempts.
+    #[serde(default)]
+    pub unlisted_exempt_files: u64,
+}
+
+impl Signature {
+    /// Lists at most `most` exempt files, and counts the rest.
+    pub fn truncate_exempt_files(&mut self, most: usize) {
+        let cut = self.exempt_files.len().saturating_sub(most) as u64;
+        self.unlisted_exempt_files = self.unlisted_exempt_files.saturating_add(cut);
+        self.exempt_files.truncate(most);
+    }
 }
 
 /// The verdicts on a signature.
