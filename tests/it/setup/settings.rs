@@ -498,5 +498,21 @@ fn a_long_history_is_kept_and_a_file_over_the_limit_is_refused() {
 
     world.write("home/.claude.json", " ".repeat((64 << 20) + 1));
     let error = world.error(&["setup", "claude-code", "--yes"]);
-    assert!(text(&error["message"]).contains("over 64 MiB"), "{error}");
+    assert!(
+        text(&error["message"]).contains("is over 64 MiB"),
+        "{error}"
+    );
+
+    let nearly_full = format!(
+        r#"{{"projects": {{"/p": "{}"}}}}"#,
+        "x".repeat((64 << 20) - 30)
+    );
+    world.write("home/.claude.json", &nearly_full);
+    let error = world.error(&["setup", "claude-code", "--yes"]);
+    assert!(
+        text(&error["message"]).contains("would be over 64 MiB"),
+        "{error}"
+    );
+    assert!(text(&error["hint"]).contains("smaller"), "{error}");
+    assert!(world.read("home/.claude.json") == nearly_full);
 }

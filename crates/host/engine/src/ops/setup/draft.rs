@@ -148,6 +148,11 @@ impl Draft {
         Ok(())
     }
 
+    /// Fails if the changes would make the file too large to read again, and so to undo them.
+    pub fn check_size(&self) -> Result<()> {
+        readable_text(&self.path, &self.document).map(drop)
+    }
+
     /// A diff of the changed settings alone, since the file's other lines may hold keys.
     pub fn diff(&self) -> Result<String> {
         let syntax = Syntax::of(&self.file);
@@ -195,6 +200,7 @@ impl Draft {
             Ok(document)
         };
         let document = edit().map_err(|cause: String| unusable(path, cause))?;
+        let text = readable_text(path, &document)?;
         let folder = path.parent().unwrap_or(path);
         writing.create_folder(folder)?;
         let replace = || {
@@ -208,7 +214,7 @@ impl Draft {
             if let Some(old) = if_found(path.metadata())? {
                 new.as_file().set_permissions(old.permissions())?;
             }
-            new.write_all(document.written().as_bytes())?;
+            new.write_all(text.as_bytes())?;
             new.as_file().sync_all()?;
             new.persist(path).map(drop).map_err(Into::into)
         };
@@ -252,16 +258,29 @@ fn read_text(path: &Path) -> Result<Option<String>> {
         return Ok(None);
     };
     if file.metadata().at("read", path)?.len() > LARGEST_FILE_BYTES {
-        return Err(unusable(
-            path,
-            format!("it is over {}", human_size(LARGEST_FILE_BYTES)),
-        ));
+        return Err(too_large(path, "is"));
     }
     let mut text = String::new();
     file.take(LARGEST_FILE_BYTES)
         .read_to_string(&mut text)
         .map_err(|cause| unusable(path, cause.to_string()))?;
     Ok(Some(text))
+}
+
+/// The text of `document`, unless that is too large for [`read_text`].
+fn readable_text(path: &Path, document: &Document) -> Result<String> {
+    let text = document.written();
+    match text.len() as u64 > LARGEST_FILE_BYTES {
+        true => Err(too_large(path, "would be")),
+        false => Ok(text),
+    }
+}
+
+fn too_large(path: &Path, verb: &str) -> Error {
+    let cause = format!("it {verb} over {}", human_size(LARGEST_FILE_BYTES));
+    unusable(path, cause).with_hint(
+        "Make the file smaller, edit it by hand (`skillhost connect` prints the settings), or name only the other agents.",
+    )
 }
 
 pub fn unusable(path: &Path, cause: String) -> Error {

@@ -114,11 +114,13 @@ impl Recorded {
                 return Err(unusable(
                     &draft.path,
                     format!("it has a server called {SERVER} with a URL, which would stop working"),
-                ));
+                )
+                .with_hint("Rename or remove that server, or name only the other agents."));
             }
             draft.meet(&requirement)?;
         }
         drafts.retain(|draft| !draft.changes.is_empty());
+        drafts.iter().try_for_each(Draft::check_size)?;
         Ok(drafts)
     }
 
