@@ -175,6 +175,22 @@ fn a_server_that_hangs_up_is_named() {
 }
 
 #[test]
+fn routes_whose_authorities_are_too_large_together_are_a_bad_setting() {
+    let net = TestNet::start();
+    let large = tempfile::NamedTempFile::new().unwrap();
+    large.as_file().set_len(1 << 20).unwrap();
+    (0..16).for_each(|number| net.route(&format!("h{number}.example")));
+    let mut settings = net.settings();
+    for route in &mut settings.route {
+        route.ca = Some(large.path().to_owned());
+    }
+    let worker = Worker::<Fetch>::spawn(crate::support::programs()).unwrap();
+    let error = net::configure(&worker, &settings).unwrap_err();
+    assert_eq!(error.code(), "network_setting_invalid");
+    assert!(error.message().contains("15 MiB together"), "{error}");
+}
+
+#[test]
 fn a_route_that_cannot_work_is_refused_at_once() {
     let net = TestNet::start();
     let not_pem = tempfile::NamedTempFile::new().unwrap();

@@ -179,3 +179,16 @@ fn a_registrys_archive_loses_no_link_or_skill_without_a_word() {
         "registry_invalid"
     );
 }
+
+#[test]
+fn json_over_its_fixed_limit_does_not_suggest_raising_it() {
+    let world = World::new();
+    for name in ["skills", "agent-skills"] {
+        let index = format!("https://files.example/.well-known/{name}/index.json");
+        world
+            .net
+            .serve(&index, Response::ok(" ".repeat((16 << 20) + 1)));
+    }
+    let error = world.error(&["inspect", "well-known:https://files.example"]);
+    assert!(text(&error["hint"]).contains("fixed"), "{error}");
+}

@@ -205,6 +205,8 @@ pub struct Get {
 pub struct FetchRules {
     /// The most bytes of all bodies together, after decoding.
     pub max_bytes: u64,
+    /// Whether no setting can raise `max_bytes`.
+    pub is_limit_fixed: bool,
     /// Whether a longer body is cut, rather than refused.
     pub cut: bool,
     /// Whether gzip is asked for and decoded.
@@ -250,7 +252,14 @@ impl FetchRules {
                 "{url}{size} goes over the download limit of {}",
                 human_size(self.max_bytes)
             ),
-            "Name the folder of one skill rather than a whole repository, or raise the limit under [limits].",
+            match self.is_limit_fixed {
+                true => {
+                    "That limit is fixed for a site's JSON. Get the skill from its own URL or an archive, or tell the site's owner."
+                }
+                false => {
+                    "Name the folder of one skill rather than a whole repository, or raise the limit under [limits]."
+                }
+            },
         )
     }
 }

@@ -42,6 +42,7 @@ impl FetchLimits {
     pub fn download(&self) -> FetchRules {
         FetchRules {
             max_bytes: self.download_bytes,
+            is_limit_fixed: false,
             cut: false,
             gzip: false,
             redirects: self.redirects,

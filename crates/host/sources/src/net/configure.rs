@@ -7,7 +7,9 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 use skillhost_model::settings::{NetworkSettings, RouteSettings};
+use skillhost_shared::frame::MAX_FRAME_BYTES;
 use skillhost_shared::protocol::fetch::{Fetch, FetchRequest, Network, Route};
+use skillhost_shared::text::human_size;
 use skillhost_shared::worker::Worker;
 use skillhost_shared::{IoContext, Result};
 
@@ -15,6 +17,8 @@ use super::{prepare, proxy_password};
 
 /// Several times a whole system bundle.
 const MAX_CA_BYTES: u64 = 1 << 20;
+/// The settings go to the worker in one frame, which holds more than the certificates.
+const MAX_ALL_CA_BYTES: usize = MAX_FRAME_BYTES - (1 << 20);
 
 /// Gives a new `worker` its settings. It fetches nothing without them.
 pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<()> {
@@ -28,6 +32,7 @@ pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<(
         ca: read_ca(settings.ca.as_deref(), "network.ca")?,
         ..Network::default()
     };
+    let mut ca_bytes = network.ca.as_ref().map_or(0, Vec::len);
     for route in &settings.route {
         if network
             .routes
@@ -39,7 +44,18 @@ pub fn configure(worker: &Worker<Fetch>, settings: &NetworkSettings) -> Result<(
                 route.host
             )));
         }
-        network.routes.push(load(route)?);
+        let route = load(route)?;
+        ca_bytes += route.ca.as_ref().map_or(0, Vec::len);
+        if ca_bytes > MAX_ALL_CA_BYTES {
+            let error = NetworkSettings::invalid(format_args!(
+                "the `ca` files, counted once for each route, are over {} together",
+                human_size(MAX_ALL_CA_BYTES as u64)
+            ));
+            return Err(error.with_hint(
+                "Give each route a file with only its own authority, or name a shared file once, as network.ca.",
+            ));
+        }
+        network.routes.push(route);
     }
     let Some(proxy) = settings.proxy.clone() else {
         return prepare(worker, &FetchRequest::Configure(network), &[]);

@@ -63,6 +63,7 @@ pub struct Fetcher<'a> {
 pub fn json_rules(limits: &FetchLimits) -> FetchRules {
     FetchRules {
         max_bytes: MAX_JSON_BYTES,
+        is_limit_fixed: true,
         cut: false,
         hosts: Some(trusted_hosts()),
         ..limits.text()
