@@ -138,9 +138,18 @@ impl Forward {
         let mut head = Vec::new();
         let read =
             tokio::time::timeout(HEAD_TIMEOUT, read_head(&mut browser, &mut head, &self.host));
-        if !read.await?? {
-            let text = "Open the whole address that skillhost gave for this port, with its name under localhost.";
-            return refuse(browser, "421 Misdirected Request", text).await;
+        match read.await?? {
+            Verdict::Pass => {}
+            Verdict::Misdirected => {
+                let text = "Open the whole address that skillhost gave for this port, with its name under localhost.";
+                return refuse(browser, "421 Misdirected Request", text).await;
+            }
+            Verdict::TooLarge => {
+                let text = format!(
+                    "A request can have {MAX_HEADERS} headers, and {MAX_HEAD_BYTES} bytes before its body."
+                );
+                return refuse(browser, "431 Request Header Fields Too Large", &text).await;
+            }
         }
         let dialer = lock(&self.dialer).clone();
         let port = self.port;
@@ -162,8 +171,16 @@ impl Forward {
     }
 }
 
+/// What becomes of a request, by its head.
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Pass,
+    Misdirected,
+    TooLarge,
+}
+
 /// Reads into `head` until that holds a request's head, and tells whether the request is for `host`.
-async fn read_head(browser: &mut TcpStream, head: &mut Vec<u8>, host: &str) -> io::Result<bool> {
+async fn read_head(browser: &mut TcpStream, head: &mut Vec<u8>, host: &str) -> io::Result<Verdict> {
     loop {
         head.reserve(4096);
         if browser.read_buf(head).await? == 0 {
@@ -176,24 +193,27 @@ async fn read_head(browser: &mut TcpStream, head: &mut Vec<u8>, host: &str) -> i
 }
 
 /// Whether `bytes` begin a request for `host`. `None` if more are needed.
-fn is_for(host: &str, bytes: &[u8]) -> Option<bool> {
+fn is_for(host: &str, bytes: &[u8]) -> Option<Verdict> {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     match request.parse(bytes) {
         Ok(httparse::Status::Complete(_)) => {}
         Ok(httparse::Status::Partial) if bytes.len() < MAX_HEAD_BYTES => return None,
-        _ => return Some(false),
+        Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
+            return Some(Verdict::TooLarge);
+        }
+        Err(_) => return Some(Verdict::Misdirected),
     }
     let named = request
         .headers
         .iter()
         .filter(|header| header.name.eq_ignore_ascii_case("host"));
     // Hashes are compared, so that the time it takes tells nothing of the name.
-    Some(
-        named
-            .map(|header| Digest::of(header.value.to_ascii_lowercase()))
-            .eq([Digest::of(host)]),
-    )
+    let named = named.map(|header| Digest::of(header.value.to_ascii_lowercase()));
+    Some(match named.eq([Digest::of(host)]) {
+        true => Verdict::Pass,
+        false => Verdict::Misdirected,
+    })
 }
 
 async fn refuse(mut browser: TcpStream, status: &str, text: &str) -> io::Result<()> {
@@ -216,11 +236,14 @@ mod tests {
     #[test]
     fn a_request_must_name_the_host_once() {
         for (headers, expected) in [
-            ("Host: ab12.localhost:5000\r\n", true),
-            ("hOsT: AB12.localhost:5000\r\n", true),
-            ("Host: localhost:5000\r\n", false),
-            ("Host: ab12.localhost:5000\r\nHost: other\r\n", false),
-            ("Referer: ab12.localhost:5000\r\n", false),
+            ("Host: ab12.localhost:5000\r\n", Verdict::Pass),
+            ("hOsT: AB12.localhost:5000\r\n", Verdict::Pass),
+            ("Host: localhost:5000\r\n", Verdict::Misdirected),
+            (
+                "Host: ab12.localhost:5000\r\nHost: other\r\n",
+                Verdict::Misdirected,
+            ),
+            ("Referer: ab12.localhost:5000\r\n", Verdict::Misdirected),
         ] {
             let request = format!("GET / HTTP/1.1\r\n{headers}\r\n");
             assert_eq!(
@@ -230,7 +253,17 @@ mod tests {
             );
         }
         let endless = format!("GET /{}", "a".repeat(MAX_HEAD_BYTES));
-        assert_eq!(is_for(HOST, endless.as_bytes()), Some(false));
+        assert_eq!(is_for(HOST, endless.as_bytes()), Some(Verdict::TooLarge));
+        for (others, expected) in [
+            (MAX_HEADERS - 1, Verdict::Pass),
+            (MAX_HEADERS, Verdict::TooLarge),
+        ] {
+            let request = format!(
+                "GET / HTTP/1.1\r\nHost: {HOST}\r\n{}\r\n",
+                "A: b\r\n".repeat(others)
+            );
+            assert_eq!(is_for(HOST, request.as_bytes()), Some(expected));
+        }
     }
 
     proptest! {
