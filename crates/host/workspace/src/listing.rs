@@ -96,6 +96,9 @@ impl<'a> Lister<'a> {
                 walked.at("read", &named)?;
             }
         }
+        if let Some(cause) = self.ignores.incomplete.take() {
+            return Err(cause);
+        }
         if self.is_over {
             return Err(self.too_large());
         }

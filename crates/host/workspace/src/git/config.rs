@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use skillhost_shared::Error;
+
 use super::read_small;
 
 /// As deep as Git follows includes.
@@ -18,6 +20,8 @@ pub(crate) struct Config {
     values: Vec<(String, String)>,
     /// Every file that is included, whether or not it exists.
     pub included: Vec<PathBuf>,
+    /// Why some included files were not read, so that `values` may lack some.
+    pub incomplete: Option<Error>,
 }
 
 /// The folder of the user's own Git files.
@@ -25,6 +29,17 @@ pub(super) fn user_folder(home: &Path) -> PathBuf {
     let base = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
     let base = base.filter(|base| base.is_absolute());
     base.unwrap_or_else(|| home.join(".config")).join("git")
+}
+
+fn too_many_includes(path: &Path) -> Error {
+    Error::invalid(
+        format!(
+            "with {}, Git's config includes over {MAX_INCLUDES} files or is over {MAX_DEPTH} includes deep, \
+             so skillhost cannot tell what Git ignores or runs",
+            path.display()
+        ),
+        "Merge or remove some `include` and `includeIf` entries.",
+    )
 }
 
 impl Config {
@@ -62,8 +77,11 @@ impl Config {
                         .with_file_name("")
                         .join(self.expand(&named.to_string()));
                     self.included.push(included.clone());
-                    if depth < MAX_DEPTH && self.included.len() < MAX_INCLUDES {
+                    if depth < MAX_DEPTH && self.included.len() <= MAX_INCLUDES {
                         self.add(&included, depth + 1);
+                    } else {
+                        self.incomplete
+                            .get_or_insert_with(|| too_many_includes(path));
                     }
                 }
             } else if kind == "core" || kind == "extensions" {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
+use skillhost_shared::Error;
 
 use super::config::{Config, user_folder};
 use super::{GIT, Repository, read_bounded, read_small};
@@ -24,6 +25,8 @@ pub(crate) struct Ignores {
     /// The folder's real path.
     folder: PathBuf,
     home: Option<PathBuf>,
+    /// Why some patterns may be missing.
+    pub incomplete: Option<Error>,
 }
 
 impl Ignores {
@@ -73,6 +76,9 @@ impl Ignores {
     }
 
     fn add_repository(&mut self, top: &Path, repository: &Repository) {
+        if let Some(cause) = &repository.config.incomplete {
+            self.incomplete = Some(cause.clone());
+        }
         let mut files = user_files(&repository.config, &repository.top, self.home.as_deref());
         files.push(repository.common.join("info/exclude"));
         for file in files {

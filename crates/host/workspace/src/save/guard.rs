@@ -12,6 +12,8 @@ use skillhost_model::files::exists;
 
 const IN_GIT: &str = "Git's own folders are never written";
 const GIT_RUNS: &str = "Git takes its hooks or its config from there, so it is never written";
+const UNKNOWN_HOOKS: &str =
+    "Git's config there has too many includes to tell where its hooks are; remove some";
 const AGENTS: &str =
     "agents' skill folders and settings are never written; it can be saved in another folder";
 const LOCK_FILE: &str = "skillhost's lock file is never written";
@@ -181,6 +183,9 @@ impl<'a> Guard<'a> {
     }
 
     fn protect_config(&mut self, config: &Config, top: &Path) {
+        if config.incomplete.is_some() {
+            self.protect(top, Never(UNKNOWN_HOOKS));
+        }
         for hooks in config.paths("core.hookspath", top) {
             self.protect(&hooks, Never(GIT_RUNS));
             self.protect_with_entries(&hooks, Never(GIT_RUNS));
