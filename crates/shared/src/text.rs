@@ -126,6 +126,15 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The length of `c` in a JSON string.
+pub fn escaped_bytes(c: char) -> usize {
+    match c {
+        '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
+        ..' ' => 6,
+        _ => c.len_utf8(),
+    }
+}
+
 /// A size for people, such as "1.5 MiB".
 pub fn human_size(bytes: u64) -> String {
     let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];

@@ -224,6 +224,7 @@ impl Rig {
             secrets: extras.secrets,
             redactor: &Redactor::default(),
             returned_output_bytes: self.limits.returned_output_bytes,
+            counts_escapes: false,
             keep_in: &keep_in,
         };
         sandbox::run(prepared, &job, None)

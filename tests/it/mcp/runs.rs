@@ -342,3 +342,18 @@ fn a_request_that_no_card_could_show_is_refused_at_once() {
         );
     }
 }
+
+#[test]
+fn a_run_with_control_characters_and_many_files_fits_a_page() {
+    let world = World::new();
+    let script =
+        "print('\\0' * 9000)\nfor n in range(200): open(f'output/{n:0200}', 'w').write('x')\n";
+    world.install(&greeter("greeter").file("scripts/noisy.py", script));
+    let arguments = json!({ "skill": "greeter", "script": "scripts/noisy.py" });
+    let ran = Client::with_forms(&world).approving("process_run_skill", arguments);
+    assert!(
+        ran["truncated"] == true && ran["output_count"] == 200,
+        "{ran}"
+    );
+    assert!(ran.to_string().len() <= 24 << 10);
+}

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use skillhost_model::files::create_private;
 use skillhost_model::redact::{Redactor, StreamRedactor};
 use skillhost_model::settings::RunLimits;
+use skillhost_shared::text::escaped_bytes;
 
 /// The log of standard output in a run's folder. There is none if nothing was printed.
 pub const STDOUT_LOG: &str = "stdout.log";
@@ -22,6 +23,8 @@ const NOTE_BYTES: usize = 64;
 pub struct Capture {
     printed: [Printed; 2],
     returned_bytes: usize,
+    /// How many of `returned_bytes` a character takes.
+    width: fn(char) -> usize,
     /// How much more the two logs may take.
     log_room: u64,
     log_failure: Option<io::Error>,
@@ -72,6 +75,10 @@ impl Capture {
         Self {
             printed,
             returned_bytes,
+            width: match limits.counts_escapes {
+                true => escaped_bytes,
+                false => char::len_utf8,
+            },
             log_room: limits.kept_output_bytes,
             log_failure: None,
         }
@@ -116,20 +123,21 @@ impl Capture {
     /// Gives what was printed, once nothing more can come.
     pub fn finish(&mut self) -> Captured {
         self.flush();
-        self.take()
+        self.take(usize::MAX)
     }
 
-    /// Gives what was printed since this was last called.
-    pub fn take(&mut self) -> Captured {
+    /// Gives what was printed since this was last called, within the limit and within `room`.
+    pub fn take(&mut self, room: usize) -> Captured {
+        let room = room.min(self.returned_bytes);
+        let width = self.width;
         // Each gets half, and whatever the other leaves.
         let stdout = &self.printed[0];
         let stderr_length = self.printed[1]
             .whole()
-            .map_or(usize::MAX, |text| text.len());
-        let (stdout, stdout_cut) =
-            stdout.text(self.returned_bytes - stderr_length.min(self.returned_bytes / 2));
+            .map_or(usize::MAX, |text| measure(&text, width));
+        let (stdout, stdout_cut) = stdout.text(room - stderr_length.min(room / 2), width);
         let (stderr, stderr_cut) =
-            self.printed[1].text(self.returned_bytes.saturating_sub(stdout.len()));
+            self.printed[1].text(room.saturating_sub(measure(&stdout, width)), width);
         for printed in &mut self.printed {
             printed.head.clear();
             printed.tail.clear();
@@ -143,6 +151,24 @@ impl Capture {
             log_failure: self.log_failure.take(),
         }
     }
+}
+
+fn measure(text: &str, width: fn(char) -> usize) -> usize {
+    text.chars().map(width).sum()
+}
+
+/// The length in UTF-8 of as many of `chars` as fit in `room`.
+fn length_within(
+    chars: impl Iterator<Item = char>,
+    room: usize,
+    width: fn(char) -> usize,
+) -> usize {
+    let mut used = 0;
+    let fitting = chars.take_while(|c| {
+        used += width(*c);
+        used <= room
+    });
+    fitting.map(char::len_utf8).sum()
 }
 
 impl Printed {
@@ -173,15 +199,15 @@ impl Printed {
     }
 
     /// At most `room` bytes of text, and whether the middle had to go.
-    fn text(&self, room: usize) -> (String, bool) {
-        if let Some(whole) = self.whole().filter(|whole| whole.len() <= room) {
+    fn text(&self, room: usize, width: fn(char) -> usize) -> (String, bool) {
+        if let Some(whole) = self.whole().filter(|whole| measure(whole, width) <= room) {
             return (whole.into_owned(), false);
         }
         let known: Vec<u8> = self.head.iter().chain(&self.tail).copied().collect();
         let known = String::from_utf8_lossy(&known);
         let half = room.saturating_sub(NOTE_BYTES) / 2;
-        let head = &known[..known.floor_char_boundary(half)];
-        let tail = &known[known.ceil_char_boundary(known.len().saturating_sub(half))..];
+        let head = &known[..length_within(known.chars(), half, width)];
+        let tail = &known[known.len() - length_within(known.chars().rev(), half, width)..];
         (
             format!("{head}\n[… cut from {} bytes …]\n{tail}", self.length),
             true,

@@ -45,6 +45,8 @@ pub struct RunSpec<'a> {
     pub keep_in: &'a Path,
     /// How much of what the script prints is returned.
     pub returned_output_bytes: u64,
+    /// Whether the returned output is measured as JSON.
+    pub counts_escapes: bool,
 }
 
 /// What is left when a sandbox has been used.
@@ -129,6 +131,7 @@ fn attempt(
     let limits = prepared.engine.limits();
     let returning = RunLimits {
         returned_output_bytes: job.returned_output_bytes,
+        counts_escapes: job.counts_escapes,
         ..*limits
     };
     let mut capture = Capture::new(&redactor, &returning, Some(job.keep_in));

@@ -136,12 +136,14 @@ impl Call {
         self.core.wording.hint(hint, self.caller)
     }
 
-    /// The limits of this caller's runs and commands. A model gets at most a page of their output.
+    /// The limits of this caller's runs and commands. Their output leaves an eighth of a
+    /// model's page for the rest of the result.
     pub(crate) fn run_limits(&self) -> RunLimits {
         let mut run = self.limits().run();
         if self.caller == Caller::Model {
-            run.returned_output_bytes =
-                run.returned_output_bytes.min(self.limits().text_page_bytes);
+            let page = self.limits().text_page_bytes;
+            run.returned_output_bytes = run.returned_output_bytes.min(page - page / 8);
+            run.counts_escapes = true;
         }
         run
     }

@@ -1,6 +1,7 @@
 //! How much one page of a result holds.
 
 use serde::Serialize;
+use skillhost_shared::text::escaped_bytes;
 
 use crate::call::Call;
 use crate::caller::Caller;
@@ -34,12 +35,40 @@ impl Call {
             counts_escapes: is_model,
         }
     }
+
+    /// The bytes of JSON that a model's page has left beside `result`. A person's result has no bound.
+    pub(crate) fn room_beside(&self, result: &impl Serialize) -> usize {
+        match self.caller {
+            Caller::Model => self.page_size().bytes.saturating_sub(json_bytes(result)),
+            Caller::Person => usize::MAX,
+        }
+    }
+
+    /// The first of `items` that fit in one of `parts` equal parts of a model's page. A person gets all.
+    pub(crate) fn first_that_fit<T: Serialize>(
+        &self,
+        parts: usize,
+        items: impl IntoIterator<Item = T>,
+    ) -> Vec<T> {
+        let mut size = self.page_size();
+        size.bytes /= parts;
+        match self.caller {
+            Caller::Model => size.take(items),
+            Caller::Person => Vec::from_iter(items),
+        }
+    }
 }
 
 impl PageSize {
     /// Whether a page holds all of `items`.
     pub(crate) fn holds(self, items: &impl Serialize) -> bool {
         json_bytes(items) + ENVELOPE_BYTES <= self.bytes
+    }
+
+    /// What is left of a page beside `result`.
+    pub(crate) fn beside(self, result: &impl Serialize) -> Self {
+        let bytes = self.bytes.saturating_sub(json_bytes(result));
+        Self { bytes, ..self }
     }
 
     /// As many of `items` as a page holds, and at least one.
@@ -71,14 +100,6 @@ impl PageSize {
             used <= self.bytes
         });
         fitting.map(|(length, _)| length).sum()
-    }
-}
-
-fn escaped_bytes(c: char) -> usize {
-    match c {
-        '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
-        ..' ' => 6,
-        _ => c.len_utf8(),
     }
 }
 

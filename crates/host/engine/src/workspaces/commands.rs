@@ -170,18 +170,13 @@ impl RunningCommand {
     fn result_now(&self, call: &Call, workspace: &Workspace) -> Result<CommandResult> {
         let finished = self.finished.borrow().clone().transpose()?;
         let mut unread = lock(&self.unread);
-        let printed = if finished.is_some() {
-            unread.finish()
-        } else {
-            unread.take()
-        };
         let mut result = CommandResult {
             run_id: self.id.clone(),
             status: CommandStatus::Unfinished(Unfinished::Running),
             exit_code: None,
-            stdout: printed.stdout,
-            stderr: printed.stderr,
-            truncated: printed.truncated,
+            stdout: String::new(),
+            stderr: String::new(),
+            truncated: false,
             changed: Vec::new(),
             changed_count: 0,
             next_steps: Vec::new(),
@@ -191,16 +186,21 @@ impl RunningCommand {
         if let Some(finished) = finished {
             result.status = CommandStatus::Ended(finished.status);
             result.exit_code = finished.exit_code;
-            result.changed = finished.changed;
+            result.changed = call.first_that_fit(4, finished.changed);
             result.changed_count = finished.changed_count;
             notices = finished.notices;
+            unread.flush();
         }
-        notices.extend(
-            printed
-                .truncated
-                .then(|| Notice::OutputCut(self.id.clone())),
-        );
+        // The output gets the room that the rest leaves, with the notice of a cut.
+        notices.push(Notice::OutputCut(self.id.clone()));
         result.next_steps = workspace.render_notices(call, &notices);
+        let printed = unread.take(call.room_beside(&result));
+        if !printed.truncated {
+            result.next_steps.pop();
+        }
+        result.stdout = printed.stdout;
+        result.stderr = printed.stderr;
+        result.truncated = printed.truncated;
         Ok(result)
     }
 }
@@ -209,7 +209,10 @@ impl Workspace {
     /// `notices` in the words of the call's interface.
     pub fn render_notices(&self, call: &Call, notices: &[Notice]) -> Vec<String> {
         let word = |notice| call.hint(Hint::Workspace(self.id(), notice));
-        notices.iter().map(word).collect()
+        let mut steps: Vec<_> = notices.iter().map(word).collect();
+        // A refresh that keeps failing says so at each read and write.
+        steps.dedup();
+        steps
     }
 
     /// The history's entry for something that is done in it, such as `bash` or `save`.

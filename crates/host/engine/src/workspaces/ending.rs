@@ -49,7 +49,7 @@ impl Closed {
                 (unsaved_count > 0).then(|| call.hint(Hint::ResumeWorkspace(id))),
             ),
             workspace_id: id.clone(),
-            unsaved,
+            unsaved: call.first_that_fit(1, unsaved),
             unsaved_count,
         }
     }

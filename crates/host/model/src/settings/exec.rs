@@ -125,6 +125,8 @@ pub struct RunLimits {
     pub dependency_time: Duration,
     /// Standard output and error together, as returned.
     pub returned_output_bytes: u64,
+    /// Whether the returned output is measured as JSON, which is what a model reads.
+    pub counts_escapes: bool,
     /// Standard output and error together, as kept in the log files.
     pub kept_output_bytes: u64,
     /// How many files are kept.
@@ -150,6 +152,7 @@ impl RunLimits {
         max_time: Duration::from_secs(60),
         dependency_time: Duration::from_secs(600),
         returned_output_bytes: 64 << 10,
+        counts_escapes: false,
         kept_output_bytes: 256 << 20,
         kept_files: 100_000,
         kept_file_bytes: 1 << 30,

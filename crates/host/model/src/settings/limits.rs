@@ -134,6 +134,7 @@ impl Limits {
             max_time: Duration::from_secs(self.run_most_seconds),
             dependency_time: Duration::from_secs(self.dependencies_seconds),
             returned_output_bytes: self.returned_output_bytes,
+            counts_escapes: false,
             kept_output_bytes: self.kept_output_bytes,
             kept_files: self.kept_files,
             kept_file_bytes: self.kept_file_bytes,

@@ -53,6 +53,7 @@ pub(crate) fn execute(
             secrets: &plan.secrets,
             redactor: &call.secrets().redactor,
             returned_output_bytes: call.run_limits().returned_output_bytes,
+            counts_escapes: call.run_limits().counts_escapes,
             keep_in: &run_folder(call.places(), &run.run_id),
         };
         let (finished, interrupted) = call.interruptible(prepared.interrupter()?, || {

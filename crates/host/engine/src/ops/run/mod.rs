@@ -132,7 +132,9 @@ fn approve_and_run(
         next_steps.push(call.hint(Hint::OutputCut(&run.run_id)));
     }
     if call.caller == Caller::Model {
-        outcome.outputs.truncate(OUTPUTS_FOR_A_MODEL);
+        let outputs = std::mem::take(&mut outcome.outputs);
+        let room = call.page_size().beside(&(&outcome, &inputs, &next_steps));
+        outcome.outputs = room.take(outputs.into_iter().take(OUTPUTS_FOR_A_MODEL));
     }
     Ok(RunResult {
         run_id: run.run_id,

@@ -260,7 +260,7 @@ fn describe(call: &Call, plan: &OpenPlan<'_>, id: &WorkspaceId) -> OpenedWorkspa
         skills: plan.grants.skill_names(),
         folder: survey.folder.clone(),
         inputs: survey.inputs.clone(),
-        left_out: survey.left_out.iter().take(listed).cloned().collect(),
+        left_out: call.first_that_fit(2, survey.left_out.iter().take(listed).cloned()),
         left_out_count: survey.left_out.len(),
         python: packages(Runtime::Python).collect(),
         node: packages(Runtime::Node).collect(),

@@ -55,9 +55,9 @@ impl Saved {
         };
         Self {
             workspace_id: id.clone(),
-            saved: plan.files.iter().take(listed).cloned().collect(),
+            saved: call.first_that_fit(2, plan.files.iter().take(listed).cloned()),
             saved_count: plan.files.len(),
-            not_saved: plan.not_saved.iter().take(listed).cloned().collect(),
+            not_saved: call.first_that_fit(2, plan.not_saved.iter().take(listed).cloned()),
             not_saved_count: plan.not_saved.len(),
         }
     }
