@@ -157,8 +157,8 @@ fn a_folder_over_a_limit_is_refused_and_can_be_narrowed() {
     let folder = world.path("files/job");
     outside(&world, "touch docs/{1..8}.txt; truncate -s 1G huge");
     for (limit, fits) in [
-        ("workspace_files = 11", false),
-        ("workspace_files = 12", true),
+        ("workspace_files = 46", false),
+        ("workspace_files = 47", true),
         ("workspace_disk_bytes = 1000000", false),
     ] {
         world.configure(&format!("[limits]\n{limit}\n"));

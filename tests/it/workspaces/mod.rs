@@ -9,6 +9,7 @@ mod git;
 mod jobs;
 mod keys;
 mod left_out;
+mod limits;
 mod packages;
 mod ports;
 mod programs;

@@ -14,10 +14,12 @@ use super::engine::PreparedSandbox;
 use super::installers::refused_packages;
 use super::interpreter::Runtime;
 use super::keys::Key;
-use super::outcome::{RefusedHost, RunOutcome, Status};
+use super::outcome::{RefusedHost, RunOutcome, SIGNALLED, Status};
 use super::run::RunSpec;
 use super::secrets::is_variable_name;
 
+/// The signal for a write past the limit on one file, which is the limit on disk.
+const FILE_TOO_LARGE: i32 = nix::sys::signal::Signal::SIGXFSZ as i32;
 const MAX_ADVICE: usize = 8;
 const MAX_PACKAGES_NAMED: usize = 50;
 const MAX_NAME_BYTES: usize = 200;
@@ -37,12 +39,13 @@ const UNREADABLE: [&str; 5] = [
 /// In the words of Playwright and Puppeteer.
 const NO_BROWSER: [&str; 2] = ["Executable doesn't exist at", "Could not find Chrome"];
 const SECRET_WORDS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"];
-const OUT_OF: [(&str, Resource); 8] = [
+const OUT_OF: [(&str, Resource); 9] = [
     ("MemoryError", Resource::Memory),
     ("Cannot allocate memory", Resource::Memory),
     ("allocation failed", Resource::Memory),
     ("No space left on device", Resource::Disk),
     ("File too large", Resource::Disk),
+    ("File size limit exceeded", Resource::Disk),
     ("can't start new thread", Resource::Processes),
     ("fork: retry", Resource::Processes),
     (
@@ -310,6 +313,17 @@ impl FailedCommand<'_> {
     }
 }
 
+/// The limit that a command reached, judging by how it ended and by what it `printed`.
+pub fn limit_reached(cause: &Cause, printed: &str) -> Option<Resource> {
+    let mut advice = of_cause(cause, false)
+        .into_iter()
+        .chain(limits_named(printed));
+    advice.find_map(|advice| match advice {
+        Advice::LimitReached { resource } => Some(resource),
+        _ => None,
+    })
+}
+
 fn distinct(advice: Vec<Advice>) -> Vec<Advice> {
     let mut distinct = Vec::new();
     for one in advice {
@@ -323,9 +337,8 @@ fn distinct(advice: Vec<Advice>) -> Vec<Advice> {
 fn of_cause(cause: &Cause, had_network: bool) -> Option<Advice> {
     let resource = match cause {
         Cause::Exceeded(resource) => *resource,
-        Cause::Signalled(signal) if *signal == nix::sys::signal::Signal::SIGXFSZ as i32 => {
-            Resource::Disk
-        }
+        Cause::Signalled(signal) if *signal == FILE_TOO_LARGE => Resource::Disk,
+        Cause::Exited(code) if *code == SIGNALLED + FILE_TOO_LARGE => Resource::Disk,
         Cause::TimedOut => return Some(Advice::OutOfTime { had_network }),
         _ => return None,
     };

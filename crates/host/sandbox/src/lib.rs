@@ -36,7 +36,7 @@ mod stage;
 mod tools;
 mod writer;
 
-pub use advice::{Advice, FailedCommand, is_scratch_path};
+pub use advice::{Advice, FailedCommand, is_scratch_path, limit_reached};
 pub use capture::{Capture, Captured, STDERR_LOG, STDOUT_LOG};
 pub use collect::KEPT_FILES;
 pub use command::{Command, Stopper, Streams};

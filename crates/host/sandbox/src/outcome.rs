@@ -14,7 +14,7 @@ use super::advice::Advice;
 use super::capture::Captured;
 
 /// What shells add to the number of a signal.
-const SIGNALLED: i32 = 128;
+pub(super) const SIGNALLED: i32 = 128;
 
 /// The result of a run. Its texts come from the script, without the known secrets.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -7,10 +7,11 @@ use skillhost_engine::workspaces::{ForwardedPort, Notice};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_sandbox::{Advice, Key, Resource, Runtime};
 use skillhost_shared::protocol::unpack::{Basis, NeededPackage};
-use skillhost_shared::text::human_size;
+use skillhost_shared::text::{human_size, shorten};
 use skillhost_shared::{HostName, SkillName};
 
 const NAMED_PATHS: usize = 10;
+const PATH_CHARS: usize = 200;
 const NAMED_PACKAGES: usize = 20;
 
 pub fn resume(id: &WorkspaceId, caller: Caller) -> String {
@@ -102,7 +103,8 @@ pub fn notice(id: &WorkspaceId, notice: &Notice, caller: Caller) -> String {
             entry.path, entry.reason
         ),
         Notice::ProcessesEnded(cause) => format!(
-            "Every process of the workspace has ended{}. Its files are whole; start any server again.",
+            "Every process of the workspace has ended{}. Its files stay, but one that was being \
+             written may be cut short. Start any server again.",
             cause.map_or(String::new(), |resource| format!(
                 ", at its limit on {resource}"
             ))
@@ -152,8 +154,13 @@ fn may_need(packages: &[NeededPackage]) -> String {
 }
 
 fn some_of(paths: &[String]) -> String {
-    let named =
-        Vec::from_iter(paths.iter().take(NAMED_PATHS).map(|path| shell_word(path))).join(", ");
+    let named = Vec::from_iter(
+        paths
+            .iter()
+            .take(NAMED_PATHS)
+            .map(|path| shell_word(&shorten(path, PATH_CHARS))),
+    )
+    .join(", ");
     match paths.len().saturating_sub(NAMED_PATHS) {
         0 => named,
         more => format!("{named} and {more} more"),
@@ -250,7 +257,8 @@ impl Asking<'_> {
                     Resource::Memory => ("Give it less work", "workspace_memory_bytes"),
                     Resource::Processes => ("Start fewer at once", "workspace_processes"),
                     Resource::Disk => (
-                        "Delete files, and check that the disk is not full",
+                        "A file that was being written may be cut short. Delete files, and check that \
+                         the disk is not full",
                         "workspace_disk_bytes",
                     ),
                     Resource::Files => ("Delete files", "workspace_files"),

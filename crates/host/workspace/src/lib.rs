@@ -27,6 +27,7 @@ mod names;
 mod only;
 mod protected;
 mod refresh;
+mod room;
 mod rules;
 mod save;
 mod scratch;

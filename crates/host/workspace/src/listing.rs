@@ -17,6 +17,7 @@ use crate::code::WorkspaceCode;
 use crate::folder::{Folder, if_there};
 use crate::git::Ignores;
 use crate::only::Fit;
+use crate::room::disk_bytes;
 use crate::rules::Omission;
 use crate::source::Mirror;
 
@@ -215,9 +216,8 @@ impl<'a> Lister<'a> {
     }
 
     fn count(&mut self, path: PathBuf, stamp: Stamp) -> WalkStep {
-        let size = if stamp.is_file() { stamp.size } else { 0 };
         let files = self.room.files.checked_sub(1);
-        let bytes = self.room.bytes.checked_sub(size);
+        let bytes = self.room.bytes.checked_sub(disk_bytes(&stamp));
         self.listing.entries.push((path, stamp));
         match files.zip(bytes) {
             Some((files, bytes)) => {
@@ -232,25 +232,25 @@ impl<'a> Lister<'a> {
     }
 
     fn too_large(&self) -> Error {
-        let files = self
+        let sizes = self
             .listing
             .entries
             .iter()
-            .filter(|(_, stamp)| stamp.is_file());
+            .map(|(_, stamp)| disk_bytes(stamp));
         let (found, setting) = match self.room.files {
             0 => (
                 format!("{} entries", self.listing.entries.len()),
                 "workspace_files",
             ),
             _ => (
-                human_size(files.map(|(_, stamp)| stamp.size).sum()),
+                format!("{} on disk", human_size(sizes.sum())),
                 "workspace_disk_bytes",
             ),
         };
         Error::new(
             WorkspaceCode::WorkspaceTooLarge,
             format!(
-                "{} has at least {found}, which is more than a workspace has room for",
+                "{} has at least {found}, which is more than a workspace has room for beside its own files",
                 self.mirror.source.path.display()
             ),
             format!(

@@ -9,6 +9,7 @@ use skillhost_shared::Stamp;
 use skillhost_shared::{Error, FileId, IoContext, Result};
 
 use crate::baseline::{Note, Pair, below};
+use crate::code::WorkspaceCode;
 use crate::copy::Original;
 use crate::folder::{Folder, if_there};
 use crate::listing::{Lister, Listing, batches};
@@ -32,6 +33,21 @@ pub struct Refreshed {
     pub failures: Vec<Error>,
 }
 
+/// `cause`, with what it means for the copy of `mirror`.
+fn not_refreshed(mirror: &Mirror, cause: &Error) -> Error {
+    let message = format!(
+        "changes to {} are no longer copied in, so its copy may be out of date: {cause}",
+        mirror.source.path.display()
+    );
+    let hint = match cause.is(WorkspaceCode::WorkspaceTooLarge) {
+        true => {
+            "Move away what has grown or have Git ignore it, or save and open a new workspace, narrowed with `only`."
+        }
+        false => cause.hint(),
+    };
+    cause.rewritten(|_| message.clone()).with_hint(hint)
+}
+
 impl Tree {
     /// Makes the copies current. With `hold_back_new`, a file that is new outside stays there.
     pub fn refresh(&mut self, hold_back_new: bool) -> Result<Refreshed> {
@@ -44,7 +60,9 @@ impl Tree {
                 Ok(conflicts) => refreshed.conflicts.extend(conflicts),
                 Err(failure) => {
                     self.is_stale = true;
-                    refreshed.failures.push(failure);
+                    refreshed
+                        .failures
+                        .push(not_refreshed(&self.mirrors[at], &failure));
                 }
             }
         }
@@ -80,7 +98,7 @@ impl Tree {
         let pairs = &self.baseline.pairs;
         let is_known =
             |path: &Path, stamp: &Stamp| pairs.get(path).is_some_and(|pair| pair.outside == *stamp);
-        let mut room = self.capacity;
+        let mut room = self.capacity.for_copies();
         let listing = Lister::new(mirror, &others, &mut room).list(&paths, is_known)?;
         let (conflicts, touched) = self.reconcile(at, &paths, &listing, hold_back_new)?;
         self.note_own_changes(&touched);

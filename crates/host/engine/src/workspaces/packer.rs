@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use skillhost_sandbox::{Allowance, Capture, Cause, KeptOptions, Lifetime, ShellProgram, Streams};
+use skillhost_sandbox::{
+    Allowance, Capture, Cause, KeptOptions, Lifetime, Resource, ShellProgram, Streams,
+    limit_reached,
+};
 use skillhost_shared::protocol::exec::layout;
 use skillhost_shared::text::shorten;
 use skillhost_shared::{CommonCode, Error, Result};
@@ -27,7 +30,7 @@ pub(crate) fn pack(
         allowance: Allowance {
             // Git maps its packs, and needs memory in proportion to the number of objects.
             memory_bytes: limits.workspace_memory_bytes,
-            disk_bytes: limits.workspace_disk_bytes,
+            disk_bytes: history.room.unwrap_or(limits.workspace_disk_bytes),
             ..call.sandbox().limits().allowance()
         },
         lifetime: Lifetime::OneCommand,
@@ -46,17 +49,35 @@ pub(crate) fn pack(
         call.on_cancel(move || stopper.stop(), wait).0
     })?;
     let printed = capture.finish();
-    let cause = match ending.cause {
-        Cause::Exited(0) => {
-            return Ok(Some(history.left_out_files()).filter(|files| !files.is_empty()));
-        }
-        Cause::Exceeded(resource) => format!("it is over the workspace's limit on {resource}"),
-        Cause::TimedOut => "packing it took too long".to_owned(),
-        _ => shorten(printed.stderr.trim(), QUOTED_CHARS).into_owned(),
+    if ending.cause == Cause::Exited(0) {
+        return Ok(Some(history.left_out_files()).filter(|files| !files.is_empty()));
+    }
+    let raise = |setting| format!("the owner can raise `{setting}` under [limits]");
+    let (cause, remedy) = match limit_reached(&ending.cause, &printed.stderr) {
+        Some(Resource::Disk) => (
+            "it does not fit in the limit on disk".to_owned(),
+            raise("workspace_disk_bytes"),
+        ),
+        Some(Resource::Memory) => (
+            "packing it reached the limit on memory".to_owned(),
+            raise("workspace_memory_bytes"),
+        ),
+        Some(resource) => (
+            format!("packing it reached the limit on {resource}"),
+            "run `git` outside".to_owned(),
+        ),
+        None if ending.cause == Cause::TimedOut => (
+            "packing it took too long".to_owned(),
+            raise("command_seconds"),
+        ),
+        None => (
+            shorten(printed.stderr.trim(), QUOTED_CHARS).into_owned(),
+            "`git` must be installed and able to read the repository".to_owned(),
+        ),
     };
     Err(Error::new(
         CommonCode::Io,
         format!("there is no Git history: {cause}"),
-        "The files are all there. For history, `git` must be installed and able to read the repository.",
+        format!("The files are all there. For history, {remedy}."),
     ))
 }

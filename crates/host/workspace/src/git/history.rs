@@ -193,6 +193,7 @@ impl GitHistory {
             readable: Vec::new(),
             config: format!("{}{REST}", self.config),
             top: self.top.clone(),
+            room: None,
             gate: None,
             place,
         };
@@ -277,6 +278,8 @@ pub struct PendingHistory {
     pub root: PathBuf,
     /// The folders of the repository that the packer reads.
     pub readable: Vec<PathBuf>,
+    /// The bytes that its workspace has left for it. A run's history has no workspace.
+    pub room: Option<u64>,
     place: PathBuf,
     top: PathBuf,
     config: String,
@@ -403,6 +406,7 @@ impl Tree {
 
     fn begin_history(&self, history: &GitHistory) -> io::Result<PendingHistory> {
         let mut pending = history.pending(&self.slot, history.place.clone())?;
+        pending.room = Some(self.room_left());
         let git = pending.make_git_folder(&self.root, &format!("[include]\npath = {GATE}\n"))?;
         git.create(Path::new("HEAD"), 0o644)?
             .write_all(b"ref: refs/heads/main\n")?;

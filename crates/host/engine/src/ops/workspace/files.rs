@@ -10,13 +10,14 @@ use serde_json::json;
 use skillhost_model::actor_name::ActorName;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::WorkspaceId;
-use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, IoContext, Result};
 use skillhost_workspace::{FolderEntry, OpenedPath};
 
 use crate::call::Call;
 use crate::ops::read::TextPage;
 
+/// The longest path that Linux takes.
+const MAX_PATH_BYTES: usize = 4096;
 const ENTRIES_A_PAGE: usize = 300;
 /// In Base64 this is 5 MiB, the most that the common models take.
 const MAX_IMAGE_BYTES: u64 = 15 << 18;
@@ -80,8 +81,22 @@ pub struct Written {
     pub size: u64,
 }
 
+fn check_path(path: &str) -> Result<()> {
+    if path.len() <= MAX_PATH_BYTES {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        format!(
+            "`path` has {} bytes, and can have at most {MAX_PATH_BYTES}",
+            path.len()
+        ),
+        "Give the path of one file or folder.",
+    ))
+}
+
 /// Reads the file or folder at `path`, from `offset` on.
 pub fn read(call: &Call, id: &WorkspaceId, path: String, offset: u64) -> Result<Read> {
+    check_path(&path)?;
     let workspace = call.workspace(id)?;
     let opened = {
         let mut state = workspace.open_state()?;
@@ -123,11 +138,7 @@ fn read_file(call: &Call, path: String, mut file: File, offset: u64) -> Result<R
     };
     if size > MAX_IMAGE_BYTES {
         return Err(Error::invalid(
-            format!(
-                "{path} is {}, and an image can be at most {}",
-                human_size(size),
-                human_size(MAX_IMAGE_BYTES)
-            ),
+            format!("{path} has {size} bytes, and an image can have at most {MAX_IMAGE_BYTES}"),
             "Make a smaller copy or a JPEG of it with a command, and read that.",
         ));
     }
@@ -154,6 +165,7 @@ fn image_type(start: &[u8]) -> Option<&'static str> {
 
 /// Writes or edits the file at `path`. Only the workspace's copy changes.
 pub fn write(call: &Call, id: &WorkspaceId, path: String, edit: Edit) -> Result<Written> {
+    check_path(&path)?;
     if matches!(&edit, Edit::Replace { old, .. } if old.is_empty()) {
         return Err(Error::invalid(
             "`old` is empty",

@@ -174,7 +174,7 @@ impl<'a> OpenPlan<'a> {
         let packages = offered.map_or_else(named, Ok)?;
         let has_them =
             [Runtime::Python, Runtime::Node].map(|runtime| packages.packages(runtime)) == had;
-        let mut survey = survey(call, request, before)?;
+        let mut survey = survey(call, request, before, &grants)?;
         for one in &grants.skills {
             survey.leave_out_keys_of(&one.skill.key.name, &one.withheld);
         }
@@ -411,7 +411,12 @@ fn add_skills(
     Ok(())
 }
 
-fn survey(call: &Call, request: &OpenRequest, before: &ExistingWorkspace) -> Result<FileSurvey> {
+fn survey(
+    call: &Call,
+    request: &OpenRequest,
+    before: &ExistingWorkspace,
+    grants: &Grants,
+) -> Result<FileSurvey> {
     let around = call.protected_places()?;
     let existing = |named: &PathBuf| {
         let path = real_path(call, named, &around, ExecCode::InputRefused)?;
@@ -445,11 +450,9 @@ fn survey(call: &Call, request: &OpenRequest, before: &ExistingWorkspace) -> Res
             Present::ended(&record.sources)
         }
     };
-    FileSurvey::take(
-        present,
-        &wanted,
-        &around,
-        call.capacity(),
-        !request.is_for_one_command,
-    )
+    let skills = grants.skills.iter();
+    let room = skills.fold(call.capacity().for_copies(), |room, one| {
+        room.beside_skill(&one.files)
+    });
+    FileSurvey::take(present, &wanted, &around, room, !request.is_for_one_command)
 }
