@@ -55,7 +55,8 @@ pub use save::{
 pub use scratch::Scratch;
 pub use source::UserSource;
 pub use store::{
-    RecordedGrants, WorkspaceEnd, WorkspaceFolder, WorkspaceLock, WorkspaceRecord, WorkspaceStore,
+    MissingPackages, RecordedGrants, WorkspaceEnd, WorkspaceFolder, WorkspaceLock, WorkspaceRecord,
+    WorkspaceStore,
 };
 pub use survey::{FileSurvey, Present, Surveyed, WantedFiles};
 pub use tree::Tree;

@@ -62,6 +62,9 @@ pub struct WorkspaceRecord {
     pub python: Vec<String>,
     /// The Node packages that were asked for.
     pub node: Vec<String>,
+    /// Why the packages that were approved last are not among those, if they are not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_packages: Option<MissingPackages>,
     /// What the workspace's latest opening was granted, for other processes to show. It grants nothing.
     #[serde(default)]
     pub granted: RecordedGrants,
@@ -69,6 +72,16 @@ pub struct WorkspaceRecord {
     pub opened_at: Timestamp,
     /// How the workspace ended, unless it is open or its host died unnoticed.
     pub ended: Option<WorkspaceEnd>,
+}
+
+/// Why a workspace lacks packages that were approved for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MissingPackages {
+    /// An installer is at work.
+    Installing,
+    /// The installation failed.
+    Failed(Error),
 }
 
 /// Who opened a workspace, and how its commands could reach beyond it.

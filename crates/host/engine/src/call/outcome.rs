@@ -41,6 +41,20 @@ impl Call {
             .unwrap_or_else(PoisonError::into_inner) = Some(approved);
     }
 
+    /// A copy of this call that records the outcome in its place, for work that outlasts it.
+    pub(crate) fn hand_over_outcome(&self) -> Self {
+        let later = self.detached(Default::default());
+        if let Some(approved) = self.take_unconcluded() {
+            later.await_outcome(approved);
+        }
+        later
+    }
+
+    fn take_unconcluded(&self) -> Option<Decided> {
+        let unconcluded = self.unconcluded.lock();
+        unconcluded.unwrap_or_else(PoisonError::into_inner).take()
+    }
+
     /// Records the outcome of the call's last yes, if it has had one: `failed` with `error`, or else `done`.
     pub fn conclude(&self, error: Option<&Error>) {
         self.conclude_with(error, json!({}));
@@ -48,8 +62,7 @@ impl Call {
 
     /// Like [`Self::conclude`], with the object `detail` in the record.
     pub fn conclude_with(&self, error: Option<&Error>, mut detail: Value) {
-        let unconcluded = self.unconcluded.lock();
-        let Some(approved) = unconcluded.unwrap_or_else(PoisonError::into_inner).take() else {
+        let Some(approved) = self.take_unconcluded() else {
             return;
         };
         if let Some(error) = error {

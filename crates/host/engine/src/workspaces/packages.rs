@@ -8,6 +8,7 @@ use skillhost_model::actor_name::ActorName;
 use skillhost_model::files::remove_tree;
 use skillhost_sandbox::{DependencyJob, DependencyPlan, Installation, Runtime, SharedEnvironment};
 use skillhost_shared::{Error, IoContext, Result};
+use skillhost_workspace::MissingPackages;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -62,6 +63,10 @@ impl Workspace {
             let environments = obtained.clone().unwrap_or_default();
             let taken =
                 obtained.and_then(|environments| workspace.use_environments(&plan, &environments));
+            if let Err(error) = &taken {
+                let error = error.rewritten(|text| call.secrets().redact(text).to_string());
+                workspace.record_missing(MissingPackages::Failed(error));
+            }
             if let Err(Err(unheard)) = done.send(taken) {
                 workspace.state().notify(Notice::Failed(unheard));
             }
@@ -78,6 +83,38 @@ impl Workspace {
         });
         started.inspect_err(|_| _ = self.installing.send_replace(false))?;
         Ok(Installing { progress, answer })
+    }
+
+    fn record_missing(&self, missing: MissingPackages) {
+        let mut state = self.state();
+        state.record.missing_packages = Some(missing);
+        if let Err(cause) = state.write_record() {
+            tracing::warn!("the console cannot tell that packages are missing: {cause}");
+        }
+    }
+
+    /// Records the outcome of the yes that opened the workspace, which is a failure if its packages are missing.
+    pub fn conclude_opening(&self, call: &Call) {
+        let missing = self.state().record.missing_packages.clone();
+        let error = match &missing {
+            Some(MissingPackages::Failed(error)) => Some(error),
+            _ => None,
+        };
+        let detail = json!({ "workspace": self.id(), "without_packages": error.is_some() });
+        call.conclude_with(error, detail);
+    }
+
+    /// Like [`Self::conclude_opening`], once the installation that outlasts `call` has ended.
+    pub fn conclude_opening_later(self: &Arc<Self>, call: &Call) -> Result<()> {
+        let later = Arc::new(call.hand_over_outcome());
+        let waiting = later.clone();
+        let started = self.spawn(
+            move |workspace| match workspace.wait_for_packages(&waiting) {
+                Ok(()) => workspace.conclude_opening(&waiting),
+                Err(error) => waiting.conclude(Some(&error)),
+            },
+        );
+        started.inspect_err(|error| later.conclude(Some(error)))
     }
 
     /// The store's environments for `plan`. If an installer had to run, it leaves an `installation` to finish.
@@ -101,6 +138,7 @@ impl Workspace {
             if let Some(found) = call.sandbox().packages().find(plan) {
                 return Ok(found);
             }
+            self.record_missing(MissingPackages::Installing);
             let (environments, unfinished) = call.with_sandbox(|prepared| {
                 let interrupter = prepared.interrupter()?;
                 let install = || self.launcher.install_shared(prepared, &job);
@@ -133,6 +171,7 @@ impl Workspace {
         state.packages.in_use = paths.collect::<Result<_>>()?;
         state.record.python = plan.packages(Runtime::Python);
         state.record.node = plan.packages(Runtime::Node);
+        state.record.missing_packages = None;
         state.write_record()?;
         self.provision(&mut state)
     }

@@ -120,9 +120,14 @@ pub fn open(call: &Call, request: &OpenRequest) -> Result<OpenedWorkspace> {
     notices.extend(keys.into_iter().filter(|_| call.caller == Caller::Model));
     if let Some(installing) = installing {
         match (wait_for(call, installing), &before) {
-            (Ok(is_installed), _) => notices.extend((!is_installed).then_some(Notice::Installing)),
+            (Ok(true), _) => {}
+            (Ok(false), _) => {
+                workspace.conclude_opening_later(call)?;
+                notices.push(Notice::Installing);
+            }
             // Nobody named these packages, so the job may not need them.
             (Err(error), _) if is_offer && error != Error::cancelled() => {
+                workspace.conclude_opening(call);
                 opened.python.clear();
                 opened.node.clear();
                 notices.push(Notice::OfferFailed(error));
@@ -202,9 +207,10 @@ fn approve_and_open(
             .and_then(|()| call.workspace(workspace.id())),
         (_, None) => Err(Error::internal("a workspace was not claimed")),
         (_, Some(claim)) => {
-            let record = before
+            let mut record = before
                 .record()
                 .unwrap_or_else(|| new_record(call, &opening));
+            record.missing_packages = None;
             Workspace::open(
                 call,
                 launcher,
@@ -237,6 +243,7 @@ fn new_record(call: &Call, opening: &Opening) -> WorkspaceRecord {
         sources: Vec::new(),
         python: Vec::new(),
         node: Vec::new(),
+        missing_packages: None,
         granted: Default::default(),
         opened_at: Timestamp::now(),
         ended: None,

@@ -90,6 +90,11 @@ pub fn outcome(
         .map_or("", |record| &record.entry.event)
     {
         "done" => done(detail, run.as_ref()),
+        "failed" if detail["without_packages"] == true => Verdict::new(
+            Tone::Bad,
+            "Approved, but the workspace opened without its packages",
+            failure(detail),
+        ),
         "failed" => Verdict::new(Tone::Bad, "Approved, but it failed", failure(detail)),
         "plan_changed" => Verdict::new(
             Tone::Bad,
