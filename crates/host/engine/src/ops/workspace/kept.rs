@@ -192,6 +192,14 @@ impl gate::Plan for UndoPlan {
     type Effect = WriteFiles;
 
     fn card(&self, _: &Call) -> Result<Card> {
+        let skipped = ("Stays", &*self.not_restored);
+        if self.files.is_empty() {
+            let title = Phrase::new("Skip the last save, which has nothing left to restore?");
+            let effect = "No file changes, and what that save replaced is no longer kept. \
+                          The next undo takes back the save before it.";
+            let sections = save_card::sections(&[], skipped, Some(effect.into()));
+            return Ok(Card::new(CardKind::Undo, title, sections));
+        }
         let folder = save_card::common_folder(&self.files);
         let title = Phrase::new(format!(
             "Undo a save of {} in ",
@@ -201,7 +209,6 @@ impl gate::Plan for UndoPlan {
         .words("?");
         let effect =
             "These files become as they were before the save. The saved versions are not kept.";
-        let skipped = ("Stays", &*self.not_restored);
         let sections =
             save_card::sections(&ShownChange::all(&self.files), skipped, Some(effect.into()));
         let loss =
@@ -248,6 +255,8 @@ pub fn undo(call: &Call, id: &WorkspaceId) -> Result<Undone> {
 
 struct Removal<'a> {
     claim: &'a WorkspaceLock,
+    /// A damaged workspace has none.
+    record: Option<&'a WorkspaceRecord>,
     unsaved: &'a Result<Vec<ChangedFile>>,
 }
 
@@ -256,6 +265,13 @@ impl gate::Plan for Removal<'_> {
 
     fn card(&self, _: &Call) -> Result<Card> {
         let mut blocks = Vec::new();
+        if let Some(record) = self.record {
+            blocks.extend(Block::list("Skills", &record.skills));
+            blocks.extend(record.sources.iter().map(|source| {
+                let label = if source.is_input { "Input" } else { "Folder" };
+                Block::fact(label, shell_word(&source.path.to_string_lossy()))
+            }));
+        }
         match self.unsaved {
             Ok(unsaved) if unsaved.is_empty() => blocks.push(Block::fact("Unsaved", "nothing")),
             Ok(unsaved) => {
@@ -271,16 +287,18 @@ impl gate::Plan for Removal<'_> {
                         .take(NAMED_ON_CARD)
                         .map(|file| Block::fact("Unsaved", line(file))),
                 );
+                let more = unsaved.len().saturating_sub(NAMED_ON_CARD);
+                blocks.extend((more > 0).then(|| Block::fact("Unsaved", format!("{more} more"))));
             }
             Err(cause) => blocks.push(Block::Warning(format!(
                 "It may have unsaved files, which will be lost: {cause}."
             ))),
         }
-        let saves = count(self.claim.slot.save_count()?, "save");
-        let effect = Block::fact(
-            "Effect",
-            format!("Its {saves} can no longer be undone. Your own files do not change."),
-        );
+        let saves = match self.claim.slot.save_count()? {
+            0 => String::new(),
+            saves => format!("Its {} can no longer be undone. ", count(saves, "save")),
+        };
+        let effect = Block::fact("Effect", format!("{saves}Your own files do not change."));
         let title = format!("Remove the workspace {}?", self.claim.slot.id);
         Ok(Card::new(
             CardKind::RemoveWorkspace,
@@ -307,10 +325,13 @@ pub fn remove(call: &Call, id: &WorkspaceId) -> Result<RemovedWorkspace> {
         return Err(unknown(call, id));
     }
     let claim = call.workspace_store().slot(id).claim()?;
-    let unsaved =
-        find(call, id).and_then(|(slot, record)| inspect(call, &slot, &record)?.unsaved());
+    let found = find(call, id);
+    let unsaved = found
+        .clone()
+        .and_then(|(slot, record)| inspect(call, &slot, &record)?.unsaved());
     let removal = Removal {
         claim: &claim,
+        record: found.as_ref().ok().map(|(_, record)| record),
         unsaved: &unsaved,
     };
     let permit = gate::ask(call, &removal)?;
