@@ -266,12 +266,20 @@ async function fitANarrowWindow(scene) {
   );
   await see(page, "Install painter?");
   assert.equal(await overflow(), false);
+  /** @param {string} selector */
+  const isClipped = (selector) =>
+    page.locator(selector).evaluate((box) => box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth);
+  await scene.call("http_download", { url: "https://a-rather-long-name.of-another-site.example/a.zip" });
+  assert.equal(await isClipped(".queue"), false);
   await press(page, "Approve");
   await collect(scene, install);
   for (const name of ["workspaces", "skills", "discover", "runs", "permissions", "audit"]) {
     await page.goto(new URL(name, page.url()).href);
     assert.equal(await overflow(), false, name);
   }
+  world.write("state/audit", { "registry.jsonl": world.read("state/audit/registry.jsonl").replace("painter", "printer") });
+  await press(page, "Check the hash chains");
+  assert.equal(await isClipped(".sheet"), false);
 }
 
 /** @param {Scene} scene */
@@ -359,10 +367,12 @@ async function workspaceFromOpenToUndo(scene) {
   await see(page, "Undid the save of 2 files.");
   assert.equal(world.read("files/job/notes.txt"), "one\n");
   assert.deepEqual(readFileSync(`${folder}/output/chart.png`), before);
+  await follow(page, "Continue");
   await press(page, "Stop");
   await see(page, "the person stopped it");
   await press(page, "Remove…");
   await press(page, "Approve");
+  await follow(page, "Continue");
   await see(page, "There is no workspace");
 }
 
@@ -448,6 +458,9 @@ async function ticksOutlastAFilter({ world, page }) {
   await press(page, "Install ticked…");
   await press(page, "Approve");
   await see(page, "Installed 2 skills.");
+  // A second click on Approve, wherever that was, must find nothing to press.
+  assert.equal(await page.locator("main form").count(), 0);
+  await follow(page, "Continue");
   await press(page, "Tick all 2");
   await press(page, "Enable ticked");
   await see(page, "2 skills are enabled.");

@@ -265,7 +265,7 @@ impl Console {
         format!("http://{}", self.address)
     }
 
-    fn exchange(&self, method: &str, page: &str, body: &str) -> Reply {
+    pub fn exchange(&self, method: &str, page: &str, body: &str) -> Reply {
         let target = format!("{}{}", self.folder, page.split('#').next().unwrap());
         send(
             &self.address,
@@ -289,9 +289,19 @@ impl Console {
             [job] if job.starts_with("job?") => eventually("the operation", || {
                 Some(self.get(job)).filter(|page| !page.body.contains("<progress"))
             }),
+            [decided] if decided.starts_with("decided?") => self.continue_from(decided),
             [next] => self.get(next),
             _ => reply,
         }
+    }
+
+    /// The page that tells how a decided operation ended, and below it the page that it continues to.
+    fn continue_from(&self, decided: &str) -> Reply {
+        let told = self.get(decided);
+        assert!(!told.body.contains("<form"), "{}", told.body);
+        let mut next = self.follow(&told, "Continue");
+        next.body.insert_str(0, &told.body);
+        next
     }
 
     /// No page may send the person to a flag of the command line.

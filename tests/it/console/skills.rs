@@ -229,3 +229,10 @@ fn a_pinned_skills_notice_names_a_button_and_no_flag() {
         .press(&console.get("skills"), "Check all for updates")
         .shows(&["is pinned", "“Replace” ticked"]);
 }
+
+#[test]
+fn a_form_that_is_too_large_gets_a_page() {
+    let world = World::new();
+    let reply = Console::start(&world).exchange("POST", "change", &"x".repeat((2 << 20) + 1));
+    assert_eq!(reply.shows(&["too large", "tick fewer"]).status, 413);
+}

@@ -1,10 +1,16 @@
 //! Watching a workspace, and saving, undoing, stopping and removing it.
 #![cfg(target_os = "linux")]
 
+use std::sync::{Mutex, mpsc};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use super::http::{Console, Form, Reply};
-use super::{HOSTILE, outcome};
+use super::{HOSTILE, ask, outcome, wait};
+use crate::support::mcp::Client;
+use crate::support::net::Response;
 use crate::support::packages::Tree;
 use crate::support::terminal::Terminal;
 use crate::support::workspace::{SKILL, Workspace};
@@ -274,4 +280,177 @@ fn whatever_a_command_names_prints_or_writes_stays_text() {
         .submit(&with_ticks(&card, "Approve", &[]).ticking("0"))
         .is_inert();
     console.follow(&shown, "Its records").is_inert();
+}
+
+/// Approves a workspace for a skill that asks for a package. Gives the request's id and the workspace's page.
+fn approve_with_a_package(
+    world: &World,
+    console: &Console,
+    client: &mut Client,
+) -> (String, String) {
+    world.install(&Tree::skill("needy").file("requirements.txt", "tides\n"));
+    let id = ask(client, "workspace_open", json!({ "skills": ["needy"] }));
+    console.press(&console.get("approvals"), "Approve");
+    let opened = wait(client, &id);
+    (
+        id,
+        format!("workspace?id={}", text(&opened["workspace_id"])),
+    )
+}
+
+const INDEX: &str = "[exec]\npython_index = \"https://index.test/simple/\"\n";
+
+#[test]
+fn a_workspace_whose_packages_failed_is_no_success() {
+    let world = world();
+    world.configure(INDEX);
+    world.net.route("index.test");
+    let console = Console::start(&world);
+    let mut client = Client::without_forms(&world);
+    let (id, page) = approve_with_a_package(&world, &console, &mut client);
+    outcome(&console, &id)
+        .shows(&[
+            "opened without its packages",
+            "tides",
+            "Watch the workspace",
+        ])
+        .lacks(&["and done"]);
+    console.get(&page).shows(&["were not installed", "tides"]);
+}
+
+#[test]
+fn packages_that_outlast_the_call_are_under_way_until_they_end() {
+    for (is_served, ending) in [(true, "Approved and done"), (false, "without its packages")] {
+        let world = world();
+        world.configure(&format!("[limits]\ncommand_wait_seconds = 1\n{INDEX}"));
+        let wheel = "https://index.test/tides-1.2-py3-none-any.whl";
+        world.net.serve_listing("tides", wheel);
+        // The installer waits for the wheel until `release` is dropped.
+        let (release, released) = mpsc::channel::<()>();
+        let released = Mutex::new(released);
+        world.net.handle("index.test", move |_| {
+            let _ = released.lock().unwrap().recv();
+            match is_served {
+                true => Response::ok(Tree::wheel("tides", "").zip()).header("Connection", "close"),
+                false => Response::not_found(),
+            }
+        });
+        let console = Console::start(&world);
+        let mut client = Client::without_forms(&world);
+        let (id, page) = approve_with_a_package(&world, &console, &mut client);
+        console
+            .get(&format!("approvals?id={id}"))
+            .shows(&["Approved, and under way"]);
+        console.get_showing(&page, "still being installed");
+        drop(release);
+        outcome(&console, &id).shows(&[ending]);
+        let shown = console.get(&page);
+        shown.lacks(&["still being installed"]);
+        assert_eq!(shown.text().contains("were not installed"), !is_served);
+    }
+}
+
+#[test]
+fn a_stop_cannot_be_cancelled_and_does_not_claim_to_be() {
+    let world = world();
+    let (workspace, console, page) = watched(&world, json!({}));
+    let stop = console.get(&page).form("Stop");
+    let host = Pid::from_raw(workspace.client.server.id() as i32);
+    kill(host, Signal::SIGSTOP).unwrap();
+    let job = console.post(&stop);
+    let waiting = console.get(&job);
+    let refused = console.exchange("POST", "cancel", job.trim_start_matches("job?"));
+    kill(host, Signal::SIGCONT).unwrap();
+    waiting.shows(&["Stopping"]).lacks(&["Cancel"]);
+    refused.shows(&["too late to cancel"]);
+    console.get_showing(&job, "Stopped.");
+}
+
+#[test]
+fn an_approved_save_offers_no_cancel() {
+    let world = world();
+    let (mut workspace, console, page) = watched(&world, json!({}));
+    workspace.printed("echo two >>notes.txt");
+    let card = console.press(&console.get_showing(&page, "1 unsaved file"), "Save…");
+    // The save waits for this lock.
+    let saves = world.path(format!("state/workspaces/{}/saves", workspace.id));
+    let lock = std::fs::File::open(saves).unwrap();
+    lock.lock().unwrap();
+    let job = console.post(&with_ticks(&card, "Approve", &["notes.txt"]));
+    console.get(&job).shows(&["Saving"]).lacks(&["Cancel"]);
+    console
+        .exchange("POST", "cancel", job.trim_start_matches("job?"))
+        .shows(&["too late to cancel"]);
+    drop(lock);
+    console.get_showing(&job, "Saved 1 file.");
+}
+
+#[test]
+fn an_undo_never_reaches_past_the_last_save() {
+    let world = world();
+    let (mut workspace, console, page) = watched(&world, json!({}));
+    for name in ["first", "second", "third"] {
+        workspace.printed(&format!("echo x >{name}.txt"));
+        workspace.save();
+    }
+    world.write("files/job/second.txt", "edited");
+    world.write("files/job/third.txt", "edited");
+    let before = world.names("files/job");
+    let undone = world.json(&["workspace", "undo", &workspace.id, "--yes"]);
+    assert_eq!(undone["restored"], json!([]));
+    let card = console.press(&console.get(&page), "Undo the last save…");
+    card.shows(&["Skip the last save", "second.txt"])
+        .lacks(&["first.txt"]);
+    let skipped = console.press(&card, "Approve");
+    assert_eq!(world.names("files/job"), before);
+
+    let card = console.press(
+        skipped.shows(&["No file was changed"]),
+        "Undo the last save…",
+    );
+    console.press(card.shows(&["first.txt"]), "Approve");
+    assert_eq!(world.names("files/job"), before[1..]);
+}
+
+#[test]
+fn the_remove_card_says_which_workspace_goes_and_all_that_is_lost() {
+    let world = world();
+    let (mut workspace, console, page) = watched(&world, json!({}));
+    workspace.printed("touch $(seq 300)");
+    console
+        .press(&console.press(&console.get(&page), "Stop"), "Remove…")
+        .shows(&[&format!("Skills{SKILL}"), "files/job", "200 more"])
+        .lacks(&["0 saves"]);
+}
+
+#[test]
+fn saves_and_commands_are_told_in_the_consoles_words() {
+    let world = world();
+    let (mut workspace, console, page) = watched(&world, json!({}));
+    workspace.printed("touch made $TMPDIR/aside");
+    let card = console.press(&console.get_showing(&page, "2 unsaved files"), "Save…");
+    card.shows(&["“Undo the last save…”", "“Save this file…”"])
+        .lacks(&["skillhost workspace", "name its path"]);
+    console.submit(&with_ticks(&card, "Approve", &["made"]));
+    let runs = console.get("runs");
+    runs.shows_in_order(&[
+        "done",
+        "job/made",
+        "exit code 0",
+        "touch made $TMPDIR/aside",
+    ])
+    .lacks(&["bash"]);
+}
+
+#[test]
+fn a_changed_file_opens_before_its_workspaces_page_has() {
+    let world = world();
+    let (mut workspace, console, _) = watched(&world, json!({}));
+    workspace.printed("echo fresh >>notes.txt");
+    console
+        .get(&format!(
+            "compare?workspace={}&path=notes.txt",
+            workspace.id
+        ))
+        .shows(&["fresh"]);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -31,13 +32,22 @@ pub enum JobStage {
         total: Option<u64>,
     },
     Asking(ApprovalId),
+    /// The work can no longer be cancelled.
+    Finishing,
     Done(PageLink),
+}
+
+impl JobStage {
+    pub fn can_be_cancelled(&self) -> bool {
+        !matches!(self, Self::Finishing | Self::Done(_))
+    }
 }
 
 #[derive(Default)]
 struct JobProgress {
     stage: Mutex<JobStage>,
     changed: Condvar,
+    has_asked: AtomicBool,
 }
 
 impl JobProgress {
@@ -45,16 +55,25 @@ impl JobProgress {
         *locked(&self.stage) = stage;
         self.changed.notify_all();
     }
+
+    /// The way to `page`. After a card, it leads through a page without buttons, so that a second click does nothing.
+    fn way_to(&self, page: PageLink) -> PageLink {
+        match self.has_asked.load(Ordering::Relaxed) {
+            true => PageLink::to("decided").with("then", page),
+            false => page,
+        }
+    }
 }
 
 impl Frontend for JobProgress {
     fn present(&self, question: &Question) -> Result<Option<(Answer, Route)>> {
+        self.has_asked.store(true, Ordering::Relaxed);
         self.set(JobStage::Asking(question.id.clone()));
         Ok(None)
     }
 
     fn settled(&self) {
-        self.set(JobStage::Working);
+        self.set(JobStage::Finishing);
     }
 
     fn progress(&self, received: u64, total: Option<u64>) {
@@ -89,7 +108,7 @@ impl ConsoleJob {
             JobStage::Done(link) => Some(link.clone()),
             _ => None,
         };
-        let JobProgress { stage, changed } = &*self.progress;
+        let JobProgress { stage, changed, .. } = &*self.progress;
         drop(changed.wait_timeout_while(locked(stage), MOMENT, |stage| turn(stage).is_none()));
         let working = PageLink::to("job").with("id", &self.id);
         turn(&self.stage()).unwrap_or_else(|| working.with_any("answered", answered))
@@ -153,8 +172,20 @@ impl Console {
         back: PageLink,
         work: impl FnOnce(&Self, &Call) -> Result<ActionReport> + Send + 'static,
     ) -> Result<PageLink> {
+        self.start_at(JobStage::Working, title, back, work)
+    }
+
+    /// Like [`Self::start`], for work whose first stage is `stage`.
+    pub fn start_at(
+        self: &Arc<Self>,
+        stage: JobStage,
+        title: impl ToString,
+        back: PageLink,
+        work: impl FnOnce(&Self, &Call) -> Result<ActionReport> + Send + 'static,
+    ) -> Result<PageLink> {
         let console = self.clone();
         let progress = Arc::<JobProgress>::default();
+        progress.set(stage);
         let call = self.call(progress.clone());
         let job = ConsoleJob {
             id: call.id.clone(),
@@ -168,7 +199,12 @@ impl Console {
             let ended = catch_unwind(AssertUnwindSafe(|| work(&console, &call)));
             let ended = ended.unwrap_or_else(|_| Err(Error::internal("the operation panicked")));
             call.conclude(ended.as_ref().err());
-            progress.set(JobStage::Done(console.notices.post(back, ended)));
+            let ended = ended.map(|report| ActionReport {
+                then: progress.way_to(report.then),
+                ..report
+            });
+            let told = console.notices.post(progress.way_to(back), ended);
+            progress.set(JobStage::Done(told));
         };
         self.jobs
             .tracker

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
 use axum::extract::{RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::from_fn_with_state;
@@ -102,6 +103,7 @@ pub fn all(console: Arc<Console>, access: Arc<Access>) -> Router {
         .route("/faults", show(audit::faults))
         .route("/verify", act(audit::verify))
         .route("/job", show(job::page))
+        .route("/decided", show(job::decided))
         .route("/cancel", act(job::cancel))
         .with_state(console);
     let asset = |kind: &'static str, text: &'static str| {
@@ -173,11 +175,24 @@ where
 fn act<F: DeserializeOwned + 'static>(
     action: fn(&PageRequest, F) -> Result<PageLink>,
 ) -> MethodRouter<Arc<Console>> {
-    post(move |State(console), form: Bytes| {
-        respond(console, false, form, move |visit| {
-            Ok(Redirect::to(&action(visit, visit.fields()?)?.to_string()).into_response())
-        })
-    })
+    post(
+        move |State(console), form: Result<Bytes, BytesRejection>| async move {
+            let form = match form {
+                Ok(form) => form,
+                Err(cause) => {
+                    let error = Error::invalid(
+                        "the form is too large or incomplete, so nothing was done",
+                        "Go back, and enter less or tick fewer rows.",
+                    );
+                    return (cause.status(), failure(&error)).into_response();
+                }
+            };
+            respond(console, false, form, move |visit| {
+                Ok(Redirect::to(&action(visit, visit.fields()?)?.to_string()).into_response())
+            })
+            .await
+        },
+    )
 }
 
 /// A read is cancelled when the browser gives it up, as it does a search at the next key.

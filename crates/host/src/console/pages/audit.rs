@@ -207,7 +207,7 @@ pub fn faults(visit: &PageRequest, Paging { page }: Paging) -> Result<HtmlPage> 
             tr {
                 td.path { (one_line(&file.file_name().unwrap_or_default().to_string_lossy())) }
                 td { @if let Some(line) = line { "line " (line) } }
-                td { (problem) }
+                td.wraps { (problem) }
             }
         }
     };

@@ -9,7 +9,7 @@ use skillhost_engine::approvals::{self, no_such_file};
 use skillhost_engine::ops::workspace;
 use skillhost_model::ids::{ApprovalId, WorkspaceId};
 use skillhost_shared::{CommonCode, Error, IoContext, Result};
-use skillhost_workspace::ChangeKind;
+use skillhost_workspace::{ChangeKind, UnsavedFile};
 
 use super::approvals::asking_host;
 use crate::console::link::PageLink;
@@ -93,8 +93,18 @@ impl CompareQuery {
 fn of_workspace(visit: &PageRequest, id: &WorkspaceId, path: &str) -> Result<Versions> {
     let slot = workspace::watch(&visit.call, id)?.slot;
     let scan = visit.console.scans.latest(id);
-    let files = scan.iter().flat_map(|scan| &scan.files).flatten();
-    let file = { files }.find(|file| file.path == path).ok_or_else(|| {
+    let is_it = |file: &&UnsavedFile| file.path == path;
+    let mut known = scan.iter().flat_map(|scan| &scan.files).flatten();
+    let fresh;
+    let file = match known.find(is_it) {
+        // Only the workspace's page keeps the list up to date.
+        None => {
+            fresh = workspace::unsaved_files(&visit.call, id)?;
+            fresh.iter().find(is_it)
+        }
+        found => found,
+    };
+    let file = file.ok_or_else(|| {
         let message = format!("{path} is not among the workspace's unsaved files");
         Error::new(
             CommonCode::NotFound,

@@ -2,6 +2,7 @@
 
 use maud::html;
 use serde::Deserialize;
+use skillhost_model::codes::Code;
 use skillhost_model::ids::{ApprovalId, CallId};
 use skillhost_shared::text::{human_size, one_line};
 use skillhost_shared::{CommonCode, Error, Result};
@@ -9,7 +10,7 @@ use skillhost_shared::{CommonCode, Error, Result};
 use crate::console::jobs::{ConsoleJob, JobStage};
 use crate::console::link::PageLink;
 use crate::console::routes::{PageRequest, PageResponse};
-use crate::console::view::{HtmlPage, button};
+use crate::console::view::{Area, HtmlPage, button, heading, live};
 
 #[derive(Deserialize)]
 pub struct JobQuery {
@@ -31,13 +32,16 @@ fn find(visit: &PageRequest, id: &CallId) -> Result<ConsoleJob> {
 
 pub fn page(visit: &PageRequest, JobQuery { id, answered }: JobQuery) -> Result<PageResponse> {
     let job = find(visit, &id)?;
-    let (received, total) = match job.stage() {
+    let stage = job.stage();
+    let (received, total) = match stage {
         JobStage::Asking(_) | JobStage::Done(_) => {
             return Ok(PageResponse::Elsewhere(job.follow(answered.as_ref())));
         }
         JobStage::Downloading { received, total } => (received, total),
-        JobStage::Working => (0, None),
+        JobStage::Working | JobStage::Finishing => (0, None),
     };
+    let cancel =
+        html! { @if stage.can_be_cancelled() { (button("cancel", "", "Cancel", &[("id", &id)])) } };
     let body = html! {
         div.empty {
             h1 { (one_line(&job.title)) }
@@ -48,7 +52,7 @@ pub fn page(visit: &PageRequest, JobQuery { id, answered }: JobQuery) -> Result<
                     @if let Some(total) = total { " of " (human_size(total)) }
                 }
             }
-            (button("cancel", "", "Cancel", &[("id", &id)]))
+            (live("cancel", false, cancel))
         }
     };
     Ok(HtmlPage::new(None, &job.title, body).into())
@@ -56,6 +60,25 @@ pub fn page(visit: &PageRequest, JobQuery { id, answered }: JobQuery) -> Result<
 
 pub fn cancel(visit: &PageRequest, JobQuery { id, .. }: JobQuery) -> Result<PageLink> {
     let job = find(visit, &id)?;
+    if !job.stage().can_be_cancelled() {
+        return Err(Error::new(
+            Code::Busy,
+            "it is too late to cancel",
+            "Go back to see how it ends.",
+        ));
+    }
     job.cancel.cancel();
     Ok(job.follow(None))
+}
+
+#[derive(Deserialize)]
+pub struct DecidedQuery {
+    then: PageLink,
+}
+
+/// Where an operation that showed a card tells how it ended.
+pub fn decided(_: &PageRequest, DecidedQuery { then }: DecidedQuery) -> Result<HtmlPage> {
+    let onward = html! { a.button.primary href=(then) { "Continue" } };
+    let body = heading("Your request has ended", "", onward);
+    Ok(HtmlPage::new(Area::Approvals, "Approvals", body))
 }

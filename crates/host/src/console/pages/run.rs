@@ -38,6 +38,16 @@ pub fn ending(run: &RunSummary) -> Markup {
     badge(tone(run), run.ending())
 }
 
+/// What was run: a script with its arguments, a workspace's command, or the files of a save or an undo.
+pub fn what_ran(run: &RunSummary) -> String {
+    match &run.args[..] {
+        _ if run.workspace_id.is_none() => runs::command_line(run),
+        files if run.is_save_or_undo() => files.join("\n"),
+        [_, command] => command.clone(),
+        _ => "An interactive shell".to_owned(),
+    }
+}
+
 /// Why the run did not succeed, and what to do next.
 pub fn problems(call: &Call, run: &PastRun) -> Markup {
     let tone = match tone(&run.summary) {

@@ -2,13 +2,14 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use skillhost_engine::card::run_together;
 use skillhost_engine::ops::runs;
 use skillhost_shared::Result;
 use skillhost_shared::text::{one_line, shorten};
 use skillhost_store::history::RunSummary;
 
 use super::ROWS_A_PAGE;
-use super::run::ending;
+use super::run::{ending, what_ran};
 use crate::console::link::PageLink;
 use crate::console::routes::PageRequest;
 use crate::console::view::{Area, HtmlPage, Tone, badge, empty, heading, live, moment, pager};
@@ -48,8 +49,9 @@ fn row(run: &RunSummary) -> Markup {
                 h2 {
                     a href=(PageLink::to("run").with("id", &run.run_id)) { (one_line(run.skill.as_str())) } (ending(run))
                     @if run.workspace_id.is_some() { (badge(Tone::Plain, "workspace")) }
+                    @if run.is_save_or_undo() { (badge(Tone::Plain, &run.script)) }
                 }
-                p.blurb.path { (one_line(&shorten(&runs::command_line(run), COMMAND_CHARS))) }
+                p.blurb.path { (run_together(&shorten(&what_ran(run), COMMAND_CHARS))) }
             }
             small { (moment(run.started_at)) }
         }

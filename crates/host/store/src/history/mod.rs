@@ -62,10 +62,16 @@ impl RunSummary {
     pub fn ending(&self) -> String {
         match (self.status, self.exit_code) {
             _ if self.was_interrupted() => "interrupted".into(),
+            (Some(Status::Exited), _) if self.is_save_or_undo() => "done".into(),
             (Some(Status::Exited), Some(code)) => format!("exit code {code}"),
             (Some(status), _) => status.to_string().replace('_', " "),
             (None, _) => "running".into(),
         }
+    }
+
+    /// Whether the entry is a workspace's save or undo, for which no program ran.
+    pub fn is_save_or_undo(&self) -> bool {
+        self.workspace_id.is_some() && self.script.as_str() != "bash"
     }
 
     /// Whether the run's host stopped before the run had ended.

@@ -61,6 +61,7 @@ pub fn unsaved_files(call: &Call, id: &WorkspaceId) -> Result<Vec<UnsavedFile>> 
 }
 
 /// Ends a workspace's processes and grants, and waits for that. What is unsaved is kept.
+/// The host may have seen the request already, so cancelling the call only ends the wait.
 pub fn stop(call: &Call, id: &WorkspaceId) -> Result<()> {
     let (slot, _) = find(call, id)?;
     slot.request_stop()?;
@@ -73,14 +74,14 @@ pub fn stop(call: &Call, id: &WorkspaceId) -> Result<()> {
     }
     let deadline = Instant::now() + STOP_TIMEOUT;
     while slot.is_open()? {
-        if Instant::now() > deadline {
+        if Instant::now() > deadline || call.cancel.is_cancelled() {
             return Err(Error::new(
                 Code::Busy,
                 format!("{id} is still open, since its host does not answer"),
                 "It stops as soon as the client that started it is resumed or ended.",
             ));
         }
-        call.wait(async { tokio::time::sleep(STOP_POLL).await })?;
+        std::thread::sleep(STOP_POLL);
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ use super::files::FilePage;
 use super::skills::SkillSections;
 use super::{ApprovalsQuery, decision};
 use crate::console::link::PageLink;
+use crate::console::pages::workspace;
 use crate::console::routes::PageRequest;
 use crate::console::view::card::{Files, blocks};
 use crate::console::view::{Tone, badge, findings};
@@ -42,7 +43,9 @@ pub fn card(
         .show(card),
         _ => {
             let all = card.sections.iter().flat_map(|section| &section.blocks);
-            html! { (blocks(all.filter(|block| !FilePage::replaces(block)), &Files::Nowhere)) (files.list()?) }
+            let others = all.filter(|block| !FilePage::replaces(block));
+            let others = Vec::from_iter(others.map(workspace::for_a_page));
+            html! { (blocks(&others, &Files::Nowhere)) (files.list()?) }
         }
     };
     Ok(html! {

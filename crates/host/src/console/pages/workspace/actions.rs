@@ -3,12 +3,13 @@
 use serde::Deserialize;
 use serde_json::json;
 use skillhost_engine::call::Call;
-use skillhost_engine::card::count;
+use skillhost_engine::card::{Block, count};
 use skillhost_engine::ops::workspace::{self, SaveRequest};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::Result;
 use skillhost_workspace::NotSaved;
 
+use crate::console::jobs::JobStage;
 use crate::console::link::PageLink;
 use crate::console::notices::{ActionReport, FlashMessage};
 use crate::console::routes::PageRequest;
@@ -42,9 +43,13 @@ pub fn manage(
         WorkspaceAction::Undo => "Undoing the save",
         WorkspaceAction::Remove => "Removing the workspace",
     };
+    let stage = match action {
+        WorkspaceAction::Stop => JobStage::Finishing,
+        _ => JobStage::Working,
+    };
     visit
         .console
-        .start(title, page_of(&id), move |_, call| match action {
+        .start_at(stage, title, page_of(&id), move |_, call| match action {
             WorkspaceAction::Stop => stop(call, &id),
             WorkspaceAction::Save => save(call, &id, path),
             WorkspaceAction::Undo => undo(call, &id),
@@ -94,10 +99,10 @@ fn save(call: &Call, id: &WorkspaceId, path: Option<String>) -> Result<ActionRep
 
 fn undo(call: &Call, id: &WorkspaceId) -> Result<ActionReport> {
     let undone = workspace::undo(call, id)?;
-    let text = format!(
-        "Undid the save of {}.",
-        count(undone.restored.len(), "file")
-    );
+    let text = match undone.restored.len() {
+        0 => "Skipped the last save. No file was changed.".to_owned(),
+        files => format!("Undid the save of {}.", count(files, "file")),
+    };
     Ok(ActionReport::done(page_of(id), text)
         .warning(&skipped("Not restored", &undone.not_restored)))
 }
@@ -110,11 +115,36 @@ fn remove(call: &Call, id: &WorkspaceId) -> Result<ActionReport> {
     ))
 }
 
-/// Here a file is picked on its own page.
 fn skipped(label: &str, files: &[NotSaved]) -> Vec<String> {
     let line = |NotSaved { path, reason }: &NotSaved| {
-        let reason = reason.replace("name its path", "open it under Changed files");
-        format!("{label}: {path} ({reason}).")
+        format!("{label}: {path} ({}).", how_to_pick(reason))
     };
     files.iter().map(line).collect()
+}
+
+/// Here a file is picked on its own page. Only the end of `text` changes, since a file's name may come first.
+fn how_to_pick(text: &str) -> String {
+    match text.rsplit_once("name its path to save it") {
+        Some((start, end @ ("" | ")"))) => {
+            format!("{start}open it under Changed files and press “Save this file…”{end}")
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// A block of a save's card, with the console's buttons in place of commands and arguments.
+pub fn for_a_page(block: &Block) -> Block {
+    let Block::Fact(label, text) = block else {
+        return block.clone();
+    };
+    match (label.as_str(), &Vec::from_iter(text.split('`'))[..]) {
+        ("Effect", [start, command, end]) if command.starts_with("skillhost workspace undo ") => {
+            Block::fact(
+                label,
+                format!("{start}“Undo the last save…” on the workspace's page{end}"),
+            )
+        }
+        ("Not saved", _) => Block::fact(label, how_to_pick(text)),
+        _ => block.clone(),
+    }
 }

@@ -10,7 +10,7 @@ use skillhost_store::history::RunSummary;
 
 use super::WorkspaceQuery;
 use crate::console::link::PageLink;
-use crate::console::pages::run::{ending, log, problems};
+use crate::console::pages::run::{ending, log, problems, what_ran};
 use crate::console::view::{Tone, badge, live, moment, subheading};
 
 const COMMANDS_A_PAGE: usize = 10;
@@ -50,20 +50,14 @@ pub fn section(call: &Call, query: &WorkspaceQuery) -> Result<(Markup, Option<Ru
 
 fn entry(call: &Call, run: &PastRun) -> Result<Markup> {
     let summary = &run.summary;
-    let is_command = summary.script.as_str() == "bash";
-    let text = match &summary.args[..] {
-        [_, command] if is_command => command.clone(),
-        _ if is_command => "An interactive shell".to_owned(),
-        files => files.join("\n"),
-    };
     Ok(html! {
         article.card.entry {
             header {
-                @if !is_command { (badge(Tone::Plain, &summary.script)) }
-                @if is_command || summary.exit_code != Some(0) { (ending(summary)) }
+                @if summary.is_save_or_undo() { (badge(Tone::Plain, &summary.script)) }
+                (ending(summary))
                 a href=(PageLink::to("run").with("id", &summary.run_id)) { small { (moment(summary.started_at)) } }
             }
-            pre.typed { (multi_line(&shorten(&text, COMMAND_CHARS))) }
+            pre.typed { (multi_line(&shorten(&what_ran(summary), COMMAND_CHARS))) }
             (problems(call, run))
             (log(run, Stream::Stdout, END_BYTES)?)
             (log(run, Stream::Stderr, END_BYTES)?)

@@ -11,12 +11,16 @@ use skillhost_engine::ops::workspace::{self, WatchedWorkspace};
 use skillhost_model::ids::WorkspaceId;
 use skillhost_shared::Result;
 use skillhost_shared::text::one_line;
+use skillhost_workspace::{MissingPackages, WorkspaceRecord};
 
-pub use self::actions::manage;
+pub use self::actions::{for_a_page, manage};
 use super::workspaces::{state_badge, title};
 use crate::console::link::PageLink;
+use crate::console::notices::FlashMessage;
 use crate::console::routes::PageRequest;
-use crate::console::view::{Area, HtmlPage, button, heading, live, moment, path, records_link};
+use crate::console::view::{
+    Area, HtmlPage, Tone, button, heading, live, moment, notice, path, records_link,
+};
 
 #[derive(Deserialize)]
 pub struct WorkspaceQuery {
@@ -61,6 +65,7 @@ pub fn page(visit: &PageRequest, query: WorkspaceQuery) -> Result<HtmlPage> {
     let title = format!("Workspace for {}", title(&watched.record.skills));
     let top = html! {
         (heading(&title, "", buttons(&query.id, &watched, is_all_saved)))
+        @if watched.is_open { (missing_packages(&watched.record)) }
         article.card { (facts(&query.id, &watched)) }
     };
     let body = html! {
@@ -81,6 +86,24 @@ fn buttons(id: &WorkspaceId, watched: &WatchedWorkspace, is_all_saved: bool) -> 
         @if watched.saves > 0 { (manage("undo", "", "Undo the last save…")) }
         @if !is_all_saved { (manage("save", "primary", "Save…")) }
     }
+}
+
+fn missing_packages(record: &WorkspaceRecord) -> Markup {
+    let message = match &record.missing_packages {
+        None => return html! {},
+        Some(MissingPackages::Installing) => FlashMessage::new(
+            Tone::Plain,
+            "Its packages are still being installed. Commands wait for them.",
+        ),
+        Some(MissingPackages::Failed(error)) => FlashMessage::new(
+            Tone::Bad,
+            format!(
+                "The packages that you approved were not installed: {error} [{}]",
+                error.code()
+            ),
+        ),
+    };
+    notice(&message)
 }
 
 fn facts(id: &WorkspaceId, watched: &WatchedWorkspace) -> Markup {
