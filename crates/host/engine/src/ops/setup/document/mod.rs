@@ -3,10 +3,12 @@
 mod json;
 mod toml;
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 use skillhost_model::settings::parse_toml;
+use toml_edit::DocumentMut;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 const BEGIN: &str = "# skillhost setup: begin\n";
@@ -44,7 +46,9 @@ pub struct Document {
     text: String,
     /// What is left out of `text`, since it is large and never edited.
     history: Option<String>,
-    /// What `text` says.
+    /// The TOML that replaces `text` from the first change on, so that a large file is parsed once.
+    edited: Option<DocumentMut>,
+    /// What the file says now.
     value: Value,
     has_byte_order_mark: bool,
     has_crlf: bool,
@@ -62,6 +66,7 @@ impl Document {
                 .flatten(),
             value: read(syntax, &text)?,
             text,
+            edited: None,
             has_byte_order_mark: written.starts_with(BYTE_ORDER_MARK),
             has_crlf: written.contains("\r\n"),
         })
@@ -83,13 +88,11 @@ impl Document {
         {
             return Err(format!("{} does not hold named settings", other.join(".")));
         }
-        let text = match self.syntax {
-            Syntax::Json => json::set(&self.text, tables, name, value)?,
-            Syntax::Toml => toml::set(&self.text, tables, name, value)?,
-            Syntax::Rules => set_rules(&self.text, value.and_then(Value::as_str)),
-        };
-        self.value = read(self.syntax, &text)?;
-        self.text = text;
+        match self.syntax {
+            Syntax::Json => self.set_text(json::set(&self.text, tables, name, value)?)?,
+            Syntax::Toml => self.set_toml(tables, name, value)?,
+            Syntax::Rules => self.set_text(set_rules(&self.text, value.and_then(Value::as_str)))?,
+        }
         // The editor changes the first of two equal keys, and a reader takes the last.
         match self.get(key) == value {
             true => Ok(()),
@@ -97,9 +100,38 @@ impl Document {
         }
     }
 
+    fn set_text(&mut self, text: String) -> Parsed<()> {
+        self.value = read(self.syntax, &text)?;
+        self.text = text;
+        Ok(())
+    }
+
+    fn set_toml(&mut self, tables: &[String], name: &str, value: Option<&Value>) -> Parsed<()> {
+        let edited = match &mut self.edited {
+            Some(edited) => edited,
+            none => none.insert(toml::parse(&self.text)?),
+        };
+        toml::set(edited, tables, name, value)?;
+        let top = tables.first().map_or(name, String::as_str);
+        if let Some(settings) = self.value.as_object_mut() {
+            match toml::read_part(edited, top)? {
+                Some(part) => settings.insert(top.to_owned(), part),
+                None => settings.remove(top),
+            };
+        }
+        Ok(())
+    }
+
+    fn current_text(&self) -> Cow<'_, str> {
+        match &self.edited {
+            Some(edited) => edited.to_string().into(),
+            None => self.text.as_str().into(),
+        }
+    }
+
     /// Whether the file has no setting and no comment.
     pub fn is_blank(&self) -> bool {
-        self.text
+        self.current_text()
             .chars()
             .all(|c| c.is_whitespace() || matches!(c, '{' | '}'))
     }
@@ -112,10 +144,10 @@ impl Document {
             ""
         };
         let line_end = if self.has_crlf { "\r\n" } else { "\n" };
-        let text = match &self.history {
-            Some(history) => &self.text.replacen(json::HISTORY, history, 1),
-            None => &self.text,
-        };
+        let mut text = self.current_text();
+        if let Some(history) = &self.history {
+            text = text.replacen(json::HISTORY, history, 1).into();
+        }
         format!("{mark}{}", text.replace('\n', line_end))
     }
 }
@@ -196,12 +228,13 @@ mod tests {
             document.set(&list, Some(&json!(["x", "y", item]))).unwrap();
             document.set(&new, Some(&json!(item))).unwrap();
             prop_assert_eq!(&document.value, &json!({ "a": { "b": ["x", "y", item], &name: { &name: item } }, "z": 1.5 }));
+            prop_assert_eq!(&document.value, &read(syntax, &document.written()).unwrap());
 
             document.set(&new[..2], None).unwrap();
             document.set(&list, Some(&json!(["x", "y"]))).unwrap();
             prop_assert_eq!(&document.value, &read(syntax, text).unwrap());
-            prop_assert_eq!(document.text.matches("mine").count(), 2);
-            prop_assert!(document.text.contains("1.50"));
+            prop_assert_eq!(document.written().matches("mine").count(), 2);
+            prop_assert!(document.written().contains("1.50"));
         }
     }
 }

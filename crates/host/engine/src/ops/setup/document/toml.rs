@@ -2,7 +2,8 @@
 
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+use skillhost_model::settings::parse_toml;
 use toml_edit::ser::ValueSerializer;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
@@ -11,10 +12,24 @@ use super::{Parsed, list_edits};
 /// Tables this deep have a header. Deeper ones are written as dotted keys, such as `env.NAME`.
 const HEADER_DEPTH: usize = 2;
 
-pub fn set(text: &str, tables: &[String], name: &str, value: Option<&Value>) -> Parsed<String> {
-    let mut document: DocumentMut = text
-        .parse()
-        .map_err(|cause: toml_edit::TomlError| cause.message().to_owned())?;
+pub fn parse(text: &str) -> Parsed<DocumentMut> {
+    text.parse()
+        .map_err(|cause: toml_edit::TomlError| cause.message().to_owned())
+}
+
+/// What a reader finds under the top-level key `name`, once `document` is written.
+pub fn read_part(document: &DocumentMut, name: &str) -> Parsed<Option<Value>> {
+    let mut part = DocumentMut::new();
+    part.insert(name, document.get(name).cloned().unwrap_or_default());
+    Ok(parse_toml::<Map<_, _>>(&part.to_string())?.remove(name))
+}
+
+pub fn set(
+    document: &mut DocumentMut,
+    tables: &[String],
+    name: &str,
+    value: Option<&Value>,
+) -> Parsed<()> {
     let mut table: &mut dyn TableLike = document.as_table_mut();
     for (depth, name) in tables.iter().enumerate() {
         if !table.contains_key(name) {
@@ -45,7 +60,7 @@ pub fn set(text: &str, tables: &[String], name: &str, value: Option<&Value>) -> 
         (None, Some(new)) => drop(table.insert(name, input(new)?.into())),
         (_, None) => drop(table.remove(name)),
     }
-    Ok(document.to_string())
+    Ok(())
 }
 
 fn input(value: &Value) -> Parsed<toml_edit::Value> {
