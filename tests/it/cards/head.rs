@@ -241,6 +241,7 @@ fn in_a_terminal_the_danger_is_next_to_the_question_and_m_shows_the_rest() {
     let folded = terminal.see("Approve?");
     let before_question = folded.lines().rev().nth(1).unwrap();
     assert!(before_question.contains("! 1 high finding"), "{folded}");
+    assert_eq!(folded.matches("Install tides?").count(), 2, "{folded}");
     assert!(
         folded.contains("answer m") && !folded.contains("data/9.txt"),
         "{folded}"

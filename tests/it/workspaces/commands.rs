@@ -264,6 +264,7 @@ fn memory_can_be_reserved_past_the_limit_but_not_used() {
 fn a_skills_file_is_found_from_the_paths_that_skills_give() {
     let world = world();
     let skill = crate::support::packages::Tree::skill("finder");
+    let skill = skill.file("scripts/run.sh", "absent");
     world.install(&skill.file("scripts/find.py", "open('absent')"));
     let mut workspace = Workspace::open(&world, json!({ "skills": ["finder"] }));
     for command in [
@@ -282,6 +283,11 @@ fn a_skills_file_is_found_from_the_paths_that_skills_give() {
     let found = workspace.run("python ${SKILL_DIR}/scripts/find.py");
     assert!(text(&found["stderr"]).contains("'absent'"), "{found:#}");
     assert_eq!(found["next_steps"], json!([]));
+    let steps = workspace.run("bash $SKILL_ROOT/scripts/run.sh")["next_steps"].to_string();
+    assert!(
+        steps.contains("If a Python or Node package has it") && !steps.contains("file is at"),
+        "{steps}"
+    );
 }
 
 #[test]

@@ -129,7 +129,7 @@ impl Shell {
             }
         }
         if let [only] = provisions.skills {
-            for name in ["CLAUDE_SKILL_DIR", "SKILL_DIR"] {
+            for name in ["CLAUDE_SKILL_DIR", "SKILL_DIR", "SKILL_ROOT"] {
                 startup.set(name, root.join(layout::KEPT_SKILLS).join(only.as_str()));
             }
         }

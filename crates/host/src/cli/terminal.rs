@@ -66,7 +66,13 @@ pub fn ask(card: &Card) -> Answer {
         true => ("To read all of it, answer m.", "m = show all, "),
         false => (ALL_BELOW, ""),
     };
-    note(&format!("\n{}\n{}\n", card.head(look, rest), body.text));
+    let text = format!("\n{}\n{}\n", card.head(look, rest), body.text);
+    note(&text);
+    let (rows, _) = Term::stderr().size();
+    if text.lines().count() >= rows.into() {
+        // The head has scrolled away.
+        note(&card.action_line(look));
+    }
     let choices = match (card.offers_enable, card.offers_always) {
         (true, _) => format!("y = yes, e = yes and enable, {more}N = no"),
         (_, true) => format!(

@@ -239,9 +239,14 @@ impl Asking<'_> {
                     .into()
             }
             Advice::MissingBrowser => super::advice::BROWSER.into(),
-            Advice::MissingProgram { .. } => {
-                "A person can install it with the system's package manager.".into()
-            }
+            Advice::MissingProgram { .. } => format!(
+                "If a Python or Node package has it, add that with {}. Otherwise a person can install it with the \
+                 system's package manager.",
+                match self.caller {
+                    Caller::Model => "workspace_open",
+                    _ => "--python or --node",
+                }
+            ),
             Advice::OutOfTime { .. } => {
                 let time = if self.caller == Caller::Model {
                     "timeout_s"

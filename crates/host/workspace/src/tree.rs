@@ -123,6 +123,11 @@ impl Tree {
         }
     }
 
+    /// `$SKILLS`, as commands know it.
+    pub fn seen_skills(&self) -> PathBuf {
+        self.seen_root.join(layout::KEPT_SKILLS)
+    }
+
     /// The folder that commands start in, from the root.
     pub fn start(&self) -> &Path {
         &self.names.start

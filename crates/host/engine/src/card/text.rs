@@ -78,8 +78,12 @@ impl Card {
 
     /// The first three lines.
     pub fn head(&self, look: CardStyle, rest: &str) -> String {
-        let action = look.hang("", &self.action, &Style::new().bold());
-        action + &self.danger_line(look) + &look.hang("", rest, &Style::new().dim())
+        self.action_line(look) + &self.danger_line(look) + &look.hang("", rest, &Style::new().dim())
+    }
+
+    /// The head's first line.
+    pub fn action_line(&self, look: CardStyle) -> String {
+        look.hang("", &self.action, &Style::new().bold())
     }
 
     /// The head's second line.

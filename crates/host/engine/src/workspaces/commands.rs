@@ -460,7 +460,8 @@ impl Workspace {
                 .cloned()
                 .map(Notice::NeedsHttps),
         );
-        let misplaced = misplaced_skill_file(&grants.skills, text, &printed);
+        let misplaced =
+            misplaced_skill_file(&grants.skills, &state.tree.seen_skills(), text, &printed);
         for advice in &outcome.advice {
             let Advice::UnreadablePath { path } = advice else {
                 notices.push(Notice::Lacked(advice.clone()));
@@ -515,7 +516,12 @@ impl Workspace {
 
 /// The right path of a skill's file that `command` names in another folder, if `printed` says that
 /// it is not there. Skills give their paths from their own folder, or from an agent's.
-fn misplaced_skill_file(skills: &[GrantedSkill], command: &str, printed: &str) -> Option<String> {
+fn misplaced_skill_file(
+    skills: &[GrantedSkill],
+    folder: &Path,
+    command: &str,
+    printed: &str,
+) -> Option<String> {
     const NOT_FOUND: [&str; 4] = ["No such file", "not found", "Cannot find", "ENOENT"];
     let complaints = printed
         .lines()
@@ -534,10 +540,13 @@ fn misplaced_skill_file(skills: &[GrantedSkill], command: &str, printed: &str) -
         let right = format!("$SKILLS/{name}/{path}");
         // A bare name such as README.md is more likely meant for a file of the folder.
         let is_the_skills = path.contains('/') || command.contains(&format!("{name}/{path}"));
+        // A script that was found names its own path when it misses something else.
+        let was_found = || printed.contains(&format!("{}/{name}/{path}", folder.display()));
         let is_missed = is_the_skills
             && mentions(command, &path)
             && !command.contains(&right)
-            && complaints.iter().any(|line| mentions(line, &path));
+            && complaints.iter().any(|line| mentions(line, &path))
+            && !was_found();
         is_missed.then_some(right)
     })
 }

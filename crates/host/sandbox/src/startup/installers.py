@@ -25,6 +25,7 @@ OPTIONS_WITH_A_VALUE = {
 }
 # These ask for more than that the packages can be imported.
 UNSUPPORTED = {"-t", "--target", "--prefix", "--root", "-e", "--editable", "--with-editable", "--env-file"}
+NO_INSTALLER = "needs a real installer. Add packages to the workspace by name, and put your own code on PYTHONPATH."
 COMPARISONS = {"==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le, "~=": operator.ge}
 COMPARISONS.update({">": operator.gt, "<": operator.lt})
 
@@ -39,12 +40,12 @@ def split_options(words: list[str], until_operand: bool = False) -> tuple[list[t
         if word == "--":
             operands += rest
         elif name in UNSUPPORTED:
-            hand_over(f"{name} needs a real installer")
+            hand_over(f"{name} {NO_INSTALLER}")
         elif re.match(r"-[^-].", word):
             # Short options can be joined, and the first that takes a value takes the rest of the word.
             for position, letter in enumerate(word[1:], 2):
                 if f"-{letter}" in UNSUPPORTED:
-                    hand_over(f"-{letter} needs a real installer")
+                    hand_over(f"-{letter} {NO_INSTALLER}")
                 if f"-{letter}" in OPTIONS_WITH_A_VALUE:
                     options.append((f"-{letter}", word[position:].lstrip("=") or next(rest, "")))
                     break
