@@ -8,7 +8,7 @@ use std::fs::File;
 
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::protocol::unpack::{
-    EntryKind, ExtractedSkill, Metadata, PointerKind, Review, Span, SpooledFile,
+    EntryKind, ExtractedSkill, MAX_LEFT_OUT, Metadata, PointerKind, Review, Span, SpooledFile,
     TrustedCertificate, UnpackReply,
 };
 use skillhost_shared::{Error, IoContext, Result, SkillRoot};
@@ -23,8 +23,6 @@ use crate::source::{EntrySource, Manifests};
 use crate::tree::SkillTree;
 use crate::{frontmatter, signature};
 
-/// How many of the paths that are left out of one skill are reported.
-const MAX_LEFT_OUT: usize = 100;
 const READING: &str = "read an extracted file";
 
 /// Where each entry's content is in the spool, by the entry's place.

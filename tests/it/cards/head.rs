@@ -241,11 +241,34 @@ fn in_a_terminal_the_danger_is_next_to_the_question_and_m_shows_the_rest() {
     let folded = terminal.see("Approve?");
     let before_question = folded.lines().rev().nth(1).unwrap();
     assert!(before_question.contains("! 1 high finding"), "{folded}");
-    assert_eq!(folded.matches("Install tides?").count(), 2, "{folded}");
+    assert_eq!(folded.matches("Install tides?").count(), 1, "{folded}");
     assert!(
         folded.contains("answer m") && !folded.contains("data/9.txt"),
         "{folded}"
     );
     terminal.answer("Approve?", "m\n").answer("data/9.txt", "");
     assert_eq!(terminal.answer("Approve?", "y\n").status(), Some(0));
+}
+
+#[test]
+fn a_card_that_is_taller_than_the_terminal_repeats_its_action() {
+    let world = World::new();
+    let package = world.zip("many", &Tree::skills(&["a", "b", "c", "d", "e", "f"]));
+    let mut terminal = Terminal::start(world.command(&["install", &package, "--all"]));
+    let shown = terminal.see("Approve?");
+    let action = shown.lines().rev().nth(2).unwrap();
+    assert!(action.contains("Install 6 skills?"), "{shown}");
+    assert_eq!(terminal.answer("Approve?", "y\n").status(), Some(0));
+}
+
+#[test]
+fn a_card_says_that_its_list_of_what_is_left_out_is_cut() {
+    let world = World::new();
+    let tree = (0..101).fold(Tree::skill("tides"), |tree, number| {
+        tree.file(&format!("._{number}"), "x")
+    });
+    let card = world
+        .run(&["install", &world.zip("tides", &tree), "--yes"])
+        .stderr;
+    assert!(card.contains("Left out (first 100)"), "{card}");
 }

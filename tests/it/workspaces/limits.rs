@@ -56,6 +56,17 @@ fn a_git_config_with_too_many_includes_stops_opening_and_saving() {
 }
 
 #[test]
+fn a_git_config_that_is_not_valid_stops_opening() {
+    let world = world();
+    outside(&world, "git init -q; echo '[core' >> .git/config");
+    let refused = try_to_open(&world);
+    assert!(
+        text(&refused["error"]["message"]).contains("not a valid Git config"),
+        "{refused}"
+    );
+}
+
+#[test]
 fn every_result_fits_a_page() {
     let world = world();
     let mut workspace = open(&world);

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use skillhost_shared::SkillFile;
+use skillhost_shared::protocol::unpack::MAX_LEFT_OUT;
 use skillhost_shared::protocol::unpack::rules;
 use skillhost_shared::text::human_size;
 use skillhost_sources::package::{
@@ -73,7 +74,11 @@ pub fn review_blocks(skill: &SkillReport, least: Level) -> Vec<Block> {
     blocks.extend(Block::list("Names hosts", &needs.hosts));
     blocks.extend(Block::list("Variables", &needs.variables));
     blocks.extend(Block::list("Packages", mentioned_packages(skill)));
-    blocks.extend(Block::list("Left out", &skill.left_out));
+    let left_out = match skill.left_out.len() {
+        MAX_LEFT_OUT => format!("Left out (first {MAX_LEFT_OUT})"),
+        _ => "Left out".to_owned(),
+    };
+    blocks.extend(Block::list(&left_out, &skill.left_out));
     let diagnostics = skill
         .diagnostics
         .iter()

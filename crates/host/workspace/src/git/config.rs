@@ -20,7 +20,7 @@ pub(crate) struct Config {
     values: Vec<(String, String)>,
     /// Every file that is included, whether or not it exists.
     pub included: Vec<PathBuf>,
-    /// Why some included files were not read, so that `values` may lack some.
+    /// Why some files were not read, so that `values` may lack some.
     pub incomplete: Option<Error>,
 }
 
@@ -39,6 +39,16 @@ fn too_many_includes(path: &Path) -> Error {
             path.display()
         ),
         "Merge or remove some `include` and `includeIf` entries.",
+    )
+}
+
+fn not_valid(path: &Path) -> Error {
+    Error::invalid(
+        format!(
+            "{} is not a valid Git config, so skillhost cannot tell what Git ignores or runs",
+            path.display()
+        ),
+        "Fix that file. `git config --list` names the line.",
     )
 }
 
@@ -67,6 +77,7 @@ impl Config {
         let meta = gix_config::file::Metadata::api();
         let Ok(file) = gix_config::File::from_bytes_no_includes(&bytes, meta, Default::default())
         else {
+            self.incomplete.get_or_insert_with(|| not_valid(path));
             return;
         };
         for section in file.sections() {

@@ -12,8 +12,7 @@ use skillhost_model::files::exists;
 
 const IN_GIT: &str = "Git's own folders are never written";
 const GIT_RUNS: &str = "Git takes its hooks or its config from there, so it is never written";
-const UNKNOWN_HOOKS: &str =
-    "Git's config there has too many includes to tell where its hooks are; remove some";
+const UNKNOWN_HOOKS: &str = "Git's config there is not valid or has too many includes, so its hooks cannot be found; fix it";
 const AGENTS: &str =
     "agents' skill folders and settings are never written; it can be saved in another folder";
 const LOCK_FILE: &str = "skillhost's lock file is never written";

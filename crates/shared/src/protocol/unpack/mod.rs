@@ -27,6 +27,8 @@ use crate::{EntryPath, Error, HttpsUrl, Result, SkillName, SkillRoot};
 pub const SURVEYED_DESCRIPTION_CHARS: usize = 1024;
 /// The most items in one message of a list that is sent in parts.
 pub const BATCH: usize = 512;
+/// How many of the paths that are left out of one skill are reported.
+pub const MAX_LEFT_OUT: usize = 100;
 
 /// The most bytes that are read of a package's `.claude-plugin/marketplace.json` or `.gitmodules`.
 pub const MAX_INDEX_BYTES: u64 = 1 << 20;
