@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inputs import write_folder, write_zip
-from rig import Client, Home, Rig
+from rig import HOST, Client, Home, Rig
 from timing import figure, heading, median, ready, row
 
 Timings = Iterator[tuple[str, float]]
@@ -113,6 +113,13 @@ def command_line(stage: Stage) -> Timings:
     yield "enable, with entries for them", timed(cli("enable", "skill-0-0"), cli("disable", "skill-0-0"))
     yield "setup --undo", timed(cli(*setup, "--undo"), cli(*setup))
     yield "inspect --format sarif", timed(cli("inspect", stage.url, "--format", "sarif"))
+    config = stage.home.state / "config.toml"
+    settings = config.read_text()
+    config.write_text(f'{settings}[policy]\nallow_sources = ["{HOST}"]\ndeny_findings = "high"\n')
+    yield "install URL, under a policy", timed(cli("install", stage.url, "--yes"), stage.uninstall)
+    yield "verify, under a policy", timed(cli("verify"))
+    config.write_text(settings)
+    stage.install()
     for words in ("audit", "audit --verify", "approvals", "doctor"):
         yield words, timed(cli(*words.split()))
 

@@ -45,13 +45,12 @@ def floors(rig: Rig, files: Files, source: Path) -> dict[str, Install]:
         min(shares, key=len).update(skill)
     folders = [write_folder(share, rig.scratch()) for share in shares]
     copy = 'for share; do cp -r "$share" . & done; wait; sync -f .'
+    # The best case of staging the files during their review.
+    both = f'"$0" inspect "$1" --json & shift; ({copy}); wait'
     return {
         REVIEW: lambda home: home.skillhost("inspect", source, "--json"),
         COPY: lambda home: home.command("sh", "-c", copy, "sh", *folders),
-        # The best case of staging files during the review.
-        OVERLAPPED: lambda home: home.command(
-            "sh", "-c", f'"$0" inspect "$1" --json & shift; ({copy}); wait', rig.programs / "skillhost", source, *folders
-        ),
+        OVERLAPPED: lambda home: home.command("sh", "-c", both, rig.programs / "skillhost", source, *folders),
     }
 
 

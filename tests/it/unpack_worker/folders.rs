@@ -76,3 +76,28 @@ fn a_folder_is_walked_to_its_depth_limit_and_no_further() {
     fs::create_dir(deepest.join("one-more")).unwrap();
     assert_eq!(listed().unwrap_err().code(), "path_too_deep");
 }
+
+#[test]
+fn each_skill_of_a_wide_folder_has_its_own_files_without_what_is_ignored() {
+    let home = tempfile::tempdir().unwrap();
+    let skill =
+        |number: u32| Tree::skill(&format!("s{number}")).file("a/b/c.txt", number.to_string());
+    let mut tree = Tree::new()
+        .file("skills/.gitignore", "*.log")
+        .file("skills/t.txt", "");
+    for number in 10..50 {
+        tree = tree.with(
+            &format!("skills/s{number}"),
+            &skill(number).file("a/x.log", ""),
+        );
+    }
+    let folder = tree.write_to(home.path().join("repo"));
+    let container = Container::open(&folder)
+        .unwrap()
+        .leaving_out(&folder, Default::default());
+    let digests = Vec::from_iter(skills(&container).iter().map(|skill| skill.digest));
+    assert_eq!(
+        digests,
+        Vec::from_iter((10..50).map(|number| Some(skill(number).digest())))
+    );
+}
