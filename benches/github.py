@@ -1,6 +1,7 @@
 """A mock of GitHub behind a slow link. It runs in a process of its own, so that it shares no lock with the timer."""
 
 import asyncio
+import atexit
 import base64
 import gzip
 import hashlib
@@ -8,7 +9,7 @@ import io
 import json
 import multiprocessing
 import socket
-import ssl
+import subprocess
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,28 @@ COMMIT = "c0" * 20
 REFS = {"HEAD", "main", COMMIT}
 # Timers are this coarse, so a sender may run this far ahead of the link.
 SLACK = 0.004
+# nginx gives the mock TLS and, as GitHub has, both HTTP/1.1 and HTTP/2.
+NGINX = """
+daemon off; master_process off; user root; pid pid; events {{}}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    upstream mock {{ server 127.0.0.1:{server}; keepalive 128; }}
+    server {{
+        listen 127.0.0.1:{port} ssl http2;
+        ssl_protocols TLSv1.3;
+        ssl_certificate "{certificate}";
+        ssl_certificate_key "{key}";
+        location / {{
+            proxy_pass http://mock;
+            proxy_http_version 1.1;
+            proxy_set_header Host $host;
+            proxy_set_header Connection "";
+            proxy_max_temp_file_size 0;
+        }}
+    }}
+}}
+"""
 
 
 def object_id(content: bytes) -> str:
@@ -83,13 +106,13 @@ class Repository:
 
 
 class Mock:
-    """The server, and the link in front of it."""
+    """The server, and the link that leads to it through nginx."""
 
     def __init__(self, repositories: Mapping[str, Files]) -> None:
         self.repositories = {name: Repository(name, files) for name, files in repositories.items()}
         self.answers: dict[tuple[str, str, bool], bytes] = {}
         self.link_is_free = 0.0
-        self.server_port = 0
+        self.nginx_port = 0
         # The loop holds a task only weakly.
         self.links: set[asyncio.Future[Any]] = set()
 
@@ -156,7 +179,7 @@ class Mock:
     async def link(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # TCP's handshake, which loopback would make at once.
         await asyncio.sleep(ROUND_TRIP)
-        from_server, to_server = await asyncio.open_connection("127.0.0.1", self.server_port)
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", self.nginx_port)
         both_ways = asyncio.gather(self.carry(reader, to_server, False), self.carry(from_server, writer, True))
         self.links.add(both_ways)
         await both_ways
@@ -170,21 +193,29 @@ class Mock:
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         await self.link(reader, writer)
 
-    async def run(self, context: ssl.SSLContext, direct: socket.socket, proxy: socket.socket) -> None:
-        server = await asyncio.start_server(self.serve, "127.0.0.1", 0, ssl=context, backlog=256)
-        self.server_port = server.sockets[0].getsockname()[1]
+    async def run(self, server: socket.socket, direct: socket.socket, proxy: socket.socket) -> None:
         await asyncio.start_server(self.link, sock=direct, backlog=256)
         await asyncio.start_server(self.tunnel, sock=proxy, backlog=256)
-        await server.serve_forever()
+        await (await asyncio.start_server(self.serve, sock=server, backlog=256)).serve_forever()
 
 
-def start(mock: Mock, context: ssl.SSLContext) -> tuple[int, int]:
-    """The link's port and its proxy's. The mock ends with the benchmark."""
+def listen() -> socket.socket:
     # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
-    direct, proxy = (socket.socket(proto=socket.IPPROTO_TCP) for _ in range(2))
-    for listener in (direct, proxy):
-        listener.bind(("127.0.0.1", 0))
-        listener.listen()
+    listener = socket.socket(proto=socket.IPPROTO_TCP)
+    listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    return listener
+
+
+def start(mock: Mock, folder: Path, certificate: Path, key: Path) -> tuple[int, int]:
+    """The link's port and its proxy's. The mock ends with the benchmark."""
+    server, direct, proxy = listen(), listen(), listen()
+    with listen() as unused:
+        mock.nginx_port = unused.getsockname()[1]
+    config = NGINX.format(port=mock.nginx_port, server=server.getsockname()[1], certificate=certificate, key=key)
+    (folder / "nginx.conf").write_text(config)
+    nginx = subprocess.Popen(["nginx", "-e", "log", "-c", "nginx.conf", "-p", folder])
+    atexit.register(nginx.kill)
     process = multiprocessing.get_context("fork").Process
-    process(target=lambda: asyncio.run(mock.run(context, direct, proxy)), daemon=True).start()
+    process(target=lambda: asyncio.run(mock.run(server, direct, proxy)), daemon=True).start()
     return direct.getsockname()[1], proxy.getsockname()[1]

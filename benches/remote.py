@@ -14,7 +14,7 @@ class Installers:
 
     def __init__(self, rig: Rig, mock: github.Mock) -> None:
         self.rig = rig
-        self.port, self.proxy_port = github.start(mock, rig.tls)
+        self.port, self.proxy_port = github.start(mock, rig.scratch(), rig.certificate, rig.key)
 
     def skillhost(self, *words: str) -> Install:
         def command(home: Home) -> Command:

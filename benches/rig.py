@@ -44,17 +44,16 @@ class Rig:
     def __init__(self, programs: Path, folder: Path, seed: int) -> None:
         self.programs, self.folder, self.inputs = programs, folder, Inputs(seed)
         self.served = self.scratch()
-        key, self.certificate = folder / "key.pem", folder / "certificate.pem"
+        self.key, self.certificate = folder / "key.pem", folder / "certificate.pem"
         request = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={HOST} -days 2"
         names = ",".join(f"DNS:{name}" for name in [HOST, "localhost", *github.HOSTS])
         extensions = ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
-        Command(
-            ["openssl", *request.split(), *extensions, "-keyout", key, "-out", self.certificate], os.environ, folder
-        )()
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.tls.load_cert_chain(self.certificate, key)
+        files: list[str | Path] = ["-keyout", self.key, "-out", self.certificate]
+        Command(["openssl", *request.split(), *extensions, *files], os.environ, folder)()
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(self.certificate, self.key)
         server = Server(("127.0.0.1", 0), functools.partial(QuietFiles, directory=self.served))
-        server.socket = self.tls.wrap_socket(server.socket, server_side=True)
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.port = server.server_address[1]
 

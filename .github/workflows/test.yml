@@ -17,7 +17,7 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup default 1.95 && rustup component add clippy rustfmt
-      # The tests' Gitea comes from conda-forge.
+      # The tests' Gitea and nginx come from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
       # Ubuntu denies unprivileged programs the use of user namespaces, and no test may skip.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

@@ -8,7 +8,7 @@ use std::time::Duration;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Method, RequestBuilder, Response};
 use rustls::RootCertStore;
-use skillhost_shared::protocol::fetch::{self, FetchCode, PROXY_USER};
+use skillhost_shared::protocol::fetch::{self, FetchCode, HttpVersions, PROXY_USER};
 use skillhost_shared::worker_log;
 use skillhost_shared::{Error, HostName, IoContext, Result};
 use tokio::net::TcpListener;
@@ -22,6 +22,10 @@ use crate::tls::{self, SystemRoots};
 const USER_AGENT: &str = concat!("skillhost/", env!("CARGO_PKG_VERSION"));
 /// Shorter than servers commonly keep an idle connection, so that one is seldom closed just as it is reused.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// The most of one unread HTTP/2 body that waits in memory.
+const STREAM_WINDOW: u32 = 1 << 20;
+/// Bodies are read in order, so those that wait must never use up the window that the first one needs.
+const CONNECTION_WINDOW: u32 = STREAM_WINDOW * u8::MAX as u32;
 
 /// The latest checked destination of each host name. It is all that reqwest can resolve.
 #[derive(Default)]
@@ -76,7 +80,7 @@ impl Gate for ProxyRelay {
 }
 
 /// Connections are shared only between requests that trust the same authorities and take the same way.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum ClientKey {
     Plain,
     Direct,
@@ -91,7 +95,7 @@ pub struct Client {
     owners_roots: RootCertStore,
     route_roots: HashMap<HostName, RootCertStore>,
     relay: Option<reqwest::Proxy>,
-    built: Mutex<HashMap<ClientKey, reqwest::Client>>,
+    built: Mutex<HashMap<(ClientKey, HttpVersions), reqwest::Client>>,
 }
 
 impl Client {
@@ -151,6 +155,7 @@ impl Client {
         method: Method,
         url: &Url,
         destination: Destination,
+        http: HttpVersions,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
@@ -175,7 +180,7 @@ impl Client {
                 failure: None,
             },
         );
-        let sent = fill(self.client(kind)?.request(method, url.clone()))
+        let sent = fill(self.client(kind, http)?.request(method, url.clone()))
             .send()
             .await;
         sent.map_err(|cause| {
@@ -188,9 +193,9 @@ impl Client {
         })
     }
 
-    fn client(&self, kind: ClientKey) -> Result<reqwest::Client> {
+    fn client(&self, kind: ClientKey, http: HttpVersions) -> Result<reqwest::Client> {
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = built.get(&kind) {
+        if let Some(client) = built.get(&(kind.clone(), http)) {
             return Ok(client.clone());
         }
         let roots = match &kind {
@@ -200,15 +205,16 @@ impl Client {
             }
             ClientKey::OwnAuthority(host) => self.route_roots[host].clone(),
         };
+        // reqwest repeats only a request that an HTTP/2 server says it did not take, as when it retires a connection.
         let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls::config(roots)?)
+            .tls_backend_preconfigured(tls::config(roots, http)?)
             .dns_resolver(self.pins.clone())
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
             .referer(false)
             .no_decompression()
-            .http1_only()
+            .http2_initial_stream_window_size(STREAM_WINDOW)
+            .http2_initial_connection_window_size(CONNECTION_WINDOW)
             // Shared out among the addresses, so that one that is dead leaves time for the next.
             .connect_timeout(DIAL_TIME)
             .pool_idle_timeout(KEEP_ALIVE)
@@ -221,7 +227,7 @@ impl Client {
             );
         }
         let client = builder.build().map_err(Error::internal)?;
-        built.insert(kind, client.clone());
+        built.insert((kind, http), client.clone());
         Ok(client)
     }
 }

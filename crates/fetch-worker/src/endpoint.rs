@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Method, header};
 use skillhost_shared::protocol::fetch::{
-    EndpointUrl, FetchCode, FetchReply, MAX_MODEL_BYTES, Secret, timed_out,
+    EndpointUrl, FetchCode, FetchReply, HttpVersions, MAX_MODEL_BYTES, Secret, timed_out,
 };
 use skillhost_shared::text::human_size;
 use skillhost_shared::{Error, Result};
@@ -34,15 +34,21 @@ impl Endpoint {
             .locate_owners(url.host_str().unwrap_or_default(), port)
             .await?;
         let response = client
-            .send(Method::POST, url, destination, |mut request| {
-                if let Some(key) = &self.key {
-                    request = request.bearer_auth(key.expose());
-                }
-                request
-                    .header(header::CONTENT_TYPE, "application/json")
-                    .header(header::ACCEPT_ENCODING, "identity")
-                    .body(json)
-            })
+            .send(
+                Method::POST,
+                url,
+                destination,
+                HttpVersions::Http1,
+                |mut request| {
+                    if let Some(key) = &self.key {
+                        request = request.bearer_auth(key.expose());
+                    }
+                    request
+                        .header(header::CONTENT_TYPE, "application/json")
+                        .header(header::ACCEPT_ENCODING, "identity")
+                        .body(json)
+                },
+            )
             .await?;
         let head = head::of(&response, None);
         let mut answer = Vec::new();

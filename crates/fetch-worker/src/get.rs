@@ -78,7 +78,9 @@ pub async fn run(
         rules,
         first_hops,
     });
-    for url in job.rules.warm_up.iter().filter(|url| job.rules.allows(url)) {
+    if let Some(url) = &job.rules.warm_up
+        && job.rules.allows(url)
+    {
         tokio::spawn(job.clone().warm_up(url.clone()));
     }
     timeout(total_time, job.deliver(&urls, parts))
@@ -101,7 +103,7 @@ impl GetContext {
         let mut start = urls
             .iter()
             .map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
-        // Bodies wait in the kernel until they are read, so memory does not grow with the requests in flight.
+        // Until a body is read, only a window of it arrives: in the kernel with HTTP/1.1, and in memory with HTTP/2.
         let mut in_flight = VecDeque::new();
         let at_once = usize::from(rules.at_once.get());
         let mut room = rules.max_bytes;
@@ -232,6 +234,7 @@ impl GetContext {
                 Method::GET,
                 url.expose(),
                 destination,
+                self.rules.http,
                 |request| match token {
                     Some((_, token)) => request.headers(headers).bearer_auth(token.expose()),
                     None => request.headers(headers),

@@ -2,7 +2,7 @@
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use skillhost_shared::protocol::fetch::FetchCode;
+use skillhost_shared::protocol::fetch::{FetchCode, HttpVersions};
 use skillhost_shared::{Error, Result};
 
 /// The system's authorities, read while files can still be opened.
@@ -70,7 +70,7 @@ fn from_certificates<'a>(
     (!store.is_empty()).then_some(store)
 }
 
-pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
+pub fn config(roots: RootCertStore, http: HttpVersions) -> Result<ClientConfig> {
     // The other provider, aws-lc, spends longer gathering entropy in each new worker than a whole install takes.
     #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
     let builder =
@@ -79,7 +79,10 @@ pub fn config(roots: RootCertStore) -> Result<ClientConfig> {
         .with_safe_default_protocol_versions()
         .map_err(Error::internal)?;
     let mut config = builder.with_root_certificates(roots).with_no_client_auth();
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    config.alpn_protocols = match http {
+        HttpVersions::Http1 => vec![b"http/1.1".to_vec()],
+        HttpVersions::Http1Or2 => vec![b"h2".to_vec(), b"http/1.1".to_vec()],
+    };
     Ok(config)
 }
 

@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod guards;
+mod http2;
 mod process;
 mod proxy;
 mod rechecks;

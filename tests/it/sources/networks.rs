@@ -1,7 +1,7 @@
 //! A company's network: its proxy, its certificate authority, and other programs' variables for them.
 
 use super::{assert_installed, install, release, tide};
-use crate::support::net::{FilteringProxy, GitHub, Response};
+use crate::support::net::{FilteringProxy, GitHub, Http2Front, Response};
 use crate::support::world::{World, text};
 
 const URL: &str = "https://skills.example/tide.zip";
@@ -93,6 +93,31 @@ fn a_ca_file_that_cannot_be_used_is_named() {
                 && text(&error["message"]).contains("network.ca"),
             "{error}"
         );
+    }
+}
+
+#[test]
+fn githubs_files_come_over_http2_through_the_proxy() {
+    let world = World::new();
+    GitHub::on(&world.net).push("acme/tools", "main", &release("one"));
+    let Some(front) = Http2Front::start(&world.net, "") else {
+        return;
+    };
+    let hosts = ["api.github.com", "raw.githubusercontent.com"];
+    hosts.iter().for_each(|host| world.net.unroute(host));
+    let Some(proxy) = FilteringProxy::start(&hosts, world.net.address()) else {
+        return;
+    };
+    world.net.configure(&format!(
+        "proxy = '{}'\nca = {:?}\n",
+        proxy.url,
+        world.net.ca_file()
+    ));
+    install(&world, &["acme/tools@tide"]);
+    assert_installed(&world, &tide("one"));
+    for host in hosts {
+        assert_eq!(front.versions(host), ["HTTP/2.0"]);
+        assert!(proxy.passed().contains(&format!("{host}:443")));
     }
 }
 

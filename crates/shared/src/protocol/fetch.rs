@@ -229,8 +229,19 @@ pub struct FetchRules {
     pub owners_hosts: Vec<HostName>,
     /// The most requests in flight.
     pub at_once: NonZeroU8,
-    /// URLs to request in the background, only so that their connections are open for the next [`Get`].
-    pub warm_up: Vec<HttpsUrl>,
+    /// The HTTP versions to offer the server.
+    pub http: HttpVersions,
+    /// A URL to request in the background, only so that its connection is open for the next [`Get`].
+    pub warm_up: Option<HttpsUrl>,
+}
+
+/// The versions of HTTP from which a server may choose.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum HttpVersions {
+    /// Each request in flight has its own connection, whose window grows to suit a large download.
+    Http1,
+    /// With HTTP/2, many small requests share one connection, and so one handshake.
+    Http1Or2,
 }
 
 impl FetchRules {

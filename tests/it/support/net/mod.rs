@@ -12,6 +12,7 @@ mod gitea;
 mod github;
 mod gitlab;
 mod http;
+mod http2;
 mod package_index;
 mod proxy;
 mod registries;
@@ -27,6 +28,7 @@ pub use gitea::Gitea;
 pub use github::GitHub;
 pub use gitlab::gitlab;
 pub use http::{Request, Response};
+pub use http2::Http2Front;
 pub use proxy::{FilteringProxy, relay};
 pub use registries::{Hub, Release, legacy_well_known, well_known};
 pub use server::{Authority, Server};
@@ -42,6 +44,8 @@ struct Sites {
     hosts: BTreeSet<String>,
     /// Lines of the `[network]` table.
     settings: String,
+    /// Where another server stands in front of this one.
+    front: Option<SocketAddr>,
     pages: HashMap<(String, String), Response>,
     handlers: HashMap<String, Handler>,
 }
@@ -137,7 +141,8 @@ impl TestNet {
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.server.address()
+        let front = self.sites.lock().unwrap().front;
+        front.unwrap_or(self.server.address())
     }
 
     /// The PEM file of the authority behind every host.
@@ -147,9 +152,10 @@ impl TestNet {
 
     /// Settings under which the hosts named so far lead here, and no other name resolves.
     pub fn settings(&self) -> NetworkSettings {
+        let connect = self.address();
         let route = |host: &String| RouteSettings {
             host: host.parse().unwrap(),
-            connect: self.address(),
+            connect,
             ca: Some(self.ca_file()),
         };
         let route = self.sites.lock().unwrap().hosts.iter().map(route).collect();

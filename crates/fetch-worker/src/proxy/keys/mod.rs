@@ -16,7 +16,7 @@ use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::service::service_fn;
 use hyper::{HeaderMap, Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use skillhost_shared::protocol::fetch::{BoundKey, FetchCode};
+use skillhost_shared::protocol::fetch::{BoundKey, FetchCode, HttpVersions};
 use skillhost_shared::{Error, HostName, Result};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
@@ -126,9 +126,13 @@ impl KeyedHost {
             true => request.headers(headers),
             false => request.headers(headers).body(reqwest::Body::wrap(body)),
         };
-        let sent = self
-            .client
-            .send(head.method, &url, destination.clone(), fill);
+        let sent = self.client.send(
+            head.method,
+            &url,
+            destination.clone(),
+            HttpVersions::Http1,
+            fill,
+        );
         let (head, body) = Response::from(sent.await?).into_parts();
         check_readable(head.status, &head.headers, &self.name)?;
         let mut answer = Response::new(ScrubbedBody::new(body, self.scrubber.clone()));

@@ -3,7 +3,7 @@
 use std::num::NonZeroU8;
 use std::time::Duration;
 
-use skillhost_shared::protocol::fetch::{FetchRules, Validators};
+use skillhost_shared::protocol::fetch::{FetchRules, HttpVersions, Validators};
 
 use super::Limits;
 
@@ -54,7 +54,8 @@ impl FetchLimits {
             token: None,
             owners_hosts: Vec::new(),
             at_once: REQUESTS_AT_ONCE,
-            warm_up: Vec::new(),
+            http: HttpVersions::Http1,
+            warm_up: None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use skillhost_shared::protocol::fetch::HttpVersions;
 use skillhost_shared::protocol::unpack::rules::is_manifest;
 use skillhost_shared::{EntryPath, HttpsUrl, Result, SkillRoot};
 
@@ -12,9 +13,6 @@ use crate::source::access::ForgeApi;
 use crate::source::fetcher::{json_rules, parse_json};
 use crate::source::listed::too_large;
 use crate::source::locator::{Label, build_url};
-
-/// Connections for files that are opened while the listing arrives, which saves two of an install's six round trips.
-const WARM_CONNECTIONS: usize = 4;
 
 #[derive(Deserialize)]
 struct CommitResponse {
@@ -156,6 +154,7 @@ fn tree_url(api: &ForgeApi<'_>, repo: &Repo, name: &str) -> Result<HttpsUrl> {
 fn rules(fetcher: &Fetcher<'_>, api: &ForgeApi<'_>) -> FetchRules {
     api.rules(FetchRules {
         gzip: true,
+        http: HttpVersions::Http1Or2,
         ..json_rules(fetcher.limits)
     })
 }
@@ -191,7 +190,8 @@ pub fn list(
         .chain(&repo_url)
         .cloned()
         .collect();
-    let warm_up = vec![RAW.parse()?; if is_github { WARM_CONNECTIONS } else { 0 }];
+    // The files' connection opens while the listing arrives, which saves two of an install's six round trips.
+    let warm_up = is_github.then(|| RAW.parse()).transpose()?;
     let (bodies, answer) = fetcher.read_all(
         &urls,
         FetchRules {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::num::NonZeroU8;
 
+use skillhost_shared::protocol::fetch::HttpVersions;
 use skillhost_shared::protocol::unpack::Span;
 use skillhost_shared::protocol::unpack::rules::is_left_out;
 use skillhost_shared::{HttpsUrl, IoContext, Result, SkillRoot};
@@ -267,6 +268,7 @@ impl<'a> RepoFiles<'a> {
         };
         let rules = FetchRules {
             at_once: REQUESTS_AT_ONCE,
+            http: HttpVersions::Http1Or2,
             accept: self
                 .tree
                 .is_private
