@@ -33,7 +33,8 @@ http {{
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     upstream mock {{ server 127.0.0.1:{server}; keepalive 128; }}
     server {{
-        listen 127.0.0.1:{port} ssl http2;
+        listen 127.0.0.1:{port} ssl;
+        http2 on;
         ssl_protocols TLSv1.3;
         ssl_certificate "{certificate}";
         ssl_certificate_key "{key}";
@@ -214,7 +215,7 @@ def start(mock: Mock, folder: Path, certificate: Path, key: Path) -> tuple[int, 
         mock.nginx_port = unused.getsockname()[1]
     config = NGINX.format(port=mock.nginx_port, server=server.getsockname()[1], certificate=certificate, key=key)
     (folder / "nginx.conf").write_text(config)
-    nginx = subprocess.Popen(["nginx", "-e", "log", "-c", "nginx.conf", "-p", folder])
+    nginx = subprocess.Popen(["nginx", "-e", "stderr", "-c", "nginx.conf", "-p", folder])
     atexit.register(nginx.kill)
     process = multiprocessing.get_context("fork").Process
     process(target=lambda: asyncio.run(mock.run(server, direct, proxy)), daemon=True).start()

@@ -1,7 +1,10 @@
 //! Which authorities are trusted, and the settings of TLS.
 
+use std::sync::Arc;
+
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, NamedGroup, RootCertStore, ServerConfig};
 use skillhost_shared::protocol::fetch::{FetchCode, HttpVersions};
 use skillhost_shared::{Error, Result};
 
@@ -70,12 +73,20 @@ fn from_certificates<'a>(
     (!store.is_empty()).then_some(store)
 }
 
-pub fn config(roots: RootCertStore, http: HttpVersions) -> Result<ClientConfig> {
+fn provider() -> Arc<CryptoProvider> {
     // The other provider, aws-lc, spends longer gathering entropy in each new worker than a whole install takes.
     #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
-    let builder =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let builder = builder
+    let mut provider = ring::default_provider();
+    // A client sends a key for the first group alone. ring's first, P-384, makes many servers ask for another
+    // key, which costs a round trip.
+    provider
+        .kx_groups
+        .sort_by_key(|group| group.name() != NamedGroup::X25519);
+    Arc::new(provider)
+}
+
+pub fn config(roots: RootCertStore, http: HttpVersions) -> Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(Error::internal)?;
     let mut config = builder.with_root_certificates(roots).with_no_client_auth();
@@ -91,10 +102,7 @@ pub fn server_config(
     certificate: CertificateDer<'static>,
     key: PrivateKeyDer<'static>,
 ) -> Result<ServerConfig> {
-    #[expect(deprecated, reason = "only for its lack of post-quantum key exchange")]
-    let builder =
-        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let mut config = builder
+    let mut config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .and_then(|builder| {
             builder
@@ -104,4 +112,18 @@ pub fn server_config(
         .map_err(Error::internal)?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn x25519_is_offered_first_and_the_other_groups_stay() {
+        let config = config(RootCertStore::empty(), HttpVersions::Http1).unwrap();
+        let groups = config.crypto_provider().kx_groups.iter();
+        let names = Vec::from_iter(groups.map(|group| group.name()));
+        assert_eq!(names[0], NamedGroup::X25519);
+        assert!(names.contains(&NamedGroup::secp256r1) && names.contains(&NamedGroup::secp384r1));
+    }
 }
