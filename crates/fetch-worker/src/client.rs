@@ -180,9 +180,15 @@ impl Client {
                 failure: None,
             },
         );
-        let sent = fill(self.client(kind, http)?.request(method, url.clone()))
-            .send()
-            .await;
+        let request = fill(self.client(kind, http)?.request(method, url.clone()));
+        let spare = match http {
+            HttpVersions::Http1Or2 => request.try_clone(),
+            HttpVersions::Http1 => None,
+        };
+        let sent = match (request.send().await, spare) {
+            (Err(cause), Some(spare)) if was_never_sent(&cause) => spare.send().await,
+            (sent, _) => sent,
+        };
         sent.map_err(|cause| {
             let relayed = self
                 .pins
@@ -230,6 +236,13 @@ impl Client {
         built.insert((kind, http), client.clone());
         Ok(client)
     }
+}
+
+/// hyper cancels a request that waits for a free HTTP/2 stream when its connection is retired, and reqwest does not repeat it.
+fn was_never_sent(failure: &reqwest::Error) -> bool {
+    std::iter::successors(failure.source(), |&cause| cause.source())
+        .filter_map(|cause| cause.downcast_ref())
+        .any(hyper::Error::is_canceled)
 }
 
 /// The code and the innermost cause of a failed exchange with `host`. The URL, which may hold a token, is left out.

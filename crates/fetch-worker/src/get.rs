@@ -13,7 +13,8 @@ use skillhost_shared::protocol::fetch::{
 use skillhost_shared::worker::HostChannel;
 use skillhost_shared::worker_log;
 use skillhost_shared::{Error, HttpsUrl, IoContext, Result};
-use tokio::{sync::OnceCell, time::timeout};
+use tokio::sync::{OnceCell, watch};
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::body::Body;
@@ -30,6 +31,8 @@ struct GetContext {
     rules: FetchRules,
     /// First hops share one lookup for each host name. A redirect always makes its own.
     first_hops: HashMap<String, OnceCell<Result<Destination>>>,
+    /// The position of the URL whose answer the host is waiting for.
+    turn: watch::Sender<usize>,
 }
 
 enum HopResult {
@@ -77,6 +80,7 @@ pub async fn run(
         client,
         rules,
         first_hops,
+        turn: watch::Sender::new(0),
     });
     if let Some(url) = &job.rules.warm_up
         && job.rules.allows(url)
@@ -100,14 +104,15 @@ impl GetContext {
     ) -> Result<Option<FetchReply>> {
         let rules = &self.rules;
         let channel = parts.channel;
-        let mut start = urls
-            .iter()
-            .map(|url| AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone()))));
+        let mut start = urls.iter().enumerate().map(|(position, url)| {
+            AbortOnDropHandle::new(tokio::spawn(self.clone().open(url.clone(), position)))
+        });
         // Until a body is read, only a window of it arrives: in the kernel with HTTP/1.1, and in memory with HTTP/2.
         let mut in_flight = VecDeque::new();
         let at_once = usize::from(rules.at_once.get());
         let mut room = rules.max_bytes;
-        for url in urls {
+        for (position, url) in urls.iter().enumerate() {
+            self.turn.send_replace(position);
             in_flight.extend(start.by_ref().take(at_once - in_flight.len()));
             let next = in_flight
                 .pop_front()
@@ -145,19 +150,16 @@ impl GetContext {
     }
 
     /// Follows redirects up to the head of the last answer.
-    async fn open(self: Arc<Self>, mut url: HttpsUrl) -> Result<HopResult> {
-        let FetchRules {
-            redirects,
-            idle_time,
-            ..
-        } = self.rules;
+    async fn open(self: Arc<Self>, mut url: HttpsUrl, position: usize) -> Result<HopResult> {
+        let redirects = self.rules.redirects;
         for hop in 0..=redirects {
             if !self.rules.allows(&url) {
                 return Ok(HopResult::Detour(url, hop));
             }
-            let response = timeout(idle_time, self.ask(&url, hop == 0)).await;
-            let response =
-                response.map_err(|_| timed_out(host(&url), "did not answer in", idle_time))??;
+            let response = tokio::select! {
+                response = self.ask(&url, hop == 0) => response?,
+                error = self.answer_timeout(&url, position) => return Err(error),
+            };
             worker_log::step(format_args!("{url} answered {}", response.status()));
             if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
                 return Ok(HopResult::Answer {
@@ -181,6 +183,14 @@ impl GetContext {
             format!("more than {redirects} redirects, the last to {url}"),
             "Give the URL at which the file really is. A page that needs a login or cookies cannot be fetched.",
         ))
+    }
+
+    /// The idle time counts from a request's turn. Until then, earlier bodies may hold all of the server's streams.
+    async fn answer_timeout(&self, url: &HttpsUrl, position: usize) -> Error {
+        let mut turn = self.turn.subscribe();
+        let _ = turn.wait_for(|&turn| turn >= position).await;
+        sleep(self.rules.idle_time).await;
+        timed_out(host(url), "did not answer in", self.rules.idle_time)
     }
 
     /// Leaves a connection to the host of `url` in the client's pool, which takes a request and all of its answer.

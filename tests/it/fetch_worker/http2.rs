@@ -45,7 +45,8 @@ fn download(net: &TestNet, count: usize, rules: &FetchRules) -> Result<Vec<Diges
 
 #[test]
 fn every_file_arrives_when_the_server_retires_connections_or_allows_few_streams() {
-    for directives in ["keepalive_requests 150;", "http2_max_concurrent_streams 8;"] {
+    let (retires, few_streams) = ("keepalive_requests 150;", "http2_max_concurrent_streams 8;");
+    for directives in [retires, few_streams, &format!("{retires} {few_streams}")] {
         let Some((net, front)) = site(directives, |number| Response::ok(number.to_string())) else {
             return;
         };
@@ -53,6 +54,20 @@ fn every_file_arrives_when_the_server_retires_connections_or_allows_few_streams(
         assert!(download(&net, 400, &http2_rules()).unwrap() == expected);
         assert_eq!(front.versions(HOST), ["HTTP/2.0"], "{directives}");
     }
+}
+
+#[test]
+fn a_wait_for_a_free_stream_is_not_taken_for_the_servers_silence() {
+    let body = [7; 10];
+    let slow = Response::ok(body).drip(Duration::from_millis(50));
+    let Some((net, _front)) = site("http2_max_concurrent_streams 2;", move |_| slow.clone()) else {
+        return;
+    };
+    let rules = FetchRules {
+        idle_time: Duration::from_secs(2),
+        ..http2_rules()
+    };
+    assert!(download(&net, 16, &rules).unwrap() == [Digest::of(body); 16]);
 }
 
 #[test]
