@@ -11,6 +11,7 @@ import features
 import packages
 import peers
 import remote
+import signatures
 import whole_job
 import workspaces
 from inputs import read_folder
@@ -34,6 +35,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--catalog", type=Path, help="a catalog to search, in place of 100,000 made-up rows")
     parser.add_argument("--queries", type=Path, help="queries for it, one a line")
     parser.add_argument("--scripts", type=Path, help="instead, compare --help of the skills in this folder")
+    parser.add_argument(
+        "--signed", type=Path, nargs=2, metavar=("FOLDER", "PEM"), help="instead, compare verdicts on signed skills"
+    )
     return parser.parse_args()
 
 
@@ -91,6 +95,8 @@ def main() -> None:
         rig = Rig(arguments.programs, Path(folder).resolve(), arguments.seed)
         if arguments.scripts:
             compatibility.compare(rig, arguments.scripts)
+        elif arguments.signed:
+            signatures.compare(rig, *(path.resolve() for path in arguments.signed))
         else:
             measure(rig, arguments)
 
