@@ -36,7 +36,7 @@ class Stage:
             archive = write_zip(files, rig.served / f"{scale}-{source}.zip")
             self.home.skillhost("install", rig.url(archive), "--all", "--project", "--enable", "--yes")()
         first = rig.inputs.skill("subject", 20 * scale)
-        first["scripts/copy.py"] = b"import shutil\nshutil.copytree('input/data', 'output/data')\n"
+        first["scripts/copy_data.py"] = b"import shutil\nshutil.copytree('input/data', 'output/data')\n"
         second = {path: text + b"\n# More.\n" for path, text in first.items()}
         self.versions = [write_zip(files, rig.scratch() / "subject.zip").read_bytes() for files in (first, second)]
         self.archive = rig.served / f"subject-{scale}.zip"
@@ -82,7 +82,7 @@ def command_line(stage: Stage) -> Timings:
     yield "enable", timed(cli("enable", "subject"), cli("disable", "subject"))
     yield (
         "run, with an input folder that it copies",
-        timed(cli("run", "subject", "scripts/copy.py", "--input", stage.data, "--yes")),
+        timed(cli("run", "subject", "scripts/copy_data.py", "--input", stage.data, "--yes")),
     )
     wanted = [f"--python={name}" for name in stage.packages]
     yield "deps, with the installer's own time", stage.timed_deps(cli("deps", "subject", *wanted, "--yes"))
@@ -144,7 +144,7 @@ def mcp(stage: Stage) -> Timings:
         yield "skill_describe", timed(tool("skill_describe", name="subject"))
         yield "tools/list, with the enabled skills", timed(partial(client.request, "tools/list"))
         yield "skills/list", timed(partial(client.request, "skills/list"))
-        run = tool("process_run_skill", skill="subject", script="scripts/copy.py", inputs=[str(stage.data)])
+        run = tool("process_run_skill", skill="subject", script="scripts/copy_data.py", inputs=[str(stage.data)])
         yield "process_run_skill, with the same input", timed(run)
         run_id = run()["run_id"]
         yield "run_read_output", timed(tool("run_read_output", run_id=run_id, path="output/data/0.txt"))
