@@ -1,5 +1,7 @@
 //! Skills of a large repository come without its archive, and are the same skills that the archive holds.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::{assert_installed, install, release, tide};
 use crate::support::net::{GitHub, Response};
 use crate::support::packages::{Tree, noise};
@@ -130,6 +132,36 @@ fn all_skills_do_not_wait_for_an_archive_that_is_mostly_something_else() {
         2,
         "nor does the archive wait for the API"
     );
+}
+
+#[test]
+fn an_archive_that_gave_way_to_the_files_starts_again_if_they_will_not_do() {
+    let attributes = release("one").file(".gitattributes", "notes.md export-ignore");
+    let (needs_archive, _) = large(attributes);
+    let (lacks_a_file, github) = large(release("one"));
+    let commit = github.push(
+        "acme/tools",
+        "main",
+        &release("one").file("assets/film.mp4", noise(3 << 20)),
+    );
+    lacks_a_file.net.serve(
+        &format!("https://raw.githubusercontent.com/acme/tools/{commit}/skills/tide/SKILL.md"),
+        Response::status(500, "Internal Server Error"),
+    );
+    for world in [needs_archive, lacks_a_file] {
+        let archive = Tree::new().with("tools-main", &release("one")).stored_zip();
+        let is_first = AtomicBool::new(true);
+        world.net.handle("codeload.github.com", move |_| {
+            match is_first.swap(false, Ordering::Relaxed) {
+                true => Response::ok(noise(3 << 20)).stall_after(2 << 20),
+                false => Response::ok(&archive),
+            }
+        });
+        world.configure("[limits]\ndownload_idle_seconds = 600");
+        let installed = world.json(&["install", "acme/tools", "--all", "--yes"]);
+        assert_eq!(each(&installed["installed"], "name"), ["other", "tide"]);
+        assert_eq!(archives(&world), 2);
+    }
 }
 
 #[test]
