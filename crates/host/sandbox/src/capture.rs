@@ -222,25 +222,25 @@ mod tests {
     use super::*;
 
     proptest! {
-            #![proptest_config(skillhost_shared::seeded!())]
+        #![proptest_config(skillhost_shared::seeded!())]
 
-            #[test]
-            fn the_two_streams_share_the_limit_and_are_whole_below_it(
-                pieces in prop::collection::vec((0..2_usize, prop::collection::vec(any::<u8>(), 0..120)), 0..8),
-            ) {
-                let redactor = Redactor::default();
-    let limits = RunLimits { returned_output_bytes: 400, ..RunLimits::DEFAULT };
-                let mut capture = Capture::new(&redactor, &limits, None);
-    let mut sent = [Vec::new(), Vec::new()];
-                for (stream, piece) in &pieces {
-                    capture.push(*stream, piece);
-                    sent[*stream].extend(piece);
-                }
-                let got = capture.finish();
-    let sent = sent.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-                prop_assert!(got.stdout.len() + got.stderr.len() <= 400);
-                prop_assert_eq!(got.truncated, sent[0].len() + sent[1].len() > 400);
-                prop_assert_eq!(got.truncated, [got.stdout, got.stderr] != sent);
+        #[test]
+        fn the_two_streams_share_the_limit_and_are_whole_below_it(
+            pieces in prop::collection::vec((0..2_usize, prop::collection::vec(any::<u8>(), 0..120)), 0..8),
+        ) {
+            let redactor = Redactor::default();
+            let limits = RunLimits { returned_output_bytes: 400, ..RunLimits::DEFAULT };
+            let mut capture = Capture::new(&redactor, &limits, None);
+            let mut sent = [Vec::new(), Vec::new()];
+            for (stream, piece) in &pieces {
+                capture.push(*stream, piece);
+                sent[*stream].extend(piece);
             }
+            let got = capture.finish();
+            let sent = sent.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            prop_assert!(got.stdout.len() + got.stderr.len() <= 400);
+            prop_assert_eq!(got.truncated, sent[0].len() + sent[1].len() > 400);
+            prop_assert_eq!(got.truncated, [got.stdout, got.stderr] != sent);
         }
+    }
 }

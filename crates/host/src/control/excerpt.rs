@@ -96,25 +96,25 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { cases: 32, ..skillhost_shared::seeded!() })]
+        #![proptest_config(ProptestConfig { cases: 32, ..skillhost_shared::seeded!() })]
 
-            #[test]
-            fn the_parts_join_to_the_whole_text(text in texts()) {
-                let mut joined = String::new();
-    let mut next = Some(0);
-                while let Some(offset) = next {
-                    let part = Excerpt::cut(text.as_bytes(), ExcerptPosition::Offset(offset));
-                    joined += &part.text;
-                    next = part.next_offset;
-                }
-                prop_assert!(joined == text);
+        #[test]
+        fn the_parts_join_to_the_whole_text(text in texts()) {
+            let mut joined = String::new();
+            let mut next = Some(0);
+            while let Some(offset) = next {
+                let part = Excerpt::cut(text.as_bytes(), ExcerptPosition::Offset(offset));
+                joined += &part.text;
+                next = part.next_offset;
             }
-
-            #[test]
-            fn a_line_is_shown_under_its_number(before in texts(), after in texts()) {
-                let line = before.matches('\n').count() + 2;
-                let part = Excerpt::cut(format!("{before}\nwanted\n{after}").as_bytes(), ExcerptPosition::Line(line));
-                prop_assert_eq!(part.text.lines().nth(line - part.first_line), Some("wanted"));
-            }
+            prop_assert!(joined == text);
         }
+
+        #[test]
+        fn a_line_is_shown_under_its_number(before in texts(), after in texts()) {
+            let line = before.matches('\n').count() + 2;
+            let part = Excerpt::cut(format!("{before}\nwanted\n{after}").as_bytes(), ExcerptPosition::Line(line));
+            prop_assert_eq!(part.text.lines().nth(line - part.first_line), Some("wanted"));
+        }
+    }
 }

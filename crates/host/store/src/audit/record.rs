@@ -174,21 +174,21 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(skillhost_shared::seeded!())]
+        #![proptest_config(skillhost_shared::seeded!())]
 
-            #[test]
-            fn any_changed_byte_breaks_the_seal(detail: String, at: prop::sample::Index, flip in 1..=255_u8) {
-                let actor = ActorName::Exec;
-    let event = "run".into();
-    let detail = detail.into();
-                let entry = AuditEntry { actor, event, task: None, call: None, approval: None, detail };
-                let time = Timestamp::UNIX_EPOCH;
-                let record = AuditRecord { v: FORMAT_VERSION, seq: 1, time, pid: 1, entry, prev: None, is_edited: false };
-                let (line, hash) = record.seal().unwrap();
-                let mut line = line.trim_end().as_bytes().to_vec();
-                prop_assert_eq!(AuditRecord::unseal(&line).unwrap().1, hash);
-                *at.get_mut(&mut line) ^= flip;
-                prop_assert!(AuditRecord::unseal(&line).is_none());
-            }
+        #[test]
+        fn any_changed_byte_breaks_the_seal(detail: String, at: prop::sample::Index, flip in 1..=255_u8) {
+            let actor = ActorName::Exec;
+            let event = "run".into();
+            let detail = detail.into();
+            let entry = AuditEntry { actor, event, task: None, call: None, approval: None, detail };
+            let time = Timestamp::UNIX_EPOCH;
+            let record = AuditRecord { v: FORMAT_VERSION, seq: 1, time, pid: 1, entry, prev: None, is_edited: false };
+            let (line, hash) = record.seal().unwrap();
+            let mut line = line.trim_end().as_bytes().to_vec();
+            prop_assert_eq!(AuditRecord::unseal(&line).unwrap().1, hash);
+            *at.get_mut(&mut line) ^= flip;
+            prop_assert!(AuditRecord::unseal(&line).is_none());
         }
+    }
 }
