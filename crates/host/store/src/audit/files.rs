@@ -137,11 +137,10 @@ impl LogFiles {
 }
 
 pub(crate) fn write_head(file: &File, head: &Head) -> io::Result<()> {
-    let width = HEAD_BYTES - 1;
-    file.write_all_at(
-        format!("{:width$}\n", serde_json::to_string(head)?).as_bytes(),
-        0,
-    )
+    let mut bytes = [b' '; HEAD_BYTES];
+    serde_json::to_writer(&mut bytes[..HEAD_BYTES - 1], head)?;
+    bytes[HEAD_BYTES - 1] = b'\n';
+    file.write_all_at(&bytes, 0)
 }
 
 /// One file of a log.

@@ -122,9 +122,11 @@ pub fn watch(call: &Call, skill: &Managed, switch: Position) -> AbortOnDropHandl
         loop {
             tokio::time::sleep(WATCH_EVERY).await;
             let (reply, found) = registry.reply_channel();
-registry.send(RegistryMessage::ByIds(vec![id.clone()], reply));
-let is_enabled = matches!(found.recv().await.as_deref(), Ok([Some((now, _))]) if now.enabled_at == enabled_at);
-if live_switch.position() != switch || !is_enabled {
+            registry.send(RegistryMessage::ByIds(vec![id.clone()], reply));
+            let found = found.recv().await;
+            let is_enabled =
+                matches!(found.as_deref(), Ok([Some((now, _))]) if now.enabled_at == enabled_at);
+            if live_switch.position() != switch || !is_enabled {
                 return cancel.cancel();
             }
         }

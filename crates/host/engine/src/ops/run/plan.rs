@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::json;
 use skillhost_model::codes::Code;
 use skillhost_model::ids::SkillId;
 use skillhost_model::ids::StandingId;
@@ -175,12 +174,12 @@ impl<'a> RunPlan<'a> {
     ) -> Result<Binding> {
         let request = self.request;
         let script = &self.script;
-        Binding::of(&json!([
+        Binding::of(&(
             (
                 &skill.id,
                 skill.version.digest,
                 &skill.version.id,
-                skill.enabled_at
+                skill.enabled_at,
             ),
             (script, &request.args),
             dependencies.map(|installed| (&installed.id, installed.environment.digest)),
@@ -190,9 +189,9 @@ impl<'a> RunPlan<'a> {
                 &request.secrets,
                 self.timeout,
                 self.tier,
-                switch
+                switch,
             ),
-        ]))
+        ))
     }
 }
 
